@@ -1,0 +1,125 @@
+// The end of a source: one thread pushes while another stops the run and waits for it to drain.
+//
+//   here          stands for                                  in
+//   Writer        SourceEnd::push, enter and send             source_end.cpp
+//   Stopper       Runner::shut_down, SourceEnd::close         runner.cpp, source_end.cpp
+//   Watcher       the thread that tries `seal` again          watcher.cpp
+//   Pipeline      everything that lease.pml models
+//   gate, closed  SourceEnd::gate_ and closed_                source_end.hpp
+//   drained       Accounts::drained                           accounts.cpp
+//
+// The ring is its two counts, and all words are sequentially consistent. The stop has no deadline.
+//
+// Checked: one thread at a time uses the ring; nothing follows the end marker; every record that
+// `push` accepted is answered, or else was in `push` at the close and is counted as lost; and,
+// under weak fairness, the stop returns.
+
+#include "planted.pml"
+
+#define SEAL_IGNORES_GATE 1
+#define STOP_DOES_NOT_DRAIN 2
+// No bug, but a stricter check that the protocol fails: `drained` does not look at the gate, so it
+// can hold while a `push` that will succeed is under way.
+#define EXPECT_NO_LOSS 3
+
+#define DEPTH 2
+#define RECORDS 3
+
+mtype = { open, busy, sealed }
+mtype gate = open;
+bool closed;
+byte position;
+bool has_end;
+byte produced;  // the source's tally
+byte answered;
+bool ended;
+bool halted;
+
+// No part of the protocol: only the checks read them.
+byte ring_users;
+bool in_push;
+bool closed_in_push;
+
+hidden byte ring_is_own;
+hidden byte end_is_last;
+hidden byte loss_is_allowed;
+
+#define has_room (position < answered + DEPTH)
+#define may_seal (gate == open || (gate == busy && planted(SEAL_IGNORES_GATE)))
+#define drained (closed && (ended || answered >= produced))
+
+inline take_ring() {
+  gate = busy;
+  ring_users++;
+  ring_is_own = ring_users == 1;
+  assert(ring_is_own)
+}
+
+inline leave_ring(state) { atomic { ring_users--; gate = state } }
+
+inline publish() {
+  end_is_last = !has_end;
+  assert(end_is_last)
+}
+
+inline seal() {
+  if
+  :: atomic { closed && may_seal -> take_ring() }
+     if
+     :: atomic { has_room -> publish(); has_end = true }
+        leave_ring(sealed)
+     :: !has_room -> leave_ring(open)
+     fi
+  :: else
+  fi
+}
+
+active proctype Writer() {
+  do
+  :: atomic { !closed && position < RECORDS -> in_push = true }
+     if
+     :: atomic { gate == open -> take_ring() }
+        if
+        :: atomic { has_room -> publish(); position++ }
+           produced = position
+        :: !has_room
+        fi;
+        leave_ring(open)
+     :: gate != open
+     fi;
+     in_push = false
+  :: closed -> break
+  od
+}
+
+active proctype Watcher() {
+  do
+  :: !halted -> seal()
+  :: halted -> break
+  od
+}
+
+active proctype Pipeline() {
+  do
+  :: atomic { !halted && answered < position -> answered++ }
+  :: atomic { !halted && answered == position && has_end -> ended = true; break }
+  :: halted -> break
+  od
+}
+
+active proctype Stopper() {
+  atomic { closed = true; closed_in_push = in_push }
+  seal();
+  drained || planted(STOP_DOES_NOT_DRAIN);
+  halted = true;
+  atomic {
+    !in_push;
+    // What the counters call lost is `produced - answered`.
+    loss_is_allowed = produced == position &&
+                      produced - answered <= (closed_in_push && !planted(EXPECT_NO_LOSS));
+    assert(loss_is_allowed)
+  }
+}
+
+// Assertions are checked only while a claim is undecided, and `[]` keeps it so.
+ltl finishes { [] <> halted }
