@@ -1,0 +1,138 @@
+"""Searches every state of the protocol's models with Spin, and then each with a bug planted."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+HERE = Path(__file__).parent
+PATIENCE = 120
+DEADLOCK = "invalid end state"
+NEVER_FINISHES = "acceptance cycle"
+
+
+def broken(promise):
+    return f"assertion violated {promise}"
+
+
+class Model:
+    """The tests of one model. `bugs` gives the error that each planted bug must cause."""
+
+    file: str
+    bugs: tuple[tuple[str, str], ...]
+    # Only a long search repays the optimiser's time.
+    optimisation = "-O0"
+
+    @classmethod
+    def setUpClass(cls):
+        if not shutil.which("spin"):
+            raise unittest.SkipTest("spin is not installed")
+        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        for source in HERE.glob("*.pml"):
+            shutil.copy(source, cls.folder)
+        cls.text = (HERE / cls.file).read_text()
+        cls.has_claim = "\nltl " in cls.text
+        cls.execute("spin", "-DBUG_FROM_ENVIRONMENT", "-a", cls.file)
+        # NFAIR=3 makes room for the fairness of up to 10 processes.
+        compiler = os.environ.get("CC", "cc")
+        cls.execute(compiler, cls.optimisation, "-w", "-DNFAIR=3", "pan.c", "-o", "pan")
+
+    @classmethod
+    def execute(cls, *command, **variables):
+        done = subprocess.run(
+            command,
+            cwd=cls.folder,
+            env=os.environ | variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=PATIENCE,
+        )
+        if done.returncode != 0:
+            raise AssertionError(f"{command} ended with {done.returncode}:\n{done.stdout}")
+        return done.stdout
+
+    def search(self, bug=None, *, cycles=False, depth=10_000):
+        number = re.search(rf"(?m)^#define {bug} (\d+)$", self.text)[1] if bug else "0"
+        fair_cycles = ["-a", "-f"] if cycles else []
+        return self.execute("./pan", "-n", "-w20", f"-m{depth}", *fair_cycles, BUG=number)
+
+    def assert_clean_and_exhaustive(self, report):
+        self.assertRegex(report, r"errors: 0\b")
+        self.assertIn("Full statespace search", report)
+        self.assertNotRegex(report, r"(?i)too small|not completed|out of memory|error:")
+
+    def assert_fails(self, bug, error):
+        report = self.search(bug, cycles=error == NEVER_FINISHES)
+        self.assertIn(f"pan:1: {error} (at depth", report)
+
+    def test_no_state_breaks_a_promise(self):
+        report = self.search(cycles=self.has_claim)
+        self.assert_clean_and_exhaustive(report)
+        self.assertRegex(report, r"assertion violations\s+\+")
+        liveness = r"cycles\s+\+ \(fairness enabled\)" if self.has_claim else r"end states\s+\+"
+        self.assertRegex(report, liveness)
+
+    def test_each_planted_bug_is_caught(self):
+        planted = set(re.findall(r"planted\((\w+)\)", self.text))
+        self.assertEqual({bug for bug, _ in self.bugs}, planted)
+        for bug, error in self.bugs:
+            with self.subTest(bug):
+                self.assert_fails(bug, error)
+
+
+class Ring(Model, unittest.TestCase):
+    file = "ring.pml"
+    bugs = (
+        ("RELEASE_BEFORE_READ", broken("body_is_fresh")),
+        ("FIRST_STAMP_ONLY", broken("head_is_whole")),
+        ("NO_ACQUIRE", broken("body_is_fresh")),
+        ("NO_FENCE", broken("body_is_fresh")),
+        ("FIRST_READER_ONLY", broken("body_is_fresh")),
+        ("FRESH_MEMORY_MATCHES", broken("head_is_whole")),
+        ("RELEASE_FALLS_SHORT", DEADLOCK),
+    )
+
+    def test_search_that_is_cut_short_does_not_pass(self):
+        with self.assertRaisesRegex(AssertionError, "too small"):
+            self.assert_clean_and_exhaustive(self.search(depth=10))
+
+
+class Lease(Model, unittest.TestCase):
+    file = "lease.pml"
+    optimisation = "-Og"
+    bugs = (
+        ("RESULT_NOT_SAVED", broken("result_is_next")),
+        ("SENDING_NOT_SAVED", broken("runs_once")),
+        ("WAIT_MISSES_STOP", NEVER_FINISHES),
+        ("LEAVES_BEFORE_LOOKING", NEVER_FINISHES),
+        ("NO_SUCCESSOR", NEVER_FINISHES),
+        ("END_NOT_PASSED_ON", NEVER_FINISHES),
+        ("COUNTED_BEFORE_SENT", broken("counts_are_true")),
+        ("ONE_REPLICA_ENDS_ROLE", broken("drained_is_true")),
+        ("STOP_NOT_PASSED_ON", NEVER_FINISHES),
+    )
+
+
+class WideTeam(Model, unittest.TestCase):
+    file = "wide.pml"
+    bugs = (
+        ("BARRIER_MISSES_STOP", NEVER_FINISHES),
+        ("LEASE_ENDS_BARRIER", NEVER_FINISHES),
+        ("NO_ACQUIRE", broken("job_is_fresh")),
+        ("NO_RELEASE", broken("job_is_fresh")),
+        ("NO_BARRIER_AFTER_DISMISSAL", broken("job_is_fresh")),
+    )
+
+
+class Close(Model, unittest.TestCase):
+    file = "close.pml"
+    bugs = (
+        ("SEAL_IGNORES_GATE", broken("ring_is_own")),
+        ("STOP_DOES_NOT_DRAIN", broken("loss_is_allowed")),
+        # No bug: it shows that the protocol needs the model's allowance for a push at the close.
+        ("EXPECT_NO_LOSS", broken("loss_is_allowed")),
+    )
