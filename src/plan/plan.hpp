@@ -19,7 +19,7 @@ struct Capacity {
   u32 samples_per_share = 1;  // a split role has a lane for each this many
   u32 spare_units = 0;        // that may be spent to keep a matrix on chip
   u32 near_bytes = 0;         // of a unit's own fast memory
-  bool offloads = false;      // a stage's thread has a device run its OpenCL body
+  u32 feeders = 0;  // if not 0, a device runs stages' OpenCL bodies, fed by this many threads each
 };
 
 // Each GPU runs a grid. Those are numbered from 1, and 0 stands for the CPU.
@@ -48,7 +48,7 @@ struct RolePlan {
   std::vector<EndPlan> inlets;  // by port
   std::vector<EndPlan> outlets;
   u32 grid = 0;
-  bool offloaded = false;     // it has one stage, and one thread to feed a device
+  bool offloaded = false;     // it has one stage, and each replica's thread feeds a device
   std::optional<u32> ranged;  // the node that has ranges
   Placement wish;
   std::vector<u32> cuts;  // if it is split: see `Division`

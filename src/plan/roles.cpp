@@ -189,7 +189,7 @@ void check_own_wish(const Network& network, u32 index) {
 }
 
 bool is_offloaded(const NetworkNode& node, const Machine& machine) {
-  if (!machine.cpu.offloads || node.kind != Kind::stage || is_on_host(node)) return false;
+  if (machine.cpu.feeders == 0 || node.kind != Kind::stage || is_on_host(node)) return false;
   const BoundStage& stage = node.stage;
   const std::string cure = "; set its `backend` to cpu, or the run's to cuda or cpu";
   if (stage.facts.opencl == nullptr) {
@@ -260,7 +260,7 @@ void begin_role(Plan& plan, u32 index, u32 grid) {
 // mean nothing here.
 void offload(RolePlan& role) {
   role.offloaded = true;
-  role.wish = {.team_size = 1, .lanes = 1, .replicas = 1};
+  role.wish = {.team_size = 1, .lanes = 1, .replicas = role.wish.replicas};
 }
 
 // Lanes whose parts overlap read them from the GPU's memory, so that each crosses the bus once.

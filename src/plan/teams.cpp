@@ -112,11 +112,22 @@ void place_split(const Plan& plan, RolePlan& role, const Demand& demand, const C
              std::min(units / role.lanes, demand.depth));
 }
 
+// A thread copies a digitizer's ranges out of cold memory more slowly than they arrive.
+void place_offloaded(const Plan& plan, RolePlan& role, const Demand& demand,
+                     const Capacity& capacity, u32 units) {
+  constexpr u64 samples_per_feeder = 4096;
+  const u64 samples = role.ranged ? demand.samples : demand.longest;
+  const u32 most = std::min({capacity.feeders, units, demand.depth});
+  role.replicas = choose(role.wish.replicas, divide_up(samples, samples_per_feeder),
+                         must_be_serial(plan.network, role) ? 1 : most);
+}
+
 // Spends up to `units` on spreading a long range first, then on the ranges of one record, then on
 // several records at once. What the user has asked for is given in any case.
 void place(const Plan& plan, RolePlan& role, const Demand& demand, const Capacity& capacity,
            u32 units) {
   if (role.has(Trait::split)) return place_split(plan, role, demand, capacity, units);
+  if (role.offloaded) return place_offloaded(plan, role, demand, capacity, units);
   const Placement& wish = role.wish;
   const u32 wished_lanes = role.ranged ? wish.lanes : 1;
   const u32 wished_replicas = wish.replicas;

@@ -33,10 +33,11 @@ TEST_P(Window, is_resident_exactly_where_the_device_allows_it_and_the_mode_asks)
 // The ranges come from the stage or with the record, and records go missing on the way.
 TEST_P(Window, a_backlog_keeps_its_order_through_losses_and_changes) {
   constexpr u32 size = 300;
-  for (const u32 max_ranges : {0, 4}) {
+  for (const auto& [max_ranges, replicas] : {std::pair(0U, 1), {4, 1}, {0, 3}, {4, 2}}) {
     Settings input{{"dtype", "float32"}, {"shape", size}};
     if (max_ranges != 0) input.emplace("max_ranges", max_ranges);
-    const headrace::Run run(chain(input, "Sift", {{"ranges", "1-2"}}, {.depth = 37}), options());
+    const Settings stage{{"ranges", "1-2"}, {"replicas", replicas}};
+    const headrace::Run run(chain(input, "Sift", stage, {.depth = 37}), options());
     const Writer<float> writer = run.writer<float>("in");
     const Reader<Hit> reader = run.reader<Hit>("out");
     std::mt19937 random(max_ranges);
@@ -46,7 +47,7 @@ TEST_P(Window, a_backlog_keeps_its_order_through_losses_and_changes) {
       return ranges;
     };
     std::vector<Range> usual{{1, 2}};
-    for (u32 round = 0; round < 60; ++round) {
+    for (u32 round = 0; round < 30; ++round) {
       std::vector<std::vector<Range>> asked(1 + random() % 37);
       for (u32 n = 0; n < asked.size(); ++n) {
         if (random() % 9 == 0) run.set("stage", {{"ranges", usual = some_ranges()}});

@@ -91,7 +91,7 @@ class CpuExecution final : public Execution {
     for (u32 role = 0; role < plan.roles.size(); ++role) {
       if (!plan.is_staged(plan.roles[role]) || plan.roles[role].on_gpu()) continue;
       for (u32 unit = 0; unit < plan.roles[role].all_units(); ++unit)
-        add_thread(role, unit, fail, cores, std::move(offloads[role]));
+        add_thread(role, unit, fail, cores, std::move(offloads[{role, unit}]));
     }
   }
 

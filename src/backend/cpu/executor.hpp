@@ -8,8 +8,8 @@ namespace headrace::detail {
 
 inline constexpr u32 max_threads = 1024;
 
-// Makes the calls of a role's stage elsewhere. It belongs to the role's thread, which also destroys
-// it.
+// Makes the calls of a role's stage elsewhere. It belongs to one replica's thread, which also
+// destroys it.
 class Offload {
  public:
   virtual ~Offload() = default;
@@ -20,8 +20,8 @@ class Offload {
   virtual void renew() = 0;
 };
 
-// By role.
-using Offloads = std::map<u32, std::unique_ptr<Offload>>;
+// By role and replica.
+using Offloads = std::map<std::pair<u32, u32>, std::unique_ptr<Offload>>;
 
 std::unique_ptr<Execution> start_threads(std::shared_ptr<Rig> rig, Duration lease,
                                          const FailureHandler& fail, Cores& cores,

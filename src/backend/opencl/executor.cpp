@@ -21,7 +21,8 @@ class DeviceExecutor final : public Executor {
 
   Capacity capacity() const override {
     Capacity capacity = cpu_->capacity();
-    capacity.offloads = true;
+    // A device that is the CPU has better use for the cores.
+    capacity.feeders = device_.facts.is_cpu ? 1 : 4;
     return capacity;
   }
 
@@ -35,7 +36,8 @@ class DeviceExecutor final : public Executor {
     for (const RolePlan& role : plan.roles) {
       if (role.offloaded) compile(plan.first_node(role).stage, posting_for(plan, role));
     }
-    return counted(offloaded_in(plan), "OpenCL program") + " compiled";
+    return counted(std::ranges::count(plan.roles, true, &RolePlan::offloaded), "OpenCL program") +
+           " compiled";
   }
 
   std::unique_ptr<Execution> start(std::shared_ptr<Rig> rig, FailureHandler fail,
@@ -45,14 +47,19 @@ class DeviceExecutor final : public Executor {
     Offloads offloads;
     for (u32 role = 0; role < rig->plan.roles.size(); ++role) {
       if (!rig->plan.roles[role].offloaded) continue;
-      offloads[role] = open_feeder(*rig, role, posting_for(rig->plan, rig->plan.roles[role]));
+      const Posting posting = posting_for(rig->plan, rig->plan.roles[role]);
+      for (u32 replica = 0; replica < rig->plan.roles[role].replicas; ++replica) {
+        offloads[{role, replica}] = open_feeder(*rig, role, posting);
+      }
     }
     return start_threads(std::move(rig), options_.lease, fail, cores, std::move(offloads));
   }
 
  private:
-  static u32 offloaded_in(const Plan& plan) {
-    return u32(std::ranges::count(plan.roles, true, &RolePlan::offloaded));
+  static u32 feeders_in(const Plan& plan) {
+    u32 count = 0;
+    for (const RolePlan& role : plan.roles) count += role.offloaded ? role.replicas : 0;
+    return count;
   }
 
   Posting posting_for(const Plan& plan, const RolePlan& role) const {
@@ -60,12 +67,12 @@ class DeviceExecutor final : public Executor {
     return posting_on(number == Placement::runs_device ? device_ : Device::get(number), plan);
   }
 
-  // A resident work-group keeps its compute unit, so each stage needs some of its own. Launched
+  // A resident work-group keeps its compute unit, so each feeder needs some of its own. Launched
   // ones come and go.
   Posting posting_on(Device& device, const Plan& plan) const {
     const u32 units = device.facts.compute_units;
     const u32 budget = std::min(options_.budget, units);
-    const u32 each = (budget != 0 ? budget : units / 2) / std::max(offloaded_in(plan), 1U);
+    const u32 each = (budget != 0 ? budget : units / 2) / std::max(feeders_in(plan), 1U);
     if (options_.mode == Mode::resident && each != 0 && can_stay(device)) {
       return {&device, true, each};
     }

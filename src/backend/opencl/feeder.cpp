@@ -239,10 +239,12 @@ class Feeder final : public Offload {
 }  // namespace
 
 void compile(const BoundStage& stage, const Posting& posting) {
+  const std::string text = text_of(stage, posting);
   try {
-    posting.device->kernel(text_of(stage, posting), posting.resident);
+    posting.device->kernel(text, posting.resident);
   } catch (const BuildFailure& failure) {
-    refuse(stage.vertex.name, std::string("its OpenCL body does not compile:\n") + failure.what());
+    refuse(stage.vertex.name,
+           "its OpenCL body does not compile:\n" + with_body_lines(failure.what(), text));
   }
 }
 

@@ -28,7 +28,7 @@ const Task* Lookahead::next() {
     if (is(EndKind::latest | EndKind::pieces) || (head().frame.flags & Marker::end) != 0) {
       return nullptr;
     }
-    place_.at.advance(1, ring_.depth);
+    place_.at.advance(form_.wiring.replicas, ring_.depth);
     message_ = nullptr;
   }
   return &*task_;

@@ -1,5 +1,5 @@
-// Finds the calls that a role will make after the one in hand, from the records that are already in
-// its ring. It only reads: the role has released none of them, so they stay as they are.
+// Finds the calls that a replica will make after the one in hand, from the records that are already
+// in its ring. It only reads: the role has released none of them, so they stay as they are.
 #pragma once
 
 #include <headrace/device/snapshots.hpp>

@@ -12,6 +12,8 @@ namespace {
 
 using Kind = Declare::Kind;
 
+constexpr std::string_view body_mark = "#line 1 \"opencl\"\n";
+
 struct Member {
   std::string name;
   Kind kind;
@@ -154,7 +156,21 @@ std::string program_text(const BoundStage& stage, const DeviceFacts& device, u32
          expanded("#include <headrace/opencl/call.cl>") +
          expanded(resident ? "#include <headrace/opencl/resident.cl>"
                            : "#include <headrace/opencl/launched.cl>") +
-         "#line 1 \"opencl\"\n" + body;
+         std::string(body_mark) + body;
+}
+
+// NVIDIA's compiler ignores `#line` in its messages.
+std::string with_body_lines(std::string log, std::string_view text) {
+  const auto before = u32(std::ranges::count(text.substr(0, text.find(body_mark)), '\n') + 1);
+  constexpr std::string_view file = "<kernel>:";
+  for (u64 at = log.find(file); at != std::string::npos; at = log.find(file, at + 1)) {
+    const u64 first = at + file.size();
+    const std::string digits = log.substr(first, log.find(':', first) - first);
+    if (const u32 line = to_number<u32>(digits).value_or(0); line > before) {
+      log.replace(at, file.size() + digits.size(), "opencl:" + number_text(line - before));
+    }
+  }
+  return log;
 }
 
 std::string trial_text() { return expanded("#include <headrace/opencl/trial.cl>"); }

@@ -27,6 +27,9 @@ std::vector<ArrayPlace> arrays_of(const BoundStage& stage);
 std::string program_text(const BoundStage& stage, const DeviceFacts& device, u32 team,
                          bool resident);
 
+// A compiler's messages about such a text, with lines counted from the start of the stage's body.
+std::string with_body_lines(std::string log, std::string_view text);
+
 std::string trial_text();
 
 }  // namespace headrace::detail::opencl
