@@ -11,7 +11,7 @@ find_package(nlohmann_json REQUIRED)
 
 add_library(headrace_bench STATIC
   bench.cpp daq.cpp daq_records.cpp dma.cpp file.cpp iterate.cpp frame.cpp frame_records.cpp loop_records.cpp loops.cpp
-  ping.cpp report.cpp)
+  ping.cpp report.cpp stop.cpp)
 target_include_directories(headrace_bench PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(headrace_bench
   PRIVATE headrace::headrace fmt::fmt-header-only nlohmann_json::nlohmann_json)
@@ -28,6 +28,8 @@ find_library(HEADRACE_UCP_LIBRARY ucp)
 if(TARGET headrace_net AND HEADRACE_UCP_LIBRARY)
   find_package(CLI11 REQUIRED)
   add_executable(bench_links links/by_headrace.cpp links/by_ucx.cpp links/forks.cpp links/main.cpp)
+  # It only reads the flags, and CLI11 is slow to optimise.
+  set_source_files_properties(links/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
   target_include_directories(bench_links PRIVATE ${PROJECT_SOURCE_DIR}/examples)
   target_include_directories(bench_links SYSTEM PRIVATE ${HEADRACE_UCX_HEADERS})
   target_link_libraries(bench_links PRIVATE headrace_bench headrace::headrace ${HEADRACE_UCP_LIBRARY}

@@ -19,7 +19,7 @@ struct Workload {
   bool is_default = true;
 };
 
-constexpr std::array<Workload, 14> workloads{{{"ping", ping},
+constexpr std::array<Workload, 16> workloads{{{"ping", ping},
                                               {"servo", servo},
                                               {"daq", daq},
                                               {"daq-full", daq_full},
@@ -32,7 +32,9 @@ constexpr std::array<Workload, 14> workloads{{{"ping", ping},
                                               {"iterate-4k", iterate_4k},
                                               {"file", file},
                                               {"file-10x", file_10x, false},
-                                              {"daq-opencl", daq_opencl, false}}};
+                                              {"daq-opencl", daq_opencl, false},
+                                              {"soak", soak, false},
+                                              {"stop", stop, false}}};
 
 const Workload& workload_named(const std::string& name) {
   const auto* found = std::ranges::find(workloads, name, &Workload::name);

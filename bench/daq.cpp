@@ -11,8 +11,17 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Each record is complete at its scheduled time, or lost if the ring has no slot by then.
-Measurement paced(const DaqRecords& records, double seconds, const RunOptions& options = {}) {
+// Until the run is over.
+void keep_changing(const Run& run) {
+  for (u64 version = 1; !run.wait(1ms); ++version) {
+    run.set("peaks0", {{"height", height_in(version)}});
+  }
+}
+
+// Each record is complete at its scheduled time, or lost if the ring has no slot by then. A soak
+// also changes the parameters, and sees what memory is gained after its first hundredth.
+Measurement paced(const DaqRecords& records, double seconds, const RunOptions& options = {},
+                  bool soaks = false) {
   const auto count = u64(std::ceil(std::chrono::duration<double>(seconds) / digitizer::period));
   std::vector<Duration> times(count);
   u64 answered = 0;
@@ -32,10 +41,23 @@ Measurement paced(const DaqRecords& records, double seconds, const RunOptions& o
       if (writer.publish({.tag = i, .timestamp = due}) != Status::ok) return;
     }
   };
-  stream(run, records, writer, produce,
-         [&](const Result<Peak>& result) { times[answered++] = Clock::now() - result.timestamp; });
+  std::future<void> changer;
+  if (soaks) changer = std::async(std::launch::async, keep_changing, std::cref(run));
+  double settled_mb = 0;
+  u64 last_version = 0;
+  stream(run, records, writer, produce, [&](const Result<Peak>& result) {
+    times[answered] = Clock::now() - result.timestamp;
+    if (answered++ == count / 100 && soaks) settled_mb = resident_mb();
+    last_version = result.version;
+  });
+  const double gained_mb = resident_mb() - settled_mb;
   times.resize(answered);
-  return from_latencies(std::move(times), count - answered);
+  Measurement measurement = from_latencies(std::move(times), count - answered);
+  if (!soaks) return measurement;
+  changer.get();
+  measurement.memory_mb = gained_mb;
+  measurement.changes = last_version;
+  return measurement;
 }
 
 Measurement one_at_a_time(const DaqRecords& records, u32 count, const RunOptions& options) {
@@ -72,6 +94,11 @@ std::vector<Variant> daq_opencl(const Request& request, bool /*on_gpu*/) {
   const RunOptions opencl{.backend = Backend::opencl};
   return {{"headrace", [=] { return paced(*records, request.seconds, opencl); }},
           {"singly", [=] { return one_at_a_time(*records, request.records, opencl); }}};
+}
+
+std::vector<Variant> soak(const Request& request, bool /*on_gpu*/) {
+  return {{"headrace",
+           [=] { return paced(DaqRecords(digitizer::ranges()), request.seconds, {}, true); }}};
 }
 
 std::vector<Variant> daq_full(const Request& request, bool on_gpu) {

@@ -64,11 +64,17 @@ void DaqRecords::write(u64 number, i32* slot) const {
   finish_dma();
 }
 
-bool DaqRecords::are_right(u64 number, std::span<const Peak> peaks) const {
-  return std::ranges::equal(peaks, answers_[number % rotation], [](const Peak& a, const Peak& b) {
-    return a.index == b.index && a.height == b.height && a.prominence == b.prominence &&
-           std::abs(a.width - b.width) < 1e-9;
-  });
+bool DaqRecords::are_right(u64 number, std::span<const Peak> peaks, i32 height) const {
+  auto found = peaks.begin();
+  for (const Peak& peak : answers_[number % rotation]) {
+    if (peak.height < height) continue;
+    if (found == peaks.end() || found->index != peak.index || found->height != peak.height ||
+        found->prominence != peak.prominence || !(std::abs(found->width - peak.width) < 1e-9)) {
+      return false;
+    }
+    ++found;
+  }
+  return found == peaks.end();
 }
 
 }  // namespace headrace::bench

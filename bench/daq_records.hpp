@@ -25,7 +25,7 @@ class DaqRecords {
   void write(u64 number, i32* slot) const;
 
   // Compares index, height, prominence and width with those of a plain serial search.
-  bool are_right(u64 number, std::span<const Peak> peaks) const;
+  bool are_right(u64 number, std::span<const Peak> peaks, i32 height = min_height) const;
 
  private:
   std::vector<Range> ranges_;

@@ -15,6 +15,9 @@ inline std::shared_ptr<const DaqRecords> whole_records() {
   return std::make_shared<DaqRecords>(std::vector<Range>{{0, digitizer::samples - 1}});
 }
 
+// What a run that changes its parameters sets in each version.
+inline i32 height_in(u64 version) { return DaqRecords::min_height + 500 * i32(version % 5); }
+
 inline Settings peak_settings(const DaqRecords& records) {
   return {{"ranges", records.ranges()},
           {"height", DaqRecords::min_height},
@@ -39,7 +42,7 @@ void stream(Run& run, const DaqRecords& records, const End& end, Produce produce
   Result<Peak> result;
   while ((result = reader.take(patience))) {
     note(result);
-    if (!records.are_right(result.tag, result.values)) break;
+    if (!records.are_right(result.tag, result.values, height_in(result.version))) break;
   }
   run.stop();
   producer.get();

@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include <cstring>
-#include <fstream>
 #include <thread>
 
 #include "baselines/baselines.hpp"
@@ -41,13 +40,6 @@ class Pageable {
 
 // 16 GB by default.
 u32 records_in_file(const Request& request) { return divide_up(request.records * 2, 3U); }
-
-double resident_mb() {
-  u64 mapped = 0;
-  u64 resident = 0;
-  std::ifstream("/proc/self/statm") >> mapped >> resident;
-  return double(resident) * getpagesize() / 1e6;
-}
 
 Measurement pushed(const DaqRecords& records, const Pageable& input, u64 count) {
   const double before = resident_mb();

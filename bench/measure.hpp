@@ -1,8 +1,11 @@
 // How every variant is timed.
 #pragma once
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdint>
+#include <fstream>
 #include <headrace/error.hpp>
 #include <headrace/status.hpp>
 #include <optional>
@@ -26,7 +29,8 @@ struct Measurement {
   std::uint64_t lost = 0;
   std::optional<Percentiles> latency = {};
   std::optional<double> gb_per_s = {};
-  std::optional<double> memory_mb = {};  // that the process has gained by the last record
+  std::optional<double> memory_mb = {};       // that the process has gained by the last record
+  std::optional<std::uint64_t> changes = {};  // of parameters
 };
 
 inline void require(bool holds, const char* fault) {
@@ -45,6 +49,13 @@ inline Measurement from_latencies(std::vector<Duration> times, std::uint64_t los
 inline Measurement from_throughput(std::uint64_t records, std::uint64_t record_bytes,
                                    Duration time) {
   return {records, 0, {}, double(records * record_bytes) / double(time.count())};
+}
+
+inline double resident_mb() {
+  std::uint64_t mapped = 0;
+  std::uint64_t resident = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident;
+  return double(resident) * getpagesize() / 1e6;
 }
 
 inline void spin_until(Clock::time_point due) {

@@ -70,7 +70,11 @@ void Report::add(std::string_view workload, std::string_view variant,
   }
   if (measurement.memory_mb) {
     result["memory_mb"] = *measurement.memory_mb;
-    row += fmt::format("  in {:.0f} MB", *measurement.memory_mb);
+    row += fmt::format("  in {:.1f} MB", *measurement.memory_mb);
+  }
+  if (measurement.changes) {
+    result["changes"] = *measurement.changes;
+    row += fmt::format(", {} changes", *measurement.changes);
   }
   document_->at("results").push_back(result);
   print(row);

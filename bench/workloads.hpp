@@ -20,6 +20,8 @@ std::vector<Variant> ping(const Request& request, bool on_gpu);
 std::vector<Variant> chain_of_pings(const Request& request, bool on_gpu);
 std::vector<Variant> daq(const Request& request, bool on_gpu);
 std::vector<Variant> daq_opencl(const Request& request, bool on_gpu);
+std::vector<Variant> soak(const Request& request, bool on_gpu);
+std::vector<Variant> stop(const Request& request, bool on_gpu);
 std::vector<Variant> daq_full(const Request& request, bool on_gpu);
 std::vector<Variant> file(const Request& request, bool on_gpu);
 std::vector<Variant> iterate_128(const Request& request, bool on_gpu);

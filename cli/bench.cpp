@@ -15,14 +15,14 @@ void add_bench(CLI::App& app, Command& chosen) {
       *app.add_subcommand("bench", "Time the standard workloads and their baselines");
   command
       .add_option("WORKLOAD", request->workloads,
-                  fmt::format("Any of {}; by default all but the last two",
+                  fmt::format("Any of {}; by default all but the last four",
                               fmt::join(bench::workload_names(), ", ")))
       ->type_name("");
   command.add_flag("--json", request->json, "Print JSON, not a table");
   command.add_option("--records", request->records, "Records for each variant")
       ->check(CLI::Range(100U, 100'000'000U))
       ->capture_default_str();
-  command.add_option("--seconds", request->seconds, "How long the paced run of daq lasts")
+  command.add_option("--seconds", request->seconds, "How long a paced run lasts")
       ->check(CLI::Range(0.01, 3600.0))
       ->capture_default_str();
   command.callback([&chosen, request] {

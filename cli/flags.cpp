@@ -104,6 +104,8 @@ void add_run_flags(CLI::App& command, Settings& settings) {
   add("device", "N", "", "Which GPU or OpenCL device, counted from 0");
   add("lease", "TIME|forever", "20ms", "How long one launch of the resident kernel lasts");
   add("deadline", "TIME", "", "Count the results that take longer than this");
+  add("stall_timeout", "TIME|forever", "5s", "How long a stage may stay in one record");
+  add("idle_timeout", "TIME|forever", "forever", "Fail if a source is silent for this long");
   add("cores", "N,...", "", "Pin the threads of CPU stages, sinks and sources, in that order");
   add("name", "NAME", "", "Let headrace top and headrace set reach the run");
 }

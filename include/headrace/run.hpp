@@ -15,12 +15,8 @@
 
 namespace headrace {
 
-namespace detail {
-class Attendant;
-class Runner;
-}  // namespace detail
-
 // A started pipeline. Any thread may call `set`, `wait`, `stop`, `counters` and `report`.
+// In a child of `fork` those throw, and the destructor leaves the parent's run alone.
 class Run {
  public:
   static constexpr Duration default_deadline = std::chrono::milliseconds(100);
@@ -89,8 +85,8 @@ class Run {
   std::shared_ptr<detail::ReaderCore> reader_core(std::string_view node,
                                                   const Element& element) const;
 
-  std::shared_ptr<detail::Runner> runner_;
-  std::unique_ptr<detail::Attendant> attendant_;  // of a named run
+  struct Core;
+  std::unique_ptr<Core> core_;
 };
 
 }  // namespace headrace

@@ -21,7 +21,14 @@ Backend: TypeAlias = Literal["auto", "cuda", "cpu", "opencl"]
 BACKENDS: tuple[Backend, ...] = ("auto", "cuda", "cpu", "opencl")
 
 POLICIES = ("block", "drop", "latest")
-TIME_OPTIONS = ("lease", "deadline", "connect_timeout", "peer_timeout")
+TIME_OPTIONS = (
+    "lease",
+    "deadline",
+    "connect_timeout",
+    "peer_timeout",
+    "stall_timeout",
+    "idle_timeout",
+)
 MAX_FILE_BYTES = 2**20
 
 
@@ -40,6 +47,8 @@ class Options(TypedDict, total=False):
     process: str
     connect_timeout: float | str
     peer_timeout: float | str
+    stall_timeout: float | str
+    idle_timeout: float | str
 
 
 class Pipeline:

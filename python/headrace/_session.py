@@ -1,6 +1,7 @@
 """What a run shares with its writers and readers. The run stops when the last of them goes."""
 
 import contextlib
+import os
 import threading
 import weakref
 from collections.abc import Callable, Mapping
@@ -26,6 +27,7 @@ class Stopper:
         self._run = run
         self._lenders = lenders
         self._log = log
+        self._process = os.getpid()
         # The core makes a second stop wait for the first, but where Ctrl-C cannot reach.
         self._turn = threading.RLock()
 
@@ -42,7 +44,7 @@ class Stopper:
 
     def abandon(self) -> None:
         """Raises no error, and does not see out another stop's long deadline."""
-        if self._turn.acquire(timeout=10 * DEFAULT_DEADLINE):
+        if os.getpid() == self._process and self._turn.acquire(timeout=10 * DEFAULT_DEADLINE):
             self._turn.release()
             with contextlib.suppress(Error):
                 self.stop()

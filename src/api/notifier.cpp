@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "backend/background.hpp"
+#include "backend/birth.hpp"
 #include "backend/cores.hpp"
 #include "io/file.hpp"
 
@@ -102,6 +103,7 @@ class Notifier::Lookout {
   }
 
   const std::shared_ptr<Alarm> alarm;
+  const Birth birth;
 
  private:
   Background thread_;
@@ -112,8 +114,14 @@ Notifier::Notifier(std::shared_ptr<Watchable> watched, NotifyOptions options)
           std::make_shared<Alarm>(std::move(watched), std::move(options)))) {}
 
 Notifier::Notifier(Notifier&& other) noexcept = default;
-Notifier& Notifier::operator=(Notifier&& other) noexcept = default;
-Notifier::~Notifier() = default;
+
+Notifier& Notifier::operator=(Notifier&& other) noexcept {
+  leak_if_inherited(lookout_);
+  lookout_ = std::move(other.lookout_);
+  return *this;
+}
+
+Notifier::~Notifier() { leak_if_inherited(lookout_); }
 
 int Notifier::descriptor() const { return lookout_->alarm->descriptor(); }
 void Notifier::rearm() const { lookout_->alarm->rearm(); }

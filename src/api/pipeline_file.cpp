@@ -12,22 +12,27 @@ using namespace detail;
 
 constexpr const char* chain_example = "\"a -> b -> c\"";
 
-void bind_run(const Graph::Vertex& table, RunOptions& options) {
-  Binder binder(table);
-  binder(options.backend, {.name = "backend", .choices = "auto|cuda|cpu|opencl"});
-  binder(options.mode, {.name = "mode", .choices = "resident|launch"});
-  binder.with_setting({"lease"}, [&](const Value& value) {
-    options.lease = forever;
+// A time of at least `least`, or forever.
+void bind_span(Binder& binder, const char* name, Duration& span, const std::string& least) {
+  binder.with_setting({name}, [&](const Value& value) {
+    span = forever;
     try {
-      if (value.text() != "forever") parse(value, {}, options.lease);
+      if (value.text() != "forever") parse(value, {}, span);
     } catch (Unparsable& fault) {
       fault.remedy += ", or give forever";
       throw;
     }
-    if (options.lease < std::chrono::microseconds(100)) {
-      throw Unparsable{value.text(), "is too short; give 100us or more"};
-    }
+    Duration shortest{};
+    parse(Value(least), {}, shortest);
+    if (span < shortest) throw Unparsable{value.text(), "is too short; give " + least + " or more"};
   });
+}
+
+void bind_run(const Graph::Vertex& table, RunOptions& options) {
+  Binder binder(table);
+  binder(options.backend, {.name = "backend", .choices = "auto|cuda|cpu|opencl"});
+  binder(options.mode, {.name = "mode", .choices = "resident|launch"});
+  bind_span(binder, "lease", options.lease, "100us");
   binder(options.budget, {"budget"});
   binder(options.device, {"device"});
   binder(options.fuse, {"fuse"});
@@ -36,6 +41,8 @@ void bind_run(const Graph::Vertex& table, RunOptions& options) {
   binder(options.process, {"process"});
   binder(options.connect_timeout, {"connect_timeout"});
   binder(options.peer_timeout, {"peer_timeout"});
+  bind_span(binder, "stall_timeout", options.stall_timeout, "200ms");
+  bind_span(binder, "idle_timeout", options.idle_timeout, "10ms");
   binder.with_setting({"cores"}, [&](const Value& value) {
     const std::string list = value.text();
     options.cores.clear();

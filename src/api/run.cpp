@@ -27,59 +27,77 @@ std::shared_ptr<Runner> start_part(const Partition& part, const RunOptions& opti
 
 }  // namespace
 
-Run::Run(const Pipeline& pipeline, const RunOptions& options) {
+struct Run::Core {
+  Runner& own() const {
+    if (!birth.is_inherited()) return *runner;
+    throw Error("a run does not survive a fork; start it in the process that uses it");
+  }
+
+  const Birth birth;
+  std::shared_ptr<Runner> runner;
+  std::unique_ptr<Attendant> attendant;  // of a named run
+};
+
+Run::Run(const Pipeline& pipeline, const RunOptions& options) : core_(std::make_unique<Core>()) {
   const Graph& graph = GraphAccess::of(pipeline);
   RunOptions own = options;
   own.log = line_by_line(options.log);
-  runner_ = located(graph, [&] {
+  core_->runner = located(graph, [&] {
     check_processes(graph);
     const std::optional<u32> self = own_process(graph, options);
     // A name that is taken refuses the run before it has opened any file.
     if (!options.name.empty()) {
-      attendant_ = std::make_unique<Attendant>(options.name +
-                                               (self ? "-" + graph.processes[*self].name : ""));
+      core_->attendant = std::make_unique<Attendant>(
+          options.name + (self ? "-" + graph.processes[*self].name : ""));
     }
     if (self) return start_part(partition(graph, *self), own);
     return std::make_shared<Runner>(assemble(graph, own.log), own);
   });
-  if (attendant_) attendant_->attend(runner_);
+  if (core_->attendant) core_->attendant->attend(core_->runner);
 }
 
 Run::Run(Run&& other) noexcept = default;
-Run& Run::operator=(Run&& other) noexcept = default;
-Run::~Run() = default;
+
+Run& Run::operator=(Run&& other) noexcept {
+  leak_if_inherited(core_);
+  core_ = std::move(other.core_);
+  return *this;
+}
+
+Run::~Run() { leak_if_inherited(core_); }
 
 u64 Run::set(const std::string& node, const Settings& settings, Duration timeout) const {
-  return runner_->set({{node, settings}}, timeout);
+  return core_->own().set({{node, settings}}, timeout);
 }
 
 u64 Run::set(const std::map<std::string, Settings>& settings_by_node, Duration timeout) const {
-  return runner_->set(settings_by_node, timeout);
+  return core_->own().set(settings_by_node, timeout);
 }
 
 void Run::stop(Duration deadline) {
-  if (attendant_) attendant_->leave();
-  runner_->stop(deadline);
+  Runner& runner = core_->own();
+  if (core_->attendant) core_->attendant->leave();
+  runner.stop(deadline);
 }
 
 std::string Run::report() const {
-  return report_page(*runner_,
-                     report_plan(runner_->plan(), runner_->executors(), PlanFormat::text));
+  const Runner& runner = core_->own();
+  return report_page(runner, report_plan(runner.plan(), runner.executors(), PlanFormat::text));
 }
 
-Buffers Run::buffers(std::string_view node) const { return Buffers(runner_->buffers(node)); }
-StreamType Run::type_of(std::string_view node) const { return runner_->type_of(node); }
-bool Run::wait(Duration timeout) const { return runner_->wait(timeout); }
-Counters Run::counters() const { return runner_->counters(); }
-Backend Run::backend() const { return runner_->backend(); }
-std::string Run::description() const { return runner_->description(); }
+Buffers Run::buffers(std::string_view node) const { return Buffers(core_->own().buffers(node)); }
+StreamType Run::type_of(std::string_view node) const { return core_->own().type_of(node); }
+bool Run::wait(Duration timeout) const { return core_->own().wait(timeout); }
+Counters Run::counters() const { return core_->own().counters(); }
+Backend Run::backend() const { return core_->own().backend(); }
+std::string Run::description() const { return core_->own().description(); }
 
 std::shared_ptr<WriterCore> Run::writer_core(std::string_view node, const Element& element) const {
-  return runner_->writer(node, element);
+  return core_->own().writer(node, element);
 }
 
 std::shared_ptr<ReaderCore> Run::reader_core(std::string_view node, const Element& element) const {
-  return runner_->reader(node, element);
+  return core_->own().reader(node, element);
 }
 
 }  // namespace headrace

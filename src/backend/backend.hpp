@@ -15,6 +15,9 @@
 
 namespace headrace::detail {
 
+// The longest lease while something waits for its end.
+inline constexpr Duration short_term = std::chrono::milliseconds(20);
+
 // Called from any thread when the teams can no longer make progress.
 using FailureHandler = std::function<void(std::exception_ptr)>;
 
@@ -36,6 +39,21 @@ class Execution {
   virtual bool halt(Duration patience) = 0;
 
   virtual u64 leases() const = 0;
+
+  // The rest is for a plan's teams. While hurried, a long lease is cut short. For one thread.
+  virtual void hurry(bool /*is_hurried*/) {}
+  // Ends teams that will not leave, where that can be done. For any thread.
+  virtual void evict() {}
+  // What the user must know after that.
+  virtual std::string aftermath() const {
+    return "It cannot be ended, so only a restart of the process frees what it holds";
+  }
+};
+
+// A kernel of this process has faulted, and the device is lost to it.
+class DeviceFault : public Error {
+ public:
+  using Error::Error;
 };
 
 class Executor {

@@ -137,7 +137,7 @@ void Rig::prepare(u32 index) const {
     std::ranges::fill(tally.consumed, plan.start);
     progress[team].range = team % role.lanes;
     inlets.resize(inlets.size() + role.inlets.size(),
-                  {{plan.start + replica, replica, 0}, 0, 0, 0, 0, 0});
+                  {first_cursor(plan.start, replica), 0, 0, 0, 0, 0});
     // A user's buffer does not wait for replicas that have had no record yet.
     for (const RingView& ring : std::span(floor.ends[index]).first(role.inlets.size())) {
       if ((ring.kind & EndKind::indirect) != 0) ring.released[team].value = plan.start + replica;
@@ -178,6 +178,14 @@ u64 Rig::produced(u32 role) const {
   for (u32 team = 0; team < plan.roles[role].teams(); ++team) {
     const u64 word = load_acquire<Scope::system>(&floor.wirings[role].tallies[team].produced);
     least = std::min(least, word & ~Tally::ended);
+  }
+  return least;
+}
+
+u64 Rig::last_lease_left(u32 role) const {
+  u64 least = never;
+  for (u32 team = 0; team < plan.roles[role].teams(); ++team) {
+    least = std::min(least, load_relaxed<Scope::system>(&floor.wirings[role].tallies[team].left));
   }
   return least;
 }

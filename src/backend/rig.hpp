@@ -62,6 +62,8 @@ class Rig {
   // The position of the first record that a role has not sent whole, and whether it has ended.
   u64 produced(u32 role) const;
   bool ended(u32 role) const;
+  // The number of the last lease that all of a role's teams have left.
+  u64 last_lease_left(u32 role) const;
 
   const Plan plan;
 

@@ -54,7 +54,7 @@ Finding of_link(const GpuFacts& gpu, double gb_per_s) {
 Finding of_watchdog(const GpuFacts& gpu) {
   if (!gpu.has_watchdog) return {"watchdog", good, "none", "any `lease` is safe, even forever"};
   return {"watchdog", warning, "the driver ends kernels that run for seconds, as for a display",
-          "keep `lease` short, as it is by default; for steady latency use a GPU with no display"};
+          "no `lease` lasts over 250 ms here; for steady latency use a GPU with no display"};
 }
 
 Finding of_neighbours(const GpuFacts& gpu) {

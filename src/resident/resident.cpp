@@ -68,6 +68,7 @@ struct Resident::Core {
     }
   }
 
+  const Birth birth;
   Executors executors;
   std::shared_ptr<const Space> space;
   // A kernel that is still at work keeps these.
@@ -95,6 +96,7 @@ Resident& Resident::operator=(Resident&& other) noexcept {
 }
 
 Resident::~Resident() {
+  leak_if_inherited(core_);
   if (core_ && core_->shift) core_->shift->halt(std::chrono::seconds(5));
 }
 

@@ -54,18 +54,34 @@ u64 Accounts::waiting(RingPlan::Reader reader) const {
          less(reading.consumed, reading.skipped + dropped_[reader.role] + *delivered);
 }
 
+bool Accounts::waits_for(RingPlan::Reader reader) const {
+  const ConnectionOptions& options = plan_.feed_of(reader).options;
+  return !options.delay && (reader.inlet == 0 || options.policy != Policy::latest);
+}
+
 u64 Accounts::ready_for(u32 role) const {
   if (plan_.roles[role].inlets.empty() || ended_[role]) return 0;
   u64 ready = unread({role, 0});
   for (u32 inlet = 1; inlet < plan_.roles[role].inlets.size(); ++inlet) {
-    const ConnectionOptions& options = plan_.feed_of({role, inlet}).options;
-    if (options.delay || options.policy == Policy::latest) continue;
-    ready = std::min(ready, unread({role, inlet}));
+    if (waits_for({role, inlet})) ready = std::min(ready, unread({role, inlet}));
   }
   return ready;
 }
 
-bool Accounts::has_no_room(u32 role) const {
+std::optional<u32> Accounts::empty_inlet(u32 role) const {
+  for (u32 inlet = 0; inlet < plan_.roles[role].inlets.size() && !ended_[role]; ++inlet) {
+    if (waits_for({role, inlet}) && unread({role, inlet}) == 0) return inlet;
+  }
+  return {};
+}
+
+u64 Accounts::steps_of(u32 role) const {
+  u64 steps = produced_[role] + dropped_[role] + host_[role].given_up;
+  for (const Reading& reading : readings_[role]) steps += reading.consumed;
+  return steps;
+}
+
+std::optional<RingPlan::Reader> Accounts::full_reader(u32 role) const {
   for (const EndPlan& end : plan_.roles[role].outlets) {
     const RingPlan& ring = plan_.rings[end.ring];
     if (ring.is_lossy() || ended_[role]) continue;
@@ -76,10 +92,10 @@ bool Accounts::has_no_room(u32 role) const {
       const bool is_full = ring.spec.is(EndKind::queue)
                                ? host_[reader.role].is_jammed
                                : unread(reader) + (holds_one ? 1 : 0) >= ring.spec.depth;
-      if (is_full && !ended_[reader.role]) return true;
+      if (is_full && !ended_[reader.role]) return reader;
     }
   }
-  return false;
+  return {};
 }
 
 bool Accounts::drained() const {

@@ -31,8 +31,12 @@ class Accounts {
 
   // The records that a role has all its inputs for, and has not finished.
   u64 ready_for(u32 role) const;
-  // Whether a ring that the role must wait for is full.
-  bool has_no_room(u32 role) const;
+  // An input that it must wait for, and that has no record.
+  std::optional<u32> empty_inlet(u32 role) const;
+  // A reader that it must wait for, and whose ring is full.
+  std::optional<RingPlan::Reader> full_reader(u32 role) const;
+  // Rises with each record that it takes, sends or gives up.
+  u64 steps_of(u32 role) const;
 
   // Sets the counts of records, connections and nodes. Once `stopped`, what is under way never
   // arrives.
@@ -51,6 +55,7 @@ class Accounts {
   };
 
   u64 unread(RingPlan::Reader reader) const;
+  bool waits_for(RingPlan::Reader reader) const;
   u64 waiting(RingPlan::Reader reader) const;
   // `index` is a ring's, and for the last a role's.
   u64 dropped_by(u32 index, bool stopped) const;

@@ -42,7 +42,7 @@ class BufferEnd final : public BuffersCore {
   void note(std::span<std::byte> memory);
   bool is_registered(std::span<std::byte> memory) const;
   bool is_back(u64 loan) const;
-  bool is_over() const { return fate_->halted || fate_->failed; }
+  bool is_over() const { return fate_->halted || fate_->failed || fate_->birth.is_inherited(); }
 
   std::shared_ptr<Rig> rig_;
   std::shared_ptr<SourceEnd> source_;

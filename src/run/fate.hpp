@@ -8,9 +8,11 @@
 #include <string>
 #include <utility>
 
+#include "backend/birth.hpp"
+
 namespace headrace::detail {
 
-// How long a thread or a team may take over the work in hand, once it has been told to leave.
+// How long a thread may take over the work in hand, once it has been told to leave.
 inline constexpr std::chrono::seconds stop_grace{5};
 
 // The error of one that has taken longer.
@@ -26,6 +28,7 @@ class alignas(line_bytes) Fate {
   std::atomic<bool> faulted = false;   // a stage or a peer has failed; earlier records go on
   std::atomic<bool> halted = false;    // the teams answer no more
   std::atomic<bool> failed = false;
+  const Birth birth;
 
   // Keeps the first error, for `Run::stop` to throw. The records before it are still answered.
   void report(std::exception_ptr error) {

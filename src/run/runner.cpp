@@ -49,7 +49,13 @@ Log line_by_line(Log log) {
   };
 }
 
-Runner::Runner(Assembly assembly, const RunOptions& options) : links_(assembly.links) {
+Runner::Runner(Assembly assembly, const RunOptions& options)
+    : links_(assembly.links),
+      longest_work_(options.stall_timeout > 24h ? stop_grace : options.stall_timeout + 1s) {
+  if (options.stall_timeout < 200ms || options.idle_timeout < 10ms) {
+    throw InputError(
+        "a timeout is too short; `stall_timeout` takes 200 ms or more, and `idle_timeout` 10 ms");
+  }
   Cores cores(options.cores);
   executors_ = open_executors(options);
   const Executor& main = executors_.main();
@@ -67,17 +73,21 @@ Runner::Runner(Assembly assembly, const RunOptions& options) : links_(assembly.l
     if (!plan.is_staged(plan.roles[role])) add_end(role, assembly, options);
   }
 
-  const auto fail = [fate = fate_](std::exception_ptr error) { fate->fail(std::move(error)); };
+  executions_.resize(plan.grids() + 1);
   try {
     for (u32 grid = plan.grids() + 1; grid-- > 0;) {
       if (plan.units_on(grid) == 0) continue;
-      executions_.push_back(executors_.of(grid).start(rig_, fail, cores));
+      const auto fail = [fate = fate_, rig = rig_, books = books_,
+                         grid](const std::exception_ptr& error) {
+        fate->fail(blamed(error, *rig, books, grid));
+      };
+      executions_[grid] = executors_.of(grid).start(rig_, fail, cores);
     }
     for (const Exit& exit : exits_) {
       if (exit.sink.check) exit.sink.check(format_of(exit));
     }
     if (links_) start_links(cores);
-    start_watcher(options.log);
+    start_watcher(options);
     start_nodes(cores, options.log);
   } catch (...) {
     fate_->fail(std::current_exception());
@@ -111,6 +121,7 @@ void Runner::add_end(u32 role, Assembly& assembly, const RunOptions& options) {
     return entrances_.push_back({role, std::move(assembly.sources[index]), end, buffers, {}});
   }
   const auto end = std::make_shared<SinkEnd>(rig_, role, fate_, spins, options.deadline, specimens);
+  books_.sinks[role] = end;
   if (node.link) {
     link_ends_.exits[node.link->crossing] = end;
     return;
@@ -148,13 +159,15 @@ void Runner::start_links(Cores& cores) {
   };
 }
 
-void Runner::start_watcher(const Log& log) {
+void Runner::start_watcher(const RunOptions& options) {
   std::vector<std::shared_ptr<SourceEnd>> sources;
   for (const auto& [role, end] : books_.sources) sources.push_back(end);
   std::vector<std::shared_ptr<const SinkEnd>> sinks(rig_->plan.roles.size());
   for (const Exit& exit : exits_) sinks[exit.role] = exit.end;
   timesheet_ = std::make_shared<Timesheet>(rig_, std::move(sinks));
-  watcher_.emplace("headrace-watch", Watcher{rig_, fate_, sources, timesheet_, tell_links_, log});
+  watchdog_ = std::make_shared<Watchdog>(rig_, books_, executions_, fate_, options);
+  watcher_.emplace("headrace-watch",
+                   Watcher{rig_, fate_, sources, timesheet_, watchdog_, tell_links_, options.log});
 }
 
 const Format& Runner::format_of(const Exit& exit) const {
@@ -263,26 +276,47 @@ void Runner::stop(Duration deadline) {
   fate_->rethrow();
 }
 
+// False if some have not left. The watchdog has mostly named the stage by then.
+bool Runner::halt_teams() {
+  Clock::time_point due = deadline_after(longest_work_);
+  const auto halt_all = [&](Duration patience) {
+    bool have_left = true;
+    for (const auto& execution : executions_) have_left &= !execution || execution->halt(patience);
+    return have_left;
+  };
+  for (Duration patience{}; Clock::now() < due; patience = 1ms) {
+    if (halt_all(patience)) return true;
+    if (watchdog_ && watchdog_->has_evicted()) due = std::min(due, deadline_after(50ms));
+  }
+  for (const auto& execution : executions_) {
+    if (!execution || execution->halt({})) continue;
+    fate_->fail(
+        std::make_exception_ptr(Error("a stage is still at work " + seconds_text(longest_work_) +
+                                      " after the stop. " + execution->aftermath())));
+    execution->evict();
+  }
+  return false;
+}
+
 void Runner::shut_down(Duration deadline) noexcept {
   const std::scoped_lock lock(stop_mutex_);
   if (stopped_) return;
-  const Clock::time_point due = deadline_after(deadline);
-  const auto give_up_on = [&](const std::string& what) {
-    fate_->fail(std::make_exception_ptr(Error(still_busy(what))));
-  };
+  // The end of the deadline is for the teams and threads to leave in.
+  const Clock::time_point due = deadline_after(deadline - std::min<Duration>(deadline / 10, 10ms));
   const auto join = [&](std::optional<Background>& thread, const std::string& name) {
-    if (thread && !thread->join_until(deadline_after(stop_grace))) give_up_on(name);
+    if (!thread || thread->join_until(deadline_after(stop_grace))) return;
+    fate_->fail(std::make_exception_ptr(Error(still_busy(name))));
   };
 
   fate_->stopping = true;
   if (links_) links_->ask_to_stop();
   for (Entrance& entrance : entrances_) entrance.end->close();
   for (Entrance& entrance : entrances_) join(entrance.thread, entrance.source.supply.node);
+  for (const Entrance& entrance : entrances_) {
+    wait_until(deadline_after(stop_grace), [&] { return entrance.end->has_sent_all(); });
+  }
   wait_until(due, [&] { return fate_->failed || is_drained(); });
-  bool have_left = true;
-  for (const std::unique_ptr<Execution>& execution : executions_)
-    have_left &= execution->halt(stop_grace);
-  if (!have_left) give_up_on("a stage");
+  const bool have_left = halt_teams();
   for (const Entrance& entrance : entrances_) {
     if (entrance.buffers) entrance.buffers->unregister(have_left);
   }
@@ -305,7 +339,9 @@ Counters Runner::counters() const {
   Counters counters;
   books_.accounts(*rig_).count(counters, stopped);
   for (const Entrance& entrance : entrances_) counters.incomplete += entrance.end->incomplete();
-  counters.leases = executions_.empty() ? 0 : executions_[0]->leases();
+  for (const auto& execution : executions_) {
+    if (execution) counters.leases = execution->leases();
+  }
   for (const Exit& exit : exits_) {
     exit.end->count(counters);
     std::ranges::find(counters.nodes, exit.sink.node, &NodeCounters::name)->latency =

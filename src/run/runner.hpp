@@ -14,6 +14,7 @@
 #include "run/sink_end.hpp"
 #include "run/source_end.hpp"
 #include "run/timesheet.hpp"
+#include "run/watchdog.hpp"
 
 namespace headrace::detail {
 
@@ -70,11 +71,12 @@ class Runner {
 
   void add_end(u32 role, Assembly& assembly, const RunOptions& options);
   void start_links(Cores& cores);
-  void start_watcher(const Log& log);
+  void start_watcher(const RunOptions& options);
   void start_nodes(Cores& cores, const Log& log);
   const Entrance& users_entrance(std::string_view node, bool has_buffers) const;
   const Format& format_of(const Exit& exit) const;
   bool is_drained() const;
+  bool halt_teams();
 
   Executors executors_;
   std::string description_;
@@ -88,7 +90,9 @@ class Runner {
   LinkEnds link_ends_;  // until they start
   std::function<void()> tell_links_ = [] {};
   std::map<u32, std::shared_ptr<Specimens>> specimens_;  // by node
-  std::vector<std::unique_ptr<Execution>> executions_;   // the CPU's last
+  Executions executions_;
+  Duration longest_work_;  // that a stop waits for
+  std::shared_ptr<Watchdog> watchdog_;
   std::shared_ptr<Timesheet> timesheet_;
   std::optional<Background> watcher_;
   std::mutex stop_mutex_;

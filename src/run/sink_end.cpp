@@ -18,12 +18,13 @@ SinkEnd::SinkEnd(std::shared_ptr<Rig> rig, u32 role, std::shared_ptr<Fate> fate,
       tally_(*rig_->floor.wirings[role].tallies) {
   const RingView& view = rig_->floor.ends[role][0];
   collector_ = ring_.spec.is(EndKind::queue)
-                   ? collect_queues(ring_.spec, view, ring_.format.bytes())
+                   ? collect_queues(ring_.spec, view, rig_->plan.start, ring_.format.bytes())
                    : collect_slots(view, rig_->plan.start);
 }
 
 // What has been sent whole is still handed out after a stop or a failure.
 Result<std::byte> SinkEnd::take(Duration timeout) noexcept {
+  if (fate_->birth.is_inherited()) return {.status = Status::failed};
   busy_.set(0);
   for (Patience patience(timeout, spins_); standing_ == Status::ok;) {
     const bool is_last_look = fate_->halted || fate_->failed;

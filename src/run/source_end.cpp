@@ -54,7 +54,7 @@ SourceEnd::SourceEnd(std::shared_ptr<Rig> rig, u32 role, std::shared_ptr<Ledger>
 }
 
 Status SourceEnd::standing() const {
-  if (fate_->failed || fate_->faulted) return Status::failed;
+  if (fate_->failed || fate_->faulted || fate_->birth.is_inherited()) return Status::failed;
   return closed_ ? Status::ended : Status::ok;
 }
 
@@ -63,11 +63,15 @@ bool SourceEnd::has(u32 count) const noexcept {
   return produced() + std::min(count, depth()) <= released() + depth();
 }
 
-// Another thread holds the gate only to seal a closed stream.
+// Another thread holds the gate only to seal a closed stream. A stop that finds the gate open after
+// the close takes the stream to be whole, so the close is asked about again.
 Status SourceEnd::enter() {
   if (const Status status = standing(); status != Status::ok) return status;
   Gate open = Gate::open;
-  return gate_.compare_exchange_strong(open, Gate::busy) ? Status::ok : Status::ended;
+  if (!gate_.compare_exchange_strong(open, Gate::busy)) return Status::ended;
+  if (!closed_) return Status::ok;
+  leave();
+  return Status::ended;
 }
 
 Status SourceEnd::enter_with_room(Duration timeout) {
@@ -250,7 +254,7 @@ void SourceEnd::pass_over(u64 count) noexcept {
 
 void SourceEnd::close() noexcept {
   closed_ = true;
-  seal();
+  if (!fate_->birth.is_inherited()) seal();
 }
 
 void SourceEnd::seal() noexcept {

@@ -58,6 +58,8 @@ class alignas(line_bytes) SourceEnd final : public WriterCore {
   const Supply& supply() const { return supply_; }
   u64 incomplete() const { return incomplete_.get(); }
   bool is_closed() const { return closed_; }
+  // It is closed, and no record is on its way in.
+  bool has_sent_all() const { return closed_ && gate_ != Gate::busy; }
   u64 given_up() const { return given_up_.get(); }
   u64 withdrawn() const { return withdrawn_.get(); }
 

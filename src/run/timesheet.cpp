@@ -29,7 +29,7 @@ void Timesheet::look() {
     Times& times = times_[index];
     const u64 ready = accounts.ready_for(index);
     const u64 in_hand = sinks_[index] && sinks_[index]->is_busy() ? 1 : 0;
-    if (accounts.has_no_room(index) && (ready != 0 || role.inlets.empty())) {
+    if (accounts.full_reader(index) && (ready != 0 || role.inlets.empty())) {
       times.blocked += step;
     } else {
       times.working += step * i64(std::min<u64>(ready + in_hand, role.replicas)) / role.replicas;

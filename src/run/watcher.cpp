@@ -19,6 +19,7 @@ void Watcher::operator()() const noexcept try {
     if (!fate->halted) std::this_thread::sleep_for(500us + extra_us * 1us);
     is_last_round = fate->halted;
     timesheet->look();
+    watchdog->look();
     for (const std::shared_ptr<SourceEnd>& source : sources) source->seal();
     tell_links();
     read_lines(*rig, log);

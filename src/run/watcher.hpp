@@ -8,6 +8,7 @@
 #include "run/nodes.hpp"
 #include "run/source_end.hpp"
 #include "run/timesheet.hpp"
+#include "run/watchdog.hpp"
 
 namespace headrace::detail {
 
@@ -16,12 +17,13 @@ struct Watcher {
   std::shared_ptr<Fate> fate;
   std::vector<std::shared_ptr<SourceEnd>> sources;
   std::shared_ptr<Timesheet> timesheet;
+  std::shared_ptr<Watchdog> watchdog;
   std::function<void()> tell_links;  // what is answered
   Log log;
 
-  // Until the teams have halted: keeps the timesheet, sends the end markers that found no room at
-  // first, passes on what stages log, and notices one that has failed. After a fault, the other
-  // branches get a stop's usual deadline.
+  // Until the teams have halted: keeps the timesheet and the watchdog, sends the end markers that
+  // found no room at first, passes on what stages log, and notices one that has failed. After a
+  // fault, the other branches get a stop's usual deadline.
   void operator()() const noexcept;
 };
 

@@ -42,7 +42,7 @@ class Collector {
 std::unique_ptr<Collector> collect_slots(const RingView& view, u64 start);
 
 // A result of more than `usual_bytes` may make `poll` allocate.
-std::unique_ptr<Collector> collect_queues(const RingSpec& spec, const RingView& view,
+std::unique_ptr<Collector> collect_queues(const RingSpec& spec, const RingView& view, u64 start,
                                           u64 usual_bytes);
 
 }  // namespace headrace::detail

@@ -19,8 +19,9 @@ constexpr u32 prefetched_rows = 3;
 
 class QueueCollector final : public Collector {
  public:
-  QueueCollector(const RingSpec& spec, const RingView& view, u64 usual_bytes)
-      : view_(view), lanes_(spec.writer_lanes), read_(spec.writer_teams) {
+  QueueCollector(const RingSpec& spec, const RingView& view, u64 start, u64 usual_bytes)
+      : view_(view), lanes_(spec.writer_lanes), read_(spec.writer_teams, first_word(start)) {
+    for (u32 team = 0; team < read_.size(); ++team) *Queue(view_, team).released() = read_[team];
     reserve(std::clamp(usual_bytes, least_reserved_bytes, most_reserved_bytes));
   }
 
@@ -139,9 +140,9 @@ class QueueCollector final : public Collector {
 
 }  // namespace
 
-std::unique_ptr<Collector> collect_queues(const RingSpec& spec, const RingView& view,
+std::unique_ptr<Collector> collect_queues(const RingSpec& spec, const RingView& view, u64 start,
                                           u64 usual_bytes) {
-  return std::make_unique<QueueCollector>(spec, view, usual_bytes);
+  return std::make_unique<QueueCollector>(spec, view, start, usual_bytes);
 }
 
 }  // namespace headrace::detail

@@ -34,9 +34,10 @@ void demote([[maybe_unused]] const u64* word) {
 OutletPlace first_place(const RingView& view, u64 start, u32 replica) {
   OutletPlace place{};
   if ((view.kind & EndKind::queue) != 0) {
-    place.room_until = u64{1} << view.depth;
+    place.at.position = first_word(start);
+    place.room_until = place.at.position + (u64{1} << view.depth);
   } else {
-    place.at = {start + replica, replica, 0};
+    place.at = first_cursor(start, replica);
     place.room_until = start + ((view.kind & EndKind::latest) != 0 ? 0 : view.depth);
   }
   return place;

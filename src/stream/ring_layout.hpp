@@ -59,4 +59,12 @@ class RingLayout {
   u64 bytes_;
 };
 
+// Where a replica starts in a ring. Positions and laps both count from `start`, so that a run can
+// begin just below the wrap of either.
+inline Cursor first_cursor(u64 start, u32 replica) {
+  return {start + replica, replica, u32(start)};
+}
+// The same in a queue, which is read in whole rows.
+inline u64 first_word(u64 start) { return start / row_words * row_words; }
+
 }  // namespace headrace::detail

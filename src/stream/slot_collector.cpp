@@ -10,7 +10,7 @@ class SlotCollector final : public Collector {
  public:
   SlotCollector(const RingView& view, u64 start)
       : view_(view), message_(allocate_pages(view.message_bytes())) {
-    place_.at.position = start;
+    place_.at = first_cursor(start, 0);
     oldest_loan_ = place_;
   }
 

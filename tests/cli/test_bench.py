@@ -45,6 +45,14 @@ class Bench(unittest.TestCase):
                     self.assertEqual(row["lost"], 0)
         self.assertEqual(done.returncode, 1 if ours["daq"]["lost"] else 0, done.stderr)
 
+    def test_a_soak_and_stops_account_for_every_record(self):
+        done = bench("--json", "soak", "stop")
+        self.assertNotEqual(done.stdout, "", done.stderr)
+        soak, *stops = json.loads(done.stdout)["results"]
+        self.assertEqual(soak["records"], PACED_RECORDS)
+        self.assertLessEqual({"memory_mb", "changes", "max_us"}, set(soak))
+        self.assertEqual([row["variant"] for row in stops], ["headrace", "abort", "unread"])
+
     def test_links_are_timed_beside_bare_ucx(self):
         program = BINARY.with_name("bench_links")
         if not program.exists():

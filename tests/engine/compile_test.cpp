@@ -41,7 +41,7 @@ TEST_P(Ptx, every_stage_compiles_and_synchronises_by_acquire_alone) {
   for (const char* type : {"add", "peaks"}) {
     SCOPED_TRACE(type);
     const Plan plan = plan_for(chain({{"dtype", variant.dtype}, {"shape", variant.samples}}, type));
-    const std::string ptx = compile(plan, variant.architecture).ptx;
+    const std::string ptx = ptx_of(plan, variant.architecture);
     EXPECT_THAT(ptx, Not(HasSubstr(".volatile")));
     EXPECT_THAT(ptx, Not(HasSubstr("ld.global.nc")));
     EXPECT_THAT(ptx, Not(testing::ContainsRegex("(atom|red)[a-z.]*\\.sys")));

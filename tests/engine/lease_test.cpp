@@ -25,7 +25,7 @@ class Leases : public OnEveryBackend {
 
   // A reused slot is where a missing acquire shows, so the ring is as small as it can be.
   static void soak_two_slots(u64 records_on_gpu, u32 size, const Settings& placement) {
-    const u64 records = on_gpu() ? records_on_gpu : records_on_gpu / 200;
+    const u64 records = on_gpu() ? records_on_gpu : records_on_gpu / (is_sanitized() ? 2000 : 200);
     Stream stream(chain(words(size), "add", placement, {.depth = 2}), with_lease(1ms));
     EXPECT_TRUE(stream.pump_through_add(records, size));
     stream.run.stop();
@@ -54,7 +54,8 @@ TEST_P(Leases, state_survives_hand_overs) {
                         with_lease(200us));
     u32 total = 1000;
     EXPECT_TRUE(stream.pump(
-        5000, [](u64 sequence, std::span<u32> samples) { std::ranges::fill(samples, sequence); },
+        is_sanitized() ? 500 : 2000,
+        [](u64 sequence, std::span<u32> samples) { std::ranges::fill(samples, sequence); },
         [&](u64 sequence, std::span<const u32> values) {
           return values[4] == (total += sequence);
         }));

@@ -93,4 +93,25 @@ struct CountUp {
   }
 };
 
+// Passes records on, until a sample tells the last member to do harm.
+struct Wreck {
+  static constexpr u32 loop = 100;
+  static constexpr u32 stray = 200;
+
+  static constexpr const char* opencl = R"(
+    void run(Call* call) {
+      while (*(volatile global const uint*)call->in == 100) {}
+      for (uint i = team_rank(); i < call->size; i += team_size()) call->out[i] = call->in[i];
+    })";
+
+  template <class Team>
+  HEADRACE_FN void run(Team team, In<u32> in, Out<u32> out) const {
+    const u32 harm = team.rank() + 1 == team.size() ? in[0] : 0;
+    for (volatile bool stays = harm == loop; stays;) {  // NOLINT(bugprone-infinite-loop)
+    }
+    if (harm == stray) *reinterpret_cast<volatile u32*>(u64{harm}) = 1;
+    for (const u32 i : team.indices(in.size())) out[i] = in[i];
+  }
+};
+
 }  // namespace headrace::test

@@ -53,7 +53,7 @@ void expect_sound_code(u32 size, const Settings& team, int architecture) {
   // The kinds from `indirect` on are compiled with the users' buffers and kernels.
   EXPECT_EQ(kinds % EndKind::indirect, EndKind::indirect - 1);
 
-  const std::string ptx = compile(plan, architecture).ptx;
+  const std::string ptx = ptx_of(plan, architecture);
   EXPECT_THAT(ptx, HasSubstr("ld.acquire.sys"));
   EXPECT_THAT(ptx, Not(HasSubstr(".volatile")));
   EXPECT_THAT(ptx, Not(testing::ContainsRegex("(atom|red)[a-z.]*\\.sys")));
@@ -73,7 +73,7 @@ TEST(Kernels, each_gpu_has_a_kernel_of_its_own_stages) {
   const Plan plan = make_plan(assemble(GraphAccess::of(pipeline)).network, machine, true);
   // What the first writes into the second's memory needs more than a fence within its own GPU.
   EXPECT_NE(plan.outlet_kind(plan.roles[1], 0) & EndKind::remote, 0);
-  EXPECT_NE(compile(plan, 90, 1).ptx, compile(plan, 90, 2).ptx);
+  EXPECT_NE(ptx_of(plan, 90, 1), ptx_of(plan, 90, 2));
 }
 
 }  // namespace

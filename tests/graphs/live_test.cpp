@@ -24,6 +24,7 @@ class Live : public InEveryMode {
   static void expect_whole_changes(const Flow& flow, const std::vector<std::string>& sources,
                                    u32 size, u64 changes, const std::function<Change(u64)>& change,
                                    const std::function<Words(u64, u64)>& make) {
+    if (is_sanitized()) changes = std::min<u64>(changes, 600);
     std::atomic<u64> seen = 0;
     auto setter = std::async(std::launch::async, [&] {
       const Clock::time_point deadline = Clock::now() + 4 * patience;

@@ -11,16 +11,14 @@
 // The ring is its two counts, and all words are sequentially consistent. The stop has no deadline.
 //
 // Checked: one thread at a time uses the ring; nothing follows the end marker; every record that
-// `push` accepted is answered, or else was in `push` at the close and is counted as lost; and,
-// under weak fairness, the stop returns.
+// `push` accepted is answered; and, under weak fairness, the stop returns.
 
 #include "planted.pml"
 
 #define SEAL_IGNORES_GATE 1
 #define STOP_DOES_NOT_DRAIN 2
-// No bug, but a stricter check that the protocol fails: `drained` does not look at the gate, so it
-// can hold while a `push` that will succeed is under way.
-#define EXPECT_NO_LOSS 3
+#define DRAIN_IGNORES_GATE 3
+#define CLOSE_NOT_ASKED_AGAIN 4
 
 #define DEPTH 2
 #define RECORDS 3
@@ -38,15 +36,14 @@ bool halted;
 // No part of the protocol: only the checks read them.
 byte ring_users;
 bool in_push;
-bool closed_in_push;
 
 hidden byte ring_is_own;
 hidden byte end_is_last;
-hidden byte loss_is_allowed;
+hidden byte all_are_answered;
 
 #define has_room (position < answered + DEPTH)
 #define may_seal (gate == open || (gate == busy && planted(SEAL_IGNORES_GATE)))
-#define drained (closed && (ended || answered >= produced))
+#define drained (closed && (gate != busy || planted(DRAIN_IGNORES_GATE)) && (ended || answered >= produced))
 
 inline take_ring() {
   gate = busy;
@@ -80,9 +77,13 @@ active proctype Writer() {
      if
      :: atomic { gate == open -> take_ring() }
         if
-        :: atomic { has_room -> publish(); position++ }
-           produced = position
-        :: !has_room
+        :: closed && !planted(CLOSE_NOT_ASKED_AGAIN)
+        :: else ->
+           if
+           :: atomic { has_room -> publish(); position++ }
+              produced = position
+           :: !has_room
+           fi
         fi;
         leave_ring(open)
      :: gate != open
@@ -108,16 +109,14 @@ active proctype Pipeline() {
 }
 
 active proctype Stopper() {
-  atomic { closed = true; closed_in_push = in_push }
+  closed = true;
   seal();
   drained || planted(STOP_DOES_NOT_DRAIN);
   halted = true;
   atomic {
     !in_push;
-    // What the counters call lost is `produced - answered`.
-    loss_is_allowed = produced == position &&
-                      produced - answered <= (closed_in_push && !planted(EXPECT_NO_LOSS));
-    assert(loss_is_allowed)
+    all_are_answered = answered == position;
+    assert(all_are_answered)
   }
 }
 

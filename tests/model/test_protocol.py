@@ -132,7 +132,7 @@ class Close(Model, unittest.TestCase):
     file = "close.pml"
     bugs = (
         ("SEAL_IGNORES_GATE", broken("ring_is_own")),
-        ("STOP_DOES_NOT_DRAIN", broken("loss_is_allowed")),
-        # No bug: it shows that the protocol needs the model's allowance for a push at the close.
-        ("EXPECT_NO_LOSS", broken("loss_is_allowed")),
+        ("STOP_DOES_NOT_DRAIN", broken("all_are_answered")),
+        ("DRAIN_IGNORES_GATE", broken("all_are_answered")),
+        ("CLOSE_NOT_ASKED_AGAIN", broken("all_are_answered")),
     )

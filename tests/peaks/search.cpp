@@ -32,7 +32,7 @@ bool same_peak(const Peak& a, const Peak& b) {
 Settings PeaksTest::affordable(Settings stage, bool is_float32) {
   const bool is_slow =
       GetParam().backend == Backend::opencl && detail::opencl::Device::get(0).facts.is_cpu;
-  if (is_slow && !is_float32) stage.erase("team");
+  if (is_slow && (!is_float32 || GetParam().mode == Mode::resident)) stage.erase("team");
   return stage;
 }
 

@@ -55,7 +55,8 @@ class PeaksTest : public OnEveryBackend {
  protected:
   static constexpr std::uint32_t max_depth = 4;
 
-  // PoCL takes 20 s to compile for a team of many, so on OpenCL's CPUs only float32 has one.
+  // PoCL takes 20 s to compile for a team of many, so on OpenCL's CPUs only float32 has one, when
+  // launched.
   static Settings affordable(Settings stage, bool is_float32);
 
   // One run answers all the records. `sent` is empty, or holds each record's own ranges.

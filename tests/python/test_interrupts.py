@@ -108,6 +108,26 @@ class Interrupts(Case):
             time.sleep(0.05)
         """)
 
+    def test_a_forked_child_that_exits_leaves_the_run_alone(self):
+        done = run_python(
+            """
+            import os, sys, headrace
+            from support import chain
+
+            run = headrace.Run(chain(), backend="cpu", log=print)
+            if os.fork() == 0:
+                try:
+                    run.counters()
+                except headrace.Error as error:
+                    print(error, flush=True)
+                sys.exit()
+            assert os.wait()[1] == 0
+            print(*next(run.stream([[1, 2, 3, 4]])).values)
+            """
+        )
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertRegex(done.stdout, "does not survive a fork.*\n1.0 2.0 3.0 4.0\n")
+
     def test_the_interpreter_s_exit_finishes_a_live_run_s_files(self):
         path = self.folder() / "out.npy"
         self.assert_ends_cleanly(

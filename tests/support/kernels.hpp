@@ -16,7 +16,7 @@ inline detail::Plan plan_for_gpu(const Pipeline& pipeline) {
 
 // The kernel synchronises by acquire alone. Returns its PTX. This needs NVRTC.
 inline std::string expect_sound_kernel(const Pipeline& pipeline, int architecture) {
-  std::string ptx = detail::compile(plan_for_gpu(pipeline), architecture).ptx;
+  std::string ptx = detail::ptx_of(plan_for_gpu(pipeline), architecture);
   const auto has = [&](const char* text) { return ptx.find(text) != std::string::npos; };
   EXPECT_TRUE(has("ld.acquire.sys"));
   for (const char* banned : {".volatile", "ld.global.nc"}) {

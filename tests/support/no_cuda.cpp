@@ -5,14 +5,14 @@
 
 namespace headrace::detail {
 
-Kernel compile(const Plan& /*plan*/, int /*architecture*/, u32 /*grid*/) {
+std::string ptx_of(const Plan& /*plan*/, int /*architecture*/, u32 /*grid*/) {
   [] { GTEST_SKIP() << "this build has no CUDA back end"; }();
   // GoogleTest ends a test at this exception, and adds nothing to its result.
   throw testing::AssertionException({testing::TestPartResult::kSkip, __FILE__, __LINE__, ""});
 }
 
 Kernel cached_kernel(const Plan& plan, int architecture, const KernelCache& /*cache*/, u32 grid) {
-  return compile(plan, architecture, grid);
+  return {ptx_of(plan, architecture, grid), ""};
 }
 
 }  // namespace headrace::detail

@@ -14,7 +14,16 @@ class Steward {
   __device__ Steward(const Lease& lease, Orders* orders)
       : lease_(lease), orders_(orders), all_blocks_(lease.number * (gridDim.x - 1)) {}
 
+  // It stays until the last block has gone, also after a stop, so that it can still trap.
   __device__ void serve() {
+    keep_time();
+    while (read(lease_.control->departed) < all_blocks_) obey();
+  }
+
+ private:
+  __device__ static u64 read(const LoneWord& word) { return load_relaxed<Scope::gpu>(&word.value); }
+
+  __device__ void keep_time() {
     Control& control = *lease_.control;
     while (read(control.arrived) < all_blocks_) {
       if (!obey()) return;
@@ -32,16 +41,10 @@ class Steward {
         pulse = latest;
       } else if (latest != pulse || age_ns - term_ns_ >= term_ns_ / 16) {
         store_relaxed<Scope::gpu>(&control.called.value, lease_.number);
-        break;
+        return;
       }
     }
-    while (read(control.departed) < all_blocks_) {
-      if (!obey()) return;
-    }
   }
-
- private:
-  __device__ static u64 read(const LoneWord& word) { return load_relaxed<Scope::gpu>(&word.value); }
 
   // Reads the orders now and then, which leaves the bus to the teams. False after a stop.
   __device__ bool obey() {
@@ -49,6 +52,7 @@ class Steward {
     if (now_ns() - obeyed_ns_ < interval_ns) return true;
     obeyed_ns_ = now_ns();
     term_ns_ = lease_.obey(*orders_);
+    if (term_ns_ == Orders::trap) __trap();
     return term_ns_ != Orders::stop;
   }
 
@@ -91,12 +95,12 @@ struct Cast {
 
 template <class... Casts, class Table>
 HEADRACE_FN void serve_grid(const Lease& lease, Orders* orders, const Table& tables) {
-  // A launch that was queued before a stop finds the teams' places as the stop left them.
-  if (__syncthreads_or(lease.stopped())) return;
   if (blockIdx.x == gridDim.x - 1) {
     if (threadIdx.x == 0) Steward(lease, orders).serve();
     return;
   }
+  // A launch that was queued before a stop finds the teams' places as the stop left them.
+  if (__syncthreads_or(lease.stopped())) return lease.depart();
   extern __shared__ __align__(sizeof(Seat)) u8 near[];
   Control& control = *lease.control;
   if (threadIdx.x == 0) atomicAdd(reinterpret_cast<unsigned long long*>(&control.arrived), 1);
@@ -104,7 +108,7 @@ HEADRACE_FN void serve_grid(const Lease& lease, Orders* orders, const Table& tab
   const Wiring* wiring = tables.wirings;
   const RingView* rings = tables.ends;
   (Casts::serve(*wiring++, (rings += Casts::ends) - Casts::ends, lease, block, near) || ...);
-  if (threadIdx.x == 0) atomicAdd(reinterpret_cast<unsigned long long*>(&control.departed), 1);
+  lease.depart();
 }
 
 }  // namespace headrace::detail

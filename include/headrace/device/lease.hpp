@@ -22,9 +22,10 @@ inline constexpr u64 never = ~u64{0};
 
 struct Orders {
   static constexpr u64 stop = 0;
-  LoneWord term_ns;   // how long a lease lasts, `never`, or `stop`
-  LoneWord begun;     // the newest lease whose blocks have all reported in
-  LoneWord finished;  // not 0 once no further lease has anything to do
+  static constexpr u64 trap = 1;  // the only way to end a block that never waits
+  LoneWord term_ns;               // how long a lease lasts, `never`, or one of these
+  LoneWord begun;                 // the newest lease whose blocks have all reported in
+  LoneWord finished;              // not 0 once no further lease has anything to do
 };
 
 struct Control {
@@ -48,6 +49,13 @@ struct Lease {
     const u64 term_ns = load_relaxed<Scope::system>(&orders.term_ns.value);
     if (term_ns == Orders::stop) store_relaxed<Scope::gpu>(&control->called.value, never);
     return term_ns;
+  }
+
+  // Every block but the steward calls this once in each launch, however it leaves.
+  HEADRACE_FN void depart() const {
+#ifdef __CUDA_ARCH__
+    if (threadIdx.x == 0) atomicAdd(reinterpret_cast<unsigned long long*>(&control->departed), 1);
+#endif
   }
 
   // One thread's wait in the middle of its work, which only a stop ends. False then.

@@ -98,6 +98,8 @@ class Role {
     if (unit_.rank() != 0) return;
     intake_.save();
     wiring_.progress[team_] = progress_;
+    // Only the watchdog reads this, and nothing on the strength of it.
+    store_relaxed<Scope::system>(&tally().left, lease_.number);
     if (lease_.stepwise) store_after_reads(&tally().parting, parting_);
   }
 

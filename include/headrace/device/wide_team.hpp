@@ -51,7 +51,9 @@ class WideTeam : public TeamBase<WideTeam<Unit, Waiter>> {
   // together. A stop does, and then this call does not return.
   HEADRACE_FN void sync() const {
     unit_.sync();
-    if (units_ > 1 && !unit_.any(unit_.rank() == 0 && meet())) abandon();
+    if (units_ == 1 || unit_.any(unit_.rank() == 0 && meet())) return;
+    if constexpr (is_same<Waiter, Lease>) waiter_.depart();
+    abandon();
   }
 
   template <class T, class Op>

@@ -39,6 +39,7 @@ struct alignas(line_bytes) Tally {
   u64 version;   // of the newest record that it has seen
   u64 dropped;   // records that found no room, or samples that wait for their window
   u64 parting;   // how a stepwise lease ended: `worked` and `has_more`
+  u64 left;      // the number of the last lease that it has left
   u64 consumed[max_input_ports];  // these two only if the role is uneven
   u64 skipped[max_input_ports];
 };

@@ -66,10 +66,20 @@ struct Crew {
     }
   }
 
+  // A thread that has gone is in no later lease.
+  void sign_off(u32 role, u32 unit) const {
+    const Wiring& wiring = rig->floor.wirings[role];
+    if (unit % wiring.units != 0) return;
+    store_relaxed<Scope::system>(&wiring.tallies[unit / wiring.units].left, never);
+  }
+
   // The steward's part: ends a lease after each term, and all of them at the stop.
   void keep_time(Duration term, const std::future<void>& stop) {
-    while (stop.wait_until(deadline_after(term)) == std::future_status::timeout) {
+    const Duration nap = std::min(term, short_term);
+    for (Duration age{}; stop.wait_for(nap) == std::future_status::timeout;) {
+      if ((age += nap) < term && !is_hurried) continue;
       store_relaxed<Scope::gpu>(&control->called.value, leases++);
+      age = {};
     }
     store_relaxed<Scope::gpu>(&control->called.value, never);
   }
@@ -77,6 +87,7 @@ struct Crew {
   std::shared_ptr<Rig> rig;
   Control* control;
   std::atomic<u64> leases = 1;
+  std::atomic<bool> is_hurried = false;
 };
 
 class CpuExecution final : public Execution {
@@ -103,6 +114,7 @@ class CpuExecution final : public Execution {
   }
 
   u64 leases() const override { return crew_->leases; }
+  void hurry(bool is_hurried) override { crew_->is_hurried = is_hurried; }
 
  private:
   void add_thread(u32 role, u32 unit, const FailureHandler& fail, Cores& cores,
@@ -112,11 +124,11 @@ class CpuExecution final : public Execution {
         [crew = crew_, role, unit, fail, offload = std::move(offload)]() mutable {
           try {
             crew->serve(role, unit, std::move(offload));
-          } catch (const Stopped&) {
-            return;
+          } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch): it has done its job.
           } catch (...) {
             fail(std::current_exception());
           }
+          crew->sign_off(role, unit);
         },
         cores.next());
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
 
 #include "backend/cuda/executor.hpp"
@@ -10,6 +11,7 @@ namespace headrace::detail {
 namespace {
 
 constexpr int oldest_architecture = 75;
+constexpr Duration term_under_watchdog = std::chrono::milliseconds(250);
 
 std::string allocating(u64 bytes, const char* kind) {
   return "allocate " + std::to_string(divide_up<u64>(bytes, 1 << 20)) + " MiB of " + kind +
@@ -44,6 +46,8 @@ Card::Card(u32 ordinal) : ordinal_(ordinal) {
                   attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   multiprocessors_ = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   shared_bytes_ = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  has_watchdog_ = attribute(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT) != 0 ||
+                  secure_getenv("HEADRACE_DISPLAY_WATCHDOG") != nullptr;
   if (architecture_ < oldest_architecture) {
     throw CudaAbsent(name_ + " is older than compute capability 7.5");
   }
@@ -76,7 +80,8 @@ bool Card::reach_into(const Card& peer) {
 }
 
 void Card::write_orders() const {
-  const u64 longest_ns = turns_ > 0 ? short_term.count() : never;
+  u64 longest_ns = has_watchdog_ ? term_under_watchdog.count() : never;
+  if (hastes_ > 0) longest_ns = short_term.count();
   for (const auto& [orders, tenant] : tenants_) {
     // The order carries no other data with it.
     store_relaxed<Scope::system>(&orders->term_ns.value, std::min(tenant.term_ns, longest_ns));
@@ -91,15 +96,15 @@ Card::Context::~Context() {
   calls_.cuCtxPopCurrent(&popped);
 }
 
-Card::Turn::Turn(Card& card) : card_(card), context_(card) {
+Card::Haste::Haste(Card& card) : card_(card) {
   const std::scoped_lock lock(card_.mutex_);
-  ++card_.turns_;
+  ++card_.hastes_;
   card_.write_orders();
 }
 
-Card::Turn::~Turn() {
+Card::Haste::~Haste() {
   const std::scoped_lock lock(card_.mutex_);
-  --card_.turns_;
+  --card_.hastes_;
   card_.write_orders();
 }
 
@@ -123,9 +128,10 @@ Card::Tenancy::~Tenancy() {
   card_.tenants_.erase(&orders_);
 }
 
-void Card::Tenancy::order_stop() {
+void Card::Tenancy::order(u64 ending) {
   const std::scoped_lock lock(card_.mutex_);
-  card_.tenants_[&orders_].term_ns = Orders::stop;
+  u64& term_ns = card_.tenants_[&orders_].term_ns;
+  if (term_ns != Orders::trap) term_ns = ending;
   card_.write_orders();
 }
 

@@ -27,6 +27,9 @@ class Card {
   // The most that a block may have.
   u32 shared_bytes() const { return shared_bytes_; }
 
+  // Whether the driver ends kernels that run for seconds, as it does under a display.
+  bool has_watchdog() const { return has_watchdog_; }
+
   // Lets this card's kernels use the other's memory. False if the two do not allow that.
   bool reach_into(const Card& peer);
 
@@ -42,18 +45,26 @@ class Card {
     const Driver& calls_ = driver();
   };
 
-  // The same, for calls that wait for running kernels, such as a free or a module load. Grids on a
-  // long or endless lease take short ones while it lives, so that those calls return.
-  class Turn {
+  // Grids on a long or endless lease take short ones while it lives.
+  class Haste {
    public:
-    explicit Turn(Card& card);
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
-    ~Turn();
+    explicit Haste(Card& card);
+    Haste(const Haste&) = delete;
+    Haste& operator=(const Haste&) = delete;
+    ~Haste();
 
    private:
     Card& card_;
+  };
+
+  // Both, for calls that may wait for running kernels, such as a free or a module load.
+  class Turn {
+   public:
+    explicit Turn(Card& card) : context_(card), haste_(card) {}
+
+   private:
     Context context_;
+    Haste haste_;
   };
 
   // A grid's hold on multiprocessors, and the only writer of its orders. Throws `Error` if the grid
@@ -65,15 +76,13 @@ class Card {
     Tenancy& operator=(const Tenancy&) = delete;
     ~Tenancy();
 
-    void order_stop();
+    // `Orders::stop` or `Orders::trap`. A trap is never taken back.
+    void order(u64 ending);
 
    private:
     Card& card_;
     Orders& orders_;
   };
-
-  // The longest lease during a `Turn`.
-  static constexpr Duration short_term = std::chrono::milliseconds(20);
 
   // Pinned host memory, which the GPU reaches at the same address.
   Memory allocate_host(u64 bytes);
@@ -98,11 +107,12 @@ class Card {
   int architecture_;
   u32 multiprocessors_;
   u32 shared_bytes_;
+  bool has_watchdog_;
 
   mutable std::mutex mutex_;  // never held across a CUDA call
   std::map<Orders*, Tenant> tenants_;
   u32 taken_ = 0;
-  u32 turns_ = 0;
+  u32 hastes_ = 0;
 };
 
 }  // namespace headrace::detail

@@ -4,7 +4,8 @@
 
 namespace headrace::detail {
 
-// A card's own memory. Copies into it go on beside a running kernel.
+// A card's own memory. Copies go on beside a running kernel, unless the driver has given both
+// streams one hardware queue.
 class CardSpace final : public Space {
  public:
   explicit CardSpace(Card& card) : card_(card), stream_(card.new_stream()) {}
@@ -18,14 +19,14 @@ class CardSpace final : public Space {
   }
 
   void write(void* to, const void* from, u64 bytes) const override {
-    const Card::Context context(card_);
+    const Card::Turn turn(card_);
     finish(driver().cuMemcpyHtoDAsync(bit_cast<CUdeviceptr>(to), from, bytes, stream_.get()));
   }
 
   void write_word(u64* to, u64 value) const override { write(to, &value, sizeof value); }
 
   void read(void* to, const void* from, u64 bytes) const override {
-    const Card::Context context(card_);
+    const Card::Turn turn(card_);
     finish(driver().cuMemcpyDtoHAsync(to, bit_cast<CUdeviceptr>(from), bytes, stream_.get()));
   }
 

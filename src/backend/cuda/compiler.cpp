@@ -151,11 +151,10 @@ std::string read_output(nvrtcProgram program, GetSize get_size, Get get) {
   return bytes;
 }
 
-}  // namespace
-
-Kernel compile(const Plan& plan, int architecture, u32 grid) {
+// `read(program, log)` takes what is wanted of the result.
+template <class Read>
+auto compile(const Sources& source, Read read) {
   const Nvrtc& calls = nvrtc();
-  const Sources source = program_for(plan, architecture, grid);
   nvrtcProgram program = nullptr;
   check(
       calls.nvrtcCreateProgram(&program, source.text.c_str(), "plan.cu", int(source.headers.size()),
@@ -172,10 +171,17 @@ Kernel compile(const Plan& plan, int architecture, u32 grid) {
       read_output(program, calls.nvrtcGetProgramLogSize, calls.nvrtcGetProgramLog);
   if (result != NVRTC_SUCCESS)
     throw InputError(compile_error("the GPU", log.substr(0, log.find('\0'))));
-  return {read_output(program, calls.nvrtcGetCUBINSize, calls.nvrtcGetCUBIN),
-          figure(log, " registers") + " registers, " + figure(log, " bytes stack frame") +
-              " bytes of stack",
-          read_output(program, calls.nvrtcGetPTXSize, calls.nvrtcGetPTX)};
+  return read(program, log);
+}
+
+}  // namespace
+
+std::string ptx_of(const Plan& plan, int architecture, u32 grid) {
+  Sources source = program_for(plan, architecture, grid);
+  source.options[0] = "--gpu-architecture=compute_" + number_text(architecture);
+  return compile(source, [](nvrtcProgram program, const std::string& /*log*/) {
+    return read_output(program, nvrtc().nvrtcGetPTXSize, nvrtc().nvrtcGetPTX);
+  });
 }
 
 // An entry is the usage, a line end, and the code.
@@ -190,9 +196,13 @@ Kernel cached_kernel(const Plan& plan, int architecture, const KernelCache& cach
 
   if (const std::optional<std::string> entry = cache.load(key)) {
     const std::size_t line_end = entry->find('\n');
-    return {entry->substr(line_end + 1), entry->substr(0, line_end), ""};
+    return {entry->substr(line_end + 1), entry->substr(0, line_end)};
   }
-  Kernel kernel = compile(plan, architecture, grid);
+  Kernel kernel = compile(program, [](nvrtcProgram compiled, const std::string& log) {
+    return Kernel{read_output(compiled, nvrtc().nvrtcGetCUBINSize, nvrtc().nvrtcGetCUBIN),
+                  figure(log, " registers") + " registers, " + figure(log, " bytes stack frame") +
+                      " bytes of stack"};
+  });
   cache.store(key, kernel.usage + "\n" + kernel.cubin);
   return kernel;
 }

@@ -15,12 +15,12 @@ inline constexpr const char* tables_name = "headrace_tables";
 struct Kernel {
   std::string cubin;
   std::string usage;  // such as "64 registers, 45056 bytes of shared memory"
-  std::string ptx;    // only if it was compiled just now
 };
 
 // `architecture` is the compute capability times ten. A stage that does not compile throws
 // `InputError`.
-Kernel compile(const Plan& plan, int architecture, u32 grid = 1);
 Kernel cached_kernel(const Plan& plan, int architecture, const KernelCache& cache, u32 grid = 1);
+// The same code before it is assembled.
+std::string ptx_of(const Plan& plan, int architecture, u32 grid = 1);
 
 }  // namespace headrace::detail

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "backend/birth.hpp"
 #include "backend/cuda/card_reach.hpp"
 #include "backend/cuda/card_space.hpp"
 #include "backend/cuda/own_kernel.hpp"
@@ -84,6 +85,8 @@ class CudaExecutor final : public Executor {
 
 std::unique_ptr<Executor> open_cuda(const RunOptions& options, bool compiles) {
   driver();
+  static const Birth first_use;
+  if (first_use.is_inherited()) throw CudaAbsent(lost_in_fork);
   if (compiles) nvrtc();
   return std::make_unique<CudaExecutor>(options, options.device, 1);
 }

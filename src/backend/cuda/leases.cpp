@@ -54,8 +54,22 @@ class CudaExecution final : public Execution {
 
   u64 leases() const override { return leases_->begun(); }
 
+  // All of the card's grids are hurried, since this one may be queued behind another.
+  void hurry(bool is_hurried) override {
+    if (!is_hurried) return haste_.reset();
+    if (!haste_) haste_.emplace(leases_->card());
+  }
+
+  // Left alone, the kernel would hold the GPU, and every call that waits for it, for ever.
+  void evict() override { leases_->stop(Orders::trap); }
+
+  std::string aftermath() const override {
+    return "Its kernel was ended, so the process must be restarted to use the GPU again";
+  }
+
  private:
   std::shared_ptr<Leases> leases_;
+  std::optional<Card::Haste> haste_;
   std::optional<Background> launcher_;
 };
 
@@ -109,13 +123,16 @@ void Leases::drain() const {
   }
 }
 
-void Leases::stop() {
-  {
-    const std::scoped_lock lock(mutex_);
-    stopping_ = true;
-  }
-  if (tenancy_) tenancy_->order_stop();
+void Leases::stop(u64 ending) {
+  const std::scoped_lock lock(mutex_);
+  stopping_ = true;
+  if (tenancy_) tenancy_->order(ending);
   stopped_.notify_one();
+}
+
+void Leases::vacate() {
+  const std::scoped_lock lock(mutex_);
+  tenancy_.reset();
 }
 
 std::unique_ptr<Execution> start_leases(std::shared_ptr<Leases> leases,

@@ -20,11 +20,11 @@ class Leases {
   // For one thread.
   void keep_running();
 
-  // A plain store, which never waits for CUDA.
-  void stop();
+  // A plain store, which never waits for CUDA. Only a plan's grid obeys a trap.
+  void stop(u64 ending = Orders::stop);
 
   // Gives the multiprocessors back, after `keep_running` has returned.
-  void vacate() { tenancy_.reset(); }
+  void vacate();
 
   // The newest lease whose blocks have all reported in.
   u64 begun() const { return load_relaxed<Scope::system>(&orders().begun.value); }
@@ -51,10 +51,10 @@ class Leases {
   Memory orders_;
   std::shared_ptr<CUstream_st> stream_;
   Duration term_;
-  std::optional<Card::Tenancy> tenancy_;
   u64 launched_ = 0;
   std::atomic<bool> stopping_ = false;
-  std::mutex mutex_;  // only for the next
+  std::mutex mutex_;  // for the next two
+  std::optional<Card::Tenancy> tenancy_;
   std::condition_variable stopped_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <filesystem>
@@ -30,6 +31,12 @@ struct CudaRelease {
 };
 constexpr std::array<CudaRelease, 2> cuda_releases{{{13, "nvrtc"}, {12, "nvrtc12"}}};
 constexpr const char* driver_library = "libcuda.so.1";
+
+// After one of these, every call in the process gives it again.
+constexpr std::array lasting_errors{
+    CUDA_ERROR_ILLEGAL_ADDRESS,       CUDA_ERROR_LAUNCH_TIMEOUT,      CUDA_ERROR_ASSERT,
+    CUDA_ERROR_HARDWARE_STACK_ERROR,  CUDA_ERROR_ILLEGAL_INSTRUCTION, CUDA_ERROR_MISALIGNED_ADDRESS,
+    CUDA_ERROR_INVALID_ADDRESS_SPACE, CUDA_ERROR_INVALID_PC,          CUDA_ERROR_LAUNCH_FAILED};
 
 std::string reason_for(const Driver& calls, CUresult result) {
   const char* reason = nullptr;
@@ -141,7 +148,12 @@ const Nvrtc& nvrtc() {
 
 void check(CUresult result, const char* action) {
   if (result == CUDA_SUCCESS) return;
-  throw Error(std::string("cannot ") + action + ": " + reason_for(driver(), result));
+  const std::string reason = reason_for(driver(), result);
+  if (std::ranges::count(lasting_errors, result) != 0) {
+    throw DeviceFault("a kernel has faulted: " + reason +
+                      ". The process must be restarted to use the GPU again");
+  }
+  throw Error(std::string("cannot ") + action + ": " + reason);
 }
 
 void check(nvrtcResult result, const char* action) {

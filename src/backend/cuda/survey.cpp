@@ -74,7 +74,7 @@ GpuFacts survey_card(const Card& card) {
   facts.name = card.name();
   facts.architecture = card.architecture();
   facts.multiprocessors = card.multiprocessors();
-  facts.has_watchdog = card.attribute(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT) != 0;
+  facts.has_watchdog = card.has_watchdog();
   check(driver().cuDriverGetVersion(&facts.cuda_version), "query the driver");
   const Card::Context context(card);
   std::size_t free = 0;

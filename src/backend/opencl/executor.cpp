@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "backend/birth.hpp"
 #include "backend/opencl/feeder.hpp"
 #include "backend/opencl/transport.hpp"
 #include "plan/text.hpp"
@@ -90,6 +91,8 @@ class DeviceExecutor final : public Executor {
 namespace headrace::detail {
 
 std::unique_ptr<Executor> open_opencl(const RunOptions& options) try {
+  static const Birth first_use;
+  if (first_use.is_inherited()) throw opencl::Absent(lost_in_fork);
   return std::make_unique<opencl::DeviceExecutor>(options);
 } catch (const opencl::Absent& absent) {
   throw BackendAbsent("OpenCL", absent.what());

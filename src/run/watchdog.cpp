@@ -1,0 +1,133 @@
+#include "run/watchdog.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "plan/text.hpp"
+
+namespace headrace::detail {
+namespace {
+
+constexpr Duration look_interval = std::chrono::milliseconds(10);
+// A longer gap means that the whole process was suspended, which is no stage's fault.
+constexpr Duration longest_step = std::chrono::milliseconds(50);
+// A long lease is cut short once a team has stayed for this long, to see whether it leaves.
+constexpr Duration suspicious_stay = std::chrono::milliseconds(100);
+
+}  // namespace
+
+Watchdog::Watchdog(std::shared_ptr<const Rig> rig, Books books, Executions executions,
+                   std::shared_ptr<Fate> fate, const RunOptions& options)
+    : rig_(std::move(rig)),
+      books_(std::move(books)),
+      executions_(std::move(executions)),
+      fate_(std::move(fate)),
+      stall_timeout_(options.stall_timeout),
+      idle_timeout_(options.idle_timeout),
+      log_(options.log),
+      records_(rig_->plan.roles.size()) {}
+
+void Watchdog::look() {
+  const Clock::time_point now = Clock::now();
+  if (now - last_look_ < look_interval) return;
+  const Duration step = std::min(now - std::exchange(last_look_, now), longest_step);
+  const Accounts accounts = books_.accounts(*rig_);
+  const Waits waits(rig_->plan, accounts);
+  for (u32 role = 0; role < records_.size(); ++role) {
+    Record& record = records_[role];
+    record.progress.see(accounts.steps_of(role), step);
+    record.is_told &= record.progress.time != Duration::zero();
+  }
+  if (!has_evicted_) watch_stages(accounts, waits, step);
+  if (fate_->stopping || fate_->faulted || fate_->failed) return;
+  watch_waits(waits);
+  watch_sources(accounts, waits, step);
+}
+
+void Watchdog::watch_stages(const Accounts& accounts, const Waits& waits, Duration step) {
+  const Plan& plan = rig_->plan;
+  std::vector<bool> is_suspect(executions_.size());
+  for (u32 role = 0; role < records_.size(); ++role) {
+    if (!plan.is_staged(plan.roles[role])) continue;
+    const u32 grid = plan.roles[role].grid;
+    Record& record = records_[role];
+    // Read in this order, a team that is seen in a lease was in it.
+    const u64 lease = executions_[grid]->leases();
+    const u64 left = rig_->last_lease_left(role);
+    const bool is_in_lease = left < lease;
+    record.stay.see(2 * left + (is_in_lease ? 1 : 0), step);
+    if (accounts.ready_for(role) == 0 || record.progress.time == Duration::zero()) {
+      record.stay.time = {};
+    }
+    if (record.stay.time >= suspicious_stay) is_suspect[grid] = true;
+    if (record.stay.time >= stall_timeout_ && is_in_lease) return evict(role, waits);
+  }
+  for (u32 grid = 0; grid < executions_.size(); ++grid) {
+    if (executions_[grid]) executions_[grid]->hurry(is_suspect[grid]);
+  }
+}
+
+void Watchdog::evict(u32 index, const Waits& waits) {
+  const RolePlan& role = rig_->plan.roles[index];
+  Execution& execution = *executions_[role.grid];
+  fate_->fail(std::make_exception_ptr(
+      Error(rig_->plan.name_of(role) + ": has been in one record of " +
+            in_quotes(rig_->plan.feed_of({index, 0}).name) + " for " +
+            seconds_text(stall_timeout_) + waits.waiters_on(index) +
+            ". If it is only slow, raise `stall_timeout`. " + execution.aftermath())));
+  execution.evict();
+  has_evicted_ = true;
+}
+
+// Back-pressure is no fault, however long it lasts. A ring of waits is.
+void Watchdog::watch_waits(const Waits& waits) {
+  const auto is_still = [&](u32 role) { return records_[role].progress.time >= stall_timeout_; };
+  for (u32 role = 0; role < records_.size(); ++role) {
+    if (records_[role].is_told || !waits.is_blocked(role)) continue;
+    const Waits::Chain chain = waits.chain_from(role);
+    if (!std::ranges::all_of(chain.roles, is_still)) continue;
+    if (chain.is_cycle) {
+      fate_->fail(std::make_exception_ptr(
+          Error("deadlock: " + waits.text_of(chain) + ". Raise the `depth` of the full ring")));
+      return;
+    }
+    log_("no progress for " + seconds_text(stall_timeout_) + ": " + waits.text_of(chain));
+    for (const u32 each : chain.roles) records_[each].is_told = true;
+  }
+}
+
+// What a source has sent is answered first.
+void Watchdog::watch_sources(const Accounts& accounts, const Waits& waits, Duration step) {
+  for (const auto& [role, end] : books_.sources) {
+    const NetworkNode& node = rig_->plan.first_node(rig_->plan.roles[role]);
+    Record& record = records_[role];
+    const bool is_silent = record.progress.time != Duration::zero() && !waits.is_blocked(role);
+    record.silence = is_silent ? record.silence + step : Duration();
+    if (record.silence < idle_timeout_ || node.link || end->is_closed() ||
+        accounts.finished(role) != end->produced() - rig_->plan.start) {
+      continue;
+    }
+    fate_->report(
+        std::make_exception_ptr(Error(node.name + ": no record came within the `idle_timeout` of " +
+                                      seconds_text(idle_timeout_))));
+    fate_->faulted = true;
+  }
+}
+
+std::exception_ptr blamed(const std::exception_ptr& error, const Rig& rig, const Books& books,
+                          u32 grid) try {
+  std::rethrow_exception(error);
+} catch (const DeviceFault& fault) {
+  const Accounts accounts = books.accounts(rig);
+  std::vector<std::string> names;
+  for (u32 role = 0; role < rig.plan.roles.size(); ++role) {
+    if (rig.plan.roles[role].grid != grid || accounts.ready_for(role) == 0) continue;
+    if (!accounts.full_reader(role)) names.push_back(rig.plan.name_of(rig.plan.roles[role]));
+  }
+  if (names.empty()) return error;
+  return std::make_exception_ptr(Error(joined(names, " or ") + ": " + fault.what()));
+} catch (...) {
+  return error;
+}
+
+}  // namespace headrace::detail

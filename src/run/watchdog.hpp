@@ -1,0 +1,70 @@
+// Notices a run that has stopped making progress, and says why.
+//
+// A team that waits leaves when its lease ends. So one that stays is inside its stage, and nothing
+// else is taken for stuck. This costs a record nothing.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "backend/backend.hpp"
+#include "run/books.hpp"
+#include "run/nodes.hpp"
+#include "run/waits.hpp"
+
+namespace headrace::detail {
+
+// By grid, and null where that has no teams.
+using Executions = std::vector<std::shared_ptr<Execution>>;
+
+class Watchdog {
+ public:
+  Watchdog(std::shared_ptr<const Rig> rig, Books books, Executions executions,
+           std::shared_ptr<Fate> fate, const RunOptions& options);
+
+  // For one thread, which calls it often.
+  void look();
+
+  // Whether it has given a stage up.
+  bool has_evicted() const { return has_evicted_; }
+
+ private:
+  // For how long a value has stayed the same.
+  struct Stillness {
+    void see(u64 now, Duration step) {
+      time = std::exchange(value, now) == now ? time + step : Duration();
+    }
+
+    u64 value = never;
+    Duration time{};
+  };
+
+  struct Record {
+    Stillness progress;
+    Stillness stay;  // in one lease or between two, with a record to work on
+    Duration silence{};
+    bool is_told = false;  // the log has said what it waits for
+  };
+
+  void watch_stages(const Accounts& accounts, const Waits& waits, Duration step);
+  void watch_waits(const Waits& waits);
+  void watch_sources(const Accounts& accounts, const Waits& waits, Duration step);
+  void evict(u32 role, const Waits& waits);
+
+  std::shared_ptr<const Rig> rig_;
+  Books books_;
+  Executions executions_;
+  std::shared_ptr<Fate> fate_;
+  Duration stall_timeout_;
+  Duration idle_timeout_;
+  Log log_;
+  Clock::time_point last_look_ = Clock::now();
+  std::vector<Record> records_;  // by role
+  std::atomic<bool> has_evicted_ = false;
+};
+
+// The error of a grid. A `DeviceFault` gains the names of the stages that were at work.
+std::exception_ptr blamed(const std::exception_ptr& error, const Rig& rig, const Books& books,
+                          u32 grid);
+
+}  // namespace headrace::detail
