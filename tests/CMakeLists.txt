@@ -36,7 +36,7 @@ function(headrace_add_tests name)
   headrace_set_test_flags(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE headrace_test_support)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300
-    ENVIRONMENT ${kernel_cache})
+    LABELS ${name} ENVIRONMENT ${kernel_cache})
 endfunction()
 
 # A test for each Python module in this folder. The other arguments are NAME=VALUE, for the
