@@ -11,9 +11,12 @@ HEADER = """\
 struct Spin {
   int at = 0;
   void parameters(auto& declare) { declare(at, {"at"}); }
-  i16 map(i16 x) const {
-    for (volatile bool stays = at != 0 && x == at; stays;) {}
-    return x;
+  template <class Team>
+  void run(Team team, In<i16> in, Out<i16> out) const {
+    for (auto i : team.indices(in.size())) {
+      do *static_cast<volatile i16*>(&out[i]) = in[i];
+      while (at != 0 && in[i] == at);
+    }
   }
 };
 """

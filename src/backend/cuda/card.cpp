@@ -159,7 +159,7 @@ Memory Card::allocate_device(u64 bytes) {
 }
 
 std::shared_ptr<CUstream_st> Card::new_stream() {
-  const Context context(*this);
+  const Turn turn(*this);
   CUstream stream = nullptr;
   check(driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream");
   return {stream, [this](CUstream created) {

@@ -57,14 +57,15 @@ class Card {
     Card& card_;
   };
 
-  // Both, for calls that may wait for running kernels, such as a free or a module load.
+  // Both, for calls that may wait for running kernels, such as a free or a module load. Where
+  // launches block, any call may.
   class Turn {
    public:
-    explicit Turn(Card& card) : context_(card), haste_(card) {}
+    explicit Turn(Card& card) : haste_(card), context_(card) {}
 
    private:
-    Context context_;
     Haste haste_;
+    Context context_;
   };
 
   // A grid's hold on multiprocessors, and the only writer of its orders. Throws `Error` if the grid

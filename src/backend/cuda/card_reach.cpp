@@ -42,7 +42,7 @@ class HostReach final : public Reach {
     static std::recursive_mutex mutex;
     static auto* pins = new std::map<CUdeviceptr, std::weak_ptr<void>>;
     const std::scoped_lock lock(mutex);
-    const Card::Context context(card_);
+    const Card::Turn turn(card_);
     const auto address = bit_cast<CUdeviceptr>(memory);
     const Allocation known(memory);
     if (known.type == CU_MEMORYTYPE_DEVICE || known.managed != 0) {
@@ -91,7 +91,7 @@ class DeviceReach final : public Reach {
   }
 
   std::shared_ptr<void> admit(u8* memory, u64 bytes) const override {
-    const Card::Context context(card_);
+    const Card::Turn turn(card_);
     const Allocation known(memory);
     if (known.type != CU_MEMORYTYPE_DEVICE || known.managed != 0 ||
         u32(known.ordinal) != card_.ordinal() || !known.holds(bytes)) {
@@ -114,7 +114,7 @@ class DeviceReach final : public Reach {
     if (address % getpagesize() != 0) {
       throw InputError("a dma-buf must start at a page; use `allocate`");
     }
-    const Card::Context context(card_);
+    const Card::Turn turn(card_);
     int descriptor = -1;
     check(driver().cuMemGetHandleForAddressRange(&descriptor, address,
                                                  round_up<u64>(bytes, getpagesize()),

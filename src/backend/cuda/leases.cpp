@@ -47,6 +47,8 @@ class CudaExecution final : public Execution {
   // The multiprocessors are free for the next run once this returns true.
   bool halt(Duration patience) override {
     leases_->stop();
+    // Its last launches may be queued behind another grid.
+    const Card::Haste haste(leases_->card());
     if (!launcher_->join_until(deadline_after(patience))) return false;
     leases_->vacate();
     return true;
@@ -106,7 +108,11 @@ void Leases::keep_running() {
 void Leases::serve() {
   const Duration nap = std::min<Duration>(term_ / 4, 2ms);
   while (!stopping_ && !has_finished()) {
-    while (launched_ < begun() + successors && !stopping_) launch_next();
+    while (launched_ < begun() + successors && !stopping_) {
+      launch_next();
+      // A launch that blocks keeps other threads out of the driver, and the nap is their turn.
+      if (idle()) break;
+    }
     if (idle() && begun() != launched_ && !stopping_ && !has_finished()) {
       throw InputError(
           "a block ended without reporting in; begin the kernel with `headrace::Grid grid(lease)`");
