@@ -57,7 +57,7 @@ void add_numbers(const Value& value, const Parameter& parameter, std::vector<T>&
   if (const std::vector<double>* array = value.array()) {
     // Only a number that may be at fault takes the way through text.
     const double least = std::max<double>(parameter.min, std::numeric_limits<T>::lowest());
-    const double most = std::min<double>(parameter.max, std::numeric_limits<T>::max());
+    const double most = std::min(parameter.max, double(std::numeric_limits<T>::max()));
     for (const double item : *array) {
       if (least <= item && item < most && (is_float<T> || item == std::floor(item))) {
         numbers.push_back(T(item));

@@ -144,17 +144,23 @@ std::optional<Message> receive_message(const Descriptor& connection, Clock::time
     got = recv(connection.number(), block.data(), block.size(), 0);
     if (got < 0 && !must_retry()) return std::nullopt;
     bytes.append(block.data(), std::max<ssize_t>(got, 0));
-    if (bytes.size() > max_message_bytes + block.size()) throw Error("the message is too long");
+    if (bytes.size() > max_message_bytes + block.size()) {
+      throw Error("the message is past the limit of " + bytes_text(max_message_bytes));
+    }
   }
+  return message_in(bytes);
+}
+
+std::optional<Message> message_in(std::string_view bytes) {
   const std::size_t line_end = bytes.find('\n');
   if (line_end == std::string::npos) return std::nullopt;
-  const auto words = split(std::string_view(bytes).substr(0, std::min<u64>(line_end, 64)), " ");
+  const auto words = split(bytes.substr(0, std::min<u64>(line_end, 64)), " ");
   if (words.size() != 3 || words[0] != "headrace") return std::nullopt;
   if (words[1] != remote_version) {
     throw Error("one side speaks version " + in_quotes(words[1]) + ", and the other " +
                 std::string(remote_version) + "; take both from one release");
   }
-  return Message{std::string(words[2]), bytes.substr(line_end + 1)};
+  return Message{std::string(words[2]), std::string(bytes.substr(line_end + 1))};
 }
 
 std::string packed(const Value& value) {

@@ -40,6 +40,8 @@ sockaddr_un address_of_run(const std::string& name);
 // past the limit, throws `Error`.
 bool send_message(const Descriptor& connection, const Message& message, Clock::time_point deadline);
 std::optional<Message> receive_message(const Descriptor& connection, Clock::time_point deadline);
+// Empty if the bytes are no message.
+std::optional<Message> message_in(std::string_view bytes);
 
 // A value is a letter, a count of 8 bytes, and then: for `s` the bytes of its text, for `l` a
 // list's values, for `t` a table's keys and values, and for `a` the columns and an array's doubles.

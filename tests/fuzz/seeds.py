@@ -1,0 +1,108 @@
+"""Writes each target's first inputs to FOLDER/TARGET/, and words for all to FOLDER/words."""
+
+import re
+import struct
+import sys
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
+
+from pictures import fits, pgm, tiff, tiled_fits
+from recordings import Record, header, recording
+from support import RECORDS, ROOT, npy_bytes, npy_header
+
+FRAMES = np.arange(72, dtype="u2").reshape(2, 6, 6)
+NUMBERS = [0, 1, -1, 0.5, "1e308", "1e-320", "nan", "inf"]
+NUMBERS += [2**bits + step for bits in (16, 24, 28, 31, 32, 53, 61, 63, 64) for step in (-1, 0)]
+TEXTS = [
+    "time,CH1,CH2\ns,V,V\n0,1,2\n1e-3,2.5,3\n2e-3,1,9.9e37\n",
+    'Model;X\r\n\r\n"Zeit";"CH1 (V)"\r\n0,0;1,5\r\n0,1;2,5\r\n0,2;0,5\r\n',
+    "Record Length,3,Points,0,1\nSource,CH1,,1,2\n,,,2,1\n",
+    "\ufeff# x y\n1 2\n3 4 # note\n",
+    ",column,row\n0,1,2\n1,#N/A,4\n",
+    "12:00:01\t1\t2\n12:00:02\t3\t4\n",
+    '0\n""\n1|2\n',
+    "1,2,3,4\n",
+]
+VALUES = ["50-175,1675-1920", "512x512", "30us", "200:3000", "first:64", "10,40", "0,0,64,48"]
+VALUES += ["true", "int16", "forever", "negative", "6e4", "[::1]:7001", "127.0.0.1:7001"]
+SETTINGS = ["", "2", "1,2,3", "-", "\n3", "2\n2\n2\n2", "0-9,3-20\n\nfirst:4", "Mono12p\n8\n8"]
+
+
+def packed(value):
+    def lead(letter):
+        return letter + struct.pack("<Q", len(value))
+
+    if isinstance(value, str):
+        return lead(b"s") + value.encode()
+    if isinstance(value, list):
+        return lead(b"l") + b"".join(map(packed, value))
+    if isinstance(value, dict):
+        return lead(b"t") + b"".join(packed(key) + packed(item) for key, item in value.items())
+    return lead(b"a") + struct.pack("<Q", 2) + value.tobytes()
+
+
+def pipelines():
+    """Those of the examples and the docs, on standard input and with a built-in stage."""
+    texts = [path.read_text() for path in (ROOT / "examples").glob("*.toml")]
+    for page in (ROOT / "docs").glob("*.md"):
+        texts += re.findall(r"```toml\n(.*?)```", page.read_text(), re.DOTALL)
+    for text in texts:
+        text = re.sub(r'path = "[^"]*"', 'path = "-"', re.sub(r"#.*", "", text))
+        yield re.sub(r'type = "\w+"\s*header = .*', 'type = "add"', text)
+
+
+def seeds():
+    records = [Record(2 * n, row, 1000 * n) for n, row in enumerate(RECORDS)]
+    stack = b"ImageJ=1\nimages=2\n"
+    settings = [{"find": {"height": "2"}}, [["1", "2"], ["3", "4"]], np.arange(4.0)]
+    return {
+        "npy": [
+            npy_bytes(RECORDS),
+            npy_bytes(FRAMES.astype(">i8"), (2, 0)),
+            npy_bytes(np.asfortranarray(FRAMES), (3, 0)),
+            npy_header((0, 4), "<f8"),
+        ],
+        "pgm": [2 * pgm(FRAMES[0]), pgm(FRAMES[0].astype("u1"), True), b"P2 # a\n1 1 9 7"],
+        "fits": [
+            fits(FRAMES.astype("i2"), BZERO=32768, BSCALE=1),
+            fits() + fits(FRAMES[0].astype("i4"), True, EXTNAME="SCI", BLANK=1),
+            tiled_fits(FRAMES.astype("i2"), 4),
+        ],
+        "tiff": [
+            tiff(FRAMES),
+            tiff(FRAMES.astype("f4"), ">", tile=16, deflate=True, big=True),
+            tiff(FRAMES[:1], tags={270: stack, 254: 0}),
+            tiff(FRAMES[:1].astype("u1"), tags={262: 3, 320: 3 * list(range(0, 65536, 256))}),
+        ],
+        "recording": [recording(records), recording(records, shape=(9,), varies=True)],
+        "export": TEXTS,
+        "table": TEXTS,
+        "values": VALUES,
+        "stages": [
+            bytes([kind, 3, place]) + f"{shape}\n{lines}".encode()
+            for kind in range(32)
+            for shape in (96, "12x8")
+            for place, lines in enumerate(SETTINGS)
+        ],
+        "pipeline": pipelines(),
+        "remote": [b"headrace 1 set\n" + packed(value) for value in settings],
+        "wire": [header(shape=(2, 3))[24:-4] + struct.pack("<QQIII", 0, 0, 6, 4, 2)],
+        "cache": [b"key" + 20 * b"0" + b"code"],
+    }
+
+
+def main(folder):
+    for target, inputs in seeds().items():
+        (folder / target).mkdir(parents=True, exist_ok=True)
+        for number, data in enumerate(inputs):
+            content = data.encode() if isinstance(data, str) else data
+            (folder / target / f"seed-{number}").write_bytes(content)
+    names = re.findall(r"`([a-z_]+)`", (ROOT / "docs/pipelines.md").read_text())
+    (folder / "words").write_text("".join(f'"{word}"\n' for word in [*NUMBERS, *sorted({*names})]))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,283 @@
+// libFuzzer's entry points. HEADRACE_FUZZ_TARGET names one of `targets`.
+//
+// A parser may refuse its input only with its own type of error, in one short line. No target opens
+// a socket, looks a name up, starts a compiler or reads a file that its input names.
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <headrace/toml.hpp>
+
+#include "api/assemble.hpp"
+#include "backend/cache.hpp"
+#include "io/array_file.hpp"
+#include "io/camera_source.hpp"
+#include "io/crc32c.hpp"
+#include "io/playback.hpp"
+#include "net/wire.hpp"
+#include "plan/processes.hpp"
+#include "remote/protocol.hpp"
+
+namespace headrace::detail {
+namespace {
+
+using Input = std::string_view;
+
+// A small file may unpack to far more, and no more than this is read of it.
+constexpr u64 most_read_bytes = u64{1} << 20;
+// A folder in which no file can be found.
+constexpr const char* no_folder = "/dev/null";
+
+void expect(bool holds, std::string_view what) {
+  if (holds) return;
+  std::fprintf(stderr, "not as expected: %s\n", in_quotes(what).c_str());
+  std::abort();
+}
+
+// False if the step was refused.
+template <class Fault = InputError, class Step>
+bool attempt(Step step) {
+  try {
+    step();
+    return true;
+  } catch (const Fault& fault) {
+    if constexpr (std::is_base_of_v<Error, Fault>) {
+      const std::string_view line = fault.what();
+      expect(line.size() < 4096 && std::ranges::none_of(line, [](u8 c) { return c < ' '; }), line);
+    }
+    return false;
+  }
+}
+
+enum class Way : u8 { file, pipe };
+
+void put_on_standard_input(Input bytes, Way way = Way::file) {
+  std::array<int, 2> ends{};
+  if (way == Way::pipe) {
+    expect(pipe2(ends.data(), O_NONBLOCK) == 0, "a pipe");
+  } else {
+    ends[0] = memfd_create("input", 0);
+    ends[1] = dup(ends[0]);
+  }
+  const Descriptor reader(ends[0]);
+  const Descriptor writer(ends[1]);
+  // A pipe that is full cuts the input off, which makes it only another input.
+  expect(write(writer.number(), bytes.data(), bytes.size()) >= 0, "a write");
+  lseek(reader.number(), 0, SEEK_SET);
+  dup2(reader.number(), STDIN_FILENO);
+}
+
+// False unless the file's records are small, or it is refused.
+bool play(Input bytes, Settings settings, Way way = Way::file) {
+  put_on_standard_input(bytes, way);
+  settings.emplace("path", "-");
+  bool is_small = true;
+  attempt([&] {
+    Playback playback("input", bind<FileSource>({"input", "file", settings}));
+    playback.max_records();
+    const u64 size = playback.format().bytes();
+    is_small = playback.format().size() <= most_read_bytes && size <= most_read_bytes;
+    if (!is_small) return;
+    const std::atomic<bool> stopping = false;
+    playback.begin(stopping);
+    std::vector<u8> record(size);
+    for (u64 done = 0; done < most_read_bytes && playback.read(record.data());) done += size + 4096;
+  });
+  return is_small;
+}
+
+void read_array(Input bytes, const char* columns = "") {
+  put_on_standard_input(bytes);
+  attempt([&] { read_array_file({"stage", "", {}}, {.name = "array", .columns = columns}, "-"); });
+}
+
+void check_plan(Pipeline pipeline, RunOptions options) {
+  const auto reaches_out = [](const auto& setting) {
+    return setting.first == "header" || setting.second.text().find('/') != std::string::npos;
+  };
+  for (Graph::Vertex& vertex : GraphAccess::of(pipeline).vertices) {
+    if (vertex.type.starts_with("shm") || vertex.type == "camera") return;
+    if (std::ranges::any_of(vertex.settings, reaches_out)) return;
+    vertex.folder = no_folder;
+  }
+  if (options.backend == Backend::opencl) options.backend = Backend::cpu;
+  attempt([&] { pipeline.check(options); });
+}
+
+// In each way that a file is read.
+void fuzz_file(Input bytes) {
+  if (play(bytes, {{"repeat", 2}})) read_array(bytes);
+  play(bytes, {{"as_frames", true}}, Way::pipe);
+  play(bytes, {{"shape", "2x2"}});
+
+  put_on_standard_input(bytes);
+  Pipeline pipeline;
+  pipeline.connect(pipeline.add("input", "file", {{"path", "-"}}).out,
+                   pipeline.add("output", "output").in);
+  check_plan(pipeline, {.backend = Backend::cpu});
+}
+
+void fuzz_fits(Input bytes) {
+  fuzz_file(bytes);
+  play(bytes, {{"hdu", "SCI"}});
+}
+
+void fuzz_export(Input bytes) {
+  for (const char* column : {"", "2", "ch1"}) play(bytes, {{"column", column}});
+}
+
+void fuzz_table(Input bytes) {
+  for (const char* columns : {"", "x,column|y,row"}) read_array(bytes, columns);
+}
+
+// Mends the checks, which hardly any mutation would pass.
+void fuzz_recording(Input bytes) {
+  std::string file(bytes);
+  const auto word_at = [&](u64 at) {
+    u32 word = 0;
+    if (at < file.size()) file.copy(reinterpret_cast<char*>(&word), sizeof word, at);
+    return u64{word};
+  };
+  const auto seal = [&](u64 first, u64 count, u64 at) {
+    if (std::max(first + count, at + 4) > file.size()) return;
+    file.replace(at, 4, stored(crc32c(std::as_bytes(std::span(file).subspan(first, count)))));
+  };
+  u64 at = std::max<u64>(word_at(12), 4);
+  seal(0, at - 4, at - 4);
+  while (at < file.size()) {
+    const u64 values = std::min<u64>(word_at(at + 36) * word_at(24), file.size());
+    if (word_at(at + 36) != RecordedHead::end_count) seal(at + 48, values, at + 40);
+    seal(at, 44, at + 44);
+    at += 48 + values;
+  }
+  fuzz_file(file);
+  play(bytes, {});
+}
+
+template <class... Types>
+void parse_as(const Value& value) {
+  const auto parse_into = [&](auto out) { attempt<Unparsable>([&] { parse(value, {}, out); }); };
+  (parse_into(Types{}), ...);
+}
+
+void parse_every_way(const Value& value) {
+  parse_as<bool, float, double, i8, u16, i32, u32, i64, u64, Duration, Limits, Baseline, Gate,
+           Button, std::vector<Range>, Extents, std::optional<Dtype>, Repeat, SensorRegion>(value);
+  for (const Dtype dtype : {Dtype::int8, Dtype::uint32, Dtype::int64, Dtype::float32}) {
+    attempt<Unparsable>([&] { parse_array(value, {}, dtype); });
+  }
+  attempt<Unparsable>([&] { parse_choice(value, {.choices = "positive|negative"}); });
+}
+
+void fuzz_values(Input bytes) {
+  const std::string text(bytes);
+  parse_every_way(text);
+  attempt([&] { host_and_port({"front", text}); });
+  for (const char* key : {"lease", "cores"}) attempt([&] { run_options_from({{key, text}}); });
+}
+
+// Two bytes pick a type of stage and of sample, and a third the back end. The lines that follow are
+// the record's shape and each of the stage's settings, or empty for the default.
+void fuzz_stages(Input bytes) {
+  static const std::vector<NodeTypeInfo> types = node_types();
+  if (bytes.size() < 3) return;
+  const NodeTypeInfo& type = types[u8(bytes[0]) % types.size()];
+  if (type.backends.empty()) return;
+  std::vector<std::string> names;
+  for (const ParameterInfo& parameter : type.parameters) names.push_back(parameter.name);
+  names.insert(names.end(), {"lanes", "replicas", "team_size", "max_ranges", "max_range_length"});
+  const std::vector<std::string_view> lines = split(bytes.substr(3), "\n");
+  Settings settings;
+  for (u64 i = 1; i < lines.size() && i <= names.size(); ++i) {
+    if (!lines[i].empty()) settings.emplace(names[i - 1], std::string(lines[i]));
+  }
+  const Settings samples{{"dtype", std::string(name_of(Dtype(u8(bytes[1]) % 10)))},
+                         {"shape", std::string(lines[0])}};
+  put_on_standard_input("1,2,3\n4,5,6\n7,8,9\n");
+  Pipeline pipeline;
+  const Node stage = pipeline.add("stage", type.name, settings);
+  pipeline.connect(pipeline.add("input", "input", samples).out, stage.in);
+  pipeline.connect(stage.port(type.outputs[0]), pipeline.add("output", "output").in);
+  check_plan(pipeline, {.backend = bytes[2] % 2 == 0 ? Backend::cpu : Backend::cuda});
+}
+
+void fuzz_pipeline(Input bytes) {
+  put_on_standard_input(bytes);
+  PipelineFile file;
+  if (!attempt([&] { file = load_pipeline("/dev/stdin"); })) return;
+  put_on_standard_input("0\n1\n0\n2\n0\n3\n0\n4\n");
+  check_plan(file.pipeline, file.options);
+}
+
+void fuzz_remote(Input bytes) {
+  attempt<Error>([&] {
+    const std::optional<Message> message = message_in(bytes);
+    if (!message) return;
+    const Value value = unpacked(message->body);
+    expect(packed(unpacked(packed(value))) == packed(value), "the same value, packed again");
+    parse_every_way(value);
+  });
+}
+
+void fuzz_wire(Input bytes) {
+  const std::span data(reinterpret_cast<const u8*>(bytes.data()), bytes.size());
+  attempt<net::Violation>([&] { net::line_in(data); });
+  attempt<net::Violation>([&] {
+    expect(net::encoded(net::announcement_in(data)) == bytes, "the same bytes, encoded again");
+  });
+}
+
+void fuzz_cache(Input bytes) {
+  const std::filesystem::path folder = KernelCache::default_folder();
+  expect(secure_getenv("HEADRACE_CACHE_DIR") != nullptr, "an empty folder in HEADRACE_CACHE_DIR");
+  const KernelCache cache(folder / "fuzz");
+  cache.store("key", std::string(bytes));
+  expect(cache.load("key") == bytes, "the code that was stored");
+  std::ofstream(std::filesystem::directory_iterator(folder / "fuzz")->path()) << bytes;
+  const std::optional<std::string> code = cache.load("key");
+  expect(!code || bytes.ends_with(*code), "the entry's own code");
+}
+
+struct Target {
+  std::string_view name;
+  void (*run)(Input bytes);
+  std::string_view start = {};  // keeps the fuzzer to one format
+};
+
+constexpr std::array targets{
+    Target{"npy", fuzz_file, "\x93NUMPY"},
+    Target{"pgm", fuzz_file, "P"},
+    Target{"fits", fuzz_fits, "SIMPLE"},
+    Target{"tiff", fuzz_file},
+    Target{"recording", fuzz_recording, "\x89HRC"},
+    Target{"export", fuzz_export},
+    Target{"table", fuzz_table},
+    Target{"values", fuzz_values},
+    Target{"stages", fuzz_stages},
+    Target{"pipeline", fuzz_pipeline},
+    Target{"remote", fuzz_remote},
+    Target{"wire", fuzz_wire},
+    Target{"cache", fuzz_cache},
+};
+
+const Target& chosen_target() {
+  const char* name = secure_getenv("HEADRACE_FUZZ_TARGET");
+  const auto* found = std::ranges::find(targets, name != nullptr ? name : "", &Target::name);
+  expect(found != targets.end(), "a target's name in HEADRACE_FUZZ_TARGET");
+  return *found;
+}
+
+}  // namespace
+}  // namespace headrace::detail
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer names it.
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  static const auto& target = headrace::detail::chosen_target();
+  const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+  if (bytes.starts_with(target.start)) target.run(bytes);
+  return 0;
+}
