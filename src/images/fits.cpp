@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "images/fits_checks.hpp"
 #include "images/seekable_file.hpp"
 #include "io/image_libraries.hpp"
 #include "io/picture.hpp"
@@ -53,6 +54,7 @@ struct FitsImage {
 
 const FitsImage& choose_image(const InputFile& file, const std::vector<FitsImage>& images,
                               const std::string& wanted) {
+  constexpr std::size_t most_listed = 16;
   const std::optional<int> place = to_number<int>(wanted);
   std::vector<std::string> labels;
   for (const FitsImage& image : images) {
@@ -60,8 +62,9 @@ const FitsImage& choose_image(const InputFile& file, const std::vector<FitsImage
     if (wanted.empty() || (place ? *place == image.hdu : strcasecmp(name, wanted.c_str()) == 0)) {
       return image;
     }
-    labels.push_back(image.label());
+    if (labels.size() < most_listed) labels.push_back(image.label());
   }
+  if (images.size() > most_listed) labels.push_back("... " + images.back().label());
   file.refuse("has no image in an HDU " + in_quotes(wanted) + "; set `hdu` to one of " +
               joined(labels, ", "));
 }
@@ -78,6 +81,7 @@ class FitsDecoder : public Decoder {
 
   StoredArray open(const std::string& hdu) {
     const std::scoped_lock lock(cfitsio_mutex);
+    check_fits_header(file_, bytes_, 0);
     open_at(0);
     const std::vector<FitsImage> images = list_images();
     const FitsImage& image = choose_image(file_, images, hdu);
@@ -95,6 +99,7 @@ class FitsDecoder : public Decoder {
     choose_type();
     choose_band();
     check_extent(shape);
+    band_ = reserve_pages(band_rows_ * axes_[0] * size_of(type_.dtype));
     // So that a header that promises what the file lacks is refused before the run.
     first_ = read_band();
     StoredArray array{.dtype = type_.dtype, .shape = shape};
@@ -170,10 +175,17 @@ class FitsDecoder : public Decoder {
   }
 
   std::vector<FitsImage> list_images() {
+    constexpr int most_hdus = 100'000;
     std::vector<FitsImage> images;
     int status = 0;
     for (int hdu = 0; fits_movabs_hdu(fits_, hdu + 1, nullptr, &status) == 0; ++hdu) {
+      if (hdu == most_hdus) {
+        file_.refuse("is past the limit of " + number_text(most_hdus) + " HDUs; save a cube");
+      }
       if (!axes().empty()) images.push_back({hdu, text_key("EXTNAME")});
+      LONGLONG next = 0;
+      check(fits_get_hduaddrll(fits_, nullptr, nullptr, &next, &status));
+      check_fits_header(file_, bytes_, next);
     }
     if (!images.empty()) return images;
     if (status != END_OF_FILE) check(status);
@@ -184,6 +196,8 @@ class FitsDecoder : public Decoder {
   void choose_type() {
     int status = 0;
     check(fits_get_img_type(fits_, &bitpix_, &status));
+    // cfitsio does not check that of a compressed image.
+    if (std::ranges::count(fits_types, bitpix_, &FitsType::bitpix) == 0) check(BAD_BITPIX);
     const double zero = number_key("BZERO").value_or(0);
     const bool is_scaled = number_key("BSCALE").value_or(1) != 1;
     const auto plain = std::ranges::find_if(fits_types, [&](const FitsType& type) {
@@ -200,28 +214,29 @@ class FitsDecoder : public Decoder {
     constexpr u64 usual_bytes = u64{1} << 20;
     Picture band{type_.dtype, 1, u64(axes_[0])};
     if (is_compressed_) {
-      double tile = 1;
-      for (std::size_t i = 1; i <= axes_.size(); ++i) {
-        tile *= number_key("ZTILE" + number_text(i)).value_or(1);
+      const FITSfile& hdu = *fits_->Fptr;
+      tile_.extents.assign(hdu.tilesize, hdu.tilesize + hdu.zndim);
+      tile_.extents.resize(axes_.size(), 1);
+      if (tile_.samples() > max_samples) {
+        file_.refuse("claims tiles of " + tile_.text() + " pixels, past the limit of " +
+                     number_text(max_samples) + "; save it with smaller ones");
       }
-      const double rows = number_key("ZTILE2").value_or(1);
-      if (!(rows >= 1 && rows <= tile && tile <= double(max_samples))) {
-        file_.refuse("claims tiles of " + number_text(tile) + " pixels; save it with smaller ones");
-      }
-      band.rows = std::min(u64(rows), u64(axes_[1]));
+      band.rows = std::min(tile_.extents[1], u64(axes_[1]));
     }
     check_size(file_, band);
     band.rows *= std::max<u64>(usual_bytes / band.bytes(), 1);
     band_rows_ = long(band.rows);
-    band_ = reserve_pages(band.bytes());
   }
 
   void check_extent(const Extents& shape) {
     // More than any file holds, and few enough for cfitsio's sums not to overflow.
     constexpr u64 most_pixels = u64{1} << 56;
     constexpr std::size_t most_axes = 6;
-    if (shape.samples() > most_pixels || axes_.size() > most_axes) {
-      file_.refuse("claims " + shape.text() + " pixels, past the limits of 6 axes and 2^56 pixels");
+    if (axes_.size() > most_axes) {
+      file_.refuse("claims " + number_text(axes_.size()) + " axes, past the limit of 6");
+    }
+    if (shape.samples() > most_pixels) {
+      file_.refuse("claims " + shape.text() + " pixels, past the limit of 2^56");
     }
     if (is_compressed_) return;
     int status = 0;
@@ -230,6 +245,16 @@ class FitsDecoder : public Decoder {
     stored_pixels_ =
         (bytes_.size() - std::min<u64>(start, bytes_.size())) / (std::abs(bitpix_) / 8);
     if (u64(axes_[0] * axes_[1]) > stored_pixels_) refuse_cut_off();
+  }
+
+  // Up to the one with this pixel.
+  void check_tiles_to(const std::vector<long>& pixel) {
+    u64 tile = 0;
+    for (std::size_t i = pixel.size(); i-- > 0;) {
+      tile = tile * divide_up<u64>(axes_[i], tile_.extents[i]) + (pixel[i] - 1) / tile_.extents[i];
+    }
+    check(check_fits_tiles(fits_, bytes_.size(), checked_tiles_ + 1, tile + 1));
+    checked_tiles_ = std::max(checked_tiles_, tile + 1);
   }
 
   // cfitsio may read the last block whole, though a camera left out its padding or it is cut off.
@@ -261,6 +286,7 @@ class FitsDecoder : public Decoder {
     void* blank = has_blanks_ ? nan : nullptr;
     int status = 0;
     if (is_compressed_) {
+      check_tiles_to(last);
       int any_blank = 0;
       std::vector<long> steps(axes_.size(), 1);
       fits_read_subset(fits_, type_.code, corner_.data(), last.data(), steps.data(), blank,
@@ -283,6 +309,8 @@ class FitsDecoder : public Decoder {
   int hdu_ = 0;
   u64 stored_pixels_ = 0;  // still to come in the file, unless they are compressed
   bool is_compressed_ = false;
+  Extents tile_;  // fastest first
+  u64 checked_tiles_ = 0;
   bool has_blanks_ = false;
   int bitpix_ = 0;
   FitsType type_ = fits_float64;

@@ -175,7 +175,11 @@ class TiffDecoder : public Decoder {
     do {
       if (!is_preview()) {
         const Picture picture = describe_page();
-        if (pages_ == 0) picture_ = picture;
+        if (pages_ == 0) {
+          picture_ = picture;
+          const bool is_plain = field<u16>(TIFFTAG_COMPRESSION) == COMPRESSION_NONE;
+          if (is_plain && picture.bytes() > bytes_.size()) refuse_damaged();
+        }
         check_alike(file_, picture_, picture, pages_++);
       }
       is_cut_off_ = TIFFLastDirectory(tiff_.get()) == 0;
