@@ -1,3 +1,7 @@
+// Some of toml++'s assertions fail on text that it goes on to refuse, and with NDEBUG it lets the
+// compiler assume them.
+#undef NDEBUG
+#define TOML_ASSERT(condition) static_assert(true)
 #include <toml++/toml.h>
 
 #include <algorithm>
@@ -39,14 +43,44 @@ std::string read_text(const std::string& path) {
   return text;
 }
 
+bool is_ascii(char c) { return static_cast<unsigned char>(c) < 0x80; }
+
+// Of the string that `text` starts with. It stops short at what is not ASCII after a backslash.
+std::size_t quoted_length(std::string_view text) {
+  const char quote = text[0];
+  const std::string mark(text.starts_with(std::string(3, quote)) ? 3 : 1, quote);
+  for (std::size_t at = mark.size(); at < text.size(); ++at) {
+    if (text[at] == '\\' && quote == '"') {
+      const std::size_t next = text.find_first_not_of(" \t\r\n", ++at);
+      if (next < text.size() && !is_ascii(text[next])) return next;
+    } else if (text.substr(at).starts_with(mark)) {
+      return mark.size() == 1 ? at + 1 : std::min(text.find_first_not_of(quote, at), at + 5);
+    } else if (text[at] == '\n' && mark.size() == 1) {
+      return at;
+    }
+  }
+  return text.size();
+}
+
 // toml++ bounds the nesting of values, but recurses without a bound over the parts of a dotted key.
-void check_dots(const std::string& path, std::string_view text) {
-  unsigned line = 1;
+// And its test for a blank has undefined behaviour for some letters that are not ASCII.
+void check_unquoted(const std::string& path, std::string_view text) {
   unsigned dots = 0;
-  for (const char c : text) {
-    if (c == '\n') ++line;
+  for (std::size_t at = text.starts_with("\xEF\xBB\xBF") ? 3 : 0; at < text.size();) {
+    const auto line = [&] { return unsigned(std::ranges::count(text.substr(0, at), '\n')) + 1; };
+    const char c = text[at];
     if (c == '\n' || c == ',') dots = 0;
-    if (c == '.' && ++dots > max_dots) refuse_depth(path, line);
+    if (c == '.' && ++dots > max_dots) refuse_depth(path, line());
+    if (!is_ascii(c)) {
+      refuse_line(path, line(),
+                  "is not valid TOML: a character that is not ASCII stands outside plain quotes, "
+                  "or after a backslash; put it in quotes, in UTF-8");
+    }
+    if (c == '#') {
+      at = text.find('\n', at);
+    } else {
+      at += c == '"' || c == '\'' ? quoted_length(text.substr(at)) : 1;
+    }
   }
 }
 
@@ -86,7 +120,7 @@ Value::Table table_of(const std::string& path, const toml::table& table, unsigne
 
 PipelineFile load_pipeline(const std::string& path) {
   const std::string text = read_text(path);
-  check_dots(path, text);
+  check_unquoted(path, text);
   try {
     return pipeline_from(table_of(path, toml::parse(text), 0), path);
   } catch (const toml::parse_error& error) {
