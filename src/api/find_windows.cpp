@@ -29,7 +29,9 @@ Image reference_image(const Graph::Vertex& vertex, const Value& reference) {
   if (reference.list() != nullptr) {
     refuse(finder_name, "is a list; give an array of numbers with its columns, or a file");
   }
-  const Value frame = reference.array() != nullptr ? reference : read_mean_frame(vertex, reference);
+  const Value frame = reference.array() != nullptr
+                          ? reference
+                          : read_mean_frame(vertex, reference, most_frame_pixels);
   const u64 pixels = frame.array()->size();
   const u64 columns = frame.columns();
   if (columns == 0 || pixels % columns != 0) {

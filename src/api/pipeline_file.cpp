@@ -125,6 +125,7 @@ class TreeReader {
     };
     for (const auto& [name, table] : require_table(processes)) {
       require_table(table);
+      check_name(name, "a process");
       const Graph::Vertex entry{"process " + name, "a process", settings_in(table, name)};
       std::string address;
       Binder binder(entry);
@@ -140,6 +141,7 @@ class TreeReader {
 
   void read_node(const std::string& name, const Value& node) {
     line_ = node.line;
+    check_name(name, "a node");
     Settings settings = settings_in(node, name);
     const auto type = settings.extract("type");
     if (type.empty()) {

@@ -35,11 +35,13 @@ u64 count_raw(const InputFile& file, const FileSettings& settings, const Layout&
   return count;
 }
 
-Value mean_record(const std::string& node, const FileSettings& settings, const Wanted& wanted) {
+Value mean_record(const std::string& node, const FileSettings& settings, const Wanted& wanted,
+                  u64 most) {
   auto file = std::make_unique<InputFile>(node, settings.path);
   const Layout layout = read_layout(*file, settings, wanted);
-  if (layout.record.samples() > max_samples) {
-    file->refuse("is past the limit of " + number_text(max_samples) + " numbers");
+  if (layout.record.samples() > most) {
+    file->refuse("has " + layout.record.text() + " numbers, past the limit of " +
+                 number_text(most));
   }
   std::optional<u64> padded_count;
   if (!layout.promised && !layout.decoder && file->remaining())
@@ -71,11 +73,12 @@ Value mean_record(const std::string& node, const FileSettings& settings, const W
 LoadedArray read_array_file(const Graph::Vertex& vertex, const Parameter& parameter,
                             const Value& setting) {
   const FileSettings settings = file_named(vertex, setting);
-  return {mean_record(vertex.name, settings, {Cut::whole, parameter.columns}), settings.path};
+  return {mean_record(vertex.name, settings, {Cut::whole, parameter.columns}, max_samples),
+          settings.path};
 }
 
-Value read_mean_frame(const Graph::Vertex& vertex, const Value& setting) {
-  return mean_record(vertex.name, file_named(vertex, setting), {Cut::frames});
+Value read_mean_frame(const Graph::Vertex& vertex, const Value& setting, u64 most) {
+  return mean_record(vertex.name, file_named(vertex, setting), {Cut::frames}, most);
 }
 
 }  // namespace headrace::detail

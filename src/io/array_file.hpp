@@ -11,7 +11,7 @@ namespace headrace::detail {
 LoadedArray read_array_file(const Graph::Vertex& vertex, const Parameter& parameter,
                             const Value& setting);
 
-// The mean of the file's frames. Throws `InputError`.
-Value read_mean_frame(const Graph::Vertex& vertex, const Value& setting);
+// The mean of the file's frames, of up to `most` pixels. Throws `InputError`.
+Value read_mean_frame(const Graph::Vertex& vertex, const Value& setting, u64 most);
 
 }  // namespace headrace::detail

@@ -10,10 +10,10 @@
 #include <climits>
 #include <cstring>
 #include <system_error>
+#include <tuple>
 #include <utility>
 
 #include "plan/settings.hpp"
-#include "stream/memory.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -56,6 +56,8 @@ int open_path(const std::string& path, int standard, int flags) {
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
+
+void InputFile::Unmap::operator()(u8* first) const { munmap(first, bytes); }
 
 InputFile::InputFile(std::string node, const std::string& path)
     : node_(std::move(node)),
@@ -149,17 +151,30 @@ u64 InputFile::skip(u64 bytes) {
   return done;
 }
 
+// The mapping grows with what arrives, and its pages are never copied.
+std::span<const u8> InputFile::rest_of_pipe(u64 most) {
+  u64 done = 0;
+  do {
+    const u64 size = std::min(std::max(2 * done, buffer_bytes), most);
+    void* pages =
+        done == 0 ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                  : mremap(rest_.get(), done, size, MREMAP_MAYMOVE);
+    if (pages == MAP_FAILED) refuse("cannot be held in memory: " + last_error());
+    std::ignore = rest_.release();
+    rest_ = {static_cast<u8*>(pages), Unmap{size}};
+    done += read(rest_.get() + done, size - done);
+  } while (done == rest_.get_deleter().bytes && done < most);
+  return {rest_.get(), done};
+}
+
 std::span<const u8> InputFile::rest(u64 most) {
   const std::optional<struct stat> status = regular_status(file_.number());
-  if (!status) {
-    rest_ = reserve_pages(most + 1);
-    return {rest_.get(), read(rest_.get(), most)};
-  }
+  if (!status) return rest_of_pipe(most);
   const u64 size = status->st_size;
   const u64 left = std::min(size, remaining().value_or(0));
   void* mapped = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file_.number(), 0);
   if (mapped == MAP_FAILED) refuse("cannot be mapped: " + last_error());
-  rest_.reset(static_cast<u8*>(mapped), [size](u8* first) { munmap(first, size); });
+  rest_ = {static_cast<u8*>(mapped), Unmap{size}};
   const u64 taken = std::min(left, most);
   lseek(file_.number(), off_t(size - left + taken), SEEK_SET);
   begin_ = end_;

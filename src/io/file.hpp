@@ -63,6 +63,12 @@ class InputFile {
   void continue_with(std::vector<u8> decoded);
 
  private:
+  struct Unmap {
+    u64 bytes;
+    void operator()(u8* first) const;
+  };
+
+  std::span<const u8> rest_of_pipe(u64 most);
   u64 read_once(u8* to, u64 bytes);
   bool refill();
 
@@ -74,7 +80,7 @@ class InputFile {
   u64 begin_ = 0;
   u64 end_ = 0;
   bool decoded_ = false;
-  std::shared_ptr<u8> rest_;
+  std::unique_ptr<u8, Unmap> rest_{nullptr, Unmap{0}};
 };
 
 // Throws the `InputError` that opening `path` for writing can be seen to bring. It opens nothing.

@@ -36,7 +36,8 @@ std::string read_dictionary(InputFile& file) {
   u32 length = 0;
   read(&length, version == 1 ? 2 : 4);
   if (length > max_header_bytes) {
-    refuse_header(file, "it claims " + std::to_string(length) + " bytes");
+    refuse_header(file, "it claims " + number_text(length) + " bytes, past the limit of " +
+                            bytes_text(max_header_bytes));
   }
   std::string text(length, '\0');
   read(text.data(), length);
@@ -83,7 +84,13 @@ Extents read_extents(const InputFile& file, std::string_view value) {
     if (!extent) refuse_header(file, in_quotes(part) + " is not a length");
     array.extents.push_back(*extent);
   }
-  if (array.samples() > u64{1} << 56) refuse_header(file, "no file holds " + array.text());
+  if (array.extents.size() > max_axes) {
+    refuse_header(file, "it claims " + number_text(array.extents.size()) +
+                            " axes, past the limit of " + number_text(max_axes));
+  }
+  if (array.samples() > u64{1} << 56) {
+    refuse_header(file, "no file holds " + array.text() + " samples, past the limit of 2^56");
+  }
   return array;
 }
 

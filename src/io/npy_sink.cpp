@@ -33,7 +33,15 @@ std::string descr_of(const std::string& node, const Format& format) {
     }
     fields.push_back("('" + column.name + "', " + npy_descr(column.dtype) + ")");
   }
-  return "[" + joined(fields, ", ") + "]";
+  // Leaves room for the shape, in a header whose length has 16 bits.
+  constexpr u64 most_bytes = u64{60} * 1024;
+  std::string descr = "[" + joined(fields, ", ") + "]";
+  if (descr.size() > most_bytes) {
+    refuse(node, "the columns take " + number_text(descr.size()) +
+                     " bytes of a .npy header, past the limit of " + bytes_text(most_bytes) +
+                     "; write csv or jsonl");
+  }
+  return descr;
 }
 
 // The header always follows the data that it counts, so the file opens whenever the process ends.

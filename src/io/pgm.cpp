@@ -14,6 +14,7 @@ namespace headrace::detail {
 namespace {
 
 constexpr u64 pgm_piece_bytes = u64{256} * 1024;
+constexpr u64 max_pgm_header_bytes = u64{1} << 20;
 
 // Gives the most significant byte first, as the binary form has it.
 class PgmDecoder : public Decoder {
@@ -52,14 +53,22 @@ class PgmDecoder : public Decoder {
     return next.empty() ? EOF : u8(next[0]);
   }
 
+  void advance() {
+    if (header_bytes_ && ++*header_bytes_ > max_pgm_header_bytes) {
+      file_.refuse("has a header past the limit of " + bytes_text(max_pgm_header_bytes) +
+                   " in frame " + number_text(frame_) + "; save it again");
+    }
+    file_.skip(1);
+  }
+
   // Up to the end of its line, which then counts as a blank.
   void skip_comment() {
     if (look() != '#') return;
-    while (look() != '\n' && look() != '\r' && look() != EOF) file_.skip(1);
+    while (look() != '\n' && look() != '\r' && look() != EOF) advance();
   }
 
   void skip_blanks() {
-    for (skip_comment(); std::isspace(look()) != 0; skip_comment()) file_.skip(1);
+    for (skip_comment(); std::isspace(look()) != 0; skip_comment()) advance();
   }
 
   u64 read_number(const char* what, u64 least, u64 most) {
@@ -67,7 +76,7 @@ class PgmDecoder : public Decoder {
     if (look() == EOF) refuse_cut_off();
     const bool has_digit = std::isdigit(look()) != 0;
     u64 number = 0;
-    for (; std::isdigit(look()) != 0 && number <= most; file_.skip(1)) {
+    for (; std::isdigit(look()) != 0 && number <= most; advance()) {
       number = number * 10 + (look() - '0');
     }
     const bool ends = look() == EOF || look() == '#' || std::isspace(look()) != 0;
@@ -85,7 +94,7 @@ class PgmDecoder : public Decoder {
     if (kind != '2' && kind != '5') {
       file_.refuse(std::string("is a Netpbm file of the kind P") + kind + "; save it as PGM");
     }
-    file_.skip(2);
+    header_bytes_ = file_.skip(2);
     is_plain_ = kind == '2';
     Picture picture;
     picture.columns = read_number("a width", 1, max_samples);
@@ -95,7 +104,8 @@ class PgmDecoder : public Decoder {
     check_size(file_, picture);
     // One blank only, since a pixel may look like another.
     skip_comment();
-    file_.skip(1);
+    advance();
+    header_bytes_.reset();
     left_ = picture.bytes();
     return picture;
   }
@@ -122,6 +132,7 @@ class PgmDecoder : public Decoder {
 
   InputFile& file_;
   u64 frame_ = 0;
+  std::optional<u64> header_bytes_;  // so far, while one is being read
   bool is_plain_ = false;
   u64 white_ = 0;
   u64 left_ = 0;  // bytes of this frame

@@ -21,7 +21,14 @@ void reverse_bytes(u8* samples, u64 count) {
 RecordFile::RecordFile(std::shared_ptr<InputFile> file, Layout layout)
     : file_(std::move(file)),
       layout_(std::move(layout)),
-      index_(layout_.fortran_array.extents.size()) {}
+      index_(layout_.fortran_array.extents.size()) {
+  if (layout_.record.samples() > max_samples) {
+    file_->refuse("has records of " + layout_.record.text() + " samples, past the limit of " +
+                  to_string(max_samples) + "; set `shape` to cut them into shorter ones");
+  }
+  const bool is_due = layout_.promised ? *layout_.promised != 0 : file_->remaining() != 0;
+  if (is_due && !layout_.decoder && max_records() == 0) refuse_cut_off(*file_->remaining());
+}
 
 RecordType RecordFile::type() const {
   return {is_wide_integer(layout_.dtype) ? Dtype::float64 : layout_.dtype, layout_.record};

@@ -12,6 +12,8 @@ namespace headrace::detail {
 
 class RecordFile {
  public:
+  // Throws `InputError` if a record is past the limit or the file ends within the first, so that
+  // nothing is allocated for a mere claim.
   RecordFile(std::shared_ptr<InputFile> file, Layout layout);
 
   InputFile& file() { return *file_; }

@@ -40,7 +40,10 @@ Format read_recording_header(InputFile& file) {
     file.refuse("is a recording that ends within its header; copy it again");
   };
   read_up_to(recording_lead_bytes);
-  const auto refuse = [&] { file.refuse("is a recording whose header is damaged; copy it again"); };
+  const auto refuse = [&](const std::string& excess) {
+    file.refuse("is a recording whose header is damaged" +
+                (excess.empty() ? "" : ": it claims " + excess) + "; copy it again");
+  };
   StoredFields lead(header, refuse);
   lead.take(recording_magic.size());
   const auto version = lead.take<u32>();
@@ -50,8 +53,8 @@ Format read_recording_header(InputFile& file) {
                 "; use a newer release");
   }
   const auto length = lead.take<u32>();
-  lead.require(version != 0 && length >= recording_lead_bytes + sizeof(u32) &&
-               length <= max_recording_header_bytes);
+  lead.require(version != 0 && length >= recording_lead_bytes + sizeof(u32));
+  lead.require_within(length, max_recording_header_bytes, "bytes");
   read_up_to(length);
 
   StoredFields fields(header, refuse);

@@ -36,9 +36,7 @@ std::deque<TextLine> last_lines_with_digits(const InputFile& file, TextLines lin
   constexpr std::size_t most_line_bytes = std::size_t{16} << 20;
   std::deque<TextLine> tail;
   while (lines.next()) {
-    if (lines->text.size() > most_line_bytes) {
-      refuse_line(file, lines->number, "is past the limit of 16 MiB; write a row for each sample");
-    }
+    check_line(file, {lines->text, lines->number}, most_line_bytes);
     if (lines->number > max_samples) {
       file.refuse("is past the limit of " + number_text(max_samples) + " lines; split it");
     }
@@ -92,7 +90,7 @@ bool may_be_samples(const SampleRows& table, const Cells& cells) {
 }
 
 // Rows with gaps just above the first whole one belong to the samples, and are refused there.
-void find_start(SampleRows& table) {
+void find_start(const InputFile& file, SampleRows& table) {
   bool is_gapped = false;
   TextLines lines = table.start;
   while (lines.next() && lines->number < table.last_line) {
@@ -107,6 +105,7 @@ void find_start(SampleRows& table) {
       const std::string_view title = trimmed(lines->text);
       table.titles.push_back(
           {comment_in(title) == 0 ? title.substr(1) : lines->text, lines->number});
+      check_titles(file, table.titles.size(), lines->number);
     }
   }
   if (!is_gapped) table.start = lines;
@@ -117,7 +116,7 @@ void find_start(SampleRows& table) {
 SampleRows find_sample_rows(InputFile& file) {
   SampleRows table{TextLines(read_whole_text(file))};
   learn_form(file, table);
-  find_start(table);
+  find_start(file, table);
   return table;
 }
 

@@ -2,8 +2,12 @@
 
 #include <array>
 
+#include "plan/text.hpp"
+
 namespace headrace::detail {
 namespace {
+
+constexpr u32 max_stored_columns = 4096;
 
 // Stored numbers must not follow a change in `Dtype`'s order.
 constexpr std::array stored_dtypes{Dtype::int8,    Dtype::uint8,  Dtype::int16, Dtype::uint16,
@@ -26,6 +30,11 @@ std::string stored(const Format& format) {
   return fields;
 }
 
+void StoredFields::require_within(u64 count, u64 most, const char* of) const {
+  if (count <= most) return;
+  refuse_(number_text(count) + " " + of + ", past the limit of " + number_text(most));
+}
+
 Format StoredFields::take_format() {
   Format format;
   format.element.bytes = take<u32>();
@@ -34,9 +43,12 @@ Format StoredFields::take_format() {
   const auto columns = take<u32>();
   format.varies = varies != 0;
   require(varies <= 1 && (!format.varies || axes == 1) && format.element.bytes != 0);
+  require_within(axes, max_axes, "axes");
+  require_within(columns, max_stored_columns, "columns");
   for (u32 axis = 0; axis < axes; ++axis) format.shape.extents.push_back(take<u64>());
-  require(format.size() != 0 && format.size() <= max_samples &&
-          format.bytes() <= max_recorded_bytes);
+  require(format.size() != 0);
+  require_within(format.size(), max_samples, "values in a record");
+  require_within(format.bytes(), max_recorded_bytes, "bytes in a record");
   for (u32 column = 0; column < columns; ++column) {
     const auto type = take<u32>();
     const u64 offset = take<u32>();

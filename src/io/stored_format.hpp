@@ -25,13 +25,15 @@ std::string stored(const Format& format);
 
 class StoredFields {
  public:
-  // `refuse` throws.
-  StoredFields(std::string_view bytes, std::function<void()> refuse)
-      : bytes_(bytes), refuse_(std::move(refuse)) {}
+  // It throws. It is told what lies past which limit, if that is the fault.
+  using Refuse = std::function<void(const std::string& excess)>;
+
+  StoredFields(std::string_view bytes, Refuse refuse) : bytes_(bytes), refuse_(std::move(refuse)) {}
 
   void require(bool holds) const {
-    if (!holds) refuse_();
+    if (!holds) refuse_("");
   }
+  void require_within(u64 count, u64 most, const char* of) const;
 
   std::string_view take(u64 count) {
     require(count <= bytes_.size());
@@ -50,7 +52,7 @@ class StoredFields {
 
  private:
   std::string_view bytes_;
-  std::function<void()> refuse_;
+  Refuse refuse_;
 };
 
 }  // namespace headrace::detail

@@ -10,6 +10,7 @@ namespace headrace::detail {
 namespace {
 
 constexpr u64 max_text_bytes = u64{1} << 30;
+constexpr u64 max_titles = u64{1} << 16;
 
 // Such as #N/A or #DIV/0!, which is a cell and not a comment.
 bool is_spreadsheet_error(std::string_view text) {
@@ -27,6 +28,18 @@ std::size_t find_unquoted(std::string_view text, std::string_view wanted) {
   return nowhere;
 }
 
+// A stretch at a time, since a file may have only one of the two endings.
+std::size_t line_end_in(std::string_view text) {
+  constexpr std::size_t step = 1024;
+  for (std::size_t at = 0; at < text.size(); at += step) {
+    const std::string_view stretch = text.substr(at, step);
+    const std::size_t feed = stretch.find('\n');
+    const std::size_t end = std::min(feed, stretch.substr(0, feed).find('\r'));
+    if (end != nowhere) return at + end;
+  }
+  return nowhere;
+}
+
 // Such as 1,234, where the comma may group thousands.
 bool may_be_grouped(std::string_view cell) {
   cell.remove_prefix(cell.find_first_not_of("+-"));
@@ -38,6 +51,10 @@ bool may_be_grouped(std::string_view cell) {
 
 std::string_view read_whole_text(InputFile& file) {
   if (file.peek(1).empty()) file.refuse("is empty; give a table of numbers");
+  if (file.remaining() > max_text_bytes) {
+    file.refuse("has " + number_text(*file.remaining()) +
+                " bytes, past the limit of 1 GiB for text; save it with numpy.save");
+  }
   const std::span<const u8> bytes = file.rest(max_text_bytes + 1);
   if (bytes.size() > max_text_bytes) {
     file.refuse("is past the limit of 1 GiB for text; save it with numpy.save");
@@ -50,8 +67,7 @@ std::string_view read_whole_text(InputFile& file) {
 
 bool TextLines::next() {
   if (rest_.empty()) return false;
-  const auto ends_line = [](char c) { return c == '\r' || c == '\n'; };
-  line_ = {{rest_.begin(), std::ranges::find_if(rest_, ends_line)}, line_.number + 1};
+  line_ = {rest_.substr(0, line_end_in(rest_)), line_.number + 1};
   rest_.remove_prefix(line_.text.size());
   // Python's csv module doubles the CR on Windows.
   const std::size_t ending = rest_.starts_with("\r\r\n") ? 3 : rest_.starts_with("\r\n") ? 2 : 1;
@@ -67,6 +83,20 @@ void refuse_ragged(const InputFile& file, u64 line, u64 wanted, u64 found) {
   refuse_line(file, line,
               "the table has " + number_text(wanted) + " columns, but this row has " +
                   number_text(found) + "; make all rows alike");
+}
+
+void check_line(const InputFile& file, const TextLine& line, u64 most_bytes) {
+  if (line.text.size() <= most_bytes) return;
+  refuse_line(file, line.number,
+              "has " + number_text(line.text.size()) + " bytes, past the limit of " +
+                  bytes_text(most_bytes) + "; write more rows, and shorter ones");
+}
+
+void check_titles(const InputFile& file, u64 count, u64 line) {
+  if (count <= max_titles) return;
+  refuse_line(file, line,
+              "is past the limit of " + number_text(max_titles) +
+                  " titles and comments above the numbers; remove some");
 }
 
 bool is_blank(std::string_view content) { return content.find_first_not_of(" \t,;|\"") == nowhere; }

@@ -38,6 +38,10 @@ class TextLines {
 [[noreturn]] void refuse_line(const InputFile& file, u64 line, const std::string& problem);
 [[noreturn]] void refuse_ragged(const InputFile& file, u64 line, u64 wanted, u64 found);
 
+// Cells and titles take many times the memory of their text.
+void check_line(const InputFile& file, const TextLine& line, u64 most_bytes);
+void check_titles(const InputFile& file, u64 count, u64 line);
+
 // Where the line's comment starts, or `nowhere`.
 std::size_t comment_in(std::string_view line);
 

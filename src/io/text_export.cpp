@@ -188,11 +188,11 @@ class ExportReader {
 
   // Any title may hold the name. One that is spelled exactly wins over others like it.
   std::size_t column_called(std::string_view wanted) const {
-    std::vector<Cells> headers(1);
-    for (const ExportColumn& column : columns_) headers[0].push_back(column.name);
-    for (const TextLine& title : table_.titles) headers.push_back(title_cells(title.text));
+    Cells names;
+    for (const ExportColumn& column : columns_) names.push_back(column.name);
     for (const bool exactly : {true, false}) {
-      for (const Cells& header : headers) {
+      for (std::size_t i = 0; i <= table_.titles.size(); ++i) {
+        const Cells header = i == 0 ? names : title_cells(table_.titles[i - 1].text);
         const auto is_it = [&](std::string_view cell) {
           return exactly ? cell == wanted
                          : !cell.empty() && column_name(cell) == column_name(wanted);

@@ -11,6 +11,9 @@
 namespace headrace::detail {
 namespace {
 
+// A whole matrix may stand in one row.
+constexpr u64 max_table_line_bytes = u64{128} << 20;
+
 class TableReader {
  public:
   TableReader(InputFile& file, std::string_view columns)
@@ -18,18 +21,18 @@ class TableReader {
 
   void read_line(std::string_view line, u64 number) {
     line_ = number;
+    check_line(file_, {line, number}, max_table_line_bytes);
     const std::size_t comment = comment_in(line);
     const std::string_view content = line.substr(0, comment);
     if (is_blank(content)) {
-      if (comment != nowhere && rows_ == 0)
-        above_.push_back({line.substr(comment + 1), line_, true});
+      if (comment != nowhere && rows_ == 0) add_title({line.substr(comment + 1), line_, true});
       return;
     }
     if (rows_ == 0) separator_ = separator_in(content);
     const Cells cells = cells_of(content, separator_);
     if (cells.empty()) return;
     if (rows_ == 0 && !starts_numbers(cells) && !(cells[0].empty() && is_gapped(cells))) {
-      return above_.push_back({content, line_, false});
+      return add_title({content, line_, false});
     }
     if (rows_ == 0) pick_columns(cells);
     read_row(cells);
@@ -50,6 +53,11 @@ class TableReader {
     u64 line = 0;
     bool is_comment = false;
   };
+
+  void add_title(const Place& title) {
+    above_.push_back(title);
+    check_titles(file_, above_.size(), line_);
+  }
 
   // Whether numbers after an empty cell are a row with a gap. pandas numbers its columns from 0.
   static bool is_gapped(const Cells& cells) {

@@ -17,7 +17,9 @@ std::string encoded(const Announcement& announcement) {
 
 Announcement announcement_in(std::span<const u8> bytes) {
   StoredFields fields({reinterpret_cast<const char*>(bytes.data()), bytes.size()},
-                      [] { throw Violation{"a stream's description that makes no sense"}; });
+                      [](const std::string& /*excess*/) {
+                        throw Violation{"a stream's description that makes no sense"};
+                      });
   Announcement announcement{fields.take_format(), fields.take<u64>(), {}};
   while (!fields.are_done()) {
     const Windowing cut{fields.take<u64>(), fields.take<u32>(), fields.take<u32>(),

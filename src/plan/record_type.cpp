@@ -55,7 +55,7 @@ std::string text_of(const Element& element) {
   if (const std::optional<Dtype> dtype = dtype_of(element)) return std::string(name_of(*dtype));
   std::vector<std::string> names;
   for (const Column& column : element.columns) names.push_back(column.name);
-  return "{" + joined(names, ", ") + "}";
+  return "{" + printable(joined(names, ", ")) + "}";
 }
 
 std::string Format::text() const {

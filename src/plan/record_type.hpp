@@ -11,6 +11,7 @@
 namespace headrace::detail {
 
 inline constexpr u64 max_samples = u64{1} << 28;
+inline constexpr u32 max_axes = 64;  // as in NumPy
 inline constexpr u32 max_ranges = 1U << 16;
 
 // A record's extents, slowest first. Empty where none was given.

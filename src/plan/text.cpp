@@ -11,14 +11,16 @@
 namespace headrace {
 namespace detail {
 
-std::string in_quotes(std::string_view text) {
+std::string printable(std::string_view text) {
   constexpr std::size_t longest = 200;
-  std::string result = "\"";
+  std::string result;
   for (const char c : text.substr(0, longest)) {
     result += static_cast<unsigned char>(c) < ' ' || c == '\x7f' ? '?' : c;
   }
-  return result + (text.size() > longest ? "...\"" : "\"");
+  return result + (text.size() > longest ? "..." : "");
 }
+
+std::string in_quotes(std::string_view text) { return '"' + printable(text) + '"'; }
 
 std::string counted(unsigned long count, const std::string& noun) {
   return number_text(count) + " " + noun + (count == 1 ? "" : "s");

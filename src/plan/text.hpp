@@ -11,7 +11,8 @@
 
 namespace headrace::detail {
 
-// A user's text, quoted and made fit for a one-line message.
+// A user's text, made fit for a one-line message.
+std::string printable(std::string_view text);
 std::string in_quotes(std::string_view text);
 
 // The shortest text that reads back as the same number.
