@@ -44,18 +44,18 @@ def fits(array=None, extension=False, **cards):
     return fits_header(layout | cards) + data + bytes(-len(data) % FITS_BLOCK)
 
 
-def tiled_fits(frames, rows):
+def tiled_fits(frames, rows, pack=gzip.compress, **changes):
     """A cube as fpack stores it: a table whose heap has a gzipped tile for each band of rows."""
     tops = range(0, frames.shape[1], rows)
     table = heap = b""
-    for tile in (gzip.compress(big_endian(f[top : top + rows])) for f in frames for top in tops):
+    for tile in (pack(big_endian(f[top : top + rows])) for f in frames for top in tops):
         table += struct.pack(">ii", len(tile), len(heap))
         heap += tile
     cards = {"XTENSION": "BINTABLE", **fits_layout((len(table) // 8, 8), "u1")}
     cards |= {"PCOUNT": len(heap), "GCOUNT": 1, "TFIELDS": 1}
     cards |= {"TTYPE1": "COMPRESSED_DATA", "TFORM1": "1PB", "ZIMAGE": True, "ZCMPTYPE": "GZIP_1"}
     cards |= fits_layout(frames.shape, frames.dtype, "Z")
-    cards |= {"ZTILE1": frames.shape[2], "ZTILE2": rows, "ZTILE3": 1}
+    cards |= {"ZTILE1": frames.shape[2], "ZTILE2": rows, "ZTILE3": 1} | changes
     return fits() + fits_header(cards) + table + heap + bytes(-len(table + heap) % FITS_BLOCK)
 
 
