@@ -63,13 +63,14 @@ def seeds():
             npy_bytes(RECORDS),
             npy_bytes(FRAMES.astype(">i8"), (2, 0)),
             npy_bytes(np.asfortranarray(FRAMES), (3, 0)),
-            npy_header((0, 4), "<f8"),
+            npy_header((0, 2**61), "<f8"),
         ],
         "pgm": [2 * pgm(FRAMES[0]), pgm(FRAMES[0].astype("u1"), True), b"P2 # a\n1 1 9 7"],
         "fits": [
             fits(FRAMES.astype("i2"), BZERO=32768, BSCALE=1),
             fits() + fits(FRAMES[0].astype("i4"), True, EXTNAME="SCI", BLANK=1),
             tiled_fits(FRAMES.astype("i2"), 4),
+            tiled_fits(FRAMES.astype("i2"), 4, ZCMPTYPE="RICE_1", ZVAL1=32, ZVAL2=2),
         ],
         "tiff": [
             tiff(FRAMES),

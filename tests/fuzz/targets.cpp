@@ -71,7 +71,7 @@ void put_on_standard_input(Input bytes, Way way = Way::file) {
   dup2(reader.number(), STDIN_FILENO);
 }
 
-// False unless the file's records are small, or it is refused.
+// False if the records are too large to be read.
 bool play(Input bytes, Settings settings, Way way = Way::file) {
   put_on_standard_input(bytes, way);
   settings.emplace("path", "-");
@@ -273,6 +273,10 @@ const Target& chosen_target() {
 
 }  // namespace
 }  // namespace headrace::detail
+
+// cfitsio does not free a tile that it refuses.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" const char* __lsan_default_suppressions() { return "leak:imcomp_decompress_tile"; }
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer names it.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
