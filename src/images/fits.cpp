@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <headrace/error.hpp>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -185,7 +186,13 @@ class FitsDecoder : public Decoder {
       if (!axes().empty()) images.push_back({hdu, text_key("EXTNAME")});
       LONGLONG next = 0;
       check(fits_get_hduaddrll(fits_, nullptr, nullptr, &next, &status));
-      check_fits_header(file_, bytes_, next);
+      try {
+        check_fits_header(file_, bytes_, next);
+      } catch (const InputError&) {
+        // The images before a damaged HDU can still be read.
+        if (images.empty()) throw;
+        break;
+      }
     }
     if (!images.empty()) return images;
     if (status != END_OF_FILE) check(status);

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "plan/record_type.hpp"
@@ -29,6 +31,7 @@ struct Card {
   bool is_numbered(std::string_view stem) const {
     return key.starts_with(stem) && to_number<u32>(key.substr(stem.size()));
   }
+  bool has(const char* word) const { return value.find(word) != std::string::npos; }
   bool is_count() const {
     const double number = to_number<double>(value).value_or(0);
     return number >= 1 && number <= double(max_samples);
@@ -48,16 +51,22 @@ std::optional<Card> card_at(const SeekableFile& bytes, u64 offset) {
   return Card{in_lower_case(key.data()), value.data()};
 }
 
-// cfitsio allocates for the columns, and after a bad length for a count that it has not read.
-void check_table_size(const InputFile& file, const SeekableFile& bytes, u64 offset) {
-  constexpr i64 most_columns = 999;
-  for (const u64 place : {3, 4, 7}) {
-    const Card card = card_at(bytes, offset + place * card_bytes).value_or(Card{});
-    const bool is_columns = card.key == "tfields";
-    if (!is_columns && !card.is_numbered("naxis")) continue;
+// cfitsio allocates for the columns, and after a bad card for a count that it has not read.
+void check_table_cards(const InputFile& file, const SeekableFile& bytes, u64 offset) {
+  constexpr i64 any = std::numeric_limits<i64>::max();
+  constexpr std::array<std::pair<const char*, i64>, 7> greatest{{{"bitpix", 8},
+                                                                 {"naxis", 2},
+                                                                 {"naxis1", any},
+                                                                 {"naxis2", any},
+                                                                 {"pcount", any},
+                                                                 {"gcount", 1},
+                                                                 {"tfields", 999}}};
+  for (const auto& [key, most] : greatest) {
+    const Card card = card_at(bytes, offset += card_bytes).value_or(Card{});
     const i64 count = to_number<i64>(card.value).value_or(-1);
-    if (count >= 0 && (!is_columns || count <= most_columns)) continue;
-    file.refuse("has an HDU whose " + in_quotes(card.key) + " is " + in_quotes(card.value) +
+    if (card.key == key && count >= 0 && count <= most) continue;
+    file.refuse("has a table whose " + in_quotes(key) + " is " +
+                (card.key == key ? in_quotes(card.value) : "missing") +
                 ", which FITS does not allow; copy or save it again");
   }
 }
@@ -101,7 +110,7 @@ int check_compressed(fitsfile* fits, u64 row, u64 length) {
 void check_fits_header(const InputFile& file, const SeekableFile& bytes, u64 offset) {
   std::optional<Card> card = card_at(bytes, offset);
   if (!card || (card->key != "simple" && card->key != "xtension")) return;
-  if (card->key == "xtension") check_table_size(file, bytes, offset);
+  if (card->has("TABLE") || card->has("DUMP")) check_table_cards(file, bytes, offset);
   bool is_compressed = false;
   bool is_rice = false;
   std::optional<Card> bad_size;
@@ -112,7 +121,7 @@ void check_fits_header(const InputFile& file, const SeekableFile& bytes, u64 off
                   "; copy or save it again");
     }
     is_compressed |= card->key == "zimage";
-    is_rice |= card->key == "zcmptype" && card->value.find("RICE") != std::string::npos;
+    is_rice |= card->key == "zcmptype" && card->has("RICE");
     if (card->is_count()) continue;
     if (card->is_numbered("ztile") || card->is_numbered("znaxis")) bad_size = card;
     if (card->key == "zval1") bad_block = card;

@@ -175,6 +175,7 @@ class Damage(CappedCase):
         table = 2 * FITS_BLOCK
         self.assert_all_refused(
             [
+                (whole.replace(b"PCOUNT ", b"PCOUNT\xff"), "pcount", "missing"),
                 (tiled_fits(FRAMES, 6, NAXIS1=-1), "naxis1", '"-1"'),
                 (tiled_fits(FRAMES, 6, TFIELDS=2**28), "tfields", MOST),
                 (tiled_fits(FRAMES, 6, ZBITPIX=-64), "uncompressing"),
@@ -186,6 +187,11 @@ class Damage(CappedCase):
             ],
             "centroid",
         )
+
+    def test_an_image_before_a_damaged_one_is_read(self):
+        need(self, "FITS")
+        damaged = tiled_fits(FRAMES, 6, ZTILE1=0)[FITS_BLOCK:]
+        self.assert_finds(self.peaks(self.write("in", fits(RECORDS) + damaged)))
 
     def test_a_column_s_name(self):
         self.assert_all_refused([(struct_header([b"a\nb"]), "{a?b}")])
