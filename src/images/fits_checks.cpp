@@ -116,7 +116,8 @@ void check_fits_header(const InputFile& file, const SeekableFile& bytes, u64 off
   std::optional<Card> bad_size;
   std::optional<Card> bad_block;
   for (u64 at = card_bytes; (card = card_at(bytes, offset + at)) && card->key != "end";) {
-    if ((at += card_bytes) >= max_fits_header_bytes) {
+    at += card_bytes;
+    if (at >= max_fits_header_bytes) {
       file.refuse("has a FITS header past the limit of " + bytes_text(max_fits_header_bytes) +
                   "; copy or save it again");
     }

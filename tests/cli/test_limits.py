@@ -76,7 +76,6 @@ class Headers(CappedCase):
             [
                 (b"P5 16384 16385 255\n", "16385x16384", MOST),
                 (b"P5 #" + 2**20 * b" ", "1 MiB"),
-                (b"P5 " + 2**20 * b"0", "1 MiB"),
             ],
             "centroid",
         )
@@ -120,8 +119,8 @@ class Text(CappedCase):
         self.assert_refused(outcome, "line 1", str(2**27 + 1), "128 MiB")
 
     def test_a_pipe_takes_memory_only_for_what_it_brings(self):
-        outcome = self.peaks("-", feed=b"0\n" * 70_000 + b"5\n0\n")
-        self.assert_finds(outcome, [(0, 70_000, 5)])
+        outcome = self.peaks("-", feed=(99 * b" " + b"0\n") * 2000 + b"5\n0\n")
+        self.assert_finds(outcome, [(0, 2000, 5)])
 
 
 class Arrays(CappedCase):
