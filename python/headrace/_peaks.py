@@ -101,7 +101,9 @@ def find_peaks(
         )
     if 0 in loan.shape or (loan.shape[-1] < MIN_SAMPLES and ranges is None):
         return np.empty(0, PEAK)
-    return _search(loan, buffers, settings, {"backend": backend, "device": gpu})
+    # A search always ends, however long the record.
+    options: dict[str, object] = {"backend": backend, "device": gpu, "stall_timeout": "forever"}
+    return _search(loan, buffers, settings, options)
 
 
 def _condition(name: str, value: Any) -> object:

@@ -254,7 +254,11 @@ void InEveryMode::SetUp() {
 }
 
 RunOptions InEveryMode::options(bool fuse) {
-  return {.backend = GetParam().first, .mode = GetParam().second, .lease = 500us, .fuse = fuse};
+  return {.backend = GetParam().first,
+          .mode = GetParam().second,
+          .lease = 500us,
+          .fuse = fuse,
+          .stall_timeout = patience};
 }
 
 std::string mode_name(const testing::TestParamInfo<InEveryMode::ParamType>& info) {

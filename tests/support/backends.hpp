@@ -32,7 +32,10 @@ class OnEveryBackend : public testing::TestWithParam<Target> {
   // The budget allows teams of several threads on a machine with few cores.
   static RunOptions options() {
     const auto [backend, mode] = GetParam();
-    return {.backend = backend, .mode = mode, .budget = backend == Backend::cpu ? 12U : 0U};
+    return {.backend = backend,
+            .mode = mode,
+            .budget = backend == Backend::cpu ? 12U : 0U,
+            .stall_timeout = patience};
   }
 };
 
