@@ -50,7 +50,7 @@ add_library(headrace STATIC ${stages}
   ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp $<TARGET_OBJECTS:headrace_set_up>)
 add_library(headrace::headrace ALIAS headrace)
 target_link_libraries(headrace PUBLIC Threads::Threads PRIVATE ${CMAKE_DL_LIBS})
-if(NOT HEADRACE_SANITIZE)
+if(NOT HEADRACE_SANITIZE AND NOT HEADRACE_LINT)
   # These take long to optimise, so they are compiled side by side.
   set_source_files_properties(${stages} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endif()

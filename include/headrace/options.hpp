@@ -46,8 +46,8 @@ struct RunOptions {
   // How long to wait for the other processes to appear, and to bear with one that falls silent.
   Duration connect_timeout = std::chrono::seconds(60);
   Duration peer_timeout = std::chrono::seconds(5);
-  // A stage that stays in one record for this long fails the run, as does a deadlock. Other stalls
-  // are logged. At least 200 ms, or `forever`.
+  // A user's stage that stays in one record for this long fails the run, as does a deadlock. Other
+  // stalls are logged. At least 200 ms, or `forever`.
   Duration stall_timeout = std::chrono::seconds(5);
   // A source that is silent for this long fails the run, once its records are answered.
   Duration idle_timeout = forever;

@@ -101,7 +101,7 @@ def find_peaks(
         )
     if 0 in loan.shape or (loan.shape[-1] < MIN_SAMPLES and ranges is None):
         return np.empty(0, PEAK)
-    # A search always ends, however long the record.
+    # A long search is nothing to log.
     options: dict[str, object] = {"backend": backend, "device": gpu, "stall_timeout": "forever"}
     return _search(loan, buffers, settings, options)
 

@@ -20,6 +20,11 @@ struct StageSource {
   std::string path;                            // if it is a user's file
   std::string contents;                        // of that and all it includes, for the cache's key
   std::vector<std::string> files = {};         // that and all it includes, but the system's
+
+  bool is_users() const {
+    return !path.empty() ||
+           (!headers.empty() && !std::string_view(headers[0].name).starts_with("headrace/"));
+  }
 };
 
 struct FoundCode {

@@ -60,21 +60,31 @@ void Watchdog::watch_stages(const Accounts& accounts, const Waits& waits, Durati
       record.stay.time = {};
     }
     if (record.stay.time >= suspicious_stay) is_suspect[grid] = true;
-    if (record.stay.time >= stall_timeout_ && is_in_lease) return evict(role, waits);
+    if (record.stay.time < stall_timeout_ || !is_in_lease) continue;
+    // Headrace's own stages end, however long a record takes them.
+    const auto is_users = [&](u32 node) {
+      return plan.network.nodes[node].stage.source.is_users();
+    };
+    if (std::ranges::any_of(plan.roles[role].nodes, is_users)) return evict(role, waits);
+    if (!std::exchange(record.is_told, true)) log_(text_of_stay(role, waits));
   }
   for (u32 grid = 0; grid < executions_.size(); ++grid) {
     if (executions_[grid]) executions_[grid]->hurry(is_suspect[grid]);
   }
 }
 
-void Watchdog::evict(u32 index, const Waits& waits) {
-  const RolePlan& role = rig_->plan.roles[index];
-  Execution& execution = *executions_[role.grid];
-  fate_->fail(std::make_exception_ptr(
-      Error(rig_->plan.name_of(role) + ": has been in one record of " +
-            in_quotes(rig_->plan.feed_of({index, 0}).name) + " for " +
-            seconds_text(stall_timeout_) + waits.waiters_on(index) +
-            ". If it is only slow, raise `stall_timeout`. " + execution.aftermath())));
+std::string Watchdog::text_of_stay(u32 role, const Waits& waits) const {
+  const Plan& plan = rig_->plan;
+  return plan.name_of(plan.roles[role]) + ": has been in one record of " +
+         in_quotes(plan.feed_of({role, 0}).name) + " for " + seconds_text(stall_timeout_) +
+         waits.waiters_on(role);
+}
+
+void Watchdog::evict(u32 role, const Waits& waits) {
+  Execution& execution = *executions_[rig_->plan.roles[role].grid];
+  fate_->fail(std::make_exception_ptr(Error(text_of_stay(role, waits) +
+                                            ". If it is only slow, raise `stall_timeout`. " +
+                                            execution.aftermath())));
   execution.evict();
   has_evicted_ = true;
 }

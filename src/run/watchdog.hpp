@@ -49,6 +49,7 @@ class Watchdog {
   void watch_stages(const Accounts& accounts, const Waits& waits, Duration step);
   void watch_waits(const Waits& waits);
   void watch_sources(const Accounts& accounts, const Waits& waits, Duration step);
+  std::string text_of_stay(u32 role, const Waits& waits) const;
   void evict(u32 role, const Waits& waits);
 
   std::shared_ptr<const Rig> rig_;

@@ -25,7 +25,9 @@ class Leases : public OnEveryBackend {
 
   // A reused slot is where a missing acquire shows, so the ring is as small as it can be.
   static void soak_two_slots(u64 records_on_gpu, u32 size, const Settings& placement) {
-    const u64 records = on_gpu() ? records_on_gpu : records_on_gpu / (is_sanitized() ? 2000 : 200);
+    // Where PoCL's kernel shares a core with the host, a hop takes a time slice.
+    const bool is_slow = is_sanitized() || GetParam().backend == Backend::opencl;
+    const u64 records = on_gpu() ? records_on_gpu : records_on_gpu / (is_slow ? 4000 : 200);
     Stream stream(chain(words(size), "add", placement, {.depth = 2}), with_lease(1ms));
     EXPECT_TRUE(stream.pump_through_add(records, size));
     stream.run.stop();

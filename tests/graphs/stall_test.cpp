@@ -85,33 +85,62 @@ TEST_P(Stalls, a_source_that_is_silent_for_its_idle_timeout_fails_the_run_with_n
   EXPECT_EQ(flow.run.counters().answered, 4);
 }
 
-class AtRest final : public detail::Execution {
-  bool halt(Duration /*patience*/) override { return true; }
-  u64 leases() const override { return 0; }
+// The watchdog alone, before counts that are made up.
+class Diagnoses : public testing::Test {
+ protected:
+  class FirstLease final : public detail::Execution {
+    bool halt(Duration /*patience*/) override { return true; }
+    u64 leases() const override { return 1; }
+  };
+
+  void lay_out(const Pipeline& pipeline) {
+    using namespace detail;
+    Network network = assemble(GraphAccess::of(pipeline)).network;
+    rig_ = std::make_shared<Rig>(
+        make_plan(std::move(network), {{.units = 2, .most_units = 2}}, true), allocate_pages,
+        std::vector<std::shared_ptr<const Space>>{std::make_shared<Space>()});
+  }
+
+  detail::Tally& tally(u32 role) const { return *rig_->floor.wirings[role].tallies; }
+
+  // Until it fails the run or logs a line.
+  void watch() {
+    const RunOptions chosen{.log = [this](const std::string& text) { line = text; },
+                            .stall_timeout = 200ms};
+    detail::Watchdog watchdog(rig_, {}, {std::make_shared<FirstLease>()}, fate, chosen);
+    const Clock::time_point due = Clock::now() + patience;
+    for (; !fate->failed && line.empty() && Clock::now() < due; watchdog.look())
+      std::this_thread::sleep_for(1ms);
+  }
+
+  std::shared_ptr<detail::Fate> fate = std::make_shared<detail::Fate>();
+  std::string line;
+
+ private:
+  std::shared_ptr<detail::Rig> rig_;
 };
 
-// The planner allows no graph that is known to deadlock. So these counts are made up: they are
-// those of a relay that has dropped four records and not told the join.
-TEST(Deadlocks, one_fails_the_run_and_names_each_wait) {
-  using namespace detail;
-  const Pipeline pipeline = graph({input("in", 2), {"mix", "Mix"}, output("out")},
-                                  {{"in -> mix.left -> out", {.depth = 4}},
-                                   {"in -> mix.right", {.depth = 4, .policy = Policy::drop}}});
-  const auto rig = std::make_shared<Rig>(
-      make_plan(assemble(GraphAccess::of(pipeline)).network, {{.units = 2, .most_units = 2}}, true),
-      allocate_pages, std::vector<std::shared_ptr<const Space>>{std::make_shared<Space>()});
-  rig->floor.wirings[0].tallies->produced = rig->floor.wirings[1].tallies->consumed[0] = 4;
-  const auto fate = std::make_shared<Fate>();
-  Watchdog watchdog(rig, {}, {std::make_shared<AtRest>()}, fate, {.stall_timeout = 200ms});
-  for (const Clock::time_point due = Clock::now() + patience;
-       !fate->failed && Clock::now() < due;) {
-    std::this_thread::sleep_for(1ms);
-    watchdog.look();
-  }
+// The planner allows no graph that is known to deadlock. These are the counts of a relay that has
+// dropped four records and not told the join.
+TEST_F(Diagnoses, a_deadlock_fails_the_run_and_names_each_wait) {
+  lay_out(graph({input("in", 2), {"mix", "Mix"}, output("out")},
+                {{"in -> mix.left -> out", {.depth = 4}},
+                 {"in -> mix.right", {.depth = 4, .policy = Policy::drop}}}));
+  tally(0).produced = tally(1).consumed[0] = 4;
+  watch();
   EXPECT_THAT(
       fate->reason(),
       testing::MatchesRegex("deadlock: in waits for room in \"in -> mix.left\"; mix waits for a "
                             "record in \"in -> mix.right\"; .* waits for a record in .*"));
+}
+
+TEST_F(Diagnoses, a_slow_built_in_stage_is_named_and_left_to_finish) {
+  lay_out(chain({{"dtype", "int16"}, {"shape", 9}}, "peaks"));
+  tally(0).produced = 1;
+  watch();
+  EXPECT_THAT(line,
+              testing::StartsWith("stage: has been in one record of \"in -> stage\" for 0.2 s"));
+  EXPECT_FALSE(fate->failed);
 }
 
 }  // namespace
