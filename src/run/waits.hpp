@@ -34,7 +34,7 @@ class Waits {
     bool for_room;  // and otherwise for a record
   };
 
-  std::string sentence(u32 role) const;
+  std::string sentence(u32 index) const;
 
   const Plan& plan_;
   std::vector<std::optional<Wait>> waits_;  // by role

@@ -47,7 +47,7 @@ class Faults : public OnEveryBackend {
   }
 
   template <class Matcher>
-  static void expect_failure(Stream& stream, Matcher message) {
+  static void expect_failure(Stream& stream, const Matcher& message) {
     EXPECT_THAT([&] { stream.run.stop(); },
                 ThrowsMessage<Error>(AllOf(message, HasSubstr("restart"))));
     for (u32 n = 0; n < 3; ++n) EXPECT_EQ(stream.take_values(), Words(4, n + 2));

@@ -77,7 +77,8 @@ struct Crew {
   void keep_time(Duration term, const std::future<void>& stop) {
     const Duration nap = std::min(term, short_term);
     for (Duration age{}; stop.wait_for(nap) == std::future_status::timeout;) {
-      if ((age += nap) < term && !is_hurried) continue;
+      age += nap;
+      if (age < term && !is_hurried) continue;
       store_relaxed<Scope::gpu>(&control->called.value, leases++);
       age = {};
     }
