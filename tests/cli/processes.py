@@ -1,10 +1,9 @@
 """Pipeline files over several processes, all on loopback."""
 
-import itertools
 import os
-import socket
 
 import numpy as np
+from ports import free_port
 from support import FileCase
 
 NAMES = ("front", "left", "right")
@@ -12,21 +11,6 @@ LOOPBACK = {"UCX_NET_DEVICES": "lo", "UCX_TLS": "tcp,sm,self"}
 IS_SANITIZED = bool(os.environ.get("HEADRACE_SANITIZE"))
 # UCX and a sanitizer would both hook the calls that map memory.
 HOOKS = {"UCX_MEM_EVENTS": "n"} if IS_SANITIZED else {}
-
-
-PORT_NUMBERS = itertools.count(os.getpid() * 211)
-
-
-def free_port():
-    """Below the ports that the system hands out, which UCX's own sockets take."""
-    while True:
-        port = 20_000 + next(PORT_NUMBERS) % 10_000
-        with socket.socket() as probe:
-            try:
-                probe.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-        return port
 
 
 def noise(count, size):

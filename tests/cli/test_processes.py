@@ -28,6 +28,16 @@ class SameOutput(ProcessCase):
             for name, count in zip(NAMES, (101, 51, 50), strict=True):
                 self.assertRegex(outcomes[name].err, rf"(?m)^{count} records, .* 0 lost$")
 
+    def test_each_process_may_have_another_address_of_loopback(self):
+        self.save(noise(101, 20_000))
+        for hosts in itertools.permutations(("127.0.0.2", "127.0.0.3", "localhost")):
+            with self.subTest(hosts=hosts):
+                text = self.lay_out()
+                for host in hosts:
+                    text = text.replace("127.0.0.1", host, 1)
+                self.write("p.toml", text.encode())
+                self.assert_all_give(self.finish_all(self.start_all()), self.alone())
+
     def test_under_mpirun_the_rank_picks_the_process(self):
         if not shutil.which("mpirun"):
             self.skipTest("there is no mpirun")

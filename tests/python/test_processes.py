@@ -1,18 +1,16 @@
 import os
-import socket
+import sys
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import numpy as np
-from support import PATIENCE
+from support import PATIENCE, ROOT
 
 import headrace
 
-
-def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+sys.path.append(str(ROOT / "tests/cli"))
+from ports import free_port
 
 
 @unittest.skipIf(os.environ.get("HEADRACE_UCX") == "0", "this build has no UCX")
@@ -20,7 +18,9 @@ def free_address():
 class Processes(unittest.TestCase):
     def setUp(self):
         self.pipeline = pipeline = headrace.Pipeline()
-        near, far = (pipeline.add_process(name, free_address()) for name in ("near", "far"))
+        near, far = (
+            pipeline.add_process(name, f"127.0.0.1:{free_port()}") for name in ("near", "far")
+        )
         pipeline.add("in", "input", dtype="float32", shape=4, process=near)
         pipeline.add("add", "add", amount=1, process=[near, far])
         pipeline.add("out", "output", process=far)
