@@ -2,13 +2,10 @@
 
 #include <ifaddrs.h>
 #include <netdb.h>
-#include <netinet/in.h>
 
-#include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <memory>
-#include <span>
 
 #include "plan/processes.hpp"
 #include "plan/settings.hpp"
@@ -16,15 +13,10 @@
 namespace headrace::detail::net {
 namespace {
 
-// Empty for other families.
-std::span<const u8> host_in(const sockaddr* address) {
-  if (address == nullptr) return {};
-  if (address->sa_family == AF_INET) {
-    return {reinterpret_cast<const u8*>(&reinterpret_cast<const sockaddr_in*>(address)->sin_addr),
-            4};
-  }
-  if (address->sa_family != AF_INET6) return {};
-  return reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr.s6_addr;
+// In the host's byte order. Empty for other families than IPv4.
+std::optional<u32> host_in(const sockaddr* address) {
+  if (address == nullptr || address->sa_family != AF_INET) return {};
+  return ntohl(reinterpret_cast<const sockaddr_in*>(address)->sin_addr.s_addr);
 }
 
 // Each as ",NAME:PORT".
@@ -51,33 +43,32 @@ Address::Address(const Graph::Process& process) : process_(process) {
     refuse(std::string("cannot be looked up: ") + gai_strerror(fault));
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> list(found, freeaddrinfo);
-  // Every process must choose alike, and UCX prefers IPv4.
-  for (addrinfo* other = found; other != nullptr; other = other->ai_next) {
-    if (other->ai_family == AF_INET && found->ai_family != AF_INET) found = other;
-  }
-  size_ = found->ai_addrlen;
-  std::memcpy(&socket_, found->ai_addr, size_);
-  if (std::ranges::all_of(host_in(get()), [](u8 byte) { return byte == 0; })) {
+  // UCX 1.13 corrupts its heap when it is called over IPv6.
+  while (found != nullptr && !host_in(found->ai_addr)) found = found->ai_next;
+  if (found == nullptr) refuse("is only IPv6; give an IPv4 address, or a name that has one");
+  std::memcpy(&socket_, found->ai_addr, sizeof socket_);
+  if (host_in(get()) == INADDR_ANY) {
     refuse("stands for every network; give the one at which the others reach this process");
   }
 }
 
-bool Address::is_loopback() const {
-  const std::span host = host_in(get());
-  return host.size() == 4 ? host[0] == 127 : std::ranges::equal(host, in6addr_loopback.s6_addr);
-}
+bool Address::is_loopback() const { return ntohl(socket_.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET; }
 
-std::string Address::devices() const {
-  if (is_loopback()) return "lo";
+std::optional<std::string> Address::device() const {
   ifaddrs* first = nullptr;
   getifaddrs(&first);
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
   for (const ifaddrs* one = first; one != nullptr; one = one->ifa_next) {
-    if (!std::ranges::equal(host_in(one->ifa_addr), host_in(get()))) continue;
     // An alias, such as eth0:1, is its device.
-    return std::string(split(one->ifa_name, ":")[0]) + rdma_ports();
+    if (host_in(one->ifa_addr) == host_in(get())) return std::string(split(one->ifa_name, ":")[0]);
   }
-  refuse("is not this machine's; start the process where it is");
+  return {};
+}
+
+std::string Address::devices() const {
+  const std::optional<std::string> name = device();
+  if (!name) refuse("is not this machine's; start the process where it is");
+  return *name + (is_loopback() ? "" : rdma_ports());
 }
 
 void Address::refuse(const std::string& problem) const {

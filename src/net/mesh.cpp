@@ -28,6 +28,11 @@ Mesh::Mesh(const Partition& partition, Duration peer_timeout, Handler handler)
       !std::ranges::all_of(peers_, &Address::is_loopback, &Peer::address)) {
     local->address.refuse("leads to loopback, unlike the others; give one that they can reach");
   }
+  // The system delivers all of 127.0.0.0/8, but UCX calls only an address that a device has.
+  for (const Peer& peer : peers_) {
+    if (!peer.address.is_loopback() || peer.address.device()) continue;
+    peer.address.refuse("leads to loopback, but no network device has it; give 127.0.0.1");
+  }
   Peer& own = peers_[self_];
   fabric_.emplace(own.address, [this](const Arrival& arrival) { hear(arrival); });
   own.state = State::there;

@@ -28,15 +28,10 @@ class SameOutput(ProcessCase):
             for name, count in zip(NAMES, (101, 51, 50), strict=True):
                 self.assertRegex(outcomes[name].err, rf"(?m)^{count} records, .* 0 lost$")
 
-    def test_each_process_may_have_another_address_of_loopback(self):
-        self.save(noise(101, 20_000))
-        for hosts in itertools.permutations(("127.0.0.2", "127.0.0.3", "localhost")):
-            with self.subTest(hosts=hosts):
-                text = self.lay_out()
-                for host in hosts:
-                    text = text.replace("127.0.0.1", host, 1)
-                self.write("p.toml", text.encode())
-                self.assert_all_give(self.finish_all(self.start_all()), self.alone())
+    def test_a_name_and_a_number_of_loopback_go_together(self):
+        self.save(noise(101, 50))
+        self.write("p.toml", self.lay_out().replace("127.0.0.1", "localhost", 1).encode())
+        self.assert_all_give(self.finish_all(self.start_all()), self.alone())
 
     def test_under_mpirun_the_rank_picks_the_process(self):
         if not shutil.which("mpirun"):
@@ -191,6 +186,12 @@ class Refusals(ProcessCase):
     def test_no_process_listens_on_every_network(self):
         self.write("p.toml", self.lay_out().replace("127.0.0.1", "0.0.0.0").encode())
         self.assert_fails(self.finish(self.start_as("front")), 2, "0.0.0.0", "every network")
+
+    def test_every_process_refuses_an_address_of_loopback_that_cannot_be_called(self):
+        for host, words in ("127.0.0.2", "give 127.0.0.1"), ("[::1]", "IPv4"):
+            self.write("p.toml", self.lay_out().replace("127.0.0.1", host, 1).encode())
+            for outcome in self.finish_all(self.start_all()).values():
+                self.assert_fails(outcome, 2, "process front", host, words)
 
     def test_an_unknown_process_and_too_short_a_timeout(self):
         self.lay_out()
