@@ -72,7 +72,9 @@ std::string Dashboard::next(const std::string& text) {
   }
   page += fmt::format("{:{}} {:>10} {:>11} {:>7} {:>10} {:>8} {:>8} {:>8}\n", "NODE", width,
                       "RECORDS/S", "RING", "LOST", "LATENCY", "STARVED", "BLOCKED", "WORKING");
-  const double span_ns = std::max(gain(now, before, "elapsed_ns"), 1.0);
+  // A run that has only just begun has no rates yet.
+  const double gained_ns = gain(now, before, "elapsed_ns");
+  const double span_ns = gained_ns > 0 ? gained_ns : infinity;
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     const std::string name = nodes[i].at("name");
     page += nodes[i].at("fused_into").get<std::string>().empty()
