@@ -27,8 +27,8 @@ std::shared_ptr<ucp_context> open_context(const Address& own) {
   // straight from the peer's. The second is safe since a slot that a lost peer may read is kept.
   prefer("", "MM_ERROR_HANDLING", "y");
   prefer("CMA_", "MEMORY_INVALIDATE", "y");
-  // One system call sends a whole batch. Every receiver takes this much by default.
-  prefer("TCP_", "TX_SEG_SIZE", "64k");
+  // A segment costs a system call at each end. A receiver must take as much as any sender gives.
+  for (const char* name : {"TX_SEG_SIZE", "RX_SEG_SIZE"}) prefer("TCP_", name, "256k");
   // UCX aborts, if built with assertions, when it reads a put's acknowledgement from a peer that it
   // already knows to be dead.
   prefer("TCP_", "PUT_ENABLE", "n");

@@ -60,8 +60,7 @@ static_assert(sizeof(Hello) == 20 && sizeof(Envelope) == 24 && sizeof(WireHead) 
               std::endian::native == std::endian::little);
 static_assert(Marker::absent == 1U << 29 && Marker::given_up == 1U << 28);
 
-// A batch is no longer, so that it fits one of UCX's segments for TCP. Up to here, copying a record
-// costs less than the messages that it takes to fetch it.
+// Up to here, copying a record costs less than the messages that it takes to fetch it.
 inline constexpr u64 max_batch_bytes = 65'000;
 inline constexpr u64 max_trouble_bytes = 1000;
 

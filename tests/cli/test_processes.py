@@ -20,7 +20,8 @@ class SameOutput(ProcessCase):
             self.assertEqual(outcome.out, expected if name == "front" else "")
 
     def test_three_processes_give_the_output_of_one(self):
-        for size in 50, 60_000:
+        # Over TCP they go in a batch, in one segment, and in several.
+        for size in 50, 60_000, 200_000:
             self.save(noise(101, size))
             self.lay_out()
             outcomes = self.finish_all(self.start_all())
