@@ -4,6 +4,7 @@
 #include "daq_stream.hpp"
 #include "exchanges.hpp"
 #include "forks.hpp"
+#include "free_address.hpp"
 
 namespace headrace::bench {
 namespace {
@@ -11,8 +12,7 @@ namespace {
 // The processes are named by their numbers.
 Pipeline with_processes(unsigned count) {
   Pipeline pipeline;
-  const std::vector<std::string> addresses = free_addresses(count);
-  for (unsigned i = 0; i < count; ++i) pipeline.add_process(std::to_string(i), addresses[i]);
+  for (unsigned i = 0; i < count; ++i) pipeline.add_process(std::to_string(i), free_address());
   return pipeline;
 }
 

@@ -5,8 +5,6 @@
 
 #include <functional>
 #include <memory>
-#include <string>
-#include <vector>
 
 #include "measure.hpp"
 
@@ -24,8 +22,5 @@ std::shared_ptr<T> make_forked() {
 // Calls `side(0)` to `side(count - 1)`, with UCX_TLS set to `transports`. Returns the first's.
 Measurement in_processes(unsigned count, const char* transports,
                          const std::function<Measurement(unsigned)>& side);
-
-// On loopback, and free just now.
-std::vector<std::string> free_addresses(unsigned count);
 
 }  // namespace headrace::bench

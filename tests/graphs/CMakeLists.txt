@@ -6,6 +6,7 @@ headrace_add_tests(graphs_tests
 target_sources(graphs_tests PRIVATE compile_test.cpp)
 if(TARGET headrace_net)
   target_sources(graphs_tests PRIVATE crew.cpp processes_test.cpp rogue_test.cpp)
+  target_include_directories(graphs_tests PRIVATE ${PROJECT_SOURCE_DIR}/bench/links)
   target_include_directories(graphs_tests SYSTEM PRIVATE ${HEADRACE_UCX_HEADERS})
 endif()
 

@@ -1,28 +1,12 @@
 #include "crew.hpp"
 
-#include <netinet/in.h>
-#include <unistd.h>
-
 #include <cstdlib>
 
 #include "api/assemble.hpp"
+#include "free_address.hpp"
 
 namespace headrace::test {
 namespace {
-
-// Below the ports that the system hands out, which UCX's own sockets take. Each program counts from
-// a place of its own.
-std::string free_address() {
-  static u64 next = u64(getpid()) * 211;
-  while (true) {
-    const auto port = u16(10'000 + next++ % 10'000);
-    const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
-    const int probe = socket(AF_INET, SOCK_STREAM, 0);
-    const int fault = bind(probe, reinterpret_cast<const sockaddr*>(&address), sizeof address);
-    close(probe);
-    if (fault == 0) return "127.0.0.1:" + std::to_string(port);
-  }
-}
 
 RunOptions as(const std::string& process, RunOptions options) {
   options.process = process;
@@ -56,7 +40,8 @@ Pipeline spread(std::vector<NodeText> nodes, const std::vector<PathText>& paths)
     named += node.settings.emplace("process", "front").first->second.text();
   Pipeline pipeline = graph(nodes, paths);
   for (const char* process : {"front", "left", "right"}) {
-    if (named.find(process) != std::string::npos) pipeline.add_process(process, free_address());
+    if (named.find(process) != std::string::npos)
+      pipeline.add_process(process, bench::free_address());
   }
   return pipeline;
 }
