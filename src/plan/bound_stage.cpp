@@ -40,6 +40,35 @@ void with_plain_member(void* member, Declare::Kind kind, Dtype dtype, Use use) {
   });
 }
 
+// Returns the array's new place.
+u8* set_array(StageValues& values, void* member, Dtype dtype, const Parameter& parameter,
+              ParsedArray parsed) {
+  const auto offset = u32(static_cast<u8*>(member) - values.object.data());
+  const auto size = u32(parsed.bytes.size() / size_of(dtype));
+  const auto bytes = std::make_shared<std::vector<u8>>(std::move(parsed.bytes));
+  std::erase_if(values.arrays, [&](const auto& array) { return array.offset == offset; });
+  values.arrays.push_back({offset, size, parameter.along, bytes, parameter.name});
+  const ArrayLayout array{bytes->data(), size, parsed.columns};
+  std::memcpy(member, &array, sizeof array);
+  return bytes->data();
+}
+
+class Deriver final : public Derive {
+ public:
+  explicit Deriver(StageValues& values) : values_(values) {}
+
+  u32 array_count = 0;
+
+ private:
+  void* make(void* member, Dtype dtype, u32 size, Along along) override {
+    ++array_count;
+    return set_array(values_, member, dtype, {.along = along},
+                     {std::vector<u8>(u64{size} * size_of(dtype)), 0});
+  }
+
+  StageValues& values_;
+};
+
 class Setter final : public Declare {
  public:
   Setter(const BoundStage& stage, StageValues& values, Binder& binder, bool running)
@@ -65,7 +94,7 @@ class Setter final : public Declare {
         parse(value, parameter, *ranges);
         values_.ranges = std::move(ranges);
       } else if (kind == Kind::array) {
-        set_array(member, dtype, parameter.along, read_array(value, parameter, dtype));
+        set_array(values_, member, dtype, parameter, read_array(value, parameter, dtype));
       } else {
         with_plain_member(member, kind, dtype,
                           [&](auto& plain) { parse(value, parameter, plain); });
@@ -91,16 +120,6 @@ class Setter final : public Declare {
       throw Unparsable{"...", "is past the limit of " + number_text(max_samples) + " numbers"};
     }
     return std::move(*array);
-  }
-
-  void set_array(void* member, Dtype dtype, Along along, ParsedArray parsed) const {
-    const auto offset = u32(static_cast<u8*>(member) - values_.object.data());
-    const auto size = u32(parsed.bytes.size() / size_of(dtype));
-    const Bytes bytes = std::make_shared<std::vector<u8>>(std::move(parsed.bytes));
-    std::erase_if(values_.arrays, [&](const auto& array) { return array.offset == offset; });
-    values_.arrays.push_back({offset, size, along, bytes});
-    const ArrayLayout array{bytes->data(), size, parsed.columns};
-    std::memcpy(member, &array, sizeof array);
   }
 
   const BoundStage& stage_;
@@ -216,6 +235,12 @@ StageValues rebind(const BoundStage& stage, StageValues values, const Settings& 
   stage.code->declare(values.object.data(), setter);
   binder.finish();
   return values;
+}
+
+u32 derive_arrays(const BoundStage& stage, StageValues& values, Shape input) {
+  Deriver deriver(values);
+  stage.code->derive(values.object.data(), input, deriver);
+  return deriver.array_count;
 }
 
 NodeTypeInfo info_of(const std::string& name, const StageCode& code) {

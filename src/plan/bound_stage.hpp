@@ -78,6 +78,7 @@ struct StageValues {
     u32 size;
     Along along;
     Bytes bytes;
+    std::string name;  // of its parameter; empty if the stage derives it
   };
 
   std::vector<u8> object;
@@ -113,7 +114,7 @@ struct BoundStage {
   StageValues values;
   Placement placement;
   RangeRoom range_room;
-  u32 array_count = 0;  // that it declares
+  u32 array_count = 0;  // that it declares or derives
   bool has_ranges = false;
   bool is_live = false;
 
@@ -125,6 +126,8 @@ BoundStage bind_stage(const Graph::Vertex& vertex, FoundCode found, std::optiona
                       ArrayLoader load_array);
 // `values` with the live parameters in `settings` changed.
 StageValues rebind(const BoundStage& stage, StageValues values, const Settings& settings);
+// Has the stage make its own arrays from values that it has checked. Returns how many it made.
+u32 derive_arrays(const BoundStage& stage, StageValues& values, Shape input);
 
 std::vector<PortType> inputs_of(const StageCode& code);
 // Under the default settings.

@@ -235,6 +235,7 @@ void size_stage(const Network& network, NetworkNode& node) {
   check_inputs(network, node, false);
   const BoundStage& stage = node.stage;
   const Format& input = network.format_of(node.inputs[0]);
+  node.stage.array_count += derive_arrays(stage, node.stage.values, input.shape.shape());
   if (stage.has_ranges) {
     limit_ranges(network, node);
   } else {
@@ -261,10 +262,11 @@ void size_stage(const Network& network, NetworkNode& node) {
   }
 }
 
-void check_change(const Network& network, const NetworkNode& node, const StageValues& values) {
+void check_change(const Network& network, const NetworkNode& node, StageValues& values) {
   const BoundStage& stage = node.stage;
   ask_stage(network, node, values);
   Shape input = network.shape_into(node);
+  derive_arrays(stage, values, input);
   bool fits = true;
   if (stage.has_ranges) {
     StageValues checked = values;

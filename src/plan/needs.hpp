@@ -14,7 +14,7 @@ void check_inputs(const Network& network, const NetworkNode& node, bool whole);
 // That a team can take the feed's longest record.
 void check_passable(const Network& network, const Feed& feed);
 
-// That a running stage has room for these values.
-void check_change(const Network& network, const NetworkNode& node, const StageValues& values);
+// That a running stage has room for these values. It derives its own arrays from them anew.
+void check_change(const Network& network, const NetworkNode& node, StageValues& values);
 
 }  // namespace headrace::detail

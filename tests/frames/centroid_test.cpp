@@ -36,6 +36,18 @@ TEST_P(Centroids, a_pixels_centre_is_at_its_column_and_row) {
                         {0, 2, 1, 7, 0, 0, 0, 7, 0, 0}));
 }
 
+TEST_P(Centroids, one_that_lies_outside_its_window_or_frame_is_flagged) {
+  for (const Settings& settings : {Settings{}, Settings{{"windows", "0,0,3,3"}}}) {
+    const Trial trial = measuring("int16", {3, 3}, settings);
+    trial.push({0, 0, 0, -9, 0, 10, 0, 0, 0});
+    const Reply reply = trial.take();
+    const Spot spot = spots_of(reply.values).at(0);
+    EXPECT_EQ(reply.flags, RecordFlag::no_flux);
+    EXPECT_TRUE(
+        same({spot.x, spot.flags}, {20, CentroidFlag::outside | CentroidFlag::negative_variance}));
+  }
+}
+
 TEST_P(Centroids, a_lone_pixel_is_found_anywhere_in_a_dim_row) {
   const Shape shape{1, 101};
   const Value ones = filled(shape, 1).value();

@@ -82,13 +82,15 @@ Image repaired(const Image& image, const Image& mask) {
     if (mask.at(x, y) == 0) return;
     double sum = 0;
     double count = 0;
-    each_pixel({3, 3}, [&](int i, int j) {
-      const u32 column = x + i - 1;
-      const u32 row = y + j - 1;
-      if (column >= image.shape.columns || row >= image.shape.rows) return;
-      if (mask.at(column, row) == 0) sum += image.at(column, row), ++count;
-    });
-    result.at(x, y) = count == 0 ? 0 : sum / count;
+    for (u32 reach = 1; count == 0; ++reach) {
+      each_pixel({2 * reach + 1, 2 * reach + 1}, [&](int i, int j) {
+        const u32 column = x + i - reach;
+        const u32 row = y + j - reach;
+        if (column >= image.shape.columns || row >= image.shape.rows) return;
+        if (mask.at(column, row) == 0) sum += image.at(column, row), ++count;
+      });
+    }
+    result.at(x, y) = sum / count;
   });
   return result;
 }
@@ -158,8 +160,17 @@ Spot spot_in(const Image& weights, const Box& box) {
     spot.covariance += weight / spot.flux * (x - spot.x) * (y - spot.y);
   }
   if (spot.sigma_x < 0 || spot.sigma_y < 0) spot.flags = CentroidFlag::negative_variance;
+  if (is_outside(spot, box)) spot.flags += CentroidFlag::outside;
   spot.sigma_x = std::sqrt(spot.sigma_x), spot.sigma_y = std::sqrt(spot.sigma_y);
   return spot;
+}
+
+bool is_outside(const Spot& spot, const Box& box) {
+  const auto is_past = [](double position, double start, double length) {
+    return position < std::ceil(start - 0.5) - 0.5 ||
+           position > std::ceil(start + length - 0.5) - 0.5;
+  };
+  return is_past(spot.x, box.x, box.width) || is_past(spot.y, box.y, box.height);
 }
 
 Spot spot_in(const Image& weights) {

@@ -51,6 +51,8 @@ struct Spot {
 // `weights` is a frame after correction and threshold. No pixel counts as saturated.
 Spot spot_in(const Image& weights, const Box& box);
 Spot spot_in(const Image& weights);
+// Whether it lies on none of the box's pixels.
+bool is_outside(const Spot& spot, const Box& box);
 std::vector<Spot> spots_of(const Numbers& columns);
 // Compares every column, to nine digits.
 testing::AssertionResult same_spot(const Spot& got, const Spot& wanted);

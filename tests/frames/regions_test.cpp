@@ -43,8 +43,37 @@ TEST_P(Regions, a_bad_pixel_becomes_the_mean_of_its_good_neighbours) {
   const Trial trial = start(row("float32", Shape{3, 3}, {{"bad_pixels", settings}}), "float32");
   EXPECT_TRUE(
       same(trial.answer({99, 1, 2, 4, nan, 5, nan, 8, 10}), {2.5, 1, 2, 4, 5, 5, nan, 8, 10}));
-  trial.set({{"mask", filled({3, 3}, 255).value()}});
-  EXPECT_TRUE(same(trial.answer(Numbers(9, 7)), Numbers(9, 0)));
+  EXPECT_TRUE(says(trial.refusal({{"mask", filled({3, 3}, 255).value()}}), "every pixel", "good"));
+  // Nothing is known of the first pixel.
+  trial.push({99, nan, 2, inf, 0, 5, 6, 8, 9});
+  const Reply reply = trial.take();
+  EXPECT_TRUE(same(reply.values, {nan, nan, 2, inf, 6, 5, 6, 8, 9}));
+  EXPECT_EQ(reply.flags, RecordFlag::has_nan);
+}
+
+TEST_P(Regions, the_middle_of_a_cluster_comes_from_the_nearest_good_pixels) {
+  const auto blot = [](Shape frame, u32 left, u32 top, Shape size) {
+    Image mask = filled(frame, 0);
+    for (u32 i = 0; i < size.size(); ++i)
+      mask.at(left + i % size.columns, top + i / size.columns) = 1;
+    return mask;
+  };
+  const Settings middle{{"mask", blot({5, 5}, 1, 1, {3, 3}).value()}};
+  EXPECT_TRUE(same(start(row("uint16", Shape{5, 5}, {{"bad_pixels", middle}}), "float32")
+                       .answer(Numbers(25, 10)),
+                   Numbers(25, 10)));
+
+  const Image image = noisy(shape, 1, 65'535);
+  const Trial trial = start_in_lanes("uint16", "bad_pixels", {});
+  for (const Image& mask : {blot(shape, 0, 11, {8, 203}), blot(shape, 199, 0, {45, 4})}) {
+    trial.set({{"mask", mask.value()}});
+    EXPECT_TRUE(same(trial.answer(image.pixels), as_float32(repaired(image, mask).pixels)));
+  }
+  // Far from the rim, a pixel takes after a good one on the nearer side.
+  Image halves = filled(shape, 10);
+  for (u32 i = 0; i < shape.size(); ++i) halves.pixels[i] += i % shape.columns > 100 ? 10 : 0;
+  trial.set({{"mask", blot(shape, 2, 0, {45, 198}).value()}});
+  EXPECT_TRUE(same(trial.answer(halves.pixels), halves.pixels));
 }
 
 TEST_P(Regions, the_mask_and_the_list_of_bad_pixels_add_up_across_lanes) {

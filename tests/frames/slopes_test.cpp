@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "frames/reference.hpp"
 
 namespace headrace::test {
@@ -36,7 +38,7 @@ class SlopeSensing : public FrameTest {
     for (u32 i = 0; i < count; ++i) {
       const Spot spot = spot_in(weights, sensor.boxes[i]);
       flux.push_back(spot.flux);
-      used.push_back(spot.flux > 0 ? sensor.valid[i] : 0);
+      used.push_back(spot.flux > 0 && !is_outside(spot, sensor.boxes[i]) ? sensor.valid[i] : 0);
       if (used[i] == 0) continue;
       const u32 x = sensor.interleaved ? 2 * i : i;
       const u32 y = sensor.interleaved ? 2 * i + 1 : count + i;
@@ -71,6 +73,31 @@ TEST_P(SlopeSensing, a_dark_window_gives_0_and_a_flag_whatever_its_reference) {
   expect(0, {0, -2.5, 0, -4.5}, {0, 1});
   trial.set({{"min_flux", 5}});
   expect(RecordFlag::no_flux, {0, 0, 0, 0}, {0, 0});
+}
+
+TEST_P(SlopeSensing, a_centroid_outside_its_window_gives_0_and_a_flag) {
+  const Trial trial = sensing({3, 3}, {{"windows", "0,0,3,3"}, {"reference", "1,2"}});
+  for (const Numbers& frame :
+       {Numbers{0, 0, 0, -9, 0, 10, 0, 0, 0}, Numbers{0, 0, 0, 10, 0, -9, 0, 0, 0},
+        Numbers{0, -3, 0, 0, 0, 0, 0, 10, 0}, Numbers{0, 10, 0, 0, 0, 0, 0, -3, 0}}) {
+    trial.push(frame);
+    const Reply reply = trial.take();
+    EXPECT_EQ(reply.flags, RecordFlag::no_flux);
+    EXPECT_TRUE(same(reply.values, {0, 0}));
+    EXPECT_GT(trial.take("flux").values.at(0), 0);
+    EXPECT_TRUE(same(trial.take_as("uint8", "valid"), {0}));
+  }
+  EXPECT_TRUE(same(trial.answer({0, 0, 0, -1, 0, 9, 0, 0, 0}), {0.25, -2}));
+}
+
+TEST_P(SlopeSensing, pure_noise_gives_no_slope_past_its_window) {
+  const Shape shape{97, 113};
+  const Sensor sensor{lenslets(shape, 7.3, false)};
+  const Trial trial = sensing(shape, sensor.settings());
+  const Image image = noisy(shape, -100, 100);
+  trial.push(image.pixels);
+  expect_next(trial, sensor, image);
+  for (const double slope : trial.answer(image.pixels)) EXPECT_LE(std::abs(slope), 4.5);
 }
 
 TEST_P(SlopeSensing, both_orders_and_grids_agree_with_float64_in_every_placement) {

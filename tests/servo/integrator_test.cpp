@@ -43,6 +43,32 @@ TEST_P(Integrators, limits_bound_the_command_with_its_offset) {
   EXPECT_TRUE(same(commands(trial, {0, 5, 0, -9, 0}), {10, 8, 9, 11, 10.5}));
 }
 
+TEST_P(Integrators, an_offset_that_passes_a_limit_leaves_no_trace) {
+  for (const double sign : {1, -1}) {
+    const Trial trial = of_one({{"gain", 0}, {"min", -1}, {"max", 1}});
+    const auto after = [&](const Settings& settings, const Numbers& errors) {
+      trial.set(settings);
+      return commands(trial, errors);
+    };
+    EXPECT_TRUE(same(after({{"offset", 0}}, {1}), {0}));
+    EXPECT_TRUE(same(after({{"offset", 1.5 * sign}}, {1, 1}), {sign, sign}));
+    EXPECT_TRUE(same(after({{"offset", 0}}, {1}), {0}));
+    // Meanwhile u follows the errors that lead back, and no others.
+    EXPECT_TRUE(same(after({{"offset", 1.5 * sign}, {"gain", 0.125}}, {-sign, sign, -sign}),
+                     {sign, sign, sign}));
+    EXPECT_TRUE(same(after({{"offset", 0}}, {0}), {-0.125 * sign}));
+  }
+}
+
+TEST_P(Integrators, a_command_leaves_a_limit_at_once_wherever_that_was_put) {
+  const Trial trial = of_one({{"offset", 10}, {"min", 12}, {"max", 20}});
+  EXPECT_TRUE(same(commands(trial, {0, -1, -6}), {12, 13, 19}));
+  trial.set({{"max", 15}});
+  EXPECT_TRUE(same(commands(trial, {0, 1}), {15, 14}));
+  trial.set({{"offset", 0}, {"reset", true}});
+  EXPECT_TRUE(same(commands(trial, {0, -1}), {12, 13}));
+}
+
 TEST_P(Integrators, an_open_loop_holds_and_a_reset_acts_once) {
   const Trial trial = of_one({{"closed", false}, {"offset", 10}});
   EXPECT_TRUE(same(commands(trial, {1}), {10}));

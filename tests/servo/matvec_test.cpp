@@ -35,6 +35,25 @@ TEST_P(Matvecs, small_matrices_of_any_shape_give_the_product) {
   }
 }
 
+TEST_P(Matvecs, a_product_that_is_not_finite_is_flagged_and_counted) {
+  for (const u32 columns : {2, 600}) {
+    Numbers matrix(u64{columns} * 300, 0);
+    matrix.back() = 1e30;
+    const Settings settings{{"matrix", Value(matrix, columns)}, {"lanes", 3}, {"replicas", 1}};
+    const headrace::Run run(row("float32", columns, {{"matvec", settings}}), options());
+    u64 flagged = 0;
+    // The last sample overflows in the last row alone.
+    for (const auto& [first, last] : {std::pair{nan, 1.0}, {1, 1}, {-inf, 1}, {1, 1e30}}) {
+      std::vector<float> record(columns, float(first));
+      record.back() = float(last);
+      ASSERT_EQ(run.writer<float>("in").push(record), Status::ok);
+      const bool is_sound = first == 1 && last == 1;
+      EXPECT_EQ(run.reader<float>("out").take(patience).flags, is_sound ? 0 : RecordFlag::has_nan);
+      EXPECT_EQ(run.counters().with_nan, flagged += is_sound ? 0 : 1);
+    }
+  }
+}
+
 TEST_P(Matvecs, long_rows_give_the_product) {
   for (const Shape shape : {Shape{1, 5001}, {13, 516}, {101, 1028}}) {
     expect_product("float32", "float32", shape);

@@ -45,6 +45,19 @@ class Declare {
   static Kind kind_of(const Ranges& /*member*/) { return Kind::ranges; }
 };
 
+// What a stage's `derive` is handed.
+class Derive {
+ public:
+  // Makes `member` an array of `size` zeros, and returns them for filling in.
+  template <class T>
+  T* operator()(Array<T>& member, u32 size, Along along = Along::nothing) {
+    return static_cast<T*>(make(&member, dtype_of<T>(), size, along));
+  }
+
+ private:
+  virtual void* make(void* member, Dtype dtype, u32 size, Along along) = 0;
+};
+
 // Hears of each port in order, and then of its element's columns.
 class PortLister {
  public:
@@ -82,6 +95,7 @@ class StageCode {
   virtual void declare(void* stage, Declare& declare) const = 0;
 
   virtual const char* check(const void* stage, const Shape* inputs) const = 0;
+  virtual void derive(void* stage, Shape input, Derive& derive) const = 0;
   virtual u32 output_count(const void* stage) const = 0;
   virtual Shape output_shape(const void* stage, Shape input, u32 port) const = 0;
   virtual u32 planes(const void* stage, u32 port) const = 0;
@@ -164,6 +178,12 @@ class CodeOf final : public StageCode {
       }(Ports{});
     }
     return nullptr;
+  }
+
+  void derive(void* stage, Shape input, Derive& derive) const override {
+    if constexpr (requires(Stage& own) { own.derive(derive, input); }) {
+      static_cast<Stage*>(stage)->derive(derive, input);
+    }
   }
 
   u32 output_count(const void* stage) const override {

@@ -33,7 +33,7 @@ struct RecordFlag {
   static constexpr u32 truncated = 2;    // a cap on the count left values out
   static constexpr u32 has_nan = 4;      // the stage read a NaN sample
   static constexpr u32 late = 8;         // the result was taken after the run's deadline
-  static constexpr u32 no_flux = 16;     // a frame, or one of its windows, had no light to measure
+  static constexpr u32 no_flux = 16;     // a frame, or one of its windows, had no spot to measure
   static constexpr u32 incomplete = 32;  // its source says that some of the record never arrived
 };
 

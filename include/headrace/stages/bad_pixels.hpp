@@ -6,7 +6,8 @@
 namespace headrace {
 
 struct BadPixels {
-  static constexpr const char* help = "Replaces each bad pixel by the mean of its good neighbours";
+  static constexpr const char* help =
+      "Replaces each bad pixel by the mean of the nearest good ones";
 
   Array<u32> pixels;
   Array<u8> mask;
@@ -16,9 +17,7 @@ struct BadPixels {
     declare(pixels, {.name = "pixels",
                      .help = "A row of x and y for each bad pixel",
                      .columns = "x,column,col|y,row"});
-    declare(
-        mask,
-        {.name = "mask", .help = "A frame that is 0 where a pixel is good", .along = Along::input});
+    declare(mask, {.name = "mask", .help = "A frame that is 0 where a pixel is good"});
   }
 
   HEADRACE_FN const char* check(Shape frame) const {
@@ -32,67 +31,105 @@ struct BadPixels {
       if (pixels[i] < frame.columns && pixels[i + 1] < frame.rows) continue;
       return "one of the `pixels` lies outside the frame; give its column and then its row, from 0";
     }
-    return nullptr;
+    for (u32 i = 0; i < mask.size(); ++i) {
+      if (mask[i] == 0) return nullptr;
+    }
+    return mask.size() == 0 ? nullptr : "`mask` marks every pixel; give 0 where one is good";
+  }
+
+  // Two sweeps pass the index of the nearest good pixel from neighbour to neighbour.
+  template <class Derive>
+  void derive(Derive& derive, Shape frame) {
+    u32* table = derive(repairs_, frame.size());
+    for (u32 i = 0; i < frame.size(); ++i) table[i] = mask.value_or(i, 0) == 0 ? i : none;
+    for (u32 i = 0; i < pixels.size(); i += 2)
+      table[pixels[i + 1] * frame.columns + pixels[i]] = none;
+    for (u32 i = 0; i < frame.size(); ++i) adopt_nearest(table, i, frame);
+    for (u32 i = frame.size(); i-- > 0;) adopt_nearest(table, i, frame);
+    for (u32 i = 0; i < frame.size(); ++i) {
+      const u32 reach = table[i] == i ? 0 : distance(i, table[i], frame);
+      table[i] = reach < far ? reach : table[i] == none ? none : far + table[i];
+    }
   }
 
   HEADRACE_FN static u32 items(Shape frame) { return frame.rows; }
-  HEADRACE_FN static Range reads(Part part) { return detail::rows_around(part, 1); }
-  HEADRACE_FN static u64 scratch_bytes(Part part) { return Scratch::bytes<u8>(reads(part).size()); }
+  // A later mask may have a cluster of any size.
+  HEADRACE_FN static Range reads(Part part) { return {0, part.shape.size() - 1}; }
 
   template <class Team, class Sample>
-  HEADRACE_FN void run(Team team, In<Sample> in, Out<detail::Real<Sample>> out, Part part,
-                       Scratch& scratch) const {
+  HEADRACE_FN void run(Team team, In<Sample> in, Out<detail::Real<Sample>> out, Part part) const {
     using namespace detail;
-    const Range read = reads(part);
-    u8* marks = scratch.take<u8>(read.size());
-    mark(team, read, part.shape.columns, marks);
-    fill_rows(team, part, out, [=, frame = part.shape](PixelRun run, Real<Sample>* to) {
+    bool has_failed = false;
+    const auto fill = [&has_failed, own = *this, frame = part.shape, samples = in.data()](
+                          PixelRun run, Real<Sample>* to) {
       const u32 index = run.row * frame.columns + run.column;
-      const Sample* from = address_in(in, index);
-      const u8* bad = marks + (index - read.first);
-      u8 any = 0;
-      for (u32 k = 0; k < run.count; ++k) to[k] = Real<Sample>(from[k]), any |= bad[k];
+      const Sample* from = samples + index;
+      const u32* repairs = own.repairs_.data() + index;
+      u32 any = 0;
+      for (u32 k = 0; k < run.count; ++k) to[k] = Real<Sample>(from[k]), any |= repairs[k];
       for (u32 k = 0; any != 0 && k < run.count; ++k) {
-        if (bad[k] == 0) continue;
-        to[k] = Real<Sample>(mean_around(from + k, bad + k, run.row, run.column + k, frame));
+        if (repairs[k] == 0) continue;
+        const double value = own.repaired(samples, repairs[k], run.row, run.column + k, frame);
+        to[k] = Real<Sample>(value);
+        has_failed |= !is_finite(value);
+      }
+    };
+    fill_rows(team, part, out, fill);
+    if (team.any(has_failed)) out.flag(RecordFlag::has_nan);
+  }
+
+ private:
+  // From this distance on, one good pixel stands in, so that a large cluster costs no more.
+  static constexpr u32 far = 5;
+  static constexpr u32 none = ~0U;
+
+  // In steps to one of the eight neighbours.
+  HEADRACE_FN static u32 distance(u32 from, u32 to, Shape frame) {
+    if (to == none) return none;
+    const auto apart = [](u32 a, u32 b) { return greater(a, b) - lesser(a, b); };
+    return greater(apart(from / frame.columns, to / frame.columns),
+                   apart(from % frame.columns, to % frame.columns));
+  }
+
+  // Calls `visit(index)` for the frame's pixels within `reach` steps of a place.
+  template <class Visit>
+  HEADRACE_FN static void each_around(u32 row, u32 column, u32 reach, Shape frame, Visit visit) {
+    HEADRACE_ROLLED
+    for (u32 y = row - lesser(row, reach); y < lesser(row + reach + 1, frame.rows); ++y) {
+      HEADRACE_ROLLED
+      for (u32 x = column - lesser(column, reach); x < lesser(column + reach + 1, frame.columns);
+           ++x) {
+        visit(y * frame.columns + x);
+      }
+    }
+  }
+
+  HEADRACE_FN static void adopt_nearest(u32* nearest, u32 index, Shape frame) {
+    if (nearest[index] == index) return;
+    each_around(index / frame.columns, index % frame.columns, 1, frame, [&](u32 other) {
+      if (distance(index, nearest[other], frame) < distance(index, nearest[index], frame)) {
+        nearest[index] = nearest[other];
       }
     });
   }
 
- private:
-  // Joins the mask and the list. One squad takes the list, which may name a pixel twice.
-  template <class Team>
-  HEADRACE_FN void mark(Team team, Range read, u32 columns, u8* marks) const {
-    const u8* masked = mask.size() != 0 ? mask.data() + read.first : nullptr;
-    for (const u32 i : team.indices(read.size())) marks[i] = masked != nullptr ? masked[i] : 0;
-    team.sync();
-    if (pixels.size() == 0) return;
-    if (const auto squad = team.squad(); team.rank() < squad.size()) {
-      for (const u32 i : squad.indices(pixels.size() / 2)) {
-        const u32 index = pixels[2 * i + 1] * columns + pixels[2 * i];
-        if (read.first <= index && index <= read.last) marks[index - read.first] = 1;
-      }
-    }
-    team.sync();
-  }
-
-  // `pixel` and `bad` point at the one in this row and column.
+  // NaN if none of the nearest good pixels is finite.
   template <class Sample>
-  HEADRACE_FN static double mean_around(const Sample* pixel, const u8* bad, u32 row, u32 column,
-                                        Shape frame) {
+  HEADRACE_FN double repaired(const Sample* samples, u32 repair, u32 row, u32 column,
+                              Shape frame) const {
+    if (repair >= far) return repair == none ? not_a_number : double(samples[repair - far]);
     double sum = 0;
     u32 count = 0;
-    HEADRACE_ROLLED
-    for (i32 down = row == 0 ? 0 : -1; down <= (row + 1 == frame.rows ? 0 : 1); ++down) {
-      HEADRACE_ROLLED
-      for (i32 on = column == 0 ? 0 : -1; on <= (column + 1 == frame.columns ? 0 : 1); ++on) {
-        const i32 away = down * i32(frame.columns) + on;
-        const auto value = double(pixel[away]);
-        if (bad[away] == 0 && detail::is_finite(value)) sum += value, ++count;
-      }
-    }
-    return count == 0 ? 0 : sum / count;
+    each_around(row, column, repair, frame, [&](u32 index) {
+      const auto value = double(samples[index]);
+      if (repairs_[index] == 0 && detail::is_finite(value)) sum += value, ++count;
+    });
+    return sum / count;
   }
+
+  // For each pixel: its distance from the nearest good one, or from `far` on, `far` plus the index
+  // of that.
+  Array<u32> repairs_;
 };
 
 }  // namespace headrace

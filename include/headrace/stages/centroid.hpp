@@ -51,8 +51,7 @@ struct WindowCentroids : CentroidSettings {
     u32 flags = 0;
     windows.measure<Moments>(team, part, scratch, meter_of(in),
                              [&](u32 place, const Window& window, const Moments& sums) {
-                               out[place] = sums.centroid(part.items.first + place, window.centre_x,
-                                                          window.centre_y);
+                               out[place] = sums.centroid(part.items.first + place, window);
                                flags |= record_flags(out[place]);
                              });
     out.flag(team.reduce(flags, BitOr{}));
@@ -137,8 +136,8 @@ struct FrameCentroid {
     if (team.rank() < squad.size()) {
       detail::Moments sums;
       for (const u32 i : squad.indices(in.size())) sums = sums + in[i];
-      const Centroid spot =
-          sums.summed_over(squad).centroid(0, (columns - 1) / 2.0, (rows - 1) / 2.0);
+      const detail::Window frame{0, 0, columns, rows, (columns - 1) / 2.0, (rows - 1) / 2.0};
+      const Centroid spot = sums.summed_over(squad).centroid(0, frame);
       if (team.rank() == 0) out[0] = spot;
       flags = detail::record_flags(spot);
     }

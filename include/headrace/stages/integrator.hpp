@@ -13,6 +13,8 @@ struct Integrator {
 
   struct State {
     u32 resets = 0;
+    bool has_begun = false;
+    bool has_had_offset = false;
   };
 
   Array<double> gain;
@@ -58,23 +60,30 @@ struct Integrator {
     return nullptr;
   }
 
-  // The limits bound u too, so that it never winds up behind them.
+  // Each element's u, and then each one's anchor: the last offset under which u was within the
+  // limits.
+  HEADRACE_FN static u32 kept_size(u32 size) { return 2 * size; }
+
+  // The limits bound u too, so that it never winds up behind them. A new offset may carry the
+  // command past one, and must not push u aside, so u may stay wherever its anchor allows.
   template <class Team, class Sample>
   HEADRACE_FN void run(Team team, In<Sample> in, Out<detail::Real<Sample>> out, Kept<double> kept,
                        State& state) const {
-    const bool resets = state.resets != reset.presses;
+    const State before = state;
+    const bool resets = before.resets != reset.presses || !before.has_begun;
+    const bool has_anchors = before.has_had_offset || offset.size() != 0;
     const Terms terms = terms_at(0);
     const bool faulty = team.any(has_fault(team, in));
     if (faulty) out.flag(RecordFlag::has_nan);
-    if (resets && team.rank() == 0) state.resets = reset.presses;
 
     const bool moves = closed && !faulty;
-    const u32 longest = greater(greater(greater(gain.size(), leak.size()), offset.size()),
-                                greater(min.size(), max.size()));
-    if (longest <= 1 && moves && !resets) {
-      steer(team, in, out, kept, false, true, [terms](u32) { return terms; });
+    const u32 longest = greater(greater(gain.size(), leak.size()), greater(min.size(), max.size()));
+    if (longest <= 1 && moves && !resets && !has_anchors) {
+      steer<false>(team, in, out, kept, false, true, [terms](u32) { return terms; });
     } else {
-      steer(team, in, out, kept, resets, moves, [own = *this](u32 i) { return own.terms_at(i); });
+      if (team.rank() == 0) state = {reset.presses, true, has_anchors};
+      steer<true>(team, in, out, kept, resets, moves,
+                  [own = *this](u32 i) { return own.terms_at(i); });
     }
   }
 
@@ -110,7 +119,7 @@ struct Integrator {
   }
 
   // A batch is read before any of it is written, so that a GPU overlaps its elements.
-  template <class Team, class Sample, class Real, class TermsAt>
+  template <bool has_anchors, class Team, class Sample, class Real, class TermsAt>
   HEADRACE_FN static void steer(Team team, In<Sample> in, Out<Real> out, Kept<double> kept,
                                 bool resets, bool moves, TermsAt terms_at) {
     constexpr u32 batch = detail::gpu_code ? 3 : 1;
@@ -123,20 +132,30 @@ struct Integrator {
       };
       double states[batch];
       double commands[batch];
+      [[maybe_unused]] double anchors[batch];
       HEADRACE_UNROLL
       for (u32 k = 0; k < batch; ++k) {
         const u32 i = index(k);
         const Terms terms = terms_at(i);
         const double held = resets ? 0 : kept[i];
         const double moved = terms.kept * held - terms.gain * double(in[i]);
-        const double bounded =
-            lesser(greater(moved, terms.least - terms.offset), terms.most - terms.offset);
-        states[k] = moves ? bounded : held;
+        const double least = terms.least - terms.offset;
+        const double most = terms.most - terms.offset;
+        if constexpr (has_anchors) {
+          const double anchor = resets ? terms.offset : kept[in.size() + i];
+          const double lowest = lesser(least, greater(held, terms.least - anchor));
+          const double highest = greater(most, lesser(held, terms.most - anchor));
+          states[k] = moves ? lesser(greater(moved, lowest), highest) : held;
+          anchors[k] = all_of(least <= states[k], states[k] <= most) ? terms.offset : anchor;
+        } else {
+          states[k] = lesser(greater(moved, least), most);
+        }
         commands[k] = lesser(greater(states[k] + terms.offset, terms.least), terms.most);
       }
       HEADRACE_UNROLL
       for (u32 k = 0; k < batch; ++k) {
         kept[index(k)] = states[k];
+        if constexpr (has_anchors) kept[in.size() + index(k)] = anchors[k];
         out[index(k)] = Real(commands[k]);
       }
     }

@@ -71,13 +71,16 @@ struct Matvec {
         }
       }
     });
-    if (partials == 1) return;
     team.sync();
+    // A sample that is not finite spoils every row, and an overflow its own.
+    bool is_spoilt = false;
     for (const u32 row : team.indices(rows)) {
       Real sum = partial[row];
       for (u32 i = 1; i < partials; ++i) sum += partial[u64{i} * apart + row];
       out[row] = sum;
+      is_spoilt |= is_nan(sum * 0);
     }
+    if (team.any(is_spoilt)) out.flag(RecordFlag::has_nan);
   }
 
  private:

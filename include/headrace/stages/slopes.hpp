@@ -74,19 +74,22 @@ struct Slopes {
       return Sums{sums.flux, sums.x, sums.y};
     };
     windows.measure<Sums>(
-        team, part, scratch, sum, [&](u32 place, const Window&, const Sums& sums) {
+        team, part, scratch, sum, [&](u32 place, const Window& bounds, const Sums& sums) {
           const u32 window = part.items.first + place;
           const bool wanted = valid.value_or(window, 1) != 0;
-          const bool lit = sums.flux > min_flux;
+          const double mean_x = quotient(sums.x, sums.flux);
+          const double mean_y = quotient(sums.y, sums.flux);
+          // Negative weights, as in noise, can put the centroid anywhere.
+          const bool lit = all_of(sums.flux > min_flux, bounds.holds(mean_x, mean_y));
           if (wanted && !lit) flags |= RecordFlag::no_flux;
-          const auto slope = [&](u32 axis, double moment) {
-            const double shift = quotient(moment, sums.flux) -
-                                 reference.value_or(index_of(window, axis, windows.count()), 0);
+          const auto slope = [&](u32 axis, double mean) {
+            const double shift =
+                mean - reference.value_or(index_of(window, axis, windows.count()), 0);
             return wanted && lit ? float(shift) : 0;
           };
           // All is read before any is written, so that a GPU overlaps the two axes.
-          const float x = slope(0, sums.x);
-          const float y = slope(1, sums.y);
+          const float x = slope(0, mean_x);
+          const float y = slope(1, mean_y);
           const u32 x_at = index_of(place, 0, part.items.size());
           const u32 y_at = index_of(place, 1, part.items.size());
           out[x_at] = x;

@@ -6,6 +6,23 @@
 
 namespace headrace::detail {
 
+// The whole pixels whose centres lie in a window, and its own centre, which may be fractional.
+struct Window {
+  u32 left;
+  u32 top;
+  u32 width;
+  u32 height;
+  double centre_x;
+  double centre_y;
+
+  // Whether a point, which counts from the centre, lies on one of the pixels. NaN does not.
+  HEADRACE_FN bool holds(double x, double y) const {
+    const double from_left = x + (centre_x + 0.5 - left);
+    const double from_top = y + (centre_y + 0.5 - top);
+    return all_of(from_left >= 0, from_left <= width, from_top >= 0, from_top <= height);
+  }
+};
+
 // Evenly spaced pixels of one row or one column.
 struct PixelLine {
   u32 first;  // in the frame
@@ -66,9 +83,9 @@ struct Moments {
             high.xy,  high.maximum, high.saturated, high.not_finite};
   }
 
-  // For sums about (`centre_x`, `centre_y`).
-  HEADRACE_FN Centroid centroid(u32 window, double centre_x, double centre_y) const {
-    Centroid spot{window, 0, centre_x, centre_y, flux, 0, 0, 0, maximum, saturated};
+  // For sums about the window's centre. `number` is its place in the list.
+  HEADRACE_FN Centroid centroid(u32 number, const Window& window) const {
+    Centroid spot{number, 0, window.centre_x, window.centre_y, flux, 0, 0, 0, maximum, saturated};
     if (saturated != 0) spot.flags |= CentroidFlag::saturated;
     if (not_finite != 0) spot.flags |= CentroidFlag::has_nan;
     if (!(flux > 0)) return spot.flags |= CentroidFlag::no_flux, spot;
@@ -77,6 +94,7 @@ struct Moments {
     const double variance_x = about_means(quotient(xx, flux), mean_x * mean_x);
     const double variance_y = about_means(quotient(yy, flux), mean_y * mean_y);
     if (variance_x < 0 || variance_y < 0) spot.flags |= CentroidFlag::negative_variance;
+    if (!window.holds(mean_x, mean_y)) spot.flags |= CentroidFlag::outside;
     spot.x += mean_x;
     spot.y += mean_y;
     spot.sigma_x = square_root(variance_x);
@@ -94,7 +112,8 @@ struct Moments {
 };
 
 HEADRACE_FN u32 record_flags(const Centroid& spot) {
-  return ((spot.flags & CentroidFlag::no_flux) != 0 ? RecordFlag::no_flux : 0) |
+  constexpr u32 spotless = CentroidFlag::no_flux | CentroidFlag::outside;
+  return ((spot.flags & spotless) != 0 ? RecordFlag::no_flux : 0) |
          ((spot.flags & CentroidFlag::has_nan) != 0 ? RecordFlag::has_nan : 0);
 }
 

@@ -10,6 +10,7 @@ struct CentroidFlag {
   static constexpr u32 saturated = 2;          // a pixel is at the end of the camera's scale
   static constexpr u32 has_nan = 4;            // a pixel that is not finite was taken as 0
   static constexpr u32 negative_variance = 8;  // negative pixels outweigh the spot; a sigma is NaN
+  static constexpr u32 outside = 16;           // they even put it outside its window
 };
 
 // Positions count from the frame's first pixel, and x is the column.

@@ -5,16 +5,6 @@
 
 namespace headrace::detail {
 
-// The whole pixels whose centres lie in a window, and its own centre, which may be fractional.
-struct Window {
-  u32 left;
-  u32 top;
-  u32 width;
-  u32 height;
-  double centre_x;
-  double centre_y;
-};
-
 class Windows {
  public:
   template <class Declare>
