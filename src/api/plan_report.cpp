@@ -66,8 +66,9 @@ Row summary_of(const Plan& plan, const Executors& executors, const Footprint& fo
   Row lines{"back end: " + executors.describe(plan)};
   for (const std::string& kernel : executors.inspect(plan)) lines.push_back("kernel: " + kernel);
   const bool on_gpu = plan.grids() != 0;
-  const u64 gpu_bytes = std::accumulate(footprint.own_bytes.begin() + 1, footprint.own_bytes.end(),
-                                        footprint.gpu_array_bytes);
+  const u64 gpu_bytes =
+      std::accumulate(footprint.own_bytes.begin() + 1, footprint.own_bytes.end(), u64{0}) +
+      std::accumulate(footprint.array_bytes.begin() + 1, footprint.array_bytes.end(), u64{0});
   Row memory{bytes_text(footprint.shared_bytes) + (on_gpu ? " pinned" : " of rings")};
   if (on_gpu)
     memory.push_back(bytes_text(gpu_bytes) + (plan.grids() > 1 ? " on the GPUs" : " on the GPU"));

@@ -50,7 +50,7 @@ Executors with_gpu(const RunOptions& options, std::unique_ptr<Executor> gpu) {
   return executors;
 }
 
-// `absent(reason)` is called if the options ask for CUDA, or allow it, and it is not there.
+// `absent(error)` is called if the options ask for CUDA, or allow it, and it is not there.
 template <class Absent>
 Executors open(const RunOptions& options, bool compiles, Absent absent) {
   check_times(options);
@@ -63,8 +63,30 @@ Executors open(const RunOptions& options, bool compiles, Absent absent) {
   try {
     return with_gpu(options, open_cuda(options, compiles));
   } catch (const CudaAbsent& error) {
-    return absent(error.what());
+    return absent(error);
   }
+}
+
+Executors cpu_in_place_of_gpu(const RunOptions& options, const CudaAbsent& absent) {
+  if (options.backend != Backend::automatic) throw BackendAbsent("CUDA", absent.what());
+  if (options.log && dynamic_cast<const CardTaken*>(&absent) != nullptr) {
+    options.log(absent.what() + std::string(", so this run is on the CPU"));
+  }
+  return {open_cpu(options, absent.what())};
+}
+
+// Why one of the GPUs cannot hold its part of the plan, or nothing.
+std::string shortage_for(const Plan& plan, const Executors& executors) {
+  const Footprint footprint = footprint_of(plan);
+  for (u32 grid = 1; grid <= plan.grids(); ++grid) {
+    if (plan.units_on(grid) == 0) continue;
+    // The kernel's code and its threads' stacks take some too.
+    constexpr u64 kernel_bytes = u64{16} << 20;
+    std::string why = executors.of(grid).shortage(footprint.own_bytes[grid] + kernel_bytes +
+                                                  footprint.array_bytes[grid]);
+    if (!why.empty()) return why;
+  }
+  return "";
 }
 
 }  // namespace
@@ -120,7 +142,15 @@ Plan Executors::plan(Network network, const RunOptions& options) {
       if (from != to && of(from).join(of(to))) machine.gpus[from - 1].peers.push_back(to);
     }
   }
-  return make_plan(std::move(network), machine, options.fuse);
+  Plan on_gpus = make_plan(network, machine, options.fuse);
+  const std::string shortage = shortage_for(on_gpus, *this);
+  if (shortage.empty()) return on_gpus;
+  const auto lends_gpu_memory = [](const NetworkNode& node) {
+    return node.supply.buffers == BufferPlace::gpu;
+  };
+  if (std::ranges::any_of(network.nodes, lends_gpu_memory)) throw Error(shortage);
+  *this = cpu_in_place_of_gpu(options, CardTaken(shortage));
+  return plan(std::move(network), options);
 }
 
 std::string Executors::describe(const Plan& plan) const {
@@ -137,14 +167,12 @@ std::vector<std::string> Executors::inspect(const Plan& plan) const {
 }
 
 Executors open_executors(const RunOptions& options, bool compiles) {
-  return open(options, compiles, [&](const std::string& reason) -> Executors {
-    if (options.backend == Backend::automatic) return {open_cpu(options, reason)};
-    throw BackendAbsent("CUDA", reason);
-  });
+  return open(options, compiles,
+              [&](const CudaAbsent& absent) { return cpu_in_place_of_gpu(options, absent); });
 }
 
 Executors assume_executors(const RunOptions& options) {
-  return open(options, true, [&](const std::string& /*reason*/) -> Executors {
+  return open(options, true, [&](const CudaAbsent& /*absent*/) -> Executors {
     return with_gpu(options, std::make_unique<AssumedGpu>(gpu_capacity(options), 1));
   });
 }

@@ -44,6 +44,9 @@ class Execution {
   virtual void hurry(bool /*is_hurried*/) {}
   // Ends teams that will not leave, where that can be done. For any thread.
   virtual void evict() {}
+  // For a halted grid that holds no record, and whose last launches wait behind other work. They
+  // do nothing, so another run may have its place.
+  virtual void abandon() {}
   // What the user must know after that.
   virtual std::string aftermath() const {
     return "It cannot be ended, so only a restart of the process frees what it holds";
@@ -53,7 +56,12 @@ class Execution {
 // A kernel of this process has faulted, and the device is lost to it.
 class DeviceFault : public Error {
  public:
-  using Error::Error;
+  static constexpr const char* advice = "The process must be restarted to use the GPU again";
+
+  explicit DeviceFault(const std::string& why)
+      : Error("a kernel has faulted: " + why + ". " + advice), reason(why) {}
+
+  std::runtime_error reason;
 };
 
 class Executor {
@@ -68,6 +76,9 @@ class Executor {
   // Multiprocessors, or usable cores.
   virtual u32 processors() const { return capacity().most_units; }
   virtual GpuFacts survey() const { return {}; }
+
+  // Why its teams cannot have this much memory of their own now, or nothing if they can.
+  virtual std::string shortage(u64 /*bytes*/) const { return ""; }
 
   // See `Allocator`.
   virtual Memory allocate_shared(u64 bytes) const { return allocate_pages(bytes); }
@@ -98,7 +109,8 @@ struct Executors {
   const Executor& main() const { return gpus.empty() ? *cpu : *gpus[0]; }
   const Executor& of(u32 grid) const { return grid == 0 ? *cpu : *gpus.at(grid - 1); }
   std::vector<std::shared_ptr<const Space>> spaces() const;
-  // Opens the further GPUs that the network's stages name. For one plan.
+  // Opens the further GPUs that the network's stages name. Under `auto`, the CPU takes the place of
+  // GPUs that have no room for the plan. For one plan.
   Plan plan(Network network, const RunOptions& options);
   // For people. The second has a line for each kernel, and throws if a stage does not compile.
   std::string describe(const Plan& plan) const;

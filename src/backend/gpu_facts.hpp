@@ -24,6 +24,7 @@ struct GpuFacts {
   Link link;
   Link best_link;  // that the card and its slot allow
   std::optional<u32> other_processes;
+  bool is_under_mps = false;
 };
 
 }  // namespace headrace::detail

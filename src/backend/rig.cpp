@@ -95,12 +95,12 @@ Footprint footprint_of(const Plan& plan) {
   Carver shared;
   std::vector<Carver> own(plan.grids() + 1, Carver());
   const Floorplan floor(plan, shared, own);
-  Footprint footprint{shared.size(), {}, {}};
+  Footprint footprint{shared.size(), {}, {}, std::vector<u64>(own.size())};
   for (const Carver& carver : own) footprint.own_bytes.push_back(carver.size());
   for (const RolePlan& role : plan.roles) {
     for (const u32 node : role.nodes) {
       for (const auto& array : plan.network.nodes[node].stage.values.arrays) {
-        if (role.on_gpu()) footprint.gpu_array_bytes += array.bytes->size();
+        footprint.array_bytes[role.grid] += array_capacity(array.bytes->size());
       }
     }
   }
@@ -165,7 +165,7 @@ void Rig::prepare(u32 index) const {
 }
 
 u8* Rig::allocate(const RolePlan& role, u64 bytes) {
-  return memory_.emplace_back(space(role).allocate(bytes)).get();
+  return memory_.emplace_back(space(role).reserve(bytes)).get();
 }
 
 void Rig::keep(std::shared_ptr<void> thing) {

@@ -1,6 +1,7 @@
 // A plan with its memory.
 #pragma once
 
+#include <bit>
 #include <functional>
 #include <headrace/device/call.hpp>
 #include <headrace/device/lease.hpp>
@@ -33,8 +34,11 @@ struct Footprint {
   u64 shared_bytes;
   std::vector<u64> own_bytes;  // by grid
   std::vector<u64> ring_bytes;
-  u64 gpu_array_bytes = 0;  // of the parameters that a run starts with
+  std::vector<u64> array_bytes;  // by grid: of the parameters that a run starts with
 };
+
+// The room that an array gets, which a later one of a like size can reuse.
+inline u64 array_capacity(u64 bytes) { return std::bit_ceil(greater<u64>(bytes, 4096)); }
 
 Footprint footprint_of(const Plan& plan);
 
@@ -54,7 +58,7 @@ class Rig {
     const RingView* ends = floor.ends[role].data();
     return {floor.wirings[role], ends, ends + plan.roles[role].inlets.size()};
   }
-  // Lasts as long as the rig. For one thread at a time.
+  // Not zeroed. Lasts as long as the rig. For one thread at a time.
   u8* allocate(const RolePlan& role, u64 bytes);
   // The same for what is already there. For any thread.
   void keep(std::shared_ptr<void> thing);

@@ -59,6 +59,11 @@ Finding of_watchdog(const GpuFacts& gpu) {
 
 Finding of_neighbours(const GpuFacts& gpu) {
   const std::string memory = bytes_text(gpu.used_bytes) + " of its memory in use";
+  if (gpu.is_under_mps) {
+    return {"other users", warning, "MPS shares the card; " + memory,
+            "a stage that faults or never returns makes the card's other programs fail too, and "
+            "their faults end your runs; keep what must not fail on a card without MPS"};
+  }
   const char* advice = "processes take turns on a GPU, which delays records by milliseconds; ";
   if (!gpu.other_processes) {
     return {"other users", good, "not known; " + memory,

@@ -20,6 +20,11 @@ u32 end_kind(const Plan& plan, const RolePlan& role, const RingSpec& spec, u32 l
 
 }  // namespace
 
+bool Plan::has_users_stage(const RolePlan& role) const {
+  return std::ranges::any_of(role.nodes,
+                             [&](u32 node) { return network.nodes[node].stage.source.is_users(); });
+}
+
 std::string Plan::name_of(const RolePlan& role) const {
   std::vector<std::string> names;
   for (const u32 node : role.nodes) names.push_back(network.nodes[node].name);

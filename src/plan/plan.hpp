@@ -100,6 +100,8 @@ struct Plan {
   }
   // Whether teams run the role, as they do all but sources and sinks.
   bool is_staged(const RolePlan& role) const { return first_node(role).has_stage(); }
+  // Headrace's own stages keep to their memory, and end however long a record takes them.
+  bool has_users_stage(const RolePlan& role) const;
   // Such as "scale + peaks".
   std::string name_of(const RolePlan& role) const;
   u32 grids() const { return u32(devices.size()); }

@@ -117,8 +117,9 @@ void Shift::stop(Duration timeout) {
   rethrow();
   if (has_left) return;
   throw Error(
-      "a block is still at work after the stop's timeout; give a longer one, or have its loop ask "
-      "`stopped()`");
+      "a block is still at work after the stop's timeout, or other work fills the GPU; give a "
+      "longer "
+      "one, or have its loop ask `stopped()`");
 }
 
 void Shift::rethrow() const {

@@ -52,13 +52,41 @@ void BufferEnd::register_memory(std::span<std::byte> memory, std::shared_ptr<voi
     if (memory.empty()) throw InputError("cannot register no memory; give its size");
     const std::scoped_lock lock(mutex_);
     if (unregistered_) return;
-    std::shared_ptr<void> hold =
-        is_registered(memory) ? nullptr : reach_->admit(start_of(memory), memory.size());
+    Hold hold{std::move(owner), is_registered(memory) ? nullptr : admit(memory)};
     // Memory that needs no keeping leaves nothing behind, however often it is registered.
-    if (owner) holds_.push_back(std::move(owner));
-    if (hold) holds_.push_back(std::move(hold));
+    if (hold.owner || hold.pin) holds_.push_back(std::move(hold));
     note(memory);
   });
+}
+
+// A head has one address for all readers, and some may be on the CPU. So the GPU's cannot serve.
+std::shared_ptr<void> BufferEnd::admit(std::span<std::byte> memory) try {
+  return reach_->admit(start_of(memory), memory.size());
+} catch (const OutOfReach&) {
+  const Memory copy = reach_->allocate(memory.size());
+  rig_->keep(copy);
+  const auto covers = [&](const auto& other) {
+    return other.first >= start_of(memory) &&
+           other.first + other.second.bytes <= start_of(memory) + memory.size();
+  };
+  std::erase_if(mirrors_, covers);
+  mirrors_[start_of(memory)] = {memory.size(), copy.get()};
+  return {};
+}
+
+// The memory itself, or its mirror with the bytes from `first` up to `limit` copied in. Empty if it
+// runs past a mirror's end.
+std::span<std::byte> BufferEnd::within_reach(std::span<std::byte> memory, u64 first,
+                                             u64 limit) const {
+  const auto next = mirrors_.upper_bound(start_of(memory));
+  if (next == mirrors_.begin()) return memory;
+  const auto& [start, mirror] = *std::prev(next);
+  const u64 at = start_of(memory) - start;
+  if (at >= mirror.bytes) return memory;
+  if (at + limit > mirror.bytes) return {};
+  copy_streamed(mirror.copy + at + first, start_of(memory) + first, limit - first);
+  fence_streamed_copies();
+  return {reinterpret_cast<std::byte*>(mirror.copy + at), limit};
 }
 
 std::span<std::byte> BufferEnd::allocate(std::size_t bytes) {
@@ -82,12 +110,14 @@ int BufferEnd::export_dma_buf(std::span<std::byte> memory) {
   });
 }
 
-// A pin goes before the memory under it.
-void BufferEnd::unregister(bool teams_have_left) {
+void BufferEnd::unregister(Halt halt) {
   const std::scoped_lock lock(mutex_);
   unregistered_ = true;
   for (; !holds_.empty(); holds_.pop_back()) {
-    if (!teams_have_left) rig_->keep(holds_.back());
+    const Hold& hold = holds_.back();
+    if (halt == Halt::left || (halt == Halt::queued && !hold.owner)) continue;
+    if (!hold.owner) reach_->retire(hold.pin);
+    rig_->keep(std::make_shared<Hold>(hold));
   }
 }
 
@@ -117,6 +147,11 @@ Status BufferEnd::submit(const Buffer& buffer, Duration timeout) noexcept {
       (!buffer.each.empty() && buffer.each.size() != buffer.records)) {
     return Status::invalid;
   }
+  Buffer lent = buffer;
+  const u64 first = buffer.offset + buffer.record_header;
+  lent.memory =
+      within_reach(buffer.memory, first, first + (buffer.records - 1) * stride + record_bytes());
+  if (lent.memory.empty()) return Status::invalid;
   try {
     reach_->flush();
   } catch (...) {
@@ -128,7 +163,7 @@ Status BufferEnd::submit(const Buffer& buffer, Duration timeout) noexcept {
     lending_ = true;
     Status status = source_->standing();
     if (status == Status::ok) {
-      status = loan - reclaimed_ < loans_.size() ? source_->lend(buffer, stride) : Status::full;
+      status = loan - reclaimed_ < loans_.size() ? source_->lend(lent, stride) : Status::full;
     }
     if (status == Status::ok) {
       loans_[loan % loans_.size()].memory = buffer.memory;

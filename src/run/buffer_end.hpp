@@ -9,6 +9,13 @@
 
 namespace headrace::detail {
 
+// How a stop has left a run's teams.
+enum class Halt : u8 {
+  left,
+  queued,  // none is in a stage, or will enter one, but launches wait behind other work
+  at_work
+};
+
 class BufferEnd final : public BuffersCore {
  public:
   BufferEnd(std::shared_ptr<Rig> rig, std::shared_ptr<SourceEnd> source,
@@ -27,8 +34,9 @@ class BufferEnd final : public BuffersCore {
   bool has(u32 count) const noexcept override;
   void fail(std::exception_ptr error) noexcept override { fate_->fail(std::move(error)); }
 
-  // Lets the user's memory go, at the stop. While a team is still at work, the rig keeps it.
-  void unregister(bool teams_have_left);
+  // Lets the user's memory go, at the stop. While a team may still read it, the rig keeps it. So it
+  // does behind other work, which unpinning would wait for, if the memory has an owner.
+  void unregister(Halt halt);
 
  private:
   // The reclaiming thread and a notifier read these.
@@ -37,10 +45,24 @@ class BufferEnd final : public BuffersCore {
     std::atomic<u64> until;  // the position after its last record
   };
 
+  // A pin goes before the memory under it.
+  struct Hold {
+    std::shared_ptr<void> owner;
+    std::shared_ptr<void> pin;
+  };
+
+  // Where teams read a stretch of memory that is out of their reach.
+  struct Mirror {
+    u64 bytes;
+    u8* copy;
+  };
+
   template <class Step>
   auto naming_the_node(Step step) const;
   void note(std::span<std::byte> memory);
   bool is_registered(std::span<std::byte> memory) const;
+  std::shared_ptr<void> admit(std::span<std::byte> memory);
+  std::span<std::byte> within_reach(std::span<std::byte> memory, u64 first, u64 limit) const;
   bool is_back(u64 loan) const;
   bool is_over() const { return fate_->halted || fate_->failed || fate_->birth.is_inherited(); }
 
@@ -50,9 +72,10 @@ class BufferEnd final : public BuffersCore {
   std::shared_ptr<Fate> fate_;
   u32 spins_;
   std::map<u64, u64> registered_;  // from each stretch's start to its end; none touch
+  std::map<u8*, Mirror> mirrors_;  // by the stretch's start
 
   std::mutex mutex_;  // for the next two
-  std::vector<std::shared_ptr<void>> holds_;
+  std::vector<Hold> holds_;
   bool unregistered_ = false;
 
   std::vector<Loan> loans_;  // a ring

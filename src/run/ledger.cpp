@@ -7,6 +7,7 @@
 #include <thread>
 #include <utility>
 
+#include "backend/backend.hpp"
 #include "backend/background.hpp"
 #include "plan/needs.hpp"
 #include "plan/room.hpp"
@@ -163,16 +164,26 @@ Ledger::Entry Ledger::write(u32 role, u32 index, const Values& changed, u64 vers
     const StageValues& values = values_of(node);
     std::memcpy(link, &rig_->floor.seats[node], sizeof(Seat));
     std::ranges::copy(values.object, link + sizeof(Seat));
-    for (const auto& [offset, size, along, array] : values.arrays) {
-      const u8* address = upload(role, entry, array, array->data(), array->size());
+    // A GPU that is full is the usual failure.
+    const auto place = [&](const std::string& name, const auto& list) {
+      try {
+        return upload(role, entry, list, list->data(), list->size() * sizeof list->front());
+      } catch (const DeviceFault&) {
+        throw;
+      } catch (const Error& error) {
+        throw Error(stage.vertex.name + ": cannot place " +
+                    (name.empty() ? "its tables" : "`" + name + "`") + ": " + error.what());
+      }
+    };
+    for (const auto& [offset, size, along, array, name] : values.arrays) {
+      const u8* address = place(name, array);
       std::memcpy(link + sizeof(Seat) + offset, static_cast<const void*>(&address), sizeof address);
     }
     link += link_bytes(stage);
     if (!stage.has_ranges) continue;
     const std::vector<Range>& ranges = *values.ranges;
     entry.reading = {&ranges, stage.code->lead_samples(values.object.data())};
-    const u8* address =
-        upload(role, entry, values.ranges, ranges.data(), ranges.size() * sizeof(Range));
+    const u8* address = place("ranges", values.ranges);
     snapshot = {reinterpret_cast<const Range*>(address), u32(ranges.size()), entry.reading.lead, 0,
                 0};
   }
@@ -195,7 +206,7 @@ const u8* Ledger::upload(u32 role, Entry& entry, const std::shared_ptr<const voi
   std::vector<std::shared_ptr<Upload>>& pool = books_[role].pool;
   auto found = std::ranges::find(pool, original, &Upload::original);
   if (found == pool.end()) {
-    const u64 capacity = std::bit_ceil(std::max<u64>(size, 4096));
+    const u64 capacity = array_capacity(size);
     found = std::ranges::find_if(pool, [&](const std::shared_ptr<Upload>& upload) {
       return upload.use_count() == 1 && upload->capacity == capacity;
     });

@@ -53,13 +53,13 @@ Runner::Runner(Assembly assembly, const RunOptions& options)
       longest_work_(options.stall_timeout > 24h ? stop_grace : options.stall_timeout + 1s) {
   Cores cores(options.cores);
   executors_ = open_executors(options);
-  const Executor& main = executors_.main();
-  if (links_ && !executors_.gpus.empty() && links_->reach_gpu()) {
+  if (links_ && !executors_.gpus.empty() && links_->reach_gpu() &&
+      executors_.main().reach(BufferPlace::gpu)->sees_peer_writes()) {
     receive_on_gpu(assembly.network, options.device);
   }
   Plan planned = executors_.plan(std::move(assembly.network), options);
   rig_ = std::make_shared<Rig>(
-      std::move(planned), [&](u64 bytes) { return main.allocate_shared(bytes); },
+      std::move(planned), [&](u64 bytes) { return executors_.main().allocate_shared(bytes); },
       executors_.spaces());
   ledger_ = std::make_shared<Ledger>(rig_);
   const Plan& plan = rig_->plan;
@@ -68,14 +68,14 @@ Runner::Runner(Assembly assembly, const RunOptions& options)
     if (!plan.is_staged(plan.roles[role])) add_end(role, assembly, options);
   }
 
+  suspect_ = std::make_shared<Suspect>(options.name, rig_, books_);
+  const auto fail = [fate = fate_, suspect = suspect_](const std::exception_ptr& error) {
+    fate->fail(suspect->explain(error));
+  };
   executions_.resize(plan.grids() + 1);
   try {
     for (u32 grid = plan.grids() + 1; grid-- > 0;) {
       if (plan.units_on(grid) == 0) continue;
-      const auto fail = [fate = fate_, rig = rig_, books = books_,
-                         grid](const std::exception_ptr& error) {
-        fate->fail(blamed(error, *rig, books, grid));
-      };
       executions_[grid] = executors_.of(grid).start(rig_, fail, cores);
     }
     for (const Exit& exit : exits_) {
@@ -156,7 +156,7 @@ void Runner::start_links(Cores& cores) {
 
 void Runner::start_watcher(const RunOptions& options) {
   timesheet_ = std::make_shared<Timesheet>(rig_, books_);
-  watchdog_ = std::make_shared<Watchdog>(rig_, books_, executions_, fate_, options);
+  watchdog_ = std::make_shared<Watchdog>(rig_, books_, executions_, fate_, suspect_, options);
   watcher_.emplace("headrace-watch",
                    Watcher{rig_, fate_, books_, timesheet_, watchdog_, tell_links_, options.log});
 }
@@ -267,26 +267,67 @@ void Runner::stop(Duration timeout) {
   fate_->rethrow();
 }
 
-// False if some have not left. The watchdog has mostly named the stage by then.
-bool Runner::halt_teams() {
-  Clock::time_point due = deadline_after(longest_work_);
-  const auto halt_all = [&](Duration patience) {
-    bool have_left = true;
-    for (const auto& execution : executions_) have_left &= !execution || execution->halt(patience);
-    return have_left;
-  };
-  for (Duration patience{}; Clock::now() < due; patience = 1ms) {
-    if (halt_all(patience)) return true;
-    if (watchdog_ && watchdog_->has_evicted()) due = std::min(due, deadline_after(50ms));
+// Those that have a record, and have not left the grid's last lease.
+std::vector<u32> Runner::roles_in_a_stage(u32 grid) const {
+  const u64 lease = executions_[grid]->leases();
+  const Accounts accounts = books_.accounts(*rig_);
+  std::vector<u32> roles;
+  for (u32 role = 0; role < plan().roles.size(); ++role) {
+    if (plan().is_staged(plan().roles[role]) && plan().roles[role].grid == grid &&
+        rig_->last_lease_left(role) < lease && accounts.ready_for(role) != 0) {
+      roles.push_back(role);
+    }
   }
-  for (const auto& execution : executions_) {
-    if (!execution || execution->halt({})) continue;
-    fate_->fail(
-        std::make_exception_ptr(Error("a stage is still at work " + seconds_text(longest_work_) +
-                                      " after the stop. " + execution->aftermath())));
-    execution->evict();
+  return roles;
+}
+
+// A GPU's last launches may wait behind other work for any time. Only its stages are waited for
+// past `due`.
+Halt Runner::halt_teams(Clock::time_point due) {
+  due = std::clamp(due, deadline_after(5ms), deadline_after(50ms));
+  Clock::time_point last_due = deadline_after(longest_work_);
+  std::vector<u32> grids;  // that have not left
+  for (u32 grid = 0; grid < executions_.size(); ++grid) {
+    if (executions_[grid]) grids.push_back(grid);
   }
-  return false;
+  const auto is_queued = [&](u32 grid) { return grid != 0 && roles_in_a_stage(grid).empty(); };
+  for (Duration patience{};; patience = 1ms) {
+    std::erase_if(grids, [&](u32 grid) { return executions_[grid]->halt(patience); });
+    if (grids.empty()) return Halt::left;
+    const Clock::time_point now = Clock::now();
+    if (now >= last_due || (now >= due && std::ranges::all_of(grids, is_queued))) break;
+    if (watchdog_ && watchdog_->has_evicted()) last_due = std::min(last_due, deadline_after(50ms));
+  }
+  Halt halt = Halt::queued;
+  for (const u32 grid : grids) {
+    if (is_queued(grid)) {
+      executions_[grid]->abandon();
+    } else {
+      give_up_on(grid);
+      halt = Halt::at_work;
+    }
+  }
+  return halt;
+}
+
+// A trap ends all CUDA work in the process, so it is only for a stage that may never return. The
+// watchdog has mostly named that by now.
+void Runner::give_up_on(u32 grid) {
+  Execution& execution = *executions_[grid];
+  std::vector<std::string> names;
+  std::optional<u32> users;
+  for (const u32 role : roles_in_a_stage(grid)) {
+    names.push_back(plan().name_of(plan().roles[role]));
+    if (plan().has_users_stage(plan().roles[role])) users = role;
+  }
+  fate_->fail(std::make_exception_ptr(
+      Error((names.empty() ? "a stage" : joined(names, " and ")) + ": still in one record " +
+            seconds_text(longest_work_) + " after the stop. " +
+            (users ? execution.aftermath()
+                   : "It is left to finish, and holds its memory and its processors until then"))));
+  if (!users) return;
+  suspect_->convict(*users);
+  execution.evict();
 }
 
 void Runner::shut_down(Duration timeout) noexcept {
@@ -307,9 +348,10 @@ void Runner::shut_down(Duration timeout) noexcept {
     wait_until(deadline_after(stop_grace), [&] { return entrance.end->has_sent_all(); });
   }
   wait_until(due, [&] { return fate_->failed || is_drained(); });
-  const bool have_left = halt_teams();
+  const Halt halt = halt_teams(due);
+  if (halt != Halt::at_work) suspect_->acquit();
   for (const Entrance& entrance : entrances_) {
-    if (entrance.buffers) entrance.buffers->unregister(have_left);
+    if (entrance.buffers) entrance.buffers->unregister(halt);
   }
   fate_->halted = true;
   for (Exit& exit : exits_) exit.delivery->urgent = true;

@@ -76,7 +76,9 @@ class Runner {
   const Entrance& users_entrance(std::string_view node, bool has_buffers) const;
   const Format& format_of(const Exit& exit) const;
   bool is_drained() const;
-  bool halt_teams();
+  std::vector<u32> roles_in_a_stage(u32 grid) const;
+  Halt halt_teams(Clock::time_point due);
+  void give_up_on(u32 grid);
 
   Executors executors_;
   std::string description_;
@@ -92,6 +94,7 @@ class Runner {
   std::map<u32, std::shared_ptr<Specimens>> specimens_;  // by node
   Executions executions_;
   Duration longest_work_;  // that a stop waits for
+  std::shared_ptr<Suspect> suspect_;
   std::shared_ptr<Watchdog> watchdog_;
   std::shared_ptr<Timesheet> timesheet_;
   std::optional<Background> watcher_;

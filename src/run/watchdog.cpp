@@ -17,11 +17,13 @@ constexpr Duration suspicious_stay = std::chrono::milliseconds(100);
 }  // namespace
 
 Watchdog::Watchdog(std::shared_ptr<const Rig> rig, Books books, Executions executions,
-                   std::shared_ptr<Fate> fate, const RunOptions& options)
+                   std::shared_ptr<Fate> fate, std::shared_ptr<Suspect> suspect,
+                   const RunOptions& options)
     : rig_(std::move(rig)),
       books_(std::move(books)),
       executions_(std::move(executions)),
       fate_(std::move(fate)),
+      suspect_(std::move(suspect)),
       stall_timeout_(options.stall_timeout),
       idle_timeout_(options.idle_timeout),
       log_(options.log),
@@ -46,7 +48,7 @@ void Watchdog::look() {
 
 void Watchdog::watch_stages(const Accounts& accounts, const Waits& waits, Duration step) {
   const Plan& plan = rig_->plan;
-  std::vector<bool> is_suspect(executions_.size());
+  std::vector<bool> is_slow(executions_.size());
   for (u32 role = 0; role < records_.size(); ++role) {
     if (!plan.is_staged(plan.roles[role])) continue;
     const u32 grid = plan.roles[role].grid;
@@ -59,17 +61,13 @@ void Watchdog::watch_stages(const Accounts& accounts, const Waits& waits, Durati
     if (accounts.ready_for(role) == 0 || record.progress.time == Duration::zero()) {
       record.stay.time = {};
     }
-    if (record.stay.time >= suspicious_stay) is_suspect[grid] = true;
+    if (record.stay.time >= suspicious_stay) is_slow[grid] = true;
     if (record.stay.time < stall_timeout_ || !is_in_lease) continue;
-    // Headrace's own stages end, however long a record takes them.
-    const auto is_users = [&](u32 node) {
-      return plan.network.nodes[node].stage.source.is_users();
-    };
-    if (std::ranges::any_of(plan.roles[role].nodes, is_users)) return evict(role, waits);
+    if (plan.has_users_stage(plan.roles[role])) return evict(role, waits);
     if (!std::exchange(record.is_told, true)) log_(text_of_stay(role, waits));
   }
   for (u32 grid = 0; grid < executions_.size(); ++grid) {
-    if (executions_[grid]) executions_[grid]->hurry(is_suspect[grid]);
+    if (executions_[grid]) executions_[grid]->hurry(is_slow[grid]);
   }
 }
 
@@ -85,6 +83,7 @@ void Watchdog::evict(u32 role, const Waits& waits) {
   fate_->fail(std::make_exception_ptr(Error(text_of_stay(role, waits) +
                                             ". If it is only slow, raise `stall_timeout`. " +
                                             execution.aftermath())));
+  suspect_->convict(role);
   execution.evict();
   has_evicted_ = true;
 }
@@ -122,22 +121,6 @@ void Watchdog::watch_sources(const Accounts& accounts, const Waits& waits, Durat
                                       seconds_text(idle_timeout_))));
     fate_->faulted = true;
   }
-}
-
-std::exception_ptr blamed(const std::exception_ptr& error, const Rig& rig, const Books& books,
-                          u32 grid) try {
-  std::rethrow_exception(error);
-} catch (const DeviceFault& fault) {
-  const Accounts accounts = books.accounts(rig);
-  std::vector<std::string> names;
-  for (u32 role = 0; role < rig.plan.roles.size(); ++role) {
-    if (rig.plan.roles[role].grid != grid || accounts.ready_for(role) == 0) continue;
-    if (!accounts.full_reader(role)) names.push_back(rig.plan.name_of(rig.plan.roles[role]));
-  }
-  if (names.empty()) return error;
-  return std::make_exception_ptr(Error(joined(names, " or ") + ": " + fault.what()));
-} catch (...) {
-  return error;
 }
 
 }  // namespace headrace::detail

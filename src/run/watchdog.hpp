@@ -10,6 +10,7 @@
 #include "backend/backend.hpp"
 #include "run/books.hpp"
 #include "run/nodes.hpp"
+#include "run/suspect.hpp"
 #include "run/waits.hpp"
 
 namespace headrace::detail {
@@ -20,7 +21,7 @@ using Executions = std::vector<std::shared_ptr<Execution>>;
 class Watchdog {
  public:
   Watchdog(std::shared_ptr<const Rig> rig, Books books, Executions executions,
-           std::shared_ptr<Fate> fate, const RunOptions& options);
+           std::shared_ptr<Fate> fate, std::shared_ptr<Suspect> suspect, const RunOptions& options);
 
   // For one thread, which calls it often.
   void look();
@@ -56,6 +57,7 @@ class Watchdog {
   Books books_;
   Executions executions_;
   std::shared_ptr<Fate> fate_;
+  std::shared_ptr<Suspect> suspect_;
   Duration stall_timeout_;
   Duration idle_timeout_;
   Log log_;
@@ -63,9 +65,5 @@ class Watchdog {
   std::vector<Record> records_;  // by role
   std::atomic<bool> has_evicted_ = false;
 };
-
-// The error of a grid. A `DeviceFault` gains the names of the stages that were at work.
-std::exception_ptr blamed(const std::exception_ptr& error, const Rig& rig, const Books& books,
-                          u32 grid);
 
 }  // namespace headrace::detail

@@ -28,6 +28,8 @@ class Space {
   virtual ~Space() = default;
 
   virtual Memory allocate(u64 bytes) const { return reserve_pages(bytes); }
+  // The same, but not zeroed: a GPU would need a kernel for that, which waits for room to run.
+  virtual Memory reserve(u64 bytes) const { return allocate(bytes); }
   // Both have arrived when they return. Teams may be reading the word, and acquire with it all that
   // was written before.
   virtual void write(void* to, const void* from, u64 bytes) const;

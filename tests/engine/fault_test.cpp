@@ -105,6 +105,44 @@ TEST_P(Faults, a_bad_address_on_the_gpu_is_named_and_finished_results_are_kept) 
   });
 }
 
+TEST_P(Faults, a_sound_run_names_the_other_whose_stage_took_the_gpu_down) {
+  if (!on_gpu()) GTEST_SKIP() << "elsewhere it ends the process";
+  for (const u32 how : {Wreck::stray, Wreck::loop}) {
+    in_child([how] {
+      Stream sound(chain(words(4), "add"), options());
+      Stream stream(around_culprit(), impatient(20ms));
+      wreck(stream, how);
+      while (sound.writer.push(Words(4)) == Status::ok && sound.reader.take(patience)) {
+      }
+      EXPECT_THAT([&] { sound.run.stop(); },
+                  ThrowsMessage<Error>(StartsWith("culprit of another run: ")));
+      expect_failure(stream, AllOf(StartsWith("culprit: "),
+                                   HasSubstr(how == Wreck::stray ? "indices" : "one record")));
+    });
+  }
+}
+
+// One warp or thread needs many seconds for this record.
+TEST_P(Faults, a_stop_names_a_slow_built_in_stage_and_the_gpu_survives) {
+  if (options().backend == Backend::opencl) GTEST_SKIP() << "it has no such stage";
+  in_child([] {
+    constexpr u32 size = 1 << 20;
+    const std::vector<double> taps(on_gpu() ? 1 << 16 : size, 1);
+    RunOptions chosen = options();
+    chosen.stall_timeout = 200ms;
+    chosen.log = [](const std::string& /*line*/) {};
+    headrace::Run run(chain({{"dtype", "float32"}, {"shape", size}}, "fir",
+                            {{"taps", taps}, {"team", "warp"}, {"team_size", 1}, {"replicas", 1}},
+                            {.depth = 2}, {.depth = 2}),
+                      chosen);
+    ASSERT_EQ(run.writer<float>("in").push(std::vector<float>(size)), Status::ok);
+    EXPECT_THAT([&] { run.stop(); },
+                ThrowsMessage<Error>(AllOf(StartsWith("stage: "), HasSubstr("left to finish"))));
+    EXPECT_EQ(run.counters().lost, 1);
+    EXPECT_TRUE(Stream(chain(words(4), "add"), options()).pump_through_add(10, 4));
+  });
+}
+
 TEST_P(Faults, a_process_may_exit_in_mid_stream_without_a_stop) {
   in_child([] {
     static const Stream& stream = *new Stream(chain(words(1000), "add"), options());

@@ -1,30 +1,20 @@
 // A run beside other users of its GPU, and under a driver that is set up otherwise.
-#include <dlfcn.h>
-
 #include <future>
 #include <headrace/resident.hpp>
 #include <thread>
 
+#include "foreign_calls.hpp"
 #include "stream.hpp"
 #include "support/child.hpp"
 
 namespace headrace::test {
 namespace {
 
-// Calls the driver as another library would. These tests are built without CUDA's headers.
-template <class... Arguments>
-void cuda(const char* name, Arguments... arguments) {
-  static void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
-  EXPECT_EQ(reinterpret_cast<int (*)(Arguments...)>(dlsym(driver, name))(arguments...), 0) << name;
-}
-
 // Each of these waits for the kernels that are running.
 void make_every_blocking_call() {
   void* const none = nullptr;
   constexpr u64 bytes = 1 << 20;
-  void* context = nullptr;
-  cuda("cuDevicePrimaryCtxRetain", &context, 0);
-  cuda("cuCtxSetCurrent", context);
+  enter_primary_context();
 
   void* module = nullptr;
   void* kernel = nullptr;

@@ -107,7 +107,8 @@ class Diagnoses : public testing::Test {
   void watch() {
     const RunOptions chosen{.log = [this](const std::string& text) { line = text; },
                             .stall_timeout = 200ms};
-    detail::Watchdog watchdog(rig_, {}, {std::make_shared<FirstLease>()}, fate, chosen);
+    detail::Watchdog watchdog(rig_, {}, {std::make_shared<FirstLease>()}, fate,
+                              std::make_shared<detail::Suspect>("", rig_, detail::Books{}), chosen);
     const Clock::time_point due = Clock::now() + patience;
     for (; !fate->failed && line.empty() && Clock::now() < due; watchdog.look())
       std::this_thread::sleep_for(1ms);

@@ -19,7 +19,8 @@
 // source; close.pml has several.
 //
 // Checked: results come once, whole and in order, and the end marker last; a stage never runs twice
-// on a record; the counts are true; and, under weak fairness, the claim at the end of this file.
+// on a record; the counts are true; a launch that starts after the stop does nothing; and, under
+// weak fairness, the claim at the end of this file.
 
 #include "planted.pml"
 
@@ -32,6 +33,7 @@
 #define COUNTED_BEFORE_SENT 7
 #define ONE_REPLICA_ENDS_ROLE 8
 #define STOP_NOT_PASSED_ON 9
+#define NOT_HELD_BACK 10
 
 #define DEPTH 2  // of rings in slots, and of queues in words
 #define RECORDS 3
@@ -84,11 +86,13 @@ bool tally_ended[2];
 bool stop_ordered;
 byte called;
 byte arrived;
+bool admitted;
 byte departed;
 bool running[2];
 byte queued;   // launches that have not started
 bool unbegun;  // one has, and the steward has not yet stored `Orders::begun`
 bool launched;
+bool is_late;  // no part of the protocol: the launch in hand has started after the stop
 bool halted;
 
 byte pushed;
@@ -99,6 +103,7 @@ bool sink_ended;
 byte next_to_run[2];  // no part of the protocol: what the check expects of each team's stage
 
 hidden byte runs_once;
+hidden byte late_launch_is_idle;
 hidden byte result_is_next;
 hidden byte counts_are_true;
 hidden byte drained_is_true;
@@ -155,11 +160,14 @@ active [2] proctype Team() {
   Place place;
   byte result = GARBAGE;
 launch:
+  atomic { running[me] -> arrived++ }
   atomic {
-    running[me];
     if
     :: called == NEVER -> running[me] = false; goto launch
-    :: else -> arrived++; move(place, saved[me]); result = spill[me]; spill[me] = GARBAGE
+    :: called != NEVER && (admitted || planted(NOT_HELD_BACK)) ->
+       late_launch_is_idle = !is_late;
+       assert(late_launch_is_idle);
+       move(place, saved[me]); result = spill[me]; spill[me] = GARBAGE
     fi
   }
   do
@@ -264,15 +272,16 @@ active proctype Steward() {
 launch:
   atomic {
     d_step { queued > 0 ->
-      queued--; launched = true; unbegun = true; running[0] = true; running[1] = true
+      queued--; launched = true; unbegun = true; is_late = stop_ordered;
+      running[0] = true; running[1] = true
     }
-    if
-    :: called == NEVER -> goto wait_for_blocks
-    :: else
-    fi
   }
   if
-  :: d_step { arrived == 2 -> unbegun = false }
+  :: atomic { obey(); goto wait_for_blocks }
+  :: !stop_ordered
+  fi;
+  if
+  :: d_step { arrived == 2 -> admitted = true; unbegun = false }
   :: atomic { obey(); goto wait_for_blocks }
   fi;
   do
@@ -285,7 +294,7 @@ wait_for_blocks:
   atomic {
     !running[0] && !running[1];
     d_step {
-      launched = false; arrived = 0; departed = 0;
+      launched = false; admitted = false; is_late = false; arrived = 0; departed = 0;
       called = (called == NEVER -> NEVER : NOT_CALLED)
     }
     goto launch

@@ -114,6 +114,7 @@ class Lease(Model, unittest.TestCase):
         ("COUNTED_BEFORE_SENT", broken("counts_are_true")),
         ("ONE_REPLICA_ENDS_ROLE", broken("drained_is_true")),
         ("STOP_NOT_PASSED_ON", NEVER_FINISHES),
+        ("NOT_HELD_BACK", broken("late_launch_is_idle")),
     )
 
 

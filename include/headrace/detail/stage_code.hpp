@@ -95,7 +95,7 @@ class StageCode {
   virtual void declare(void* stage, Declare& declare) const = 0;
 
   virtual const char* check(const void* stage, const Shape* inputs) const = 0;
-  virtual void derive(void* stage, Shape input, Derive& derive) const = 0;
+  virtual void derive(void* /*stage*/, Shape /*input*/, Derive& /*derive*/) const {}
   virtual u32 output_count(const void* stage) const = 0;
   virtual Shape output_shape(const void* stage, Shape input, u32 port) const = 0;
   virtual u32 planes(const void* stage, u32 port) const = 0;

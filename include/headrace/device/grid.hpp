@@ -25,9 +25,10 @@ class Steward {
 
   __device__ void keep_time() {
     Control& control = *lease_.control;
-    while (read(control.arrived) < all_blocks_) {
+    do {
       if (!obey()) return;
-    }
+    } while (read(control.arrived) < all_blocks_);
+    store_relaxed<Scope::gpu>(&control.admitted.value, lease_.number);
     store_relaxed<Scope::system>(&orders_->begun.value, lease_.number);
 
     // An overdue lease ends just after a record, when the next is furthest away, or after a grace.
@@ -99,11 +100,14 @@ HEADRACE_FN void serve_grid(const Lease& lease, Orders* orders, const Table& tab
     if (threadIdx.x == 0) Steward(lease, orders).serve();
     return;
   }
-  // A launch that was queued before a stop finds the teams' places as the stop left them.
-  if (__syncthreads_or(lease.stopped())) return lease.depart();
-  extern __shared__ __align__(sizeof(Seat)) u8 near[];
+  // A launch may wait for seconds behind other work, long past a stop. It must then touch nothing.
   Control& control = *lease.control;
   if (threadIdx.x == 0) atomicAdd(reinterpret_cast<unsigned long long*>(&control.arrived), 1);
+  const auto is_admitted = [&] {
+    return load_relaxed<Scope::gpu>(&control.admitted.value) == lease.number;
+  };
+  if (__syncthreads_or(threadIdx.x == 0 && !lease.outwait(is_admitted))) return lease.depart();
+  extern __shared__ __align__(sizeof(Seat)) u8 near[];
   u8* shared = pinned_down(near);
   u32 block = blockIdx.x;
   const Wiring* wiring = tables.wirings;

@@ -6,6 +6,7 @@
 //   Orders::finished  host memory   a user's grid, at its end  the host
 //   Control::called   grid memory   the steward               every wait
 //   Control::arrived  grid memory   each block adds 1         the steward
+//   Control::admitted grid memory   the steward               each block, before its work
 //   Control::departed grid memory   each block adds 1         the steward
 //   Control::pulse    grid memory   teams, after a record     the steward
 //
@@ -31,6 +32,7 @@ struct Orders {
 struct Control {
   LoneWord called;  // the newest lease that must end; `never` ends them all
   LoneWord arrived;
+  LoneWord admitted;  // the newest lease whose steward has found no stop among the orders
   LoneWord departed;
   LoneWord pulse;
 };

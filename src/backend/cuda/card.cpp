@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "backend/cuda/executor.hpp"
+#include "plan/text.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -14,8 +15,7 @@ constexpr int oldest_architecture = 75;
 constexpr Duration term_under_watchdog = std::chrono::milliseconds(250);
 
 std::string allocating(u64 bytes, const char* kind) {
-  return "allocate " + std::to_string(divide_up<u64>(bytes, 1 << 20)) + " MiB of " + kind +
-         " memory (shorter ranges or a shallower ring need less)";
+  return "allocate " + bytes_text(bytes) + " of " + kind + " memory";
 }
 
 }  // namespace
@@ -27,6 +27,7 @@ Card& Card::get(u32 ordinal) {
   const std::scoped_lock lock(mutex);
   std::unique_ptr<Card>& card = (*cards)[ordinal];
   if (!card) card.reset(new Card(ordinal));
+  if (card->context_id() == 0) card->open_context();
   return *card;
 }
 
@@ -55,7 +56,29 @@ Card::Card(u32 ordinal) : ordinal_(ordinal) {
       attribute(CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING) == 0) {
     throw CudaAbsent(name_ + " lacks cooperative launches or unified addressing");
   }
-  check(calls.cuDevicePrimaryCtxRetain(&context_, device_), "open the GPU's context");
+}
+
+void Card::open_context() {
+  CUcontext context = nullptr;
+  const CUresult result = driver().cuDevicePrimaryCtxRetain(&context, device_);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) throw CardTaken("the memory of " + name_ + " is full");
+  if (result == CUDA_ERROR_DEVICE_UNAVAILABLE) {
+    throw CardTaken("another process holds " + name_ + ", or its compute mode allows none");
+  }
+  check(result, "open the GPU's context");
+  context_ = context;
+}
+
+u64 Card::context_id() const {
+  unsigned long long id = 0;
+  return context_ != nullptr && driver().cuCtxGetId(context_, &id) == CUDA_SUCCESS ? id + 1 : 0;
+}
+
+bool Card::is_under_mps() const {
+  constexpr int mps_enabled = 133;  // which older headers lack
+  int value = 0;
+  driver().cuDeviceGetAttribute(&value, CUdevice_attribute(mps_enabled), device_);
+  return value != 0;
 }
 
 int Card::attribute(CUdevice_attribute which) const {
@@ -140,32 +163,37 @@ Memory Card::allocate_host(u64 bytes) {
   void* memory = nullptr;
   check(
       driver().cuMemHostAlloc(&memory, bytes, CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_PORTABLE),
-      allocating(bytes, "pinned").c_str());
+      (allocating(bytes, "pinned") + " (shorter records or a shallower ring need less)").c_str());
   std::memset(memory, 0, bytes);
-  return {static_cast<u8*>(memory), [this](u8* first) {
-            const Turn freeing(*this);
-            driver().cuMemFreeHost(first);
-          }};
+  return own(static_cast<u8*>(memory), [](u8* first) { driver().cuMemFreeHost(first); });
 }
 
+// The driver hands memory out in pages of 2 MiB, and keeps some for its page tables.
+std::string Card::shortage(u64 bytes) const {
+  constexpr u64 margin = u64{4} << 20;
+  const Context context(*this);
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(driver().cuMemGetInfo(&free, &total), "query the GPU's memory");
+  if (bytes + margin <= free) return "";
+  return "the memory of " + name_ + " is full (" + bytes_text(free) + " free, " +
+         bytes_text(bytes + margin) + " needed)";
+}
+
+// An allocation that fails does so only after seconds, if a grid is running.
 Memory Card::allocate_device(u64 bytes) {
   const Turn turn(*this);
+  if (const std::string why = shortage(bytes); !why.empty()) throw Error(why);
   CUdeviceptr memory = 0;
   check(driver().cuMemAlloc(&memory, bytes), allocating(bytes, "GPU").c_str());
-  return {bit_cast<u8*>(memory), [this, memory](u8* /*first*/) {
-            const Turn freeing(*this);
-            driver().cuMemFree(memory);
-          }};
+  return own(bit_cast<u8*>(memory), [memory](u8* /*first*/) { driver().cuMemFree(memory); });
 }
 
 std::shared_ptr<CUstream_st> Card::new_stream() {
   const Turn turn(*this);
   CUstream stream = nullptr;
   check(driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream");
-  return {stream, [this](CUstream created) {
-            const Turn destroying(*this);
-            driver().cuStreamDestroy(created);
-          }};
+  return own(stream, driver().cuStreamDestroy);
 }
 
 }  // namespace headrace::detail

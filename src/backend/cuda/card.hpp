@@ -1,6 +1,7 @@
 // One GPU, as all runs of this process share it.
 #pragma once
 
+#include <atomic>
 #include <headrace/device/lease.hpp>
 #include <headrace/status.hpp>
 #include <map>
@@ -14,7 +15,8 @@ namespace headrace::detail {
 
 class Card {
  public:
-  // Cards, and their primary contexts, last as long as the process. Throws `CudaAbsent`.
+  // Cards last as long as the process. The primary context is opened if it is new, or has been
+  // reset. Throws `CudaAbsent`.
   static Card& get(u32 ordinal);
 
   const std::string& name() const { return name_; }
@@ -29,6 +31,10 @@ class Card {
 
   // Whether the driver ends kernels that run for seconds, as it does under a display.
   bool has_watchdog() const { return has_watchdog_; }
+
+  // Whether NVIDIA's Multi-Process Service shares it among programs. Drivers before CUDA 12.3 do
+  // not say.
+  bool is_under_mps() const;
 
   // Lets this card's kernels use the other's memory. False if the two do not allow that.
   bool reach_into(const Card& peer);
@@ -85,6 +91,22 @@ class Card {
     Orders& orders_;
   };
 
+  // The id of the primary context, or 0 once a reset has destroyed that.
+  u64 context_id() const;
+
+  // Has the driver `release` the handle at the end, unless a reset has already destroyed it. Its
+  // value may by then belong to something new.
+  template <class T, class Release>
+  std::shared_ptr<T> own(T* handle, Release release) {
+    return {handle, [this, release, id = context_id()](T* owned) {
+              if (context_id() != id) return;
+              const Turn turn(*this);
+              release(owned);
+            }};
+  }
+
+  // Why there is no room for so many bytes of its memory, or nothing if there is.
+  std::string shortage(u64 bytes) const;
   // Pinned host memory, which the GPU reaches at the same address.
   Memory allocate_host(u64 bytes);
   // Not zeroed, and not for the host to touch.
@@ -99,11 +121,12 @@ class Card {
   };
 
   explicit Card(u32 ordinal);
+  void open_context();
   void write_orders() const;
 
   u32 ordinal_;
   CUdevice device_ = 0;
-  CUcontext context_ = nullptr;
+  std::atomic<CUcontext> context_ = nullptr;
   std::string name_;
   int architecture_;
   u32 multiprocessors_;

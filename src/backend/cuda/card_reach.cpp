@@ -39,8 +39,6 @@ class HostReach final : public Reach {
 
   // Runs that register the same memory share its pin. What the user has pinned stays theirs.
   std::shared_ptr<void> admit(u8* memory, u64 bytes) const override {
-    static std::recursive_mutex mutex;
-    static auto* pins = new std::map<CUdeviceptr, std::weak_ptr<void>>;
     const std::scoped_lock lock(mutex);
     const Card::Turn turn(card_);
     const auto address = bit_cast<CUdeviceptr>(memory);
@@ -64,15 +62,25 @@ class HostReach final : public Reach {
       });
     } else if (const auto found = pins->find(known.start); found != pins->end()) {
       pin = found->second.lock();
-      if (!pin) throw Error("another run is just letting this memory go; register it again");
+      if (!pin) throw Error("another run is still letting this memory go; register it again later");
     }
     if (Allocation(memory).on_gpu != address) {
-      throw Error(card_.name() + " cannot reach this memory at its own address; use `allocate`");
+      throw OutOfReach(card_.name() + " cannot reach this memory at its own address");
     }
     return pin;
   }
 
+  void retire(const std::shared_ptr<void>& admitted) const override {
+    const std::scoped_lock lock(mutex);
+    const auto found = pins->find(bit_cast<CUdeviceptr>(admitted.get()));
+    if (found != pins->end()) found->second.reset();
+  }
+
  private:
+  static inline std::recursive_mutex mutex;
+  // Never destroyed: a run may still be ending while the process exits.
+  static inline auto* const pins = new std::map<CUdeviceptr, std::weak_ptr<void>>;
+
   Card& card_;
 };
 
@@ -80,10 +88,10 @@ class DeviceReach final : public Reach {
  public:
   explicit DeviceReach(Card& card)
       : card_(card),
-        must_flush_(card.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) <
-                        CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER &&
-                    (card.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS) &
-                     CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST) != 0) {}
+        is_ordered_(card.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) >=
+                    CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER),
+        can_flush_((card.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS) &
+                    CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST) != 0) {}
 
   // Whole pages of its own, which a board's driver can map.
   Memory allocate(u64 bytes) const override {
@@ -91,6 +99,11 @@ class DeviceReach final : public Reach {
   }
 
   std::shared_ptr<void> admit(u8* memory, u64 bytes) const override {
+    if (!sees_peer_writes()) {
+      throw InputError(card_.name() +
+                       " can neither order nor flush a board's writes, so stages could read stale "
+                       "samples; set `buffers` to host");
+    }
     const Card::Turn turn(card_);
     const Allocation known(memory);
     if (known.type != CU_MEMORYTYPE_DEVICE || known.managed != 0 ||
@@ -125,8 +138,14 @@ class DeviceReach final : public Reach {
 
   std::shared_ptr<void> enter() const override { return std::make_shared<Card::Context>(card_); }
 
+  // No board can write to a card without GPUDirect RDMA, and CUDA orders its own writes.
+  bool sees_peer_writes() const override {
+    return is_ordered_ || can_flush_ ||
+           card_.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED) == 0;
+  }
+
   void flush() const override {
-    if (!must_flush_) return;
+    if (is_ordered_ || !can_flush_) return;
     const Card::Context context(card_);
     check(driver().cuFlushGPUDirectRDMAWrites(CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX,
                                               CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER),
@@ -135,7 +154,8 @@ class DeviceReach final : public Reach {
 
  private:
   Card& card_;
-  bool must_flush_;
+  bool is_ordered_;
+  bool can_flush_;
 };
 
 }  // namespace

@@ -18,6 +18,8 @@ class CardSpace final : public Space {
     return memory;
   }
 
+  Memory reserve(u64 bytes) const override { return card_.allocate_device(bytes); }
+
   void write(void* to, const void* from, u64 bytes) const override {
     const Card::Turn turn(card_);
     finish(driver().cuMemcpyHtoDAsync(bit_cast<CUdeviceptr>(to), from, bytes, stream_.get()));

@@ -54,6 +54,7 @@ class CudaExecutor final : public Executor {
 
   u32 processors() const override { return card_.multiprocessors(); }
   GpuFacts survey() const override { return survey_card(card_); }
+  std::string shortage(u64 bytes) const override { return card_.shortage(bytes); }
   Memory allocate_shared(u64 bytes) const override { return card_.allocate_host(bytes); }
   std::shared_ptr<const Space> space() const override { return std::make_shared<CardSpace>(card_); }
   std::shared_ptr<const Reach> reach(BufferPlace place) const override {

@@ -12,6 +12,12 @@ class CudaAbsent : public Error {
   using Error::Error;
 };
 
+// The card is there, but is full or held by another process. `auto` then says so.
+class CardTaken : public CudaAbsent {
+ public:
+  using CudaAbsent::CudaAbsent;
+};
+
 std::unique_ptr<Executor> open_cuda(const RunOptions& options, bool compiles);
 
 // Compiles the plan's kernel, and says what it uses. Needs NVRTC, but no GPU.

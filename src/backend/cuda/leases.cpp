@@ -65,8 +65,13 @@ class CudaExecution final : public Execution {
   // Left alone, the kernel would hold the GPU, and every call that waits for it, for ever.
   void evict() override { leases_->stop(Orders::trap); }
 
+  void abandon() override { leases_->vacate(); }
+
   std::string aftermath() const override {
-    return "Its kernel was ended, so the process must be restarted to use the GPU again";
+    return std::string(
+               "Its kernel was ended, so the process must be restarted to use the GPU again") +
+           (leases_->card().is_under_mps() ? ", and under MPS so must the card's other programs"
+                                           : "");
   }
 
  private:
@@ -122,8 +127,10 @@ void Leases::serve() {
   }
 }
 
-// The last launches are over within microseconds, unless a block is still at work.
+// The last launches are over within microseconds, unless a block is still at work or they are
+// queued behind other work, which may be a grid on a long lease.
 void Leases::drain() const {
+  const Card::Haste haste(card_);
   for (u32 looks = 0; driver().cuStreamQuery(stream()) == CUDA_ERROR_NOT_READY; ++looks) {
     if (looks >= 100) std::this_thread::sleep_for(50us);
   }

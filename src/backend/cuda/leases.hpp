@@ -23,7 +23,7 @@ class Leases {
   // A plain store, which never waits for CUDA. Only a plan's grid obeys a trap.
   void stop(u64 ending = Orders::stop);
 
-  // Gives the multiprocessors back, after `keep_running` has returned.
+  // Gives the multiprocessors back, after a stop.
   void vacate();
 
   // The newest lease whose blocks have all reported in.

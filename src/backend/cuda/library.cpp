@@ -150,8 +150,7 @@ void check(CUresult result, const char* action) {
   if (result == CUDA_SUCCESS) return;
   const std::string reason = reason_for(driver(), result);
   if (std::ranges::count(lasting_errors, result) != 0) {
-    throw DeviceFault("a kernel has faulted: " + reason +
-                      ". The process must be restarted to use the GPU again");
+    throw DeviceFault(reason);
   }
   throw Error(std::string("cannot ") + action + ": " + reason);
 }

@@ -19,7 +19,7 @@ namespace headrace::detail {
   CALL(cuMemHostUnregister) CALL(cuPointerGetAttributes) CALL(cuPointerSetAttribute)             \
   CALL(cuMemGetHandleForAddressRange) CALL(cuFlushGPUDirectRDMAWrites)                           \
   CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor) CALL(cuFuncGetAttribute) CALL(cuMemGetInfo)  \
-  CALL(cuDeviceGetPCIBusId) CALL(cuDeviceCanAccessPeer) CALL(cuCtxEnablePeerAccess)
+  CALL(cuDeviceGetPCIBusId) CALL(cuDeviceCanAccessPeer) CALL(cuCtxEnablePeerAccess) CALL(cuCtxGetId)
 
 #define HEADRACE_NVRTC_CALLS(CALL)                                                               \
   CALL(nvrtcVersion) CALL(nvrtcGetErrorString) CALL(nvrtcCreateProgram)                          \

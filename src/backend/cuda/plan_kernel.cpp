@@ -24,10 +24,7 @@ PlanKernel::PlanKernel(Card& card, std::shared_ptr<Rig> rig, u32 grid, const Run
 
   CUmodule module = nullptr;
   check(calls.cuModuleLoadData(&module, cubin.data()), "load the kernel");
-  module_.reset(module, [&card](CUmodule loaded) {
-    const Card::Turn unloading(card);
-    driver().cuModuleUnload(loaded);
-  });
+  module_ = card.own(module, calls.cuModuleUnload);
   check(calls.cuModuleGetFunction(&kernel_, module, entry_point), "find the kernel");
   check(calls.cuFuncSetAttribute(kernel_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                  int(near_bytes_)),

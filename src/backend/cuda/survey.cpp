@@ -75,6 +75,7 @@ GpuFacts survey_card(const Card& card) {
   facts.architecture = card.architecture();
   facts.multiprocessors = card.multiprocessors();
   facts.has_watchdog = card.has_watchdog();
+  facts.is_under_mps = card.is_under_mps();
   check(driver().cuDriverGetVersion(&facts.cuda_version), "query the driver");
   const Card::Context context(card);
   std::size_t free = 0;
