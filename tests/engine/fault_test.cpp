@@ -127,7 +127,7 @@ TEST_P(Faults, a_stop_names_a_slow_built_in_stage_and_the_gpu_survives) {
   if (options().backend == Backend::opencl) GTEST_SKIP() << "it has no such stage";
   in_child([] {
     constexpr u32 size = 1 << 20;
-    const std::vector<double> taps(on_gpu() ? 1 << 16 : size, 1);
+    const std::vector<double> taps(on_gpu() ? 1 << 14 : size, 1);
     RunOptions chosen = options();
     chosen.stall_timeout = 200ms;
     chosen.log = [](const std::string& /*line*/) {};
