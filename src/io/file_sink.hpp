@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "io/file.hpp"
+#include "io/output_file.hpp"
 #include "run/nodes.hpp"
 
 namespace headrace::detail {
