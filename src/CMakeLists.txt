@@ -17,6 +17,7 @@ add_custom_command(OUTPUT embedded.cpp
 add_library(headrace_set_up OBJECT
   api/assemble.cpp api/byte_ring.cpp api/catalog.cpp api/feed.cpp api/find_windows.cpp
   api/notifier.cpp api/pipeline.cpp api/pipeline_file.cpp api/plan_report.cpp api/run.cpp
+  api/outputs.cpp
   backend/backend.cpp backend/cache.cpp backend/cores.cpp backend/rig.cpp backend/source_text.cpp
   plan/bound_stage.cpp plan/division.cpp plan/graph.cpp plan/needs.cpp plan/network.cpp
   plan/partition.cpp plan/plan.cpp plan/processes.cpp plan/record_type.cpp plan/rings.cpp
@@ -36,7 +37,7 @@ add_library(headrace STATIC ${stages}
   io/pgm.cpp io/playback.cpp io/record_file.cpp io/recording.cpp io/recording_reader.cpp
   io/recording_sink.cpp io/sample_rows.cpp io/stored_format.cpp io/text_cells.cpp
   io/text_export.cpp io/text_table.cpp
-  io/output_file.cpp
+  io/destination.cpp io/file_locks.cpp io/output_file.cpp io/resume.cpp io/syncer.cpp
   io/shm/door.cpp io/shm/listener.cpp io/shm/shared_ring.cpp io/shm/sink.cpp io/shm/source.cpp
   optics/image.cpp optics/lattice.cpp optics/spot_grid.cpp
   resident/resident.cpp resident/shift.cpp

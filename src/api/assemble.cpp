@@ -65,7 +65,7 @@ class Assembler {
       network().nodes[indices_.at(edge->to.node)].inputs[port] = feed_of(*edge);
     }
     complete(network());
-    check_files_apart(assembly_, graph_.file);
+    keep_files_apart(assembly_, graph_.file);
     return std::move(assembly_);
   }
 
@@ -193,6 +193,7 @@ class Assembler {
     if (into(vertex.name).empty()) {
       const Announcement stream = assembly_.links->await(index);
       Supply supply{vertex.name, stream.format, stream.first_sequence, 0, 0, {}, true};
+      supply.resume_from = stream.resume_from;
       add_source(network(), std::move(supply), vertex.type);
       network().nodes.back().cuts = stream.cuts;
     } else {
@@ -207,7 +208,7 @@ class Assembler {
       }
       add_sink(network(), vertex.name, vertex.type, feed);
       const NetworkNode& sink = network().nodes.back();
-      assembly_.links->announce(index, {format, sink.first_sequence, sink.cuts});
+      assembly_.links->announce(index, {format, sink.first_sequence, sink.cuts, sink.resume_from});
     }
     NetworkNode& node = network().nodes.back();
     node.link = {index, u32(crossing.senders.size()), partition_->comes_back(index)};

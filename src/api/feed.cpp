@@ -3,6 +3,7 @@
 #include <headrace/feed.hpp>
 #include <utility>
 
+#include "io/file_locks.hpp"
 #include "io/pacing.hpp"
 #include "io/playback.hpp"
 #include "plan/settings.hpp"
@@ -137,6 +138,7 @@ Counters feed_file(const std::string& name, const Settings& input, const FeedOpt
     if (options.log && !note.empty()) options.log("input: " + note);
   };
   const auto file = bind<FileSource>({"input", "file", input});
+  const ReadLock lock("input", file.path);
   Playback playback("input", file);
   tell(playback.opening_note());
   Producer producer(name, playback.format(), options, stopping);

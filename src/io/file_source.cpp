@@ -1,5 +1,6 @@
 #include "io/file_source.hpp"
 
+#include "io/file_locks.hpp"
 #include "io/pacing.hpp"
 #include "io/playback.hpp"
 #include "plan/settings.hpp"
@@ -22,18 +23,21 @@ Syntax syntax_of(const Repeat& value, const Parameter& /*parameter*/) {
 
 Source FileSource::open(const std::string& node) const {
   if (path.empty()) refuse(node, "has no path; give a file, or - for standard input");
+  const auto lock = std::make_shared<ReadLock>(node, path);
   const auto playback = std::make_shared<Playback>(node, *this);
   Source source;
   source.path = path;
   source.supply.node = node;
   source.supply.format = playback->format();
   source.supply.first_sequence = playback->first_sequence();
+  source.supply.resume_from = first_record;
   // One slot more, in which to look for the end.
   if (const std::optional<u64> count = playback->max_records()) source.supply.records = *count + 1;
   source.supply.can_wait = period == Duration::zero();
-  source.play = [node, playback, period = period,
+  source.play = [node, lock, playback, period = period,
                  keeps_pace = playback->has_timestamps() && !unpaced](
                     SourceEnd& end, const std::atomic<bool>& stopping, const Services& services) {
+    const ReadLock while_playing = std::move(*lock);
     const auto tell = [&](const std::string& note) {
       if (!note.empty()) services.log(node + ": " + note);
     };

@@ -41,15 +41,16 @@ struct UserSource {
     if (max_range_length != 0 && max_ranges == 0) {
       refuse(node, "`max_range_length` is for ranges that records bring; set `max_ranges` too");
     }
-    return {{node,
-             {element_of(*dtype), shape},
-             first_sequence,
-             max_ranges,
-             max_range_length,
-             {},
-             false,
-             buffers},
-            {}};
+    Supply supply{node,
+                  {element_of(*dtype), shape},
+                  first_sequence,
+                  max_ranges,
+                  max_range_length,
+                  {},
+                  false,
+                  buffers};
+    supply.resume_from = first_sequence;
+    return {supply, {}};
   }
 };
 

@@ -9,6 +9,7 @@ namespace headrace::detail::net {
 
 std::string encoded(const Announcement& announcement) {
   std::string bytes = stored(announcement.format) + stored(announcement.first_sequence);
+  bytes += stored(announcement.resume_from);
   for (const Windowing& cut : announcement.cuts) {
     bytes += stored(cut.first_sequence) + stored(cut.size) + stored(cut.length) + stored(cut.hop);
   }
@@ -20,7 +21,7 @@ Announcement announcement_in(std::span<const u8> bytes) {
                       [](const std::string& /*excess*/) {
                         throw Violation{"a stream's description that makes no sense"};
                       });
-  Announcement announcement{fields.take_format(), fields.take<u64>(), {}};
+  Announcement announcement{fields.take_format(), fields.take<u64>(), {}, fields.take<u64>()};
   while (!fields.are_done()) {
     const Windowing cut{fields.take<u64>(), fields.take<u32>(), fields.take<u32>(),
                         fields.take<u32>()};

@@ -12,7 +12,7 @@
 
 namespace headrace::detail::net {
 
-inline constexpr u32 wire_version = 1;
+inline constexpr u32 wire_version = 2;
 
 // The first message each way. It is the header of an active message of its own kind.
 struct Hello {

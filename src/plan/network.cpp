@@ -26,9 +26,13 @@ NetworkNode& add_node(Network& network, Kind kind, std::string name, std::string
     const NetworkNode& first = network.nodes[node.inputs[0].node];
     node.cuts = first.cuts;
     node.first_sequence = first.first_sequence;
+    node.resume_from = first.resume_from;
     for (const Feed& feed : node.inputs) {
       if (feed.options.delay) continue;
       node.first_sequence = std::min(node.first_sequence, network.nodes[feed.node].first_sequence);
+      if (feed.options.policy == Policy::latest) continue;
+      // A record that one input lacks has no result.
+      node.resume_from = std::max(node.resume_from, network.nodes[feed.node].resume_from);
     }
     const bool in_step = std::ranges::all_of(node.inputs, [&](const Feed& feed) {
       return feed.options.delay || (feed.options.policy != Policy::latest &&
@@ -100,6 +104,10 @@ void add_recut(Network& network, Feed& feed) {
   node.stage.facts.kept_element_bytes = recut.element_bytes;
   node.needs.kept_size = length;
   node.first_sequence = 0;
+  // The first window without a sample of the records that are passed over.
+  const u64 passed = node.resume_from - std::min(node.resume_from, recut.first_sequence);
+  const u64 samples = std::min(passed, (u64{1} << 62) / std::max(recut.size, 1U)) * recut.size;
+  node.resume_from = (samples + recut.hop - 1) / recut.hop;
   node.cuts.push_back({recut.first_sequence, recut.size, length, recut.hop});
 }
 
@@ -164,6 +172,7 @@ void add_source(Network& network, Supply supply, std::string type) {
   NetworkNode& node = add_node(network, Kind::source, supply.node, std::move(type), {});
   node.outputs = {supply.format};
   node.first_sequence = supply.first_sequence;
+  node.resume_from = supply.resume_from;
   node.supply = std::move(supply);
 }
 

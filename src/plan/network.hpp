@@ -23,6 +23,7 @@ struct Supply {
   bool can_wait = false;       // a full ring costs it nothing
   BufferPlace buffers = BufferPlace::none;
   bool untrusted = false;  // another process can change a buffer that is being read
+  u64 resume_from = 0;     // lower numbers belong to an earlier run, which this one continues
 };
 
 // Where an input comes from.
@@ -92,6 +93,7 @@ struct NetworkNode {
   // exactly the same records.
   std::vector<Windowing> cuts;
   u64 first_sequence = 0;
+  u64 resume_from = 0;  // its sources', in the numbers of its own records
   u32 origin = 0;
   u32 component = 0;
 

@@ -22,6 +22,7 @@ struct Announcement {
   Format format;
   u64 first_sequence = 0;
   std::vector<Windowing> cuts;
+  u64 resume_from = 0;
 };
 
 struct LinkEnds {

@@ -53,8 +53,9 @@ struct Sink {
   // Called once all else is ready, so that a refused run overwrites nothing. Empty where the user
   // reads.
   std::function<Drain(const Format& format)> open;
-  // Called for every sink before any is opened. Throws what `open` would.
-  std::function<void(const Format& format)> check = {};
+  // Called for every sink before any is opened. Takes hold of the file without changing it, and
+  // throws what `open` would. The results of records before `resume_from` are to stay in it.
+  std::function<void(const Format& format, u64 resume_from)> prepare = {};
 };
 
 // A checked pipeline, with its sources open.
@@ -63,6 +64,8 @@ struct Assembly {
   std::map<u32, Source> sources;  // both by node
   std::map<u32, Sink> sinks;
   std::shared_ptr<Links> links;  // null unless there are other processes
+  // Keep sinks off the files that were read, until every process has started.
+  std::vector<std::shared_ptr<void>> read_locks;
 };
 
 }  // namespace headrace::detail

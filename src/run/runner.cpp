@@ -79,7 +79,8 @@ Runner::Runner(Assembly assembly, const RunOptions& options)
       executions_[grid] = executors_.of(grid).start(rig_, fail, cores);
     }
     for (const Exit& exit : exits_) {
-      if (exit.sink.check) exit.sink.check(format_of(exit));
+      if (!exit.sink.prepare) continue;
+      exit.sink.prepare(format_of(exit), plan.first_node(plan.roles[exit.role]).resume_from);
     }
     if (links_) start_links(cores);
     start_watcher(options);
@@ -167,13 +168,19 @@ const Format& Runner::format_of(const Exit& exit) const {
 
 void Runner::start_nodes(Cores& cores, const Log& log) {
   const Services services{spins_among(rig_->plan), log};
+  // A sink that was not prepared can still refuse the run, so it opens before any file changes.
+  std::map<u32, Sink::Drain> drains;
+  for (const Exit& exit : exits_) {
+    if (exit.sink.open && !exit.sink.prepare) drains[exit.role] = exit.sink.open(format_of(exit));
+  }
   for (Exit& exit : exits_) {
     if (!exit.sink.open) continue;
+    if (exit.sink.prepare) drains[exit.role] = exit.sink.open(format_of(exit));
     exit.delivery->services = services;
     exit.thread.emplace(
         "headrace-sink",
-        [drain = exit.sink.open(format_of(exit)), reader = Reader<std::byte>(exit.end),
-         fate = fate_, delivery = exit.delivery] {
+        [drain = std::move(drains[exit.role]), reader = Reader<std::byte>(exit.end), fate = fate_,
+         delivery = exit.delivery] {
           try {
             drain(reader, *delivery);
           } catch (...) {

@@ -81,6 +81,11 @@ def seeds():
         "recording": [recording(records), recording(records, shape=(9,), varies=True)],
         "export": TEXTS,
         "table": TEXTS,
+        "resume": [
+            "record,index,value\n0,0,1\n1,0,2\n2,0,3\n3,",
+            '{"record":0,"tag":0,"values":[[1,2],[null,4]]}\n{"record":2,',
+            '{"record":0,"values":[]}\n{"record":1,"values":[{"a":1,"b":2}]}\n',
+        ],
         "values": VALUES,
         "stages": [
             bytes([kind, 3, place]) + f"{shape}\n{lines}".encode()
@@ -90,7 +95,7 @@ def seeds():
         ],
         "pipeline": pipelines(),
         "remote": [b"headrace 1 set\n" + packed(value) for value in settings],
-        "wire": [header(shape=(2, 3))[24:-4] + struct.pack("<QQIII", 0, 0, 6, 4, 2)],
+        "wire": [header(shape=(2, 3))[24:-4] + struct.pack("<QQQIII", 0, 0, 0, 6, 4, 2)],
         "cache": [b"key" + 20 * b"0" + b"code"],
     }
 

@@ -11,12 +11,15 @@
 #include <cstdlib>
 #include <fstream>
 #include <headrace/toml.hpp>
+#include <sstream>
 
 #include "api/assemble.hpp"
 #include "backend/cache.hpp"
 #include "io/array_file.hpp"
 #include "io/camera_source.hpp"
 #include "io/crc32c.hpp"
+#include "io/csv_sink.hpp"
+#include "io/jsonl_sink.hpp"
 #include "io/playback.hpp"
 #include "net/wire.hpp"
 #include "plan/processes.hpp"
@@ -132,6 +135,19 @@ void fuzz_export(Input bytes) {
 
 void fuzz_table(Input bytes) {
   for (const char* columns : {"", "x,column|y,row"}) read_array(bytes, columns);
+}
+
+void fuzz_resume(Input bytes) {
+  const Element pair{8, {{"a", Dtype::int32, 0}, {"b", Dtype::int32, 4}}};
+  for (const Format& format : {Format{element_of(Dtype::int16), {{2, 2}}}, {pair, {{9}}, true}}) {
+    for (const LineFormat& lines : {csv_lines(format), jsonl_lines(format)}) {
+      std::istringstream text{std::string(bytes)};
+      attempt<Unresumable>([&] {
+        const u64 kept = bytes_before(2, text, lines);
+        expect(kept == 0 || bytes.at(kept - 1) == '\n', "whole lines");
+      });
+    }
+  }
 }
 
 // Mends the checks, which hardly any mutation would pass.
@@ -256,6 +272,7 @@ constexpr std::array targets{
     Target{"recording", fuzz_recording, "\x89HRC"},
     Target{"export", fuzz_export},
     Target{"table", fuzz_table},
+    Target{"resume", fuzz_resume},
     Target{"values", fuzz_values},
     Target{"stages", fuzz_stages},
     Target{"pipeline", fuzz_pipeline},

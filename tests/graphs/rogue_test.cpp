@@ -94,8 +94,8 @@ class Rogue : public testing::Test {
 };
 
 TEST_F(Rogue, of_a_later_release_is_told_apart) {
-  greet({.version = 2, .process = 1});
-  expect_error("speaks wire version 2, and this one version 1");
+  greet({.version = 3, .process = 1});
+  expect_error("speaks wire version 3, and this one version 2");
 }
 
 TEST_F(Rogue, may_not_describe_its_stream_with_nonsense) {
