@@ -1,12 +1,8 @@
 #include "flags.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <filesystem>
-#include <system_error>
 #include <vector>
 
 namespace headrace::cli {
@@ -103,16 +99,21 @@ void add_report_flag(CLI::App& command, std::string& path) {
     if (!text.ends_with(".html")) {
       throw InputError(fmt::format("--report \"{}\" does not end in .html; name a page", text));
     }
-    const std::string folder = std::filesystem::absolute(text).parent_path();
-    if (access(std::filesystem::exists(text) ? text.c_str() : folder.c_str(), W_OK) != 0) {
-      throw InputError(fmt::format("--report \"{}\" cannot be written: {}", text,
-                                   std::generic_category().message(errno)));
-    }
     path = text;
   };
   add_flag(command, "--report", "FILE.html",
            "At the end, draw the first records, the latency and the plan", set)
       ->group("Run");
+}
+
+std::optional<OutputLock> lock_report(const std::string& path) {
+  if (path.empty()) return std::nullopt;
+  return std::make_optional<OutputLock>("--report", path);
+}
+
+void add_overwrite_flag(CLI::App& command, bool& overwrite) {
+  command.add_flag("--overwrite", overwrite,
+                   "Replace a recording, or a file that would be resumed");
 }
 
 }  // namespace headrace::cli

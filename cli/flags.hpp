@@ -5,6 +5,8 @@
 #include <array>
 #include <functional>
 #include <headrace/headrace.hpp>
+#include <headrace/outputs.hpp>
+#include <optional>
 #include <string>
 
 namespace headrace::cli {
@@ -28,7 +30,10 @@ void add_node_flags(CLI::App& command, const std::string& type, const std::strin
 void add_run_flags(CLI::App& command, Settings& settings);
 void add_process_flags(CLI::App& command, Settings& settings);
 
-// Refuses a path that cannot be written, before the run.
 void add_report_flag(CLI::App& command, std::string& path);
+// Taken before the run, and held until the page is written. Empty if the path is.
+std::optional<OutputLock> lock_report(const std::string& path);
+
+void add_overwrite_flag(CLI::App& command, bool& overwrite);
 
 }  // namespace headrace::cli

@@ -11,17 +11,30 @@
 namespace headrace::cli {
 namespace {
 
+// Of formats that no sink writes. Other programs would take a CSV under such a name for one.
+constexpr std::string_view foreign_endings =
+    " .7z .arrow .asdf .avro .bin .bmp .bz2 .db .feather .fit .fits .fts .fz .gif .gz .h5 .hdf "
+    ".hdf5"
+    " .he5 .htm .html .jpeg .jpg .json .lz4 .mat .msgpack .nc .npz .nxs .ods .orc .parquet .pdf"
+    " .pgm .pickle .pkl .png .pq .pt .pth .raw .rds .root .safetensors .sqlite .sqlite3 .svg .tar"
+    " .tdms .tgz .tif .tiff .toml .tsv .wav .xls .xlsx .xml .xz .yaml .yml .zarr .zip .zst ";
+
 std::string sink_type_for(const std::string& path) {
   std::string ending = std::filesystem::path(path).extension();
   for (char& c : ending) c = char(std::tolower(static_cast<unsigned char>(c)));
   if (ending == ".hrec") return "recording";
-  return ending == ".jsonl" || ending == ".npy" ? ending.substr(1) : "csv";
+  if (ending == ".npy") return "npy";
+  if (ending == ".jsonl" || ending == ".ndjson") return "jsonl";
+  if (foreign_endings.find(" " + ending + " ") == std::string_view::npos) return "csv";
+  throw InputError("-o \"" + path + "\": Headrace does not write " + ending +
+                   " files; end the name in .csv, .jsonl, .npy or .hrec");
 }
 
 struct Measurement {
   std::string input_path;
   std::string output_path = "-";
   std::string report_path;
+  bool overwrite = false;
   Settings input;
   Settings stage;
   Settings options;
@@ -62,6 +75,8 @@ struct Measurement {
     const Node sink = add_output(pipeline);
     pipeline.connect(source.out, middle.in);
     pipeline.connect(middle.out, sink.in);
+    if (overwrite) overwrite_outputs(pipeline);
+    const std::optional<OutputLock> page = lock_report(report_path);
     return run_and_watch(pipeline, run_options_from(options),
                          {noun, output_path == "-", Names::as_flags, report_path});
   }
@@ -88,9 +103,9 @@ std::shared_ptr<Measurement> add_measurement(CLI::App& command, const std::strin
                                              const std::string& input_help) {
   auto measurement = std::make_shared<Measurement>();
   command.add_option("INPUT", measurement->input_path, input_help)->type_name("")->required();
-  add_flag(command, "-o,--output", "FILE",
-           "Write here: .jsonl, .npy or .hrec by its ending, or else CSV",
+  add_flag(command, "-o,--output", "FILE", "Write here: .csv, .jsonl, .npy or .hrec, by its ending",
            [measurement](const std::string& path) { measurement->output_path = path; });
+  add_overwrite_flag(command, measurement->overwrite);
   add_node_flags(command, command.get_name(), group, measurement->stage);
   add_node_flags(command, "file", "Input", measurement->input);
   add_flag(

@@ -16,6 +16,7 @@ struct FileRequest {
   std::string path;
   Settings flags;
   std::string report_path;
+  bool overwrite = false;
   bool dot = false;
 };
 
@@ -37,6 +38,7 @@ Exit run_file(const FileRequest& request, const PipelineFile& file) {
                                  node.type == "input" ? "feed" : "read", node.type,
                                  node.type == "input" ? "file" : "csv or npy"));
   }
+  const std::optional<OutputLock> page = lock_report(request.report_path);
   return run_and_watch(file.pipeline, file.options,
                        {"value", std::ranges::any_of(file.nodes, writes_to_stdout), Names::as_keys,
                         request.report_path});
@@ -62,6 +64,7 @@ std::shared_ptr<FileRequest> take_file(CLI::App& command, Command& chosen,
     try {
       PipelineFile file = load_pipeline(request->path);
       file.options = run_options_from(request->flags, file.options);
+      if (request->overwrite) overwrite_outputs(file.pipeline);
       return use(*request, file);
     } catch (const std::exception& error) {
       return report(error, Names::as_keys);
@@ -75,7 +78,9 @@ std::shared_ptr<FileRequest> take_file(CLI::App& command, Command& chosen,
 
 void add_run(CLI::App& app, Command& chosen) {
   CLI::App& command = *app.add_subcommand("run", "Run a pipeline file");
-  add_report_flag(command, take_file(command, chosen, run_file)->report_path);
+  const auto request = take_file(command, chosen, run_file);
+  add_report_flag(command, request->report_path);
+  add_overwrite_flag(command, request->overwrite);
 }
 
 void add_check(CLI::App& app, Command& chosen) {

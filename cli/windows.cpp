@@ -22,6 +22,7 @@ struct WindowsCommand {
         is_regular_file(input, ignored) && equivalent(input, "/dev/stdout", ignored)) {
       throw InputError("standard output is also the input; write to another file");
     }
+    const OutputLock output("output", "-");
     file.insert_or_assign("path", path);
     const Value windows = find_windows(Value::Table(file.begin(), file.end()), finder);
     const std::vector<double>& numbers = *windows.array();

@@ -6,6 +6,8 @@
 #include <filesystem>
 #include <utility>
 
+#include "io/file_locks.hpp"
+#include "io/output_file.hpp"
 #include "plan/settings.hpp"
 
 namespace headrace::detail {
@@ -39,8 +41,7 @@ std::optional<FileIdentity> identify(const std::string& path, int standard) {
   return FileIdentity{status.st_dev, status.st_ino, status.st_mode, name};
 }
 
-std::vector<FileIdentity> files_read_by(const Assembly& assembly,
-                                        const std::string& pipeline_file) {
+std::vector<FileIdentity> lock_inputs(Assembly& assembly, const std::string& pipeline_file) {
   std::vector<FileIdentity> inputs;
   std::string reads_standard_input;
   const auto add = [&](const std::string& node, const std::string& path, const char* cure) {
@@ -51,9 +52,10 @@ std::vector<FileIdentity> files_read_by(const Assembly& assembly,
     // What is written to a terminal or a socket is not what is read from it.
     const std::optional<FileIdentity> file = identify(path, STDIN_FILENO);
     if (file && !S_ISCHR(file->mode) && !S_ISSOCK(file->mode)) inputs.push_back(*file);
+    assembly.read_locks.push_back(std::make_shared<ReadLock>(node, path));
   };
   // Only nodes take "-" for standard input.
-  add("", pipeline_file == "-" ? "./-" : pipeline_file, "");
+  add("the pipeline file", pipeline_file == "-" ? "./-" : pipeline_file, "");
   for (const auto& [index, source] : assembly.sources) {
     add(source.supply.node, source.path, "give one a `path`");
   }
@@ -68,8 +70,8 @@ std::vector<FileIdentity> files_read_by(const Assembly& assembly,
 
 }  // namespace
 
-void check_files_apart(const Assembly& assembly, const std::string& pipeline_file) {
-  const std::vector<FileIdentity> inputs = files_read_by(assembly, pipeline_file);
+void keep_files_apart(Assembly& assembly, const std::string& pipeline_file) {
+  const std::vector<FileIdentity> inputs = lock_inputs(assembly, pipeline_file);
   std::vector<std::pair<FileIdentity, const Sink*>> outputs;
   for (const auto& [index, sink] : assembly.sinks) {
     const std::optional<FileIdentity> file = identify(sink.path, STDOUT_FILENO);
@@ -80,8 +82,7 @@ void check_files_apart(const Assembly& assembly, const std::string& pipeline_fil
     }
     for (const FileIdentity& input : inputs) {
       if (input != *file) continue;
-      refuse(sink.node, (sink.path == "-" ? "standard output" : in_quotes(sink.path)) +
-                            " is also the input; write to another file");
+      refuse(sink.node, output_name(sink.path) + " is also the input; write to another file");
     }
     outputs.emplace_back(*file, &sink);
   }

@@ -7,7 +7,8 @@
 namespace headrace::detail {
 
 // Throws `InputError` if a sink would write a file that the pipeline reads or that another sink
-// writes, under whatever name, or if two nodes would read standard input.
-void check_files_apart(const Assembly& assembly, const std::string& pipeline_file);
+// writes, under whatever name, or if two nodes would read standard input. What other runs and
+// processes do is for the locks to find, so it fills in `read_locks`.
+void keep_files_apart(Assembly& assembly, const std::string& pipeline_file);
 
 }  // namespace headrace::detail

@@ -1,14 +1,19 @@
 #include "io/csv_sink.hpp"
 
+#include <utility>
+
 #include "io/digits.hpp"
 #include "io/file_sink.hpp"
 
 namespace headrace::detail {
 namespace {
 
-// As RFC 4180 has it.
-std::string csv_cell(const std::string& text) {
-  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
+// As RFC 4180 has it. A spreadsheet would run some texts as formulas, unless an apostrophe leads
+// them, and may be set to split at semicolons or tabs.
+std::string csv_cell(std::string text) {
+  const std::size_t first = text.find_first_not_of(" \t\r\n");
+  if (first != std::string::npos && text.find_first_of("=+-@") == first) text.insert(0, 1, '\'');
+  if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
   std::string cell = "\"";
   for (const char c : text) cell.append(c == '"' ? 2 : 1, c);
   return cell + '"';
@@ -16,11 +21,13 @@ std::string csv_cell(const std::string& text) {
 
 class CsvWriter final : public FileWriter {
  public:
-  CsvWriter(const std::string& node, const std::string& path, const Format& format)
-      : FileWriter(node, path, format.element), numbered_(dtype_of(format.element)) {
-    buffer() = numbered_ ? "record,index" : "record";
-    for (const Column& column : element().columns) buffer() += "," + csv_cell(column.name);
-    buffer() += '\n';
+  CsvWriter(Destination destination, const Format& format)
+      : FileWriter(std::move(destination), format.element), numbered_(dtype_of(format.element)) {
+    if (this->destination().kept_bytes == 0) buffer() = csv_lines(format).header;
+  }
+
+  static void prepare(Destination& destination, const Format& format, u64 resume_from) {
+    destination.resume_at(resume_from, csv_lines(format));
   }
 
  private:
@@ -41,6 +48,12 @@ class CsvWriter final : public FileWriter {
 
 }  // namespace
 
-Sink CsvSink::open(const std::string& node) const { return file_sink<CsvWriter>(node, path); }
+LineFormat csv_lines(const Format& format) {
+  std::string header = dtype_of(format.element) ? "record,index" : "record";
+  for (const Column& column : format.element.columns) header += "," + csv_cell(column.name);
+  return {header + '\n', ""};
+}
+
+Sink CsvSink::open(const std::string& node) const { return file_sink<CsvWriter>(node, *this); }
 
 }  // namespace headrace::detail

@@ -2,10 +2,13 @@
 
 #include <string>
 
+#include "io/resume.hpp"
 #include "io/text_sink.hpp"
 #include "run/nodes.hpp"
 
 namespace headrace::detail {
+
+LineFormat csv_lines(const Format& format);
 
 // The node type `csv`.
 struct CsvSink : TextSinkSettings {

@@ -9,13 +9,46 @@
 #include "plan/settings.hpp"
 
 namespace headrace::detail {
+namespace {
 
-FileWriter::FileWriter(const std::string& node, const std::string& path, Element element)
-    : node_(node), file_(node, path), element_(std::move(element)) {}
+std::vector<std::string> real_paths_of(const Destination& destination) {
+  std::vector<std::string> paths;
+  for (const WriteLock& lock : destination.locks) {
+    if (!lock.real_path().empty()) paths.push_back(lock.real_path());
+  }
+  return paths;
+}
+
+}  // namespace
+
+FileWriter::FileWriter(Destination destination, Element element)
+    : file_(destination.node, destination.path, destination.kept_bytes),
+      syncer_(real_paths_of(destination)),
+      destination_(std::move(destination)),
+      element_(std::move(element)) {
+  destination_.locks.front().keep_file(true);
+  destination_.locks.front().admit_readers();
+}
 
 void FileWriter::drain(const Reader<std::byte>& reader, Delivery& delivery) {
   delivery_ = &delivery;
-  for (;;) {
+  header_end_ = file_.written() + buffer_.size();
+  try {
+    write_stream(reader);
+  } catch (const Error&) {
+    file_.cut_back_to(whole_bytes_);
+    throw;
+  }
+  destination_.locks.clear();
+  if (!syncer_.finish()) {
+    delivery.services.log(destination_.node + ": " + output_name(destination_.path) +
+                          " is complete, but the disk is still taking it");
+  }
+  if (syncer_.error() != 0) file_.fail(syncer_.error());
+}
+
+void FileWriter::write_stream(const Reader<std::byte>& reader) {
+  for (u64 elements = 0;;) {
     Result<std::byte> result = reader.take(Duration::zero());
     if (!result) {
       flush();
@@ -23,11 +56,11 @@ void FileWriter::drain(const Reader<std::byte>& reader, Delivery& delivery) {
       if (!result) break;
     }
     append(result);
-    elements_ += result.values.size() / element_.bytes;
-    record_ends_.push_back(buffer_.size());
+    elements += result.values.size() / element_.bytes;
+    record_ends_.push_back({file_.written() + buffer_.size(), elements});
     if (std::max(buffer_.size(), record_ends_.size()) >= flush_bytes) flush();
   }
-  append_end(delivery.records.get());
+  append_end(delivery_->records.get());
   flush();
 }
 
@@ -38,21 +71,36 @@ void FileWriter::append_bytes(std::span<const std::byte> bytes) {
     return;
   }
   flush();
-  if (file_.write(text, delivery_->urgent) != text.size()) fail_unread();
+  put(text);
 }
 
 void FileWriter::flush() {
-  const u64 written = file_.write(buffer_, delivery_->urgent);
-  const bool is_whole = written == buffer_.size();
-  if (is_whole && !record_ends_.empty()) completed(elements_);
-  delivery_->records.add(std::ranges::upper_bound(record_ends_, written) - record_ends_.begin());
-  if (!is_whole) fail_unread();
+  put(buffer_);
   buffer_.clear();
-  record_ends_.clear();
+  count_written();
+  syncer_.note_write();
 }
 
-void FileWriter::fail_unread() const {
-  throw Error(node_ + ": nothing was reading the output at the stop, so its last rows are lost");
+void FileWriter::put(std::string_view bytes) {
+  try {
+    if (syncer_.error() != 0) file_.fail(syncer_.error());
+    if (file_.write(bytes, delivery_->urgent)) return;
+    throw Error(destination_.node +
+                ": nothing was reading the output at the stop, so its last rows are lost");
+  } catch (const Error&) {
+    count_written();
+    throw;
+  }
+}
+
+void FileWriter::count_written() {
+  if (file_.written() >= header_end_) whole_bytes_ = std::max(whole_bytes_, header_end_);
+  const auto end = std::ranges::upper_bound(record_ends_, file_.written(), {}, &Boundary::bytes);
+  if (end == record_ends_.begin()) return;
+  completed(end[-1].elements);
+  whole_bytes_ = end[-1].bytes;
+  delivery_->records.add(end - record_ends_.begin());
+  record_ends_.erase(record_ends_.begin(), end);
 }
 
 void refuse_stream(const std::string& node, const std::string& path, const std::string& what) {

@@ -1,27 +1,28 @@
-// What the sinks that write a file share: buffering, and counting what has been delivered.
+// What the sinks that write a file share: buffering, syncing, and counting what is delivered.
 #pragma once
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "io/destination.hpp"
 #include "io/output_file.hpp"
+#include "io/syncer.hpp"
 #include "run/nodes.hpp"
 
 namespace headrace::detail {
 
 class FileWriter {
  public:
-  FileWriter(const std::string& node, const std::string& path, Element element);
+  FileWriter(Destination destination, Element element);
   virtual ~FileWriter() = default;
 
-  // Writes whenever the stream pauses, so that a live reader sees each record at once.
+  // Writes whenever the stream pauses, so that a live reader sees each record at once. After a
+  // failure the file ends with a whole record.
   void drain(const Reader<std::byte>& reader, Delivery& delivery);
-
-  // Refuses, before any file is opened, what this kind of file cannot hold.
-  static void check(const std::string& /*node*/, const Format& /*format*/) {}
 
  protected:
   virtual void append(const Result<std::byte>& result) = 0;
@@ -45,35 +46,48 @@ class FileWriter {
   }
 
   const Element& element() const { return element_; }
+  Destination& destination() { return destination_; }
   OutputFile& file() { return file_; }
 
  private:
   static constexpr u64 flush_bytes = u64{64} * 1024;
 
-  void flush();
-  [[noreturn]] void fail_unread() const;
+  // A place up to which the file is whole.
+  struct Boundary {
+    u64 bytes;     // as `OutputFile::written` counts them
+    u64 elements;  // of the records before it
+  };
 
-  std::string node_;
+  void write_stream(const Reader<std::byte>& reader);
+  void flush();
+  void put(std::string_view bytes);
+  void count_written();
+
   OutputFile file_;
+  Syncer syncer_;
+  Destination destination_;  // lets go of the file before the last sync
   Element element_;
   Delivery* delivery_ = nullptr;  // while draining
   std::string buffer_;
-  std::vector<u64> record_ends_;  // within `buffer_`
-  u64 elements_ = 0;              // of the records that have been appended whole
+  std::vector<Boundary> record_ends_;  // of those that are not yet counted
+  u64 header_end_ = 0;
+  u64 whole_bytes_ = 0;
 };
 
-// A sink that makes a `Writer(node, path, format)` when the run starts.
+// `Writer::prepare(destination, format, resume_from)` refuses what the file cannot hold or must
+// not lose. A `Writer(destination, format)` is made when the run starts.
 template <class Writer>
-Sink file_sink(const std::string& node, const std::string& path) {
+Sink file_sink(const std::string& node, const FileSinkSettings& settings) {
+  const auto held = std::make_shared<std::optional<Destination>>();
   return {.node = node,
-          .path = path,
-          .open = [node, path](const Format& format) -> Sink::Drain {
-            return std::bind_front(&Writer::drain, std::make_shared<Writer>(node, path, format));
+          .path = settings.path,
+          .open = [held](const Format& format) -> Sink::Drain {
+            return std::bind_front(&Writer::drain,
+                                   std::make_shared<Writer>(std::move(**held), format));
           },
-          .check =
-              [node, path](const Format& format) {
-                Writer::check(node, format);
-                check_writable(node, path);
+          .prepare =
+              [node, settings, held](const Format& format, u64 resume_from) {
+                Writer::prepare(held->emplace(node, settings), format, resume_from);
               }};
 }
 

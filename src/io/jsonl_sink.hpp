@@ -2,10 +2,13 @@
 
 #include <string>
 
+#include "io/resume.hpp"
 #include "io/text_sink.hpp"
 #include "run/nodes.hpp"
 
 namespace headrace::detail {
+
+LineFormat jsonl_lines(const Format& format);
 
 // The node type `jsonl`.
 struct JsonlSink : TextSinkSettings {

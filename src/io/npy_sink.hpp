@@ -1,22 +1,19 @@
 #pragma once
 
-#include <headrace/device/parameter.hpp>
 #include <string>
 
-#include "plan/syntax.hpp"
+#include "io/destination.hpp"
 #include "run/nodes.hpp"
 
 namespace headrace::detail {
 
 // The node type `npy`.
-struct NpySink {
+struct NpySink : FileSinkSettings {
   static constexpr const char* help = "Writes the records as one NumPy array";
-
-  Path path;
 
   template <class Declare>
   void parameters(Declare& declare) {
-    declare(path, {"path", "The .npy file"});
+    declare_file(declare, "The .npy file");
   }
 
   Sink open(const std::string& node) const;

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <system_error>
 #include <utility>
 
 #include "plan/settings.hpp"
@@ -28,16 +29,16 @@ std::string_view pipe_portion(std::string_view text) {
   return line_end == std::string_view::npos ? most : most.substr(0, line_end + 1);
 }
 
-int open_output(const std::string& path) {
-  if (path == "-") return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-  return open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-}
-
-[[noreturn]] void refuse_unwritable(const std::string& node, const std::string& name) {
-  refuse(node, name + " cannot be written: " + last_error() + "; check the path");
+[[noreturn]] void refuse_unwritable(const std::string& node, const std::string& path) {
+  const std::string cause = last_error();
+  refuse(node, output_name(path) + " cannot be written: " + cause + "; check the path");
 }
 
 }  // namespace
+
+std::string output_name(const std::string& path) {
+  return path == "-" ? "standard output" : in_quotes(path);
+}
 
 void check_writable(const std::string& node, const std::string& path) {
   if (path == "-") return;
@@ -46,52 +47,70 @@ void check_writable(const std::string& node, const std::string& path) {
   if (stat(path.c_str(), &status) != 0 && errno == ENOENT) {
     needed = path.substr(0, path.rfind('/') + 1) + ".";
   }
-  if (S_ISDIR(status.st_mode)) {
-    errno = EISDIR;
+  if (S_ISDIR(status.st_mode) || S_ISSOCK(status.st_mode)) {
+    errno = S_ISDIR(status.st_mode) ? EISDIR : ENXIO;
   } else if (faccessat(AT_FDCWD, needed.c_str(), W_OK, AT_EACCESS) == 0) {
     return;
   }
-  refuse_unwritable(node, in_quotes(path));
+  refuse_unwritable(node, path);
 }
 
-OutputFile::OutputFile(std::string node, const std::string& path)
-    : node_(std::move(node)),
-      name_(path == "-" ? "standard output" : in_quotes(path)),
-      file_(open_output(path)) {
-  if (file_.number() < 0) refuse_unwritable(node_, name_);
+int open_output(const std::string& node, const std::string& path) {
+  const int file = path == "-" ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                               : open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+  if (file < 0) refuse_unwritable(node, path);
+  return file;
+}
+
+OutputFile::OutputFile(std::string node, const std::string& path, u64 kept_bytes)
+    : node_(std::move(node)), name_(output_name(path)), file_(open_output(node_, path)) {
   struct stat status{};
   regular_ = fstat(file_.number(), &status) == 0 && S_ISREG(status.st_mode);
-  if (!regular_) return;
-  if (path != "-" && ftruncate(file_.number(), 0) != 0) {
+  if (!regular_ || path == "-") return;
+  if (ftruncate(file_.number(), off_t(kept_bytes)) != 0) {
     refuse(node_, name_ + " cannot be emptied: " + last_error());
   }
+  lseek(file_.number(), 0, SEEK_END);
 }
 
-u64 OutputFile::write(std::string_view bytes, const std::atomic<bool>& urgent) {
-  u64 done = 0;
-  while (done < bytes.size()) {
+bool OutputFile::write(std::string_view bytes, const std::atomic<bool>& urgent) {
+  while (!bytes.empty()) {
     if (!regular_ && !takes_more(file_)) {
-      if (urgent) break;
+      if (urgent) return false;
       continue;
     }
-    const std::string_view part = regular_ ? bytes.substr(done) : pipe_portion(bytes.substr(done));
+    const std::string_view part = regular_ ? bytes : pipe_portion(bytes);
     const ssize_t put = ::write(file_.number(), part.data(), part.size());
-    if (put < 0 && errno != EINTR && errno != EAGAIN) fail();
-    done += std::max<ssize_t>(put, 0);
+    if (put < 0 && errno != EINTR && errno != EAGAIN) fail(errno);
+    if (put < 0) continue;
+    bytes.remove_prefix(put);
+    written_ += put;
   }
-  return done;
+  return true;
+}
+
+void OutputFile::cut_back_to(u64 bytes) {
+  const off_t end = lseek(file_.number(), 0, SEEK_CUR);
+  const off_t cut = end - off_t(written_ - bytes);
+  struct stat status{};
+  // Standard output may hold what others have written since.
+  if (!regular_ || fstat(file_.number(), &status) != 0 || status.st_size != end) return;
+  if (ftruncate(file_.number(), cut) != 0) return;
+  lseek(file_.number(), cut, SEEK_SET);
+  written_ = bytes;
 }
 
 void OutputFile::rewrite_start(std::string_view bytes) {
   for (u64 done = 0; done < bytes.size();) {
     const ssize_t put = pwrite(file_.number(), &bytes[done], bytes.size() - done, off_t(done));
-    if (put < 0 && errno != EINTR) fail();
+    if (put < 0 && errno != EINTR) fail(errno);
     done += std::max<ssize_t>(put, 0);
   }
 }
 
-void OutputFile::fail() const {
-  const std::string cause = errno == EPIPE ? "the pipe's reader has closed it" : last_error();
+void OutputFile::fail(int error) const {
+  const std::string cause =
+      error == EPIPE ? "the pipe's reader has closed it" : std::generic_category().message(error);
   throw Error(node_ + ": cannot write " + name_ + ": " + cause + "; the results are incomplete");
 }
 

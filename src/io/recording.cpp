@@ -8,8 +8,6 @@
 namespace headrace::detail {
 namespace {
 
-// The high bit and the line ends show a transfer that took the file for text.
-constexpr std::string_view recording_magic = "\x89HRC\r\n\x1A\n";
 constexpr u32 recording_version = 1;
 // The magic, the version and the header's length.
 constexpr u64 recording_lead_bytes = recording_magic.size() + 2 * sizeof(u32);

@@ -10,6 +10,9 @@
 
 namespace headrace::detail {
 
+// The high bit and the line ends show a transfer that took the file for text.
+inline constexpr std::string_view recording_magic = "\x89HRC\r\n\x1A\n";
+
 // Precedes each record's values. A last one, with no values, marks the end.
 struct RecordedHead {
   static constexpr u32 end_count = ~0U;

@@ -1,6 +1,7 @@
 #include "io/recording_sink.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "io/crc32c.hpp"
 #include "io/file_sink.hpp"
@@ -15,17 +16,19 @@ namespace {
 // whole recording.
 class RecordingWriter final : public FileWriter {
  public:
-  RecordingWriter(const std::string& node, const std::string& path, const Format& format)
-      : FileWriter(node, path, format.element), format_(format) {
+  RecordingWriter(Destination destination, const Format& format)
+      : FileWriter(std::move(destination), format.element), format_(format) {
     if (format.varies) format_.shape = {{std::max<u64>(format.size(), 1)}};
     file().write(recording_header(format_, epoch_ns_), true);
   }
 
-  static void check(const std::string& node, const Format& format) {
+  static void prepare(const Destination& destination, const Format& format, u64 /*resume_from*/) {
+    if (destination.is_occupied()) destination.refuse_occupied("already exists");
     if (format.size() <= max_samples && format.bytes() <= max_recorded_bytes) return;
-    refuse(node, "a record of " + format.text() + " is past a recording's limit of " +
-                     number_text(max_samples) + " values or " + bytes_text(max_recorded_bytes) +
-                     "; cap the count, or write csv or jsonl");
+    refuse(destination.node, "a record of " + format.text() + " is past a recording's limit of " +
+                                 number_text(max_samples) + " values or " +
+                                 bytes_text(max_recorded_bytes) +
+                                 "; cap the count, or write csv or jsonl");
   }
 
  private:
@@ -63,7 +66,7 @@ class RecordingWriter final : public FileWriter {
 
 Sink RecordingSink::open(const std::string& node) const {
   refuse_stream(node, path, "a recording");
-  return file_sink<RecordingWriter>(node, path);
+  return file_sink<RecordingWriter>(node, *this);
 }
 
 }  // namespace headrace::detail

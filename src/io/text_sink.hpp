@@ -1,18 +1,16 @@
 #pragma once
 
-#include <headrace/device/parameter.hpp>
-
-#include "plan/syntax.hpp"
+#include "io/destination.hpp"
 
 namespace headrace::detail {
 
 // What the sinks that write text declare. They alone can write to a stream.
-struct TextSinkSettings {
-  Path path{"-"};
+struct TextSinkSettings : FileSinkSettings {
+  TextSinkSettings() : FileSinkSettings{{"-"}} {}
 
   template <class Declare>
   void parameters(Declare& declare) {
-    declare(path, {"path", "The file, or - for standard output"});
+    declare_file(declare, "The file, or - for standard output");
   }
 };
 

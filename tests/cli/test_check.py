@@ -74,7 +74,9 @@ class Stages(FileCase):
         self.assertRegex(outcome.out, r"distance = NUMBER .*\(samples; default 1; live\)")
 
     def test_it_describes_one_type_alone(self):
-        self.assertRegex(self.stages("npy").out, r"\Anpy: .*\n +inputs: in; outputs: none\n.*\n\Z")
+        self.assertRegex(
+            self.stages("npy").out, r"\Anpy: .*\n +inputs: in; outputs: none\n(.*\n){2}\Z"
+        )
 
     def test_an_unknown_type_gets_the_nearest(self):
         outcome = self.stages("peak")

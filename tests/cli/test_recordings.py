@@ -56,7 +56,7 @@ class RecordingCase(FileCase):
         return json_lines(self.succeeds(self.replay(*arguments)).out)
 
     def record(self, source='path = "in.npy"'):
-        self.succeeds(self.run_file(straight(source, TO_RECORDING)))
+        self.succeeds(self.run_file(straight(source, TO_RECORDING), "--overwrite"))
         return (self.folder / "out.hrec").read_bytes()
 
 
@@ -142,7 +142,7 @@ class Replay(RecordingCase):
         for length in 3, 300:
             self.save(np.random.default_rng(1).integers(0, 9, (40, length), "i2"))
             direct = self.succeeds(self.peaks("in.npy", "--max-peaks", 80))
-            self.succeeds(self.peaks("in.npy", "--max-peaks", 80, "-o", "out.hrec"))
+            self.succeeds(self.peaks("in.npy", "--max-peaks", 80, "-o", "out.hrec", "--overwrite"))
             replayed = self.replay((self.folder / "out.hrec").read_bytes(), "", 'type = "csv"')
             self.assertEqual(self.succeeds(replayed).out, direct.out)
         left_out = direct.err.splitlines()[2].replace("peaks", "values")

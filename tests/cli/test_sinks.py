@@ -85,7 +85,7 @@ class ByExtension(FileCase):
     def test_each_format_has_the_rows_of_the_csv(self):
         for command in "peaks", "centroid":
             printed = self.peaks("in.npy", command=command)
-            for name in "out.csv", "out.json", "npy", "out.npy.txt":
+            for name in "out.csv", "out.dat", "npy", "out.npy.txt":
                 self.assertEqual(self.written(name, command=command).read_text(), printed.out)
             lines = json_lines(self.written("out.jsonl", command=command).read_text())
             rows = [{"record": line["record"]} | row for line in lines for row in line["values"]]
