@@ -31,6 +31,22 @@ static bool is_name(const char* name) {
   return plain >= 1 && plain <= 64 && name[plain] == '\0';
 }
 
+HeadraceStatus headrace_shm_make_folder(const char* folder) {
+  struct stat status;
+  if ((mkdir(folder, S_IRWXU) != 0 && errno != EEXIST) || lstat(folder, &status) != 0) {
+    return headrace_shm_fail(headrace_invalid, "cannot make \"%s\": %s; set HEADRACE_SHM_DIR",
+                             folder, strerror(errno));
+  }
+  if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
+      (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
+    return headrace_shm_fail(
+        headrace_invalid,
+        "\"%s\" is not a folder of this user's with mode 0700; remove it, or set HEADRACE_SHM_DIR",
+        folder);
+  }
+  return headrace_ok;
+}
+
 HeadraceStatus headrace_shm_locate(const char* name, struct sockaddr_un* address) {
   if (!is_name(name)) {
     return headrace_shm_fail(
@@ -48,19 +64,7 @@ HeadraceStatus headrace_shm_locate(const char* name, struct sockaddr_un* address
     return headrace_shm_fail(headrace_invalid,
                              "the path of shm:%s is too long; shorten HEADRACE_SHM_DIR", name);
   }
-  struct stat status;
-  if ((mkdir(folder, S_IRWXU) != 0 && errno != EEXIST) || lstat(folder, &status) != 0) {
-    return headrace_shm_fail(headrace_invalid, "cannot make \"%s\": %s; set HEADRACE_SHM_DIR",
-                             folder, strerror(errno));
-  }
-  if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
-      (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
-    return headrace_shm_fail(
-        headrace_invalid,
-        "\"%s\" is not a folder of this user's with mode 0700; remove it, or set HEADRACE_SHM_DIR",
-        folder);
-  }
-  return headrace_ok;
+  return headrace_shm_make_folder(folder);
 }
 
 int headrace_shm_own_process(int connection) {

@@ -6,6 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <system_error>
+#include <utility>
+
 #include "plan/settings.hpp"
 
 namespace headrace::detail {
@@ -25,29 +28,44 @@ sockaddr_un address_of(const std::string& subject, const std::string& name) {
 
 Listener::Listener(const std::string& subject, const std::string& label, const sockaddr_un& address,
                    int type)
-    : type_(type), socket_(make_socket(type)), address_(address) {
-  const auto check = [&](int result) {
-    if (result >= 0) return;
-    throw Error(subject + ": cannot open " + label + ": " + last_error());
-  };
-  check(socket_.number());
-  // Under the folder's lock, a socket that is bound and not yet listening is never taken for stale.
-  const std::string path = address_.sun_path;
-  const Descriptor folder(
-      open(path.substr(0, path.rfind('/')).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  check(folder.number());
-  check(TEMP_FAILURE_RETRY(flock(folder.number(), LOCK_EX)));
-  if (is_stale()) unlink(address_.sun_path);
-  const int bound = ::bind(number(), reinterpret_cast<sockaddr*>(&address_), sizeof address_);
-  if (bound != 0 && errno == EADDRINUSE) {
+    : type_(type), address_(address), folder_(address.sun_path) {
+  folder_.resize(folder_.rfind('/'));
+  const int error = take_name(LOCK_EX);
+  if (error == EADDRINUSE) {
     refuse(subject, label + " is in use; stop the run that has it, or choose another name");
   }
-  check(bound);
-  check(listen(number(), 16));
+  if (error != 0) {
+    throw Error(subject + ": cannot open " + label + ": " + std::generic_category().message(error));
+  }
 }
 
 // The name goes before the socket closes, or a successor's could be removed in its place.
-Listener::~Listener() { unlink(address_.sun_path); }
+Listener::~Listener() {
+  if (has_name()) unlink(address_.sun_path);
+}
+
+// Under the folder's lock, a socket that is bound and not yet listening is never taken for stale.
+int Listener::take_name(int lock) {
+  const Descriptor folder(open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (folder.number() < 0 || TEMP_FAILURE_RETRY(flock(folder.number(), lock)) != 0) return errno;
+  if (is_stale()) unlink(address_.sun_path);
+  auto made = std::make_unique<Descriptor>(make_socket(type_));
+  struct stat file{};
+  if (made->number() < 0 ||
+      ::bind(made->number(), reinterpret_cast<sockaddr*>(&address_), sizeof address_) != 0 ||
+      listen(made->number(), 16) != 0 || lstat(address_.sun_path, &file) != 0) {
+    return errno;
+  }
+  socket_ = std::move(made);
+  file_ = file;
+  return 0;
+}
+
+bool Listener::has_name() const {
+  struct stat file{};
+  return lstat(address_.sun_path, &file) == 0 && file.st_dev == file_.st_dev &&
+         file.st_ino == file_.st_ino;
+}
 
 bool Listener::is_stale() const {
   struct stat status{};
@@ -61,6 +79,13 @@ std::unique_ptr<Descriptor> Listener::accept() const {
   auto caller = std::make_unique<Descriptor>(
       accept4(number(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   return headrace_shm_own_process(caller->number()) >= 0 ? std::move(caller) : nullptr;
+}
+
+void Listener::keep_name() {
+  if (Clock::now() < next_try_ || has_name()) return;
+  // Each try connects to any run that has taken the name meanwhile.
+  next_try_ = Clock::now() + std::chrono::milliseconds(200);
+  if (headrace_shm_make_folder(folder_.c_str()) == headrace_ok) take_name(LOCK_EX | LOCK_NB);
 }
 
 }  // namespace headrace::detail

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/stat.h>
+
+#include <headrace/status.hpp>
 #include <memory>
 #include <string>
 
@@ -22,16 +25,25 @@ class Listener {
   Listener& operator=(const Listener&) = delete;
   ~Listener();
 
-  int number() const { return socket_.number(); }
+  int number() const { return socket_->number(); }
   // Null unless a process of this user's is waiting.
   std::unique_ptr<Descriptor> accept() const;
+  // If the socket or its folder has been removed, as logging out does, takes the name again once
+  // that is free. The `number` then changes. Call it often.
+  void keep_name();
 
  private:
+  // 0, or the `errno` of the step that failed. `lock` is an operation of `flock`.
+  int take_name(int lock);
+  bool has_name() const;
   bool is_stale() const;
 
   int type_;
-  Descriptor socket_;
   sockaddr_un address_;
+  std::string folder_;
+  std::unique_ptr<Descriptor> socket_;
+  struct stat file_{};  // the socket's, whose inode is not reused while the socket is open
+  Clock::time_point next_try_;
 };
 
 }  // namespace headrace::detail
