@@ -12,13 +12,16 @@ extern "C" {
 
 // As a timeout, wait without end. A timeout of 0 or less never waits.
 #define HEADRACE_FOREVER INT64_MAX
+// Flags of a result: the record before it was lost or passed over; it was taken after the deadline.
+#define HEADRACE_AFTER_LOSS 1U
+#define HEADRACE_LATE 8U
 // A flag of a record: some of it never arrived. Bits 8 to 23 are the producer's own.
 #define HEADRACE_INCOMPLETE 32U
 
 typedef enum HeadraceStatus {
   headrace_ok,
   headrace_timeout,  // no run, free slot or result came in time
-  headrace_ended,    // the stream is closed or the run stopped; a consumer has had every result
+  headrace_ended,    // the stream is closed or the run stopped; a consumer has had the last result
   headrace_failed,   // the run has failed, died or detached this process, or a system call failed
   headrace_invalid,  // a bad argument, a call out of turn, or a refusal by the run
 } HeadraceStatus;
@@ -79,7 +82,8 @@ HeadraceStatus headrace_shm_count_lost(HeadraceShm* shm, uint64_t count);
 // Ends the stream, once the run has read what has been published. It does not wait for that.
 HeadraceStatus headrace_shm_close(HeadraceShm* shm);
 
-// Gives the next result. It and its values are valid until the next take or the detach.
+// Gives the next result, or behind the policy `latest` the newest. It and its values are valid
+// until the next take or the detach.
 HeadraceStatus headrace_shm_take(HeadraceShm* shm, const HeadraceResult** result,
                                  int64_t timeout_ns);
 

@@ -22,8 +22,14 @@ SinkEnd::SinkEnd(std::shared_ptr<Rig> rig, u32 role, std::shared_ptr<Fate> fate,
                    : collect_slots(view, rig_->plan.start);
 }
 
-// What has been sent whole is still handed out after a stop or a failure.
 Result<std::byte> SinkEnd::take(Duration timeout) noexcept {
+  Result<std::byte> result = fetch(timeout);
+  if (result && count_taken(result, Clock::now())) result.flags |= RecordFlag::late;
+  return result;
+}
+
+// What has been sent whole is still handed out after a stop or a failure.
+Result<std::byte> SinkEnd::fetch(Duration timeout) noexcept {
   if (fate_->birth.is_inherited()) return {.status = Status::failed};
   busy_.set(0);
   for (Patience patience(timeout, spins_); standing_ == Status::ok;) {
@@ -59,7 +65,7 @@ const Collected* SinkEnd::take_marked() {
   const Collected* record = collector_->poll();
   if (record == nullptr || (record->flags & Marker::end) != 0) return record;
   const u64 skipped = collector_->skipped();
-  store_release(&tally_.skipped[0], skipped);
+  store_release(&tally_.skipped[0], skipped + passed_over_);
   store_release(&tally_.consumed[0], rig_->plan.start + skipped + ++collected_);
   return record;
 }
@@ -81,26 +87,33 @@ const Collected* SinkEnd::next() {
 
 Result<std::byte> SinkEnd::hand_out(const Collected& record) {
   const Header& header = record.header;
-  const Clock::time_point timestamp{Duration(header.timestamp_ns)};
-  const Duration latency = Clock::now() - timestamp;
-  const bool late = latency > deadline_;
   busy_.set(1);
-  latencies_.add(latency);
-  if (late) late_.add(1);
-  value_bytes_.add(record.values.size());
-  omitted_.add(record.omitted);
-  if ((record.flags & RecordFlag::has_nan) != 0) with_nan_.add(1);
   if (specimens_ && specimens_->wants_more()) [[unlikely]] {
     specimens_->keep(header.sequence, {}, record.values.data(), record.values.size());
   }
   return {.status = Status::ok,
-          .flags = record.flags | std::exchange(late_flags_, 0) | (late ? RecordFlag::late : 0),
+          .flags = record.flags | std::exchange(late_flags_, 0),
           .sequence = header.sequence,
-          .timestamp = timestamp,
+          .timestamp = Clock::time_point(Duration(header.timestamp_ns)),
           .tag = header.tag,
           .version = header.version,
           .omitted = record.omitted,
           .values = std::as_bytes(record.values)};
+}
+
+bool SinkEnd::count_taken(const Result<std::byte>& result, Clock::time_point time) noexcept {
+  const Duration latency = time - result.timestamp;
+  const bool late = latency > deadline_;
+  latencies_.add(latency);
+  if (late) late_.add(1);
+  value_bytes_.add(result.values.size());
+  omitted_.add(result.omitted);
+  if ((result.flags & RecordFlag::has_nan) != 0) with_nan_.add(1);
+  return late;
+}
+
+void SinkEnd::count_passed_over() noexcept {
+  store_release(&tally_.skipped[0], collector_->skipped() + ++passed_over_);
 }
 
 void SinkEnd::count(Counters& counters) const {

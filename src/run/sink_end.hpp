@@ -22,6 +22,15 @@ class alignas(line_bytes) SinkEnd final : public ReaderCore {
   bool has(u32 count) const noexcept override;
   void fail(std::exception_ptr error) noexcept override { fate_->fail(std::move(error)); }
 
+  // `take` in two steps, for a sink whose results wait for another process. Each result of `fetch`
+  // is later counted as taken, or under `latest` as passed over. `count_taken` is true if it is
+  // late.
+  Result<std::byte> fetch(Duration timeout) noexcept;
+  bool count_taken(const Result<std::byte>& result, Clock::time_point time) noexcept;
+  void count_passed_over() noexcept;
+  Duration deadline() const { return deadline_; }
+  bool keeps_latest() const { return ring_.spec.is(EndKind::latest); }
+
   // For a link, in place of `take`: the next record or marker, if it is there. Throws `Error`.
   const Collected* take_marked();
   Collector& collector() { return *collector_; }
@@ -48,7 +57,8 @@ class alignas(line_bytes) SinkEnd final : public ReaderCore {
   Status standing_ = Status::ok;
   u64 collected_ = 0;
   u64 absent_ = 0;
-  u32 late_flags_ = 0;  // of absent records
+  u64 passed_over_ = 0;  // after they were collected
+  u32 late_flags_ = 0;   // of absent records
   Count busy_;
   Count filtered_;
   Count late_;

@@ -59,6 +59,8 @@ static HeadraceStatus map(HeadraceShm* shm, const char* name, int memory, size_t
 
   shm->words = start;
   shm->heads = (ShmHead*)(shm->words + 1);
+  shm->receipts = (ShmReceipt*)(shm->heads + reply->depth);
+  shm->taken = __atomic_load_n(&shm->words->taken, __ATOMIC_RELAXED);
   shm->values = (char*)start + reply->values_at;
   shm->position = shm->claimed = shm->limit = reply->position;
   shm->format =

@@ -1,8 +1,9 @@
 // What a run and its peer exchange, in C for both sides. Any change needs a new layout version.
 //
 // The peer connects to the run's socket and sends a `ShmHello`. The `ShmReply` brings the geometry
-// and a sealed memfd, which holds `ShmWords`, a `ShmHead` for each slot, and the values. The writer
-// is the producer or a sink's run; the reader is a source's run or the consumer.
+// and a sealed memfd, which holds `ShmWords`, a `ShmHead` for each slot, as many `ShmReceipt`s, and
+// the values. The writer is the producer or a sink's run; the reader is a source's run or the
+// consumer.
 //
 //   Word        Its one writer   Readers      Meaning
 //   published   the writer       the reader   records whose heads and values are whole
@@ -12,8 +13,15 @@
 //   taken       a consumer       the run      results that have been handed out
 //   ticket      the run          the peer     the attachment that may use the ring; 0 at the stop
 //   a head      the writer       the reader   of record `n`, at `n % depth`
+//   a receipt   a consumer       the run      of the `n`th result handed out, at `n % depth`
 //
 // While no peer is attached, the run writes the peer's words, to set them for the next.
+//
+// Under `keeps_latest` the run never waits. Result `n` goes to any free slot, and has the position
+// `n * depth + slot`. `published` is the newest position + 1. The consumer stores that position in
+// `released`, and has the result if `published` is then still the same. The run reads `released`
+// after each store to `published`, and leaves that slot and the newest alone. All four accesses are
+// sequentially consistent, so at least one side sees the other's store.
 #ifndef HEADRACE_SHM_LAYOUT_H
 #define HEADRACE_SHM_LAYOUT_H
 
@@ -27,7 +35,7 @@ extern "C" {
 #endif
 
 #define SHM_MAGIC 0x6d687372U  // "rshm"
-#define SHM_VERSION 1U
+#define SHM_VERSION 2U
 #define SHM_MAX_FIELDS 64
 #define SHM_MAX_LOST (UINT64_C(1) << 48)
 #define SHM_MAX_TIMESTAMP (INT64_C(1) << 62)
@@ -53,7 +61,9 @@ typedef struct ShmReply {
   uint64_t position;  // the first record that this peer publishes or takes
   uint64_t values_at;
   uint64_t values_bytes;
-  uint64_t slot_bytes;  // from one of a producer's slots to the next
+  uint64_t slot_bytes;    // from one of a producer's slots to the next
+  int64_t deadline_ns;    // a result that is taken longer than this after its timestamp is late
+  uint64_t keeps_latest;  // 1 if a consumer takes only the newest result
   uint32_t depth;
   uint32_t rows;
   uint32_t columns;
@@ -87,8 +97,15 @@ typedef struct ShmHead {
   uint64_t omitted;
 } ShmHead;
 
-// Finds the socket of `name`, in a folder that it makes if need be and checks to be this user's
-// alone. Unless it succeeds, `headrace_shm_error` says why.
+typedef struct ShmReceipt {
+  uint64_t position;
+  int64_t taken_ns;
+} ShmReceipt;
+
+// Makes the folder if need be, and checks that it is this user's alone. Unless this or the next
+// succeeds, `headrace_shm_error` says why.
+HeadraceStatus headrace_shm_make_folder(const char* folder);
+// Finds the socket of `name`, in a folder that has passed that check.
 HeadraceStatus headrace_shm_locate(const char* name, struct sockaddr_un* address);
 
 // The process at the other end of a connection, or -1 unless it is this user's.

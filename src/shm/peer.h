@@ -13,12 +13,14 @@ struct HeadraceShm {
   HeadraceFormat format;
   ShmWords* words;  // the start of the mapping
   ShmHead* heads;
+  ShmReceipt* receipts;
   char* values;
 
-  uint64_t position;  // records published or taken
+  uint64_t position;  // after the last record that was published or taken
   uint64_t claimed;   // at least `position`
   uint64_t limit;     // up to here, the other side's count need not be read again
   uint64_t lost;
+  uint64_t taken;
   bool closed;
   bool run_has_gone;
   int64_t idle_since_ns;  // 0 while records flow

@@ -135,6 +135,19 @@ static HeadraceStatus look_for_result(HeadraceShm* shm) {
   return closed == shm_complete ? headrace_ended : headrace_timeout;
 }
 
+// Moves on to the newest result, and keeps the run from its slot: see `keeps_latest` in layout.h.
+// True if results were passed over.
+static bool hold_newest(HeadraceShm* shm) {
+  const uint64_t depth = shm->reply.depth;
+  const uint64_t next_number = (shm->position + depth - 1) / depth;
+  do {
+    shm->position = shm->limit - 1;
+    __atomic_store_n(&shm->words->released, shm->position, __ATOMIC_SEQ_CST);
+    shm->limit = __atomic_load_n(&shm->words->published, __ATOMIC_SEQ_CST);
+  } while (shm->limit != shm->position + 1);
+  return shm->position / depth != next_number;
+}
+
 HeadraceStatus headrace_shm_take(HeadraceShm* shm, const HeadraceResult** result,
                                  int64_t timeout_ns) {
   if (result == NULL) return misuse("give a place for the result's address");
@@ -144,16 +157,20 @@ HeadraceStatus headrace_shm_take(HeadraceShm* shm, const HeadraceResult** result
   const HeadraceStatus status = await(shm, look_for_result, timeout_ns);
   if (status != headrace_ok) return status;
 
+  uint32_t flags = shm->reply.keeps_latest != 0 && hold_newest(shm) ? HEADRACE_AFTER_LOSS : 0;
   const ShmHead head = shm->heads[shm->position % shm->reply.depth];
   const uint64_t room = shm->reply.values_bytes;
   if (head.offset > room || head.count > (room - head.offset) / shm->reply.element_bytes) {
     return headrace_shm_fail(headrace_failed, "a process has written over the ring's heads");
   }
-  shm->result =
-      (HeadraceResult){shm->values + head.offset, head.count,   head.number,  head.tag,
-                       head.timestamp_ns,         head.version, head.omitted, (uint32_t)head.flags};
-  // Relaxed, since the run only counts with it.
-  __atomic_store_n(&shm->words->taken, ++shm->position, __ATOMIC_RELAXED);
+  const int64_t now = now_ns();
+  if ((int64_t)((uint64_t)now - head.timestamp_ns) > shm->reply.deadline_ns) flags |= HEADRACE_LATE;
+  flags |= (uint32_t)head.flags;
+  shm->result = (HeadraceResult){shm->values + head.offset, head.count,   head.number,  head.tag,
+                                 head.timestamp_ns,         head.version, head.omitted, flags};
+  shm->receipts[shm->taken % shm->reply.depth] = (ShmReceipt){shm->position++, now};
+  // Releases the receipt to the run's acquire in `Outflow::follow`.
+  __atomic_store_n(&shm->words->taken, ++shm->taken, __ATOMIC_RELEASE);
   *result = &shm->result;
   return headrace_ok;
 }

@@ -12,8 +12,11 @@
 namespace headrace::detail {
 namespace {
 
-static_assert(sizeof(ShmHello) == 32 && sizeof(ShmReply) == 4416 && sizeof(ShmWords) == 384 &&
-                  sizeof(ShmHead) == 64 && HEADRACE_INCOMPLETE == RecordFlag::incomplete,
+static_assert(sizeof(ShmHello) == 32 && sizeof(ShmReply) == 4432 && sizeof(ShmWords) == 384 &&
+                  sizeof(ShmHead) == 64 && sizeof(ShmReceipt) == 16 &&
+                  HEADRACE_AFTER_LOSS == RecordFlag::after_loss &&
+                  HEADRACE_LATE == RecordFlag::late &&
+                  HEADRACE_INCOMPLETE == RecordFlag::incomplete,
               "a change to the layout needs a new SHM_VERSION");
 
 constexpr u64 usual_bytes = u64{256} << 20;
@@ -21,6 +24,8 @@ constexpr u64 usual_depth = 8192;
 constexpr u64 most_bytes = u64{16} << 30;
 // Results whose count varies share the memory: this much for each slot, and room for the largest.
 constexpr u64 varying_slot_bytes = u64{32} << 10;
+// The newest result, the consumer's and the next need three, as do the receipts between two looks.
+constexpr u32 latest_depth = 4;
 
 void describe(const std::string& node, const Element& element, ShmReply& reply) {
   for (const Column& column : element.columns) {
@@ -36,15 +41,20 @@ void describe(const std::string& node, const Element& element, ShmReply& reply) 
   reply.element_bytes = u32(element.bytes);
 }
 
-ShmReply geometry_of(const std::string& node, const Format& format, u32 depth) {
+ShmReply geometry_of(const std::string& node, const Format& format, u32 depth,
+                     const SharedRing::Terms& terms) {
   ShmReply reply{};
   describe(node, format.element, reply);
   reply.rows = format.shape.shape().rows;
   reply.columns = format.shape.shape().columns;
   reply.varies = format.varies ? 1 : 0;
+  reply.deadline_ns = terms.deadline.count();
+  reply.keeps_latest = terms.keeps_latest ? 1 : 0;
+  if (terms.keeps_latest) depth = latest_depth;
 
   const u64 largest = round_up(std::max<u64>(format.bytes(), 1), SharedRing::alignment);
-  const u64 slot = reply.slot_bytes = format.varies ? varying_slot_bytes : largest;
+  const u64 slot = reply.slot_bytes =
+      format.varies && !terms.keeps_latest ? varying_slot_bytes : largest;
   reply.depth = depth != 0 ? depth : u32(std::clamp<u64>(usual_bytes / slot, 2, usual_depth));
   if (reply.depth > most_bytes / slot) {
     refuse(node, "a ring of " + number_text(reply.depth) + " slots of " + bytes_text(slot) +
@@ -52,7 +62,8 @@ ShmReply geometry_of(const std::string& node, const Format& format, u32 depth) {
                      number_text(most_bytes / slot));
   }
   const u64 page = getpagesize();
-  reply.values_at = round_up(sizeof(ShmWords) + reply.depth * sizeof(ShmHead), page);
+  reply.values_at =
+      round_up(sizeof(ShmWords) + reply.depth * (sizeof(ShmHead) + sizeof(ShmReceipt)), page);
   reply.values_bytes = round_up(std::max(reply.depth * slot, std::min(largest, usual_bytes)), page);
   return reply;
 }
@@ -60,8 +71,8 @@ ShmReply geometry_of(const std::string& node, const Format& format, u32 depth) {
 }  // namespace
 
 // The seals keep a peer from cutting the memory short, which would fault the run.
-SharedRing::SharedRing(const std::string& node, const Format& format, u32 depth)
-    : reply_(geometry_of(node, format, depth)),
+SharedRing::SharedRing(const std::string& node, const Format& format, u32 depth, const Terms& terms)
+    : reply_(geometry_of(node, format, depth, terms)),
       file_(memfd_create("headrace", MFD_CLOEXEC | MFD_ALLOW_SEALING)) {
   const u64 bytes = reply_.values_at + reply_.values_bytes;
   void* start = MAP_FAILED;

@@ -1,6 +1,7 @@
 // The run's side of a ring in shared memory. shm/layout.h has the table of its words.
 #pragma once
 
+#include <headrace/status.hpp>
 #include <span>
 #include <string>
 
@@ -15,8 +16,14 @@ class SharedRing {
  public:
   static constexpr u64 alignment = 128;
 
+  // How a consumer takes results.
+  struct Terms {
+    Duration deadline = forever;
+    bool keeps_latest = false;  // the ring then has four slots, each for the largest result
+  };
+
   // Every page is in place. A `depth` of 0 is the default. Throws `InputError` or `Error`.
-  SharedRing(const std::string& node, const Format& format, u32 depth);
+  SharedRing(const std::string& node, const Format& format, u32 depth, const Terms& terms);
 
   u32 depth() const { return reply_.depth; }
   int memory() const { return file_.number(); }
@@ -25,6 +32,9 @@ class SharedRing {
   ShmWords& words() const { return *reinterpret_cast<ShmWords*>(start_.get()); }
   ShmHead& head(u64 record) const {
     return reinterpret_cast<ShmHead*>(&words() + 1)[record % depth()];
+  }
+  ShmReceipt& receipt(u64 count) const {
+    return reinterpret_cast<ShmReceipt*>(&head(0) + depth())[count % depth()];
   }
   std::span<std::byte> values() const {
     return {start_.get() + reply_.values_at, reply_.values_bytes};
