@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <filesystem>
 #include <memory>
 #include <thread>
 
@@ -40,7 +39,7 @@ Exit top(const TopRequest& request) {
     try {
       counters = run.counters_json();
     } catch (const InputError&) {
-      std::fputs(("the run " + name + " has ended\n").c_str(), stderr);
+      say("the run " + name + " has ended\n");
       break;
     }
     const char* before = redraws ? "\x1b[H\x1b[J" : shown != 0 ? "\n" : "";
@@ -54,17 +53,6 @@ struct SetRequest {
   std::vector<std::string> changes;
 };
 
-// The run has a folder of its own. A number stays one, whatever files there are.
-std::string seen_from_anywhere(const std::string& value) {
-  std::error_code ignored;
-  if (value.find_first_not_of("0123456789+-.,:eE") == std::string::npos ||
-      value.find_first_of("./") == std::string::npos ||
-      !std::filesystem::is_regular_file(value, ignored)) {
-    return value;
-  }
-  return std::filesystem::absolute(value);
-}
-
 Exit set(const SetRequest& request) try {
   std::map<std::string, Settings> settings_by_node;
   for (const std::string& change : request.changes) {
@@ -75,9 +63,7 @@ Exit set(const SetRequest& request) try {
           "\"{}\" is not a change; give NODE.PARAMETER=VALUE, such as peaks.height=250", change));
     }
     const std::string key = change.substr(dot + 1, equals - dot - 1);
-    if (!settings_by_node[change.substr(0, dot)]
-             .emplace(key, seen_from_anywhere(change.substr(equals + 1)))
-             .second) {
+    if (!settings_by_node[change.substr(0, dot)].emplace(key, change.substr(equals + 1)).second) {
       throw InputError(
           fmt::format("\"{}\" is given twice; give it once", change.substr(0, equals)));
     }

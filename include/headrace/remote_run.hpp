@@ -16,7 +16,8 @@ class RemoteRun {
 
   // `to_json` of its counters.
   std::string counters_json() const;
-  // These two are as `Run`'s. Paths are as the run sees them.
+  // These two are as `Run`'s, but this process reads any file that a setting names. A relative path
+  // starts here, or else where the run's own do.
   std::string description() const;
   std::uint64_t set(const std::map<std::string, Settings>& settings_by_node) const;
 

@@ -5,10 +5,12 @@
 
 #include <headrace/error.hpp>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "io/shm/listener.hpp"
 #include "plan/text.hpp"
+#include "remote/array_settings.hpp"
 #include "remote/protocol.hpp"
 
 namespace headrace::detail {
@@ -34,6 +36,7 @@ std::map<std::string, Settings> settings_in(const Value& nodes) {
 std::string answer_to(const Message& request, const Runner& runner) {
   if (request.word == "counters") return to_json(runner.counters());
   if (request.word == "description") return runner.description();
+  if (request.word == "files") return packed(value_of(files_of(runner)));
   if (request.word != "set") throw Error("knows no request " + in_quotes(request.word));
   return number_text(runner.set(settings_in(unpacked(request.body)), step_limit));
 }
@@ -41,7 +44,7 @@ std::string answer_to(const Message& request, const Runner& runner) {
 void hear(const Descriptor& caller, const Runner& runner) {
   Message answer;
   try {
-    const std::optional<Message> request = receive_message(caller, deadline_after(step_limit));
+    const std::optional<Message> request = receive_message(caller, step_limit);
     // One that has given up waiting has been told that nothing was changed.
     pollfd hang_up{caller.number(), 0, 0};
     if (!request || poll(&hang_up, 1, 0) != 0) return;
@@ -51,7 +54,7 @@ void hear(const Descriptor& caller, const Runner& runner) {
   } catch (const std::exception& error) {
     answer = {"failed", error.what()};
   }
-  send_message(caller, answer, deadline_after(step_limit));
+  send_message(caller, answer, step_limit);
 }
 
 }  // namespace
@@ -62,14 +65,19 @@ class Attendant::Desk {
   explicit Desk(const std::string& name)
       : listener_(std::in_place, "run", "the name " + name, address_of_run(name), SOCK_STREAM) {}
 
-  // Null once the desk is closed.
-  std::unique_ptr<Descriptor> next_caller() {
-    for (pollfd request{-1, POLLIN, 0};; poll(&request, 1, 20)) {
-      const std::scoped_lock lock(mutex_);
-      if (!listener_) return nullptr;
-      if (std::unique_ptr<Descriptor> caller = listener_->accept()) return caller;
-      request.fd = listener_->number();
-    }
+  // Until the desk is closed.
+  void serve() {
+    while (const std::unique_ptr<Descriptor> caller = next_caller()) hear(*caller, *runner());
+  }
+
+  std::shared_ptr<Runner> runner() {
+    const std::scoped_lock lock(mutex_);
+    return runner_;
+  }
+
+  void open(std::shared_ptr<Runner> runner) {
+    const std::scoped_lock lock(mutex_);
+    runner_ = std::move(runner);
   }
 
   void close() {
@@ -78,24 +86,36 @@ class Attendant::Desk {
   }
 
  private:
+  // Null once the desk is closed. Until the run has started, it only keeps the name.
+  std::unique_ptr<Descriptor> next_caller() {
+    for (pollfd request{-1, POLLIN, 0};; poll(&request, 1, 20)) {
+      const std::scoped_lock lock(mutex_);
+      if (!listener_) return nullptr;
+      if (runner_) {
+        if (std::unique_ptr<Descriptor> caller = listener_->accept()) return caller;
+      }
+      listener_->keep_name();
+      if (runner_) request.fd = listener_->number();
+    }
+  }
+
   std::mutex mutex_;
   std::optional<Listener> listener_;
+  std::shared_ptr<Runner> runner_;
 };
 
-Attendant::Attendant(const std::string& name) : desk_(std::make_shared<Desk>(name)) {}
+Attendant::Attendant(const std::string& name)
+    : desk_(std::make_shared<Desk>(name)),
+      thread_("headrace-name", [desk = desk_] { desk->serve(); }) {}
 
 Attendant::~Attendant() {
   leave();
-  if (runner_) runner_->shut_down(default_stop_timeout);
-  if (thread_) thread_->join_until(deadline_after(default_stop_timeout));
+  if (const std::shared_ptr<Runner> runner = desk_->runner())
+    runner->shut_down(default_stop_timeout);
+  thread_.join_until(deadline_after(default_stop_timeout));
 }
 
-void Attendant::attend(std::shared_ptr<Runner> runner) {
-  runner_ = std::move(runner);
-  thread_.emplace("headrace-name", [desk = desk_, runner = runner_] {
-    while (const std::unique_ptr<Descriptor> caller = desk->next_caller()) hear(*caller, *runner);
-  });
-}
+void Attendant::attend(std::shared_ptr<Runner> runner) { desk_->open(std::move(runner)); }
 
 void Attendant::leave() { desk_->close(); }
 

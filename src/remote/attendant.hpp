@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "backend/background.hpp"
@@ -27,8 +26,7 @@ class Attendant {
   class Desk;
 
   std::shared_ptr<Desk> desk_;
-  std::shared_ptr<Runner> runner_;
-  std::optional<Background> thread_;
+  Background thread_;
 };
 
 }  // namespace headrace::detail

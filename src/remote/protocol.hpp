@@ -6,6 +6,7 @@
 //   Request       Its body                    The answer's body
 //   counters                                  JSON
 //   description                               text
+//   files                                     its `RunFiles`, packed
 //   set           a table of tables, packed   the version, in decimal
 //
 // The answer's word is ok, or else refused or failed, with the error's text.
@@ -23,9 +24,10 @@
 
 namespace headrace::detail {
 
-inline constexpr std::string_view remote_version = "1";
+inline constexpr std::string_view remote_version = "2";
 inline constexpr std::string_view run_ending = ".run";
-inline constexpr u64 max_message_bytes = u64{256} << 20;
+// Room for the largest array that a parameter takes, as doubles.
+inline constexpr u64 max_message_bytes = u64{4} << 30;
 
 struct Message {
   std::string word;
@@ -36,10 +38,10 @@ struct Message {
 std::string folder_of_runs();
 sockaddr_un address_of_run(const std::string& name);
 
-// Both give up at the deadline, or once the other side has gone. A message of another version, or
-// past the limit, throws `Error`.
-bool send_message(const Descriptor& connection, const Message& message, Clock::time_point deadline);
-std::optional<Message> receive_message(const Descriptor& connection, Clock::time_point deadline);
+// Both give up once the other side has gone, or has been silent for `patience`. A message of
+// another version, or past the limit, throws `Error`.
+bool send_message(const Descriptor& connection, const Message& message, Duration patience);
+std::optional<Message> receive_message(const Descriptor& connection, Duration patience);
 // Empty if the bytes are no message.
 std::optional<Message> message_in(std::string_view bytes);
 

@@ -6,8 +6,8 @@
 #include <headrace/remote_run.hpp>
 #include <utility>
 
-#include "backend/background.hpp"
 #include "plan/text.hpp"
+#include "remote/array_settings.hpp"
 #include "remote/protocol.hpp"
 
 namespace headrace {
@@ -32,11 +32,11 @@ std::unique_ptr<Descriptor> call(const std::string& name) {
 }
 
 std::string ask(const std::string& name, const Message& request) {
-  const Clock::time_point deadline = deadline_after(std::chrono::seconds(10));
+  constexpr Duration patience = std::chrono::seconds(10);
   const std::unique_ptr<Descriptor> connection = call(name);
   std::optional<Message> answer;
-  if (connection && send_message(*connection, request, deadline)) {
-    answer = receive_message(*connection, deadline);
+  if (connection && send_message(*connection, request, patience)) {
+    answer = receive_message(*connection, patience);
   }
   if (!answer && !call(name)) refuse_name(name);
   if (!answer)
@@ -56,14 +56,16 @@ std::string RemoteRun::counters_json() const { return ask(name_, {"counters", ""
 std::string RemoteRun::description() const { return ask(name_, {"description", ""}); }
 
 u64 RemoteRun::set(const std::map<std::string, Settings>& settings_by_node) const {
+  std::map<std::string, Settings> changes = settings_by_node;
+  read_files(changes, run_files_in(unpacked(ask(name_, {"files", ""}))));
   Value::Table nodes;
-  for (const auto& [node, settings] : settings_by_node) {
+  for (const auto& [node, settings] : changes) {
     nodes.emplace_back(node, Value::Table(settings.begin(), settings.end()));
   }
   const Message request{"set", packed(nodes)};
   if (request.body.size() > max_message_bytes) {
     throw InputError("these settings are past the limit of " + bytes_text(max_message_bytes) +
-                     "; give the arrays as files");
+                     "; set one array at a time");
   }
   return to_number<u64>(ask(name_, request)).value_or(0);
 }

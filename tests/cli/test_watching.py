@@ -144,16 +144,16 @@ class Reaching(NamedCase):
     def test_other_versions_and_nonsense_get_an_answer_and_change_nothing(self):
         run = self.start_named()
         for request, words in [
-            (b"headrace 2 counters\n", b"one release"),
-            (b"headrace 1 set\n" + b"l\1\0\0\0\0\0\0\0" * 1000, b"cannot read"),
-            (b"headrace 1 dance\n", b"knows no request"),
+            (b"headrace 1 counters\n", b"one release"),
+            (b"headrace 2 set\n" + b"l\1\0\0\0\0\0\0\0" * 1000, b"cannot read"),
+            (b"headrace 2 dance\n", b"knows no request"),
         ]:
             with socket.socket(socket.AF_UNIX) as caller:
                 caller.settimeout(PATIENCE)
                 caller.connect(str(self.folder / "names/daq.run"))
                 caller.sendall(request)
                 caller.shutdown(socket.SHUT_WR)
-                self.assertRegex(caller.recv(1000), b"^headrace 1 failed\n.*" + words)
+                self.assertRegex(caller.recv(1000), b"^headrace 2 failed\n.*" + words)
         with socket.socket(socket.AF_UNIX) as silent:
             silent.connect(str(self.folder / "names/daq.run"))
             self.assert_finds(self.finish(run, RECORDS.tobytes()))

@@ -1,0 +1,40 @@
+// Settings that name an array's file, in a change to a live run. Whoever asks for the change reads
+// the file, since a path such as "-" or "/dev/fd/63" means something else in each process.
+#pragma once
+
+#include <headrace/value.hpp>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace headrace::detail {
+
+class Runner;
+
+// What a caller must know of a run to read the files of a change.
+struct RunFiles {
+  struct Array {
+    std::string node;
+    std::string parameter;
+    std::string columns;  // as in `Parameter`
+    std::string folder;   // absolute: where the run's own relative paths start
+  };
+
+  std::vector<Array> arrays;
+  std::map<std::string, std::string> readers;  // the run's sources, by their `stream_identity`
+};
+
+RunFiles files_of(const Runner& runner);
+Value value_of(const RunFiles& files);
+// Throws `Error`.
+RunFiles run_files_in(const Value& value);
+
+// For the run's own process. Throws `InputError` if a setting names a stream that a source reads.
+void check_streams_apart(const std::map<std::string, Settings>& settings_by_node,
+                         const Runner& runner);
+
+// For a caller: makes the same check, and puts each file's numbers in place of its name. A relative
+// path starts here, or else in the run's folder.
+void read_files(std::map<std::string, Settings>& settings_by_node, const RunFiles& files);
+
+}  // namespace headrace::detail
