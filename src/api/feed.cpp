@@ -137,7 +137,7 @@ Counters feed_file(const std::string& name, const Settings& input, const FeedOpt
     if (options.log && !note.empty()) options.log("input: " + note);
   };
   const auto file = bind<FileSource>({"input", "file", input});
-  Playback playback("input", file);
+  Playback playback("input", file, {.stopping = &stopping});
   tell(playback.opening_note());
   Producer producer(name, playback.format(), options, stopping);
   playback.begin(stopping);

@@ -97,6 +97,7 @@ class Door::Keeper {
       return false;
     }
     if (auto caller = listener->accept()) callers_.push_back(std::move(caller));
+    listener->keep_name();
     if (callers_.size() > max_callers) callers_.erase(callers_.begin());
     watch_peer();
     for (auto& caller : callers_) {
@@ -185,11 +186,12 @@ std::string Door::waiting_line() const {
   return keeper_->node + ": waiting for a " + noun_of(keeper_->role) + " at shm:" + keeper_->name;
 }
 
-Format Door::await_format() const {
-  for (;; poll(nullptr, 0, look_ms)) {
+Format Door::await_format(const Startup& startup) const {
+  for (const Clock::time_point start = Clock::now();; poll(nullptr, 0, look_ms)) {
     const std::scoped_lock lock(keeper_->mutex);
     const Expected& type = keeper_->expected;
     if (type.is_settled()) return {element_of(*type.dtype), type.shape};
+    startup.check_wait(keeper_->node, start);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "plan/record_type.hpp"
+#include "run/startup.hpp"
 #include "shm/layout.h"
 
 namespace headrace::detail {
@@ -36,8 +37,8 @@ class Door {
   Seat seat() const { return *seat_; }
   // For a line of the log: "NODE: waiting for a producer at shm:NAME".
   std::string waiting_line() const;
-  // Waits until the type of the records is settled.
-  Format await_format() const;
+  // Waits until the type of the records is settled, or `startup` throws.
+  Format await_format(const Startup& startup) const;
 
   // Answers the peer that has asked, if it is still there.
   void welcome(const ShmReply& reply, int memory) const;

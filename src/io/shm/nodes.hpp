@@ -35,7 +35,7 @@ struct ShmSource : ShmSettings {
     declare(shape, {"shape", "Samples in a record; by default the first producer's"});
   }
 
-  Source open(const std::string& node) const;
+  Source open(const std::string& node, const Startup& startup) const;
 };
 
 // The node type `shm_sink`.

@@ -5,6 +5,7 @@
 #include "io/shm/door.hpp"
 #include "io/shm/nodes.hpp"
 #include "io/shm/shared_ring.hpp"
+#include "plan/settings.hpp"
 #include "run/patience.hpp"
 
 namespace headrace::detail {
@@ -136,32 +137,25 @@ class Inflow {
 
 }  // namespace
 
-Source ShmSource::open(const std::string& node) const {
+Source ShmSource::open(const std::string& node, const Startup& startup) const {
   const Expected expected{dtype, shape};
+  if (!expected.is_settled() && !startup.log) {
+    refuse(node, "cannot be checked without `dtype` and `shape`; give both");
+  }
   const auto door = std::make_shared<Door>(node, name, shm_producer, expected);
-  const auto ring = std::make_shared<std::optional<SharedRing>>();
-  const auto settle = [door, ring, node, depth = depth] {
-    Format format = door->await_format();
-    ring->emplace(node, format, depth);
-    return format;
-  };
+  if (!expected.is_settled()) startup.log(door->waiting_line());
 
   Source source;
   source.supply.node = node;
+  source.supply.format = door->await_format(startup);
   source.supply.buffers = BufferPlace::host;
   source.supply.untrusted = true;
-  if (expected.is_settled()) {
-    source.supply.format = settle();
-  } else {
-    source.await_format = [door, settle](const Log& log) {
-      log(door->waiting_line());
-      return settle();
-    };
-  }
+  const auto ring =
+      std::make_shared<SharedRing>(node, source.supply.format, depth, SharedRing::Terms{});
   source.lend = [door, ring](const Buffers& buffers, const std::atomic<bool>& stopping,
                              const Services& services) {
     if (door->seat() == Door::Seat::empty) services.log(door->waiting_line());
-    Inflow(*door, **ring, buffers, services.log).run(stopping, services.spins);
+    Inflow(*door, *ring, buffers, services.log).run(stopping, services.spins);
   };
   return source;
 }
