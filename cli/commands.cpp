@@ -5,9 +5,18 @@
 #include <cerrno>
 #include <cstdio>
 #include <headrace/error.hpp>
+#include <headrace/stderr_log.hpp>
 #include <system_error>
 
 namespace headrace::cli {
+namespace {
+
+const StderrLog& stderr_log() {
+  static const StderrLog log;
+  return log;
+}
+
+}  // namespace
 
 // The library puts parameter names in backticks, and a user's own text in quotes.
 std::string with_flags(std::string_view message) {
@@ -26,6 +35,18 @@ std::string with_flags(std::string_view message) {
   return line;
 }
 
+void log_line(const std::string& line) { stderr_log().write(line + "\n"); }
+
+void show_progress(const std::string& text) {
+  if (stderr_log().flush(Duration::zero())) stderr_log().write(text);
+}
+
+void say(const std::string& text) {
+  stderr_log().flush(forever);
+  stderr_log().write(text);
+  stderr_log().flush(forever);
+}
+
 void print(const std::string& text) {
   if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
     throw Error("cannot write standard output: " + std::generic_category().message(errno));
@@ -35,7 +56,7 @@ void print(const std::string& text) {
 Exit report(const std::exception& error, Names names) {
   std::string line = names == Names::as_flags ? with_flags(error.what()) : error.what();
   std::ranges::replace(line, '\n', ' ');
-  std::fputs(("headrace: " + line + "\n").c_str(), stderr);
+  say("headrace: " + line + "\n");
   return dynamic_cast<const InputError*>(&error) != nullptr ? Exit::bad_input : Exit::failed;
 }
 

@@ -38,6 +38,14 @@ std::string with_flags(std::string_view message);
 // Prints the error as one line.
 Exit report(const std::exception& error, Names names);
 
+// To standard error, for a run's threads: it never waits for long. Any thread may call it.
+void log_line(const std::string& line);
+// The same for text that a later call replaces, and that is left out if standard error is stalled.
+void show_progress(const std::string& text);
+// To standard error, after all of those. It waits as long as that takes, so a signal must be able
+// to end the process meanwhile.
+void say(const std::string& text);
+
 // To standard output. Throws `Error`.
 void print(const std::string& text);
 

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <charconv>
-#include <cstdio>
 #include <headrace/feed.hpp>
 #include <memory>
 
@@ -46,10 +45,10 @@ struct FeedCommand {
     } else {
       input.insert_or_assign("path", places[0]);
     }
-    options.log = [](const std::string& line) { std::fputs((line + "\n").c_str(), stderr); };
+    options.log = log_line;
     const Counters counters = feed(*name, input, options, stopping);
-    options.log(fmt::format("{}, {} lost", counted(counters.records, "record"), counters.lost));
-    return unless_signalled(counters.lost == 0 ? Exit::success : Exit::failed);
+    say(fmt::format("{}, {} lost\n", counted(counters.records, "record"), counters.lost));
+    return counters.lost == 0 ? Exit::success : Exit::failed;
   }
 };
 

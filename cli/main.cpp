@@ -5,6 +5,7 @@
 #include <headrace/error.hpp>
 
 #include "commands.hpp"
+#include "watch.hpp"
 
 namespace {
 
@@ -50,9 +51,11 @@ Exit run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
+  Exit exit = Exit::success;
   try {
-    return int(run(argc, argv));
+    exit = run(argc, argv);
   } catch (const std::exception& error) {
-    return int(headrace::cli::report(error, headrace::cli::Names::as_flags));
+    exit = headrace::cli::report(error, headrace::cli::Names::as_flags);
   }
+  return int(headrace::cli::unless_signalled(exit));
 }

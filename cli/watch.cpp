@@ -6,53 +6,69 @@
 
 #include <atomic>
 #include <csignal>
-#include <cstdio>
 #include <fstream>
 #include <system_error>
+#include <vector>
 
 namespace headrace::cli {
 namespace {
 
 using namespace std::chrono_literals;
 
-std::atomic<bool> started = false;
+std::atomic<bool> is_running = false;
+std::atomic<bool> signalled = false;
 std::atomic<bool> hurried = false;
 std::atomic<int> received_signal = 0;
 
 void leave(int /*number*/) { _exit(128 + received_signal); }
 
-// The first signal stops a started run in good order. One before the start, or a second, ends the
-// process in half a second. The delay saves the summary of a run whose first rows are ahead of
-// `started`, or that is under `timeout`, which sends each signal twice.
-void on_signal(int number) {
-  const bool repeated = received_signal.exchange(number) != 0;
-  if ((repeated || !started) && !hurried.exchange(true)) {
-    const itimerval delay{.it_interval = {}, .it_value = {.tv_sec = 0, .tv_usec = 500'000}};
-    setitimer(ITIMER_REAL, &delay, nullptr);
-  }
+// The delay saves the summary of a run whose first rows are ahead of `is_running`, or that is under
+// `timeout`, which sends each signal twice.
+void leave_soon() {
+  if (hurried.exchange(true)) return;
+  const itimerval delay{.it_interval = {}, .it_value = {.tv_sec = 0, .tv_usec = 500'000}};
+  setitimer(ITIMER_REAL, &delay, nullptr);
 }
 
-void say(const std::string& text) { std::fputs(text.c_str(), stderr); }
+// The first signal gives a run the time to stop in good order. A hang-up is never a user's second
+// try: a closing terminal sends several, and systemd one after SIGTERM.
+void on_signal(int number) {
+  const bool repeated = signalled.exchange(true);
+  if (repeated && number == SIGHUP) return;
+  received_signal = number;
+  if (repeated || !is_running) leave_soon();
+}
+
+// While this lasts, a run's files are open. After it, only words on standard error are left, which
+// may be stalled.
+struct Running {
+  Running() { is_running = true; }
+  Running(const Running&) = delete;
+  Running& operator=(const Running&) = delete;
+  ~Running() {
+    is_running = false;
+    if (signalled) leave_soon();
+  }
+};
 
 void follow(const Run& run, std::string_view noun, bool shows_progress) {
   const Clock::time_point start = Clock::now();
   Clock::time_point next_line = start + 200ms;
-  while (received_signal == 0 && !run.wait(5ms)) {
+  while (!signalled && !run.wait(5ms)) {
     if (!shows_progress || Clock::now() < next_line) continue;
     next_line = Clock::now() + 200ms;
     const Counters counters = run.counters();
     const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
-    say(fmt::format("\r{} ({:.0f}/s), {}, {} lost\x1b[K", counted(counters.records, "record"),
-                    double(counters.records) / seconds, counted(counters.values, noun),
-                    counters.lost));
+    show_progress(fmt::format(
+        "\r{} ({:.0f}/s), {}, {} lost\x1b[K", counted(counters.records, "record"),
+        double(counters.records) / seconds, counted(counters.values, noun), counters.lost));
   }
-  if (shows_progress) say("\r\x1b[K");
+  if (shows_progress) show_progress("\r\x1b[K");
 }
 
-void summarise(const Run& run, const Counters& counters, std::string_view noun) {
-  say(fmt::format("back end: {}\n{}, {}, {} lost\n", run.description(),
-                  counted(counters.records, "record"), counted(counters.values, noun),
-                  counters.lost));
+void summarise(const Counters& counters, std::string_view noun) {
+  say(fmt::format("{}, {}, {} lost\n", counted(counters.records, "record"),
+                  counted(counters.values, noun), counters.lost));
   if (counters.omitted != 0) say(counted(counters.omitted, noun) + " left out over the cap\n");
   if (counters.with_nan != 0) say(counted(counters.with_nan, "record") + " with NaN samples\n");
   if (counters.incomplete != 0) say(counted(counters.incomplete, "record") + " incomplete\n");
@@ -72,6 +88,33 @@ void write_report(const Run& run, const std::string& path) {
   file.close();
   if (file) return;
   throw Error(fmt::format("cannot write \"{}\": {}", path, std::generic_category().message(errno)));
+}
+
+Run start(const Pipeline& pipeline, const RunOptions& options, std::string_view noun) try {
+  return {pipeline, options, catch_signals()};
+} catch (const Error&) {
+  if (signalled) summarise({}, noun);
+  throw;
+}
+
+// Returns the errors of the report and of the run, in that order.
+std::vector<std::exception_ptr> see_out(Run& run, const Presentation& style) {
+  const Running running;
+  // Rows that scroll by are progress enough, and a progress line would break into them.
+  follow(run, style.noun,
+         isatty(STDERR_FILENO) != 0 && !(style.to_stdout && isatty(STDOUT_FILENO) != 0));
+  std::vector<std::exception_ptr> errors;
+  try {
+    run.stop();
+  } catch (const std::exception&) {
+    errors.push_back(std::current_exception());
+  }
+  try {
+    if (!style.report_path.empty()) write_report(run, style.report_path);
+  } catch (const std::exception&) {
+    errors.insert(errors.begin(), std::current_exception());
+  }
+  return errors;
 }
 
 }  // namespace
@@ -98,7 +141,11 @@ const std::atomic<bool>& catch_signals() {
   std::signal(SIGALRM, leave);
   std::signal(SIGINT, on_signal);
   std::signal(SIGTERM, on_signal);
-  return hurried;
+  // `nohup` asks that a hang-up be ignored.
+  struct sigaction hang_up{};
+  sigaction(SIGHUP, nullptr, &hang_up);
+  if (hang_up.sa_handler != SIG_IGN) std::signal(SIGHUP, on_signal);
+  return signalled;
 }
 
 Exit unless_signalled(Exit exit) {
@@ -107,34 +154,22 @@ Exit unless_signalled(Exit exit) {
 
 Exit run_and_watch(const Pipeline& pipeline, RunOptions options, const Presentation& style) {
   options.report = !style.report_path.empty();
-  catch_signals();
-  Run run(pipeline, options);
-  started = true;
-
-  // Rows that scroll by are progress enough, and a progress line would break into them.
-  follow(run, style.noun,
-         isatty(STDERR_FILENO) != 0 && !(style.to_stdout && isatty(STDOUT_FILENO) != 0));
-  std::exception_ptr failure;
-  try {
-    run.stop();
-  } catch (const std::exception&) {
-    failure = std::current_exception();
-  }
+  options.log = log_line;
+  Run run = start(pipeline, options, style.noun);
+  const std::vector<std::exception_ptr> errors = see_out(run, style);
   const Counters counters = run.counters();
-  summarise(run, counters, style.noun);
+  say("back end: " + run.description() + "\n");
+  summarise(counters, style.noun);
 
   Exit exit = counters.lost == 0 ? Exit::success : Exit::failed;
-  try {
-    if (options.report) write_report(run, style.report_path);
-  } catch (const std::exception& error) {
-    exit = report(error, style.names);
+  for (const std::exception_ptr& each : errors) {
+    try {
+      std::rethrow_exception(each);
+    } catch (const std::exception& error) {
+      exit = report(error, style.names);
+    }
   }
-  try {
-    if (failure) std::rethrow_exception(failure);
-  } catch (const std::exception& error) {
-    exit = report(error, style.names);
-  }
-  return unless_signalled(exit);
+  return exit;
 }
 
 }  // namespace headrace::cli

@@ -21,7 +21,7 @@ std::string counted(std::uint64_t count, std::string_view noun);
 std::string time_text(Duration time);
 std::string latency_text(const Latency& latency);
 
-// From here on, Ctrl-C or SIGTERM sets the flag and ends the process half a second later.
+// From here on, Ctrl-C, SIGTERM or SIGHUP sets the flag and ends the process half a second later.
 const std::atomic<bool>& catch_signals();
 Exit unless_signalled(Exit exit);
 
