@@ -23,6 +23,7 @@ add_library(headrace_set_up OBJECT
   plan/roles.cpp plan/room.cpp plan/settings.cpp plan/syntax.cpp plan/teams.cpp plan/text.cpp
   plan/value.cpp
   doctor/examination.cpp doctor/findings.cpp
+  remote/array_settings.cpp
   remote/attendant.cpp remote/counters_json.cpp remote/protocol.cpp remote/remote_run.cpp
   report/chart.cpp report/frame_figure.cpp report/latency_figure.cpp report/markup.cpp
   report/page.cpp report/records.cpp report/trace_figure.cpp)
@@ -41,7 +42,7 @@ add_library(headrace STATIC ${stages}
   resident/resident.cpp resident/shift.cpp
   run/accounts.cpp run/buffer_end.cpp run/counts.cpp run/journal_reader.cpp run/ledger.cpp
   run/link_ends.cpp run/runner.cpp run/sink_end.cpp run/source_end.cpp run/specimens.cpp
-  run/timesheet.cpp run/waits.cpp run/watchdog.cpp run/watcher.cpp
+  run/stderr_log.cpp run/timesheet.cpp run/waits.cpp run/watchdog.cpp run/watcher.cpp
   backend/cpu/builder.cpp backend/cpu/executor.cpp backend/cpu/own_threads.cpp
   backend/opencl/device.cpp backend/opencl/executor.cpp backend/opencl/feeder.cpp
   backend/opencl/launches.cpp backend/opencl/library.cpp backend/opencl/lookahead.cpp

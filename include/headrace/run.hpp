@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <headrace/buffers.hpp>
 #include <headrace/counters.hpp>
@@ -22,6 +23,9 @@ class Run {
  public:
   // Returns once the stages are waiting for the first record. Throws `Error` or `InputError`.
   explicit Run(const Pipeline& pipeline, const RunOptions& options = {});
+  // The same, but while it waits for a pipe or a producer to tell the records' format, another
+  // thread or a signal handler may set `stopping`. It then throws `Error`.
+  Run(const Pipeline& pipeline, const RunOptions& options, const std::atomic<bool>& stopping);
   Run(Run&& other) noexcept = default;
   Run& operator=(Run&& other) noexcept = default;
   // Stops the run.

@@ -5,6 +5,7 @@
 #include "backend/cores.hpp"
 #include "net/open.hpp"
 #include "plan/processes.hpp"
+#include "remote/array_settings.hpp"
 #include "remote/attendant.hpp"
 #include "report/page.hpp"
 #include "run/runner.hpp"
@@ -16,10 +17,11 @@ using namespace detail;
 namespace {
 
 // The other processes hear why this one does not start.
-std::shared_ptr<Runner> start_part(const Partition& part, const RunOptions& options) {
+std::shared_ptr<Runner> start_part(const Partition& part, const RunOptions& options,
+                                   const Startup& startup) {
   const std::shared_ptr<Links> links = open_links(part, options);
   try {
-    return std::make_shared<Runner>(assemble(part, links, options.log), options);
+    return std::make_shared<Runner>(assemble(part, links, startup), options);
   } catch (const std::exception& error) {
     links->leave(error.what());
     throw;
@@ -40,10 +42,14 @@ struct Run::Core {
 };
 
 Run::Run(const Pipeline& pipeline, const RunOptions& options)
+    : Run(pipeline, options, std::atomic<bool>(false)) {}
+
+Run::Run(const Pipeline& pipeline, const RunOptions& options, const std::atomic<bool>& stopping)
     : core_(make_for_this_process<Core>()) {
   const Graph& graph = GraphAccess::of(pipeline);
   RunOptions own = options;
   own.log = line_by_line(options.log);
+  const Startup startup{own.log, options.idle_timeout, &stopping};
   core_->runner = located(graph, [&] {
     check_processes(graph);
     const std::optional<u32> self = own_process(graph, options);
@@ -52,17 +58,18 @@ Run::Run(const Pipeline& pipeline, const RunOptions& options)
       core_->attendant = std::make_unique<Attendant>(
           options.name + (self ? "-" + graph.processes[*self].name : ""));
     }
-    if (self) return start_part(partition(graph, *self), own);
-    return std::make_shared<Runner>(assemble(graph, own.log), own);
+    if (self) return start_part(partition(graph, *self), own, startup);
+    return std::make_shared<Runner>(assemble(graph, startup), own);
   });
   if (core_->attendant) core_->attendant->attend(core_->runner);
 }
 
 u64 Run::set(const std::string& node, const Settings& settings, Duration timeout) const {
-  return core_->own().set({{node, settings}}, timeout);
+  return set({{node, settings}}, timeout);
 }
 
 u64 Run::set(const std::map<std::string, Settings>& settings_by_node, Duration timeout) const {
+  check_streams_apart(settings_by_node, core_->own());
   return core_->own().set(settings_by_node, timeout);
 }
 

@@ -12,10 +12,9 @@
 #include "plan/network.hpp"
 #include "run/counts.hpp"
 #include "run/links.hpp"
+#include "run/startup.hpp"
 
 namespace headrace::detail {
-
-using Log = std::function<void(const std::string& line)>;
 
 // What a run offers a node that does its own waiting.
 struct Services {
@@ -33,8 +32,6 @@ struct Source {
       lend = {};
   std::function<void(SourceEnd& end, const std::atomic<bool>& stopping, const Services& services)>
       play = {};
-  // Set where the supply's format is known only once another process has announced it.
-  std::function<Format(const Log& log)> await_format = {};
 
   bool is_users() const { return !lend && !play; }
 };
@@ -55,6 +52,8 @@ struct Sink {
   std::function<Drain(const Format& format)> open;
   // Called for every sink before any is opened. Throws what `open` would.
   std::function<void(const Format& format)> check = {};
+  // Called before both, for a sink that counts its results only once another process takes them.
+  std::function<void(std::shared_ptr<SinkEnd> end)> attach = {};
 };
 
 // A checked pipeline, with its sources open.

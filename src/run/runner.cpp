@@ -1,7 +1,7 @@
 #include "run/runner.hpp"
 
 #include <algorithm>
-#include <cstdio>
+#include <headrace/stderr_log.hpp>
 #include <thread>
 #include <utility>
 
@@ -41,7 +41,11 @@ void check_element(std::string_view node, const Element& wanted, const Element& 
 
 // Several threads log, and the user's function is called by one at a time.
 Log line_by_line(Log log) {
-  if (!log) log = [](const std::string& line) { std::fputs((line + "\n").c_str(), stderr); };
+  if (!log) {
+    log = [out = std::make_shared<StderrLog>()](const std::string& line) {
+      out->write(line + "\n");
+    };
+  }
   return [log, mutex = std::make_shared<std::mutex>()](const std::string& line) {
     const std::scoped_lock lock(*mutex);
     log(line);
@@ -122,6 +126,7 @@ void Runner::add_end(u32 role, Assembly& assembly, const RunOptions& options) {
     return;
   }
   const auto delivery = std::make_shared<Delivery>();
+  if (assembly.sinks[index].attach) assembly.sinks[index].attach(end);
   if (assembly.sinks[index].open) {
     books_.delivered[role] = [delivery] { return delivery->records.get(); };
   }
@@ -247,6 +252,12 @@ StreamType Runner::type_of(std::string_view node) const {
   std::vector<std::string> names;
   for (const auto& entry : formats) names.push_back(entry.first);
   refuse_end(node, "input or output", names);
+}
+
+std::map<std::string, std::string> Runner::source_paths() const {
+  std::map<std::string, std::string> paths;
+  for (const Entrance& each : entrances_) paths[each.source.supply.node] = each.source.path;
+  return paths;
 }
 
 u64 Runner::set(const std::map<std::string, Settings>& settings_by_node, Duration timeout) const {

@@ -47,6 +47,8 @@ class Runner {
   // Empty unless the options ask for a report, and the node is a source or a sink.
   std::vector<std::shared_ptr<const Specimen>> specimens(u32 node) const;
 
+  // By node. Empty for one that reads no file.
+  std::map<std::string, std::string> source_paths() const;
   const Plan& plan() const { return rig_->plan; }
   const Executors& executors() const { return executors_; }
   Backend backend() const { return executors_.main().kind(); }

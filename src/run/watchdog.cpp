@@ -117,9 +117,7 @@ void Watchdog::watch_sources(const Accounts& accounts, const Waits& waits, Durat
         accounts.finished(role) != end->produced() - rig_->plan.start) {
       continue;
     }
-    fate_->report(
-        std::make_exception_ptr(Error(node.name + ": no record came within the `idle_timeout` of " +
-                                      seconds_text(idle_timeout_))));
+    fate_->report(std::make_exception_ptr(idle_error(node.name, idle_timeout_)));
     fate_->faulted = true;
   }
 }

@@ -1,6 +1,7 @@
 headrace_add_tests(engine_tests
   camera_test.cpp lease_test.cpp ring_test.cpp setup_test.cpp stop_test.cpp team_test.cpp
-  doctor_test.cpp fault_test.cpp neighbour_test.cpp remote_test.cpp watch_test.cpp)
+  doctor_test.cpp fault_test.cpp neighbour_test.cpp remote_test.cpp watch_test.cpp
+  stderr_log_test.cpp)
 # Ten million records pass through these.
 if(NOT HEADRACE_SANITIZE MATCHES thread)
   target_compile_options(engine_tests PRIVATE -O1)

@@ -20,6 +20,7 @@
 #include "io/playback.hpp"
 #include "net/wire.hpp"
 #include "plan/processes.hpp"
+#include "remote/array_settings.hpp"
 #include "remote/protocol.hpp"
 
 namespace headrace::detail {
@@ -220,6 +221,7 @@ void fuzz_remote(Input bytes) {
     const Value value = unpacked(message->body);
     expect(packed(unpacked(packed(value))) == packed(value), "the same value, packed again");
     parse_every_way(value);
+    run_files_in(value);
   });
 }
 
