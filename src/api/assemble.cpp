@@ -46,9 +46,9 @@ u32 port_of(const std::vector<PortType>& ports, const Graph::Edge& edge, bool is
 
 class Assembler {
  public:
-  Assembler(const Graph& graph, const Log& log, const Partition* partition = nullptr,
+  Assembler(const Graph& graph, const Startup& startup, const Partition* partition = nullptr,
             std::shared_ptr<Links> links = {})
-      : graph_(graph), log_(log), partition_(partition) {
+      : graph_(graph), startup_(startup), partition_(partition) {
     assembly_.links = std::move(links);
   }
 
@@ -165,11 +165,7 @@ class Assembler {
     const NodeType& type = node_type(vertex);
     if (type.open_source) {
       feeds_for(vertex, {});
-      Source source = type.open_source(vertex);
-      if (source.await_format) {
-        if (!log_) refuse(vertex.name, "cannot be checked without `dtype` and `shape`; give both");
-        source.supply.format = source.await_format(log_);
-      }
+      Source source = type.open_source(vertex, startup_);
       add_source(network(), source.supply, vertex.type);
       assembly_.sources[last()] = std::move(source);
     } else if (type.open_sink) {
@@ -241,7 +237,7 @@ class Assembler {
   u32 last() { return u32(network().nodes.size() - 1); }
 
   const Graph& graph_;
-  const Log& log_;
+  const Startup& startup_;
   const Partition* partition_;  // null unless the graph is one's
   Assembly assembly_;
   std::map<std::string, u32> indices_;
@@ -261,10 +257,13 @@ u32 line_in(const Graph::Vertex& vertex, const std::string& message) {
 
 }  // namespace
 
-Assembly assemble(const Graph& graph, const Log& log) { return Assembler(graph, log).assemble(); }
+Assembly assemble(const Graph& graph, const Startup& startup) {
+  return Assembler(graph, startup).assemble();
+}
 
-Assembly assemble(const Partition& partition, std::shared_ptr<Links> links, const Log& log) {
-  return Assembler(partition.graph, log, &partition, std::move(links)).assemble();
+Assembly assemble(const Partition& partition, std::shared_ptr<Links> links,
+                  const Startup& startup) {
+  return Assembler(partition.graph, startup, &partition, std::move(links)).assemble();
 }
 
 void throw_located(const Graph& graph, const Refusal& refusal) {

@@ -15,11 +15,11 @@ struct GraphAccess {
   static const Graph& of(const Pipeline& pipeline) { return pipeline.graph_; }
 };
 
-// Opens the sources and binds the stages. Throws `InputError`. Without a `log` the graph is only
-// being checked, and no source waits for another process.
-Assembly assemble(const Graph& graph, const Log& log = {});
+// Opens the sources and binds the stages. Throws `InputError`. Without a `startup` the graph is
+// only being checked, and no source waits for another process.
+Assembly assemble(const Graph& graph, const Startup& startup = {});
 // The same for one process of several. The others tell it what their streams carry.
-Assembly assemble(const Partition& partition, std::shared_ptr<Links> links, const Log& log);
+Assembly assemble(const Partition& partition, std::shared_ptr<Links> links, const Startup& startup);
 
 // Throws the refusal, led by "FILE:LINE: " if the graph was read from a file.
 [[noreturn]] void throw_located(const Graph& graph, const Refusal& refusal);

@@ -22,10 +22,16 @@ namespace {
 template <class Node>
 NodeType host_type(std::string name) {
   NodeType type{{std::move(name), Node::help, {}, {}, list_parameters<Node>()}, {}, {}, {}};
-  const auto open = [](const Graph::Vertex& vertex) {
-    return bind<Node>(vertex).open(vertex.name);
+  const auto open = [](const Graph::Vertex& vertex, const auto&... startup) {
+    const Node node = bind<Node>(vertex);
+    // Only a source that may wait for its format takes the startup.
+    if constexpr (requires { node.open(vertex.name, startup...); }) {
+      return node.open(vertex.name, startup...);
+    } else {
+      return node.open(vertex.name);
+    }
   };
-  if constexpr (std::is_invocable_r_v<Source, decltype(open), Graph::Vertex>) {
+  if constexpr (std::is_invocable_r_v<Source, decltype(open), Graph::Vertex, Startup>) {
     type.open_source = open;
     type.info.outputs = {"out"};
   } else {

@@ -20,7 +20,7 @@ struct Sequel {
 // Exactly one of the first three functions is set.
 struct NodeType {
   NodeTypeInfo info;
-  std::function<Source(const Graph::Vertex&)> open_source;
+  std::function<Source(const Graph::Vertex&, const Startup&)> open_source;
   // For the elements of its first input. The code is null if the stage does not take them.
   std::function<FoundCode(const Graph::Vertex&, const Element&)> find_code;
   std::function<Sink(const Graph::Vertex&)> open_sink;
