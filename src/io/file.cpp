@@ -56,10 +56,11 @@ Descriptor::~Descriptor() {
 
 void InputFile::Unmap::operator()(u8* first) const { munmap(first, bytes); }
 
+// A named pipe opens without a writer, so that all waiting is in `read_once`.
 InputFile::InputFile(std::string node, const std::string& path)
     : node_(std::move(node)),
       name_(path == "-" ? "standard input" : in_quotes(path)),
-      file_(open_path(path, STDIN_FILENO, O_RDONLY)) {
+      file_(open_path(path, STDIN_FILENO, O_RDONLY | O_NONBLOCK)) {
   if (file_.number() < 0) refuse("cannot be opened: " + last_error() + "; check the path");
   struct stat status{};
   if (fstat(file_.number(), &status) == 0 && S_ISDIR(status.st_mode)) {
@@ -90,8 +91,12 @@ void InputFile::seek(u64 position) {
 }
 
 u64 InputFile::read_once(u8* to, u64 bytes) {
+  const Clock::time_point since = while_silent_ ? Clock::now() : Clock::time_point{};
   while (!interrupted() && !decoded_) {
-    if (!is_ready(file_, POLLIN)) continue;
+    if (!is_ready(file_, POLLIN)) {
+      if (while_silent_) while_silent_(since);
+      continue;
+    }
     const ssize_t got = ::read(file_.number(), to, bytes);
     if (got >= 0) return got;
     if (errno != EINTR && errno != EAGAIN) refuse("cannot be read: " + last_error());

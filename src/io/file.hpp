@@ -2,12 +2,15 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <headrace/device/base.hpp>
+#include <headrace/status.hpp>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace headrace::detail {
@@ -37,6 +40,10 @@ class InputFile {
   // From here on, a read that is waiting ends early once `stopping` is set.
   void watch(const std::atomic<bool>& stopping) { stopping_ = &stopping; }
   bool interrupted() const { return stopping_ != nullptr && *stopping_; }
+  // A read that is waiting calls this every 10 ms. It may throw.
+  void while_silent(std::function<void(Clock::time_point since)> call) {
+    while_silent_ = std::move(call);
+  }
 
   // For a library that reads by position.
   const Descriptor& descriptor() const { return file_; }
@@ -76,6 +83,7 @@ class InputFile {
   std::string name_;
   Descriptor file_;
   const std::atomic<bool>* stopping_ = nullptr;
+  std::function<void(Clock::time_point since)> while_silent_;
   std::vector<u8> buffer_;
   u64 begin_ = 0;
   u64 end_ = 0;

@@ -20,9 +20,9 @@ Syntax syntax_of(const Repeat& value, const Parameter& /*parameter*/) {
   return {"N|forever", number_text(value.passes)};
 }
 
-Source FileSource::open(const std::string& node) const {
+Source FileSource::open(const std::string& node, const Startup& startup) const {
   if (path.empty()) refuse(node, "has no path; give a file, or - for standard input");
-  const auto playback = std::make_shared<Playback>(node, *this);
+  const auto playback = std::make_shared<Playback>(node, *this, startup);
   Source source;
   source.path = path;
   source.supply.node = node;

@@ -38,7 +38,7 @@ struct FileSource : FileSettings {
     declare(first_record, {"first_record", "Pass over the records with lower numbers"});
   }
 
-  Source open(const std::string& node) const;
+  Source open(const std::string& node, const Startup& startup) const;
 };
 
 }  // namespace headrace::detail

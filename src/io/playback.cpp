@@ -23,7 +23,7 @@ Layout layout_in(InputFile& file, const FileSource& settings) {
 
 }  // namespace
 
-Playback::Playback(const std::string& node, FileSource settings)
+Playback::Playback(const std::string& node, FileSource settings, const Startup& startup)
     : settings_(std::move(settings)),
       file_(std::make_shared<InputFile>(node, settings_.path)),
       is_live_(is_live(*file_, settings_)),
@@ -31,11 +31,13 @@ Playback::Playback(const std::string& node, FileSource settings)
   if (settings_.repeat.passes != 1 && !file_->remaining()) {
     file_->refuse("is a pipe or a device, which can be read only once; leave out `repeat`");
   }
+  file_->while_silent([&](Clock::time_point since) { startup.check_wait(node, since); });
   layout_ = is_live_ ? stated_layout(settings_) : layout_in(*file_, settings_);
   if (!layout_.decoder) restart_at_ = file_->position();
   format_ = open_reader();
   if (recording_ != nullptr) first_sequence_ = recording_->first_sequence();
   start_.sequence = first_sequence_;
+  file_->while_silent({});
 }
 
 Format Playback::open_reader() {

@@ -13,7 +13,8 @@ namespace headrace::detail {
 // All throw `InputError`.
 class Playback {
  public:
-  Playback(const std::string& node, FileSource settings);
+  // `startup` may end the wait for a pipe's header, with an `Error`.
+  Playback(const std::string& node, FileSource settings, const Startup& startup = {});
 
   const Format& format() const { return format_; }
   bool has_timestamps() const { return recording_ != nullptr; }
