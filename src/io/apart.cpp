@@ -42,11 +42,12 @@ std::optional<FileIdentity> identify(const std::string& path, int standard) {
 std::vector<FileIdentity> files_read_by(const Assembly& assembly,
                                         const std::string& pipeline_file) {
   std::vector<FileIdentity> inputs;
-  std::string reads_standard_input;
+  std::map<std::string, std::string> readers;  // by stream
   const auto add = [&](const std::string& node, const std::string& path, const char* cure) {
-    if (path == "-") {
-      const std::string other = std::exchange(reads_standard_input, node);
-      if (!other.empty()) refuse(node, other + " reads standard input too; " + cure);
+    if (const std::string stream = stream_identity(path); !stream.empty()) {
+      const std::string other = std::exchange(readers[stream], node);
+      const std::string name = path == "-" ? "standard input" : in_quotes(path);
+      if (!other.empty()) refuse(node, other + " reads " + name + " too; " + cure);
     }
     // What is written to a terminal or a socket is not what is read from it.
     const std::optional<FileIdentity> file = identify(path, STDIN_FILENO);
@@ -67,6 +68,12 @@ std::vector<FileIdentity> files_read_by(const Assembly& assembly,
 }
 
 }  // namespace
+
+std::string stream_identity(const std::string& path) {
+  const std::optional<FileIdentity> file = identify(path, STDIN_FILENO);
+  if (!file || (path != "-" && !S_ISFIFO(file->mode))) return "";
+  return std::to_string(file->device) + ":" + std::to_string(file->inode);
+}
 
 void check_files_apart(const Assembly& assembly, const std::string& pipeline_file) {
   const std::vector<FileIdentity> inputs = files_read_by(assembly, pipeline_file);

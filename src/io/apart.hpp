@@ -10,4 +10,8 @@ namespace headrace::detail {
 // writes, under whatever name, or if two nodes would read standard input.
 void check_files_apart(const Assembly& assembly, const std::string& pipeline_file);
 
+// The same text for every name of a pipe, or of standard input, whose readers would take bytes from
+// one another. Empty for any other file.
+std::string stream_identity(const std::string& path);
+
 }  // namespace headrace::detail

@@ -224,9 +224,13 @@ void parse(const Value& value, const Parameter& /*parameter*/, std::optional<Dty
   }
 }
 
+bool names_file(const Value& value) {
+  return !is_list(value) && !to_number<double>(split(value.text(), ",")[0]);
+}
+
 std::optional<ParsedArray> parse_array(const Value& value, const Parameter& parameter,
                                        Dtype dtype) {
-  if (!is_list(value) && !to_number<double>(split(value.text(), ",")[0])) return std::nullopt;
+  if (names_file(value)) return std::nullopt;
   return with_type(dtype, [&]<class T>(T /*number*/) {
     std::vector<T> numbers;
     u32 columns = value.columns();

@@ -49,8 +49,9 @@ struct ParsedArray {
   u32 columns;
 };
 
-// An array of `dtype`, from a list, a list of rows, or numbers joined by commas. Empty if the value
-// is other text, which names a file.
+// Whether an array's setting is other than a list, a list of rows, or numbers joined by commas.
+bool names_file(const Value& value);
+// An array of `dtype`. Empty if the value names a file.
 std::optional<ParsedArray> parse_array(const Value& value, const Parameter& parameter, Dtype dtype);
 
 u32 parse_choice(const Value& value, const Parameter& parameter);
