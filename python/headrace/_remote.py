@@ -22,7 +22,7 @@ class RemoteRun:
         return counters_from(on_own_thread(self._native.json))
 
     def set(self, node: str | Mapping[str, Mapping[str, object]], /, **settings: object) -> int:
-        """As `Run.set`. Paths are as the run sees them. Ctrl-C does not take the change back."""
+        """As `Run.set`. This process reads any file. Ctrl-C does not take the change back."""
         changes = changes_of(node, settings)
         return on_own_thread(lambda: self._native.set(changes))
 

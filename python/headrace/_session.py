@@ -74,14 +74,16 @@ class Session:
     ) -> None:
         self.taken = 0
         own_log = None if log is None else Log(log)
+        stopping = _native.StopFlag()
 
         def start(native: _native.Pipeline) -> tuple[_native.Run, int]:
             socket = None if own_log is None else own_log.socket.fileno()
-            return _native.start(native, socket, report), native.device()
+            return _native.start(native, socket, report, stopping), native.device()
 
         try:
             self.native, self.device = pipeline._compile(options, start)
         except BaseException:
+            stopping.set()
             if own_log is not None:
                 own_log.close()
             raise

@@ -30,7 +30,11 @@ class LogSocket {
   int socket_;
 };
 
-Run start(const PipelineFile& file, std::optional<int> log, bool report) {
+struct StopFlag {
+  std::atomic<bool> is_set = false;
+};
+
+Run start(const PipelineFile& file, std::optional<int> log, bool report, const StopFlag& stopping) {
   RunOptions options = file.options;
   options.report = report;
   if (log) {
@@ -39,7 +43,7 @@ Run start(const PipelineFile& file, std::optional<int> log, bool report) {
     };
   }
   const WithoutGil released;
-  return Run(file.pipeline, options);
+  return Run(file.pipeline, options, stopping.is_set);
 }
 
 nb::tuple stream_type(const Run& run, const std::string& node) {
@@ -83,6 +87,9 @@ void bind_run(nb::module_& module) {
         return self.set(all);
       });
 
+  nb::class_<StopFlag>(module, "StopFlag").def(nb::init<>()).def("set", [](StopFlag& self) {
+    self.is_set = true;
+  });
   module.def("start", start);
   nb::class_<Run>(module, "Run")
       .def("type_of", stream_type)
