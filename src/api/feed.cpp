@@ -139,7 +139,7 @@ Counters feed_file(const std::string& name, const Settings& input, const FeedOpt
   };
   const auto file = bind<FileSource>({"input", "file", input});
   const ReadLock lock("input", file.path);
-  Playback playback("input", file);
+  Playback playback("input", file, {.stopping = &stopping});
   tell(playback.opening_note());
   Producer producer(name, playback.format(), options, stopping);
   playback.begin(stopping);
