@@ -21,7 +21,7 @@ add_library(headrace_set_up OBJECT
   plan/bound_stage.cpp plan/division.cpp plan/graph.cpp plan/needs.cpp plan/network.cpp
   plan/partition.cpp plan/plan.cpp plan/processes.cpp plan/record_type.cpp plan/rings.cpp
   plan/roles.cpp plan/room.cpp plan/settings.cpp plan/syntax.cpp plan/teams.cpp plan/text.cpp
-  plan/value.cpp
+  plan/value.cpp plan/packed.cpp
   doctor/examination.cpp doctor/findings.cpp
   remote/attendant.cpp remote/counters_json.cpp remote/protocol.cpp remote/remote_run.cpp
   report/chart.cpp report/frame_figure.cpp report/latency_figure.cpp report/markup.cpp

@@ -19,23 +19,11 @@ using namespace std::chrono_literals;
 // For each of a request, a change and an answer, so that a caller that stalls keeps no other out.
 constexpr Duration step_limit = 2s;
 
-std::map<std::string, Settings> settings_in(const Value& nodes) {
-  const auto entries = [](const Value& value) {
-    if (value.table() == nullptr) throw Error("cannot read these settings");
-    return *value.table();
-  };
-  std::map<std::string, Settings> settings_by_node;
-  for (const auto& [node, settings] : entries(nodes)) {
-    for (const auto& setting : entries(settings)) settings_by_node[node].insert(setting);
-  }
-  return settings_by_node;
-}
-
 std::string answer_to(const Message& request, const Runner& runner) {
   if (request.word == "counters") return to_json(runner.counters());
   if (request.word == "description") return runner.description();
   if (request.word != "set") throw Error("knows no request " + in_quotes(request.word));
-  return number_text(runner.set(settings_in(unpacked(request.body)), step_limit));
+  return number_text(runner.set(unpacked_settings(request.body), step_limit));
 }
 
 void hear(const Descriptor& caller, const Runner& runner) {

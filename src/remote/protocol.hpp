@@ -20,6 +20,7 @@
 #include <string_view>
 
 #include "io/file.hpp"
+#include "plan/packed.hpp"
 
 namespace headrace::detail {
 
@@ -42,11 +43,5 @@ bool send_message(const Descriptor& connection, const Message& message, Clock::t
 std::optional<Message> receive_message(const Descriptor& connection, Clock::time_point deadline);
 // Empty if the bytes are no message.
 std::optional<Message> message_in(std::string_view bytes);
-
-// A value is a letter, a count of 8 bytes, and then: for `s` the bytes of its text, for `l` a
-// list's values, for `t` a table's keys and values, and for `a` the columns and an array's doubles.
-std::string packed(const Value& value);
-// Throws `Error`.
-Value unpacked(std::string_view bytes);
 
 }  // namespace headrace::detail

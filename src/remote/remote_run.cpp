@@ -56,11 +56,7 @@ std::string RemoteRun::counters_json() const { return ask(name_, {"counters", ""
 std::string RemoteRun::description() const { return ask(name_, {"description", ""}); }
 
 u64 RemoteRun::set(const std::map<std::string, Settings>& settings_by_node) const {
-  Value::Table nodes;
-  for (const auto& [node, settings] : settings_by_node) {
-    nodes.emplace_back(node, Value::Table(settings.begin(), settings.end()));
-  }
-  const Message request{"set", packed(nodes)};
+  const Message request{"set", packed_settings(settings_by_node)};
   if (request.body.size() > max_message_bytes) {
     throw InputError("these settings are past the limit of " + bytes_text(max_message_bytes) +
                      "; give the arrays as files");

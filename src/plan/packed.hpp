@@ -1,0 +1,23 @@
+// Settings as bytes, for a named run and between processes. A change here is a new version of both.
+#pragma once
+
+#include <headrace/value.hpp>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace headrace::detail {
+
+using SettingsByNode = std::map<std::string, Settings>;
+
+// A value is a letter, a count of 8 bytes, and then: for `s` the bytes of its text, for `l` a
+// list's values, for `t` a table's keys and values, and for `a` the columns and an array's doubles.
+std::string packed(const Value& value);
+// Throws `Error`.
+Value unpacked(std::string_view bytes);
+
+// The same for a table of tables.
+std::string packed_settings(const SettingsByNode& settings_by_node);
+SettingsByNode unpacked_settings(std::string_view bytes);
+
+}  // namespace headrace::detail
