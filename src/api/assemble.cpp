@@ -182,10 +182,19 @@ class Assembler {
       if (vertex.processes.size() > 1 && stage.keeps_state()) {
         refuse(vertex.name, "keeps state, so it must see every record; give one `process`");
       }
+      if (partition_ != nullptr && vertex.processes.size() > 1) {
+        Terms& terms = shared_terms_[vertex.name] = terms_of(vertex, stage);
+        terms.merge(terms_into(vertex));
+      }
       std::vector<Feed> feeds = feeds_for(vertex, stage.inputs);
       add_stage(network(), std::move(stage), std::move(feeds));
       if (type.find_sequel) add_sequel(vertex, type);
     }
+  }
+
+  // Of the shared stages that lead to a node with one input. Their stream's receiver compares them.
+  Terms terms_into(const Graph::Vertex& vertex) {
+    return shared_terms_[into(vertex.name)[0]->from.node];
   }
 
   void add_link(const Graph::Vertex& vertex, u32 index) {
@@ -207,7 +216,8 @@ class Assembler {
       }
       add_sink(network(), vertex.name, vertex.type, feed);
       const NetworkNode& sink = network().nodes.back();
-      assembly_.links->announce(index, {format, sink.first_sequence, sink.cuts});
+      assembly_.links->announce(index,
+                                {format, sink.first_sequence, sink.cuts, terms_into(vertex)});
     }
     NetworkNode& node = network().nodes.back();
     node.link = {index, u32(crossing.senders.size()), partition_->comes_back(index)};
@@ -245,6 +255,7 @@ class Assembler {
   const Partition* partition_;  // null unless the graph is one's
   Assembly assembly_;
   std::map<std::string, u32> indices_;
+  std::map<std::string, Terms> shared_terms_;  // by node, with those of the nodes before it
   std::vector<std::pair<const Graph::Edge*, u32>> delays_;  // with their ports
 };
 

@@ -1,4 +1,4 @@
-// For a build without UCX's headers.
+// For a build without the headers of UCX or libsodium.
 #include <headrace/error.hpp>
 
 #include "net/open.hpp"
@@ -6,7 +6,9 @@
 namespace headrace::detail {
 
 std::shared_ptr<Links> open_links(const Partition& /*partition*/, const RunOptions& /*options*/) {
-  throw Error("this build cannot join other processes; install libucx-dev, and build it again");
+  throw Error(
+      "this build cannot join other processes; install libucx-dev and libsodium-dev, and build it "
+      "again");
 }
 
 }  // namespace headrace::detail

@@ -1,13 +1,11 @@
 #include "net/fabric.hpp"
 
-#include <algorithm>
 #include <cstdlib>
 #include <utility>
 
 namespace headrace::detail::net {
 namespace {
 
-constexpr unsigned hello_id = 0;
 constexpr unsigned letter_id = 1;
 
 std::shared_ptr<ucp_context> open_context(const Address& own) {
@@ -32,8 +30,8 @@ std::shared_ptr<ucp_context> open_context(const Address& own) {
   // UCX aborts, if built with assertions, when it reads a put's acknowledgement from a peer that it
   // already knows to be dead.
   prefer("TCP_", "PUT_ENABLE", "n");
-  // A run can be started again at once.
-  prefer("", "CM_REUSEADDR", "y");
+  // Newer releases pass a bridge over, even if it is the only device that they are given.
+  prefer("TCP_", "BRIDGE_ENABLE", "y");
 
   ucp_params_t parameters{};
   parameters.field_mask = UCP_PARAM_FIELD_FEATURES;
@@ -74,47 +72,21 @@ Fabric::Fabric(const Address& own, Handler handler)
   check(calls_.ucp_worker_create(context_.get(), &parameters, &worker), "open its transports");
   worker_.reset(worker, calls_.ucp_worker_destroy);
 
-  for (const unsigned id : {hello_id, letter_id}) {
-    ucp_am_handler_param_t hearing{};
-    hearing.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB |
-                         UCP_AM_HANDLER_PARAM_FIELD_ARG;
-    hearing.id = id;
-    hearing.cb = id == hello_id ? hear<true> : hear<false>;
-    hearing.arg = this;
-    check(calls_.ucp_worker_set_am_recv_handler(worker, &hearing), "take active messages");
-  }
-  listen(own);
+  ucp_am_handler_param_t hearing{};
+  hearing.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB |
+                       UCP_AM_HANDLER_PARAM_FIELD_ARG;
+  hearing.id = letter_id;
+  hearing.cb = hear;
+  hearing.arg = this;
+  check(calls_.ucp_worker_set_am_recv_handler(worker, &hearing), "take active messages");
 }
 
 Fabric::~Fabric() {
   handler_ = [](const Arrival& /*arrival*/) {};
-  stop_listening();
   while (!endpoints_.empty()) close(endpoints_.front());
   // Closing takes a few steps.
   for (u32 step = 0; step < 1000 && calls_.ucp_worker_progress(worker_.get()) != 0; ++step) {
   }
-}
-
-void Fabric::listen(const Address& own) {
-  ucp_listener_params_t parameters{};
-  parameters.field_mask =
-      UCP_LISTENER_PARAM_FIELD_SOCK_ADDR | UCP_LISTENER_PARAM_FIELD_CONN_HANDLER;
-  parameters.sockaddr = {own.get(), own.size()};
-  parameters.conn_handler.arg = this;
-  parameters.conn_handler.cb = [](ucp_conn_request_h request, void* fabric) {
-    ucp_ep_params_t accepted{};
-    accepted.field_mask = UCP_EP_PARAM_FIELD_CONN_REQUEST;
-    accepted.conn_request = request;
-    static_cast<Fabric*>(fabric)->add_endpoint(accepted);
-  };
-  ucp_listener_h listener = nullptr;
-  const ucs_status_t status = calls_.ucp_listener_create(worker_.get(), &parameters, &listener);
-  if (status == UCS_ERR_BUSY)
-    own.refuse("is in use; end the program that has it, or give another port");
-  if (status != UCS_OK) {
-    own.refuse(std::string("cannot be listened on: ") + calls_.ucs_status_string(status));
-  }
-  listener_.reset(listener, calls_.ucp_listener_destroy);
 }
 
 bool Fabric::reaches_gpu() const {
@@ -124,9 +96,22 @@ bool Fabric::reaches_gpu() const {
   return (attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0;
 }
 
-Endpoint& Fabric::add_endpoint(ucp_ep_params_t parameters) {
+std::string Fabric::address() const {
+  ucp_address_t* address = nullptr;
+  std::size_t bytes = 0;
+  check(calls_.ucp_worker_get_address(worker_.get(), &address, &bytes), "tell its address");
+  std::string copy(reinterpret_cast<const char*>(address), bytes);
+  calls_.ucp_worker_release_address(worker_.get(), address);
+  return copy;
+}
+
+Endpoint& Fabric::add_endpoint(const std::string& address, bool is_own) {
   Endpoint& endpoint = endpoints_.emplace_back();
-  if ((parameters.field_mask & UCP_EP_PARAM_FIELD_REMOTE_ADDRESS) == 0) {
+  endpoint.is_own = is_own;
+  ucp_ep_params_t parameters{};
+  parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS;
+  parameters.address = reinterpret_cast<const ucp_address_t*>(address.data());
+  if (!is_own) {
     parameters.field_mask |= UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
     parameters.err_mode = UCP_ERR_HANDLING_MODE_PEER;
     parameters.err_handler.arg = &endpoint;
@@ -137,27 +122,6 @@ Endpoint& Fabric::add_endpoint(ucp_ep_params_t parameters) {
   if (calls_.ucp_ep_create(worker_.get(), &parameters, &endpoint.handle) != UCS_OK) {
     endpoint = {nullptr, true};
   }
-  return endpoint;
-}
-
-Endpoint& Fabric::connect(const Address& address) {
-  ucp_ep_params_t parameters{};
-  parameters.field_mask = UCP_EP_PARAM_FIELD_FLAGS | UCP_EP_PARAM_FIELD_SOCK_ADDR;
-  parameters.flags = UCP_EP_PARAMS_FLAGS_CLIENT_SERVER;
-  parameters.sockaddr = {address.get(), address.size()};
-  return add_endpoint(parameters);
-}
-
-Endpoint& Fabric::connect_to_self() {
-  ucp_address_t* address = nullptr;
-  std::size_t bytes = 0;
-  check(calls_.ucp_worker_get_address(worker_.get(), &address, &bytes), "tell its address");
-  ucp_ep_params_t parameters{};
-  parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS;
-  parameters.address = address;
-  Endpoint& endpoint = add_endpoint(parameters);
-  endpoint.is_own = true;
-  calls_.ucp_worker_release_address(worker_.get(), address);
   return endpoint;
 }
 
@@ -180,11 +144,9 @@ void Fabric::send(Endpoint& to, Manner manner, std::span<const u8> header, std::
   request.cb.send = finish;
   request.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
   request.flags = manner == Manner::offered ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER;
-  if (manner == Manner::hello) request.flags |= UCP_AM_SEND_FLAG_REPLY;
-  note_start(
-      calls_.ucp_am_send_nbx(to.handle, manner == Manner::hello ? hello_id : letter_id,
-                             header.data(), header.size(), data.data(), data.size(), &request),
-      transfer);
+  note_start(calls_.ucp_am_send_nbx(to.handle, letter_id, header.data(), header.size(), data.data(),
+                                    data.size(), &request),
+             transfer);
 }
 
 void Fabric::fetch(const Arrival& arrival, u8* place, bool on_gpu, Transfer& transfer) {
@@ -199,19 +161,12 @@ void Fabric::fetch(const Arrival& arrival, u8* place, bool on_gpu, Transfer& tra
              transfer);
 }
 
-template <bool is_hello>
 ucs_status_t Fabric::hear(void* fabric, const void* header, std::size_t header_bytes, void* data,
                           std::size_t bytes, const ucp_am_recv_param_t* about) {
   Fabric& self = *static_cast<Fabric*>(fabric);
-  Arrival arrival{nullptr, {static_cast<const u8*>(header), header_bytes}, {}, data, bytes};
+  Arrival arrival{{static_cast<const u8*>(header), header_bytes}, {}, data, bytes};
   if ((about->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) == 0) {
-    arrival = {nullptr, arrival.header, {static_cast<const u8*>(data), bytes}, nullptr, 0};
-  }
-  if (is_hello) {
-    if ((about->recv_attr & UCP_AM_RECV_ATTR_FIELD_REPLY_EP) == 0) return UCS_OK;
-    const auto from = std::ranges::find(self.endpoints_, about->reply_ep, &Endpoint::handle);
-    if (from == self.endpoints_.end()) return UCS_OK;
-    arrival.hello_from = &*from;
+    arrival = {arrival.header, {static_cast<const u8*>(data), bytes}, nullptr, 0};
   }
   try {
     self.handler_(arrival);

@@ -7,6 +7,7 @@
 #include <list>
 #include <memory>
 #include <span>
+#include <string>
 
 #include "net/address.hpp"
 #include "net/library.hpp"
@@ -24,14 +25,12 @@ struct Endpoint {
 enum class Transfer : u8 { done, moving, failed };
 
 enum class Manner : u8 {
-  hello,   // the receiver learns the endpoint
   eager,   // the data go along
   offered  // the receiver fetches the data into a place of its choice
 };
 
 // Valid during the handler's call.
 struct Arrival {
-  Endpoint* hello_from;  // null unless it is one
   std::span<const u8> header;
   std::span<const u8> data;
   void* offer;  // null unless it is one
@@ -42,18 +41,19 @@ class Fabric {
  public:
   using Handler = std::function<void(const Arrival&)>;
 
-  // Listens at `own`. The handler is called from within `progress`.
+  // Uses the network of `own`. The handler is called from within `progress`.
   Fabric(const Address& own, Handler handler);
   Fabric(const Fabric&) = delete;
   Fabric& operator=(const Fabric&) = delete;
   ~Fabric();
 
   bool reaches_gpu() const;
-  void stop_listening() { listener_.reset(); }
+  // UCX's own, for another fabric to connect to.
+  std::string address() const;
 
-  // One that finds nobody there is soon `broken`.
-  Endpoint& connect(const Address& address);
-  Endpoint& connect_to_self();
+  // UCX trusts these bytes, so they must come from an admitted process.
+  Endpoint& connect(const std::string& address) { return add_endpoint(address, false); }
+  Endpoint& connect_to_self() { return add_endpoint(address(), true); }
   // What is on its way fails. Not for the handler.
   void close(Endpoint& endpoint);
 
@@ -66,11 +66,9 @@ class Fabric {
   bool progress();
 
  private:
-  template <bool is_hello>
   static ucs_status_t hear(void* fabric, const void* header, std::size_t header_bytes, void* data,
                            std::size_t bytes, const ucp_am_recv_param_t* about);
-  void listen(const Address& own);
-  Endpoint& add_endpoint(ucp_ep_params_t parameters);
+  Endpoint& add_endpoint(const std::string& address, bool is_own);
 
   const Ucx& calls_ = ucx();
   Handler handler_;
@@ -79,7 +77,6 @@ class Fabric {
   std::list<Endpoint> endpoints_;
   std::shared_ptr<ucp_context> context_;
   std::shared_ptr<ucp_worker> worker_;
-  std::shared_ptr<ucp_listener> listener_;
 };
 
 }  // namespace headrace::detail::net

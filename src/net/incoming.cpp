@@ -6,10 +6,11 @@
 namespace headrace::detail::net {
 
 Incoming::Incoming(Mesh& mesh, const std::vector<u32>& senders, LinkEnds::Entrance entrance,
-                   const Announcement& announcement)
+                   const Ledger& ledger, const Announcement& announcement)
     : mesh_(mesh),
       entrance_(std::move(entrance)),
       end_(*entrance_.end),
+      ledger_(ledger),
       format_(announcement.format),
       start_(end_.produced()),
       berths_(end_.depth()),
@@ -41,7 +42,7 @@ Incoming::Berth& Incoming::admit(Lane& lane, u64 index, const WireHead& head) {
   require(is_absent ? (head.flags & (Marker::end | Marker::failure)) == 0
                     : (head.flags & Marker::any) == 0,
           "a record with unknown flags");
-  berth.head = {{head.sequence, i64(head.time_ns - epoch_ns_), head.tag, 0},
+  berth.head = {{head.sequence, i64(head.time_ns - epoch_ns_), head.tag, head.version},
                 {head.count, head.omitted, head.flags, is_absent ? 1U : 0U}};
   // Until its values are there.
   berth.transfer = Transfer::failed;
@@ -86,6 +87,12 @@ bool Incoming::publish_next() {
     mesh_.blame(lanes_[published_ % lanes_.size()].process, {"a record out of order"});
     return false;
   }
+  if (const auto ahead = i32(berth.head.header.version - version_); ahead > 0) [[unlikely]] {
+    // The sender may have heard of the decision on a change first.
+    if (version_ + ahead > ledger_.latest()) return false;
+    version_ += ahead;
+  }
+  berth.head.header.version = version_;
   if (entrance_.pool != nullptr) entrance_.reach->flush();
   end_.forward(berth.head, berth.values);
   numbering_.note(sequence);

@@ -17,7 +17,7 @@ namespace headrace::detail::net {
 class Incoming {
  public:
   Incoming(Mesh& mesh, const std::vector<u32>& senders, LinkEnds::Entrance entrance,
-           const Announcement& announcement);
+           const Ledger& ledger, const Announcement& announcement);
 
   // Throws `Violation`.
   void hear(const Envelope& envelope, const Arrival& arrival);
@@ -63,6 +63,7 @@ class Incoming {
   Mesh& mesh_;
   LinkEnds::Entrance entrance_;
   SourceEnd& end_;
+  const Ledger& ledger_;
   Format format_;
   u64 start_;
   u64 epoch_ns_ = epoch_ns();
@@ -73,6 +74,7 @@ class Incoming {
   u64 step_;                   // the least room that is worth a message at once
   u64 published_ = 0;
   u64 room_told_ = 0;
+  u64 version_ = 0;  // of the last record
   u64 least_sequence_;
   u64 sequence_limit_;  // below it, the position of a sample cannot overflow
   Numbering numbering_;

@@ -10,9 +10,8 @@ namespace headrace::detail::net {
   CALL(ucp_config_read) CALL(ucp_config_modify) CALL(ucp_config_release) CALL(ucp_init_version)   \
   CALL(ucp_cleanup) CALL(ucp_context_query) CALL(ucp_worker_create) CALL(ucp_worker_destroy)      \
   CALL(ucp_worker_progress) CALL(ucp_worker_get_address) CALL(ucp_worker_release_address)         \
-  CALL(ucp_worker_set_am_recv_handler) CALL(ucp_listener_create) CALL(ucp_listener_destroy)       \
-  CALL(ucp_ep_create) CALL(ucp_ep_close_nbx) CALL(ucp_am_send_nbx) CALL(ucp_am_recv_data_nbx)     \
-  CALL(ucp_request_free) CALL(ucs_status_string)
+  CALL(ucp_worker_set_am_recv_handler) CALL(ucp_ep_create) CALL(ucp_ep_close_nbx)                 \
+  CALL(ucp_am_send_nbx) CALL(ucp_am_recv_data_nbx) CALL(ucp_request_free) CALL(ucs_status_string)
 // clang-format on
 
 struct Ucx {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "net/admission.hpp"
 #include "net/outbox.hpp"
 #include "plan/partition.hpp"
 
@@ -25,6 +26,8 @@ class Mesh {
 
   // Those that have never been there, for people.
   std::vector<std::string> missing() const;
+  // Lines that may say why.
+  std::vector<std::string> hints() const;
   bool is_there(u32 process) const { return peers_[process].state == State::there; }
   // The first that has come to be known, here or elsewhere.
   const std::optional<std::string>& trouble() const { return trouble_; }
@@ -47,35 +50,36 @@ class Mesh {
   void say_bye();
   bool is_alone() const;
   // No transfer moves after this.
-  void close() { fabric_.reset(); }
+  void close();
 
  private:
-  enum class State : u8 { sought, there, gone };
+  // One that is admitted gets only heartbeats, until a message shows that it has admitted this one.
+  enum class State : u8 { sought, admitted, there, gone };
 
   struct Peer {
     Address address;
     State state = State::sought;
     Endpoint* endpoint = nullptr;
-    Clock::time_point next_call = {};
+    // UCX reports no death over shared memory, but the system closes this.
+    std::unique_ptr<Descriptor> socket = {};
+    bool has_hung_up = false;
     i64 silent_beats = 0;
     Outbox outbox = {};
   };
 
   void hear(const Arrival& arrival);
-  void hear_hello(Endpoint& from, std::span<const u8> header);
   void hear_from(u32 process, const Envelope& heard, const Arrival& arrival);
-  void greet(Endpoint& endpoint);
-  void call(Peer& peer, Clock::time_point now);
+  void admit(Admission::Outcome outcome);
+  void post_to(Peer& peer, const Envelope& envelope, std::string_view text = {});
   void beat();
   void note_trouble(const std::string& line);
 
   const Partition& partition_;
   u32 self_;
-  u32 fingerprint_;
   Duration peer_timeout_;
   Handler handler_;
-  std::vector<Peer> peers_;  // this process too
-  Outbox hellos_;
+  std::vector<Peer> peers_;             // this process too
+  std::optional<Admission> admission_;  // while any is sought
   std::vector<Endpoint*> to_close_;
   std::optional<std::string> trouble_;
   Clock::time_point next_beat_;

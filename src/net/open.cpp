@@ -4,6 +4,7 @@
 #include <headrace/device/backoff.hpp>
 #include <headrace/error.hpp>
 #include <mutex>
+#include <set>
 #include <thread>
 #include <utility>
 
@@ -105,11 +106,17 @@ class UcxLinks final : public Links {
   void await_others(Duration timeout, const Log& log) {
     const Clock::time_point deadline = deadline_after(timeout);
     Clock::time_point hint_due = Clock::now() + 1s;
+    std::set<std::string> told;
     std::string missing;
     while (!(missing = joined(office_->visit([&] { return session_.missing(); }), ", ")).empty()) {
+      const std::vector<std::string> hints = office_->visit([&] { return session_.hints(); });
       if (Clock::now() >= deadline) {
         throw Error("no word from " + missing + " in " + seconds_text(timeout) +
-                    "; start each process, or raise `connect_timeout`");
+                    (hints.empty() ? "; start each process, or raise `connect_timeout`"
+                                   : "; " + joined(hints, "; ")));
+      }
+      for (const std::string& hint : hints) {
+        if (told.insert(hint).second) log(hint);
       }
       if (Clock::now() >= hint_due) {
         log("waiting for " + missing);
@@ -132,11 +139,19 @@ class UcxLinks final : public Links {
   }
 
   void start(LinkEnds ends) override {
+    ledger_ = ends.ledger;
+    voter_.emplace("headrace-set", [office = office_, ledger = ledger_, fate = ends.fate] {
+      office->session.changes().serve(*ledger, *fate);
+    });
     office_->visit([&] {
       session_.take_ends(std::move(ends));
       office_->has_new_ends = true;
     });
     until([&] { return session_.has_begun(); });
+  }
+
+  u64 set(const SettingsByNode& settings_by_node, Duration timeout) override {
+    return session_.changes().set(*ledger_, settings_by_node, timeout);
   }
 
   void note_answered(u32 crossing, u64 count) override { session_.note_answered(crossing, count); }
@@ -148,8 +163,10 @@ class UcxLinks final : public Links {
     if (office_->is_leaving) return {};
     office_->failure = failure;
     office_->is_leaving = true;
-    if (thread_.join_until(deadline_after(stop_grace))) return session_.verdict();
-    return still_busy("UCX");
+    const Clock::time_point deadline = deadline_after(stop_grace);
+    if (!thread_.join_until(deadline)) return still_busy("UCX");
+    if (voter_ && !voter_->join_until(deadline)) return still_busy("a change of parameters");
+    return session_.verdict();
   }
 
  private:
@@ -164,6 +181,8 @@ class UcxLinks final : public Links {
   std::shared_ptr<Office> office_;
   Session& session_;
   Background thread_;
+  std::shared_ptr<Ledger> ledger_;  // these two from the start on
+  std::optional<Background> voter_;
 };
 
 }  // namespace

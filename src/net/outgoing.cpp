@@ -52,13 +52,14 @@ void Outgoing::send(const Collected& record, Lane& lane) {
   const Header& header = record.header;
   const bool is_absent = (record.flags & Marker::absent) != 0;
   const std::span values = record.values.first(is_absent ? 0 : record.values.size());
+  version_ = std::max(version_, header.version);
   const WireHead head{header.sequence,
                       u64(header.timestamp_ns) + epoch_ns_,
                       header.tag,
                       u32(values.size() / element_bytes_),
                       u32(std::min<u64>(record.omitted, ~u32{0})),
                       record.flags,
-                      0};
+                      u32(version_)};
   numbering_.note(header.sequence);
   const u64 bytes = sizeof head + values.size();
   if (lane.batch.size() + bytes > max_batch_bytes) send_batch(lane);

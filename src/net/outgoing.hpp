@@ -54,6 +54,7 @@ class Outgoing {
   Numbering numbering_;
   const Collected* next_ = nullptr;  // taken from the ring, and not yet sent
   u64 sent_ = 0;
+  u64 version_ = 0;  // it never falls, so all receivers change at one record
   bool has_ended_ = false;
   bool has_failed_ = false;
   std::atomic<u64> answered_ = 0;

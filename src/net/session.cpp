@@ -64,6 +64,10 @@ std::optional<Announcement> Session::announcement(u32 index) const {
   if (!heard_.contains(index) || heard_.at(index).size() < crossing.senders.size()) return {};
   const auto& [first_sender, first] = *heard_.at(index).begin();
   for (const auto& [sender, other] : heard_.at(index)) {
+    if (const auto differs = difference(first.terms, mesh_.name_of(first_sender), other.terms,
+                                        mesh_.name_of(sender))) {
+      throw InputError(*differs + "; give both the same files");
+    }
     if (encoded(other) == encoded(first)) continue;
     throw InputError(crossing.name + ": " + mesh_.name_of(first_sender) + " sends " +
                      first.format.text() + ", but " + mesh_.name_of(sender) + " sends " +
@@ -77,7 +81,7 @@ void Session::take_ends(LinkEnds ends) {
   for (const LinkEnds::Entrance& entrance : ends_.entrances) {
     const u32 index = entrance.crossing;
     incoming_.try_emplace(index, mesh_, partition_.crossings[index].senders, entrance,
-                          heard_.at(index).begin()->second);
+                          *ends_.ledger, heard_.at(index).begin()->second);
   }
   for (const auto& [index, end] : ends_.exits) {
     outgoing_.try_emplace(index, mesh_, index, partition_.crossings[index].receivers, end,
@@ -104,6 +108,10 @@ void Session::hear(const Envelope& envelope, const Arrival& arrival) {
     case Kind::end: return stream_in(incoming_).hear(envelope, arrival);
     case Kind::progress: return stream_in(outgoing_).hear_progress(envelope);
     case Kind::announcement: return hear_announcement(envelope, arrival.data);
+    case Kind::proposal:
+    case Kind::vote:
+    case Kind::decision:
+    case Kind::enacted: return changes_.hear(envelope, arrival.data);
     case Kind::ready: ready_[envelope.from] = true; return;
     case Kind::stop:
       require(ends_.stop_sources != nullptr, "a stop before the start");
@@ -127,6 +135,7 @@ void Session::hear_announcement(const Envelope& envelope, std::span<const u8> by
 bool Session::turn() {
   bool moved = mesh_.fabric().progress();
   if (has_begun_) {
+    changes_.send();
     for (auto& [index, stream] : incoming_) moved |= stream.pump();
     for (auto& [index, stream] : outgoing_) moved |= stream.pump();
   }
@@ -142,6 +151,7 @@ void Session::tick(Clock::time_point now) {
   const bool reports_all = ++ticks_ % ticks_between_reports == 0;
   for (auto& [index, stream] : incoming_) stream.report(reports_all);
   settle();
+  changes_.note_departures();
   watch();
 }
 
@@ -193,6 +203,7 @@ void Session::ask_to_stop() {
 
 void Session::say_bye(const std::string& failure) {
   if (has_begun_) {
+    changes_.send();
     for (auto& [index, stream] : incoming_) stream.report(true);
     settle();
   }
@@ -206,6 +217,7 @@ void Session::say_bye(const std::string& failure) {
 }
 
 void Session::close() {
+  changes_.close();
   mesh_.close();
   for (const auto& [index, end] : std::exchange(ends_.exits, {})) {
     if (outgoing_.contains(index) && outgoing_.at(index).lends()) keep_for_ever(end);

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "net/changes.hpp"
 #include "net/incoming.hpp"
 #include "net/outgoing.hpp"
 #include "run/nodes.hpp"
@@ -22,6 +23,7 @@ class Session {
 
   // The steps of setting up. Those that ask throw `Error` once there is trouble.
   std::vector<std::string> missing() const;
+  std::vector<std::string> hints() const { return mesh_.hints(); }
   void announce(u32 crossing, const Announcement& announcement);
   std::optional<Announcement> announcement(u32 index) const;
   bool reaches_gpu() { return mesh_.fabric().reaches_gpu(); }
@@ -33,6 +35,7 @@ class Session {
   void note_answered(u32 crossing, u64 count) { incoming_.at(crossing).note_answered(count); }
   u64 answered(u32 crossing) const;
   bool is_done() const { return is_done_; }
+  Changes& changes() { return changes_; }
 
   void ask_to_stop();
   // `failure` is this process's own, if it has one.
@@ -61,6 +64,7 @@ class Session {
   std::map<u32, Incoming> incoming_;
   LinkEnds ends_;
   Mesh mesh_;
+  Changes changes_{partition_, mesh_};
 
   std::vector<bool> ready_;  // by process
   bool has_begun_ = false;

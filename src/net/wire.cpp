@@ -6,9 +6,45 @@
 #include "io/wall_clock.hpp"
 
 namespace headrace::detail::net {
+namespace {
+
+std::string stored_terms(const Terms& terms) {
+  std::string bytes = stored(u32(terms.size()));
+  for (const auto& [subject, value] : terms) {
+    bytes += stored(u32(subject.size())) + subject + stored(u32(value.size())) + value;
+  }
+  return bytes;
+}
+
+Terms take_terms(StoredFields& fields) {
+  Terms terms;
+  for (auto left = fields.take<u32>(); left != 0; --left) {
+    const std::string subject(fields.take(fields.take<u32>()));
+    fields.require(terms.empty() || terms.rbegin()->first < subject);
+    terms[subject] = fields.take(fields.take<u32>());
+  }
+  return terms;
+}
+
+}  // namespace
+
+std::string encoded(const Card& card) {
+  return stored(card.process) + stored_terms(card.terms) + stored(u32(card.address.size())) +
+         card.address;
+}
+
+Card card_in(std::string_view bytes) {
+  StoredFields fields(bytes, [](const std::string& /*excess*/) {
+    throw Violation{"a description of itself that makes no sense"};
+  });
+  Card card{fields.take<u32>(), take_terms(fields), std::string(fields.take(fields.take<u32>()))};
+  fields.require(fields.are_done() && !card.address.empty());
+  return card;
+}
 
 std::string encoded(const Announcement& announcement) {
-  std::string bytes = stored(announcement.format) + stored(announcement.first_sequence);
+  std::string bytes = stored(announcement.format) + stored(announcement.first_sequence) +
+                      stored_terms(announcement.terms);
   for (const Windowing& cut : announcement.cuts) {
     bytes += stored(cut.first_sequence) + stored(cut.size) + stored(cut.length) + stored(cut.hop);
   }
@@ -20,7 +56,7 @@ Announcement announcement_in(std::span<const u8> bytes) {
                       [](const std::string& /*excess*/) {
                         throw Violation{"a stream's description that makes no sense"};
                       });
-  Announcement announcement{fields.take_format(), fields.take<u64>(), {}};
+  Announcement announcement{fields.take_format(), fields.take<u64>(), {}, take_terms(fields)};
   while (!fields.are_done()) {
     const Windowing cut{fields.take<u64>(), fields.take<u32>(), fields.take<u32>(),
                         fields.take<u32>()};

@@ -1,8 +1,7 @@
 // The bytes that processes exchange, which docs/scaling.md lists. Numbers are little-endian. Any
-// change is a new version, and a `Hello` keeps its first two fields for ever.
+// change is a new version.
 #pragma once
 
-#include <array>
 #include <bit>
 #include <cstring>
 #include <span>
@@ -12,14 +11,13 @@
 
 namespace headrace::detail::net {
 
-inline constexpr u32 wire_version = 1;
+inline constexpr u32 wire_version = 2;
 
-// The first message each way. It is the header of an active message of its own kind.
-struct Hello {
-  std::array<char, 8> magic{'h', 'e', 'a', 'd', 'r', 'a', 'c', 'e'};
-  u32 version = wire_version;
-  u32 fingerprint = 0;  // of the pipeline
+// What a process tells another that has proved the key.
+struct Card {
   u32 process = 0;
+  Terms terms;          // of the pipeline
+  std::string address;  // of its fabric
 };
 
 enum class Kind : u8 {
@@ -34,9 +32,14 @@ enum class Kind : u8 {
   trouble = 8,       // the data are a line that says why the run fails
   bye = 9,
   bye_heard = 10,
+  // Of the change of parameters that its asker numbers `index`. See net/changes.hpp.
+  proposal = 11,  // the data are a timeout and the settings
+  vote = 12,      // with a flag, the data say why not; `answered` is an old version that is in use
+  decision = 13,  // the flag says yes; `answered` is the greatest of the votes'
+  enacted = 14,   // `answered` is the new version
 };
 
-// The header of every other message. It counts only the records between its two processes.
+// The header of every active message. It counts only the records between its two processes.
 struct Envelope {
   Kind kind = Kind::heartbeat;
   u8 from = 0;
@@ -53,10 +56,10 @@ struct WireHead {
   u32 count;
   u32 omitted;
   u32 flags;
-  u32 spare;
+  u32 version;  // its low half
 };
 
-static_assert(sizeof(Hello) == 20 && sizeof(Envelope) == 24 && sizeof(WireHead) == 40 &&
+static_assert(sizeof(Envelope) == 24 && sizeof(WireHead) == 40 &&
               std::endian::native == std::endian::little);
 static_assert(Marker::absent == 1U << 29 && Marker::given_up == 1U << 28);
 
@@ -91,8 +94,10 @@ T take(std::span<const u8>& bytes) {
 }
 
 std::string encoded(const Announcement& announcement);
-// Throws `Violation`.
+std::string encoded(const Card& card);
+// Both throw `Violation`.
 Announcement announcement_in(std::span<const u8> bytes);
+Card card_in(std::string_view bytes);
 
 // Another process's line, made fit to be printed.
 std::string line_in(std::span<const u8> bytes);

@@ -7,7 +7,7 @@
 
 #include "plan/graph.hpp"
 #include "plan/processes.hpp"
-#include "plan/text.hpp"
+#include "plan/settings.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -151,25 +151,34 @@ class Cutter {
     }
   }
 
+  // Processes and crossings go by number, so the order counts too.
   void write_terms() {
-    std::string& terms = part_.terms;
-    for (const Graph::Process& process : whole_.processes) terms += process.name + "\n";
+    Terms& terms = part_.terms;
+    std::vector<std::string> names;
+    for (const Graph::Process& process : whole_.processes) names.push_back(process.name);
+    terms["the list of processes"] = term_for(joined(names, ", "));
+    std::string order;
     for (const Graph::Vertex* vertex : order_) {
       const Place& place = places_[vertex->name];
-      terms += vertex->name + " " + vertex->type;
-      for (const u32 process : place.processes) terms += " " + number_text(process);
+      std::vector<std::string> hosts;
+      for (const u32 process : place.processes) hosts.push_back(names[process]);
+      std::ranges::sort(hosts);
+      terms["node " + vertex->name] = vertex->type + " on " + joined(hosts, "+");
+      order += vertex->name + "\n";
       for (const auto& [key, value] : vertex->settings) {
-        if (place.processes.size() > 1) terms += " " + key + "=" + value.text();
+        if (hosts.size() == 1) break;
+        terms["setting " + vertex->name + "." + canonical(key)] = term_for(value.text());
       }
       for (const Graph::Edge* edge : place.out) {
         const ConnectionOptions& options = edge->options;
-        terms += "\n" + name_of(*edge);
-        for (const u32 number : {u32(options.policy), options.window, options.overlap}) {
-          terms += " " + number_text(number);
-        }
+        constexpr std::array policies{"block", "drop", "latest"};
+        terms["connection " + name_of(*edge)] = policies.at(u32(options.policy)) +
+                                                (" with window " + number_text(options.window)) +
+                                                " and overlap " + number_text(options.overlap);
+        order += name_of(*edge) + "\n";
       }
-      terms += "\n";
     }
+    terms["the order of nodes and connections"] = term_for(order);
   }
 
   const Graph& whole_;

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "plan/terms.hpp"
+
 namespace headrace::detail {
 
 // A stream between processes. Connections that would carry the same records share one.
@@ -27,9 +29,8 @@ struct Partition {
   // With a source or a sink for each crossing. All processes set their nodes up in one order, so
   // none waits for a stream's type from another that waits for it.
   Graph graph;
-  // What the processes must agree on, as text. The settings of a node that one runs alone are its
-  // own affair.
-  std::string terms;
+  // The settings of a node that one process runs alone are its own affair.
+  Terms terms;
 
   // Whether this process has counted the records that it receives there.
   bool comes_back(u32 crossing) const;

@@ -28,28 +28,49 @@ Ledger::Ledger(std::shared_ptr<Rig> rig)
     has_partner_.push_back(std::ranges::count_if(plan_.network.nodes, is_fellow_source) > 1);
     if (plan_.roles[role].inlets.empty()) next_sequences_[role] = 0;
     if (!plan_.is_staged(plan_.roles[role])) continue;
+    books_[role].is_behind_link = std::ranges::any_of(
+        plan_.network.nodes,
+        [&](const NetworkNode& node) { return node.link && is_fellow_source(node); });
     books_[role].entries.resize(rig_->floor.wirings[role].snapshot_count);
     books_[role].entries[0] = write(role, 0, {}, 0);
     books_[role].entries[0].used = true;
   }
 }
 
-Ledger::Values Ledger::changed_values(
-    const std::map<std::string, Settings>& settings_by_node) const {
+u32 Ledger::stage_named(const std::string& name) const {
   const std::vector<NetworkNode>& nodes = plan_.network.nodes;
+  const auto node = std::ranges::find(nodes, name, &NetworkNode::name);
+  if (node != nodes.end() && node->kind == NetworkNode::Kind::stage) return node - nodes.begin();
+  std::vector<std::string> stages;
+  for (const NetworkNode& other : nodes) {
+    if (other.kind == NetworkNode::Kind::stage) stages.push_back(other.name);
+  }
+  throw InputError(in_quotes(name) + " is not a stage of this run" + suggestion(name, stages));
+}
+
+SettingsByNode Ledger::with_files_read(SettingsByNode settings_by_node) const {
+  for (auto& entry : settings_by_node) {
+    const BoundStage& stage = plan_.network.nodes[stage_named(entry.first)].stage;
+    BoundStage listening = stage;
+    listening.load_array = [&](const auto& vertex, const Parameter& parameter, const Value& name) {
+      LoadedArray loaded = stage.load_array(vertex, parameter, name);
+      for (auto& [key, value] : entry.second) {
+        if (canonical(key) == parameter.name) value = loaded.numbers;
+      }
+      return loaded;
+    };
+    rebind(listening, stage.values, Settings(entry.second));
+  }
+  return settings_by_node;
+}
+
+Ledger::Values Ledger::changed_values(const SettingsByNode& settings_by_node) const {
   Values changed;
   for (const auto& [name, settings] : settings_by_node) {
-    const auto node = std::ranges::find(nodes, name, &NetworkNode::name);
-    if (node == nodes.end() || node->kind != NetworkNode::Kind::stage) {
-      std::vector<std::string> stages;
-      for (const NetworkNode& other : nodes) {
-        if (other.kind == NetworkNode::Kind::stage) stages.push_back(other.name);
-      }
-      throw InputError(in_quotes(name) + " is not a stage of this run" + suggestion(name, stages));
-    }
-    const auto index = u32(node - nodes.begin());
-    StageValues values = rebind(node->stage, values_[index], settings);
-    check_change(plan_.network, *node, values);
+    const u32 index = stage_named(name);
+    const NetworkNode& node = plan_.network.nodes[index];
+    StageValues values = rebind(node.stage, values_[index], settings);
+    check_change(plan_.network, node, values);
     for (const RolePlan& role : plan_.roles) {
       if (std::ranges::count(role.nodes, index) != 0) check_shares(plan_, role, index, values);
     }
@@ -58,16 +79,17 @@ Ledger::Values Ledger::changed_values(
   return changed;
 }
 
-u64 Ledger::set(const std::map<std::string, Settings>& settings_by_node, Duration timeout,
+u64 Ledger::set(const SettingsByNode& settings_by_node, Duration timeout,
                 const std::function<bool()>& has_ended) {
-  const Clock::time_point deadline = deadline_after(timeout);
-  const std::scoped_lock one_at_a_time(setting_);
-  Values changed = changed_values(settings_by_node);
-  const u64 version = latest_ + 1;
+  return enact(draft(settings_by_node, timeout, has_ended), never);
+}
 
-  std::map<u32, u32> places;  // by role
+Ledger::Draft Ledger::draft(const SettingsByNode& settings_by_node, Duration timeout,
+                            const std::function<bool()>& has_ended) {
+  const Clock::time_point deadline = deadline_after(timeout);
+  Draft draft{std::unique_lock(setting_), changed_values(settings_by_node)};
   for (u32 role = 0; role < plan_.roles.size(); ++role) {
-    const auto is_changed = [&](u32 node) { return changed.contains(node); };
+    const auto is_changed = [&](u32 node) { return draft.changed.contains(node); };
     if (std::ranges::none_of(plan_.roles[role].nodes, is_changed)) continue;
     std::optional<u32> place;
     while (!(place = free_entry(role))) {
@@ -77,27 +99,43 @@ u64 Ledger::set(const std::map<std::string, Settings>& settings_by_node, Duratio
       }
       std::this_thread::sleep_for(std::chrono::microseconds(50));
     }
-    places[role] = *place;
+    draft.places[role] = *place;
   }
+  for (const auto& [role, place] : draft.places) {
+    draft.entries[role] = write(role, place, draft.changed, latest_ + 1);
+  }
+  return draft;
+}
 
-  // A version's word is written last, so a failed copy leaves none that a later version would find.
-  std::map<u32, Entry> entries;
-  for (const auto& [role, place] : places) entries[role] = write(role, place, changed, version);
-  for (const auto& [role, place] : places) {
+// A version's word is written only now, so a void draft leaves none that a later version would
+// find.
+u64 Ledger::enact(Draft draft, u64 in_use) {
+  const u64 version = latest_ + 1;
+  for (const auto& [role, place] : draft.places) {
     const Wiring& wiring = rig_->floor.wirings[role];
     rig_->space(plan_.roles[role]).write_word(const_cast<u64*>(wiring.versions) + place, version);
   }
-  for (auto& [node, values] : changed) values_[node] = std::move(values);
+  for (auto& [node, values] : draft.changed) values_[node] = std::move(values);
 
   const std::scoped_lock lock(mutex_);
-  for (const auto& [role, place] : places) {
+  for (const auto& [role, place] : draft.places) {
     Book& book = books_[role];
     book.entries[std::exchange(book.current, place)].until = version;
-    book.entries[place] = std::move(entries[role]);
+    book.entries[place] = std::move(draft.entries[role]);
+    book.entries[place].used = book.is_behind_link;
   }
-  prepare_schedules();
+  // Every process has gone on to the version before this, so no source can begin an earlier one.
+  for (Book& book : books_) {
+    for (Entry& entry : book.entries) entry.used &= entry.from <= in_use || entry.until >= version;
+  }
+  prepare_schedules(version);
   latest_.store(version, std::memory_order_release);
   return version;
+}
+
+u64 Ledger::last_superseded_in_use() {
+  const std::scoped_lock lock(mutex_);
+  return last_given_[last_given_[1] < latest_ ? 1 : 0];
 }
 
 // Acquires the earlier snapshots from each team's `store_after_reads`.
@@ -211,8 +249,8 @@ const u8* Ledger::upload(u32 role, Entry& entry, const std::shared_ptr<const voi
 }
 
 // Drops the turns that every source has passed, and makes room for the next, so that `stamp`
-// allocates nothing.
-void Ledger::prepare_schedules() {
+// allocates nothing. A link may yet bring each of the versions since the last turn.
+void Ledger::prepare_schedules(u64 version) {
   std::vector<u64> slowest(schedules_.size(), never);
   for (u32 role = 0; role < plan_.roles.size(); ++role) {
     u64& sequence = slowest[component_of(role)];
@@ -222,16 +260,16 @@ void Ledger::prepare_schedules() {
     std::vector<Turn>& turns = schedules_[component].turns;
     const auto later = std::ranges::upper_bound(turns, slowest[component], {}, &Turn::sequence);
     if (later != turns.begin()) turns.erase(turns.begin(), later - 1);
-    turns.reserve(std::bit_ceil(turns.size() + 1));
+    turns.reserve(
+        std::bit_ceil(turns.size() + std::min<u64>(version - turns.back().version, max_snapshots)));
   }
 }
 
 u64 Ledger::stamp(u32 source, u64 sequence, std::vector<Reading>& readings) noexcept {
   const std::scoped_lock lock(mutex_);
   const u32 component = component_of(source);
-  Schedule& schedule = schedules_[component];
-  if (sequence >= schedule.frontier && schedule.turns.back().version != latest_) {
-    schedule.turns.push_back({sequence, latest_});
+  if (schedules_[component].turns_to(latest_, sequence)) {
+    if (last_given_[1] != latest_) last_given_ = {last_given_[1], latest_};
     for (u32 role = 0; role < books_.size(); ++role) {
       Book& book = books_[role];
       if (!book.entries.empty() && component_of(role) == component) {
@@ -239,6 +277,13 @@ u64 Ledger::stamp(u32 source, u64 sequence, std::vector<Reading>& readings) noex
       }
     }
   }
+  return look_up(source, sequence, latest_, readings);
+}
+
+// The first source to reach a sequence number decides its version.
+u64 Ledger::look_up(u32 source, u64 sequence, u64 offered, std::vector<Reading>& readings) {
+  Schedule& schedule = schedules_[component_of(source)];
+  if (schedule.turns_to(offered, sequence)) schedule.turns.push_back({sequence, offered});
   schedule.frontier = std::max(schedule.frontier, sequence + 1);
   next_sequences_[source] = sequence;
   const u64 version =

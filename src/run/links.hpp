@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <headrace/status.hpp>
 #include <map>
 #include <memory>
 #include <optional>
@@ -10,10 +11,13 @@
 
 #include "backend/reach.hpp"
 #include "plan/network.hpp"
+#include "plan/packed.hpp"
+#include "plan/terms.hpp"
 
 namespace headrace::detail {
 
 class Fate;
+class Ledger;
 class SinkEnd;
 class SourceEnd;
 
@@ -22,6 +26,7 @@ struct Announcement {
   Format format;
   u64 first_sequence = 0;
   std::vector<Windowing> cuts;
+  Terms terms = {};  // of the shared stages that make it
 };
 
 struct LinkEnds {
@@ -39,6 +44,7 @@ struct LinkEnds {
   std::vector<Entrance> entrances;
   std::map<u32, std::shared_ptr<SinkEnd>> exits;  // by crossing
   std::shared_ptr<Fate> fate;
+  std::shared_ptr<Ledger> ledger;
   // Closes the process's own sources. False if none was open.
   std::function<bool()> stop_sources;
   u32 spins = 0;
@@ -61,6 +67,8 @@ class Links {
   virtual void note_answered(u32 crossing, u64 count) = 0;
   virtual u64 answered(u32 crossing) const = 0;
   virtual bool are_done() const = 0;
+  // See `Run::set`. Every process that runs one of these stages changes it.
+  virtual u64 set(const SettingsByNode& settings_by_node, Duration timeout) = 0;
 
   // Has the other processes close their sources.
   virtual void ask_to_stop() noexcept = 0;

@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 from ports import free_port
-from support import FileCase
+from support import FileCase, read_until
 
 NAMES = ("front", "left", "right")
 LOOPBACK = {"UCX_NET_DEVICES": "lo", "UCX_TLS": "tcp,sm,self"}
@@ -43,11 +43,18 @@ class ProcessCase(FileCase):
 
     @property
     def environment(self):
-        return os.environ | LOOPBACK | HOOKS | {"UCX_TLS": self.transports}
+        own = {"UCX_TLS": self.transports, "HEADRACE_KEY_FILE": str(self.folder / "key")}
+        return os.environ | LOOPBACK | HOOKS | own
 
-    def start_as(self, name, *flags, file="p.toml"):
+    def start_as(self, name, *flags, file="p.toml", **variables):
         flags = ("--process", name, "--budget", 1 if self.backend == "cpu" else 30, *flags)
-        return self.start(file, *flags, command="run", env=self.environment)
+        return self.start(file, *flags, command="run", env=self.environment | variables)
+
+    def start_and_await(self, name):
+        process = self.start_as(name)
+        said = read_until(process.stderr.fileno(), lambda text: b"\n" in text).decode()
+        self.assertRegex(said, r"waiting for process \w+ at 127\.0\.0\.1:")
+        return process
 
     def start_all(self, *flags, names=NAMES):
         return {name: self.start_as(name, *flags) for name in names}

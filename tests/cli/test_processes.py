@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from processes import NAMES, ProcessCase, noise
-from support import BINARY, PATIENCE, ROOT, OnGpu, read_until
+from support import BINARY, PATIENCE, ROOT, OnGpu
 
 
 class SameOutput(ProcessCase):
@@ -81,12 +81,6 @@ class Starting(ProcessCase):
             self.assertEqual([outcome.status for outcome in outcomes.values()], [0, 0, 0])
             self.assertEqual(outcomes["front"].out, expected)
 
-    def start_and_await(self, name):
-        process = self.start_as(name)
-        said = read_until(process.stderr.fileno(), lambda text: b"\n" in text).decode()
-        self.assertRegex(said, r"waiting for process \w+ at 127\.0\.0\.1:")
-        return process
-
     def test_one_that_comes_early_says_for_whom_it_waits_and_listens_only_on_its_address(self):
         self.lay_out(find="height = 5")
         right = self.start_and_await("right")
@@ -100,15 +94,6 @@ class Starting(ProcessCase):
         self.assertEqual({address[:8] for address in listening}, {"0100007F"})
         right.send_signal(signal.SIGCONT)
         outcomes = self.finish_all(self.start_all(names=NAMES[:2]) | {"right": right})
-        self.assertEqual(outcomes["front"].out, self.alone())
-
-    def test_a_stranger_s_call_does_no_harm(self):
-        self.lay_out(find="height = 5")
-        front = self.start_and_await("front")
-        for words in b"", b"GET / HTTP/1.0\r\n\r\n":
-            with socket.create_connection(("127.0.0.1", self.ports["front"])) as call:
-                call.sendall(words)
-        outcomes = self.finish_all({"front": front} | self.start_all(names=NAMES[1:]))
         self.assertEqual(outcomes["front"].out, self.alone())
 
     def test_ctrl_c_ends_the_wait(self):
@@ -135,7 +120,7 @@ class Starting(ProcessCase):
             "left": self.start_as("left", file="other.toml"),
         }
         for outcome in self.finish_all(processes).values():
-            self.assert_fails(outcome, 1, "another pipeline")
+            self.assert_fails(outcome, 1, "another pipeline", "connection card -> find")
 
     def test_a_type_that_the_far_stage_does_not_take_fails_both_ends(self):
         self.save(np.zeros((2, 4, 4), "<i2"))

@@ -5,7 +5,8 @@ headrace_add_tests(graphs_tests
   wraps_test.cpp)
 target_sources(graphs_tests PRIVATE compile_test.cpp)
 if(TARGET headrace_net)
-  target_sources(graphs_tests PRIVATE crew.cpp processes_test.cpp rogue_test.cpp)
+  target_sources(graphs_tests PRIVATE crew.cpp processes_test.cpp rogue_test.cpp handshake_test.cpp
+    shared_changes_test.cpp)
   target_include_directories(graphs_tests PRIVATE ${PROJECT_SOURCE_DIR}/bench/links)
   target_include_directories(graphs_tests SYSTEM PRIVATE ${HEADRACE_UCX_HEADERS})
 endif()

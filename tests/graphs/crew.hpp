@@ -16,17 +16,26 @@ class Crew {
  public:
   Crew(const Pipeline& pipeline, const RunOptions& options);
 
+  const Run& run_of(const std::string& process) const;
   // Once the front has stopped. Throws what a process has thrown.
-  Counters counters_of(const std::string& process) { return others_.at(process).get(); }
+  Counters counters_of(const std::string& process) { return others_.at(process).counters.get(); }
 
  private:
-  std::map<std::string, std::future<Counters>> others_;
+  struct Member {
+    std::shared_future<std::shared_ptr<Run>> run;
+    std::future<Counters> counters;
+  };
+
+  static std::map<std::string, Member> start_others(const Pipeline& pipeline,
+                                                    const RunOptions& options);
+
+  std::map<std::string, Member> others_;
 
  public:
   Flow front;
 };
 
-// Keeps UCX on loopback.
+// Keeps UCX on loopback, and the key in a temporary folder.
 void set_up_links();
 
 }  // namespace headrace::test

@@ -8,9 +8,8 @@
 namespace headrace::test {
 namespace {
 
-using detail::net::Address, detail::net::Arrival, detail::net::Endpoint, detail::net::Envelope,
-    detail::net::Fabric, detail::net::Hello, detail::net::Kind, detail::net::Manner,
-    detail::net::Mesh, detail::net::Outbox, detail::net::Transfer, detail::net::WireHead;
+using detail::net::Arrival, detail::net::Envelope, detail::net::Kind, detail::net::Manner,
+    detail::net::Mesh, detail::net::Outbox, detail::net::WireHead;
 
 // Stands for "left", which sends records of 4 words to the front's "out". It keeps the rules until
 // the run has begun.
@@ -55,20 +54,6 @@ class Rogue : public testing::Test {
     EXPECT_THAT([&] { front_.get(); }, testing::ThrowsMessage<Error>(testing::HasSubstr(words)));
   }
 
-  // Says this in place of its hello.
-  void greet(Hello hello) {
-    Transfer transfer{};
-    Fabric fabric(Address(part_.processes[1]), [](const Arrival& /*arrival*/) {});
-    for (Endpoint* front = nullptr; front_.wait_for(1ms) != std::future_status::ready;) {
-      if (front == nullptr || front->broken) {
-        if (front != nullptr) fabric.close(*front);
-        front = &fabric.connect(Address(part_.processes[0]));
-        fabric.send(*front, Manner::hello, bytes_of(hello), {}, transfer);
-      }
-      fabric.progress();
-    }
-  }
-
   Mesh& mesh() { return mesh_.value(); }
 
   static constexpr WireHead good{0, 0, 0, 4, 0, 0, 0};
@@ -92,11 +77,6 @@ class Rogue : public testing::Test {
   std::optional<Mesh> mesh_;
   bool has_room_ = false;
 };
-
-TEST_F(Rogue, of_a_later_release_is_told_apart) {
-  greet({.version = 2, .process = 1});
-  expect_error("speaks wire version 2, and this one version 1");
-}
 
 TEST_F(Rogue, may_not_describe_its_stream_with_nonsense) {
   join();

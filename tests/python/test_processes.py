@@ -1,5 +1,6 @@
 import os
 import sys
+import tempfile
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
@@ -17,6 +18,8 @@ from ports import free_port
 @mock.patch.dict(os.environ, UCX_NET_DEVICES="lo", UCX_TLS="tcp,sm,self")
 class Processes(unittest.TestCase):
     def setUp(self):
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        self.enterContext(mock.patch.dict(os.environ, HEADRACE_KEY_FILE=f"{folder}/key"))
         self.pipeline = pipeline = headrace.Pipeline()
         near, far = (
             pipeline.add_process(name, f"127.0.0.1:{free_port()}") for name in ("near", "far")
@@ -43,6 +46,17 @@ class Processes(unittest.TestCase):
                 results = [(result.sequence, result.values[0]) for result in run.reader()]
             self.assertTrue(feeding.result(PATIENCE))
         self.assertEqual(results, [(number, number + 1) for number in range(20)])
+
+    def test_either_process_changes_a_shared_stage_in_both(self):
+        with ThreadPoolExecutor() as pool:
+            near, far = pool.map(self.start, ("near", "far"))
+        with near, far:
+            for version, asked in enumerate((near, far), 1):
+                self.assertEqual(asked.set("add", amount=10 * version), version)
+                for _ in range(4):
+                    near.writer().push(np.zeros(4), timeout=PATIENCE)
+                    result = far.reader().take(PATIENCE)
+                    self.assertEqual((result.version, result.values[0]), (version, 10 * version))
 
     def test_a_process_that_never_comes_is_named(self):
         with self.assertRaisesRegex(headrace.Error, "no word from process far"):
