@@ -21,7 +21,7 @@ add_library(headrace_set_up OBJECT
   plan/bound_stage.cpp plan/division.cpp plan/graph.cpp plan/needs.cpp plan/network.cpp
   plan/partition.cpp plan/plan.cpp plan/processes.cpp plan/record_type.cpp plan/rings.cpp
   plan/roles.cpp plan/room.cpp plan/settings.cpp plan/syntax.cpp plan/teams.cpp plan/text.cpp
-  plan/value.cpp plan/packed.cpp
+  plan/value.cpp plan/packed.cpp plan/terms.cpp
   doctor/examination.cpp doctor/findings.cpp
   remote/attendant.cpp remote/counters_json.cpp remote/protocol.cpp remote/remote_run.cpp
   report/chart.cpp report/frame_figure.cpp report/latency_figure.cpp report/markup.cpp
@@ -69,18 +69,21 @@ if(HEADRACE_HAS_CUDA)
   list(APPEND parts headrace_cuda)
 endif()
 
-# Headers only: the library is loaded at run time.
+# Headers only: the libraries are loaded at run time.
 if(HEADRACE_UCX)
   find_path(HEADRACE_UCX_HEADERS ucp/api/ucp.h)
+  find_path(HEADRACE_SODIUM_HEADERS sodium.h)
 endif()
-if(HEADRACE_UCX AND HEADRACE_UCX_HEADERS)
-  add_library(headrace_net OBJECT net/address.cpp net/fabric.cpp net/incoming.cpp net/library.cpp
-    net/mesh.cpp net/open.cpp net/outgoing.cpp net/session.cpp net/wire.cpp)
-  target_include_directories(headrace_net SYSTEM PUBLIC ${HEADRACE_UCX_HEADERS})
+if(HEADRACE_UCX AND HEADRACE_UCX_HEADERS AND HEADRACE_SODIUM_HEADERS)
+  add_library(headrace_net OBJECT net/address.cpp net/admission.cpp net/changes.cpp net/fabric.cpp
+    net/handshake.cpp net/incoming.cpp net/key.cpp net/library.cpp net/mesh.cpp net/open.cpp
+    net/outgoing.cpp net/session.cpp net/wire.cpp)
+  target_include_directories(headrace_net SYSTEM PUBLIC ${HEADRACE_UCX_HEADERS}
+    PRIVATE ${HEADRACE_SODIUM_HEADERS})
   target_sources(headrace PRIVATE $<TARGET_OBJECTS:headrace_net>)
   list(APPEND parts headrace_net)
 else()
-  message(STATUS "Headrace: this build joins no other process, which needs UCX and HEADRACE_UCX")
+  message(STATUS "Headrace: this build joins no other process, which needs UCX, libsodium and HEADRACE_UCX")
   target_sources(headrace PRIVATE net/absent.cpp)
 endif()
 

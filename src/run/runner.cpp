@@ -138,6 +138,7 @@ void Runner::start_links(Cores& cores) {
     return was_open;
   };
   link_ends_.fate = fate_;
+  link_ends_.ledger = ledger_;
   link_ends_.spins = spins_among(rig_->plan);
   link_ends_.core = cores.next();
   links_->start(std::move(link_ends_));
@@ -250,6 +251,7 @@ StreamType Runner::type_of(std::string_view node) const {
 }
 
 u64 Runner::set(const std::map<std::string, Settings>& settings_by_node, Duration timeout) const {
+  if (links_) return links_->set(settings_by_node, timeout);
   return ledger_->set(settings_by_node, timeout, [&] { return fate_->halted || fate_->failed; });
 }
 

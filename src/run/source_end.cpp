@@ -222,9 +222,7 @@ void SourceEnd::send(const Metadata& metadata, const u8* address) {
 
 // A link still brings results while the run is failing, and nobody else closes its end.
 void SourceEnd::forward(Head head, const u8* values) noexcept {
-  sequence_ = head.header.sequence;
-  settle_version();
-  head.header.version = version_;
+  head.header.version = ledger_->pass_on(role_, head.header, readings_);
   const RingSpec& spec = ring_plan_.spec;
   if (!spec.is(EndKind::bulk)) {
     std::copy_n(values, u64{head.frame.count} * spec.element_bytes, ring_.slot());
