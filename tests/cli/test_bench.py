@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -79,9 +80,13 @@ class Bench(unittest.TestCase):
         program = BINARY.with_name("bench_links")
         if not program.exists():
             self.skipTest("this build has no UCX")
-        done = subprocess.run(
-            [program, "--records", "16", "--json"], capture_output=True, timeout=4 * PATIENCE
-        )
+        with tempfile.TemporaryDirectory() as folder:
+            done = subprocess.run(
+                [program, "--records", "16", "--json"],
+                env=os.environ | {"HEADRACE_KEY_FILE": f"{folder}/key"},
+                capture_output=True,
+                timeout=4 * PATIENCE,
+            )
         self.assertEqual(done.returncode, 0, done.stderr)
         rows = {
             (row["workload"], row["variant"]): row for row in json.loads(done.stdout)["results"]

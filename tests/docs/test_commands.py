@@ -40,6 +40,7 @@ class Command:
         script = SCRIPT % re.sub(r"(?m)(?<!&)&$", "& started+=($!)", text)
         path = os.pathsep.join([str(BINARY.parent), str(folder), os.environ["PATH"]])
         variables = {"PATH": path, "LOG": self.log, "HEADRACE_SHM_DIR": folder / "shm"}
+        variables["HEADRACE_KEY_FILE"] = folder / "key"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 ["bash", "-c", script],

@@ -90,7 +90,11 @@ def seeds():
         ],
         "pipeline": pipelines(),
         "remote": [b"headrace 1 set\n" + packed(value) for value in settings],
-        "wire": [header(shape=(2, 3))[24:-4] + struct.pack("<QQIII", 0, 0, 6, 4, 2)],
+        "wire": [
+            header(shape=(2, 3))[24:-4] + struct.pack("<QIQIII", 0, 0, 0, 6, 4, 2),
+            struct.pack("<IIIcIcIc", 1, 1, 1, b"a", 1, b"b", 1, b"c"),
+        ],
+        "handshake": [b"headrace\2\0\0\0" + bytes(64), struct.pack("<I36x", 4)],
         "cache": [b"key" + 20 * b"0" + b"code"],
     }
 

@@ -18,6 +18,7 @@
 #include "io/camera_source.hpp"
 #include "io/crc32c.hpp"
 #include "io/playback.hpp"
+#include "net/handshake.hpp"
 #include "net/wire.hpp"
 #include "plan/processes.hpp"
 #include "remote/protocol.hpp"
@@ -229,6 +230,25 @@ void fuzz_wire(Input bytes) {
   attempt<net::Violation>([&] {
     expect(net::encoded(net::announcement_in(data)) == bytes, "the same bytes, encoded again");
   });
+  attempt<net::Violation>(
+      [&] { expect(net::encoded(net::card_in(bytes)) == bytes, "the same card, encoded again"); });
+}
+
+// The bytes stand for the other end's, from the start and from after a true proof.
+void fuzz_handshake(Input bytes) {
+  using net::Handshake;
+  const net::Key key({});
+  for (const u32 true_rounds : {0, 1, 2}) {
+    Handshake caller(key, Handshake::Role::caller, "card");
+    Handshake listener(key, Handshake::Role::listener, "card");
+    if (true_rounds > 0) listener.hear(std::exchange(caller.unsent, {}));
+    if (true_rounds > 1) caller.hear(listener.unsent);
+    listener.hear(caller.unsent.substr(0, true_rounds > 1 ? net::Key::proof_size : 0));
+    for (Handshake* end : {&caller, &listener}) {
+      end->hear(bytes);
+      expect(end->state() != Handshake::State::done, "nobody admitted without the key");
+    }
+  }
 }
 
 void fuzz_cache(Input bytes) {
@@ -261,6 +281,7 @@ constexpr std::array targets{
     Target{"pipeline", fuzz_pipeline},
     Target{"remote", fuzz_remote},
     Target{"wire", fuzz_wire},
+    Target{"handshake", fuzz_handshake},
     Target{"cache", fuzz_cache},
 };
 
