@@ -58,11 +58,7 @@ std::string RemoteRun::description() const { return ask(name_, {"description", "
 u64 RemoteRun::set(const std::map<std::string, Settings>& settings_by_node) const {
   std::map<std::string, Settings> changes = settings_by_node;
   read_files(changes, run_files_in(unpacked(ask(name_, {"files", ""}))));
-  Value::Table nodes;
-  for (const auto& [node, settings] : changes) {
-    nodes.emplace_back(node, Value::Table(settings.begin(), settings.end()));
-  }
-  const Message request{"set", packed(nodes)};
+  const Message request{"set", packed_settings(changes)};
   if (request.body.size() > max_message_bytes) {
     throw InputError("these settings are past the limit of " + bytes_text(max_message_bytes) +
                      "; set one array at a time");
