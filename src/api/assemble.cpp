@@ -213,8 +213,8 @@ class Assembler {
       }
       add_sink(network(), vertex.name, vertex.type, feed);
       const NetworkNode& sink = network().nodes.back();
-      assembly_.links->announce(index,
-                                {format, sink.first_sequence, sink.cuts, terms_into(vertex), sink.resume_from});
+      assembly_.links->announce(
+          index, {format, sink.first_sequence, sink.cuts, terms_into(vertex), sink.resume_from});
     }
     NetworkNode& node = network().nodes.back();
     node.link = {index, u32(crossing.senders.size()), partition_->comes_back(index)};

@@ -57,7 +57,8 @@ Announcement announcement_in(std::span<const u8> bytes) {
                       [](const std::string& /*excess*/) {
                         throw Violation{"a stream's description that makes no sense"};
                       });
-  Announcement announcement{fields.take_format(), fields.take<u64>(), {}, take_terms(fields), fields.take<u64>()};
+  Announcement announcement{
+      fields.take_format(), fields.take<u64>(), {}, take_terms(fields), fields.take<u64>()};
   while (!fields.are_done()) {
     const Windowing cut{fields.take<u64>(), fields.take<u32>(), fields.take<u32>(),
                         fields.take<u32>()};
