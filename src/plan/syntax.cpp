@@ -247,6 +247,10 @@ std::optional<ParsedArray> parse_array(const Value& value, const Parameter& para
       reject(number_text(numbers.size()) + " numbers",
              "do not fill rows of " + number_text(columns) + "; give whole rows");
     }
+    if (parameter.is_list && columns > 1 && columns != numbers.size()) {
+      reject(counted(numbers.size() / columns, "row") + " of " + number_text(columns),
+             "are a table; give one row or one column");
+    }
     const auto* bytes = reinterpret_cast<const u8*>(numbers.data());
     return ParsedArray{{bytes, bytes + numbers.size() * sizeof(T)}, columns};
   });

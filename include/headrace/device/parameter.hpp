@@ -28,6 +28,7 @@ struct Parameter {
   // For an array that is a table: its columns, joined by '|', each with any other names after
   // commas. A text file's header row then says where they are.
   const char* columns = "";
+  bool is_list = false;  // an array that is one row or one column, so that a table is refused
 };
 
 // A list of numbers of any length, which lies in the memory of the teams that read it. It is set

@@ -18,7 +18,11 @@ struct Fir {
   template <class Declare>
   void parameters(Declare& declare) {
     using detail::largest;
-    declare(taps, {"taps", "The impulse response, newest sample first", "", "", -largest, largest});
+    declare(taps, {.name = "taps",
+                   .help = "The impulse response, newest sample first",
+                   .min = -largest,
+                   .max = largest,
+                   .is_list = true});
     declare(edges, {.name = "edges",
                     .help = "Take zeros before the record, or give only outputs that need none",
                     .choices = "zero|valid",
