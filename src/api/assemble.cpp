@@ -170,6 +170,7 @@ class Assembler {
         if (!log_) refuse(vertex.name, "cannot be checked without `dtype` and `shape`; give both");
         source.supply.format = source.await_format(log_);
       }
+      if (source.open_device) source.supply.format = source.open_device(!log_);
       add_source(network(), source.supply, vertex.type);
       assembly_.sources[last()] = std::move(source);
     } else if (type.open_sink) {

@@ -35,6 +35,8 @@ struct Source {
       play = {};
   // Set where the supply's format is known only once another process has announced it.
   std::function<Format(const Log& log)> await_format = {};
+  // Set where a device's settings decide the format. A check leaves the device as it is.
+  std::function<Format(bool is_check)> open_device = {};
 
   bool is_users() const { return !lend && !play; }
 };
