@@ -1,4 +1,5 @@
 // A GenICam camera, through Aravis.
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <vector>
@@ -42,15 +43,46 @@ ArvCamera* find_camera(const std::string& id, GError** error) {
 
 class AravisCamera final : public Camera {
  public:
-  AravisCamera(std::string node, const CameraSource& settings) : node_(std::move(node)) {
-    attempt("cannot open the camera " + in_quotes(settings.id),
-            [&](GError** error) { camera_.reset(find_camera(settings.id, error)); });
+  AravisCamera(std::string node, const std::string& id) : node_(std::move(node)) {
+    attempt("cannot open the camera " + in_quotes(id),
+            [&](GError** error) { camera_.reset(find_camera(id, error)); });
+  }
+
+  // What else the camera takes depends on settings that are not made yet.
+  void inspect(const CameraSource& settings) {
+    read_layout();
+    if (!settings.pixel_format.empty() && !offers_format(settings.pixel_format)) {
+      refuse(node_, "the camera has no `pixel_format` " + settings.pixel_format + "; give another");
+    }
+    SensorRegion sensor;
+    const auto fault = fault_of([&](GError** error) {
+      arv_.arv_camera_get_sensor_size(camera(), &sensor.width, &sensor.height, error);
+    });
+    const auto [x, y, width, height] = settings.region;
+    if (!fault && (width > sensor.width - x || height > sensor.height - y)) {
+      refuse(node_, "`region` " + settings.region.text() +
+                        " is past the camera's sensor; give a part of " + sensor.text());
+    }
+    for (const auto& [name, value] : settings.plain_features()) {
+      ArvDevice* device = arv_.arv_camera_get_device(camera());
+      // R[ADDRESS] is a register.
+      if (name.starts_with("R[") || arv_.arv_device_get_feature(device, name.c_str())) continue;
+      refuse(node_, "the camera has no " + in_quotes(name) + "; correct `features`");
+    }
+  }
+
+  void set_up(const CameraSource& settings) {
     configure(settings);
     read_layout();
     // Here, and not on the source's thread, Aravis's own thread inherits no pinning.
     call("cannot open the camera's stream", [&](GError** error) {
       stream_.reset(arv_.arv_camera_create_stream(camera(), nullptr, nullptr, error));
     });
+    // The system's own socket buffer is smaller than most frames, and drops the packets of a burst.
+    if (arv_.arv_camera_is_gv_device(camera()) != 0) {
+      arv_.g_object_set(stream_.get(), "socket-buffer", ARV_GV_STREAM_SOCKET_BUFFER_AUTO,
+                        "socket-buffer-size", 0, nullptr);
+    }
     const auto on_loss = +[](ArvDevice* /*device*/, std::atomic<bool>* lost) { *lost = true; };
     arv_.g_signal_connect_data(arv_.arv_camera_get_device(camera()), "control-lost",
                                reinterpret_cast<GCallback>(on_loss), &is_lost_, nullptr, {});
@@ -77,10 +109,14 @@ class AravisCamera final : public Camera {
     const Owned<ArvBuffer> buffer(arv_.arv_stream_try_pop_buffer(stream_.get()));
     if (!buffer && is_lost_) throw Error(node_ + ": the camera is gone; check its cable and power");
     if (!buffer) return std::nullopt;
-    const bool is_complete = arv_.arv_buffer_get_status(buffer.get()) == ARV_BUFFER_STATUS_SUCCESS;
+    const int status = arv_.arv_buffer_get_status(buffer.get());
+    const bool is_complete = status == ARV_BUFFER_STATUS_SUCCESS;
+    // PAYLOAD_NOT_SUPPORTED follows ABORTED, in the versions that have it.
+    const bool is_unreadable =
+        status == ARV_BUFFER_STATUS_SIZE_MISMATCH || status > ARV_BUFFER_STATUS_ABORTED;
     if (is_complete) offset_ = offset_of_pixels(buffer.get());
     return Shot{u32(reinterpret_cast<std::size_t>(arv_.arv_buffer_get_user_data(buffer.get()))),
-                arv_.arv_buffer_get_frame_id(buffer.get()), is_complete, offset_};
+                arv_.arv_buffer_get_frame_id(buffer.get()), is_complete, offset_, is_unreadable};
   }
 
   // The stream takes a reference, and hands it back with the frame.
@@ -145,6 +181,15 @@ class AravisCamera final : public Camera {
     });
   }
 
+  bool offers_format(const std::string& name) const {
+    guint count = 0;
+    std::unique_ptr<const char*, void (*)(void*)> names(nullptr, arv_.g_free);
+    call("cannot read the camera's pixel formats", [&](GError** error) {
+      names.reset(arv_.arv_camera_dup_available_pixel_formats_as_strings(camera(), &count, error));
+    });
+    return std::ranges::count(std::span(names.get(), count), name) != 0;
+  }
+
   SensorRegion region() const {
     SensorRegion region;
     call("cannot read the camera's region", [&](GError** error) {
@@ -202,7 +247,15 @@ class AravisCamera final : public Camera {
 }  // namespace
 
 std::unique_ptr<Camera> open_camera(const std::string& node, const CameraSource& settings) {
-  return std::make_unique<AravisCamera>(node, settings);
+  auto camera = std::make_unique<AravisCamera>(node, settings.id);
+  camera->set_up(settings);
+  return camera;
+}
+
+FrameLayout inspect_camera(const std::string& node, const CameraSource& settings) {
+  AravisCamera camera(node, settings.id);
+  camera.inspect(settings);
+  return camera.layout();
 }
 
 }  // namespace headrace::detail

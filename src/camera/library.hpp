@@ -22,7 +22,9 @@ namespace headrace::detail {
   CALL(arv_buffer_get_status) CALL(arv_buffer_get_user_data) CALL(arv_buffer_get_frame_id)        \
   CALL(arv_buffer_get_payload_type) CALL(arv_buffer_get_data) CALL(arv_buffer_get_image_data)     \
   CALL(arv_buffer_get_image_region) CALL(arv_buffer_get_image_padding) CALL(g_error_free)         \
-  CALL(g_object_ref) CALL(g_object_unref) CALL(g_signal_connect_data)
+  CALL(g_object_ref) CALL(g_object_unref) CALL(g_signal_connect_data) CALL(g_object_set)          \
+  CALL(g_free) CALL(arv_camera_is_gv_device) CALL(arv_camera_get_sensor_size)                     \
+  CALL(arv_camera_dup_available_pixel_formats_as_strings) CALL(arv_device_get_feature)
 // clang-format on
 
 struct Aravis {

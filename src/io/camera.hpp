@@ -21,7 +21,8 @@ struct Shot {
   u32 buffer = 0;
   u64 frame_id = 0;
   bool is_complete = false;
-  u64 offset = 0;  // of the pixels
+  u64 offset = 0;              // of the pixels
+  bool is_unreadable = false;  // incomplete for its kind or size, and not for a lost packet
 };
 
 // Its calls throw `Error`. Its destructor stops it, and then it writes to no buffer.
@@ -41,5 +42,9 @@ class Camera {
 // program that does not link headrace::camera or whose build lacks Aravis.
 [[gnu::weak]] std::unique_ptr<Camera> open_camera(const std::string& node,
                                                   const CameraSource& settings);
+
+// The layout that a camera has now. It only reads from the camera, and refuses
+// those settings that can be seen not to fit. Otherwise like `open_camera`.
+[[gnu::weak]] FrameLayout inspect_camera(const std::string& node, const CameraSource& settings);
 
 }  // namespace headrace::detail

@@ -55,6 +55,29 @@ void check_features(const std::string& node, const std::string& features) {
   }
 }
 
+// What the settings would make of the camera's present layout.
+FrameLayout expected_layout(FrameLayout layout, const CameraSource& settings) {
+  if (!settings.pixel_format.empty()) layout.pixel_format = settings.pixel_format;
+  if (const SensorRegion& region = settings.region; region.width != 0) {
+    layout.shape = {u32(region.height), u32(region.width)};
+  }
+  for (const auto& [name, value] : settings.plain_features()) {
+    if (name == "PixelFormat") layout.pixel_format = value;
+    if (name == "Height") layout.shape.rows = to_number<u32>(value).value_or(layout.shape.rows);
+    if (name == "Width")
+      layout.shape.columns = to_number<u32>(value).value_or(layout.shape.columns);
+  }
+  return layout;
+}
+
+Format frame_format(const std::string& node, const FrameLayout& layout, bool packed) {
+  const MonoFormat& mono = mono_format(node, layout.pixel_format, packed);
+  Format format{element_of(mono.dtype), {{layout.shape.rows, layout.shape.columns}}};
+  if (packed) format.shape = {{divide_up<u64>(format.size() * mono.packed_bits, 8)}};
+  if (format.size() != 0) return format;
+  refuse(node, "the camera's frames have no pixels; check `region` and `features`");
+}
+
 // Ids have 16 or 64 bits, and pass over 0 as they wrap. One that steps back has started anew.
 u64 frames_between(u64 last, u64 next) {
   const u64 top = last <= 0xffff ? 0xffff : ~u64{0};
@@ -65,9 +88,16 @@ u64 frames_between(u64 last, u64 next) {
 // Passes buffers from the camera to the run, and back.
 class Acquisition {
  public:
-  Acquisition(std::unique_ptr<Camera> camera, const Buffers& buffers, u32 depth, u64 frames)
-      : camera_(std::move(camera)), buffers_(buffers), left_(frames) {
-    const u64 bytes = round_up<u64>(camera_->layout().payload_bytes, 4096);
+  Acquisition(std::string node, std::unique_ptr<Camera> camera, const Buffers& buffers,
+              const CameraSource& settings)
+      : node_(std::move(node)),
+        camera_(std::move(camera)),
+        buffers_(buffers),
+        left_(settings.frames != 0 ? settings.frames : never) {
+    const u64 payload = camera_->layout().payload_bytes;
+    const u32 depth = settings.depth != 0 ? settings.depth
+                                          : u32(std::clamp<u64>((u64{64} << 20) / payload, 4, 256));
+    const u64 bytes = round_up<u64>(payload, 4096);
     const std::span all = buffers_.allocate(depth * bytes);
     for (u32 i = 0; i < depth; ++i) memory_.push_back(all.subspan(i * bytes, bytes));
     camera_->start(memory_);
@@ -89,8 +119,23 @@ class Acquisition {
  private:
   std::optional<Shot> take() {
     const std::optional<Shot> shot = camera_->take();
-    if (shot) count_gap_before(*shot);
+    if (!shot) return shot;
+    check_readable(*shot);
+    count_gap_before(*shot);
     return shot;
+  }
+
+  // A bad packet can make one frame unreadable, so it takes many in a row. Older versions of Aravis
+  // report such frames as merely incomplete, which therefore counts until one has come whole.
+  void check_readable(const Shot& shot) {
+    constexpr u64 most_in_a_row = 32;
+    if (shot.is_complete) unreadable_ = 0;
+    if (shot.is_complete || (last_id_ && !shot.is_unreadable)) return;
+    if (++unreadable_ < most_in_a_row && (last_id_ || left_ > 1)) return;
+    throw Error(
+        node_ + ": the camera has sent " + counted(unreadable_, "frame") +
+        " in a row that Aravis cannot read whole; turn compression, chunks and GenDC off in "
+        "`features`, and check the link's packet size and speed");
   }
 
   // An incomplete frame may have missed the packet with its id, so it only fills a place in a gap.
@@ -127,12 +172,14 @@ class Acquisition {
     }
   }
 
+  std::string node_;
   std::unique_ptr<Camera> camera_;
   const Buffers& buffers_;
   u64 left_;
   std::vector<std::span<std::byte>> memory_;
   std::optional<u64> last_id_;  // of a complete frame
   u64 incomplete_ = 0;          // since then
+  u64 unreadable_ = 0;          // the same
 };
 
 }  // namespace
@@ -157,6 +204,18 @@ Syntax syntax_of(const SensorRegion& /*value*/, const Parameter& /*parameter*/) 
   return {"X,Y,WIDTH,HEIGHT", ""};
 }
 
+std::vector<std::pair<std::string, std::string>> CameraSource::plain_features() const {
+  std::vector<std::pair<std::string, std::string>> pairs;
+  bool is_quoted = false;
+  for (const std::string_view word : split(features, " \t\n")) {
+    const auto quotes = std::ranges::count(word, '"') + std::ranges::count(word, '\'');
+    const std::vector<std::string_view> sides = split(word, "=");
+    if (!is_quoted && quotes == 0 && sides.size() == 2) pairs.emplace_back(sides[0], sides[1]);
+    is_quoted ^= quotes % 2 != 0;
+  }
+  return pairs;
+}
+
 Source CameraSource::open(const std::string& node) const {
   if (id.empty()) refuse(node, "names no camera; give its id, as arv-tool-0.8 lists it");
   if (!pixel_format.empty()) mono_format(node, pixel_format, packed);
@@ -166,26 +225,26 @@ Source CameraSource::open(const std::string& node) const {
            "this program was built without Aravis; install libaravis-dev, build with "
            "HEADRACE_ARAVIS, and link headrace::camera");
   }
-  const auto camera = std::make_shared<std::unique_ptr<Camera>>(open_camera(node, *this));
-  const FrameLayout& layout = (*camera)->layout();
-  const MonoFormat& mono = mono_format(node, layout.pixel_format, packed);
-  Format format{element_of(mono.dtype), {{layout.shape.rows, layout.shape.columns}}};
-  if (packed) format.shape = {{divide_up<u64>(format.size() * mono.packed_bits, 8)}};
-  if (format.size() == 0 || layout.payload_bytes < format.bytes()) {
-    refuse(node, "the camera sends " + bytes_text(layout.payload_bytes) + " for a frame of " +
-                     format.text() + "; check `region` and `features`");
-  }
-  const u32 count =
-      depth != 0 ? depth : u32(std::clamp<u64>((u64{64} << 20) / layout.payload_bytes, 4, 256));
-
+  const auto camera = std::make_shared<std::unique_ptr<Camera>>();
   Source source;
   source.supply.node = node;
-  source.supply.format = format;
   source.supply.buffers = BufferPlace::host;
-  source.lend = [camera, count, limit = frames != 0 ? frames : never](
-                    const Buffers& buffers, const std::atomic<bool>& stopping,
-                    const Services& services) {
-    Acquisition(std::move(*camera), buffers, count, limit).run(stopping, services.spins);
+  source.open_device = [node, camera, settings = *this](bool is_check) {
+    if (is_check) {
+      return frame_format(node, expected_layout(inspect_camera(node, settings), settings),
+                          settings.packed);
+    }
+    *camera = open_camera(node, settings);
+    const FrameLayout& layout = (*camera)->layout();
+    Format format = frame_format(node, layout, settings.packed);
+    if (layout.payload_bytes >= format.bytes()) return format;
+    refuse(node, "the camera sends " + bytes_text(layout.payload_bytes) + " for a frame of " +
+                     format.text() + "; check `region` and `features`");
+  };
+  source.lend = [node, camera, settings = *this](const Buffers& buffers,
+                                                 const std::atomic<bool>& stopping,
+                                                 const Services& services) {
+    Acquisition(node, std::move(*camera), buffers, settings).run(stopping, services.spins);
   };
   return source;
 }

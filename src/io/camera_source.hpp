@@ -2,6 +2,8 @@
 
 #include <headrace/device/parameter.hpp>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "plan/syntax.hpp"
 #include "run/nodes.hpp"
@@ -48,6 +50,9 @@ struct CameraSource {
     declare(depth, {"depth", "Buffers; by default 64 MiB of them, from 4 to 256", "", "", 2, 8192});
     declare(packed, {"packed", "Deliver a packed format's bytes, for an unpack stage"});
   }
+
+  // The NAME and VALUE of each of the `features` that has neither quotes nor spaces.
+  std::vector<std::pair<std::string, std::string>> plain_features() const;
 
   Source open(const std::string& node) const;
 };

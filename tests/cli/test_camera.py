@@ -55,6 +55,32 @@ class Settings(CameraCase):
         self.assertEqual(outcome.status, 130)
         self.assertIn(f"{len(outcome.rows)} centroids", outcome.err)
 
+    def check(self, settings):
+        self.film(*SMALL, "--frames", 1)
+        text = f"""connect = ["camera -> spot -> table"]
+            node.camera = {{ type = "camera", id = "Fake_1", {settings} }}
+            node.spot.type = "centroid"
+            node.table.type = "csv"
+        """
+        return self.peaks(self.write("p.toml", text.encode()), command="check")
+
+    def test_check_plans_for_the_settings_without_making_them(self):
+        # The camera would refuse to take this gain.
+        settings = 'pixel_format = "Mono16", region = "0,0,16,8", features = "GainRaw=11 Width=24"'
+        outcome = self.check(settings)
+        self.assertEqual(outcome.status, 0, outcome.err)
+        self.assertRegex(outcome.out, "8x24 uint16")
+
+    def test_check_refuses_what_the_camera_does_not_have(self):
+        for settings, word in [
+            ('pixel_format = "Mono12"', "Mono12"),
+            ('region = "0,0,5000,8"', "sensor"),
+            ('features = "Nonsuch=1"', "Nonsuch"),
+        ]:
+            outcome = self.check(settings)
+            self.assertEqual(outcome.status, 2)
+            self.assertIn(word, outcome.err)
+
     def test_what_the_camera_cannot_do_is_refused(self):
         for flag, value, *words in [
             ("--pixel-format", "RGB8", "RGB8", "not monochrome", "--pixel-format"),

@@ -11,7 +11,10 @@
 namespace headrace::detail {
 namespace {
 
-// Its id lists the frames' ids, with "?" for one that is incomplete. Frame n has pixels of n.
+int cameras_set_up = 0;
+
+// Its id lists the frames' ids, with "?" for one that is incomplete and "!" for one that is
+// unreadable. Frame n has pixels of n.
 class ScriptedCamera final : public Camera {
  public:
   explicit ScriptedCamera(const CameraSource& settings)
@@ -32,8 +35,9 @@ class ScriptedCamera final : public Camera {
     const u32 buffer = free_.front();
     free_.pop_front();
     std::ranges::fill(buffers_[buffer], std::byte(sent_));
-    const std::optional<u64> id = to_number<u64>(ids_[sent_++]);
-    return Shot{buffer, id.value_or(0), id.has_value()};
+    const std::string_view word = ids_[sent_++];
+    const std::optional<u64> id = to_number<u64>(word);
+    return Shot{buffer, id.value_or(0), id.has_value(), 0, word == "!"};
   }
 
  private:
@@ -76,6 +80,10 @@ Filmed film(const std::string& ids, u64 frames, const char* format = "Mono8", bo
   return filmed;
 }
 
+std::string repeated(const std::string& word, u64 count) {
+  return joined(std::vector(count, word), " ");
+}
+
 TEST(Cameras, ids_that_wrap_or_start_anew_lose_nothing) {
   EXPECT_EQ(film("65534 65535 1 2", 4).counters.lost, 0);
   EXPECT_EQ(film("65534 65535 65536 65537", 4).counters.lost, 0);
@@ -99,6 +107,26 @@ TEST(Cameras, an_incomplete_frame_is_flagged_and_counted_and_is_not_lost) {
   EXPECT_EQ(filmed.counters.lost, 1);
 }
 
+TEST(Cameras, frames_that_cannot_be_read_end_the_run) {
+  const auto fails = testing::ThrowsMessage<Error>(testing::HasSubstr("Aravis cannot read"));
+  EXPECT_THAT([] { film(repeated("?", 40), 40); }, fails);
+  EXPECT_THAT([] { film("! !", 2); }, fails);
+  EXPECT_THAT([] { film("1 " + repeated("!", 40), 41); }, fails);
+}
+
+TEST(Cameras, a_bad_spell_does_not_end_the_run) {
+  EXPECT_EQ(film("! 2 ! " + repeated("?", 40) + " 44", 44).counters.incomplete, 42);
+}
+
+TEST(Cameras, a_check_does_not_set_the_camera_up) {
+  Pipeline pipeline;
+  const Node camera = pipeline.add("camera", "camera", {{"id", "1"}, {"pixel_format", "Mono16"}});
+  pipeline.connect(camera.out, pipeline.add("out", "output").in);
+  const int before = cameras_set_up;
+  EXPECT_THAT(pipeline.check({.backend = Backend::cpu}), testing::HasSubstr("2x4 uint16"));
+  EXPECT_EQ(cameras_set_up, before);
+}
+
 TEST(Cameras, a_packed_format_is_delivered_as_bytes_only_where_that_is_asked_for) {
   EXPECT_EQ(film("1", 1, "Mono12p", true).frame_bytes, 12);
   EXPECT_THROW(film("1", 1, "Mono12p"), InputError);
@@ -108,7 +136,12 @@ TEST(Cameras, a_packed_format_is_delivered_as_bytes_only_where_that_is_asked_for
 
 // This program does not link headrace::camera.
 std::unique_ptr<Camera> open_camera(const std::string& /*node*/, const CameraSource& settings) {
+  ++cameras_set_up;
   return std::make_unique<ScriptedCamera>(settings);
+}
+
+FrameLayout inspect_camera(const std::string& /*node*/, const CameraSource& /*settings*/) {
+  return {"Mono8", {2, 4}, 8};
 }
 
 }  // namespace headrace::detail
