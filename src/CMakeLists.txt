@@ -35,7 +35,7 @@ add_library(headrace STATIC ${stages}
   io/file_sink.cpp io/file_source.cpp io/formats.cpp io/json.cpp io/jsonl_sink.cpp io/npy.cpp io/npy_sink.cpp
   io/pgm.cpp io/playback.cpp io/record_file.cpp io/recording.cpp io/recording_reader.cpp
   io/recording_sink.cpp io/sample_rows.cpp io/stored_format.cpp io/text_cells.cpp
-  io/text_export.cpp io/text_table.cpp
+  io/fortran_array.cpp io/text_export.cpp io/text_table.cpp
   io/shm/door.cpp io/shm/listener.cpp io/shm/shared_ring.cpp io/shm/sink.cpp io/shm/source.cpp
   optics/image.cpp optics/lattice.cpp optics/spot_grid.cpp
   resident/resident.cpp resident/shift.cpp
