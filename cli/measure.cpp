@@ -26,6 +26,7 @@ struct Measurement {
   Settings stage;
   Settings options;
   Settings ring;  // of each end that is in shared memory, or a camera
+  Settings hdus;  // of calibration frames, by their settings' names
 
   Settings with_ring(Settings settings, const char* key, const std::string& value) const {
     settings.insert_or_assign(key, value);
@@ -81,7 +82,28 @@ struct Measurement {
     }
     frame->second = table;
   }
+
+  void pick_hdus() {
+    for (const auto& [name, hdu] : hdus) {
+      const auto frame = stage.find(name);
+      if (frame == stage.end() || frame->second.table() != nullptr) {
+        throw InputError("--" + name + "-hdu is for a FITS file in --" + name + "; leave it out");
+      }
+      frame->second = Value::Table{{"path", frame->second}, {"hdu", hdu}};
+    }
+  }
 };
+
+constexpr std::array calibration_frames{"dark", "flat"};
+
+// --hdu is the input's, so an error about a calibration frame's names that frame's own flag.
+InputError with_own_hdu(std::string message) {
+  for (const std::string name : calibration_frames) {
+    const std::size_t at = message.find("`hdu`", message.find("`" + name + "`"));
+    if (at != std::string::npos) message.insert(at + 1, name + "_");
+  }
+  return InputError(message);
+}
 
 // The command has the name of its stage.
 std::shared_ptr<Measurement> add_measurement(CLI::App& command, const std::string& group,
@@ -119,10 +141,20 @@ void add_centroid(CLI::App& app, Command& chosen) {
       "A frame or a stack: a .npy, FITS, TIFF, PGM, text or raw file, - for standard input, "
       "shm:NAME or camera:ID");
   add_node_flags(command, "camera", "Camera", centroid->input);
+  for (const std::string name : calibration_frames) {
+    add_flag(
+        command, "--" + name + "-hdu", "TEXT", "As --hdu, for a FITS file in --" + name,
+        [centroid, name](const std::string& text) { centroid->hdus.insert_or_assign(name, text); })
+        ->group("Centroid");
+  }
   const Command run = [centroid] {
-    centroid->share_layout_with("dark");
-    centroid->share_layout_with("flat");
-    return centroid->run("centroid", "centroid");
+    for (const char* name : calibration_frames) centroid->share_layout_with(name);
+    centroid->pick_hdus();
+    try {
+      return centroid->run("centroid", "centroid");
+    } catch (const InputError& error) {
+      throw with_own_hdu(error.what());
+    }
   };
   command.callback([&chosen, run] { chosen = run; });
 }
