@@ -1,6 +1,5 @@
 // FITS images through cfitsio, a band of rows at a time.
 #include <fitsio.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <array>
@@ -11,6 +10,7 @@
 #include <vector>
 
 #include "images/fits_checks.hpp"
+#include "images/fits_choice.hpp"
 #include "images/seekable_file.hpp"
 #include "io/image_libraries.hpp"
 #include "io/picture.hpp"
@@ -44,32 +44,6 @@ constexpr std::array fits_types{
     fits_float64,
 };
 
-struct FitsImage {
-  int hdu;  // from 0, where cfitsio counts from 1
-  std::string name;
-
-  std::string label() const {
-    return number_text(hdu) + (name.empty() ? "" : " (" + in_quotes(name) + ")");
-  }
-};
-
-const FitsImage& choose_image(const InputFile& file, const std::vector<FitsImage>& images,
-                              const std::string& wanted) {
-  constexpr std::size_t most_listed = 16;
-  const std::optional<int> place = to_number<int>(wanted);
-  std::vector<std::string> labels;
-  for (const FitsImage& image : images) {
-    const char* name = image.name.empty() && image.hdu == 0 ? "PRIMARY" : image.name.c_str();
-    if (wanted.empty() || (place ? *place == image.hdu : strcasecmp(name, wanted.c_str()) == 0)) {
-      return image;
-    }
-    if (labels.size() < most_listed) labels.push_back(image.label());
-  }
-  if (images.size() > most_listed) labels.push_back("... " + images.back().label());
-  file.refuse("has no image in an HDU " + in_quotes(wanted) + "; set `hdu` to one of " +
-              joined(labels, ", "));
-}
-
 class FitsDecoder : public Decoder {
  public:
   explicit FitsDecoder(InputFile& file) : file_(file), bytes_(file) {}
@@ -80,12 +54,13 @@ class FitsDecoder : public Decoder {
     close();
   }
 
-  StoredArray open(const std::string& hdu) {
+  StoredArray open(const std::string& hdu, bool may_take_first) {
     const std::scoped_lock lock(cfitsio_mutex);
     check_fits_header(file_, bytes_, 0);
     open_at(0);
     const std::vector<FitsImage> images = list_images();
-    const FitsImage& image = choose_image(file_, images, hdu);
+    const bool takes_first = hdu.empty() && may_take_first;
+    const FitsImage image = takes_first ? images[0] : choose_image(file_, images, hdu);
     hdu_ = image.hdu;
     open_at(hdu_);
     if (text_key("CTYPE3").starts_with("RGB") || text_key("COLORSPC") == "RGB") {
@@ -101,14 +76,18 @@ class FitsDecoder : public Decoder {
     choose_band();
     check_extent(shape);
     band_ = reserve_pages(band_rows_ * axes_[0] * size_of(type_.dtype));
+    std::vector<std::string> notes;
+    if (takes_first && images.size() > 1) {
+      notes.push_back("only HDU " + image.label() + ", the first of " + number_text(images.size()) +
+                      " images");
+    }
+    if (check_fits_sums(file_, bytes_, stated_sums()) == FitsHeader::edited) {
+      notes.emplace_back(
+          "the pixels pass their DATASUM, but the header has changed since its CHECKSUM");
+    }
     // So that a header that promises what the file lacks is refused before the run.
     first_ = read_band();
-    StoredArray array{.dtype = type_.dtype, .shape = shape};
-    if (hdu.empty() && images.size() > 1) {
-      array.note =
-          "only HDU " + image.label() + ", the first of " + number_text(images.size()) + " images";
-    }
-    return array;
+    return {.dtype = type_.dtype, .shape = shape, .note = joined(notes, "; ")};
   }
 
   std::span<const u8> next() override {
@@ -161,6 +140,16 @@ class FitsDecoder : public Decoder {
     return number;
   }
 
+  // Those of a compressed image cover its table and tiles.
+  FitsSums stated_sums() const {
+    LONGLONG header = 0;
+    LONGLONG data = 0;
+    LONGLONG end = 0;
+    int status = 0;
+    check(fits_get_hduaddrll(fits_, &header, &data, &end, &status));
+    return {u64(header), u64(data), u64(end), text_key("DATASUM"), text_key("CHECKSUM")};
+  }
+
   // Fastest first. Empty unless the HDU holds an image.
   std::vector<long> axes() const {
     int status = 0;
@@ -183,7 +172,8 @@ class FitsDecoder : public Decoder {
       if (hdu == most_hdus) {
         file_.refuse("is past the limit of " + number_text(most_hdus) + " HDUs; save a cube");
       }
-      if (!axes().empty()) images.push_back({hdu, text_key("EXTNAME")});
+      const double version = to_number<double>(text_key("EXTVER")).value_or(1);
+      if (!axes().empty()) images.push_back({hdu, text_key("EXTNAME"), version});
       LONGLONG next = 0;
       check(fits_get_hduaddrll(fits_, nullptr, nullptr, &next, &status));
       try {
@@ -330,9 +320,9 @@ class FitsDecoder : public Decoder {
 
 }  // namespace
 
-StoredArray open_fits(InputFile& file, const std::string& hdu) {
+StoredArray open_fits(InputFile& file, const std::string& hdu, bool may_take_first) {
   const auto decoder = std::make_shared<FitsDecoder>(file);
-  StoredArray array = decoder->open(hdu);
+  StoredArray array = decoder->open(hdu, may_take_first);
   array.decoder = decoder;
   return array;
 }

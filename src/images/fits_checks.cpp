@@ -1,5 +1,6 @@
 #include "images/fits_checks.hpp"
 
+#include <endian.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "images/fits_tiles.hpp"
 #include "plan/record_type.hpp"
 #include "plan/text.hpp"
 #include "stream/memory.hpp"
@@ -84,25 +86,60 @@ u64 pixels_of_tile(const FITSfile& hdu, u64 row) {
   return pixels;
 }
 
-int check_compressed(fitsfile* fits, u64 row, u64 length) {
-  const FITSfile& hdu = *fits->Fptr;
-  // cfitsio reads whole floats from such a tile, whatever it has unpacked.
-  const bool has_floats = hdu.zbitpix < 0 && hdu.quantize_level == unquantized;
-  if (hdu.compress_type != GZIP_1 && hdu.compress_type != GZIP_2) {
-    return has_floats ? DATA_DECOMPRESSION_ERR : 0;
-  }
-  std::vector<char> packed(length);
-  int status = 0;
-  fits_read_col(fits, TBYTE, hdu.cn_compressed, LONGLONG(row), 1, LONGLONG(length), nullptr,
-                packed.data(), nullptr, &status);
-  const u64 pixels = pixels_of_tile(hdu, row);
+template <class Word>
+std::vector<Word> read_tile(fitsfile* fits, int column, u64 row, u64 length, int& status) {
+  std::vector<Word> words(length);
+  fits_read_col(fits, sizeof(Word) == 1 ? TBYTE : TSHORT, column, LONGLONG(row), 1,
+                LONGLONG(length), nullptr, words.data(), nullptr, &status);
+  return words;
+}
+
+// cfitsio would grow its buffer until the stream ends, and take the pixels' type from its length.
+bool is_whole_gzip(std::vector<u8> tile, u64 pixels, u64 pixel_bytes, bool has_floats) {
   std::size_t room = pixels * sizeof(double);
-  const Memory tile = reserve_pages(room);
-  char* to = reinterpret_cast<char*>(tile.get());
+  const Memory unpacked = reserve_pages(room);
+  char* to = reinterpret_cast<char*>(unpacked.get());
   std::size_t bytes = 0;
-  uncompress2mem_from_mem(packed.data(), length, &to, &room, nullptr, &bytes, &status);
-  const bool is_short = has_floats && bytes < pixels * (-hdu.zbitpix / 8);
-  return status == 0 && is_short ? DATA_DECOMPRESSION_ERR : status;
+  int status = 0;
+  uncompress2mem_from_mem(reinterpret_cast<char*>(tile.data()), tile.size(), &to, &room, nullptr,
+                          &bytes, &status);
+  return status == 0 && (bytes == pixels * pixel_bytes || (!has_floats && bytes <= pixels * 4));
+}
+
+bool is_whole_tile(fitsfile* fits, int column, u64 row, u64 length, int& status) {
+  const FITSfile& hdu = *fits->Fptr;
+  const u64 pixels = pixels_of_tile(hdu, row);
+  if (column == hdu.cn_uncompressed) return length == pixels;
+  const auto bytes = [&] { return read_tile<u8>(fits, column, row, length, status); };
+  // Floats that could not be quantized lie in a column of their own.
+  const bool is_apart = column == hdu.cn_gzip_data;
+  const bool has_floats = is_apart || (hdu.zbitpix < 0 && hdu.quantize_level == unquantized);
+  if (is_apart || hdu.compress_type == GZIP_1 || hdu.compress_type == GZIP_2) {
+    const u64 pixel_bytes = has_floats || hdu.zbitpix > 0 ? std::abs(hdu.zbitpix) / 8 : 4;
+    return is_whole_gzip(bytes(), pixels, pixel_bytes, has_floats);
+  }
+  if (has_floats) return false;
+  if (hdu.compress_type == RICE_1) {
+    return is_whole_rice(bytes(), pixels, hdu.rice_blocksize, hdu.rice_bytepix);
+  }
+  if (hdu.compress_type == HCOMPRESS_1) return is_whole_hcompress(bytes(), pixels);
+  return hdu.compress_type == PLIO_1 &&
+         is_whole_plio(read_tile<i16>(fits, column, row, length, status), pixels);
+}
+
+// In ones' complement, of words with the most significant byte first. Missing padding counts as 0.
+u32 sum_of(const InputFile& file, const SeekableFile& bytes, u64 first, u64 end, u64 sum = 0) {
+  std::vector<u32> words(u64{1} << 16);
+  for (u64 at = first; at < end && !file.interrupted(); at += 4 * words.size()) {
+    std::ranges::fill(words, 0);
+    if (pread(bytes.descriptor(), words.data(), std::min(4 * words.size(), end - at), off_t(at)) <
+        0) {
+      file.refuse("cannot be read: " + last_error());
+    }
+    for (const u32 word : words) sum += be32toh(word);
+    while (sum >> 32U != 0) sum = u32(sum) + (sum >> 32U);
+  }
+  return u32(sum);
 }
 
 }  // namespace
@@ -134,8 +171,29 @@ void check_fits_header(const InputFile& file, const SeekableFile& bytes, u64 off
               "; copy or save it again");
 }
 
+FitsHeader check_fits_sums(const InputFile& file, const SeekableFile& bytes, const FitsSums& sums) {
+  constexpr u64 block_bytes = 2880;
+  const bool has_datasum = !trimmed(sums.datasum).empty();
+  const bool has_checksum = !trimmed(sums.checksum).empty();
+  // A file that is cut off cannot be added up, and ends in an error after its whole frames.
+  if ((!has_datasum && !has_checksum) || sums.end >= bytes.size() + block_bytes) {
+    return FitsHeader::as_written;
+  }
+  const u32 data = sum_of(file, bytes, sums.data, sums.end);
+  const bool header_holds =
+      !has_checksum || sum_of(file, bytes, sums.header, sums.data, data) == ~0U;
+  if (has_datasum ? to_number<double>(sums.datasum) == data : header_holds) {
+    return header_holds ? FitsHeader::as_written : FitsHeader::edited;
+  }
+  file.refuse(std::string(sums.end > bytes.size() ? "is cut off" : "is damaged") +
+              ": its image fails its " + (has_datasum ? "DATASUM" : "CHECKSUM") +
+              "; copy it again, or renew the sums if it was changed on purpose");
+}
+
 int check_fits_tiles(fitsfile* fits, u64 file_bytes, u64 first, u64 last) {
   const FITSfile& hdu = *fits->Fptr;
+  // cfitsio adds the tile's number to this, and looks the sum up in a table.
+  if (hdu.dither_seed < 0 || hdu.dither_seed > int(max_samples)) return DATA_DECOMPRESSION_ERR;
   int status = 0;
   for (u64 row = first; row <= last; ++row) {
     for (const int column : {hdu.cn_compressed, hdu.cn_gzip_data, hdu.cn_uncompressed}) {
@@ -146,10 +204,9 @@ int check_fits_tiles(fitsfile* fits, u64 file_bytes, u64 first, u64 last) {
         return status;
       }
       if (u64(length) > file_bytes || u64(offset) > file_bytes) return END_OF_FILE;
-      if (column == hdu.cn_uncompressed && u64(length) > pixels_of_tile(hdu, row))
-        return DATA_DECOMPRESSION_ERR;
-      if (column == hdu.cn_compressed && length != 0) status = check_compressed(fits, row, length);
+      const bool is_whole = length == 0 || is_whole_tile(fits, column, row, length, status);
       if (status != 0) return status;
+      if (!is_whole) return DATA_DECOMPRESSION_ERR;
     }
   }
   return 0;

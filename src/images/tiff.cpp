@@ -7,7 +7,10 @@
 #include <cstdarg>
 #include <cstring>
 #include <utility>
+#include <vector>
 
+#include "images/deflate.hpp"
+#include "images/imagej.hpp"
 #include "images/seekable_file.hpp"
 #include "io/image_libraries.hpp"
 #include "io/picture.hpp"
@@ -16,20 +19,42 @@
 namespace headrace::detail {
 namespace {
 
-// Keeps the first message in the string at `to`, if any. Returning 1 keeps libtiff from printing.
-[[gnu::format(printf, 4, 0)]] int keep_message(TIFF* /*tiff*/, void* to, const char* /*module*/,
-                                               const char* format, va_list arguments) {
-  auto* message = static_cast<std::string*>(to);
-  if (message == nullptr || !message->empty()) return 1;
+// What libtiff has said since it was last cleared.
+struct TiffProblem {
+  std::string first;
+  bool is_decoding = false;
+  bool lacks_offsets = false;  // libtiff then fills the page's list up with zeros
+};
+
+// Returning 1 keeps libtiff from printing.
+[[gnu::format(printf, 4, 0)]] int keep_error(TIFF* /*tiff*/, void* to, const char* /*module*/,
+                                             const char* format, va_list arguments) {
+  std::string& first = static_cast<TiffProblem*>(to)->first;
+  if (!first.empty()) return 1;
   std::array<char, 200> text{};
   std::vsnprintf(text.data(), text.size(), format, arguments);
-  *message = text.data();
+  first = text.data();
   return 1;
+}
+
+// Warnings about tags are common and harmless. A codec's mean that it has made pixels up, except
+// those about an unusual way of storing them.
+[[gnu::format(printf, 4, 0)]] int keep_warning(TIFF* tiff, void* to, const char* module,
+                                               const char* format, va_list arguments) {
+  auto& problem = *static_cast<TiffProblem*>(to);
+  problem.lacks_offsets |= module != nullptr && std::string_view(module) == "TIFFFetchStripThing";
+  if (!problem.is_decoding) return 1;
+  for (const char* harmless : {"ld-style", "exceeds expected", "progressive mode"}) {
+    if (std::strstr(format, harmless) != nullptr) return 1;
+  }
+  return keep_error(tiff, to, module, format, arguments);
 }
 
 class TiffDecoder : public Decoder {
  public:
   explicit TiffDecoder(InputFile& file) : file_(file), bytes_(file) {}
+
+  const ImageJFacts& imagej() const { return imagej_; }
 
   StoredArray open() {
     open_library();
@@ -37,9 +62,8 @@ class TiffDecoder : public Decoder {
     open_library();
     while (is_preview()) turn_page();
     // Past 4 GiB, ImageJ describes only the first frame, and the others follow its pixels.
-    const u64 images = imagej_number("images");
-    is_contiguous_ = images > pages_ && pages_ == 1 && !is_tiled() &&
-                     field<u16>(TIFFTAG_COMPRESSION) == COMPRESSION_NONE;
+    const u64 images = imagej_.count("images");
+    is_contiguous_ = images > pages_ && pages_ == 1 && !is_tiled() && is_plain() && !is_sparse();
     if (is_contiguous_) offset_ = TIFFGetStrileOffset(tiff_.get(), 0);
     // A page that cannot be reached is an error once those before it have been given.
     pages_ = std::max(pages_ + (is_cut_off_ ? 1 : 0), is_contiguous_ ? images : 0);
@@ -52,7 +76,6 @@ class TiffDecoder : public Decoder {
 
   std::span<const u8> next() override {
     if (!first_.empty()) return std::exchange(first_, {});
-    problem_.clear();
     if (row_ == picture_.rows) {
       if (++page_ >= pages_) return {};
       row_ = 0;
@@ -71,8 +94,8 @@ class TiffDecoder : public Decoder {
       offset_ += bytes;
     } else if (is_tiled()) {
       read_tiles(rows);
-    } else if (TIFFReadEncodedStrip(tiff_.get(), row_ / step, band_.get(), bytes) != bytes) {
-      refuse_damaged();
+    } else {
+      read_piece(row_ / step, band_.get(), bytes, bytes);
     }
     row_ += rows;
     return {band_.get(), u64(bytes)};
@@ -80,22 +103,25 @@ class TiffDecoder : public Decoder {
 
  private:
   [[noreturn]] void refuse_damaged() const {
-    file_.refuse("is cut off or damaged in frame " + number_text(page_) +
-                 (problem_.empty() ? "" : " (libtiff says " + in_quotes(problem_) + ")") +
-                 "; copy or save it again");
+    file_.refuse(
+        "is cut off or damaged in frame " + number_text(page_) +
+        (problem_.first.empty() ? "" : " (libtiff says " + in_quotes(problem_.first) + ")") +
+        "; copy or save it again");
   }
 
   void open_library() {
     const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(
         TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
-    TIFFOpenOptionsSetErrorHandlerExtR(options.get(), keep_message, &problem_);
-    TIFFOpenOptionsSetWarningHandlerExtR(options.get(), keep_message, nullptr);
+    TIFFOpenOptionsSetErrorHandlerExtR(options.get(), keep_error, &problem_);
+    TIFFOpenOptionsSetWarningHandlerExtR(options.get(), keep_warning, &problem_);
     TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), tmsize_t(max_samples * sizeof(double)));
     tiff_.reset();
     page_ = 0;
+    problem_ = {};
     lseek(bytes_.descriptor(), 0, SEEK_SET);
-    // "m" reads instead of mapping, so that a stack does not pile up in memory.
-    tiff_.reset(TIFFFdOpenExt(bytes_.descriptor(), "TIFF", "rm", options.get()));
+    // "m" reads instead of mapping, so that a stack does not pile up in memory. "c" leaves each
+    // strip as the file has it.
+    tiff_.reset(TIFFFdOpenExt(bytes_.descriptor(), "TIFF", "rmc", options.get()));
     if (!tiff_) refuse_damaged();
   }
 
@@ -106,27 +132,72 @@ class TiffDecoder : public Decoder {
   }
 
   bool is_tiled() const { return TIFFIsTiled(tiff_.get()) != 0; }
+  bool is_plain() const { return field<u16>(TIFFTAG_COMPRESSION) == COMPRESSION_NONE; }
+
+  // A sparse file leaves out strips or tiles of zeros. libtiff may guess a length for one, but it
+  // keeps the offset.
+  bool is_unwritten(u32 piece) const {
+    int has_failed = 0;
+    const u64 offset = TIFFGetStrileOffsetWithErr(tiff_.get(), piece, &has_failed);
+    if (has_failed == 0 && offset != 0 && TIFFGetStrileByteCount(tiff_.get(), piece) != 0) {
+      return false;
+    }
+    if (has_failed != 0 || problem_.lacks_offsets) refuse_damaged();
+    return true;
+  }
+
+  bool is_sparse() const {
+    const u32 pieces = (is_tiled() ? TIFFNumberOfTiles : TIFFNumberOfStrips)(tiff_.get());
+    for (u32 piece = 0; piece < pieces; ++piece) {
+      if (is_unwritten(piece)) return true;
+    }
+    return false;
+  }
+
+  // libtiff takes uncompressed pixels from a piece's offset on, whatever lies there.
+  bool holds_plain_pixels(u32 piece, u64 bytes) const {
+    const u64 offset = TIFFGetStrileOffset(tiff_.get(), piece);
+    const u64 directory = TIFFCurrentDirOffset(tiff_.get());
+    return TIFFGetStrileByteCount(tiff_.get(), piece) >= bytes &&
+           (directory < offset || directory - offset >= bytes);
+  }
+
+  // A strip or a tile, of which the picture takes the first `needed` bytes.
+  void read_piece(u32 piece, u8* to, tmsize_t room, tmsize_t needed) {
+    if (is_unwritten(piece)) {
+      std::memset(to, 0, needed);
+      return;
+    }
+    problem_.first.clear();
+    if (is_plain() && !holds_plain_pixels(piece, needed)) refuse_damaged();
+    problem_.is_decoding = true;
+    const tmsize_t got =
+        (is_tiled() ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff_.get(), piece, to, room);
+    problem_.is_decoding = false;
+    if (got < needed || !problem_.first.empty()) refuse_damaged();
+    const u16 codec = field<u16>(TIFFTAG_COMPRESSION);
+    if (codec == COMPRESSION_ADOBE_DEFLATE || codec == COMPRESSION_DEFLATE) {
+      check_deflated(piece, {to, u64(got)});
+    }
+  }
+
+  // libtiff stops once it has its pixels, which in a damaged stream is often before the checksum.
+  void check_deflated(u32 piece, std::span<const u8> pixels) {
+    packed_.resize(std::min<u64>(TIFFGetStrileByteCount(tiff_.get(), piece), bytes_.size()));
+    const tmsize_t got = (is_tiled() ? TIFFReadRawTile : TIFFReadRawStrip)(
+        tiff_.get(), piece, packed_.data(), std::ssize(packed_));
+    if (got != std::ssize(packed_)) refuse_damaged();
+    if (field<u16>(TIFFTAG_FILLORDER) == FILLORDER_LSB2MSB) TIFFReverseBits(packed_.data(), got);
+    if (!passes_adler32(packed_, pixels)) refuse_damaged();
+  }
 
   bool is_preview() const {
     return (field<u32>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) != 0;
   }
 
   void turn_page() {
+    problem_ = {};
     if (TIFFReadDirectory(tiff_.get()) == 0) refuse_damaged();
-  }
-
-  // ImageJ's description has a line of KEY=VALUE for each fact. Empty for other writers.
-  std::string_view imagej_description() const {
-    const std::string_view text = field<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
-    return text.starts_with("ImageJ=") ? text : "";
-  }
-
-  u32 imagej_number(const std::string& key) const {
-    for (const std::string_view line : split(imagej_description(), "\n")) {
-      if (line.starts_with(key + "="))
-        return to_number<u32>(line.substr(key.size() + 1)).value_or(1);
-    }
-    return 1;
   }
 
   bool has_grey_palette() const {
@@ -147,7 +218,7 @@ class TiffDecoder : public Decoder {
     const u16 look = field<u16>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
     // ImageJ's palettes only colour the display of intensities.
     const bool is_grey = look == PHOTOMETRIC_MINISBLACK || look == PHOTOMETRIC_MINISWHITE ||
-                         (look == PHOTOMETRIC_PALETTE && (is_imagej_ || has_grey_palette()));
+                         (look == PHOTOMETRIC_PALETTE && (!imagej_.empty() || has_grey_palette()));
     if (!is_grey || field<u16>(TIFFTAG_SAMPLESPERPIXEL) != 1) refuse_colours(file_);
     if (TIFFIsCODECConfigured(field<u16>(TIFFTAG_COMPRESSION)) == 0 ||
         field<u32>(TIFFTAG_IMAGEDEPTH, 1) != 1) {
@@ -170,15 +241,14 @@ class TiffDecoder : public Decoder {
   }
 
   void count_pages() {
-    is_imagej_ = !imagej_description().empty();
-    if (imagej_number("channels") > 1) refuse_colours(file_);
+    imagej_ = ImageJFacts(field<const char*>(TIFFTAG_IMAGEDESCRIPTION, ""));
+    if (imagej_.count("channels") > 1) refuse_colours(file_);
     do {
       if (!is_preview()) {
         const Picture picture = describe_page();
         if (pages_ == 0) {
           picture_ = picture;
-          const bool is_plain = field<u16>(TIFFTAG_COMPRESSION) == COMPRESSION_NONE;
-          if (is_plain && picture.bytes() > bytes_.size()) refuse_damaged();
+          if (is_plain() && picture.bytes() > bytes_.size() && !is_sparse()) refuse_damaged();
         }
         check_alike(file_, picture_, picture, pages_++);
       }
@@ -212,10 +282,7 @@ class TiffDecoder : public Decoder {
     const auto bytes = tmsize_t(rows * tile.row_bytes());
     for (u64 x = 0; x < picture_.columns; x += tile.columns) {
       const u32 number = TIFFComputeTile(tiff_.get(), x, row_, 0, 0);
-      if (TIFFReadEncodedTile(tiff_.get(), number, tile_pixels_.get(), tmsize_t(tile.bytes())) <
-          bytes) {
-        refuse_damaged();
-      }
+      read_piece(number, tile_pixels_.get(), tmsize_t(tile.bytes()), bytes);
       for (u64 y = 0; y < rows; ++y) {
         std::memcpy(band_.get() + y * picture_.row_bytes() + x * size,
                     tile_pixels_.get() + y * tile.row_bytes(),
@@ -226,12 +293,12 @@ class TiffDecoder : public Decoder {
 
   InputFile& file_;
   SeekableFile bytes_;
-  std::string problem_;
+  TiffProblem problem_;
   // Unlike TIFFClose, this leaves the descriptor to its owner.
   std::unique_ptr<TIFF, void (*)(TIFF*)> tiff_{nullptr, TIFFCleanup};
   Picture picture_;
   u64 pages_ = 0;
-  bool is_imagej_ = false;
+  ImageJFacts imagej_;
   bool is_cut_off_ = false;
   bool is_contiguous_ = false;
   u64 offset_ = 0;  // of the next pixels, where they are contiguous
@@ -240,6 +307,7 @@ class TiffDecoder : public Decoder {
   Memory band_;
   Picture tile_;
   Memory tile_pixels_;
+  std::vector<u8> packed_;
   std::span<const u8> first_;
 };
 
@@ -249,7 +317,7 @@ StoredArray open_tiff(InputFile& file) {
   const auto decoder = std::make_shared<TiffDecoder>(file);
   StoredArray array = decoder->open();
   array.decoder = decoder;
-  return array;
+  return calibrated(file, decoder->imagej(), array);
 }
 
 }  // namespace headrace::detail

@@ -73,8 +73,8 @@ Value mean_record(const std::string& node, const FileSettings& settings, const W
 LoadedArray read_array_file(const Graph::Vertex& vertex, const Parameter& parameter,
                             const Value& setting) {
   const FileSettings settings = file_named(vertex, setting);
-  return {mean_record(vertex.name, settings, {Cut::whole, parameter.columns}, max_samples),
-          settings.path};
+  const Wanted wanted{Cut::whole, parameter.columns, parameter.is_list};
+  return {mean_record(vertex.name, settings, wanted, max_samples), settings.path};
 }
 
 Value read_mean_frame(const Graph::Vertex& vertex, const Value& setting, u64 most) {

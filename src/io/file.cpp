@@ -65,6 +65,7 @@ InputFile::InputFile(std::string node, const std::string& path)
   if (fstat(file_.number(), &status) == 0 && S_ISDIR(status.st_mode)) {
     refuse("is a directory; give one file");
   }
+  if (S_ISREG(status.st_mode)) opened_bytes_ = status.st_size;
   buffer_.resize(buffer_bytes);
 }
 
@@ -89,10 +90,30 @@ void InputFile::seek(u64 position) {
   refuse("cannot be read again: " + last_error());
 }
 
+void InputFile::check_not_shrunk() const {
+  const std::optional<struct stat> status = regular_status(file_.number());
+  if (!status || u64(status->st_size) >= opened_bytes_) return;
+  refuse("was cut off from " + number_text(opened_bytes_) + " to " + number_text(status->st_size) +
+         " bytes while it was being read; leave it as it is until the run ends");
+}
+
+u64 InputFile::read_at(u64 position, u8* to, u64 bytes) const {
+  u64 done = 0;
+  while (done < bytes) {
+    const ssize_t got = pread(file_.number(), to + done, bytes - done, off_t(position + done));
+    if (got < 0 && errno != EINTR) refuse("cannot be read: " + last_error());
+    if (got == 0) break;
+    done += std::max<ssize_t>(got, 0);
+  }
+  if (done < bytes) check_not_shrunk();
+  return done;
+}
+
 u64 InputFile::read_once(u8* to, u64 bytes) {
   while (!interrupted() && !decoded_) {
     if (!is_ready(file_, POLLIN)) continue;
     const ssize_t got = ::read(file_.number(), to, bytes);
+    if (got == 0) check_not_shrunk();
     if (got >= 0) return got;
     if (errno != EINTR && errno != EAGAIN) refuse("cannot be read: " + last_error());
   }
@@ -148,8 +169,9 @@ u64 InputFile::skip(u64 bytes) {
   return done;
 }
 
-// The mapping grows with what arrives, and its pages are never copied.
-std::span<const u8> InputFile::rest_of_pipe(u64 most) {
+// The memory grows with what arrives, and its pages are never copied. The file itself is not
+// mapped, since one that shrinks would then kill the process.
+std::span<const u8> InputFile::rest(u64 most) {
   u64 done = 0;
   do {
     const u64 size = std::min(std::max(2 * done, buffer_bytes), most);
@@ -162,20 +184,6 @@ std::span<const u8> InputFile::rest_of_pipe(u64 most) {
     done += read(rest_.get() + done, size - done);
   } while (done == rest_.get_deleter().bytes && done < most);
   return {rest_.get(), done};
-}
-
-std::span<const u8> InputFile::rest(u64 most) {
-  const std::optional<struct stat> status = regular_status(file_.number());
-  if (!status) return rest_of_pipe(most);
-  const u64 size = status->st_size;
-  const u64 left = std::min(size, remaining().value_or(0));
-  void* mapped = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file_.number(), 0);
-  if (mapped == MAP_FAILED) refuse("cannot be mapped: " + last_error());
-  rest_ = {static_cast<u8*>(mapped), Unmap{size}};
-  const u64 taken = std::min(left, most);
-  lseek(file_.number(), off_t(size - left + taken), SEEK_SET);
-  begin_ = end_;
-  return {rest_.get() + size - left, taken};
 }
 
 void InputFile::continue_with(std::vector<u8> decoded) {

@@ -56,7 +56,13 @@ class InputFile {
   // Looks byte by byte, so that a live stream is not held up for more than it has sent.
   bool starts_with(std::string_view magic);
 
-  // All that is left, for random access. A pipe is read to its end first, up to `most` bytes.
+  // Leaves the position as it is. Not for a pipe or a device.
+  u64 read_at(u64 position, u8* to, u64 bytes) const;
+
+  // Refuses a file that is shorter than when it was opened. A read that meets the end does so too.
+  void check_not_shrunk() const;
+
+  // A copy of all that is left, up to `most` bytes.
   std::span<const u8> rest(u64 most);
 
   // For a format that must be decoded: from here on, reads give these bytes and then the end.
@@ -68,13 +74,13 @@ class InputFile {
     void operator()(u8* first) const;
   };
 
-  std::span<const u8> rest_of_pipe(u64 most);
   u64 read_once(u8* to, u64 bytes);
   bool refill();
 
   std::string node_;
   std::string name_;
   Descriptor file_;
+  u64 opened_bytes_ = 0;
   const std::atomic<bool>* stopping_ = nullptr;
   std::vector<u8> buffer_;
   u64 begin_ = 0;

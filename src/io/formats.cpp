@@ -32,7 +32,7 @@ StoredArray read_text(InputFile& file, const FileSettings& settings, const Wante
   if (wanted.cut == Cut::rows || !settings.column.empty()) {
     return read_text_export(file, settings.column);
   }
-  return read_text_table(file, wanted.columns);
+  return read_text_table(file, wanted.columns, wanted.is_list);
 }
 
 bool is_fits(InputFile& file) { return file.starts_with("SIMPLE  ="); }
@@ -56,9 +56,9 @@ bool is_image(InputFile& file, const FileSettings& settings) {
               ", build with HEADRACE_" + format + "=ON and link headrace::images");
 }
 
-StoredArray read_fits(InputFile& file, const FileSettings& settings, const Wanted& /*wanted*/) {
+StoredArray read_fits(InputFile& file, const FileSettings& settings, const Wanted& wanted) {
   if (open_fits == nullptr) refuse_unbuilt(file, "FITS", "cfitsio");
-  return open_fits(file, settings.hdu);
+  return open_fits(file, settings.hdu, wanted.shows_note);
 }
 
 StoredArray read_tiff(InputFile& file, const FileSettings& /*settings*/, const Wanted& /*wanted*/) {

@@ -33,7 +33,7 @@ struct FileSettings {
     declare(record_header,
             {"record_header", "Raw input: what to skip before each record", "bytes"});
     declare(column, {"column", "Text input: the signal's column, by name or counted from 1"});
-    declare(hdu, {"hdu", "FITS input: the extension, by name or counted from 0, the primary"});
+    declare(hdu, {"hdu", "FITS input: the extension, as NAME or NAME,VERSION, or counted from 0"});
   }
 };
 
@@ -46,7 +46,9 @@ enum class Cut : u8 {
 
 struct Wanted {
   Cut cut;
-  const char* columns = "";  // as in `Parameter`
+  const char* columns = "";  // these two as in `Parameter`
+  bool is_list = false;
+  bool shows_note = false;  // otherwise no part of a file is picked without being named
 };
 
 // Reads up to the first record.

@@ -9,8 +9,9 @@
 
 namespace headrace::detail {
 
-// `hdu` is a name, a number from 0, or empty for the first image.
-[[gnu::weak]] StoredArray open_fits(InputFile& file, const std::string& hdu);
+// `hdu` is NAME, NAME,VERSION or a number from 0. Without it the only image is read, or with
+// `may_take_first` the first of several, which the result's note then says.
+[[gnu::weak]] StoredArray open_fits(InputFile& file, const std::string& hdu, bool may_take_first);
 
 [[gnu::weak]] StoredArray open_tiff(InputFile& file);
 

@@ -31,8 +31,8 @@ class PgmDecoder : public Decoder {
       piece_.resize(std::min(left_, pgm_piece_bytes));
       if (is_plain_) {
         read_plain();
-      } else if (file_.read(piece_.data(), piece_.size()) != piece_.size()) {
-        refuse_cut_off();
+      } else {
+        read_binary();
       }
     } catch (const InputError&) {
       // A stop looks like the file's end.
@@ -120,6 +120,23 @@ class PgmDecoder : public Decoder {
     ++frame_;
     check_alike(file_, picture_, read_header(), frame_);
     return true;
+  }
+
+  void read_binary() {
+    if (file_.read(piece_.data(), piece_.size()) != piece_.size()) refuse_cut_off();
+    if (white_ == 255 || white_ == 65535) return;
+    u16 most = 0;
+    if (picture_.dtype == Dtype::uint8) {
+      most = std::ranges::max(piece_);
+    } else {
+      for (std::size_t i = 0; i < piece_.size() / 2; ++i) {
+        most = std::max(most, u16(256 * piece_[2 * i] + piece_[2 * i + 1]));
+      }
+    }
+    if (most <= white_) return;
+    file_.refuse("has a pixel of " + number_text(most) + " in frame " + number_text(frame_) +
+                 ", above its greatest value of " + number_text(white_) +
+                 "; correct its header, or save it with the most significant byte first");
   }
 
   void read_plain() {

@@ -18,7 +18,8 @@ bool is_live(const InputFile& file, const FileSource& settings) {
 }
 
 Layout layout_in(InputFile& file, const FileSource& settings) {
-  return read_layout(file, settings, {settings.as_frames ? Cut::frames : Cut::rows});
+  return read_layout(file, settings,
+                     {.cut = settings.as_frames ? Cut::frames : Cut::rows, .shows_note = true});
 }
 
 }  // namespace

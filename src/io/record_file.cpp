@@ -19,9 +19,7 @@ void reverse_bytes(u8* samples, u64 count) {
 }  // namespace
 
 RecordFile::RecordFile(std::shared_ptr<InputFile> file, Layout layout)
-    : file_(std::move(file)),
-      layout_(std::move(layout)),
-      index_(layout_.fortran_array.extents.size()) {
+    : file_(std::move(file)), layout_(std::move(layout)) {
   if (layout_.record.samples() > max_samples) {
     file_->refuse("has records of " + layout_.record.text() + " samples, past the limit of " +
                   to_string(max_samples) + "; set `shape` to cut them into shorter ones");
@@ -47,7 +45,8 @@ bool RecordFile::read(u8* record) {
     }
     return false;
   }
-  if (!(index_.empty() ? read_in_order(record) : gather(record))) return false;
+  if (!(layout_.fortran_array.extents.empty() ? read_in_order(record) : gather(record)))
+    return false;
   convert(record);
   ++count_;
   return true;
@@ -79,28 +78,11 @@ u64 RecordFile::decode(u8* record) {
   return done;
 }
 
-// Takes the samples in C order, like an odometer whose last wheel turns fastest.
 bool RecordFile::gather(u8* record) {
-  const std::vector<u64>& extents = layout_.fortran_array.extents;
-  const u64 size = size_of(layout_.dtype);
-  const u64 total = layout_.fortran_array.samples();
-  if (!array_) array_ = file_->rest(total * size);
+  if (!fortran_) fortran_.emplace(*file_, layout_.fortran_array, size_of(layout_.dtype));
+  if (fortran_->read(record, layout_.record.samples())) return true;
   if (file_->interrupted()) return false;
-
-  const u64 last_stride = total / extents.back();
-  for (u8* to = record; to != record + record_bytes(); to += size) {
-    if ((offset_ + 1) * size > array_->size()) refuse_cut_off(0);
-    std::memcpy(to, array_->data() + offset_ * size, size);
-    u64 stride = last_stride;
-    u64 axis = extents.size() - 1;
-    for (; axis > 0 && index_[axis] + 1 == extents[axis]; --axis) {
-      offset_ -= std::exchange(index_[axis], 0) * stride;
-      stride /= extents[axis - 1];
-    }
-    ++index_[axis];
-    offset_ += stride;
-  }
-  return true;
+  refuse_cut_off(0);
 }
 
 void RecordFile::convert(u8* record) const {

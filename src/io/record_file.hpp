@@ -2,10 +2,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
-#include <vector>
 
 #include "io/file.hpp"
+#include "io/fortran_array.hpp"
 #include "io/layout.hpp"
 
 namespace headrace::detail {
@@ -38,10 +39,7 @@ class RecordFile {
   Layout layout_;
   u64 count_ = 0;
   std::span<const u8> piece_;  // what is left of the decoder's last
-
-  std::optional<std::span<const u8>> array_;  // the whole of a Fortran array
-  std::vector<u64> index_;                    // of its next sample in C order
-  u64 offset_ = 0;                            // the same, in samples from its start
+  std::optional<FortranArray> fortran_;
 };
 
 }  // namespace headrace::detail

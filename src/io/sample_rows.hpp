@@ -10,9 +10,6 @@ namespace headrace::detail {
 // Tektronix puts a setting's name, value and unit before each of the first samples.
 inline constexpr std::size_t setting_cells = 3;
 
-// How pandas writes a missing sample in a single column, to tell it from a blank line.
-inline constexpr std::string_view empty_cell = "\"\"";
-
 // Where the numbers of a row start, and how many there are.
 struct RowForm {
   std::size_t first = nowhere;

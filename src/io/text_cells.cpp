@@ -1,6 +1,7 @@
 #include "io/text_cells.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "plan/record_type.hpp"
@@ -38,6 +39,19 @@ std::size_t line_end_in(std::string_view text) {
     if (end != nowhere) return at + end;
   }
   return nowhere;
+}
+
+// Also with the signs, spaces and wide digits that word processors and spreadsheets put in.
+bool starts_like_a_number(std::string_view cell) {
+  constexpr std::array<std::string_view, 11> marks{"+", "-",      ".",      "(",      "'",     "<",
+                                                   ">", "\u2212", "\u2013", "\u00a0", "\ufeff"};
+  const auto leads = [&](std::string_view mark) { return cell.starts_with(mark); };
+  while (std::ranges::any_of(marks, leads)) {
+    cell.remove_prefix(std::ranges::find_if(marks, leads)->size());
+  }
+  const std::string_view wide = cell.substr(0, 3);
+  return (!cell.empty() && std::isdigit(u8(cell[0])) != 0) ||
+         (wide >= "\uff10" && wide <= "\uff19");
 }
 
 // Such as 1,234, where the comma may group thousands.
@@ -142,8 +156,7 @@ std::optional<double> number_in(std::string_view cell) {
 
 bool starts_numbers(const Cells& cells) {
   if (cells[0].empty()) return false;
-  const std::size_t digit = cells[0].find_first_not_of("+-.");
-  if (digit != nowhere && std::isdigit(u8(cells[0][digit])) != 0) return true;
+  if (starts_like_a_number(cells[0])) return true;
   if (cells[0] == "NA" || column_name(cells[0]) == "n/a" || cells[0].starts_with('#')) return true;
   const auto numbers =
       std::ranges::count_if(cells, [](auto cell) { return number_in(cell).has_value(); });

@@ -14,6 +14,9 @@ using Cells = std::vector<std::string_view>;
 
 inline constexpr std::size_t nowhere = std::string_view::npos;
 
+// How pandas writes a missing sample in a single column, to tell it from a blank line.
+inline constexpr std::string_view empty_cell = "\"\"";
+
 // Without its byte-order mark, and valid as long as the file is.
 std::string_view read_whole_text(InputFile& file);
 

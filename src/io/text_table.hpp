@@ -9,7 +9,7 @@
 namespace headrace::detail {
 
 // Reads the whole file, which then continues with the numbers as float64. With `columns`, as in
-// `Parameter`, a header row picks and orders them.
-StoredArray read_text_table(InputFile& file, std::string_view columns);
+// `Parameter`, a header row picks and orders them. A list is one row or one column.
+StoredArray read_text_table(InputFile& file, std::string_view columns, bool is_list);
 
 }  // namespace headrace::detail

@@ -1,5 +1,6 @@
 """Writes FITS, TIFF and PGM files from their specifications, with no help from the product."""
 
+import ctypes.util
 import functools
 import gzip
 import struct
@@ -59,6 +60,41 @@ def tiled_fits(frames, rows, pack=gzip.compress, **changes):
     return fits() + fits_header(cards) + table + heap + bytes(-len(table + heap) % FITS_BLOCK)
 
 
+def word_sum(data):
+    return (int(np.frombuffer(data, ">u4").sum(dtype="u8")) - 1) % (2**32 - 1) + 1
+
+
+def with_sums(array, names=("DATASUM", "CHECKSUM"), **cards):
+    """A primary HDU. Its CHECKSUM spreads each byte that the sum lacks over four characters."""
+    sums = {"DATASUM": str(word_sum(fits(array)[FITS_BLOCK:])), "CHECKSUM": 16 * "0"}
+    content = fits(array, **cards, **{name: sums[name] for name in names})
+    lacking = (2**32 - 1 - word_sum(content)).to_bytes(4, "big")
+    text = bytes(48 + (byte + i) // 4 for i in range(4) for byte in lacking)
+    # The value starts one byte before a word does.
+    return content.replace(16 * b"0", text[-1:] + text[:-1], 1)
+
+
+def packed_fits(folder, frames, method, sums=False):
+    """A cube with a tile for each frame, as cfitsio compresses it."""
+    library = ctypes.CDLL(ctypes.util.find_library("cfitsio"))
+    path, file, status = folder / "packed.fz", ctypes.c_void_p(), ctypes.c_int()
+
+    def call(name, *arguments):
+        assert getattr(library, name)(*arguments, ctypes.byref(status)) == 0, (name, status)
+
+    axes = (ctypes.c_long * 3)(*reversed(frames.shape))
+    pixels = np.ascontiguousarray(frames)
+    code = {1: 11, 2: 21, 4: 31}[frames.itemsize]
+    first, count = ctypes.c_longlong(1), ctypes.c_longlong(frames.size)
+    call("ffinit", ctypes.byref(file), f"!{path}[compress {method} {axes[0]},{axes[1]},1]".encode())
+    call("ffcrim", file, 8 * frames.itemsize, 3, axes)
+    call("ffppr", file, code, first, count, ctypes.c_void_p(pixels.ctypes.data))
+    if sums:
+        call("ffpcks", file)
+    call("ffclos", file)
+    return path.read_bytes()
+
+
 def tiff_pieces(frame, rows, tile):
     """A page's strips or tiles, and the tags of their size, offsets and lengths."""
     height, width = frame.shape[:2]
@@ -74,8 +110,12 @@ def tiff_pieces(frame, rows, tile):
     )
 
 
-def tiff(frames, order="<", rows=5, tile=0, deflate=False, big=False, tags=None):
-    """Each page's pixels, then its directory. `tags` go to every page, by their numbers."""
+def tiff(
+    frames, order="<", rows=5, tile=0, deflate=False, big=False, tags=None, sparse=False, pack=bytes
+):
+    """Each page's pixels, then its directory. `tags` go to every page, by their numbers. A sparse
+    file leaves out the strips or tiles that are all zeros."""
+    pack = zlib.compress if deflate else pack
     word = order + ("Q" if big else "I")
     size = struct.calcsize(word)
     out = bytearray(b"II" if order == "<" else b"MM")
@@ -97,10 +137,13 @@ def tiff(frames, order="<", rows=5, tile=0, deflate=False, big=False, tags=None)
     for frame in frames:
         stored = frame.astype(frame.dtype.newbyteorder(order))
         pieces, page, offsets, lengths = tiff_pieces(stored, rows, tile)
-        pieces = [zlib.compress(p.tobytes()) if deflate else p.tobytes() for p in pieces]
+        pieces = [b"" if sparse and not p.any() else pack(p.tobytes()) for p in pieces]
         page |= {256: frame.shape[1], 257: frame.shape[0], 258: 8 * frame.itemsize, 262: 1}
         page |= {259: 8 if deflate else 1, 339: 1 + "uif".index(frame.dtype.kind)}
-        page |= {offsets: [append(p) for p in pieces], lengths: [len(p) for p in pieces]}
+        page |= {
+            offsets: [append(p) if p else 0 for p in pieces],
+            lengths: [len(p) for p in pieces],
+        }
         entries = [entry(*pair) for pair in sorted((page | (tags or {})).items())]
         count = struct.pack(word if big else order + "H", len(entries))
         struct.pack_into(word, out, link, append(count + b"".join(entries) + bytes(size)))

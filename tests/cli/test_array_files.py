@@ -61,6 +61,59 @@ class BadPixels(FileCase):
         np.testing.assert_allclose([row["value"] for row in outcome.rows], expected.ravel())
 
 
+class Taps(FileCase):
+    def filter(self, text, taps='"taps.csv"'):
+        self.write("taps.csv", text.encode())
+        return self.run_file(chain(f'type = "fir"\ntaps = {taps}'))
+
+    def test_a_row_or_a_column_is_a_list(self):
+        expected = np.array([np.convolve(row, [1, 2, 3])[:5] for row in RECORDS])
+        for text in [
+            "1,2,3\n",
+            "b0,b1,b2\n1,2,3\n",
+            "Filter 2\n\n1\n2\n# tail\n3\n\n\n",
+            "Saved at 12:30\n1\n2\n3\n",
+            ",0\n0,1\n1,2\n2,3\n",
+            "radix=10;\ncoefdata=\n1,\n2,\n3;\n",
+        ]:
+            with self.subTest(text):
+                self.assert_gives(self.filter(text), expected)
+        picked = self.filter("index,tap\n0,1\n1,2\n2,3\n", '{ path = "taps.csv", column = "tap" }')
+        self.assert_gives(picked, expected)
+
+    def test_a_table_is_refused_with_its_columns(self):
+        for text, *words in [
+            ("index,tap\n0,0.25\n1,0.5\n", '1 ("index"), 2 ("tap")', "column }"),
+            ("index,tap\n0,0.25\n", '1 ("index"), 2 ("tap")'),
+            ("b;a\n1;1\n2;0,5\n", '1 ("b"), 2 ("a")'),
+            ("0 0.25\n1 0.5\n", "columns 1, 2"),
+        ]:
+            with self.subTest(text):
+                self.assert_refused_at(self.filter(text), 7, *words)
+        self.assert_refused_at(self.filter("", "[[0, 0.25], [1, 0.5]]"), 7, "2 rows of 2")
+        self.assert_refused_at(self.filter("", '"in.npy"'), 7, "3 rows of 5")
+
+    def test_no_tap_is_left_out(self):
+        for text, line in [
+            ('0.25\n""\n0.5\n', 2),
+            ('tap\n""\n0.25\n0.5\n', 2),
+            ('0.25\n0.5\n""\n', 3),
+            ("0.25\r\n\r\n0.5\r\n", 2),
+            ("0.25,\n,\n0.5,\n", 2),
+            ("coefdata=1,\n2,\n3;\n", 1),
+            ("radix=10; coefdata=1,2,\n3,4,5;\n", 1),
+            ("# by hand\nh = [0.25\n0.5\n", 2),
+            ("\u22120.25\n0.5\n", 1),
+            ("tap\n\uff10.25\n0.5\n", 2),
+            ("(0.25)\n0.5\n", 1),
+            ("taps: 0.25\n0.5\n", 1),
+            ("taps,0.25\n0.5\n", 1),
+            ("radix=16;\ncoefdata=\n10,\n20;\n", 1),
+        ]:
+            with self.subTest(text):
+                self.assert_refused_at(self.filter(text), 7, f"line {line}:")
+
+
 class Matrices(FileCase):
     def multiply(self, matrix):
         return self.run_file(chain(f'type = "matvec"\nmatrix = {matrix}'))
@@ -69,6 +122,10 @@ class Matrices(FileCase):
         for top, first, second in ("", "", ""), ("a,b,c,d,e", "", ""), (",0,1,2,3,4", "0,", "1,"):
             self.write("m.csv", f"{top}\n{first}1,2,3,4,5\n{second}.5,-1.25,0,1e3,8\n".encode())
             self.assert_gives(self.multiply('"m.csv"'), RECORDS @ MATRIX.T)
+
+    def test_an_empty_row_between_others_is_refused(self):
+        self.write("m.csv", b"1,2,3,4,5\n,,,,\n1,2,3,4,5\n")
+        self.assert_refused_at(self.multiply('"m.csv"'), 7, "line 2", "empty row")
 
     def test_a_column_with_decimal_commas_is_not_taken_for_two(self):
         for text in b"0,5\n0,25\n", b"taps\n1,5\n2,5\n", b"1,5\n2,05\n":

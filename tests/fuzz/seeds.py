@@ -3,13 +3,14 @@
 import re
 import struct
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
 
-from pictures import fits, pgm, tiff, tiled_fits
+from pictures import fits, packed_fits, pgm, tiff, tiled_fits, with_sums
 from recordings import Record, header, recording
 from support import RECORDS, ROOT, npy_bytes, npy_header
 
@@ -25,6 +26,7 @@ TEXTS = [
     "12:00:01\t1\t2\n12:00:02\t3\t4\n",
     '0\n""\n1|2\n',
     "1,2,3,4\n",
+    "radix=10;\ncoefdata=1,\n2,\n3;\n",
 ]
 VALUES = ["50-175,1675-1920", "512x512", "30us", "200:3000", "first:64", "10,40", "0,0,64,48"]
 VALUES += ["true", "int16", "forever", "negative", "6e4", "[::1]:7001", "127.0.0.1:7001"]
@@ -54,6 +56,13 @@ def pipelines():
         yield re.sub(r'type = "\w+"\s*header = .*', 'type = "add"', text)
 
 
+def tile_codes():
+    with tempfile.TemporaryDirectory() as folder:
+        for method in "Rice", "Hcompress", "PLIO":
+            for dtype in "u1", "i2", "i4":
+                yield packed_fits(Path(folder), FRAMES.astype(dtype), method)
+
+
 def seeds():
     records = [Record(2 * n, row, 1000 * n) for n, row in enumerate(RECORDS)]
     stack = b"ImageJ=1\nimages=2\n"
@@ -71,11 +80,16 @@ def seeds():
             fits() + fits(FRAMES[0].astype("i4"), True, EXTNAME="SCI", BLANK=1),
             tiled_fits(FRAMES.astype("i2"), 4),
             tiled_fits(FRAMES.astype("i2"), 4, ZCMPTYPE="RICE_1", ZVAL1=32, ZVAL2=2),
+            fits() + 2 * fits(FRAMES[0].astype("i2"), True, EXTNAME="SCI"),
+            with_sums(FRAMES.astype("i2")),
+            *tile_codes(),
         ],
         "tiff": [
             tiff(FRAMES),
             tiff(FRAMES.astype("f4"), ">", tile=16, deflate=True, big=True),
             tiff(FRAMES[:1], tags={270: stack, 254: 0}),
+            tiff(FRAMES[:1], tags={270: b"ImageJ=1\ncf=0\nc0=-32768\nc1=1\n"}),
+            tiff(FRAMES // 40, rows=2, sparse=True),
             tiff(FRAMES[:1].astype("u1"), tags={262: 3, 320: 3 * list(range(0, 65536, 256))}),
         ],
         "recording": [recording(records), recording(records, shape=(9,), varies=True)],

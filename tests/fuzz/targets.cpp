@@ -90,9 +90,9 @@ bool play(Input bytes, Settings settings, Way way = Way::file) {
   return is_small;
 }
 
-void read_array(Input bytes, const char* columns = "") {
+void read_array(Input bytes, const Parameter& parameter = {}) {
   put_on_standard_input(bytes);
-  attempt([&] { read_array_file({"stage", "", {}}, {.name = "array", .columns = columns}, "-"); });
+  attempt([&] { read_array_file({"stage", "", {}}, parameter, "-"); });
 }
 
 void check_plan(Pipeline pipeline, RunOptions options) {
@@ -123,7 +123,7 @@ void fuzz_file(Input bytes) {
 
 void fuzz_fits(Input bytes) {
   fuzz_file(bytes);
-  play(bytes, {{"hdu", "SCI"}});
+  for (const char* hdu : {"SCI", "SCI,2"}) play(bytes, {{"hdu", hdu}});
 }
 
 void fuzz_export(Input bytes) {
@@ -131,7 +131,8 @@ void fuzz_export(Input bytes) {
 }
 
 void fuzz_table(Input bytes) {
-  for (const char* columns : {"", "x,column|y,row"}) read_array(bytes, columns);
+  for (const char* columns : {"", "x,column|y,row"}) read_array(bytes, {.columns = columns});
+  read_array(bytes, {.is_list = true});
 }
 
 // Mends the checks, which hardly any mutation would pass.
