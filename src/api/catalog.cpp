@@ -24,7 +24,7 @@ NodeType host_type(std::string name) {
   NodeType type{{std::move(name), Node::help, {}, {}, list_parameters<Node>()}, {}, {}, {}};
   const auto open = [](const Graph::Vertex& vertex, const auto&... startup) {
     const Node node = bind<Node>(vertex);
-    // Only a source that may wait for its format takes the startup.
+    // Only a source that waits for its format, or sets a device up, takes the startup.
     if constexpr (requires { node.open(vertex.name, startup...); }) {
       return node.open(vertex.name, startup...);
     } else {

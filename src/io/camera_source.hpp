@@ -2,6 +2,8 @@
 
 #include <headrace/device/parameter.hpp>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "plan/syntax.hpp"
 #include "run/nodes.hpp"
@@ -49,7 +51,11 @@ struct CameraSource {
     declare(packed, {"packed", "Deliver a packed format's bytes, for an unpack stage"});
   }
 
-  Source open(const std::string& node) const;
+  // The NAME and VALUE of each of the `features` that has neither quotes nor spaces.
+  std::vector<std::pair<std::string, std::string>> plain_features() const;
+
+  // A check leaves the camera as it is.
+  Source open(const std::string& node, const Startup& startup) const;
 };
 
 }  // namespace headrace::detail

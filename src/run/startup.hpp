@@ -23,6 +23,8 @@ struct Startup {
   Duration idle_timeout = forever;
   const std::atomic<bool>* stopping = nullptr;
 
+  bool is_check() const { return !log; }
+
   // Called often while a source has been silent since `since`. Throws `Error` to end the wait.
   void check_wait(const std::string& node, Clock::time_point since) const {
     if (stopping != nullptr && *stopping) throw Error(node + ": stopped before its first record");

@@ -139,7 +139,7 @@ class Inflow {
 
 Source ShmSource::open(const std::string& node, const Startup& startup) const {
   const Expected expected{dtype, shape};
-  if (!expected.is_settled() && !startup.log) {
+  if (!expected.is_settled() && startup.is_check()) {
     refuse(node, "cannot be checked without `dtype` and `shape`; give both");
   }
   const auto door = std::make_shared<Door>(node, name, shm_producer, expected);
