@@ -33,9 +33,17 @@ using i64 = long;
 using u64 = unsigned long;
 static_assert(sizeof(u64) == 8, "Headrace needs a 64-bit Linux target");
 
+// NVRTC has no `__builtin_bit_cast` before 12.3, and there this gives no constant expression.
 template <class To, class From>
 HEADRACE_FN constexpr To bit_cast(From from) {
+#if defined(__CUDACC_RTC__) && __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 3
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+#else
   return __builtin_bit_cast(To, from);
+#endif
 }
 
 namespace detail {
@@ -56,8 +64,13 @@ struct Choose<false, A, B> {
 
 }  // namespace detail
 
+#ifdef __CUDACC_RTC__
+inline constexpr double infinity = __INFINITY__;
+inline constexpr double not_a_number = __NAN__;
+#else
 inline constexpr double infinity = __builtin_bit_cast(double, u64{0x7ff0} << 48);
 inline constexpr double not_a_number = __builtin_bit_cast(double, u64{0x7ff8} << 48);
+#endif
 
 template <class A, class B>
 inline constexpr bool is_same = false;

@@ -52,7 +52,7 @@ struct Convert : ConvertSettings {
   // leaves the integer in the low bits. Unlike a cast, that is defined for every value.
   HEADRACE_FN static To nearest(double value) {
     constexpr double pivot = 0x1.8p52;
-    constexpr i64 zero = bit_cast<i64>(pivot);
+    const i64 zero = bit_cast<i64>(pivot);
     const i64 bits = is_nan(value + pivot) ? zero : bit_cast<i64>(value + pivot);
     return To(lesser(greater(bits, zero + detail::bottom_of<To>()), zero + detail::top_of<To>()));
   }
