@@ -1,8 +1,7 @@
 // Comes before a user's header, so that a stage needs no include and no qualified name.
 #pragma once
 
-#include <cmath>
-#include <cstdint>
+#include <headrace/detail/standard.hpp>
 #include <headrace/stage.hpp>
 
 using namespace headrace;  // NOLINT(*-using-namespace, *-global-names-in-headers)
