@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 #include <utility>
 
 #include "backend/cpu/builder.hpp"
+#include "backend/fork_lock.hpp"
 #include "io/camera_source.hpp"
 #include "io/csv_sink.hpp"
 #include "io/file_source.hpp"
@@ -55,10 +55,10 @@ struct Catalog {
   }
 
   const NodeType from_header{{}, {}, build_header, {}};
-  std::mutex mutex;
   std::map<std::string, NodeType, std::less<>> types;  // never shrinks
 };
 
+// For the holder of a `ForkLock`.
 Catalog& catalog() {
   static Catalog instance;
   return instance;
@@ -67,8 +67,8 @@ Catalog& catalog() {
 }  // namespace
 
 const NodeType& node_type(const Graph::Vertex& vertex) {
+  const ForkLock lock;
   if (vertex.settings.contains("header")) return catalog().from_header;
-  const std::scoped_lock lock(catalog().mutex);
   const auto found = catalog().types.find(vertex.type);
   if (found != catalog().types.end()) return found->second;
   std::vector<std::string> names;
@@ -98,7 +98,7 @@ NodeType stage_type(const std::string& name, const CompiledStage& stage) {
 
 bool add_stage_type(const char* name, const CompiledStage& stage) {
   NodeType type = stage_type(name, stage);
-  const std::scoped_lock lock(catalog().mutex);
+  const ForkLock lock;
   if (!catalog().types.emplace(name, std::move(type)).second) {
     throw InputError("there is already a type of node named " + in_quotes(name));
   }
@@ -108,7 +108,7 @@ bool add_stage_type(const char* name, const CompiledStage& stage) {
 }  // namespace detail
 
 std::vector<NodeTypeInfo> node_types() {
-  const std::scoped_lock lock(detail::catalog().mutex);
+  const detail::ForkLock lock;
   std::vector<NodeTypeInfo> list;
   for (const auto& [name, type] : detail::catalog().types) list.push_back(type.info);
   return list;

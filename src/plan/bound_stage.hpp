@@ -18,8 +18,8 @@ struct StageSource {
   std::string type;                            // the struct's qualified name
   std::vector<CompiledStage::Header> headers;  // if it is compiled in
   std::string path;                            // if it is a user's file
-  std::string contents;                        // of that and all it includes, for the cache's key
-  std::vector<std::string> files = {};         // that and all it includes, but the system's
+  std::string contents;                        // of its `files`
+  std::vector<std::string> files = {};         // that and all it may include, but the system's
 
   bool is_users() const {
     return !path.empty() ||

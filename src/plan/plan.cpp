@@ -18,6 +18,15 @@ u32 end_kind(const Plan& plan, const RolePlan& role, const RingSpec& spec, u32 l
          (narrow ? EndKind::narrow : 0);
 }
 
+// Whether the grid's blocks leave less free than CUDA lets a user's stage declare.
+bool may_overflow(const Plan& plan, u32 grid, u32 block_bytes) {
+  const auto is_users = [&](u32 node) { return plan.network.nodes[node].stage.source.is_users(); };
+  return plan.near_bytes(grid) + max_static_shared_bytes > block_bytes &&
+         std::ranges::any_of(plan.roles, [&](const RolePlan& role) {
+           return role.grid == grid && std::ranges::any_of(role.nodes, is_users);
+         });
+}
+
 }  // namespace
 
 std::string Plan::name_of(const RolePlan& role) const {
@@ -83,6 +92,25 @@ Plan make_plan(Network network, const Machine& machine, bool fuse) {
   form_teams(plan, machine);
   lay_out_rings(plan);
   return plan;
+}
+
+// Another plan has another kernel, which may declare more. Each turn lowers a capacity, though.
+Plan make_fitting_plan(const Network& network, Machine machine, bool fuse,
+                       const std::function<u32(const Plan&, u32 grid)>& static_shared_bytes) {
+  const Machine whole = machine;
+  for (;;) {
+    Plan plan = make_plan(network, machine, fuse);
+    bool fits = true;
+    for (u32 grid = 1; grid <= plan.grids(); ++grid) {
+      const u32 block_bytes = whole.capacity(grid).near_bytes + engine_shared_bytes;
+      if (!may_overflow(plan, grid, block_bytes)) continue;
+      const u32 left = block_bytes - round_up<u32>(static_shared_bytes(plan, grid), line_bytes);
+      if (plan.near_bytes(grid) <= left) continue;
+      machine.gpus[grid - 1].capacity.near_bytes = left;
+      fits = false;
+    }
+    if (fits) return plan;
+  }
 }
 
 }  // namespace headrace::detail

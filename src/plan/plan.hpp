@@ -1,6 +1,7 @@
 // A network, fused and placed.
 #pragma once
 
+#include <functional>
 #include <headrace/device/wiring.hpp>
 #include <vector>
 
@@ -8,6 +9,11 @@
 #include "stream/ring_layout.hpp"
 
 namespace headrace::detail {
+
+// Bounds the shared memory that a kernel of built-in stages declares. A capacity leaves it out.
+inline constexpr u32 engine_shared_bytes = 2048;
+// CUDA's limit for all that a kernel declares.
+inline constexpr u32 max_static_shared_bytes = 48 * 1024;
 
 // What a processor has to offer. A unit is a GPU block or a CPU thread.
 struct Capacity {
@@ -124,7 +130,12 @@ bool must_be_serial(const Network& network, const RolePlan& role);
 // Throws `InputError`. `fuse` is for the connections that do not say.
 Plan make_plan(Network network, const Machine& machine, bool fuse);
 
-// Its steps, in order.
+// The same, with room in each block for the `__shared__` variables of users' stages. The function
+// compiles a grid's kernel, and tells how much that declares.
+Plan make_fitting_plan(const Network& network, Machine machine, bool fuse,
+                       const std::function<u32(const Plan&, u32 grid)>& static_shared_bytes);
+
+// The steps of `make_plan`, in order.
 void form_roles(Plan& plan, const Machine& machine, bool fuse);
 void form_rings(Plan& plan, const Machine& machine);
 void form_teams(Plan& plan, const Machine& machine);

@@ -161,7 +161,7 @@ void settle_room(const Plan& plan, RolePlan& role, const Capacity& capacity) {
   }
   role.scratch_bytes = round_up<u64>(role.scratch_bytes, line_bytes);
   if (!role.on_gpu()) return;
-  role.near_bytes = usual_near_bytes;
+  role.near_bytes = std::min(usual_near_bytes, capacity.near_bytes);
   if (role.units > 1) return;
   if (role.scratch_bytes <= capacity.near_bytes) {
     role.traits |= Trait::near_only;

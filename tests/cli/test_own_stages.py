@@ -82,7 +82,6 @@ class Faults(HeaderCase):
         self.assert_refused_at(outcome, 5, "mine.hpp:19: does not compile for the CPU", "wieghts")
 
     def test_check_finds_what_only_the_gpu_s_compiler_refuses(self):
-        # The preprocessor drops these lines on the CPU, which therefore has the code in its cache.
         header = HEADER + "#ifdef __CUDACC_RTC__\nint broken = undeclared;\n#endif\n"
         outcome = self.check(self.pipeline(header=header), backend="cuda")
         if "kernel: not compiled" in outcome.out:

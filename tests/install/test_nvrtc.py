@@ -1,11 +1,17 @@
-"""Which NVRTC is taken beside which driver. The driver is a stand-in with only a version."""
+"""Which NVRTC is taken beside which driver, and what the oldest compiles.
+
+The driver is a stand-in with only a version.
+"""
 
 import ctypes
 import os
 import re
+import sys
+import sysconfig
 import unittest
+from pathlib import Path
 
-from outside import BUILD, Outside, is_on
+from outside import BUILD, ROOT, Outside, is_on
 
 HEADRACE = BUILD / "bin/headrace"
 PIPELINE = """connect = ["card -> add -> table"]
@@ -16,6 +22,7 @@ node.table = { type = "csv" }
 # An NVRTC that has only its first call, so the complaint about the second shows that it was taken.
 HOLLOW_NVRTC = "int nvrtcVersion(void) { return 0; }"
 TAKEN = "lacks nvrtcGetErrorString"
+OLDEST = Path(sysconfig.get_path("purelib"), "nvidia/cuda_nvrtc/lib")
 
 
 def has_nvrtc_12():
@@ -68,3 +75,59 @@ class Choice(Outside):
         folder = self.library("both", "libnvrtc.so.13", HOLLOW_NVRTC)
         for version in 13000, 14000:
             self.assertIn(TAKEN, self.kernel(LD_LIBRARY_PATH=f"{self.driver(version)}:{folder}"))
+
+    def test_a_named_folder_wins_over_the_loader_s_path(self):
+        for major in 12, 13:
+            self.library("system", f"libnvrtc.so.{major}", "int nothing;")
+        for major in 12, 13:
+            named = self.library(f"named{major}", f"libnvrtc.so.{major}", HOLLOW_NVRTC)
+            kernel = self.kernel(LD_LIBRARY_PATH=self.folder / "system", HEADRACE_NVRTC_PATH=named)
+            self.assertIn(TAKEN, kernel)
+
+    def test_a_named_library_that_does_not_load_is_not_passed_over(self):
+        folder = self.library("broken", "libnvrtc.so.12", "")
+        (folder / "libnvrtc.so.12").write_text("cut short")
+        self.assertRegex(self.kernel(HEADRACE_NVRTC_PATH=folder), "broken/.*HEADRACE_NVRTC_PATH")
+
+    @unittest.skipUnless(is_on("HEADRACE_PYTHON"), "this build has no Python package")
+    def test_python_takes_a_wheel_s_over_the_loader_s_path(self):
+        system = self.library("older", "libnvrtc.so.13", "int nothing;")
+        (self.folder / "site/nvidia/cu13").mkdir(parents=True)
+        self.library("site/nvidia/cu13/lib", "libnvrtc.so.13", HOLLOW_NVRTC)
+        (self.folder / "p.toml").write_text(PIPELINE)
+        code = "import headrace; print(headrace.load_pipeline('p.toml').check())"
+        folders = f"{BUILD / 'python'}:{self.folder / 'site'}"
+        plan = self.call(sys.executable, "-Bc", code, PYTHONPATH=folders, LD_LIBRARY_PATH=system)
+        self.assertIn(TAKEN, plan)
+
+
+@unittest.skipUnless(is_on("HEADRACE_HAS_CUDA"), "this build has no CUDA back end")
+@unittest.skipUnless(OLDEST.is_dir(), "NVIDIA's wheel of NVRTC 12.0 is not installed")
+class Oldest(Outside):
+    def test_every_built_in_stage_and_kind_of_ring_compiles(self):
+        for program, tests in {
+            "buffers": "BufferKernels.*",
+            "engine": "Ptx.*/several_blocks",
+            "frames": "FrameKernels.compile_for_lanes:FrameKernels.compile_for_several_blocks",
+            "graphs": "Kernels.every_end_compiles_for_warps:Kernels.every_end_compiles_for_blocks",
+            "servo": "LoopKernels.*",
+            "stages": "StageKernels.compile_for_blocks",
+        }.items():
+            with self.subTest(program):
+                words = BUILD / f"bin/{program}_tests", f"--gtest_filter={tests}"
+                done = self.attempt(*words, HEADRACE_NVRTC_PATH=OLDEST, LD_DEBUG="libs")
+                self.assertEqual(done.returncode, 0, done.stdout)
+                loaded = re.findall(r"calling init: (\S*/libnvrtc[.-]\S*)", done.stderr)
+                names = "libnvrtc.so.12", "libnvrtc-builtins.so.12.0"
+                self.assertEqual(loaded, [str(OLDEST / name) for name in names])
+
+    def test_peaks_and_a_user_s_stage_are_assembled(self):
+        (self.folder / "p.toml").write_text(f"""
+            connect = ["card -> peaks", "card -> real -> own"]
+            node.card = {{ type = "file", path = "pulses.npy" }}
+            node.peaks = {{ type = "peaks" }}
+            node.real = {{ type = "convert" }}
+            node.own = {{ type = "Standard", header = "{ROOT}/tests/cli/standard_library.hpp" }}
+        """)
+        plan = self.call(HEADRACE, "check", "p.toml", HEADRACE_NVRTC_PATH=OLDEST)
+        self.assertRegex(plan, r"kernel: .* registers.* by NVRTC 12\.0")

@@ -9,15 +9,16 @@
 
 #include <algorithm>
 #include <cctype>
+#include <csignal>
 #include <cstdlib>
 #include <fstream>
 #include <map>
-#include <mutex>
-#include <sstream>
 #include <system_error>
 
 #include "backend/cache.hpp"
 #include "backend/embedded.hpp"
+#include "backend/fork_lock.hpp"
+#include "backend/source_files.hpp"
 #include "backend/source_text.hpp"
 #include "plan/settings.hpp"
 
@@ -28,10 +29,17 @@ namespace fs = std::filesystem;
 
 constexpr u64 max_header_bytes = u64{16} << 20;
 
-std::string contents_of(const fs::path& path) {
-  std::ostringstream contents;
-  contents << std::ifstream(path, std::ios::binary).rdbuf();
-  return std::move(contents).str();
+// $CXX, which may have flags, and those that every stage gets.
+std::vector<std::string> compiler_command() {
+  const char* named = secure_getenv("CXX");
+  std::vector<std::string> words;
+  for (const std::string_view word : split(named != nullptr ? named : "", " \t")) {
+    if (!word.empty()) words.emplace_back(word);
+  }
+  if (words.empty()) words.emplace_back("c++");
+  words.insert(words.end(),
+               {"-std=c++20", "-w", "-O3", "-ffp-contract=off", "-fPIC", "-fvisibility=hidden"});
+  return words;
 }
 
 // Of a rule for make, in which a backslash continues a line or protects a blank or a '#'.
@@ -73,29 +81,36 @@ class Workshop {
 
   // Compiles plan.cpp after the user's header, and returns the output. No shell is involved.
   std::string compile(const std::string& header, const std::vector<std::string>& options) const {
-    const char* named = secure_getenv("CXX");
-    std::vector<std::string> words;
-    for (const std::string_view word :
-         split(named != nullptr && *named != 0 ? named : "c++", " ")) {
-      if (!word.empty()) words.emplace_back(word);
-    }
-    words.insert(words.end(), {"-std=c++20", "-w", "-I", folder_, "-include",
-                               folder_ / "headrace/detail/stage_code.hpp", "-include",
-                               folder_ / "headrace/detail/prelude.hpp", "-include", header,
-                               folder_ / "plan.cpp", "-o", folder_ / "output"});
+    const fs::path output = folder_ / "output";
+    std::vector<std::string> words = compiler_command();
+    words.insert(words.end(),
+                 {"-I", folder_, "-include", folder_ / "headrace/detail/stage_code.hpp", "-include",
+                  folder_ / "headrace/detail/prelude.hpp", "-include", header, folder_ / "plan.cpp",
+                  "-o", output});
     words.insert(words.end(), options.begin(), options.end());
-    if (!run(words)) throw InputError(compile_error("the CPU", contents_of(folder_ / "log")));
-    return contents_of(folder_ / "output");
+    // A program that ignores SIGCHLD, or reaps every child, leaves no exit status to be had. A
+    // compiler that fails leaves no output, though.
+    fs::remove(output);
+    if (!run(words) || !fs::exists(output)) {
+      throw InputError(compile_error("the CPU", contents_of(folder_ / "log")));
+    }
+    return contents_of(output);
   }
 
-  // The preprocessed text, and the files that it came from.
-  std::string preprocess(const std::string& header, std::vector<std::string>& files) const {
-    std::string text = compile(header, {"-E", "-P", "-MMD", "-MT", "x", "-MF", folder_ / "rule"});
-    files = prerequisites_in(contents_of(folder_ / "rule"));
+  // Notes the source's files, and returns all that its object depends on. With its macros, the
+  // preprocessed text tells the compiler's version and the processor that it compiles for.
+  std::string key_of(StageSource& source) const {
+    const std::string text =
+        compile(source.path, {"-E", "-P", "-dD", "-MMD", "-MT", "x", "-MF", folder_ / "rule"});
+    std::vector<std::string> paths = prerequisites_in(contents_of(folder_ / "rule"));
     // The workshop's own are about to be removed.
-    std::erase_if(files,
-                  [&](const std::string& file) { return file.starts_with(folder_.native()); });
-    return text;
+    std::erase_if(paths,
+                  [&](const std::string& path) { return path.starts_with(folder_.native()); });
+    paths.insert(paths.begin(), source.path);
+    SourceFiles files = read_sources(paths);
+    source.files = std::move(files.paths);
+    source.contents = std::move(files.contents);
+    return joined(compiler_command(), " ") + "\n" + digest(text) + source.contents;
   }
 
  private:
@@ -104,6 +119,7 @@ class Workshop {
                 "; set TMPDIR to a folder with room");
   }
 
+  // False if the compiler is known to have failed.
   bool run(std::vector<std::string>& words) const {
     std::vector<char*> arguments(words.size() + 1);
     std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
@@ -119,9 +135,18 @@ class Workshop {
     posix_spawn_file_actions_addopen(&files, STDERR_FILENO, (folder_ / "log").c_str(),
                                      O_WRONLY | O_CREAT | O_TRUNC, 0600);
     posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
+    // The compiler waits for children of its own.
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
     pid_t child = 0;
-    const int error =
-        posix_spawnp(&child, arguments[0], &files, nullptr, arguments.data(), environment.data());
+    const int error = posix_spawnp(&child, arguments[0], &files, &attributes, arguments.data(),
+                                   environment.data());
+    posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     if (error != 0) {
       throw Error("cannot run the C++ compiler " + in_quotes(words[0]) + ": " +
@@ -136,14 +161,18 @@ class Workshop {
   fs::path folder_;
 };
 
-// From memory, since the cache and the temporary folder may both forbid running code. The loader
-// knows an object by its path, so the descriptor stays open.
+// From memory, since the cache and the temporary folder may both forbid running code. For the
+// holder of a `ForkLock`.
 const StageCode* load(const std::string& object) {
   const int file = memfd_create("headrace-stage", MFD_CLOEXEC);
   if (file < 0 || write(file, object.data(), object.size()) != i64(object.size())) {
     throw Error("cannot load a stage: " + last_error());
   }
-  void* library = dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_NOW | RTLD_LOCAL);
+  // The loader knows an object by its path, so the descriptor stays open. A program may still close
+  // an earlier one, as a daemon does, and this one's number then needs another spelling.
+  std::string path = "/proc/self/fd/" + std::to_string(file);
+  while (dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD) != nullptr) path.insert(0, "/");
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = library != nullptr ? dlsym(library, "headrace_stage") : nullptr;
   if (entry == nullptr) {
     const std::string reason = dlerror();  // NOLINT(concurrency-mt-unsafe): its text is per thread.
@@ -151,6 +180,27 @@ const StageCode* load(const std::string& object) {
     throw InputError("cannot load a stage: " + reason + "; define all that it calls in its header");
   }
   return reinterpret_cast<const StageCode* (*)()>(entry)();
+}
+
+// Each key's object is loaded once. Without an object, null unless that has happened.
+const StageCode* loaded_code(const std::string& key, const std::optional<std::string>& object) {
+  const ForkLock lock;
+  static std::map<std::string, const StageCode*> loaded;
+  const StageCode*& code = loaded[key];
+  if (code == nullptr && object) code = load(*object);
+  return code;
+}
+
+const StageCode* build(const Workshop& workshop, StageSource& source) {
+  const std::string key = workshop.key_of(source);
+  const KernelCache cache;
+  if (const StageCode* code = loaded_code(key, cache.load(key))) return code;
+  const std::string object = workshop.compile(source.path, {"-shared"});
+  read_again(source.files, source.contents);
+  // Only what loads is kept.
+  const StageCode* code = loaded_code(key, object);
+  cache.store(key, object);
+  return code;
 }
 
 // The name goes into source text, so it can be nothing but a name, with any template arguments.
@@ -193,25 +243,8 @@ FoundCode build_stage(const std::string& node, const std::string& type, const st
                  "  return headrace::detail::code_of<::" +
                      type + ", " + type_name(sample) + ">();\n}\n");
 
-  static std::mutex mutex;
-  static std::map<std::string, const StageCode*> loaded;
   try {
-    // The preprocessed text covers every file that the header includes.
-    const std::string key = workshop.preprocess(found.source.path, found.source.files);
-    found.source.contents = contents_of(found.source.path) + key;
-    const std::scoped_lock lock(mutex);
-    const StageCode*& code = loaded[key];
-    if (code == nullptr) {
-      const KernelCache cache;
-      std::optional<std::string> object = cache.load(key);
-      if (!object) {
-        object = workshop.compile(found.source.path, {"-O3", "-ffp-contract=off", "-fPIC",
-                                                      "-shared", "-fvisibility=hidden"});
-        cache.store(key, *object);
-      }
-      code = load(*object);
-    }
-    found.code = code;
+    found.code = build(workshop, found.source);
   } catch (const InputError& error) {
     refuse(node, error.what());
   }

@@ -3,29 +3,27 @@
 #include <algorithm>
 #include <array>
 #include <headrace/error.hpp>
-#include <memory>
 #include <sstream>
 #include <vector>
 
 #include "backend/cuda/executor.hpp"
-#include "backend/cuda/library.hpp"
+#include "backend/cuda/nvrtc.hpp"
 #include "backend/cuda/timeline.hpp"
 #include "backend/embedded.hpp"
+#include "backend/source_files.hpp"
 #include "backend/source_text.hpp"
 #include "plan/text.hpp"
 
 namespace headrace::detail {
 namespace {
 
-constexpr std::array<const char*, 4> standard_headers{"cmath", "cstddef", "cstdint", "math.h"};
+constexpr std::array standard_headers{"cmath",  "cstddef",  "cstdint", "limits",
+                                      "math.h", "stddef.h", "stdint.h"};
 constexpr u64 max_table_bytes = u64{60} * 1024;
 
-// All that NVRTC is given.
-struct Sources {
-  std::string text;
-  std::vector<EmbeddedHeader> headers;
-  std::vector<std::string> options;
-  std::string files;  // the contents of the user's, which NVRTC reads itself
+struct Sources : NvrtcInput {
+  std::vector<const StageSource*> files;  // the user's, which NVRTC reads itself
+  std::vector<std::string> users_nodes;
 };
 
 // A chain that works with shapes is compiled for them, which spares it divisions and most of its
@@ -46,36 +44,52 @@ std::string sizes_of(const Plan& plan, const RolePlan& role, const NetworkNode& 
   return text;
 }
 
+std::string chain_of(const Plan& plan, const RolePlan& role) {
+  std::vector<std::string> steps;
+  bool follows_map = false;
+  for (const u32 index : role.nodes) {
+    const NetworkNode& node = plan.network.nodes[index];
+    const std::string link = "Link<::" + node.stage.source.type + ", " +
+                             type_name(node.stage.sample) + sizes_of(plan, role, node) + ">";
+    const bool is_map = node.stage.facts.is_map;
+    if (is_map && follows_map) {
+      steps.back().insert(steps.back().size() - 1, ", " + link);
+    } else {
+      steps.push_back(is_map ? "Maps<" + link + ">" : link);
+    }
+    follows_map = is_map;
+  }
+  return "Chain<" + joined(steps, ", ") + ">";
+}
+
 std::string cast_of(const Plan& plan, const RolePlan& role) {
   std::vector<std::string> inlets;
   std::vector<std::string> outlets;
-  std::vector<std::string> links;
   for (u32 i = 0; i < role.inlets.size(); ++i)
     inlets.push_back(number_text(plan.inlet_kind(role, i)));
   for (u32 i = 0; i < role.outlets.size(); ++i) {
     outlets.push_back(number_text(plan.outlet_kind(role, i)));
   }
-  for (const u32 node : role.nodes) {
-    const BoundStage& stage = plan.network.nodes[node].stage;
-    links.push_back("Link<::" + stage.source.type + ", " + type_name(stage.sample) +
-                    sizes_of(plan, role, plan.network.nodes[node]) + ">");
-  }
   return "Cast<" +
          (role.warp ? "Warp" : "Block<" + number_text(plan.block_threads(role.grid)) + ">") +
          ", CompiledForm<" + number_text(role.traits) + ", Kinds<" + joined(inlets, ", ") +
-         ">, Kinds<" + joined(outlets, ", ") + ">>, Chain<" + joined(links, ", ") + ">>";
+         ">, Kinds<" + joined(outlets, ", ") + ">>, " + chain_of(plan, role) + ">";
 }
 
 // Each header comes in once, since a user's may have no guard.
-void include(Sources& program, const StageSource& source) {
+void include(Sources& program, const NetworkNode& node) {
+  const StageSource& source = node.stage.source;
   const auto before_text = [&](const std::string& header) {
     const std::string option = "--pre-include=" + header;
     const bool is_new = std::ranges::count(program.options, option) == 0;
     if (is_new) program.options.push_back(option);
     return is_new;
   };
-  if (source.is_users()) before_text("headrace/detail/prelude.hpp");
-  if (!source.path.empty() && before_text(source.path)) program.files += source.contents;
+  if (source.is_users()) {
+    before_text("headrace/detail/prelude.hpp");
+    program.users_nodes.push_back(node.name);
+  }
+  if (!source.path.empty() && before_text(source.path)) program.files.push_back(&source);
   if (source.headers.empty() || !before_text(source.headers[0].name)) return;
   for (const CompiledStage::Header& header : source.headers) {
     const auto is_same = [&](const EmbeddedHeader& other) {
@@ -88,13 +102,13 @@ void include(Sources& program, const StageSource& source) {
 }
 
 // Fused multiply-adds stay off, as they do on the CPU, so that both round alike.
-Sources program_for(const Plan& plan, int architecture, u32 grid) {
+Sources program_for(const Plan& plan, const std::string& target, u32 grid) {
   Sources program;
   program.headers.assign(embedded_headers().begin(), embedded_headers().end());
   for (const char* name : standard_headers) {
     program.headers.push_back({name, "#include <headrace/detail/standard.hpp>\n"});
   }
-  program.options = {"--gpu-architecture=sm_" + number_text(architecture),
+  program.options = {"--gpu-architecture=" + target,
                      "--std=c++20",
                      "--fmad=false",
                      "--device-as-default-execution-space",
@@ -107,7 +121,7 @@ Sources program_for(const Plan& plan, int architecture, u32 grid) {
     if (role.grid != grid) continue;
     casts.push_back(cast_of(plan, role));
     ends += role.inlets.size() + role.outlets.size();
-    for (const u32 node : role.nodes) include(program, plan.network.nodes[node].stage.source);
+    for (const u32 node : role.nodes) include(program, plan.network.nodes[node]);
   }
   if (casts.size() * sizeof(Wiring) + ends * sizeof(RingView) > max_table_bytes) {
     throw InputError(
@@ -133,85 +147,99 @@ std::string figure(std::string_view log, std::string_view words) {
   return before.size() == log.size() ? "0" : std::string(before.substr(before.rfind(' ') + 1));
 }
 
-template <class Item, class Get>
-std::vector<const char*> pointers(const std::vector<Item>& items, Get get) {
-  std::vector<const char*> result(items.size());
-  std::ranges::transform(items, result.begin(), get);
-  return result;
+NvrtcOutput compile(const Sources& program) {
+  NvrtcOutput output = run_nvrtc(program);
+  if (!output.ptx.empty()) return output;
+  // The assembler refuses this without a word.
+  const u64 shared_bytes = to_number<u64>(figure(output.log, " bytes smem")).value_or(0);
+  if (shared_bytes <= max_static_shared_bytes)
+    throw InputError(compile_error("the GPU", output.log));
+  throw InputError("the __shared__ variables of " + joined(program.users_nodes, ", ") +
+                   " and of Headrace take " + bytes_text(shared_bytes) + ", past CUDA's limit of " +
+                   bytes_text(max_static_shared_bytes) + "; take the memory from a Scratch");
 }
 
-template <class GetSize, class Get>
-std::string read_output(nvrtcProgram program, GetSize get_size, Get get) {
-  std::size_t size = 0;
-  check(get_size(program, &size), "read NVRTC's output");
-  std::string bytes(size, '\0');
-  check(get(program, bytes.data()), "read NVRTC's output");
-  return bytes;
+// For a GPU that NVRTC does not know, the last generation before it. A driver can assemble that PTX
+// for any later one.
+int known_architecture(int architecture) {
+  const std::vector<int>& known = nvrtc().architectures;
+  const auto found = std::find_if(known.rbegin(), known.rend(), [&](int other) {
+    return other == architecture || (other < architecture && other % 10 == 0);
+  });
+  if (found != known.rend()) return *found;
+  throw CudaAbsent(nvrtc().name() + " is too new for a GPU of sm_" + number_text(architecture) +
+                   "; name an older one's folder in HEADRACE_NVRTC_PATH");
 }
 
-// `read(program, log)` takes what is wanted of the result.
-template <class Read>
-auto compile(const Sources& source, Read read) {
-  const Nvrtc& calls = nvrtc();
-  nvrtcProgram program = nullptr;
-  check(
-      calls.nvrtcCreateProgram(&program, source.text.c_str(), "plan.cu", int(source.headers.size()),
-                               pointers(source.headers, &EmbeddedHeader::text).data(),
-                               pointers(source.headers, &EmbeddedHeader::name).data()),
-      "start NVRTC");
-  const std::unique_ptr<nvrtcProgram, decltype(calls.nvrtcDestroyProgram)> owner(
-      &program, calls.nvrtcDestroyProgram);
+// It has no path but that of a user's header, so a cache serves any machine with the same NVRTC.
+std::string key_of(const Sources& program, int architecture) {
+  std::string headers;
+  for (const EmbeddedHeader& header : program.headers) {
+    headers += header.name + digest(header.text);
+  }
+  std::string key = nvrtc().name() + " for sm_" + number_text(architecture) + " " +
+                    joined(program.options, " ") + "\n" + program.text + digest(headers);
+  for (const StageSource* source : program.files) key += source->contents;
+  return key;
+}
 
-  const auto options = pointers(source.options, [](const std::string& s) { return s.c_str(); });
-  const nvrtcResult result =
-      calls.nvrtcCompileProgram(program, int(options.size()), options.data());
-  const std::string log =
-      read_output(program, calls.nvrtcGetProgramLogSize, calls.nvrtcGetProgramLog);
-  if (result != NVRTC_SUCCESS)
-    throw InputError(compile_error("the GPU", log.substr(0, log.find('\0'))));
-  return read(program, log);
+// Whether the key has all that NVRTC has read of the user's files.
+bool is_cacheable(const Sources& program) {
+  bool is_complete = true;
+  for (const StageSource* source : program.files) {
+    is_complete &= read_again(source->files, source->contents).is_complete;
+  }
+  return is_complete;
+}
+
+// An entry is the usage and the static shared bytes, on a line each, and then the code.
+Kernel kernel_in(std::string_view entry) {
+  const auto line = [&] {
+    const std::string_view text = entry.substr(0, entry.find('\n'));
+    entry.remove_prefix(std::min(text.size() + 1, entry.size()));
+    return text;
+  };
+  const std::string_view usage = line();
+  const u32 shared_bytes = to_number<u32>(line()).value_or(0);
+  return {std::string(entry), std::string(usage), shared_bytes};
 }
 
 }  // namespace
 
 std::string ptx_of(const Plan& plan, int architecture, u32 grid) {
-  Sources source = program_for(plan, architecture, grid);
-  source.options[0] = "--gpu-architecture=compute_" + number_text(architecture);
-  return compile(source, [](nvrtcProgram program, const std::string& /*log*/) {
-    return read_output(program, nvrtc().nvrtcGetPTXSize, nvrtc().nvrtcGetPTX);
-  });
+  return compile(program_for(plan, "compute_" + number_text(architecture), grid)).ptx;
 }
 
-// An entry is the usage, a line end, and the code.
 Kernel cached_kernel(const Plan& plan, int architecture, const KernelCache& cache, u32 grid) {
-  int major = 0;
-  int minor = 0;
-  check(nvrtc().nvrtcVersion(&major, &minor), "ask NVRTC for its version");
-  Sources program = program_for(plan, architecture, grid);
-  // From 12.9 on NVRTC has a cache of its own, whose hits lack the assembler's report.
-  if (major > 12 || (major == 12 && minor >= 9)) program.options.emplace_back("--no-cache");
-  std::string key = "NVRTC " + std::to_string(major) + "." + std::to_string(minor) + " " +
-                    joined(program.options, " ") + "\n" + program.text + program.files;
-  for (const EmbeddedHeader& header : program.headers) key += header.text;
-
-  if (const std::optional<std::string> entry = cache.load(key)) {
-    const std::size_t line_end = entry->find('\n');
-    return {entry->substr(line_end + 1), entry->substr(0, line_end)};
+  const int known = known_architecture(architecture);
+  const Sources program = program_for(plan, "sm_" + number_text(known), grid);
+  const std::string key = key_of(program, architecture);
+  std::optional<std::string> entry = cache.load(key);
+  if (!entry) {
+    const auto [log, ptx, cubin] = compile(program);
+    entry = figure(log, " registers") + " registers, " + figure(log, " bytes stack frame") +
+            " bytes of stack\n" + figure(log, " bytes smem") + "\n" +
+            (known == architecture ? cubin : ptx);
+    if (is_cacheable(program)) cache.store(key, *entry);
   }
-  Kernel kernel = compile(program, [](nvrtcProgram compiled, const std::string& log) {
-    return Kernel{read_output(compiled, nvrtc().nvrtcGetCUBINSize, nvrtc().nvrtcGetCUBIN),
-                  figure(log, " registers") + " registers, " + figure(log, " bytes stack frame") +
-                      " bytes of stack"};
-  });
-  cache.store(key, kernel.usage + "\n" + kernel.cubin);
-  return kernel;
+  return kernel_in(*entry);
+}
+
+u32 static_shared_bytes_of(const Plan& plan, int architecture, u32 grid) {
+  return cached_kernel(plan, architecture, KernelCache(), grid).static_shared_bytes;
 }
 
 std::string inspect_kernel(const Plan& plan, int architecture, u32 grid) {
   if (plan.units_on(grid) == 0) return "";
+  const Kernel kernel = cached_kernel(plan, architecture, KernelCache(), grid);
+  const int known = known_architecture(architecture);
   return "sm_" + number_text(architecture) + ", " + number_text(plan.block_threads(grid)) +
-         " threads a block, " + cached_kernel(plan, architecture, KernelCache(), grid).usage +
-         ", " + bytes_text(plan.near_bytes(grid)) + " of shared memory";
+         " threads a block, " + kernel.usage + ", " +
+         bytes_text(plan.near_bytes(grid) + kernel.static_shared_bytes) + " of shared memory, by " +
+         nvrtc().name() +
+         (known == architecture
+              ? ""
+              : ", which is older than the GPU and gives it PTX for sm_" + number_text(known));
 }
 
 }  // namespace headrace::detail

@@ -13,8 +13,9 @@ inline constexpr const char* entry_point = "headrace_grid";
 inline constexpr const char* tables_name = "headrace_tables";
 
 struct Kernel {
-  std::string cubin;
+  std::string cubin;  // or PTX, which the driver assembles, for a GPU that NVRTC does not know
   std::string usage;  // such as "64 registers, 0 bytes of stack"
+  u32 static_shared_bytes = 0;
 };
 
 // `architecture` is the compute capability times ten. A stage that does not compile throws

@@ -1,8 +1,9 @@
-// The driver and NVRTC, loaded on first use so that one binary starts on any machine.
+// The driver, loaded on first use so that one binary starts on any machine.
 #pragma once
 
 #include <cuda.h>
-#include <nvrtc.h>
+
+#include <optional>
 
 namespace headrace::detail {
 
@@ -20,12 +21,6 @@ namespace headrace::detail {
   CALL(cuMemGetHandleForAddressRange) CALL(cuFlushGPUDirectRDMAWrites)                           \
   CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor) CALL(cuFuncGetAttribute) CALL(cuMemGetInfo)  \
   CALL(cuDeviceGetPCIBusId) CALL(cuDeviceCanAccessPeer) CALL(cuCtxEnablePeerAccess)
-
-#define HEADRACE_NVRTC_CALLS(CALL)                                                               \
-  CALL(nvrtcVersion) CALL(nvrtcGetErrorString) CALL(nvrtcCreateProgram)                          \
-  CALL(nvrtcDestroyProgram) CALL(nvrtcCompileProgram) CALL(nvrtcGetProgramLogSize)               \
-  CALL(nvrtcGetProgramLog) CALL(nvrtcGetCUBINSize) CALL(nvrtcGetCUBIN) CALL(nvrtcGetPTXSize)     \
-  CALL(nvrtcGetPTX)
 // clang-format on
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a member's name.
@@ -35,16 +30,15 @@ struct Driver {
   HEADRACE_DRIVER_CALLS(HEADRACE_DECLARE_CALL)
 };
 
-struct Nvrtc {
-  HEADRACE_NVRTC_CALLS(HEADRACE_DECLARE_CALL)
-};
+inline constexpr int oldest_cuda = 12;
 
-// Both throw `CudaAbsent`. The driver comes initialised, and NVRTC is one whose code it runs.
+// The newest CUDA that the driver runs, as 1000 * major + 10 * minor. This starts no GPU.
+std::optional<int> driver_version();
+
+// It comes initialised. Throws `CudaAbsent`.
 const Driver& driver();
-const Nvrtc& nvrtc();
 
-// Throw `Error` with the message "cannot ACTION: REASON".
+// Throws `Error` with the message "cannot ACTION: REASON".
 void check(CUresult result, const char* action);
-void check(nvrtcResult result, const char* action);
 
 }  // namespace headrace::detail
