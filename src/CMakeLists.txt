@@ -18,6 +18,7 @@ add_library(headrace_set_up OBJECT
   api/assemble.cpp api/byte_ring.cpp api/catalog.cpp api/feed.cpp api/find_windows.cpp
   api/notifier.cpp api/pipeline.cpp api/pipeline_file.cpp api/plan_report.cpp api/run.cpp
   backend/backend.cpp backend/cache.cpp backend/cores.cpp backend/rig.cpp backend/source_text.cpp
+  backend/source_files.cpp
   plan/bound_stage.cpp plan/division.cpp plan/graph.cpp plan/needs.cpp plan/network.cpp
   plan/partition.cpp plan/plan.cpp plan/processes.cpp plan/record_type.cpp plan/rings.cpp
   plan/roles.cpp plan/room.cpp plan/settings.cpp plan/syntax.cpp plan/teams.cpp plan/text.cpp
@@ -61,7 +62,7 @@ if(HEADRACE_HAS_CUDA)
   add_library(headrace_cuda OBJECT backend/cuda/card.cpp backend/cuda/compiler.cpp
     backend/cuda/executor.cpp backend/cuda/plan_kernel.cpp backend/cuda/library.cpp
     backend/cuda/timeline.cpp backend/cuda/card_reach.cpp backend/cuda/leases.cpp
-    backend/cuda/own_kernel.cpp backend/cuda/survey.cpp)
+    backend/cuda/nvrtc.cpp backend/cuda/own_kernel.cpp backend/cuda/survey.cpp)
   target_include_directories(headrace_cuda SYSTEM PRIVATE ${HEADRACE_CUDA_HEADERS})
   target_compile_definitions(headrace_cuda PRIVATE HEADRACE_NVRTC_DIR="${HEADRACE_NVRTC_DIR}")
   target_compile_definitions(headrace_set_up PRIVATE HEADRACE_CUDA)

@@ -39,6 +39,14 @@ class AssumedGpu final : public Executor {
     }
   }
 
+  u32 static_shared_bytes(const Plan& plan) const override {
+    try {
+      return static_shared_bytes_of(plan, 90, grid_);
+    } catch (const CudaAbsent&) {
+      return 0;
+    }
+  }
+
  private:
   Capacity capacity_;
   u32 grid_;
@@ -77,6 +85,8 @@ std::unique_ptr<Executor> open_cuda(const RunOptions& /*options*/, bool /*compil
 std::string inspect_kernel(const Plan& /*plan*/, int /*architecture*/, u32 /*grid*/) {
   throw CudaAbsent("this build has no CUDA back end");
 }
+
+u32 static_shared_bytes_of(const Plan& /*plan*/, int /*architecture*/, u32 /*grid*/) { return 0; }
 #endif
 
 // NOLINTBEGIN(performance-unnecessary-value-param): those that override these keep the values.
@@ -120,7 +130,9 @@ Plan Executors::plan(Network network, const RunOptions& options) {
       if (from != to && of(from).join(of(to))) machine.gpus[from - 1].peers.push_back(to);
     }
   }
-  return make_plan(std::move(network), machine, options.fuse);
+  return make_fitting_plan(network, machine, options.fuse, [&](const Plan& plan, u32 grid) {
+    return of(grid).static_shared_bytes(plan);
+  });
 }
 
 std::string Executors::describe(const Plan& plan) const {
@@ -152,7 +164,6 @@ Executors assume_executors(const RunOptions& options) {
 // Each block counts as a whole multiprocessor, and one is the steward's. With none to spare, the
 // plan asks for the least and its tenancy is refused with the reason.
 Capacity gpu_capacity(const RunOptions& options, const GpuSize& gpu) {
-  constexpr u32 declared_bytes = 2048;  // bounds the shared memory that the kernel itself has
   const auto [multiprocessors, free, shared_bytes] = gpu;
   if (options.budget == 1) {
     throw InputError("a `budget` of 1 is too small for a GPU; give 2 multiprocessors or more");
@@ -167,7 +178,7 @@ Capacity gpu_capacity(const RunOptions& options, const GpuSize& gpu) {
           .replica_units = 16,
           .samples_per_share = 2048,
           .spare_units = options.budget != 0 ? 0 : std::max(spare, 1U) - 1,
-          .near_bytes = shared_bytes - declared_bytes};
+          .near_bytes = shared_bytes - engine_shared_bytes};
 }
 
 std::string grid_text(const Plan& plan, u32 grid) {

@@ -82,6 +82,8 @@ class Executor {
 
   // What compiling the plan tells of it, for people. Throws if a stage does not compile.
   virtual std::string inspect(const Plan& /*plan*/) const { return ""; }
+  // The shared memory that the plan's kernel declares, which takes compiling it too.
+  virtual u32 static_shared_bytes(const Plan& /*plan*/) const { return 0; }
 
   // Returns once every team is running. Unless overridden, it can only be planned for, and throws.
   virtual std::unique_ptr<Execution> start(std::shared_ptr<Rig> rig, FailureHandler fail,

@@ -7,6 +7,7 @@
 #include "backend/birth.hpp"
 #include "backend/cuda/card_reach.hpp"
 #include "backend/cuda/card_space.hpp"
+#include "backend/cuda/nvrtc.hpp"
 #include "backend/cuda/own_kernel.hpp"
 #include "backend/cuda/plan_kernel.hpp"
 #include "backend/cuda/survey.hpp"
@@ -62,6 +63,10 @@ class CudaExecutor final : public Executor {
 
   std::string inspect(const Plan& plan) const override {
     return inspect_kernel(plan, card_.architecture(), grid_);
+  }
+
+  u32 static_shared_bytes(const Plan& plan) const override {
+    return static_shared_bytes_of(plan, card_.architecture(), grid_);
   }
 
   std::unique_ptr<Execution> start(std::shared_ptr<Rig> rig, FailureHandler fail,

@@ -16,6 +16,8 @@ std::unique_ptr<Executor> open_cuda(const RunOptions& options, bool compiles);
 
 // Compiles the plan's kernel, and says what it uses. Needs NVRTC, but no GPU.
 std::string inspect_kernel(const Plan& plan, int architecture, u32 grid);
+// Likewise, the `__shared__` variables of the kernel and its stages.
+u32 static_shared_bytes_of(const Plan& plan, int architecture, u32 grid);
 
 // Such as "41 blocks".
 std::string grid_text(const Plan& plan, u32 grid);
