@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 import shutil
+import stat
 import tempfile
 from pathlib import Path
 
@@ -19,7 +20,7 @@ class Source:
         self._content = text.encode(errors="replace")
         name = hashlib.sha256(self._content).hexdigest()[:32] + ".hpp"
         try:
-            self.path = _cache_folder().resolve() / "sources" / name
+            self.path = _guarded(_cache_folder().resolve()) / "sources" / name
             self.write()
         except (OSError, RuntimeError):
             self.path = _private_folder() / name
@@ -27,9 +28,14 @@ class Source:
 
     def write(self) -> None:
         """Makes sure of the file, as the cache may be deleted at any time."""
-        if self.path.is_file() and self.path.read_bytes() == self._content:
+        folder = self.path.parent
+        for part in folder.parent, folder:
+            part.mkdir(0o700, parents=True, exist_ok=True)
+        if not _is_own(folder):
+            raise PermissionError(f"{folder} is another user's")
+        folder.chmod(0o700)
+        if self.path.is_file() and _is_own(self.path) and self.path.read_bytes() == self._content:
             return
-        self.path.parent.mkdir(parents=True, exist_ok=True)
         # Other processes see all of it or none.
         with tempfile.NamedTemporaryFile(dir=self.path.parent, delete=False) as draft:
             draft.write(self._content)
@@ -46,6 +52,20 @@ class Source:
         for line in self._content.splitlines()[number - 1 : number]:
             explained.add_note(f"{number:5} | {line.decode()}")
         return explained
+
+
+def _is_own(path: Path) -> bool:
+    return path.lstat().st_uid == os.geteuid()
+
+
+def _guarded(folder: Path) -> Path:
+    """The folder, unless another user could replace the code that is kept in it."""
+    if folder.exists():
+        status = folder.stat()
+        is_open = status.st_mode & 0o022 and not status.st_mode & stat.S_ISVTX
+        if is_open or status.st_uid not in (0, os.geteuid()):
+            raise PermissionError(f"others can write to {folder}")
+    return folder
 
 
 def _cache_folder() -> Path:
