@@ -92,6 +92,7 @@ def seeds():
         "remote": [b"headrace 1 set\n" + packed(value) for value in settings],
         "wire": [header(shape=(2, 3))[24:-4] + struct.pack("<QQIII", 0, 0, 6, 4, 2)],
         "cache": [b"key" + 20 * b"0" + b"code"],
+        "includes": ['#if __has_include("a.hpp")\n# include <b>\n#include NAME\n#endif'],
     }
 
 

@@ -14,6 +14,7 @@
 
 #include "api/assemble.hpp"
 #include "backend/cache.hpp"
+#include "backend/source_files.hpp"
 #include "io/array_file.hpp"
 #include "io/camera_source.hpp"
 #include "io/crc32c.hpp"
@@ -242,6 +243,12 @@ void fuzz_cache(Input bytes) {
   expect(!code || bytes.ends_with(*code), "the entry's own code");
 }
 
+void fuzz_includes(Input text) {
+  for (const std::string_view name : includes_in(text)) {
+    expect(name.find_first_of("\"\n") == std::string_view::npos, "a name within its quotes");
+  }
+}
+
 struct Target {
   std::string_view name;
   void (*run)(Input bytes);
@@ -262,6 +269,7 @@ constexpr std::array targets{
     Target{"remote", fuzz_remote},
     Target{"wire", fuzz_wire},
     Target{"cache", fuzz_cache},
+    Target{"includes", fuzz_includes},
 };
 
 const Target& chosen_target() {
