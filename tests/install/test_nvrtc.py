@@ -123,9 +123,11 @@ class Oldest(Outside):
 
     def test_peaks_and_a_user_s_stage_are_assembled(self):
         (self.folder / "p.toml").write_text(f"""
-            connect = ["card -> peaks", "card -> real -> own"]
+            connect = ["card -> peaks -> found", "card -> real -> own -> values"]
             node.card = {{ type = "file", path = "pulses.npy" }}
             node.peaks = {{ type = "peaks" }}
+            node.found = {{ type = "csv", path = "found.csv" }}
+            node.values = {{ type = "csv", path = "values.csv" }}
             node.real = {{ type = "convert" }}
             node.own = {{ type = "Standard", header = "{ROOT}/tests/cli/standard_library.hpp" }}
         """)
