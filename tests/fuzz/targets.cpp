@@ -15,6 +15,7 @@
 
 #include "api/assemble.hpp"
 #include "backend/cache.hpp"
+#include "backend/source_files.hpp"
 #include "io/array_file.hpp"
 #include "io/camera_source.hpp"
 #include "io/crc32c.hpp"
@@ -281,6 +282,12 @@ void fuzz_cache(Input bytes) {
   expect(!code || bytes.ends_with(*code), "the entry's own code");
 }
 
+void fuzz_includes(Input text) {
+  for (const std::string_view name : includes_in(text)) {
+    expect(name.find_first_of("\"\n") == std::string_view::npos, "a name within its quotes");
+  }
+}
+
 struct Target {
   std::string_view name;
   void (*run)(Input bytes);
@@ -303,6 +310,7 @@ constexpr std::array targets{
     Target{"wire", fuzz_wire},
     Target{"handshake", fuzz_handshake},
     Target{"cache", fuzz_cache},
+    Target{"includes", fuzz_includes},
 };
 
 const Target& chosen_target() {

@@ -7,6 +7,7 @@
 #include "backend/birth.hpp"
 #include "backend/cuda/card_reach.hpp"
 #include "backend/cuda/card_space.hpp"
+#include "backend/cuda/nvrtc.hpp"
 #include "backend/cuda/own_kernel.hpp"
 #include "backend/cuda/plan_kernel.hpp"
 #include "backend/cuda/survey.hpp"
@@ -65,6 +66,10 @@ class CudaExecutor final : public Executor {
     return inspect_kernel(plan, card_.architecture(), grid_);
   }
 
+  u32 static_shared_bytes(const Plan& plan) const override {
+    return static_shared_bytes_of(plan, card_.architecture(), grid_);
+  }
+
   std::unique_ptr<Execution> start(std::shared_ptr<Rig> rig, FailureHandler fail,
                                    Cores& /*cores*/) const override {
     return start_leases(std::make_shared<PlanKernel>(card_, std::move(rig), grid_, options_), fail);
@@ -85,9 +90,16 @@ class CudaExecutor final : public Executor {
 }  // namespace
 
 std::unique_ptr<Executor> open_cuda(const RunOptions& options, bool compiles) {
-  driver();
+  // A child of `fork` must not wait for a start of the driver that its parent had under way.
   static const Birth first_use;
-  if (first_use.is_inherited()) throw CudaAbsent(lost_in_fork);
+  static std::atomic<bool> is_absent = false;
+  if (!is_absent.exchange(false) && first_use.is_inherited()) throw CudaAbsent(lost_in_fork);
+  try {
+    driver();
+  } catch (const CudaAbsent&) {
+    is_absent = true;
+    throw;
+  }
   if (compiles) nvrtc();
   return std::make_unique<CudaExecutor>(options, options.device, 1);
 }
