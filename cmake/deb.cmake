@@ -22,14 +22,14 @@ set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# A stage that a pipeline file names is compiled at run time, and Aravis and UCX are loaded on
-# first use.
+# A stage that a pipeline file names is compiled at run time, and Aravis, UCX and libsodium are
+# loaded on first use.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++")
 if(TARGET headrace_aravis)
   string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", libaravis-0.8-0")
 endif()
 if(TARGET headrace_net)
-  string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", libucx0")
+  string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", libucx0, libsodium23")
 endif()
 # A program that links headrace::images needs these.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libcfitsio-dev, libtiff-dev")

@@ -1,0 +1,1 @@
+headrace_add_python_tests(pack)

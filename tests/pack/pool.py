@@ -1,0 +1,132 @@
+"""Runs tests side by side, each in a process of its own, and judges them."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+# Processes share a card by time slices. These tests wait for it at every record, or fill it.
+ALONE = re.compile(r"(^|\.)(Moments\.|Bench\.|SharedCard)|ten_million|launched_and_resident")
+# As GoogleTest and unittest print a skip and its reason.
+SKIP = re.compile(r"(?::\d+: Skipped\n|\.\.\. skipped ['\"])(.*)")
+EXCUSE = "optional: "
+
+
+@dataclass
+class Test:
+    name: str
+    command: list[str]
+    folder: str
+    environment: dict[str, str]
+    backend: str = ""  # of a Python test's class
+
+    @property
+    def is_for_gpu(self) -> bool:
+        if self.name.endswith("/cpu"):
+            return False
+        names_one = re.search("cuda|opencl|gpu|SharedCard", self.name, re.IGNORECASE)
+        return bool(names_one) or self.backend not in ("", "cpu")
+
+
+@dataclass
+class Result:
+    name: str
+    verdict: str  # passed, failed, skipped or unfinished
+    reason: str = ""
+    seconds: float = 0
+    output: str = ""
+
+
+def judge(status: int, output: str) -> tuple[str, str]:
+    if status != 0:
+        return "failed", f"exit status {status}"
+    reasons = SKIP.findall(output)
+    for reason in reasons:
+        if not reason.startswith(EXCUSE):
+            return "failed", f"it skipped: {reason}"
+    if reasons:
+        return "skipped", reasons[0]
+    if not re.search(r"^(\[       OK \]|Ran 1 test)", output, re.MULTILINE):
+        return "failed", "it did not run"
+    return "passed", ""
+
+
+class Pool:
+    def __init__(
+        self, jobs: int, deadline: float, end: float, say: Callable[[str], None], quiet: bool
+    ) -> None:
+        """`deadline` is each test's seconds, and `end` the monotonic time at which all stop."""
+        self.jobs, self.deadline, self.end, self.say, self.quiet = jobs, deadline, end, say, quiet
+        self.results: list[Result] = []
+
+    def execute(self, test: Test) -> Result:
+        start = time.monotonic()
+        if start >= self.end:
+            return Result(test.name, "unfinished")
+        with tempfile.TemporaryFile() as log:
+            process = subprocess.Popen(
+                test.command,
+                cwd=test.folder,
+                env=os.environ | test.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+            status = None
+            while status is None and time.monotonic() < min(start + self.deadline, self.end):
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    status = process.wait(0.1)
+            # A child that is left behind would keep its kernel on the card.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(10)
+            log.seek(0)
+            output = log.read().decode(errors="replace")
+        if status is not None:
+            verdict, reason = judge(status, output)
+        elif start + self.deadline <= self.end:
+            verdict, reason = "failed", f"it passed its deadline of {self.deadline:g} s"
+        else:
+            verdict, reason = "unfinished", ""
+        return Result(test.name, verdict, reason, time.monotonic() - start, output)
+
+    def run(self, tests: list[Test], prepare: Callable[[Test], None]) -> None:
+        def run_one(test: Test) -> None:
+            prepare(test)
+            result = self.execute(test)
+            self.results.append(result)
+            if result.verdict == "failed" and not self.quiet:
+                self.say(f"FAILED {result.name}: {result.reason}\n{result.output[-6000:]}")
+            if len(self.results) % 200 == 0:
+                self.say(f"{len(self.results)} of {len(tests)} done")
+
+        for jobs, is_alone in (self.jobs, False), (1, True):
+            part = [test for test in tests if bool(ALONE.search(test.name)) == is_alone]
+            with ThreadPoolExecutor(jobs) as threads:
+                list(threads.map(run_one, part))
+
+    def summary(self, seconds: float) -> str:
+        lines = []
+        for verdict, most in ("skipped", None), ("unfinished", 20), ("failed", None):
+            found = [result for result in self.results if result.verdict == verdict]
+            lines += [f"{verdict} {result.name} {result.reason}" for result in found[:most]]
+        slowest = sorted(self.results, key=lambda result: -result.seconds)[:10]
+        lines += ["Slowest:", *(f"{result.seconds:7.1f} s {result.name}" for result in slowest)]
+        count = Counter(result.verdict for result in self.results)
+        total = ", ".join(f"{count[word]} {word}" for word in ("passed", "failed", "skipped"))
+        if count["unfinished"]:
+            total += f", {count['unfinished']} unfinished"
+        return "\n".join([*lines, f"{total} in {seconds:.0f} s"])
+
+    @property
+    def has_passed(self) -> bool:
+        return all(result.verdict in ("passed", "skipped") for result in self.results)
