@@ -1,6 +1,7 @@
 #include "backend/backend.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <headrace/error.hpp>
 
 #include "backend/cpu/executor.hpp"
@@ -12,6 +13,12 @@
 
 namespace headrace::detail {
 namespace {
+
+// With HEADRACE_PRECOMPILE=90 and no GPU, a run fills the cache for sm_90 and goes on on the CPU.
+std::optional<int> precompiled_architecture() {
+  const char* text = secure_getenv("HEADRACE_PRECOMPILE");
+  return text != nullptr ? to_number<int>(text) : std::nullopt;
+}
 
 // Can be planned for, and nothing else.
 class AssumedGpu final : public Executor {
@@ -33,7 +40,7 @@ class AssumedGpu final : public Executor {
 
   std::string inspect(const Plan& plan) const override {
     try {
-      return inspect_kernel(plan, 90, grid_);
+      return inspect_kernel(plan, precompiled_architecture().value_or(90), grid_);
     } catch (const CudaAbsent& absent) {
       return std::string("not compiled: ") + absent.what();
     }
@@ -99,6 +106,10 @@ std::vector<std::shared_ptr<const Space>> Executors::spaces() const {
 
 Plan Executors::plan(Network network, const RunOptions& options) {
   Machine machine{cpu->capacity()};
+  if (gpus.empty() && precompiled_architecture()) {
+    Executors assumed = assume_executors(options);
+    if (!assumed.gpus.empty()) assumed.inspect(assumed.plan(network, options));
+  }
   if (gpus.empty()) return make_plan(std::move(network), machine, options.fuse);
   machine.gpus.push_back({main().capacity(), options.device});
   for (const NetworkNode& node : network.nodes) {
@@ -138,6 +149,7 @@ std::vector<std::string> Executors::inspect(const Plan& plan) const {
 
 Executors open_executors(const RunOptions& options, bool compiles) {
   return open(options, compiles, [&](const std::string& reason) -> Executors {
+    if (precompiled_architecture()) return {open_cpu({.budget = 12}, reason)};
     if (options.backend == Backend::automatic) return {open_cpu(options, reason)};
     throw BackendAbsent("CUDA", reason);
   });
