@@ -198,7 +198,7 @@ TEST_P(Pool, mistakes_in_set_up_name_the_cure) {
 }
 
 TEST_P(Pool, gpu_memory_has_a_dma_buf_of_its_size) {
-  if (!on_gpu()) GTEST_SKIP() << "only a GPU has memory of its own";
+  if (!on_gpu()) GTEST_SKIP() << "optional: only a GPU has memory of its own";
   const headrace::Run run(lent("gpu", 4, add_one), options());
   const Buffers buffers = run.buffers("in");
   const std::span memory = buffers.allocate(4 << 20);
@@ -208,7 +208,7 @@ TEST_P(Pool, gpu_memory_has_a_dma_buf_of_its_size) {
     close(descriptor);
   } catch (const Error& error) {
     ASSERT_THAT(error.what(), HasSubstr("offers no dma-buf"));
-    GTEST_SKIP() << error.what();
+    GTEST_SKIP() << "optional: " << error.what();
   }
 }
 

@@ -36,7 +36,7 @@ class SameOutput(ProcessCase):
 
     def test_under_mpirun_the_rank_picks_the_process(self):
         if not shutil.which("mpirun"):
-            self.skipTest("there is no mpirun")
+            self.skipTest("optional: there is no mpirun")
         self.save(noise(101, 20_000))
         self.lay_out()
         launcher = [

@@ -172,7 +172,7 @@ class Doctor(FileCase):
 
     def test_missing_gpu_fails_only_if_it_is_asked_for(self):
         if not absence_of("cuda"):
-            self.skipTest("there is a GPU")
+            self.skipTest("optional: there is a GPU")
         outcome = self.peaks(command="doctor", backend="cuda")
         self.assertEqual(outcome.status, 1)
         self.assertRegex(outcome.out, "FAILED +round trip +cannot use CUDA")

@@ -95,7 +95,7 @@ TEST_P(Faults, a_stop_names_a_stage_that_does_not_leave) {
 }
 
 TEST_P(Faults, a_bad_address_on_the_gpu_is_named_and_finished_results_are_kept) {
-  if (!on_gpu()) GTEST_SKIP() << "elsewhere it ends the process";
+  if (!on_gpu()) GTEST_SKIP() << "optional: elsewhere it ends the process";
   in_child([] {
     Stream stream(around_culprit(), impatient(forever));
     wreck(stream, Wreck::stray);
