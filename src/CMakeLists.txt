@@ -45,7 +45,7 @@ add_library(headrace STATIC ${stages}
   backend/cpu/builder.cpp backend/cpu/executor.cpp backend/cpu/own_threads.cpp
   backend/opencl/device.cpp backend/opencl/executor.cpp backend/opencl/feeder.cpp
   backend/opencl/launches.cpp backend/opencl/library.cpp backend/opencl/lookahead.cpp
-  backend/opencl/program_text.cpp backend/opencl/resident.cpp
+  backend/opencl/field_names.cpp backend/opencl/program_text.cpp backend/opencl/resident.cpp
   stream/memory.cpp stream/queue_collector.cpp stream/record_writer.cpp stream/ring_layout.cpp
   stream/slot_collector.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp $<TARGET_OBJECTS:headrace_set_up>)

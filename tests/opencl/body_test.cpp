@@ -66,6 +66,15 @@ TEST_P(Bodies, ranges_have_their_place_and_their_lead_and_may_be_skipped) {
   EXPECT_EQ(result.flags, 1 << 8);
 }
 
+TEST_P(Bodies, parameters_and_columns_may_have_the_names_that_opencl_reserves) {
+  const headrace::Run run(chain({{"dtype", "float32"}, {"shape", 1}}, "Reserved",
+                                {{"constant", 101}, {"private", "4,9"}}),
+                          options());
+  ASSERT_EQ(run.writer<float>("in").push(std::array{0.F}), Status::ok);
+  EXPECT_THAT(run.reader<Keywords>("out").take(patience).values,
+              ElementsAre(testing::FieldsAre(191, 10)));
+}
+
 TEST_P(Bodies, a_stage_without_one_runs_on_the_cpu_among_them) {
   const Settings on_cpu{{"to", "float32"}, {"backend", "cpu"}};
   const Trial trial(row("int16", 2, {{"add"}, {"convert", on_cpu}, {"add"}, {"Tally"}}), options(),

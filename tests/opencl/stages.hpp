@@ -144,6 +144,54 @@ struct Sift {
   }
 };
 
+struct Keywords {
+  float local;
+  float nan;
+
+  template <class Declare>
+  void columns(Declare& declare) const {
+    declare(local, "local");
+    declare(nan, "NAN");
+  }
+};
+
+// Its names are OpenCL's keywords, types, functions and macros, or alike but for punctuation.
+struct Reserved {
+  float values[13] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13};
+  Limits limits;
+  Gate gate;
+
+  template <class Declare>
+  void parameters(Declare& declare) {
+    const char* names[] = {"constant",    "float",    "half", "image2d_t", "uint4", "min", "M_PI",
+                           "cl_khr_fp64", "__kernel", "F",    "size",      "a b",   "a_b"};
+    for (u32 i = 0; i < 13; ++i) declare(values[i], {names[i]});
+    declare(limits, {"limits"});
+    declare(gate, {"private"});
+  }
+
+  static constexpr const char* opencl = R"(
+    typedef struct { float F; } Own;
+    // A sentence ends before a keyword.
+    constant float one = 1.F;
+    void run(Call* call) {
+      const Parameters* p = &call->parameters;
+      const Own own = {.F = one};
+      if (team_rank() != 0) return;
+      call->out[0].local = call->parameters.constant + p->float + p-> half + p->image2d_t +
+                           p->uint4 + min(p->min, 9.F) + p->M_PI + p->cl_khr_fp64 + p->__kernel +
+                           p->F * own.F + p->size * call->size + p->a_b + p->a_b_;
+      call->out[0].NAN = p->private.after + (p->limits.min < 0);
+    })";
+
+  template <class Team>
+  HEADRACE_FN void run(Team team, In<float> /*in*/, Out<Keywords> out) const {
+    float sum = 0;
+    for (const float value : values) sum += value;
+    if (team.rank() == 0) out[0] = {sum, float(gate.after + (limits.min < 0 ? 1 : 0))};
+  }
+};
+
 // Gives its ranges as they are.
 struct Excerpt {
   Ranges ranges;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "backend/embedded.hpp"
+#include "backend/opencl/field_names.hpp"
 #include "plan/settings.hpp"
 
 namespace headrace::detail::opencl {
@@ -46,14 +46,8 @@ std::string c_type(Dtype dtype) {
   return names.at(u32(dtype));
 }
 
-// Any text can name a column or a parameter, and none of it may become code.
-std::string c_name(std::string name) {
-  std::ranges::replace_if(name, [](u8 c) { return c > 127 || std::isalnum(c) == 0; }, '_');
-  return name.empty() || std::isdigit(name[0]) != 0 ? "_" + name : name;
-}
-
 // A field for each column, at the place that it has in C++.
-std::string element_text(Element element, const std::string& name) {
+std::string element_text(Element element, const std::string& name, FieldNames& names) {
   if (const std::optional<Dtype> number = dtype_of(element)) {
     return "typedef " + c_type(*number) + " " + name + ";\n";
   }
@@ -67,14 +61,14 @@ std::string element_text(Element element, const std::string& name) {
   for (const Column& column : element.columns) {
     if (column.offset < at) continue;
     pad_to(column.offset);
-    text += "  " + c_type(column.dtype) + " " + c_name(column.name) + ";\n";
+    text += "  " + c_type(column.dtype) + " " + names.add(name, column.name) + ";\n";
     at = column.offset + size_of(column.dtype);
   }
   pad_to(element.bytes);
   return text + "} " + name + ";\n";
 }
 
-std::string parameters_text(const BoundStage& stage) {
+std::string parameters_text(const BoundStage& stage, FieldNames& names) {
   std::string fields;
   std::string reads;
   const auto assign = [&](const std::string& field, const std::string& value) {
@@ -84,7 +78,7 @@ std::string parameters_text(const BoundStage& stage) {
     return "*(global const " + type + "*)(input + " + number_text(offset) + ")";
   };
   for (const auto& [given_name, kind, dtype, offset] : members_of(stage)) {
-    const std::string name = c_name(given_name);
+    const std::string name = names.add("Parameters", given_name);
     std::string type = kind == Kind::button ? "uint" : c_type(dtype);
     if (kind == Kind::limits) type = "Limits";
     if (kind == Kind::baseline) type = "Baseline";
@@ -140,9 +134,11 @@ std::vector<ArrayPlace> arrays_of(const BoundStage& stage) {
 
 std::string program_text(const BoundStage& stage, const DeviceFacts& device, u32 team,
                          bool resident) {
-  const std::string types = element_text(stage.inputs[0].element, "In") +
-                            element_text(stage.outputs[0].element, "Out") + parameters_text(stage);
-  const std::string body = expanded(stage.facts.opencl);
+  FieldNames names;
+  std::string types = element_text(stage.inputs[0].element, "In", names);
+  types += element_text(stage.outputs[0].element, "Out", names);
+  types += parameters_text(stage, names);
+  const std::string body = names.applied_to(expanded(stage.facts.opencl));
   const auto is_used = [&](const char* type) { return has_word(types + body, type); };
   if (!device.has_float64 &&
       std::ranges::any_of(std::array{"double", "Limits", "Baseline"}, is_used)) {
@@ -152,7 +148,7 @@ std::string program_text(const BoundStage& stage, const DeviceFacts& device, u32
   return std::string(device.has_float64 ? "#define HEADRACE_FLOAT64\n" : "") +
          "#define HEADRACE_TEAM " + number_text(team) + "\n#define HEADRACE_COUNT_VARIES " +
          (stage.facts.varies_in_count ? "1\n" : "0\n") +
-         expanded("#include <headrace/opencl/prelude.cl>") + types +
+         expanded("#include <headrace/opencl/prelude.cl>") + names.definitions() + types +
          expanded("#include <headrace/opencl/call.cl>") +
          expanded(resident ? "#include <headrace/opencl/resident.cl>"
                            : "#include <headrace/opencl/launched.cl>") +
