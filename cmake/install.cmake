@@ -38,7 +38,7 @@ configure_file(cmake/headrace-config.cmake.in ${staging}/headrace-config.cmake @
 write_basic_package_version_file(${staging}/headrace-config-version.cmake
   COMPATIBILITY SameMinorVersion)
 install(FILES ${staging}/headrace-config.cmake ${staging}/headrace-config-version.cmake
-  cmake/add_stages.cmake DESTINATION ${package_dir})
+  cmake/add_stages.cmake cmake/cuda_standard.cmake DESTINATION ${package_dir})
 
 file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 foreach(name headrace headrace-shm)

@@ -1,5 +1,6 @@
 """`cmake --install` into a folder that is then moved, and a user's programs built against it."""
 
+import os
 import re
 import shutil
 import sys
@@ -11,6 +12,7 @@ sys.path.append(str(ROOT / "tests/cli"))
 from pictures import fits, refusal_of, tiff
 
 REAL = 'polarity = "negative", height = 0.035, prominence = 0.03'
+NVCC = os.environ.get("CUDACXX")
 MADE_UP = "height = 200, prominence = 150"
 
 
@@ -78,14 +80,36 @@ class Installed(Outside):
         self.assertIn("old: 0", done.stdout)
         self.assertIn("built without headrace::sonar", done.stderr)
 
-    def test_the_manual_s_pkg_config_commands_build_programs(self):
+    def run_the_manual_s_line(self, start, compiler):
         if not shutil.which("pkg-config"):
             self.skipTest("there is no pkg-config")
-        shutil.copy(ROOT / "examples/11_producer.c", self.folder / "producer.c")
         manual = (ROOT / "docs/installing.md").read_text()
-        folder = next(self.prefix.rglob("pkgconfig"))
-        for line in re.findall(r"^.*\$\(pkg-config .*", manual, re.MULTILINE):
-            self.call("sh", "-c", line, PKG_CONFIG_PATH=folder)
+        (rest,) = re.findall(rf"^{re.escape(start)}( .*\$\(pkg-config .*)", manual, re.MULTILINE)
+        self.call("sh", "-c", compiler + rest, PKG_CONFIG_PATH=next(self.prefix.rglob("pkgconfig")))
+
+    def copy_kernel(self, folder):
+        if not NVCC:
+            self.skipTest("there is no nvcc")
+        shutil.copy(ROOT / "examples/14_jacobi.cu", folder / "jacobi.cu")
+        shutil.copy(ROOT / "examples/jacobi.hpp", folder)
+
+    def test_a_cu_file_builds_by_pkg_config(self):
+        self.copy_kernel(self.folder)
+        self.run_the_manual_s_line("nvcc", NVCC)
+        self.assertIn("the centre is at 0.25", self.call("./jacobi"))
+
+    def test_a_cu_file_builds_by_cmake(self):
+        (self.folder / "kernel").mkdir()
+        self.copy_kernel(self.folder / "kernel")
+        shutil.copy(self.folder / "jacobi.cmake", self.folder / "kernel/CMakeLists.txt")
+        self.call(CMAKE, "-Skernel", "-Bkernel", f"-DCMAKE_PREFIX_PATH={self.prefix}", CUDACXX=NVCC)
+        self.call(CMAKE, "--build", "kernel")
+        self.assertIn("the centre is at 0.25", self.call("kernel/jacobi"))
+
+    def test_the_manual_s_pkg_config_commands_build_programs(self):
+        shutil.copy(ROOT / "examples/11_producer.c", self.folder / "producer.c")
+        for compiler in "c++", "cc":
+            self.run_the_manual_s_line(compiler, compiler)
         self.assertEqual(self.count("pulses.npy", MADE_UP, program="./count_peaks"), EXAMPLE_PEAKS)
         self.assertIn("usage:", self.attempt("./producer", "fast").stderr)
 
