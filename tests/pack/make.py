@@ -130,6 +130,18 @@ def copy_libraries(programs: list[Path], to: Path) -> None:
         output_of("cc", "-shared", "-x", "c", "-", "-o", tables, input=source)
 
 
+def copy_own_libraries(tests: list[Test], root: Path) -> None:
+    """Only the program that links one finds it, since it may stand in for the driver."""
+    for program in {test.command[0] for test in tests} - {sys.executable}:
+        own = re.findall(rf"=> ({re.escape(str(BUILD))}/\S+)", output_of("ldd", program))
+        for library in map(Path, own):
+            copy(library, root / library.relative_to(ROOT))
+        folders = os.pathsep.join(str(Path(library).parent) for library in own)
+        for test in tests:
+            if own and test.command[0] == program:
+                test.environment["LD_LIBRARY_PATH"] = folders
+
+
 def gather(tests: list[Test], root: Path) -> None:
     """Lays `root` out as the checkout is, since the tests find their files that way."""
     for entry in ROOT.iterdir():
@@ -142,6 +154,7 @@ def gather(tests: list[Test], root: Path) -> None:
     for value in {value for test in tests for value in test.environment.values()}:
         if value.startswith(f"{BUILD}/") and Path(value).is_file():
             copy(Path(value), root / Path(value).relative_to(ROOT))
+    copy_own_libraries(tests, root)
     programs = [file for file in root.glob("build/**/*") if file.is_file() and is_elf(file)]
     subprocess.run(["strip", *programs], check=True)
     copy_libraries(programs, root / "libraries")

@@ -29,7 +29,7 @@ class Test:
 
     @property
     def is_for_gpu(self) -> bool:
-        if self.name.endswith("/cpu"):
+        if self.name.endswith("/cpu") or ".Mock" in self.name:
             return False
         names_one = re.search("cuda|opencl|gpu|SharedCard", self.name, re.IGNORECASE)
         return bool(names_one) or self.backend not in ("", "cpu")

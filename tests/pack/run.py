@@ -75,9 +75,10 @@ def unpack(folder: Path) -> None:
     shutil.copy(PACK / "stamp", stamp)
 
 
-def environment_of(folder: Path) -> dict[str, str]:
+def environment_of(test: Test, folder: Path) -> dict[str, str]:
     root = folder / "root"
-    libraries = [root / "libraries", root / "build/lib", os.environ.get("LD_LIBRARY_PATH")]
+    own, machine_s = (each.get("LD_LIBRARY_PATH") for each in (test.environment, os.environ))
+    libraries = [own, root / "libraries", machine_s]
     environment = {
         "LD_LIBRARY_PATH": os.pathsep.join(str(path) for path in libraries if path),
         "HEADRACE_CACHE_DIR": str(folder / "kernels"),
@@ -127,9 +128,8 @@ def main() -> int:
             stream.flush()
 
     unpack(folder)
-    environment = environment_of(folder)
     for test in tests:
-        test.environment |= environment
+        test.environment |= environment_of(test, folder)
     pool = Pool(arguments.jobs, arguments.deadline, start + arguments.time_limit, say, quiet=False)
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: setattr(pool, "end", 0))

@@ -56,7 +56,7 @@ class Runner(unittest.TestCase):
 
     def test_gpu_tests_are_chosen_by_name_or_back_end_and_then_by_the_flags(self):
         on_gpu = ["A.a/cuda", "A.a/opencl_launch", "SharedCard.full", "B.test", "C.test"]
-        names = [*on_gpu, "A.gpu_memory/cpu", "Plans.fuse", "D.test"]
+        names = [*on_gpu, "A.gpu_memory/cpu", "Plans.fuse", "p.MockDriver.gpu", "D.test"]
         backends = {"B.test": "cuda", "C.test": "auto", "D.test": "cpu"}
         for flags, chosen in [
             ([], on_gpu),
