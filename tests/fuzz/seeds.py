@@ -89,6 +89,7 @@ def seeds():
             for place, lines in enumerate(SETTINGS)
         ],
         "pipeline": pipelines(),
+        "fields": ["constant\np->constant + 1.F"],
         "remote": [b"headrace 1 set\n" + packed(value) for value in settings],
         "wire": [header(shape=(2, 3))[24:-4] + struct.pack("<QQIII", 0, 0, 6, 4, 2)],
         "cache": [b"key" + 20 * b"0" + b"code"],

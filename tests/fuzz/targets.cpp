@@ -14,6 +14,7 @@
 
 #include "api/assemble.hpp"
 #include "backend/cache.hpp"
+#include "backend/opencl/field_names.hpp"
 #include "io/array_file.hpp"
 #include "io/camera_source.hpp"
 #include "io/crc32c.hpp"
@@ -213,6 +214,16 @@ void fuzz_pipeline(Input bytes) {
   check_plan(file.pipeline, file.options);
 }
 
+// The first line names a field, and the whole is a body.
+void fuzz_fields(Input bytes) {
+  opencl::FieldNames names;
+  expect(names.applied_to(bytes) == bytes, "the same body, where no field is renamed");
+  const std::string name(bytes.substr(0, bytes.find('\n')));
+  const std::string first = names.add("In", name);
+  expect(names.add("In", name) != first, "another name for a second field");
+  expect(names.applied_to(bytes).size() >= bytes.size(), "all of the body");
+}
+
 void fuzz_remote(Input bytes) {
   attempt<Error>([&] {
     const std::optional<Message> message = message_in(bytes);
@@ -259,6 +270,7 @@ constexpr std::array targets{
     Target{"values", fuzz_values},
     Target{"stages", fuzz_stages},
     Target{"pipeline", fuzz_pipeline},
+    Target{"fields", fuzz_fields},
     Target{"remote", fuzz_remote},
     Target{"wire", fuzz_wire},
     Target{"cache", fuzz_cache},
