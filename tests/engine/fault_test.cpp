@@ -95,7 +95,7 @@ TEST_P(Faults, a_stop_names_a_stage_that_does_not_leave) {
 }
 
 TEST_P(Faults, a_bad_address_on_the_gpu_is_named_and_finished_results_are_kept) {
-  if (!on_gpu()) GTEST_SKIP() << "elsewhere it ends the process";
+  if (!on_gpu()) GTEST_SKIP() << "optional: elsewhere it ends the process";
   in_child([] {
     Stream stream(around_culprit(), impatient(forever));
     wreck(stream, Wreck::stray);
@@ -106,7 +106,7 @@ TEST_P(Faults, a_bad_address_on_the_gpu_is_named_and_finished_results_are_kept) 
 }
 
 TEST_P(Faults, a_sound_run_names_the_other_whose_stage_took_the_gpu_down) {
-  if (!on_gpu()) GTEST_SKIP() << "elsewhere it ends the process";
+  if (!on_gpu()) GTEST_SKIP() << "optional: elsewhere it ends the process";
   for (const u32 how : {Wreck::stray, Wreck::loop}) {
     in_child([how] {
       Stream sound(chain(words(4), "add"), options());
@@ -124,7 +124,7 @@ TEST_P(Faults, a_sound_run_names_the_other_whose_stage_took_the_gpu_down) {
 
 // One warp or thread needs many seconds for this record.
 TEST_P(Faults, a_stop_names_a_slow_built_in_stage_and_the_gpu_survives) {
-  if (options().backend == Backend::opencl) GTEST_SKIP() << "it has no such stage";
+  if (options().backend == Backend::opencl) GTEST_SKIP() << "optional: it has no such stage";
   in_child([] {
     constexpr u32 size = 1 << 20;
     const std::vector<double> taps(on_gpu() ? 1 << 14 : size, 1);

@@ -108,6 +108,7 @@ def seeds():
             for place, lines in enumerate(SETTINGS)
         ],
         "pipeline": pipelines(),
+        "fields": ["constant\np->constant + 1.F"],
         "remote": [b"headrace 2 set\n" + packed(value) for value in settings],
         "wire": [
             header(shape=(2, 3))[24:-4] + struct.pack("<QIQQIII", 0, 0, 0, 0, 6, 4, 2),
