@@ -190,6 +190,11 @@ void parse(const Value& value, const Parameter& /*parameter*/, std::vector<Range
     for (const Value& item : *list) {
       out.push_back(parse_range(item.text(), is_list(item) ? "," : "-"));
     }
+  } else if (const std::vector<double>* ends = value.array(); ends && value.columns() == 2) {
+    for (u64 i = 0; i < ends->size(); i += 2) {
+      const std::string last = i + 1 < ends->size() ? number_text((*ends)[i + 1]) : "";
+      out.push_back(parse_range(number_text((*ends)[i]) + "," + last, ","));
+    }
   } else {
     const std::string text = value.text();
     for (const std::string_view item : split(text, ",")) {
