@@ -41,7 +41,7 @@ add_library(headrace STATIC ${stages}
   resident/resident.cpp resident/shift.cpp
   run/accounts.cpp run/buffer_end.cpp run/counts.cpp run/journal_reader.cpp run/ledger.cpp
   run/link_ends.cpp run/runner.cpp run/sink_end.cpp run/source_end.cpp run/specimens.cpp
-  run/timesheet.cpp run/waits.cpp run/watchdog.cpp run/watcher.cpp
+  run/backlog.cpp run/timesheet.cpp run/waits.cpp run/watchdog.cpp run/watcher.cpp
   backend/cpu/builder.cpp backend/cpu/executor.cpp backend/cpu/own_threads.cpp
   backend/opencl/device.cpp backend/opencl/executor.cpp backend/opencl/feeder.cpp
   backend/opencl/launches.cpp backend/opencl/library.cpp backend/opencl/lookahead.cpp

@@ -13,18 +13,20 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 namespace headrace {
 
-// A started pipeline. Any thread may call `set`, `wait`, `stop`, `counters` and `report`.
-// In a child of `fork` those throw, and the destructor leaves the parent's run alone.
+// A started pipeline. Any thread may call its functions.
+// In a child of `fork` they throw, and the destructor leaves the parent's run alone.
 class Run {
  public:
   // Returns once the stages are waiting for the first record. Throws `Error` or `InputError`.
   explicit Run(const Pipeline& pipeline, const RunOptions& options = {});
   Run(Run&& other) noexcept = default;
   Run& operator=(Run&& other) noexcept = default;
-  // Stops the run.
+  // Unless `stop` has been called: drains the run, stops it, and logs its error or else what is
+  // `unfinished`.
   ~Run() = default;
 
   // The ends of the nodes of type `input` and `output`. Throws `InputError` unless the stream's
@@ -54,10 +56,19 @@ class Run {
   // True once nothing is left to do: the sources have ended and their records are answered, or the
   // run has failed or stopped. False after the timeout.
   bool wait(Duration timeout = forever) const;
+  // Waits for the records of the inputs that have been closed, whatever other sources do. True once
+  // they are answered or can get no further, such as for want of a reader. False after the timeout.
+  bool drain(Duration timeout = forever) const;
+  // Throws the run's error, if it has had one, without stopping it.
+  void throw_if_failed() const;
 
   // Takes no more records, answers those in the ring until the timeout, and counts the rest as
-  // lost. Then throws the run's error, if it had one.
+  // lost. Then throws the run's error, if it had one. Among stops at once, the earliest timeout
+  // holds.
   void stop(Duration timeout = default_stop_timeout);
+  // What the stop kept from the sinks: a line for each file that was not read to its end, and one
+  // for records left unanswered. Empty if all sinks are outputs, whose readers know what they took.
+  std::vector<std::string> unfinished() const;
 
   Counters counters() const;
   // A self-contained HTML page: the latency's distribution, the nodes' counters and the plan, and

@@ -26,9 +26,39 @@ std::shared_ptr<Runner> start_part(const Partition& part, const RunOptions& opti
   }
 }
 
+std::vector<std::string> last_lines(const Runner& runner) try {
+  runner.throw_if_failed();
+  return runner.unfinished();
+} catch (const std::exception& error) {
+  return {error.what()};
+} catch (...) {
+  return {"the run has failed, with an exception of the program's own"};
+}
+
 }  // namespace
 
 struct Run::Core {
+  Core() = default;
+  Core(const Core&) = delete;
+  Core& operator=(const Core&) = delete;
+
+  // A program that never calls `stop` can be told only through the log.
+  ~Core() {
+    if (!runner || is_stopped) return;
+    runner->drain(forever);
+    if (attendant) attendant->leave();
+    runner->shut_down(default_stop_timeout);
+    const std::vector<std::string> lines = last_lines(*runner);
+    if (lines.empty()) return;
+    // The log may be what is stuck, or throw.
+    Background("headrace-log", [log = log, lines] {
+      try {
+        for (const std::string& line : lines) log(line);
+      } catch (...) {  // NOLINT(bugprone-empty-catch): there is nobody else to tell.
+      }
+    }).join_until(deadline_after(stop_grace));
+  }
+
   Runner& own() const {
     if (!birth.is_inherited()) return *runner;
     throw Error("a run does not survive a fork; start it in the process that uses it");
@@ -37,13 +67,15 @@ struct Run::Core {
   const Birth birth;
   std::shared_ptr<Runner> runner;
   std::unique_ptr<Attendant> attendant;  // of a named run
+  Log log;
+  std::atomic<bool> is_stopped = false;  // by the program
 };
 
 Run::Run(const Pipeline& pipeline, const RunOptions& options)
     : core_(make_for_this_process<Core>()) {
   const Graph& graph = GraphAccess::of(pipeline);
   RunOptions own = options;
-  own.log = line_by_line(options.log);
+  own.log = core_->log = line_by_line(options.log);
   core_->runner = located(graph, [&] {
     check_processes(graph);
     const std::optional<u32> self = own_process(graph, options);
@@ -68,6 +100,7 @@ u64 Run::set(const std::map<std::string, Settings>& settings_by_node, Duration t
 
 void Run::stop(Duration timeout) {
   Runner& runner = core_->own();
+  core_->is_stopped = true;
   if (core_->attendant) core_->attendant->leave();
   runner.stop(timeout);
 }
@@ -80,6 +113,9 @@ std::string Run::report() const {
 Buffers Run::buffers(std::string_view node) const { return Buffers(core_->own().buffers(node)); }
 StreamType Run::type_of(std::string_view node) const { return core_->own().type_of(node); }
 bool Run::wait(Duration timeout) const { return core_->own().wait(timeout); }
+bool Run::drain(Duration timeout) const { return core_->own().drain(timeout); }
+void Run::throw_if_failed() const { core_->own().throw_if_failed(); }
+std::vector<std::string> Run::unfinished() const { return core_->own().unfinished(); }
 Counters Run::counters() const { return core_->own().counters(); }
 Backend Run::backend() const { return core_->own().backend(); }
 std::string Run::description() const { return core_->own().description(); }

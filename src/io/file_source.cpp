@@ -31,6 +31,19 @@ Source FileSource::open(const std::string& node) const {
   // One slot more, in which to look for the end.
   if (const std::optional<u64> count = playback->max_records()) source.supply.records = *count + 1;
   source.supply.can_wait = period == Duration::zero();
+  if (repeat.passes != ~u64{0}) {
+    // The size of a recording gives only a bound on its records, and their numbers may have gaps.
+    const bool is_counted = !playback->has_timestamps();
+    source.describe_cut = [node, path = path, skipped = is_counted ? first_record : 0,
+                           total = is_counted ? playback->max_records() : std::nullopt](
+                              u64 records) -> std::optional<std::string> {
+      const u64 read = skipped + records;
+      if (total && read >= *total) return std::nullopt;
+      return node + ": the stop came after " + (total ? number_text(read) + " of " : "") +
+             counted(total.value_or(read), "record") + " of " + in_quotes(path) +
+             "; `wait` first to read the whole file";
+    };
+  }
   source.play = [node, playback, period = period,
                  keeps_pace = playback->has_timestamps() && !unpaced](
                     SourceEnd& end, const std::atomic<bool>& stopping, const Services& services) {

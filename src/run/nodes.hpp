@@ -35,6 +35,8 @@ struct Source {
       play = {};
   // Set where the supply's format is known only once another process has announced it.
   std::function<Format(const Log& log)> await_format = {};
+  // Set where the stream has an end. Says how far so many records reach, unless that is the end.
+  std::function<std::optional<std::string>(u64 records)> describe_cut = {};
 
   bool is_users() const { return !lend && !play; }
 };

@@ -109,6 +109,7 @@ void Runner::add_end(u32 role, Assembly& assembly, const RunOptions& options) {
     const auto end = std::make_shared<SourceEnd>(rig_, role, ledger_, fate_, spins, specimens);
     books_.sources[role] = end;
     if (node.link) return link_ends_.entrances.push_back(link_entrance(*rig_, role, end, main));
+    if (assembly.sources[index].is_users()) backlog_.add_users_end(role);
     std::shared_ptr<BufferEnd> buffers;
     if (place != BufferPlace::none) {
       buffers = std::make_shared<BufferEnd>(rig_, end, main.reach(place), fate_, spins);
@@ -124,6 +125,8 @@ void Runner::add_end(u32 role, Assembly& assembly, const RunOptions& options) {
   const auto delivery = std::make_shared<Delivery>();
   if (assembly.sinks[index].open) {
     books_.delivered[role] = [delivery] { return delivery->records.get(); };
+  } else {
+    backlog_.add_users_end(role);
   }
   exits_.push_back({role, std::move(assembly.sinks[index]), end, delivery, {}});
 }
@@ -262,6 +265,32 @@ bool Runner::wait(Duration timeout) const {
                     [&] { return stopped_ || fate_->failed || fate_->faulted || is_drained(); });
 }
 
+bool Runner::drain(Duration timeout) {
+  return wait_until(deadline_after(timeout), [&] {
+    return fate_->stopping || fate_->failed || !backlog_.is_moving(*rig_, books_, longest_work_);
+  });
+}
+
+std::vector<std::string> Runner::unfinished() const {
+  std::vector<std::string> lines;
+  if (!stopped_ || books_.delivered.empty()) return lines;
+  const Accounts accounts = books_.accounts(*rig_);
+  for (const Entrance& entrance : entrances_) {
+    if (!entrance.was_cut || !entrance.source.describe_cut) continue;
+    const auto line = entrance.source.describe_cut(accounts.steps_of(entrance.role));
+    if (line) lines.push_back(*line);
+  }
+  Counters before;
+  Counters after;
+  accounts.count(before, false);
+  accounts.count(after, true);
+  if (after.lost > before.lost) {
+    lines.push_back("the stop left " + counted(after.lost - before.lost, "record") +
+                    " unanswered; close the inputs and `wait` first");
+  }
+  return lines;
+}
+
 void Runner::stop(Duration timeout) {
   shut_down(timeout);
   fate_->rethrow();
@@ -290,15 +319,18 @@ bool Runner::halt_teams() {
 }
 
 void Runner::shut_down(Duration timeout) noexcept {
-  const std::scoped_lock lock(stop_mutex_);
-  if (stopped_) return;
   // The end of the timeout is for the teams and threads to leave in.
   const Clock::time_point due = deadline_after(timeout - std::min<Duration>(timeout / 10, 10ms));
+  for (auto seen = stop_due_.load(); due < seen && !stop_due_.compare_exchange_weak(seen, due);) {
+  }
+  const std::scoped_lock lock(stop_mutex_);
+  if (stopped_) return;
   const auto join = [&](std::optional<Background>& thread, const std::string& name) {
     if (!thread || thread->join_until(deadline_after(stop_grace))) return;
     fate_->fail(std::make_exception_ptr(Error(still_busy(name))));
   };
 
+  for (Entrance& entrance : entrances_) entrance.was_cut = !entrance.end->is_closed();
   fate_->stopping = true;
   if (links_) links_->ask_to_stop();
   for (Entrance& entrance : entrances_) entrance.end->close();
@@ -306,7 +338,8 @@ void Runner::shut_down(Duration timeout) noexcept {
   for (const Entrance& entrance : entrances_) {
     wait_until(deadline_after(stop_grace), [&] { return entrance.end->has_sent_all(); });
   }
-  wait_until(due, [&] { return fate_->failed || is_drained(); });
+  wait_until(due,
+             [&] { return fate_->failed || is_drained() || Clock::now() >= stop_due_.load(); });
   const bool have_left = halt_teams();
   for (const Entrance& entrance : entrances_) {
     if (entrance.buffers) entrance.buffers->unregister(have_left);

@@ -8,6 +8,7 @@
 
 #include "backend/backend.hpp"
 #include "backend/background.hpp"
+#include "run/backlog.hpp"
 #include "run/books.hpp"
 #include "run/buffer_end.hpp"
 #include "run/nodes.hpp"
@@ -37,6 +38,9 @@ class Runner {
 
   u64 set(const std::map<std::string, Settings>& settings_by_node, Duration timeout) const;
   bool wait(Duration timeout) const;
+  bool drain(Duration timeout);
+  void throw_if_failed() const { fate_->rethrow(); }
+  std::vector<std::string> unfinished() const;
   void stop(Duration timeout);
   // The same, but it keeps the run's error.
   void shut_down(Duration timeout) noexcept;
@@ -59,6 +63,7 @@ class Runner {
     std::shared_ptr<SourceEnd> end;
     std::shared_ptr<BufferEnd> buffers;
     std::optional<Background> thread;
+    bool was_cut = false;  // by the stop
   };
 
   struct Exit {
@@ -86,6 +91,7 @@ class Runner {
   std::vector<Entrance> entrances_;  // these two leave out the links
   std::vector<Exit> exits_;
   Books books_;
+  Backlog backlog_;
   std::shared_ptr<Links> links_;
   LinkEnds link_ends_;  // until they start
   std::function<void()> tell_links_ = [] {};
@@ -95,6 +101,7 @@ class Runner {
   std::shared_ptr<Watchdog> watchdog_;
   std::shared_ptr<Timesheet> timesheet_;
   std::optional<Background> watcher_;
+  std::atomic<Clock::time_point> stop_due_ = Clock::time_point::max();  // the earliest stop's
   std::mutex stop_mutex_;
   std::atomic<bool> stopped_ = false;
 };

@@ -2,7 +2,7 @@ headrace_add_tests(graphs_tests
   flow.cpp random_graph.cpp branches_test.cpp counts_test.cpp devices_test.cpp feedback_test.cpp
   joins_test.cpp journal_test.cpp live_test.cpp placement_test.cpp plan_test.cpp policies_test.cpp
   random_test.cpp refusals_test.cpp stop_test.cpp windows_test.cpp moments_test.cpp stall_test.cpp
-  wraps_test.cpp)
+  wraps_test.cpp destructor_test.cpp)
 target_sources(graphs_tests PRIVATE compile_test.cpp)
 if(TARGET headrace_net)
   target_sources(graphs_tests PRIVATE crew.cpp processes_test.cpp rogue_test.cpp)
