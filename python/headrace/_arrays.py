@@ -1,11 +1,14 @@
 """Finds out where a caller's array lies, and views one on the host with NumPy."""
 
+import math
+import mmap
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._bare import check_bare
 from ._errors import InputError
 
 # Anything that NumPy can view or that has `__dlpack__`.
@@ -17,6 +20,8 @@ CUDA = 2
 CUDA_MANAGED = 13
 # Some producers give a negative stride as a huge one.
 MAX_STRIDE = 2**40
+# Work on an array goes in pieces of about this many bytes, with a look for Ctrl-C between two.
+PIECE_BYTES = 2**23
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,9 +76,28 @@ def on_host(name: str, array: AnyArray) -> NDArray[Any]:
     return viewed
 
 
+def mapped(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """A new array that is freed without the GIL, which NumPy's own are not."""
+    memory = mmap.mmap(-1, math.prod(shape) * dtype.itemsize, mmap.MAP_PRIVATE)
+    return np.frombuffer(memory, dtype).reshape(shape)
+
+
+def packed(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Itself if it is contiguous, aligned and of that type, or else such a copy."""
+    if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
+        return array
+    size = array.size * dtype.itemsize
+    if size < PIECE_BYTES // 8:
+        return np.array(array, dtype, order="C")
+    copy = mapped(array.shape, dtype)
+    step = max(len(array) * PIECE_BYTES // size, 1)
+    for first in range(0, len(array), step):
+        copy[first : first + step] = array[first : first + step]
+    return copy
+
+
 def _viewed(name: str, array: AnyArray) -> NDArray[Any]:
-    if isinstance(array, np.ndarray) and np.any(getattr(array, "mask", False)):
-        raise InputError(f"{name} has masked values; fill them, such as with NaN")
+    check_bare(name, array)
     try:
         if hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray):
             return np.from_dlpack(detached(array))

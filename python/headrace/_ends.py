@@ -7,16 +7,18 @@ import time
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from types import NoneType
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _gpu, _native
 from ._arrays import AnyArray, gpu_of, on_host
+from ._bare import check_bare
 from ._errors import Error, InputError
 from ._session import Session
-from ._waiting import EMPTY, ENDED, FAILED, FULL, INVALID, SLICE, slices
+from ._waiting import EMPTY, ENDED, FAILED, FULL, INVALID, OK, SLICE, slices
 
 # How long `push` waits, with no result being taken, before it warns.
 STALL = 2.0
@@ -80,6 +82,9 @@ class Writer:
         A record on the host is copied. One on the GPU is read where it lies, and must not be
         written to until its result has come.
         """
+        if not (type(tag) is type(flags) is int and type(timestamp) in (float, NoneType)):
+            for name, value in ("tag", tag), ("timestamp", timestamp), ("flags", flags):
+                check_bare(f"{self._node}: `{name}`", value)
         if not (0 <= tag < 2**64 and 0 <= flags < 2**32):
             raise InputError(f"{self._node}: `tag` has 64 bits and `flags` 32, without a sign")
         if timestamp is not None and not 0 <= timestamp < 2**32:
@@ -126,9 +131,13 @@ class Writer:
 
     def _pairs(self, ranges: Iterable[Sequence[int]]) -> list[tuple[int, int]]:
         try:
-            pairs = [(operator.index(first), operator.index(last)) for first, last in ranges]
+            rows = list(ranges)
+            check_bare(f"{self._node}: `ranges`", rows)
+            pairs = [(operator.index(first), operator.index(last)) for first, last in rows]
             if all(0 <= first <= last < 2**32 for first, last in pairs):
                 return pairs
+        except InputError:
+            raise
         except (TypeError, ValueError):
             pass
         raise InputError(f"{self._node}: `ranges` must be pairs (first, last), in samples from 0")
@@ -194,6 +203,7 @@ class Reader:
         self._session = session
         self._node = node
         self._end = session.exit(node)
+        self._undelivered = session.undelivered[node]
         self._dtype, self._shape, self._varies = session.type_of(node)
 
     @property
@@ -211,27 +221,47 @@ class Reader:
         With `borrow`, the values may be a read-only view of the ring, which the next `take` ends.
         """
         for wait in slices(timeout):
-            taken = self._take(wait, borrow)
-            if taken != EMPTY:
-                return taken if isinstance(taken, Result) else None
+            if (taken := self._take(wait, borrow)) is not False:
+                return taken
         raise TimeoutError(f"{self._node}: no result came within {timeout} s")
 
     def __iter__(self) -> Iterator[Result]:
         """Each result, until the inputs have been closed or the run has stopped."""
         return iter(self.take, None)
 
-    def _take(self, wait: float, borrow: bool = False) -> Result | int:
+    def _take(self, wait: float, borrow: bool = False) -> Result | Literal[False] | None:
+        """False if none has come yet.
+
+        Python runs a signal's handler only at a call or at a loop's turn. So a result stays in
+        `taken` through all of those, and a caller must make none before it hands the result on.
+        """
         # Results that vary in length are gathered in memory that a longer one replaces.
-        taken = self._end.take(wait, bool(borrow) and not self._varies)
-        self._session.stopper.release()
-        if isinstance(taken, int):
-            if taken == FAILED:
-                self._session.raise_failure()
-            return taken
-        self._session.taken += 1
+        borrow = bool(borrow) and not self._varies
+        taken = self._undelivered[:1]
+        del self._undelivered[:1]
+        try:
+            status = OK if taken else self._end.take(wait, borrow, taken)
+            self._session.stopper.release()
+            if status == OK:
+                self._session.taken += 1
+                return self._result_of(taken[0], borrow)
+        except BaseException:
+            self._undelivered[:0] = taken
+            raise
+        if status == EMPTY:
+            return False
+        if status == FAILED:
+            self._session.raise_failure()
+        # A source that fails ends its stream in the usual way.
+        self._session.stopper.raise_if_failed()
+        return None
+
+    def _result_of(self, taken: "_native.Taken", borrow: bool) -> Result:
         if isinstance(memory := taken[0], int):
             size = math.prod(self._shape) * self._dtype.itemsize
             values = np.asarray(_Slot(self._end, memory, size)).view(self._dtype)
+            # The `take` that was interrupted may have borrowed it.
+            values = values if borrow else values.copy()
         else:
             values = np.frombuffer(memory, self._dtype)
         return Result(values if self._varies else values.reshape(self._shape), *taken[1:])
@@ -246,7 +276,7 @@ def stream(writer: Writer, reader: Reader, records: Iterable[AnyArray]) -> Itera
             status = writer._end.push(*memory, 0, None, (), 0, 0)
             # The results from before a failure come first. Room may come without any result.
             wait = 0.001 if status == FULL else SLICE if status == FAILED else 0
-            while isinstance(taken := reader._take(wait), Result):
+            while taken := reader._take(wait):
                 yield taken
                 wait = SLICE if status == FAILED else 0
             is_sent = writer._is_sent(status)

@@ -2,6 +2,7 @@
 
 from . import _native, _streams
 from ._arrays import AnyArray, Loan, detached
+from ._bare import check_bare
 from ._errors import InputError
 
 # By DLPack's type code.
@@ -10,6 +11,7 @@ KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
 
 def borrow(name: str, array: AnyArray, gpu: int, by_rows: bool = False) -> Loan:
     """Waits until its values are final. Unless it is packed, its library copies it first."""
+    check_bare(name, array)
     array = detached(array)
     loan = _export(name, array, gpu)
     if not loan.is_packed(by_rows):

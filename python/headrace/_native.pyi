@@ -6,6 +6,8 @@ from typing import TypeAlias
 _Settings: TypeAlias = Mapping[str, object]
 # Name, form, unit, help, default and whether it is live.
 _Parameter: TypeAlias = tuple[str, str, str, str, str, bool]
+# A result's values or their address, and its other fields.
+Taken: TypeAlias = tuple[bytearray | int, int, float, int, int, int, int]
 
 version: str
 
@@ -47,7 +49,15 @@ class Run:
     def report(self) -> bytes: ...
     def set(self, settings_by_node: Mapping[str, _Settings], timeout: float, /) -> int: ...
     def wait(self, timeout: float, /) -> bool: ...
-    def stop(self, timeout: float, /) -> None: ...
+    def drain(self, timeout: float, /) -> bool: ...
+    def raise_if_failed(self) -> None: ...
+    def unfinished(self) -> list[bytes]: ...
+
+class Stop:
+    """Begins at once, on a thread of its own."""
+
+    def __init__(self, run: Run, timeout: float, /) -> None: ...
+    def wait(self, timeout: float, /) -> bool: ...
 
 class RemoteRun:
     def __init__(self, name: str, /) -> None: ...
@@ -75,16 +85,23 @@ class Entrance:
 
 class Exit:
     def __init__(self, run: Run, node: str, /) -> None: ...
-    def take(
-        self, timeout: float, borrow: bool, /
-    ) -> int | tuple[bytearray | int, int, float, int, int, int, int]: ...
+    def take(self, timeout: float, borrow: bool, taken: list[Taken], /) -> int:
+        """Gives a status, and appends any result."""
 
 class Batch:
     def __init__(
-        self, entrance: Entrance, exit: Exit, address: int, size: int, stride: int, count: int, /
+        self,
+        entrance: Entrance,
+        exit: Exit,
+        owner: object,
+        address: int,
+        size: int,
+        stride: int,
+        count: int,
+        /,
     ) -> None: ...
-    def advance(self, seconds: float, /) -> tuple[int, bytes, bytes]:
-        """A status, the values of further results, and each one's size in bytes."""
+    def advance(self, seconds: float, most_bytes: int, /) -> tuple[int, int, bytearray, bytes]:
+        """A status, a record's number, further values from it on, and their bytes by record."""
 
 def start(pipeline: Pipeline, log_socket: int | None, report: bool, /) -> Run: ...
 def run_names() -> list[str]: ...

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _gpu, _native
-from ._arrays import AnyArray, Loan, gpu_of, on_host
+from ._arrays import PIECE_BYTES, AnyArray, Loan, gpu_of, on_host, packed
+from ._bare import check_bare
 from ._errors import InputError
 from ._pipeline import BACKENDS, Backend, Pipeline
 from ._session import Session
@@ -67,6 +68,7 @@ def find_peaks(
     Returns a structured array with a row for each peak, and the columns record, range, index,
     height, prominence, width, left, right, area and flags.
     """
+    check_bare("`wlen`", wlen)
     settings: dict[str, object] = {
         "height": _condition("height", height),
         "threshold": _condition("threshold", threshold),
@@ -107,6 +109,7 @@ def find_peaks(
 
 
 def _condition(name: str, value: Any) -> object:
+    check_bare(f"`{name}`", value)
     if _is_many(value) and (len(value) > 2 or any(map(_is_many, value))):
         raise InputError(
             f"`{name}` cannot differ from sample to sample; give a number or (min, max), and"
@@ -131,7 +134,7 @@ def _from_host(records: AnyArray) -> Loan:
     is_usable = array.dtype == dtype and array.flags.aligned
     if is_usable and (loan := loan_of(array)).is_packed(by_rows=True):
         return loan
-    return loan_of(np.array(array, dtype, order="C"))
+    return loan_of(packed(array, dtype))
 
 
 def _from_gpu(records: AnyArray, gpu: int) -> Loan:
@@ -161,20 +164,34 @@ def _search(
     session = Session(pipeline, options)
     try:
         ends = session.entrance("records"), session.exit("results")
-        batch = _native.Batch(*ends, loan.address, size, stride, count)
+        batch = _native.Batch(*ends, loan.owner, loan.address, size, stride, count)
         found, _, _ = session.type_of("results")
         parts = []
-        status, first = EMPTY, 0
+        status = EMPTY
         while status == EMPTY:
-            status, values, sizes = batch.advance(SLICE)
+            status, first, values, sizes = batch.advance(
+                SLICE, PIECE_BYTES - PIECE_BYTES % found.itemsize
+            )
             counts = np.frombuffer(sizes, np.intp) // found.itemsize
             parts.append(_rows(np.frombuffer(values, found), first, counts))
-            first += len(counts)
         if status != OK:
             session.raise_failure()
-    finally:
         session.stopper.stop(0)
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    except BaseException:
+        session.stopper.abandon()
+        raise
+    return parts[0] if len(parts) == 1 else _joined(parts)
+
+
+def _joined(parts: list[NDArray[np.void]]) -> NDArray[np.void]:
+    """Unlike `np.concatenate`, it answers Ctrl-C, and frees each part as it goes."""
+    end = sum(map(len, parts))
+    rows = np.empty(end, PEAK)
+    while parts:
+        part = parts.pop()
+        rows[end - len(part) : end] = part
+        end -= len(part)
+    return rows
 
 
 def _rows(peaks: NDArray[np.void], first: int, counts: NDArray[np.intp]) -> NDArray[np.void]:

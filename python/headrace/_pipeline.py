@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias, TypedDict, TypeVar, Unpack
 
 from . import _native
+from ._bare import check_bare
 from ._errors import InputError
 from ._settings import plain_table, with_unit
 from ._sources import Source
@@ -73,7 +74,7 @@ class Pipeline:
             sources.append(Source(source))
             settings["header"] = sources[0].path
         for key in _times().get(type, ()):
-            settings[key] = with_unit(settings.get(key))
+            settings[key] = with_unit(f"{name}: `{key}`", settings.get(key))
         self._native.add(name, type, plain_table(f"{name}: ", settings))
         self._sources += sources
         self._note(name, type, settings)
@@ -129,7 +130,7 @@ class Pipeline:
                 self._outputs.append(name)
 
     def _compile(self, options: Mapping[str, object], step: Callable[[_native.Pipeline], T]) -> T:
-        times = {key: with_unit(options.get(key)) for key in TIME_OPTIONS}
+        times = {key: with_unit(f"`{key}`", options.get(key)) for key in TIME_OPTIONS}
         native = self._native.with_options(plain_table("", {**options, **times}))
         for source in self._sources:
             source.write()
@@ -197,6 +198,7 @@ def _port(text: str, only_port: str) -> tuple[str, str]:
 
 
 def _count(name: str, value: int, least: int) -> int:
+    check_bare(f"`{name}`", value)
     if not least <= operator.index(value) < 2**32:
         raise InputError(f"`{name}` {value} is not a whole number from {least} to {2**32 - 1}")
     return int(value)

@@ -1,6 +1,6 @@
 """A started pipeline."""
 
-import warnings
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import TracebackType
 from typing import Self, Unpack
@@ -11,16 +11,19 @@ from ._ends import Reader, Result, Writer, stream
 from ._errors import Error, InputError
 from ._pipeline import BACKENDS, Backend, Options, Pipeline
 from ._report import Report
-from ._session import STOP_TIMEOUT, Session, only
+from ._session import Session, only
 from ._settings import changes_of
-from ._waiting import on_own_thread, seconds, slices
+from ._stopper import STOP_TIMEOUT
+from ._waiting import SLICE, on_own_thread, seconds, slices
 
 # How long `set` waits while records in flight hold every version of the parameters.
 SET_TIMEOUT = 10.0
 
 
 class Run:
-    """A started pipeline, whose stages are waiting. Leaving its `with` block stops it.
+    """A started pipeline, whose stages are waiting.
+
+    Leaving its `with` block answers the records of the inputs that are closed, and stops it.
 
     The options are those of a pipeline file's `run` table, which they override. `log` gets each
     line that a node logs, on a thread of its own; by default standard error does. With `report`,
@@ -48,19 +51,10 @@ class Run:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        if error is not None:
-            # The run's own error must not hide one that is on its way.
-            self._session.stopper.abandon()
-            return
-        before = self.counters().lost
-        self.stop()
-        # A program that takes results knows how many it has had. One that fills a file does not.
-        if not self._session.outputs and (lost := self.counters().lost - before):
-            warnings.warn(
-                f"the stop left {lost} records unanswered; close the inputs and `wait` first",
-                RuntimeWarning,
-                stacklevel=2,
-            )
+        if error is None:
+            self._session.stopper.finish()
+        else:
+            self._session.stopper.finish_beside(error)
 
     def __repr__(self) -> str:
         return f"<headrace.Run on {self.description}>"
@@ -102,19 +96,28 @@ class Run:
         their results name.
         """
         changes = changes_of(node, settings)
-        native = self._session.native
-        for wait in slices(SET_TIMEOUT):
+        deadline, wait = time.monotonic() + SET_TIMEOUT, 0.0
+        while True:
+            start = time.monotonic()
             try:
-                return native.set(changes, wait)
+                return self._session.native.set(changes, wait)
             except Error as error:
-                if isinstance(error, InputError) or native.wait(0):
+                # Only the want of a free version lasts for the whole wait, and may pass.
+                now = time.monotonic()
+                if isinstance(error, InputError) or not start + wait <= now < deadline:
                     raise
-                message = str(error)
-        raise Error(message)
+                # The first try shows how long the settings themselves take.
+                wait = wait or SLICE + 2 * (now - start)
 
     def wait(self, timeout: float | None = None) -> bool:
-        """True once the sources have ended and their records are answered, or the run is over."""
-        return any(self._session.native.wait(wait) for wait in slices(timeout))
+        """True once the sources have ended and their records are answered, or the run has stopped.
+
+        Raises the run's error, if it has had one.
+        """
+        is_over = any(self._session.native.wait(wait) for wait in slices(timeout))
+        if is_over:
+            self._session.stopper.raise_if_failed()
+        return is_over
 
     def stop(self, timeout: float = STOP_TIMEOUT) -> None:
         """Takes no more records, answers those in the rings until the timeout, and counts the

@@ -1,8 +1,6 @@
 """What a run shares with its writers and readers. The run stops when the last of them goes."""
 
 import contextlib
-import os
-import threading
 import weakref
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
@@ -13,55 +11,10 @@ from . import _native
 from ._errors import Error, InputError
 from ._log import Log
 from ._pipeline import Pipeline
-from ._waiting import on_own_thread
+from ._stopper import Stopper
 
-STOP_TIMEOUT = 0.1
 # In the order of the core's `Dtype`.
 DTYPES = ("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8")
-
-
-class Stopper:
-    """Stops a run, and holds what must outlast it: the arrays on loan, and the log."""
-
-    def __init__(self, run: _native.Run, lenders: list[_native.Entrance], log: Log | None) -> None:
-        self._run = run
-        self._lenders = lenders
-        self._log = log
-        self._process = os.getpid()
-        # The core makes a second stop wait for the first, but where Ctrl-C cannot reach.
-        self._turn = threading.RLock()
-
-    def release(self) -> None:
-        """Lets go of the arrays that the stages have read."""
-        for lender in self._lenders:
-            lender.release()
-
-    def stop(self, timeout: float = STOP_TIMEOUT) -> None:
-        if timeout <= STOP_TIMEOUT:
-            self._stop(timeout)
-        else:
-            on_own_thread(lambda: self._stop(timeout))
-
-    def abandon(self) -> None:
-        """Raises no error, and does not see out another stop's long timeout."""
-        if os.getpid() == self._process and self._turn.acquire(timeout=10 * STOP_TIMEOUT):
-            self._turn.release()
-            with contextlib.suppress(Error):
-                self.stop()
-
-    def _stop(self, timeout: float) -> None:
-        try:
-            with self._turn:
-                self._run.stop(timeout)
-        except Error:
-            self._tidy()
-            raise
-        self._tidy()
-
-    def _tidy(self) -> None:
-        self.release()
-        if self._log is not None:
-            self._log.close()
 
 
 class Session:
@@ -91,10 +44,12 @@ class Session:
             node: _native.Entrance(self.native, node, self.lends(node)) for node in self.inputs
         }
         self._exits = {node: _native.Exit(self.native, node) for node in self.outputs}
+        # By output, the results whose `take` was interrupted.
+        self.undelivered: dict[str, list[_native.Taken]] = {node: [] for node in self.outputs}
         lenders = [end for node, end in self._entrances.items() if self.lends(node)]
         self.stopper = Stopper(self.native, lenders, own_log)
         # This also runs when the interpreter exits.
-        weakref.finalize(self, self.stopper.abandon)
+        weakref.finalize(self, self.stopper.finalize)
 
     def _has(self, node: str) -> bool:
         """False for a node of another process."""

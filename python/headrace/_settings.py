@@ -3,15 +3,20 @@
 import math
 import numbers
 import os
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence, Sized
+from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ._arrays import gpu_of, on_host
+from ._arrays import gpu_of, mapped, on_host, packed
+from ._bare import check_bare
 from ._errors import InputError
 
 MAX_DEPTH = 32
-MAX_RANGES = 65_536
+# Python's own numbers can be read only with the GIL, so other threads get a turn after so many.
+NUMBERS_A_TURN = 4096
 
 
 def plain_table(owner: str, settings: Mapping[str, object], depth: int = 0) -> dict[str, object]:
@@ -30,10 +35,14 @@ def plain(name: str, value: object, depth: int = 0) -> object:
     # The commonest kinds come first, since there may be thousands of ranges.
     if isinstance(value, (bool, np.bool_)):
         return bool(value)
+    if not isinstance(value, (list, tuple)):
+        check_bare(name, value)
     # As text, a whole number keeps all of its 64 bits.
     if isinstance(value, (int, np.integer)):
         return b"%d" % int(value)
     if isinstance(value, (list, tuple)):
+        if (array := _long_list(name, value)) is not None:
+            return array
         if len(value) == 2:
             least, most = value
             value = [-math.inf if least is None else least, math.inf if most is None else most]
@@ -56,20 +65,39 @@ def plain(name: str, value: object, depth: int = 0) -> object:
     )
 
 
+def _long_list(name: str, items: Sequence[object]) -> NDArray[np.float64] | None:
+    """None unless it has many numbers, flat or in equal rows, and float64 holds them exactly."""
+    first = items[0] if items else None
+    has_rows = isinstance(first, (list, tuple)) or getattr(first, "ndim", 0) == 1
+    shape = (len(items), len(cast(Sized, first))) if has_rows else (len(items),)
+    if math.prod(shape) <= NUMBERS_A_TURN:
+        return None
+    array = mapped(shape, np.dtype(np.float64))
+    step = max(NUMBERS_A_TURN // math.prod(shape[1:]), 1)
+    for start in range(0, len(items), step):
+        try:
+            piece = on_host(name, items[start : start + step])
+        except InputError:
+            return None
+        if piece.shape[1:] != shape[1:] or (piece.dtype.kind != "f" and np.any(abs(piece) > 2**53)):
+            return None
+        array[start : start + step] = piece
+        time.sleep(0)
+    return array
+
+
 def _plain_array(name: str, value: object) -> object:
     if gpu_of(name, value) is not None:
         raise InputError(f"{name} lies on a GPU; copy it to the host")
     array = on_host(name, value)
     if array.ndim > 2:
         raise InputError(f"{name} has {array.ndim} dimensions; give one or two")
-    # Ranges are understood only as a list of rows.
-    if array.ndim == 0 or (array.shape[1:] == (2,) and len(array) <= MAX_RANGES):
-        return plain(name, array.tolist())
-    return np.require(array, np.float64, ("C", "A"))
+    return plain(name, array.item()) if array.ndim == 0 else packed(array, np.dtype(np.float64))
 
 
-def with_unit(value: object) -> object:
+def with_unit(name: str, value: object) -> object:
     """A time as the core takes it. A number is in seconds, and text names its unit."""
+    check_bare(name, value)
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         return "forever" if value == math.inf else f"{float(value)}s"
     return value

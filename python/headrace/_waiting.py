@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
+from ._bare import check_bare
 from ._errors import InputError
 
 T = TypeVar("T")
@@ -23,6 +24,8 @@ def seconds(name: str, value: float | None) -> float:
     """Checks a length of time, for which None is for ever."""
     if value is None:
         return math.inf
+    if type(value) is not float:
+        check_bare(f"`{name}`", value)
     if not value >= 0:
         raise InputError(f"`{name}` {value} is not a length of time; give 0 seconds or more")
     return float(value)

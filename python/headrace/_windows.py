@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import AnyArray
+from ._arrays import AnyArray, on_host
 from ._settings import plain, plain_table
 from ._waiting import on_own_thread
 
@@ -16,7 +16,8 @@ def find_windows(
 
     Returns a row of x, y, width and height for each lit one, as the setting `windows` takes them.
     """
-    frame = plain("`reference`", np.asarray(reference) if type(reference) is list else reference)
+    name = "`reference`"
+    frame = plain(name, on_host(name, reference) if type(reference) is list else reference)
     settings = plain_table("", {"min_light": min_light, "size": size})
     numbers = on_own_thread(lambda: _native.find_windows(frame, settings))
     return np.array(numbers, np.float64).reshape(-1, 4)

@@ -1,7 +1,6 @@
 // Where records enter a run and results leave it. The core's ends are for one thread at a time, so
 // each has a mutex here. A thread never waits for one while it holds the GIL.
 #include <deque>
-#include <headrace/run.hpp>
 #include <mutex>
 
 #include "native.hpp"
@@ -11,12 +10,16 @@ namespace {
 
 using Lock = std::unique_lock<std::timed_mutex>;
 
-// Calls `step(timeout)` with the mutex, which `lock` then still holds. The first try keeps the GIL,
-// since getting that back from a busy thread takes milliseconds.
+// Calls `step(timeout)` with the mutex, which `lock` then still holds. Unless it copies many
+// `bytes`, the first try keeps the GIL, since getting that back from a busy thread takes
+// milliseconds.
 template <class Step>
-Status attempt(Lock& lock, Status not_yet, double timeout, Step step) {
-  Status status = lock.try_lock() ? step(Duration::zero()) : not_yet;
-  if (status != not_yet || timeout <= 0) return status;
+Status attempt(Lock& lock, Status not_yet, double timeout, std::size_t bytes, Step step) {
+  Status status = not_yet;
+  if (bytes < large_bytes) {
+    if (lock.try_lock()) status = step(Duration::zero());
+    if (status != not_yet || timeout <= 0) return status;
+  }
   const Clock::time_point deadline = Clock::now() + from_seconds(timeout);
   const WithoutGil released;
   if (lock || lock.try_lock_until(deadline)) status = step(deadline - Clock::now());
@@ -25,6 +28,14 @@ Status attempt(Lock& lock, Status not_yet, double timeout, Step step) {
 
 std::span<std::byte> memory_at(std::uintptr_t address, std::size_t bytes) {
   return {reinterpret_cast<std::byte*>(address), bytes};
+}
+
+nb::object copy_of(std::span<const std::byte> bytes) {
+  nb::bytearray copy(nullptr, bytes.size());
+  auto* start = static_cast<std::byte*>(copy.data());
+  const auto released = without_gil_for(bytes.size());
+  std::ranges::copy(bytes, start);
+  return copy;
 }
 
 // The bytes of a contiguous object.
@@ -45,14 +56,30 @@ class BytesOf {
   Py_buffer view_{};
 };
 
+// The owners of the records on loan, oldest first. The core shares them until no stage can read
+// those records, which for a slow stage is after the stop. So any thread may be the last to let go.
+using Owners = std::deque<nb::object>;
+
+void free_owners(Owners* owners) {
+  // An interpreter that is exiting frees nothing more, and unwinds a thread that asks for the GIL.
+  if (Py_IsInitialized() == 0) return;
+  try {
+    const PyGILState_STATE state = PyGILState_Ensure();
+    delete owners;
+    PyGILState_Release(state);
+  } catch (...) {
+    for (;;) pause();
+  }
+}
+
 // An input, which either copies records into its ring or reads them where they lie.
 class Entrance {
  public:
-  Entrance(const Run& run, const std::string& node, bool lends) {
+  Entrance(const HeldRun& run, const std::string& node, bool lends) {
     if (lends) {
-      buffers_ = run.buffers(node);
+      buffers_ = run->buffers(node);
     } else {
-      writer_ = run.writer<std::byte>(node);
+      writer_ = run->writer<std::byte>(node);
     }
   }
 
@@ -69,25 +96,31 @@ class Entrance {
 
     release();
     Lock lock(mutex_, std::defer_lock);
-    const Status status = attempt(lock, Status::full, timeout, [&](Duration left) {
-      admit(memory);
-      return put(memory, metadata, left);
-    });
-    if (status == Status::ok && buffers_) owners_.push_back(nb::borrow(record));
+    const Status status =
+        attempt(lock, Status::full, timeout, writer_ ? memory.size() : 0, [&](Duration left) {
+          admit(memory);
+          return put(memory, metadata, left);
+        });
+    if (status == Status::ok) keep(record);
     return int(status);
   }
 
   // Lets go of the records that the stages have read. The GIL makes this one thread at a time.
   void release() {
-    while (!owners_.empty() && reclaim()) {
-      const nb::object owner = std::move(owners_.front());
-      owners_.pop_front();
+    // A run that is over gives every loan back, even one that a stage is still reading.
+    while (!owners_->empty() && (owners_.use_count() == 1 || (reclaim() && is_open()))) {
+      const nb::object owner = std::move(owners_->front());
+      owners_->pop_front();
     }
+  }
+
+  void keep(nb::handle owner) {
+    if (buffers_) owners_->push_back(nb::borrow(owner));
   }
 
   bool count_lost(double timeout) {
     Lock lock(mutex_, std::defer_lock);
-    return Status::ok == attempt(lock, Status::full, timeout, [&](Duration /*left*/) {
+    return Status::ok == attempt(lock, Status::full, timeout, 0, [&](Duration /*left*/) {
              writer_ ? writer_->count_lost() : buffers_->count_lost();
              return Status::ok;
            });
@@ -96,9 +129,9 @@ class Entrance {
   // Needs no mutex: a stop, too, closes a stream beside its writer.
   void close() const { writer_ ? writer_->close() : buffers_->close(); }
 
-  // The owner is kept for each loan, not for the whole run.
+  // The core gets the list of owners once, so that it does not keep each for the whole run.
   void admit(std::span<std::byte> memory) const {
-    if (buffers_) buffers_->register_memory(memory);
+    if (buffers_) buffers_->register_memory(memory, owners_.use_count() == 1 ? owners_ : nullptr);
   }
   Status put(std::span<std::byte> record, const Metadata& metadata, Duration timeout) const {
     return writer_ ? writer_->push(record, metadata, timeout)
@@ -107,31 +140,36 @@ class Entrance {
   bool reclaim() const { return buffers_ && buffers_->reclaim(Duration::zero()); }
 
  private:
+  // Only an open stream gets as far as finding fault with a buffer.
+  bool is_open() const { return buffers_->submit({.memory = {}, .records = 0}) == Status::invalid; }
+
   std::optional<Writer<std::byte>> writer_;
   std::optional<Buffers> buffers_;
   std::timed_mutex mutex_;
-  std::deque<nb::object> owners_;  // of the records on loan, oldest first
+  std::shared_ptr<Owners> owners_{new Owners, free_owners};
 };
 
 class Exit {
  public:
-  Exit(const Run& run, const std::string& node) : reader_(run.reader<std::byte>(node)) {}
+  Exit(const HeldRun& run, const std::string& node) : reader_(run->reader<std::byte>(node)) {}
 
-  // A status, or else the values and the other fields of a result. Borrowed values are an address.
-  nb::object take(double timeout, bool borrow) {
+  // Appends a result's values and its other fields to `taken`, since Python drops what a call
+  // returns if a signal's handler then raises. Borrowed values are an address.
+  int take(double timeout, bool borrow, nb::list taken) {
     Result<std::byte> result;
     Lock lock(mutex_, std::defer_lock);
-    const Status status = attempt(lock, Status::empty, timeout, [&](Duration left) {
+    const Status status = attempt(lock, Status::empty, timeout, 0, [&](Duration left) {
       return (result = reader_.take(left)).status;
     });
-    if (status != Status::ok) return nb::cast(int(status));
+    if (status != Status::ok) return int(status);
     const nb::object values = borrow
                                   ? nb::cast(reinterpret_cast<std::uintptr_t>(result.values.data()))
-                                  : nb::bytearray(result.values.data(), result.values.size());
+                                  : copy_of(result.values);
     lock.unlock();
     const std::chrono::duration<double> timestamp = result.timestamp.time_since_epoch();
-    return nb::make_tuple(values, result.sequence, timestamp.count(), result.tag, result.version,
-                          result.flags, result.omitted);
+    taken.append(nb::make_tuple(values, result.sequence, timestamp.count(), result.tag,
+                                result.version, result.flags, result.omitted));
+    return int(status);
   }
 
   const Reader<std::byte>& reader() const { return reader_; }
@@ -144,7 +182,7 @@ class Exit {
 // Sends evenly spaced records through a run that answers each one, and has no other user.
 class Batch {
  public:
-  Batch(Entrance& entrance, Exit& exit, std::uintptr_t address, std::size_t bytes,
+  Batch(Entrance& entrance, Exit& exit, nb::handle owner, std::uintptr_t address, std::size_t bytes,
         std::size_t stride, std::size_t count)
       : entrance_(entrance),
         exit_(exit),
@@ -153,24 +191,34 @@ class Batch {
         stride_(stride),
         count_(count) {
     entrance_.admit(memory_);
+    entrance_.keep(owner);
   }
 
-  // Works for about that long. The status is `empty` while results are missing.
-  nb::tuple advance(double seconds) {
+  // Works for about that long, or until it has `most` bytes of values. The status is `empty` while
+  // some are missing. The first record that they belong to may go on from the last call.
+  nb::tuple advance(double seconds, std::size_t most) {
+    const std::size_t first = answered_ - (rest_.empty() ? 0 : 1);
     std::vector<std::byte> values;
     std::vector<std::size_t> sizes;
-    const Status status = gather(Clock::now() + from_seconds(seconds), values, sizes);
-    return nb::make_tuple(int(status), nb::bytes(values.data(), values.size()),
+    const Status status = gather(Clock::now() + from_seconds(seconds), most, values, sizes);
+    return nb::make_tuple(int(status), first, copy_of(values),
                           nb::bytes(sizes.data(), sizes.size() * sizeof(std::size_t)));
   }
 
  private:
-  Status gather(Clock::time_point deadline, std::vector<std::byte>& values,
+  Status gather(Clock::time_point deadline, std::size_t most, std::vector<std::byte>& values,
                 std::vector<std::size_t>& sizes) {
     const WithoutGil released;
-    while (answered_ < count_) {
+    const auto hand_out = [&] {
+      const std::span part = rest_.first(std::min(rest_.size(), most - values.size()));
+      values.insert(values.end(), part.begin(), part.end());
+      sizes.push_back(part.size());
+      rest_ = rest_.subspan(part.size());
+    };
+    if (!rest_.empty()) hand_out();
+    while (answered_ < count_ || !rest_.empty()) {
       const Duration left = deadline - Clock::now();
-      if (left <= Duration::zero()) return Status::empty;
+      if (left <= Duration::zero() || values.size() == most) return Status::empty;
       while (entrance_.reclaim()) {
       }
       const Status sent = sent_ < count_
@@ -186,8 +234,8 @@ class Batch {
       const Result<std::byte> result = exit_.reader().take(left);
       if (!result) return result.status;
       if (result.omitted != 0) throw Error("a cap left some of a record's values out");
-      values.insert(values.end(), result.values.begin(), result.values.end());
-      sizes.push_back(result.values.size());
+      rest_ = result.values;
+      hand_out();
       ++answered_;
     }
     return Status::ok;
@@ -201,22 +249,24 @@ class Batch {
   std::size_t count_;
   std::size_t sent_ = 0;
   std::size_t answered_ = 0;
+  std::span<const std::byte> rest_;  // of the last result
 };
 
 }  // namespace
 
 void bind_ends(nb::module_& module) {
   nb::class_<Entrance>(module, "Entrance")
-      .def(nb::init<const Run&, const std::string&, bool>())
+      .def(nb::init<const HeldRun&, const std::string&, bool>(), nb::keep_alive<1, 2>())
       .def("push", &Entrance::push)
       .def("release", &Entrance::release)
       .def("count_lost", &Entrance::count_lost)
       .def("close", &Entrance::close);
   nb::class_<Exit>(module, "Exit")
-      .def(nb::init<const Run&, const std::string&>())
+      .def(nb::init<const HeldRun&, const std::string&>(), nb::keep_alive<1, 2>())
       .def("take", &Exit::take);
   nb::class_<Batch>(module, "Batch")
-      .def(nb::init<Entrance&, Exit&, std::uintptr_t, std::size_t, std::size_t, std::size_t>(),
+      .def(nb::init<Entrance&, Exit&, nb::handle, std::uintptr_t, std::size_t, std::size_t,
+                    std::size_t>(),
            nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>())
       .def("advance", &Batch::advance);
 }

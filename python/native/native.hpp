@@ -1,5 +1,6 @@
 // What the parts of the module share. No call in it waits longer than it is told to, so that Python
-// can answer a signal between two; the few that must are made on a thread of their own.
+// can answer a signal between two; the few that must are made on a thread of their own. Nor does
+// any hold the GIL while it copies or frees a large array.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -11,8 +12,12 @@
 
 #include <algorithm>
 #include <headrace/error.hpp>
+#include <headrace/pipeline_file.hpp>
+#include <headrace/run.hpp>
 #include <headrace/status.hpp>
 #include <headrace/value.hpp>
+#include <memory>
+#include <optional>
 
 namespace headrace::python {
 
@@ -38,6 +43,40 @@ class WithoutGil {
  private:
   PyThreadState* state_;
 };
+
+// Copying fewer bytes takes less time than getting the GIL back from a busy thread.
+inline constexpr std::size_t large_bytes = std::size_t{1} << 19;
+
+// Empty unless work on that many bytes is worth letting go of the GIL for.
+inline std::optional<WithoutGil> without_gil_for(std::size_t bytes) {
+  if (bytes < large_bytes) return std::nullopt;
+  return std::optional<WithoutGil>(std::in_place);
+}
+
+// A T that may be the last owner of much memory, and so is destroyed without the GIL.
+template <class T>
+class Heavy {
+ public:
+  explicit Heavy(T value = T()) : value_(std::make_shared<T>(std::move(value))) {}
+  Heavy(Heavy&&) noexcept = default;
+  Heavy& operator=(Heavy&&) = delete;
+  ~Heavy() {
+    if (!value_) return;
+    const WithoutGil released;
+    value_.reset();
+  }
+
+  T& operator*() const { return *value_; }
+  T* operator->() const { return value_.get(); }
+  // For a thread that Python does not know.
+  std::shared_ptr<T> shared() const { return value_; }
+
+ private:
+  std::shared_ptr<T> value_;
+};
+
+using HeldPipeline = Heavy<PipelineFile>;
+using HeldRun = Heavy<Run>;
 
 inline Duration from_seconds(double seconds) {
   return seconds >= 9e9 ? forever : Duration(std::int64_t(std::max(seconds, 0.0) * 1e9));

@@ -2,7 +2,6 @@
 #include <nanobind/ndarray.h>
 
 #include <headrace/find_windows.hpp>
-#include <headrace/pipeline_file.hpp>
 
 #include "native.hpp"
 
@@ -25,6 +24,7 @@ Value value_of(nb::handle value) {
     return list;
   }
   const auto array = nb::cast<nb::ndarray<const double, nb::c_contig, nb::device::cpu>>(value);
+  const auto released = without_gil_for(array.nbytes());
   return {std::vector(array.data(), array.data() + array.size()),
           array.ndim() == 2 ? std::uint32_t(array.shape(1)) : 0};
 }
@@ -63,39 +63,42 @@ Settings settings_of(nb::handle settings) {
 void bind_pipeline(nb::module_& module) {
   using Text = const std::string&;
   using End = const std::pair<std::string, std::string>&;
-  nb::class_<PipelineFile>(module, "Pipeline")
+  nb::class_<HeldPipeline>(module, "Pipeline")
       .def(nb::init<>())
       .def_static("from_tree",
                   [](nb::handle tree, const nb::bytes& path) {
-                    return pipeline_from(table_of(tree), text_of(path));
+                    return HeldPipeline(pipeline_from(table_of(tree), text_of(path)));
                   })
-      .def("add", [](PipelineFile& self, Text name, Text type,
-                     nb::handle settings) { self.pipeline.add(name, type, settings_of(settings)); })
+      .def("add",
+           [](HeldPipeline& self, Text name, Text type, nb::handle settings) {
+             self->pipeline.add(name, type, settings_of(settings));
+           })
       .def("connect",
-           [](PipelineFile& self, End from, End to, std::uint32_t depth, std::uint8_t policy,
+           [](HeldPipeline& self, End from, End to, std::uint32_t depth, std::uint8_t policy,
               bool delay, std::uint32_t window, std::uint32_t overlap, std::optional<bool> fuse) {
-             self.pipeline.connect({from.first, from.second}, {to.first, to.second},
-                                   {depth, Policy(policy), delay, window, overlap, fuse});
+             self->pipeline.connect({from.first, from.second}, {to.first, to.second},
+                                    {depth, Policy(policy), delay, window, overlap, fuse});
            })
-      .def("add_process", [](PipelineFile& self, Text name,
-                             Text address) { self.pipeline.add_process(name, address); })
+      .def("add_process", [](HeldPipeline& self, Text name,
+                             Text address) { self->pipeline.add_process(name, address); })
       .def("with_options",
-           [](PipelineFile self, nb::handle settings) {
-             self.options = run_options_from(settings_of(settings), self.options);
-             return self;
+           [](const HeldPipeline& self, nb::handle settings) {
+             HeldPipeline copy(*self);
+             copy->options = run_options_from(settings_of(settings), self->options);
+             return copy;
            })
-      .def("device", [](const PipelineFile& self) { return self.options.device; })
-      .def("check", [](const PipelineFile& self, bool dot) {
+      .def("device", [](const HeldPipeline& self) { return self->options.device; })
+      .def("check", [](const HeldPipeline& self, bool dot) {
         const WithoutGil released;
-        return self.pipeline.check(self.options, dot ? PlanFormat::dot : PlanFormat::text);
+        return self->pipeline.check(self->options, dot ? PlanFormat::dot : PlanFormat::text);
       });
 
   module.def("node_types", all_node_types);
   module.def("find_windows", [](nb::handle reference, nb::handle settings) {
-    const Value frame = value_of(reference);
+    Value frame = value_of(reference);
     const Settings all = settings_of(settings);
     const WithoutGil released;
-    return std::vector(*find_windows(frame, all).array());
+    return std::vector(*find_windows(Value(std::move(frame)), all).array());
   });
 }
 

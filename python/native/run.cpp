@@ -1,10 +1,10 @@
-// A run. None of its threads ever needs the GIL, so it can be stopped at any time.
+// A run. Its stages never need the GIL, so it can be stopped at any time.
 #include <fcntl.h>
 #include <sys/socket.h>
 
-#include <headrace/pipeline_file.hpp>
+#include <future>
 #include <headrace/remote_run.hpp>
-#include <headrace/run.hpp>
+#include <thread>
 
 #include "native.hpp"
 
@@ -30,8 +30,8 @@ class LogSocket {
   int socket_;
 };
 
-Run start(const PipelineFile& file, std::optional<int> log, bool report) {
-  RunOptions options = file.options;
+HeldRun start(const HeldPipeline& file, std::optional<int> log, bool report) {
+  RunOptions options = file->options;
   options.report = report;
   if (log) {
     options.log = [socket = std::make_shared<LogSocket>(*log)](const std::string& line) {
@@ -39,11 +39,34 @@ Run start(const PipelineFile& file, std::optional<int> log, bool report) {
     };
   }
   const WithoutGil released;
-  return Run(file.pipeline, options);
+  return HeldRun(Run(file->pipeline, options));
 }
 
-nb::tuple stream_type(const Run& run, const std::string& node) {
-  const StreamType type = run.type_of(node);
+// A stop, which may have to wait for a stage, on a thread that sees it through whatever Python
+// does.
+class Stop {
+ public:
+  Stop(const HeldRun& run, double timeout) {
+    // The task lets go of the run before it is done, so that the thread frees nothing later.
+    std::packaged_task<void()> stop([own = run.shared(), timeout]() mutable {
+      std::exchange(own, {})->stop(from_seconds(timeout));
+    });
+    done_ = stop.get_future();
+    std::thread(std::move(stop)).detach();
+  }
+
+  // False while it goes on. The run keeps its error.
+  bool wait(double timeout) const {
+    const WithoutGil released;
+    return done_.wait_for(from_seconds(timeout)) == std::future_status::ready;
+  }
+
+ private:
+  std::future<void> done_;
+};
+
+nb::tuple stream_type(const HeldRun& run, const std::string& node) {
+  const StreamType type = run->type_of(node);
   nb::list columns;
   for (const Column& column : type.element.columns) {
     columns.append(nb::make_tuple(column.name, int(column.dtype), column.offset));
@@ -52,20 +75,30 @@ nb::tuple stream_type(const Run& run, const std::string& node) {
 }
 
 // As bytes, since it may quote a path that is not UTF-8.
-nb::bytes page_of(const Run& run) {
+nb::bytes page_of(const HeldRun& run) {
   const std::string page = [&] {
     const WithoutGil released;
-    return run.report();
+    return run->report();
   }();
   return nb::bytes(page.data(), page.size());
 }
 
-std::map<std::string, Settings> settings_by_node(const nb::dict& changes) {
+nb::list unfinished(const HeldRun& run) {
+  nb::list lines;
+  for (const std::string& line : run->unfinished())
+    lines.append(nb::bytes(line.data(), line.size()));
+  return lines;
+}
+
+// Calls `set` with the settings by node, and frees their arrays, without the GIL.
+template <class Set>
+std::uint64_t set_all(const nb::dict& changes, Set set) {
   std::map<std::string, Settings> all;
   for (const auto& [node, settings] : changes) {
     all[nb::cast<std::string>(node)] = settings_of(settings);
   }
-  return all;
+  const WithoutGil released;
+  return set(std::exchange(all, {}));
 }
 
 }  // namespace
@@ -78,34 +111,33 @@ void bind_run(nb::module_& module) {
       .def("json", &RemoteRun::counters_json, Released())
       .def("description", &RemoteRun::description, Released())
       .def("set", [](const RemoteRun& self, const nb::dict& changes) {
-        const auto all = settings_by_node(changes);
-        const WithoutGil released;
-        return self.set(all);
+        return set_all(changes, [&](const auto& all) { return self.set(all); });
       });
 
   module.def("start", start);
-  nb::class_<Run>(module, "Run")
+  nb::class_<HeldRun>(module, "Run")
       .def("type_of", stream_type)
-      .def("backend", [](const Run& self) { return int(self.backend()); })
-      .def("description", &Run::description)
+      .def("backend", [](const HeldRun& self) { return int(self->backend()); })
+      .def("description", [](const HeldRun& self) { return self->description(); })
       .def(
-          "json", [](const Run& self) { return to_json(self.counters()); }, Released())
+          "json", [](const HeldRun& self) { return to_json(self->counters()); }, Released())
       .def("report", page_of)
       .def("set",
-           [](const Run& self, const nb::dict& changes, double timeout) {
-             const auto all = settings_by_node(changes);
-             const WithoutGil released;
-             return self.set(all, from_seconds(timeout));
+           [](const HeldRun& self, const nb::dict& changes, double timeout) {
+             return set_all(changes,
+                            [&](const auto& all) { return self->set(all, from_seconds(timeout)); });
            })
-      .def("wait",
-           [](const Run& self, double timeout) {
-             const WithoutGil released;
-             return self.wait(from_seconds(timeout));
-           })
-      .def("stop", [](Run& self, double timeout) {
-        const WithoutGil released;
-        self.stop(from_seconds(timeout));
-      });
+      .def(
+          "wait",
+          [](const HeldRun& self, double timeout) { return self->wait(from_seconds(timeout)); },
+          Released())
+      .def(
+          "drain",
+          [](const HeldRun& self, double timeout) { return self->drain(from_seconds(timeout)); },
+          Released())
+      .def("raise_if_failed", [](const HeldRun& self) { self->throw_if_failed(); })
+      .def("unfinished", unfinished);
+  nb::class_<Stop>(module, "Stop").def(nb::init<const HeldRun&, double>()).def("wait", &Stop::wait);
 }
 
 }  // namespace headrace::python

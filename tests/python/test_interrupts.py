@@ -75,6 +75,81 @@ class Interrupts(Case):
                 time.sleep(0.01)
         """)
 
+    def test_ctrl_c_while_a_result_is_on_its_way_leaves_it_for_the_next_take(self):
+        # The result ends the very wait in which the signal comes.
+        self.assert_ends_cleanly("""
+            headrace._waiting.SLICE = 1000
+            with headrace.Run(chain(shape=(64, 64), depth=2), backend="cpu") as run:
+                def interrupt_and_push(number):
+                    os.kill(os.getpid(), signal.SIGINT)
+                    run.writer().push(np.full((64, 64), number))
+                results = []
+                for number, borrow in enumerate([False, True, False, False]):
+                    with contextlib.suppress(KeyboardInterrupt):
+                        threading.Timer(0.1, interrupt_and_push, [number]).start()
+                        run.reader().take(borrow=borrow)
+                        sys.exit("the call returned by itself")
+                    results.append(run.reader().take(10))
+            assert [result.values.mean() for result in results] == [0, 1, 2, 3]
+        """)
+
+    def test_a_handler_that_raises_at_any_moment_costs_no_result(self):
+        self.assert_ends_cleanly("""
+            def interrupt(number, frame):
+                while frame is not None:
+                    if frame.f_code.co_name == "take":
+                        raise KeyboardInterrupt
+                    frame = frame.f_back
+            signal.signal(signal.SIGALRM, interrupt)
+            with headrace.Run(chain(depth=128), backend="cpu") as run:
+                writer, reader = run.writer(), run.reader()
+                signal.setitimer(signal.ITIMER_REAL, 2e-4, 2e-4)
+                for first in range(0, 10_000, 100):
+                    for _ in range(100):
+                        writer.push(np.zeros(4))
+                    for number in range(first, first + 100):
+                        result = None
+                        while result is None:
+                            with contextlib.suppress(KeyboardInterrupt):
+                                result = reader.take(10)
+                        assert result.sequence == number
+                signal.setitimer(signal.ITIMER_REAL, 0)
+        """)
+
+    def test_a_handler_s_stop_ends_the_stop_that_it_interrupts(self):
+        self.assert_ends_cleanly("""
+            run = headrace.Run(chain(depth=2), backend="cpu")
+            with contextlib.suppress(TimeoutError):
+                while True:
+                    run.writer().push(np.zeros(4), timeout=0.1)
+            signal.signal(signal.SIGALRM, lambda *_: run.stop())
+            signal.setitimer(signal.ITIMER_REAL, 0.15)
+            run.stop(1000)
+            assert run.counters().lost > 0
+        """)
+
+    def test_ctrl_c_does_not_wait_for_a_closed_input(self):
+        done = run_python(
+            """
+            import sys, headrace
+            pipeline = headrace.Pipeline()
+            pipeline.add("card", "input", dtype="uint8", shape=1)
+            pipeline.connect("card", pipeline.add("unread", "shm_sink", name="unread"))
+            def start():
+                run = headrace.Run(pipeline, backend="cpu", stall_timeout=3600)
+                run.writer().push([1])
+                run.writer().close()
+                return run
+            try:
+                with start():
+                    raise KeyboardInterrupt
+            finally:
+                run = start()
+            """,
+            HEADRACE_SHM_DIR=str(self.folder() / "names"),
+        )
+        self.assertRegex(done.stderr, r"KeyboardInterrupt\n$")
+
     def test_ctrl_c_ends_a_start_and_the_late_run_is_stopped(self):
         pipe = self.folder() / "pipe"
         os.mkfifo(pipe)
