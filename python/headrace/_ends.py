@@ -7,7 +7,6 @@ import time
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from types import NoneType
 from typing import Any, Literal
 
 import numpy as np
@@ -82,7 +81,9 @@ class Writer:
         A record on the host is copied. One on the GPU is read where it lies, and must not be
         written to until its result has come.
         """
-        if not (type(tag) is type(flags) is int and type(timestamp) in (float, NoneType)):
+        if not (
+            type(tag) is type(flags) is int and (timestamp is None or type(timestamp) is float)
+        ):
             for name, value in ("tag", tag), ("timestamp", timestamp), ("flags", flags):
                 check_bare(f"{self._node}: `{name}`", value)
         if not (0 <= tag < 2**64 and 0 <= flags < 2**32):
@@ -220,6 +221,8 @@ class Reader:
 
         With `borrow`, the values may be a read-only view of the ring, which the next `take` ends.
         """
+        if timeout is None and (taken := self._take(SLICE, borrow)) is not False:
+            return taken
         for wait in slices(timeout):
             if (taken := self._take(wait, borrow)) is not False:
                 return taken

@@ -96,7 +96,7 @@ class Run:
         their results name.
         """
         changes = changes_of(node, settings)
-        deadline, wait = time.monotonic() + SET_TIMEOUT, 0.0
+        deadline, wait = time.monotonic() + SET_TIMEOUT, SLICE
         while True:
             start = time.monotonic()
             try:
@@ -106,8 +106,9 @@ class Run:
                 now = time.monotonic()
                 if isinstance(error, InputError) or not start + wait <= now < deadline:
                     raise
-                # The first try shows how long the settings themselves take.
-                wait = wait or SLICE + 2 * (now - start)
+                # Later waits outlast the first try, so slow work does not pass for one.
+                if wait == SLICE:
+                    wait = 2 * (now - start)
 
     def wait(self, timeout: float | None = None) -> bool:
         """True once the sources have ended and their records are answered, or the run has stopped.

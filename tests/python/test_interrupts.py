@@ -78,7 +78,7 @@ class Interrupts(Case):
     def test_ctrl_c_while_a_result_is_on_its_way_leaves_it_for_the_next_take(self):
         # The result ends the very wait in which the signal comes.
         self.assert_ends_cleanly("""
-            headrace._waiting.SLICE = 1000
+            headrace._ends.SLICE = headrace._waiting.SLICE = 1000
             with headrace.Run(chain(shape=(64, 64), depth=2), backend="cpu") as run:
                 def interrupt_and_push(number):
                     os.kill(os.getpid(), signal.SIGINT)

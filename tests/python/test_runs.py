@@ -167,6 +167,15 @@ class Ends(Case):
                 call()
         self.assertEqual([result.version for result in run.stream(numbered(1))], [0])
 
+    def test_set_does_not_wait_out_an_error_that_waiting_cannot_cure(self):
+        run = self.start(chain())
+        native = self.enterContext(mock.patch.object(run._session, "native"))
+        native.wait.return_value = False
+        native.set.side_effect = headrace.Error("the GPU is full")
+        with self.assertRaisesRegex(headrace.Error, "the GPU is full"):
+            run.set("stage", amount=1)
+        self.assertLess(native.set.call_count, 5)
+
 
 class Stopping(Case):
     def test_an_exception_in_the_block_stops_the_run(self):
