@@ -16,17 +16,17 @@ add_custom_command(OUTPUT embedded.cpp
 # What only sets a run up is built for a quick compile and a small binary.
 add_library(headrace_set_up OBJECT
   api/assemble.cpp api/byte_ring.cpp api/catalog.cpp api/feed.cpp api/find_windows.cpp
-  api/notifier.cpp api/pipeline.cpp api/pipeline_file.cpp api/plan_report.cpp api/run.cpp
-  api/outputs.cpp
-  backend/backend.cpp backend/cache.cpp backend/cores.cpp backend/rig.cpp backend/source_text.cpp
-  backend/source_files.cpp
+  api/notifier.cpp api/outputs.cpp api/pipeline.cpp api/pipeline_file.cpp api/plan_report.cpp
+  api/run.cpp
+  backend/backend.cpp backend/cache.cpp backend/cores.cpp backend/rig.cpp backend/source_files.cpp
+  backend/source_text.cpp
   plan/bound_stage.cpp plan/division.cpp plan/graph.cpp plan/needs.cpp plan/network.cpp
-  plan/partition.cpp plan/plan.cpp plan/processes.cpp plan/record_type.cpp plan/rings.cpp
-  plan/roles.cpp plan/room.cpp plan/settings.cpp plan/syntax.cpp plan/teams.cpp plan/text.cpp
-  plan/value.cpp plan/packed.cpp plan/terms.cpp
+  plan/packed.cpp plan/partition.cpp plan/plan.cpp plan/processes.cpp plan/record_type.cpp
+  plan/rings.cpp plan/roles.cpp plan/room.cpp plan/settings.cpp plan/syntax.cpp plan/teams.cpp
+  plan/terms.cpp plan/text.cpp plan/value.cpp
   doctor/examination.cpp doctor/findings.cpp
-  remote/array_settings.cpp
-  remote/attendant.cpp remote/counters_json.cpp remote/protocol.cpp remote/remote_run.cpp
+  remote/array_settings.cpp remote/attendant.cpp remote/counters_json.cpp remote/protocol.cpp
+  remote/remote_run.cpp
   report/chart.cpp report/frame_figure.cpp report/latency_figure.cpp report/markup.cpp
   report/page.cpp report/records.cpp report/trace_figure.cpp)
 target_compile_options(headrace_set_up PRIVATE ${HEADRACE_OPTIMISE_LIGHTLY})
@@ -34,23 +34,23 @@ target_compile_options(headrace_set_up PRIVATE ${HEADRACE_OPTIMISE_LIGHTLY})
 set(stages stages/peaks.cpp stages/built_in.cpp stages/convert.cpp stages/frames.cpp
   stages/servo.cpp stages/spots.cpp)
 add_library(headrace STATIC ${stages}
-  io/apart.cpp io/array_file.cpp io/camera_source.cpp io/crc32c.cpp io/csv_sink.cpp io/file.cpp
-  io/file_sink.cpp io/file_source.cpp io/formats.cpp io/json.cpp io/jsonl_sink.cpp io/npy.cpp io/npy_sink.cpp
-  io/pgm.cpp io/playback.cpp io/record_file.cpp io/recording.cpp io/recording_reader.cpp
-  io/recording_sink.cpp io/sample_rows.cpp io/stored_format.cpp io/text_cells.cpp
-  io/fortran_array.cpp io/text_export.cpp io/text_table.cpp
-  io/destination.cpp io/file_locks.cpp io/output_file.cpp io/resume.cpp io/syncer.cpp
+  io/apart.cpp io/array_file.cpp io/camera_source.cpp io/crc32c.cpp io/csv_sink.cpp
+  io/destination.cpp io/file.cpp io/file_locks.cpp io/file_sink.cpp io/file_source.cpp
+  io/formats.cpp io/fortran_array.cpp io/json.cpp io/jsonl_sink.cpp io/npy.cpp io/npy_sink.cpp
+  io/output_file.cpp io/pgm.cpp io/playback.cpp io/record_file.cpp io/recording.cpp
+  io/recording_reader.cpp io/recording_sink.cpp io/resume.cpp io/sample_rows.cpp
+  io/stored_format.cpp io/syncer.cpp io/text_cells.cpp io/text_export.cpp io/text_table.cpp
   io/shm/door.cpp io/shm/listener.cpp io/shm/shared_ring.cpp io/shm/sink.cpp io/shm/source.cpp
   optics/image.cpp optics/lattice.cpp optics/spot_grid.cpp
   resident/resident.cpp resident/shift.cpp
-  run/accounts.cpp run/buffer_end.cpp run/counts.cpp run/journal_reader.cpp run/ledger.cpp
-  run/link_ends.cpp run/runner.cpp run/sink_end.cpp run/source_end.cpp run/specimens.cpp
-  run/stderr_log.cpp run/suspect.cpp run/timesheet.cpp run/waits.cpp run/watchdog.cpp
-  run/watcher.cpp
+  run/accounts.cpp run/backlog.cpp run/buffer_end.cpp run/counts.cpp run/journal_reader.cpp
+  run/ledger.cpp run/link_ends.cpp run/runner.cpp run/sink_end.cpp run/source_end.cpp
+  run/specimens.cpp run/stderr_log.cpp run/suspect.cpp run/timesheet.cpp run/waits.cpp
+  run/watchdog.cpp run/watcher.cpp
   backend/cpu/builder.cpp backend/cpu/executor.cpp backend/cpu/own_threads.cpp
   backend/opencl/device.cpp backend/opencl/executor.cpp backend/opencl/feeder.cpp
-  backend/opencl/launches.cpp backend/opencl/library.cpp backend/opencl/lookahead.cpp
-  backend/opencl/field_names.cpp backend/opencl/program_text.cpp backend/opencl/resident.cpp
+  backend/opencl/field_names.cpp backend/opencl/launches.cpp backend/opencl/library.cpp
+  backend/opencl/lookahead.cpp backend/opencl/program_text.cpp backend/opencl/resident.cpp
   stream/memory.cpp stream/queue_collector.cpp stream/record_writer.cpp stream/ring_layout.cpp
   stream/slot_collector.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp $<TARGET_OBJECTS:headrace_set_up>)

@@ -32,6 +32,8 @@ struct Source {
       lend = {};
   std::function<void(SourceEnd& end, const std::atomic<bool>& stopping, const Services& services)>
       play = {};
+  // Set where the stream has an end. Says how far so many records reach, unless that is the end.
+  std::function<std::optional<std::string>(u64 records)> describe_cut = {};
 
   bool is_users() const { return !lend && !play; }
 };
