@@ -43,10 +43,10 @@ add_library(headrace STATIC ${stages}
   io/shm/door.cpp io/shm/listener.cpp io/shm/shared_ring.cpp io/shm/sink.cpp io/shm/source.cpp
   optics/image.cpp optics/lattice.cpp optics/spot_grid.cpp
   resident/resident.cpp resident/shift.cpp
-  run/accounts.cpp run/backlog.cpp run/buffer_end.cpp run/counts.cpp run/journal_reader.cpp
-  run/ledger.cpp run/link_ends.cpp run/runner.cpp run/sink_end.cpp run/source_end.cpp
-  run/specimens.cpp run/stderr_log.cpp run/suspect.cpp run/timesheet.cpp run/waits.cpp
-  run/watchdog.cpp run/watcher.cpp
+  run/accounts.cpp run/backlog.cpp run/buffer_end.cpp run/counts.cpp run/halt.cpp
+  run/journal_reader.cpp run/ledger.cpp run/link_ends.cpp run/runner.cpp run/sink_end.cpp
+  run/source_end.cpp run/specimens.cpp run/stderr_log.cpp run/suspect.cpp run/timesheet.cpp
+  run/waits.cpp run/watchdog.cpp run/watcher.cpp
   backend/cpu/builder.cpp backend/cpu/executor.cpp backend/cpu/own_threads.cpp
   backend/opencl/device.cpp backend/opencl/executor.cpp backend/opencl/feeder.cpp
   backend/opencl/field_names.cpp backend/opencl/launches.cpp backend/opencl/library.cpp

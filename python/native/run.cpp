@@ -34,7 +34,8 @@ struct StopFlag {
   std::atomic<bool> is_set = false;
 };
 
-HeldRun start(const HeldPipeline& file, std::optional<int> log, bool report, const StopFlag& stopping) {
+HeldRun start(const HeldPipeline& file, std::optional<int> log, bool report,
+              const StopFlag& stopping) {
   RunOptions options = file->options;
   options.report = report;
   if (log) {

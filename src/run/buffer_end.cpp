@@ -175,7 +175,7 @@ Status BufferEnd::submit(const Buffer& buffer, Duration timeout) noexcept {
   }
 }
 
-// Once the run is over, nothing that a team still reads is answered.
+// After the stop, nothing that a team still reads is answered. Until then, even a failed run's are.
 bool BufferEnd::is_back(u64 loan) const {
   return loan < lent_ && (is_over() || loans_[loan % loans_.size()].until <= source_->released());
 }
@@ -185,6 +185,7 @@ Reclaimed BufferEnd::reclaim(Duration timeout) noexcept {
   for (Patience patience(timeout, spins_); !is_back(loan);) {
     const Status status = source_->standing();
     if (status != Status::ok && !lending_ && loan == lent_) return {status, {}};
+    if (fate_->failed && !is_back(loan)) return {Status::failed, {}};
     if (!patience.pause()) return {Status::empty, {}};
   }
   const std::span memory = loans_[loan % loans_.size()].memory;
@@ -196,7 +197,7 @@ bool BufferEnd::has(u32 count) const noexcept {
   const bool no_more = source_->standing() != Status::ok;
   const u64 first = reclaimed_;
   const u64 wanted = std::min<u64>(count, no_more ? lent_ - first : loans_.size());
-  return wanted == 0 || is_back(first + wanted - 1);
+  return wanted == 0 || fate_->failed || is_back(first + wanted - 1);
 }
 
 }  // namespace headrace::detail

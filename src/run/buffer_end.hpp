@@ -5,16 +5,10 @@
 #include <map>
 
 #include "backend/reach.hpp"
+#include "run/halt.hpp"
 #include "run/source_end.hpp"
 
 namespace headrace::detail {
-
-// How a stop has left a run's teams.
-enum class Halt : u8 {
-  left,
-  queued,  // none is in a stage, or will enter one, but launches wait behind other work
-  at_work
-};
 
 class BufferEnd final : public BuffersCore {
  public:
@@ -64,7 +58,7 @@ class BufferEnd final : public BuffersCore {
   std::shared_ptr<void> admit(std::span<std::byte> memory);
   std::span<std::byte> within_reach(std::span<std::byte> memory, u64 first, u64 limit) const;
   bool is_back(u64 loan) const;
-  bool is_over() const { return fate_->halted || fate_->failed || fate_->birth.is_inherited(); }
+  bool is_over() const { return fate_->halted || fate_->birth.is_inherited(); }
 
   std::shared_ptr<Rig> rig_;
   std::shared_ptr<SourceEnd> source_;

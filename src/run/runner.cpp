@@ -316,69 +316,6 @@ void Runner::stop(Duration timeout) {
   fate_->rethrow();
 }
 
-// Those that have a record, and have not left the grid's last lease.
-std::vector<u32> Runner::roles_in_a_stage(u32 grid) const {
-  const u64 lease = executions_[grid]->leases();
-  const Accounts accounts = books_.accounts(*rig_);
-  std::vector<u32> roles;
-  for (u32 role = 0; role < plan().roles.size(); ++role) {
-    if (plan().is_staged(plan().roles[role]) && plan().roles[role].grid == grid &&
-        rig_->last_lease_left(role) < lease && accounts.ready_for(role) != 0) {
-      roles.push_back(role);
-    }
-  }
-  return roles;
-}
-
-// A GPU's last launches may wait behind other work for any time. Only its stages are waited for
-// past `due`.
-Halt Runner::halt_teams(Clock::time_point due) {
-  due = std::clamp(due, deadline_after(5ms), deadline_after(50ms));
-  Clock::time_point last_due = deadline_after(longest_work_);
-  std::vector<u32> grids;  // that have not left
-  for (u32 grid = 0; grid < executions_.size(); ++grid) {
-    if (executions_[grid]) grids.push_back(grid);
-  }
-  const auto is_queued = [&](u32 grid) { return grid != 0 && roles_in_a_stage(grid).empty(); };
-  for (Duration patience{};; patience = 1ms) {
-    std::erase_if(grids, [&](u32 grid) { return executions_[grid]->halt(patience); });
-    if (grids.empty()) return Halt::left;
-    const Clock::time_point now = Clock::now();
-    if (now >= last_due || (now >= due && std::ranges::all_of(grids, is_queued))) break;
-    if (watchdog_ && watchdog_->has_evicted()) last_due = std::min(last_due, deadline_after(50ms));
-  }
-  Halt halt = Halt::queued;
-  for (const u32 grid : grids) {
-    if (is_queued(grid)) {
-      executions_[grid]->abandon();
-    } else {
-      give_up_on(grid);
-      halt = Halt::at_work;
-    }
-  }
-  return halt;
-}
-
-// A trap ends all CUDA work in the process, so it is only for a stage that may never return. The
-// watchdog has mostly named that by now.
-void Runner::give_up_on(u32 grid) {
-  Execution& execution = *executions_[grid];
-  std::vector<std::string> names;
-  std::optional<u32> users;
-  for (const u32 role : roles_in_a_stage(grid)) {
-    names.push_back(plan().name_of(plan().roles[role]));
-    if (plan().has_users_stage(plan().roles[role])) users = role;
-  }
-  fate_->fail(std::make_exception_ptr(
-      Error((names.empty() ? "a stage" : joined(names, " and ")) + ": still in one record " +
-            seconds_text(longest_work_) + " after the stop. " +
-            (users ? execution.aftermath()
-                   : "It is left to finish, and holds its memory and its processors until then"))));
-  if (!users) return;
-  suspect_->convict(*users);
-  execution.evict();
-}
-
 void Runner::shut_down(Duration timeout) noexcept {
   // The end of the timeout is for the teams and threads to leave in.
   const Clock::time_point due = deadline_after(timeout - std::min<Duration>(timeout / 10, 10ms));
@@ -401,8 +338,14 @@ void Runner::shut_down(Duration timeout) noexcept {
   }
   wait_until(due,
              [&] { return fate_->failed || is_drained() || Clock::now() >= stop_due_.load(); });
-  const Halt halt = halt_teams(stop_due_);
+  const Halt halt =
+      Halting{*rig_, books_, executions_, *fate_, *suspect_, watchdog_.get(), longest_work_}
+          .halt_teams(stop_due_);
   if (halt != Halt::at_work) suspect_->acquit();
+  // A stage that finishes later may read buffers that have been filled again.
+  if (halt == Halt::at_work) {
+    for (const Exit& exit : exits_) exit.end->take_nothing_later();
+  }
   for (const Entrance& entrance : entrances_) {
     if (entrance.buffers) entrance.buffers->unregister(halt);
   }
@@ -417,13 +360,14 @@ void Runner::shut_down(Duration timeout) noexcept {
       fate_->fail(std::make_exception_ptr(Error(*error)));
     }
   }
+  if (halt == Halt::at_work) last_accounts_.emplace(books_.accounts(*rig_));
   stopped_ = true;
 }
 
 Counters Runner::counters() const {
   const bool stopped = stopped_;
   Counters counters;
-  books_.accounts(*rig_).count(counters, stopped);
+  (stopped && last_accounts_ ? *last_accounts_ : books_.accounts(*rig_)).count(counters, stopped);
   for (const Entrance& entrance : entrances_) counters.incomplete += entrance.end->incomplete();
   for (const auto& execution : executions_) {
     if (execution) counters.leases = execution->leases();

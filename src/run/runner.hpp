@@ -83,9 +83,6 @@ class Runner {
   const Entrance& users_entrance(std::string_view node, bool has_buffers) const;
   const Format& format_of(const Exit& exit) const;
   bool is_drained() const;
-  std::vector<u32> roles_in_a_stage(u32 grid) const;
-  Halt halt_teams(Clock::time_point due);
-  void give_up_on(u32 grid);
 
   Executors executors_;
   std::string description_;
@@ -108,6 +105,7 @@ class Runner {
   std::optional<Background> watcher_;
   std::atomic<Clock::time_point> stop_due_ = Clock::time_point::max();  // the earliest stop's
   std::mutex stop_mutex_;
+  std::optional<Accounts> last_accounts_;  // at the stop, if a stage was still at work
   std::atomic<bool> stopped_ = false;
 };
 

@@ -77,6 +77,10 @@ const Collected* SinkEnd::next() {
       standing_ = (record->flags & Marker::failure) != 0 ? Status::failed : Status::ended;
       break;
     }
+    if (tally_.consumed[0] > limit_.load(std::memory_order_relaxed)) [[unlikely]] {
+      standing_ = Status::failed;
+      break;
+    }
     if ((record->flags & Marker::absent) == 0) return record;
     late_flags_ |= record->flags & RecordFlag::after_loss;
     if ((record->flags & Marker::given_up) == 0) filtered_.add(1);

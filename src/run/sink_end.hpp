@@ -37,6 +37,8 @@ class alignas(line_bytes) SinkEnd final : public ReaderCore {
 
   // Any thread may call these. The reader is busy from a result until it comes back for more.
   bool is_busy() const { return busy_.get() != 0; }
+  // Results that are not finished by now are never handed out.
+  void take_nothing_later() { limit_ = rig_->produced(ring_.writer); }
   bool is_jammed() const { return collector_->is_jammed(); }
   // Adds what is counted of the results taken.
   void count(Counters& counters) const;
@@ -54,6 +56,7 @@ class alignas(line_bytes) SinkEnd final : public ReaderCore {
   const RingPlan& ring_;
   Tally& tally_;
   std::unique_ptr<Collector> collector_;
+  std::atomic<u64> limit_ = never;  // the position after the last result to hand out
   Status standing_ = Status::ok;
   u64 collected_ = 0;
   u64 absent_ = 0;

@@ -143,6 +143,24 @@ TEST_P(Faults, a_stop_names_a_slow_built_in_stage_and_the_gpu_survives) {
   });
 }
 
+TEST(LateStages, keep_their_buffers_until_the_stop_and_give_no_result_after_it) {
+  if (is_sanitized()) GTEST_SKIP() << "it changes a buffer that is being read";
+  headrace::Run run(chain(words(4, {{"buffers", "host"}}), "Wreck"),
+                    {.backend = Backend::cpu, .stall_timeout = 200ms});
+  const Buffers buffers = run.buffers("in");
+  const std::span memory = buffers.allocate(16);
+  volatile u32& first = *reinterpret_cast<u32*>(memory.data());
+  first = Wreck::loop;
+  ASSERT_EQ(buffers.submit({.memory = memory}), Status::ok);
+  EXPECT_EQ(buffers.reclaim(patience).status, Status::failed);
+  EXPECT_THROW(run.stop(), Error);
+  EXPECT_EQ(buffers.reclaim(0s).status, Status::ok);
+  first = 7;
+  std::this_thread::sleep_for(100ms);
+  EXPECT_EQ(run.reader<u32>("out").take(0s).status, Status::failed);
+  EXPECT_EQ(run.counters().lost, 1);
+}
+
 TEST_P(Faults, a_process_may_exit_in_mid_stream_without_a_stop) {
   in_child([] {
     static const Stream& stream = *new Stream(chain(words(1000), "add"), options());

@@ -107,8 +107,9 @@ struct Wreck {
   template <class Team>
   HEADRACE_FN void run(Team team, In<u32> in, Out<u32> out) const {
     const u32 harm = team.rank() + 1 == team.size() ? in[0] : 0;
-    // A compiler removes a loop that does nothing.
-    while (harm == loop) *static_cast<volatile u32*>(&out[0]) = 0;  // NOLINT(*-infinite-loop)
+    const volatile u32* first = in.data();
+    while (harm == loop && *first == loop) {
+    }
     const u32 extra = team.sum(harm == stray ? *reinterpret_cast<volatile u32*>(u64{harm}) : 0);
     for (const u32 i : team.indices(in.size())) out[i] = in[i] + extra;
   }
