@@ -35,7 +35,7 @@ class RemovedFolder(NameCase):
         producer.call("close")
         self.assertEqual(self.consumer().take(), OK)
         self.assertEqual(self.finish(run).counts, (1, 1, 0))
-        self.assertEqual(os.listdir(self.folder / "shm"), [])
+        self.assertEqual(list((self.folder / "shm").iterdir()), [])
 
     def test_a_run_leaves_the_names_that_a_later_one_has_taken(self):
         first = self.start_waiting("shm:x", *RAW, "--name", "daq")
@@ -46,7 +46,7 @@ class RemovedFolder(NameCase):
         first.send_signal(signal.SIGCONT)
         first.terminate()
         first.wait(PATIENCE)
-        self.assertEqual(sorted(os.listdir(self.folder / "shm")), ["daq.run", "x"])
+        self.assertEqual(sorted(p.name for p in (self.folder / "shm").iterdir()), ["daq.run", "x"])
         self.assertEqual(self.feed("in.npy", "shm:x").status, 0)
         self.assert_finds(self.finish(second))
 

@@ -39,7 +39,7 @@ class Signals(SignalCase):
         run, _ = self.start_and_answer_three(*arguments, stderr=self.stalled_pipe()[1])
         self.assert_ends_by(run, signal.SIGTERM)
         self.assertTrue((self.folder / "r.html").read_text().endswith("</pre>\n"))
-        self.assertEqual(os.listdir(self.folder / "shm"), [])
+        self.assertEqual(list((self.folder / "shm").iterdir()), [])
 
     def test_log_lines_wait_for_a_stalled_standard_error_and_records_do_not(self):
         reader, writer = self.stalled_pipe()
@@ -48,7 +48,7 @@ class Signals(SignalCase):
         producer.send(*RECORDS)
         producer.call("close")
         self.await_rows(run, 3)
-        run.stderr = self.enter(open(reader, "rb", closefd=False))
+        run.stderr = self.enter(os.fdopen(reader, "rb", closefd=False))
         self.assertRegex(self.await_line(run, "latency"), "(?s)waiting for a.*3 records")
         self.assertEqual(run.wait(PATIENCE), 0)
 
@@ -81,7 +81,7 @@ class OtherEndings(SignalCase):
         run = self.start_waiting("shm:x", "--name", "daq")
         self.assert_ends_by(run, signal.SIGTERM)
         self.assertEqual(self.finish(run).counts, (0, 0, 0))
-        self.assertEqual(os.listdir(self.folder / "shm"), [])
+        self.assertEqual(list((self.folder / "shm").iterdir()), [])
 
     def test_the_idle_timeout_fires_if_nothing_ever_comes(self):
         os.mkfifo(self.folder / "fifo")

@@ -1,6 +1,5 @@
 """A run beside the process's standard streams, and one whose producer never comes."""
 
-import os
 import textwrap
 
 from support import Case, run_python
@@ -33,7 +32,7 @@ class OwnProcess(Case):
             PRELUDE + textwrap.dedent(code), cwd=folder, HEADRACE_SHM_DIR=str(folder / "names")
         )
         self.assertEqual(done.returncode, 0, done.stderr)
-        self.assertEqual(os.listdir(folder / "names"), [])
+        self.assertEqual(list((folder / "names").iterdir()), [])
 
     def test_no_change_takes_an_array_from_the_run_s_standard_input(self):
         self.assert_passes("""
@@ -51,11 +50,13 @@ class OwnProcess(Case):
     def test_a_remote_run_s_caller_reads_a_table_s_path(self):
         self.assert_passes("""
             import subprocess
-            with headrace.Run(filter_of("input", dtype="uint8", shape=1), backend="cpu", name="a") as run:
+            pipeline = filter_of("input", dtype="uint8", shape=1)
+            with headrace.Run(pipeline, backend="cpu", name="a") as run:
                 os.mkdir("away")
                 np.float32([3]).tofile("away/taps")
                 code = "RemoteRun('a').set('f', taps={'path': 'taps', 'dtype': 'float32'})"
-                subprocess.run([sys.executable, "-Bc", "from headrace import *;" + code], cwd="away")
+                code = "from headrace import *;" + code
+                subprocess.run([sys.executable, "-Bc", code], cwd="away")
                 assert next(run.stream([np.uint8([2])])).values.tolist() == [6]
         """)
 
