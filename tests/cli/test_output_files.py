@@ -229,6 +229,7 @@ class OverProcesses(ProcessCase, FolderCase):
         self.write("p.toml", text.encode())
         before = self.files()
         outcomes = self.finish_all(self.start_all(names=("front", "left"))).values()
+        (self.folder / "key").unlink()
         self.assertEqual(sorted(outcome.status for outcome in outcomes), [1, 2])
         for outcome in outcomes:
             self.assertIn("another run", outcome.last_line)
