@@ -20,23 +20,32 @@ namespace detail {
 namespace {
 
 template <class Node>
+concept IsSink = requires(const Node& node) {
+  { node.open("") } -> std::same_as<Sink>;
+};
+
+// Only a source that waits for its format, or sets a device up, takes the startup.
+template <class Node>
+Source open_source(const Graph::Vertex& vertex, [[maybe_unused]] const Startup& startup) {
+  const Node node = bind<Node>(vertex);
+  if constexpr (requires { node.open(vertex.name, startup); }) {
+    return node.open(vertex.name, startup);
+  } else {
+    return node.open(vertex.name);
+  }
+}
+
+template <class Node>
 NodeType host_type(std::string name) {
   NodeType type{{std::move(name), Node::help, {}, {}, list_parameters<Node>()}, {}, {}, {}};
-  const auto open = [](const Graph::Vertex& vertex, const auto&... startup) {
-    const Node node = bind<Node>(vertex);
-    // Only a source that waits for its format, or sets a device up, takes the startup.
-    if constexpr (requires { node.open(vertex.name, startup...); }) {
-      return node.open(vertex.name, startup...);
-    } else {
-      return node.open(vertex.name);
-    }
-  };
-  if constexpr (std::is_invocable_r_v<Source, decltype(open), Graph::Vertex, Startup>) {
-    type.open_source = open;
-    type.info.outputs = {"out"};
-  } else {
-    type.open_sink = open;
+  if constexpr (IsSink<Node>) {
+    type.open_sink = [](const Graph::Vertex& vertex) {
+      return bind<Node>(vertex).open(vertex.name);
+    };
     type.info.inputs = {"in"};
+  } else {
+    type.open_source = open_source<Node>;
+    type.info.outputs = {"out"};
   }
   return type;
 }
