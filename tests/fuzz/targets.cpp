@@ -106,7 +106,16 @@ void check_plan(Pipeline pipeline, RunOptions options) {
   const auto reaches_out = [](const auto& setting) {
     return setting.first == "header" || setting.second.text().find('/') != std::string::npos;
   };
+  // `bad_pixels` rightly builds a table as large as a frame, which may pass the fuzzer's limit.
+  const auto is_huge = [](const auto& setting) {
+    return setting.first == "shape" && setting.second.text().size() > 7;
+  };
+  bool may_be_huge = false;
+  bool builds_table = false;
   for (Graph::Vertex& vertex : GraphAccess::of(pipeline).vertices) {
+    may_be_huge |= std::ranges::any_of(vertex.settings, is_huge);
+    builds_table |= vertex.type == "bad_pixels";
+    if (may_be_huge && builds_table) return;
     if (vertex.type.starts_with("shm") || vertex.type == "camera") return;
     if (std::ranges::any_of(vertex.settings, reaches_out)) return;
     vertex.folder = no_folder;
