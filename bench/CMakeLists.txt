@@ -25,7 +25,7 @@ endif()
 
 # Its baseline links UCX, which the command must start without.
 find_library(HEADRACE_UCP_LIBRARY ucp)
-if(TARGET headrace_net AND HEADRACE_UCP_LIBRARY)
+if(TARGET headrace_ucx AND HEADRACE_UCP_LIBRARY)
   find_package(CLI11 REQUIRED)
   add_executable(bench_links links/by_headrace.cpp links/by_ucx.cpp links/forks.cpp links/main.cpp)
   # It only reads the flags, and CLI11 is slow to optimise.

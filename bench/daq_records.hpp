@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <headrace/device/record.hpp>
+#include <headrace/detail/stage/record.hpp>
 #include <headrace/stages/peaks/peak.hpp>
 #include <span>
 #include <vector>

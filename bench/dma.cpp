@@ -1,7 +1,7 @@
 #include "dma.hpp"
 
 #include <atomic>
-#include <headrace/device/backoff.hpp>
+#include <headrace/detail/platform/backoff.hpp>
 #include <thread>
 #include <vector>
 

@@ -1,7 +1,7 @@
 // The camera workloads' frames: a wandering spot on a noisy, uneven sensor.
 #pragma once
 
-#include <headrace/device/base.hpp>
+#include <headrace/detail/platform/arithmetic.hpp>
 #include <vector>
 
 namespace headrace::bench {

@@ -1,7 +1,7 @@
 // The control loops' matrices and inputs, and their commands in float64.
 #pragma once
 
-#include <headrace/device/base.hpp>
+#include <headrace/detail/platform/arithmetic.hpp>
 #include <span>
 #include <vector>
 

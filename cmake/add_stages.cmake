@@ -39,9 +39,9 @@ function(headrace_add_stages target)
   get_filename_component(stem "${first}" NAME_WE)
   set(file "${CMAKE_CURRENT_BINARY_DIR}/${target}_${stem}_stages.cpp")
   file(CONFIGURE OUTPUT "${file}" @ONLY CONTENT [[
-#include <headrace/detail/stage_code.hpp>
+#include <headrace/detail/engine/cpu_stage_code.hpp>
 
-#include <headrace/detail/prelude.hpp>
+#include <headrace/detail/stage/prelude.hpp>
 
 #include "@first@"
 

@@ -28,7 +28,7 @@ set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++")
 if(TARGET headrace_aravis)
   string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", libaravis-0.8-0")
 endif()
-if(TARGET headrace_net)
+if(TARGET headrace_ucx)
   string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", libucx0, libsodium23 | libsodium26")
 endif()
 # A program that links headrace::images needs these.

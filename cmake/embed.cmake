@@ -5,7 +5,7 @@ foreach(header IN LISTS HEADERS)
   file(READ "${ROOT}/${header}" text)
   string(APPEND entries "    {\"${header}\", R\"embedded(${text})embedded\"},\n")
 endforeach()
-file(WRITE "${OUTPUT}" "#include \"backend/embedded.hpp\"
+file(WRITE "${OUTPUT}" "#include \"backend/embedded_headers.hpp\"
 namespace headrace::detail {
 std::span<const EmbeddedHeader> embedded_headers() {
   static const EmbeddedHeader headers[] = {

@@ -6,13 +6,17 @@ function(headrace_join_folders directory)
     set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP
       UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
     get_target_property(sources ${target} SOURCES)
-    # Generated files, whose paths are absolute, stay apart.
-    list(FILTER sources INCLUDE REGEX "^[^/].*\\.cpp$")
+    list(FILTER sources INCLUDE REGEX "\\.cpp$")
     foreach(source IN LISTS sources)
+      cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${directory})
+      cmake_path(IS_PREFIX PROJECT_BINARY_DIR ${source} is_generated)
+      if(is_generated)
+        continue()
+      endif()
       cmake_path(GET source PARENT_PATH folder)
+      cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${directory})
       string(MAKE_C_IDENTIFIER "${target}/${folder}" group)
-      set_source_files_properties(${directory}/${source} DIRECTORY ${directory}
-        PROPERTIES UNITY_GROUP ${group})
+      set_source_files_properties(${source} DIRECTORY ${directory} PROPERTIES UNITY_GROUP ${group})
     endforeach()
   endforeach()
 

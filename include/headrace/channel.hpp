@@ -1,9 +1,9 @@
 // Plain views of what a `Resident` owns. Pass them to a kernel by value.
 #pragma once
 
-#include <headrace/device/inlet.hpp>
-#include <headrace/device/outlet.hpp>
-#include <headrace/resident/charter.hpp>
+#include <headrace/detail/engine/own_kernel/launch_state.hpp>
+#include <headrace/detail/ring/ring_reader.hpp>
+#include <headrace/detail/ring/ring_writer.hpp>
 #include <headrace/status.hpp>
 #include <type_traits>
 
@@ -22,7 +22,7 @@ struct EndPlace {
   u64 owner;       // the launch << 32 | the block
 };
 
-// One of the engine's rings; see device/ring.hpp.
+// One of the engine's rings; see detail/ring/ring.hpp.
 struct Conduit {
   static constexpr u32 kind = EndKind::bulk | EndKind::bare;
 

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <headrace/device/dtype.hpp>
+#include <headrace/detail/stage/dtype.hpp>
 #include <string>
 #include <vector>
 

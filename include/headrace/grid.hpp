@@ -3,11 +3,11 @@
 
 #include <exception>
 #include <headrace/channel.hpp>
-#include <headrace/device/wide_team.hpp>
-#include <headrace/resident/vigil.hpp>
+#include <headrace/detail/engine/own_kernel/exit_vote.hpp>
+#include <headrace/detail/team/multi_block_team.hpp>
 
 #ifdef __CUDA_ARCH__
-#include <headrace/device/gpu_teams.hpp>
+#include <headrace/detail/team/warp_and_block.hpp>
 #endif
 
 namespace headrace {

@@ -1,7 +1,7 @@
 // A loop with no launches. docs/iterate.md is its manual.
 #pragma once
 
-#include <headrace/resident/loop.hpp>
+#include <headrace/detail/engine/own_kernel/iterate_loop.hpp>
 #include <headrace/roles.hpp>
 #include <optional>
 

@@ -1,10 +1,10 @@
 // Keeps a user's own kernel on the GPU. docs/own-kernels.md is its manual.
 #pragma once
 
+#include <headrace/detail/engine/own_kernel/program.hpp>
 #include <headrace/error.hpp>
 #include <headrace/grid.hpp>
 #include <headrace/options.hpp>
-#include <headrace/resident/program.hpp>
 #include <span>
 #include <tuple>
 

@@ -1,8 +1,8 @@
 // All that a stage needs. docs/stages.md is its manual.
 #pragma once
 
-#include <headrace/device/context.hpp>
-#include <headrace/device/parameter.hpp>
-#include <headrace/device/ports.hpp>
-#include <headrace/device/team.hpp>
-#include <headrace/device/vectorised.hpp>
+#include <headrace/detail/platform/vectorised.hpp>
+#include <headrace/detail/stage/context.hpp>
+#include <headrace/detail/stage/parameter.hpp>
+#include <headrace/detail/stage/ports.hpp>
+#include <headrace/detail/team/team.hpp>

@@ -3,7 +3,7 @@
 #include <concepts>
 #include <cstdint>
 #include <functional>
-#include <headrace/device/record.hpp>
+#include <headrace/detail/stage/record.hpp>
 #include <map>
 #include <memory>
 #include <string>

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <headrace/device/record.hpp>
+#include <headrace/detail/stage/record.hpp>
 #include <headrace/notifier.hpp>
 #include <headrace/status.hpp>
 #include <memory>

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "api/catalog.hpp"
-#include "io/apart.hpp"
-#include "io/array_file.hpp"
-#include "io/stored_format.hpp"
-#include "plan/needs.hpp"
+#include "formats/array_file.hpp"
+#include "formats/stored_type.hpp"
+#include "graph/stage_requirements.hpp"
+#include "nodes/file_conflicts.hpp"
 
 namespace headrace::detail {
 namespace {

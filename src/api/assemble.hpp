@@ -3,10 +3,10 @@
 
 #include <headrace/pipeline.hpp>
 
-#include "plan/graph.hpp"
-#include "plan/partition.hpp"
-#include "plan/settings.hpp"
-#include "run/nodes.hpp"
+#include "base/settings.hpp"
+#include "graph/node_order.hpp"
+#include "graph/partition.hpp"
+#include "run/node_interface.hpp"
 
 namespace headrace::detail {
 

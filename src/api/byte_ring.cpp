@@ -2,8 +2,8 @@
 #include <headrace/buffers.hpp>
 #include <headrace/error.hpp>
 
-#include "plan/text.hpp"
-#include "run/patience.hpp"
+#include "base/deadline_wait.hpp"
+#include "base/text.hpp"
 
 namespace headrace {
 

@@ -4,16 +4,16 @@
 #include <map>
 #include <utility>
 
-#include "backend/cpu/builder.hpp"
-#include "backend/fork_lock.hpp"
-#include "io/camera_source.hpp"
-#include "io/csv_sink.hpp"
-#include "io/file_source.hpp"
-#include "io/jsonl_sink.hpp"
-#include "io/npy_sink.hpp"
-#include "io/recording_sink.hpp"
-#include "io/shm/nodes.hpp"
-#include "io/user_ends.hpp"
+#include "backend/cpu/stage_compiler.hpp"
+#include "base/fork_lock.hpp"
+#include "nodes/camera_source.hpp"
+#include "nodes/csv_sink.hpp"
+#include "nodes/file_source.hpp"
+#include "nodes/jsonl_sink.hpp"
+#include "nodes/npy_sink.hpp"
+#include "nodes/recording_sink.hpp"
+#include "nodes/shm_nodes.hpp"
+#include "nodes/user_nodes.hpp"
 
 namespace headrace {
 namespace detail {

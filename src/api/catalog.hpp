@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "run/nodes.hpp"
+#include "run/node_interface.hpp"
 
 namespace headrace::detail {
 
@@ -33,7 +33,7 @@ const NodeType& node_type(const Graph::Vertex& vertex);
 FoundCode code_in(const CompiledStage& stage, const Element& element);
 NodeType stage_type(const std::string& name, const CompiledStage& stage);
 
-// Defined under src/stages/.
+// Defined under src/api/stages/.
 std::vector<NodeType> built_in_stages();
 FoundCode find_copy(const Element& element);
 

@@ -3,10 +3,10 @@
 #include <headrace/feed.hpp>
 #include <utility>
 
-#include "io/file_locks.hpp"
-#include "io/pacing.hpp"
-#include "io/playback.hpp"
-#include "plan/settings.hpp"
+#include "base/settings.hpp"
+#include "nodes/file_locks.hpp"
+#include "nodes/file_playback.hpp"
+#include "nodes/pacing.hpp"
 
 namespace headrace {
 namespace detail {

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <headrace/find_windows.hpp>
 
-#include "io/array_file.hpp"
-#include "optics/spot_grid.hpp"
-#include "plan/settings.hpp"
+#include "base/settings.hpp"
+#include "formats/array_file.hpp"
+#include "tools/windows/spot_grid.hpp"
 
 namespace headrace {
 namespace detail {

@@ -5,11 +5,11 @@
 #include <headrace/notifier.hpp>
 #include <mutex>
 
-#include "backend/background.hpp"
-#include "backend/birth.hpp"
-#include "io/file.hpp"
-#include "plan/text.hpp"
-#include "run/fate.hpp"
+#include "base/background_thread.hpp"
+#include "base/input_file.hpp"
+#include "base/owner_process.hpp"
+#include "base/text.hpp"
+#include "run/run_state.hpp"
 
 namespace headrace {
 namespace detail {

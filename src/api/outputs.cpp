@@ -3,7 +3,7 @@
 
 #include "api/assemble.hpp"
 #include "api/catalog.hpp"
-#include "io/file_locks.hpp"
+#include "nodes/file_locks.hpp"
 
 namespace headrace {
 

@@ -4,8 +4,8 @@
 
 #include "api/assemble.hpp"
 #include "api/catalog.hpp"
-#include "api/plan_report.hpp"
-#include "plan/processes.hpp"
+#include "graph/processes.hpp"
+#include "tools/plan_report.hpp"
 
 namespace headrace {
 namespace {

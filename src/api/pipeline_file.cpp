@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "api/assemble.hpp"
-#include "plan/run_times.hpp"
+#include "base/time_options.hpp"
 
 namespace headrace {
 namespace {

@@ -1,14 +1,14 @@
 #include <headrace/run.hpp>
 
 #include "api/assemble.hpp"
-#include "api/plan_report.hpp"
-#include "backend/cores.hpp"
-#include "net/open.hpp"
-#include "plan/processes.hpp"
-#include "remote/array_settings.hpp"
-#include "remote/attendant.hpp"
-#include "report/page.hpp"
+#include "base/cores.hpp"
+#include "control/array_settings.hpp"
+#include "control/server.hpp"
+#include "graph/processes.hpp"
 #include "run/runner.hpp"
+#include "tools/plan_report.hpp"
+#include "tools/report/page.hpp"
+#include "transport/ucx/open_links.hpp"
 
 namespace headrace {
 

@@ -7,9 +7,9 @@
 #include "backend/cpu/executor.hpp"
 #include "backend/cuda/executor.hpp"
 #include "backend/opencl/executor.hpp"
-#include "plan/run_times.hpp"
-#include "plan/settings.hpp"
-#include "plan/text.hpp"
+#include "base/settings.hpp"
+#include "base/text.hpp"
+#include "base/time_options.hpp"
 
 namespace headrace::detail {
 namespace {

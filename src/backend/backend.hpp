@@ -3,15 +3,15 @@
 
 #include <exception>
 #include <functional>
+#include <headrace/detail/engine/own_kernel/program.hpp>
 #include <headrace/options.hpp>
-#include <headrace/resident/program.hpp>
 #include <memory>
 #include <string>
 
-#include "backend/cores.hpp"
 #include "backend/gpu_facts.hpp"
-#include "backend/reach.hpp"
-#include "backend/rig.hpp"
+#include "backend/memory_registration.hpp"
+#include "backend/plan_layout.hpp"
+#include "base/cores.hpp"
 
 namespace headrace::detail {
 

@@ -6,7 +6,7 @@
 #include <headrace/error.hpp>
 #include <sstream>
 
-#include "plan/text.hpp"
+#include "base/text.hpp"
 
 namespace headrace::detail {
 

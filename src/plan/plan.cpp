@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "plan/text.hpp"
+#include "base/text.hpp"
 
 namespace headrace::detail {
 namespace {

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <functional>
-#include <headrace/device/wiring.hpp>
+#include <headrace/detail/engine/role_layout.hpp>
 #include <vector>
 
-#include "plan/network.hpp"
-#include "stream/ring_layout.hpp"
+#include "graph/checked_graph.hpp"
+#include "ring/ring_layout.hpp"
 
 namespace headrace::detail {
 

@@ -3,9 +3,9 @@
 #include <headrace/resident.hpp>
 
 #include "backend/cpu/executor.hpp"
-#include "resident/shift.hpp"
-#include "run/patience.hpp"
-#include "stream/record_writer.hpp"
+#include "base/deadline_wait.hpp"
+#include "resident/kernel_launch.hpp"
+#include "ring/record_writer.hpp"
 
 namespace headrace {
 namespace detail {

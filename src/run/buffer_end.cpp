@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "plan/settings.hpp"
-#include "run/patience.hpp"
+#include "base/deadline_wait.hpp"
+#include "base/settings.hpp"
 
 namespace headrace::detail {
 namespace {

@@ -4,9 +4,9 @@
 #include <headrace/buffers.hpp>
 #include <map>
 
-#include "backend/reach.hpp"
-#include "run/halt.hpp"
+#include "backend/memory_registration.hpp"
 #include "run/source_end.hpp"
+#include "run/team_shutdown.hpp"
 
 namespace headrace::detail {
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <atomic>
 #include <headrace/counters.hpp>
-#include <headrace/device/base.hpp>
+#include <headrace/detail/platform/arithmetic.hpp>
 #include <utility>
 #include <vector>
 

@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "backend/backend.hpp"
-#include "run/accounts.hpp"
-#include "run/links.hpp"
+#include "run/link_interface.hpp"
+#include "run/record_accounting.hpp"
 
 namespace headrace::detail {
 

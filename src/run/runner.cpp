@@ -5,11 +5,11 @@
 #include <thread>
 #include <utility>
 
-#include "backend/cores.hpp"
 #include "backend/cpu/executor.hpp"
-#include "plan/settings.hpp"
+#include "base/cores.hpp"
+#include "base/settings.hpp"
 #include "run/link_ends.hpp"
-#include "run/watcher.hpp"
+#include "run/monitor.hpp"
 
 namespace headrace::detail {
 namespace {

@@ -7,14 +7,14 @@
 #include <optional>
 
 #include "backend/backend.hpp"
-#include "backend/background.hpp"
-#include "run/backlog.hpp"
-#include "run/books.hpp"
+#include "base/background_thread.hpp"
 #include "run/buffer_end.hpp"
-#include "run/nodes.hpp"
+#include "run/closed_inputs.hpp"
+#include "run/host_counters.hpp"
+#include "run/node_interface.hpp"
 #include "run/sink_end.hpp"
 #include "run/source_end.hpp"
-#include "run/timesheet.hpp"
+#include "run/time_profile.hpp"
 #include "run/watchdog.hpp"
 
 namespace headrace::detail {

@@ -4,11 +4,11 @@
 #include <headrace/reader.hpp>
 #include <memory>
 
-#include "backend/rig.hpp"
+#include "backend/plan_layout.hpp"
+#include "ring/record_reader.hpp"
 #include "run/counts.hpp"
-#include "run/fate.hpp"
-#include "run/specimens.hpp"
-#include "stream/collector.hpp"
+#include "run/report_samples.hpp"
+#include "run/run_state.hpp"
 
 namespace headrace::detail {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "run/patience.hpp"
+#include "base/deadline_wait.hpp"
 
 namespace headrace::detail {
 namespace {

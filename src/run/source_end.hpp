@@ -4,11 +4,11 @@
 #include <headrace/buffers.hpp>
 #include <memory>
 
+#include "ring/record_writer.hpp"
 #include "run/counts.hpp"
-#include "run/fate.hpp"
-#include "run/ledger.hpp"
-#include "run/specimens.hpp"
-#include "stream/record_writer.hpp"
+#include "run/parameter_versions.hpp"
+#include "run/report_samples.hpp"
+#include "run/run_state.hpp"
 
 namespace headrace::detail {
 

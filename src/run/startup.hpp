@@ -7,7 +7,7 @@
 #include <headrace/status.hpp>
 #include <string>
 
-#include "plan/text.hpp"
+#include "base/text.hpp"
 
 namespace headrace::detail {
 

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <utility>
 
-#include "backend/background.hpp"
-#include "plan/text.hpp"
+#include "base/background_thread.hpp"
+#include "base/text.hpp"
 
 namespace headrace {
 namespace {

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "backend/backend.hpp"
-#include "run/books.hpp"
-#include "run/nodes.hpp"
-#include "run/suspect.hpp"
-#include "run/waits.hpp"
+#include "run/fault_attribution.hpp"
+#include "run/host_counters.hpp"
+#include "run/node_interface.hpp"
+#include "run/wait_graph.hpp"
 
 namespace headrace::detail {
 

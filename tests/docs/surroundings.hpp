@@ -4,7 +4,7 @@
 #include <poll.h>
 
 #include <cstdio>
-#include <headrace/detail/stage_code.hpp>
+#include <headrace/detail/engine/cpu_stage_code.hpp>
 #include <headrace/headrace.hpp>
 #include <headrace/roles.hpp>
 #include <headrace/stage.hpp>

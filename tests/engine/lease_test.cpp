@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "stream.hpp"
+#include "support/word_stream/stream.hpp"
 
 namespace headrace::test {
 namespace {

@@ -1,7 +1,7 @@
 #include <numeric>
 #include <thread>
 
-#include "stream.hpp"
+#include "support/word_stream/stream.hpp"
 
 namespace headrace::test {
 namespace {

@@ -2,7 +2,7 @@
 #include <numeric>
 #include <random>
 
-#include "stream.hpp"
+#include "support/word_stream/stream.hpp"
 
 namespace headrace::test {
 namespace {

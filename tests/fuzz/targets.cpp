@@ -14,20 +14,20 @@
 #include <sstream>
 
 #include "api/assemble.hpp"
-#include "backend/cache.hpp"
+#include "backend/kernel_cache.hpp"
 #include "backend/opencl/field_names.hpp"
 #include "backend/source_files.hpp"
-#include "io/array_file.hpp"
-#include "io/camera_source.hpp"
-#include "io/crc32c.hpp"
-#include "io/csv_sink.hpp"
-#include "io/jsonl_sink.hpp"
-#include "io/playback.hpp"
-#include "net/handshake.hpp"
-#include "net/wire.hpp"
-#include "plan/processes.hpp"
-#include "remote/array_settings.hpp"
-#include "remote/protocol.hpp"
+#include "control/array_settings.hpp"
+#include "control/protocol.hpp"
+#include "formats/array_file.hpp"
+#include "formats/crc32c.hpp"
+#include "graph/processes.hpp"
+#include "nodes/camera_source.hpp"
+#include "nodes/csv_sink.hpp"
+#include "nodes/file_playback.hpp"
+#include "nodes/jsonl_sink.hpp"
+#include "transport/ucx/handshake.hpp"
+#include "transport/ucx/wire.hpp"
 
 namespace headrace::detail {
 namespace {

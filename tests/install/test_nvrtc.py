@@ -106,10 +106,10 @@ class Choice(Outside):
 class Oldest(Outside):
     def test_every_built_in_stage_and_kind_of_ring_compiles(self):
         for program, tests in {
-            "buffers": "BufferKernels.*",
-            "engine": "Ptx.*/several_blocks",
+            "api": "BufferKernels.*",
+            "compiler": "Ptx.*/several_blocks:Kernels.every_end_compiles_for_warps"
+            ":Kernels.every_end_compiles_for_blocks",
             "frames": "FrameKernels.compile_for_lanes:FrameKernels.compile_for_several_blocks",
-            "graphs": "Kernels.every_end_compiles_for_warps:Kernels.every_end_compiles_for_blocks",
             "servo": "LoopKernels.*",
             "stages": "StageKernels.compile_for_blocks",
         }.items():

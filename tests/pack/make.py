@@ -162,7 +162,7 @@ def gather(tests: list[Test], root: Path) -> None:
     python = root / "build/python"
     copy_folder(ROOT / "python/headrace", python / "headrace")
     copy_folder(Path(nanobind.__file__).parent, python / "nanobind", "*.py")
-    for library in "src/libheadrace.a", "src/shm/libheadrace_shm.a":
+    for library in "src/libheadrace.a", "src/transport/shm/client/libheadrace_shm.a":
         copy(BUILD / library, python / Path(library).name)
     version = output_of(BUILD / "bin/headrace", "--version").split()[-1]
     (python / "build.sh").write_text(BUILD_MODULE.replace('"VERSION"', f'"{version}"'))

@@ -1,5 +1,8 @@
-headrace_add_tests(stages_tests
-  average_test.cpp baseline_test.cpp cfd_test.cpp convert_test.cpp decimate_test.cpp
-  fir_test.cpp histogram_test.cpp lengths_test.cpp split_test.cpp)
+headrace_add_tests(stages_tests compile_test.cpp lengths_test.cpp
+  basic/average_test.cpp basic/convert_test.cpp basic/histogram_test.cpp basic/split_test.cpp
+  signal/baseline_test.cpp signal/cfd_test.cpp signal/decimate_test.cpp signal/fir_test.cpp)
 headrace_add_stages(stages_tests HEADERS stages.hpp SAMPLES float STAGES headrace::test::Counted)
-target_sources(stages_tests PRIVATE compile_test.cpp)
+
+add_subdirectory(frames)
+add_subdirectory(peaks)
+add_subdirectory(servo)

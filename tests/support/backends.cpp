@@ -1,4 +1,4 @@
-#include "support/backends.hpp"
+#include "backends.hpp"
 
 #include <dlfcn.h>
 

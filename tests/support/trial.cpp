@@ -1,4 +1,4 @@
-#include "support/trial.hpp"
+#include "trial.hpp"
 
 #include <cmath>
 #include <headrace/stages/cfd.hpp>
@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "api/assemble.hpp"
-#include "plan/record_type.hpp"
+#include "base/record_type.hpp"
 
 namespace headrace::test {
 namespace {

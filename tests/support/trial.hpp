@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "support/backends.hpp"
+#include "backends.hpp"
 
 namespace headrace::test {
 

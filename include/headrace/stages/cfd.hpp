@@ -1,7 +1,7 @@
 #pragma once
 
 #include <headrace/stage.hpp>
-#include <headrace/stages/common/signal.hpp>
+#include <headrace/stages/signal/pulse_signal.hpp>
 
 namespace headrace {
 

@@ -5,14 +5,14 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <headrace/device/role.hpp>
+#include <headrace/detail/engine/role_loop.hpp>
 #include <headrace/error.hpp>
 #include <utility>
 #include <vector>
 
-#include "backend/background.hpp"
-#include "backend/cpu/own_threads.hpp"
-#include "plan/text.hpp"
+#include "backend/cpu/own_kernel.hpp"
+#include "base/background_thread.hpp"
+#include "base/text.hpp"
 
 namespace headrace::detail {
 namespace {

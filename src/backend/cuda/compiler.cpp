@@ -6,13 +6,13 @@
 #include <sstream>
 #include <vector>
 
+#include "backend/compiler_text.hpp"
 #include "backend/cuda/executor.hpp"
 #include "backend/cuda/nvrtc.hpp"
 #include "backend/cuda/timeline.hpp"
-#include "backend/embedded.hpp"
+#include "backend/embedded_headers.hpp"
 #include "backend/source_files.hpp"
-#include "backend/source_text.hpp"
-#include "plan/text.hpp"
+#include "base/text.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -86,7 +86,7 @@ void include(Sources& program, const NetworkNode& node) {
     return is_new;
   };
   if (source.is_users()) {
-    before_text("headrace/detail/prelude.hpp");
+    before_text("headrace/detail/stage/prelude.hpp");
     program.users_nodes.push_back(node.name);
   }
   if (!source.path.empty() && before_text(source.path)) program.files.push_back(&source);
@@ -106,14 +106,14 @@ Sources program_for(const Plan& plan, const std::string& target, u32 grid) {
   Sources program;
   program.headers.assign(embedded_headers().begin(), embedded_headers().end());
   for (const char* name : standard_headers) {
-    program.headers.push_back({name, "#include <headrace/detail/standard.hpp>\n"});
+    program.headers.push_back({name, "#include <headrace/detail/platform/standard_library.hpp>\n"});
   }
   program.options = {"--gpu-architecture=" + target,
                      "--std=c++20",
                      "--fmad=false",
                      "--device-as-default-execution-space",
                      "--ptxas-options=--verbose",
-                     "--pre-include=headrace/device/grid.hpp"};
+                     "--pre-include=headrace/detail/engine/kernel_entry.hpp"};
   if (wants_timeline()) program.options.emplace_back("-DHEADRACE_TIMELINE");
   std::vector<std::string> casts;
   u64 ends = 0;

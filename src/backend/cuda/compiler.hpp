@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "backend/cache.hpp"
+#include "backend/kernel_cache.hpp"
 #include "plan/plan.hpp"
 
 namespace headrace::detail {

@@ -4,14 +4,14 @@
 #include <cstdlib>
 #include <utility>
 
-#include "backend/birth.hpp"
-#include "backend/cuda/card_reach.hpp"
-#include "backend/cuda/card_space.hpp"
+#include "backend/cuda/gpu_facts.hpp"
+#include "backend/cuda/gpu_memory.hpp"
+#include "backend/cuda/memory_registration.hpp"
 #include "backend/cuda/nvrtc.hpp"
 #include "backend/cuda/own_kernel.hpp"
 #include "backend/cuda/plan_kernel.hpp"
-#include "backend/cuda/survey.hpp"
-#include "plan/text.hpp"
+#include "base/owner_process.hpp"
+#include "base/text.hpp"
 
 namespace headrace::detail {
 namespace {

@@ -12,11 +12,11 @@
 #include <memory>
 #include <optional>
 
+#include "backend/cuda/driver.hpp"
 #include "backend/cuda/executor.hpp"
-#include "backend/cuda/library.hpp"
-#include "backend/fork_lock.hpp"
-#include "backend/load_call.hpp"
-#include "plan/text.hpp"
+#include "base/fork_lock.hpp"
+#include "base/load_symbol.hpp"
+#include "base/text.hpp"
 
 // clang-format off
 #define HEADRACE_NVRTC_CALLS(CALL)                                                               \

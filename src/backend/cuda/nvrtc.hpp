@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "backend/embedded.hpp"
+#include "backend/embedded_headers.hpp"
 
 namespace headrace::detail {
 

@@ -1,7 +1,7 @@
 // A kernel that the user's nvcc has compiled.
 #pragma once
 
-#include "backend/cuda/leases.hpp"
+#include "backend/cuda/launch_chain.hpp"
 
 namespace headrace::detail {
 

@@ -1,7 +1,7 @@
 // A plan's kernel on the GPU.
 #pragma once
 
-#include "backend/cuda/leases.hpp"
+#include "backend/cuda/launch_chain.hpp"
 
 namespace headrace::detail {
 

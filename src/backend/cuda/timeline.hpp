@@ -1,7 +1,7 @@
-// Accounts for a record's time on the GPU, from the marks of device/timeline.hpp.
+// Accounts for a record's time on the GPU, from the marks of detail/engine/timeline.hpp.
 #pragma once
 
-#include <headrace/device/timeline.hpp>
+#include <headrace/detail/engine/timeline.hpp>
 #include <string>
 
 #include "plan/plan.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <headrace/error.hpp>
 
-#include "plan/text.hpp"
+#include "base/text.hpp"
 
 namespace headrace::detail::opencl {
 namespace {

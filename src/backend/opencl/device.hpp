@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "backend/opencl/library.hpp"
-#include "stream/memory.hpp"
+#include "base/memory.hpp"
 
 namespace headrace::detail::opencl {
 

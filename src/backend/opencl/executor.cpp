@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "backend/birth.hpp"
 #include "backend/opencl/feeder.hpp"
 #include "backend/opencl/transport.hpp"
-#include "plan/text.hpp"
+#include "base/owner_process.hpp"
+#include "base/text.hpp"
 
 namespace headrace::detail::opencl {
 namespace {

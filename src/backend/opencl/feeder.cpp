@@ -12,7 +12,7 @@
 #include "backend/opencl/lookahead.hpp"
 #include "backend/opencl/program_text.hpp"
 #include "backend/opencl/transport.hpp"
-#include "plan/settings.hpp"
+#include "base/settings.hpp"
 
 namespace headrace::detail::opencl {
 namespace {

@@ -5,7 +5,7 @@
 #include <headrace/error.hpp>
 #include <string>
 
-#include "backend/load_call.hpp"
+#include "base/load_symbol.hpp"
 
 #define HEADRACE_LOAD_OPENCL_CALL(Result, name, ...) \
   load_call<Absent>(library, #name, calls.name, "the OpenCL loader");

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <cstddef>
-#include <headrace/device/base.hpp>
+#include <headrace/detail/platform/arithmetic.hpp>
 #include <stdexcept>
 
 namespace headrace::detail::opencl {

@@ -2,7 +2,7 @@
 // in its ring. It only reads: the role has released none of them, so they stay as they are.
 #pragma once
 
-#include <headrace/device/snapshots.hpp>
+#include <headrace/detail/engine/parameter_snapshots.hpp>
 #include <optional>
 #include <vector>
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "backend/embedded.hpp"
+#include "backend/embedded_headers.hpp"
 #include "backend/opencl/field_names.hpp"
-#include "plan/settings.hpp"
+#include "base/settings.hpp"
 
 namespace headrace::detail::opencl {
 namespace {
@@ -148,10 +148,10 @@ std::string program_text(const BoundStage& stage, const DeviceFacts& device, u32
   return std::string(device.has_float64 ? "#define HEADRACE_FLOAT64\n" : "") +
          "#define HEADRACE_TEAM " + number_text(team) + "\n#define HEADRACE_COUNT_VARIES " +
          (stage.facts.varies_in_count ? "1\n" : "0\n") +
-         expanded("#include <headrace/opencl/prelude.cl>") + names.definitions() + types +
-         expanded("#include <headrace/opencl/call.cl>") +
-         expanded(resident ? "#include <headrace/opencl/resident.cl>"
-                           : "#include <headrace/opencl/launched.cl>") +
+         expanded("#include <headrace/detail/opencl/prelude.cl>") + names.definitions() + types +
+         expanded("#include <headrace/detail/opencl/call.cl>") +
+         expanded(resident ? "#include <headrace/detail/opencl/resident.cl>"
+                           : "#include <headrace/detail/opencl/launched.cl>") +
          std::string(body_mark) + body;
 }
 
@@ -169,6 +169,6 @@ std::string with_body_lines(std::string log, std::string_view text) {
   return log;
 }
 
-std::string trial_text() { return expanded("#include <headrace/opencl/trial.cl>"); }
+std::string trial_text() { return expanded("#include <headrace/detail/opencl/trial.cl>"); }
 
 }  // namespace headrace::detail::opencl

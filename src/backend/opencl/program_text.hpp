@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backend/opencl/device.hpp"
-#include "plan/bound_stage.hpp"
+#include "graph/bound_stage.hpp"
 
 namespace headrace::detail::opencl {
 

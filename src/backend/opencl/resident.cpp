@@ -1,7 +1,7 @@
-// The host's side of include/headrace/opencl/mailbox.cl. A kernel leaves at the end of each lease,
-// with its successor queued behind it, so that it never holds the device for long.
+// The host's side of include/headrace/detail/opencl/mailbox.cl. A kernel leaves at the end of each
+// lease, with its successor queued behind it, so that it never holds the device for long.
 #include <atomic>
-#include <headrace/device/backoff.hpp>
+#include <headrace/detail/platform/backoff.hpp>
 #include <headrace/error.hpp>
 #include <headrace/status.hpp>
 
@@ -12,7 +12,7 @@ namespace headrace::detail::opencl {
 namespace {
 
 using MailWord = std::atomic<u32>;
-#include <headrace/opencl/mailbox.cl>
+#include <headrace/detail/opencl/mailbox.cl>
 static_assert(mailbox_slots == max_slots);
 
 // How many looks a kernel takes for nothing before it leaves: some tenths of a second to a few.

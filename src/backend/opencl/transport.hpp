@@ -7,7 +7,7 @@
 
 namespace headrace::detail::opencl {
 
-#include <headrace/opencl/batch.cl>
+#include <headrace/detail/opencl/batch.cl>
 
 inline constexpr u32 max_slots = 3;
 

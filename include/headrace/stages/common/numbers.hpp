@@ -1,7 +1,7 @@
 // What stages need to know about types of number.
 #pragma once
 
-#include <headrace/device/base.hpp>
+#include <headrace/detail/platform/arithmetic.hpp>
 
 namespace headrace::detail {
 

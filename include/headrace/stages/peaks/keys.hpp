@@ -1,7 +1,7 @@
 // A signal as it is searched: by keys, which compare as its values do.
 #pragma once
 
-#include <headrace/stages/common/signal.hpp>
+#include <headrace/stages/signal/pulse_signal.hpp>
 
 namespace headrace::detail::peaks {
 

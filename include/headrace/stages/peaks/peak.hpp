@@ -1,6 +1,6 @@
 #pragma once
 
-#include <headrace/device/base.hpp>
+#include <headrace/detail/platform/arithmetic.hpp>
 
 namespace headrace {
 

@@ -1,0 +1,118 @@
+// The stages that the planner puts into a connection. They read a body where it lies, and see
+// absent records too.
+#pragma once
+
+#include <headrace/detail/engine/stage_call.hpp>
+#include <headrace/detail/team/copy.hpp>
+
+namespace headrace::detail {
+
+// Stands before a ring that drops or keeps the latest, so that the writer before it does neither
+// the copying nor the asking for room.
+struct Relay {
+  u32 element_bytes;
+
+  template <class Team>
+  HEADRACE_FN void serve(Team team, Call& call, const Seat& /*seat*/) const {
+    const Input in = call.in[0];
+    call.emits = call.feeds_join || (call.flags & Marker::absent) == 0;
+    call.out[0] = {};
+    call.out[0].allot(call.scratch, in.count, element_bytes);
+    copy_record(team, call.out[0].values, in.values, u64{in.count} * element_bytes);
+  }
+};
+
+// Cuts a stream into windows. Record n holds the samples from n * size, so window w always covers
+// those from w * hop, whatever was lost. One that lacks samples is absent, or left out if its last
+// sample was lost. A call takes in samples up to the end of one window; the kept array holds the
+// newest, each at its position modulo the window's length.
+struct Recut {
+  struct State {
+    u64 taken;       // the position after the last sample taken in
+    u64 whole_from;  // no sample is missing from here on
+    u64 window;      // the next one's number
+    u64 emitted;     // the position after the last window
+    u32 flags;       // of the records since then
+  };
+
+  u64 first_sequence;
+  u32 size;
+  u32 length;
+  u32 hop;
+  u32 element_bytes;
+
+  template <class Team>
+  HEADRACE_FN void serve(Team team, Call& call, const Seat& seat) const {
+    auto* stored = reinterpret_cast<State*>(call.state + seat.state_at);
+    u8* kept = call.state + seat.kept_at;
+    State state = *stored;
+    const u64 begin = (call.sequence - first_sequence) * size;
+    const bool absent = (call.flags & Marker::absent) != 0;
+    if (state.taken < begin) {
+      state.taken = state.whole_from = state.emitted = begin;
+      const u64 window = begin < length ? 0 : (begin - length) / hop + 1;
+      const bool tells = call.feeds_join && window > state.window;
+      state.window = window;
+      if (tells) return tell_of_gap(team, call, state, *stored);
+    }
+    if (state.taken == begin) state.flags |= call.flags & ~Marker::absent;
+    if (absent) state.whole_from = begin + size;
+
+    const u64 window_end = state.window * hop + length;
+    const auto count = u32(lesser(begin + size, window_end) - state.taken);
+    if (!absent) {
+      const u8* from = call.in[0].values + bytes(state.taken - begin);
+      const u32 at = state.taken % length;
+      const u32 straight = lesser(count, length - at);
+      copy_bytes(team, kept + bytes(at), from, bytes(straight));
+      copy_bytes(team, kept, from + bytes(straight), bytes(count - straight));
+    }
+    state.taken += count;
+    team.sync();
+
+    call.repeats = state.taken < begin + size;
+    call.emits = state.taken == window_end;
+    call.flags = Marker::absent;
+    if (call.emits) emit(team, call, state, kept);
+    call.remainder = state.taken - state.emitted;
+    if (team.rank() == 0) *stored = state;
+  }
+
+ private:
+  HEADRACE_FN u64 bytes(u64 count) const { return count * element_bytes; }
+
+  // A join would otherwise hold its other inputs up until the next whole window.
+  template <class Team>
+  HEADRACE_FN static void tell_of_gap(Team team, Call& call, const State& state, State& stored) {
+    team.sync();
+    call.sequence = state.window - 1;
+    call.flags = Marker::absent;
+    call.repeats = true;
+    if (team.rank() == 0) stored = state;
+  }
+
+  template <class Team>
+  HEADRACE_FN void emit(Team team, Call& call, State& state, const u8* kept) const {
+    call.sequence = state.window++;
+    state.emitted = state.taken;
+    if (state.taken - length < state.whole_from) return;
+    call.flags = state.flags;
+    state.flags = 0;
+    Produced& out = call.out[0] = {};
+    out.allot(call.scratch, length, element_bytes);
+    const u32 oldest = state.taken % length;
+    copy_bytes(team, out.values, kept + bytes(oldest), bytes(length - oldest));
+    copy_bytes(team, out.values + bytes(length - oldest), kept, bytes(oldest));
+  }
+};
+
+// Brings a record into the GPU's memory, for lanes that read the same parts of it, or out of a
+// user's buffer, for a sink.
+struct Copy {
+  template <class T>
+  HEADRACE_FN T map(T element) const {
+    return element;
+  }
+};
+
+}  // namespace headrace::detail

@@ -1,0 +1,323 @@
+// A stage compiled for the CPU and one type of sample, behind an interface. A user's header is
+// built into a shared object with this, so it uses neither the library nor the standard one.
+#pragma once
+
+#include <headrace/detail/engine/invoke_stage.hpp>
+#include <headrace/detail/stage/dtype.hpp>
+#include <headrace/detail/stage/parameter.hpp>
+#include <headrace/detail/team/multi_block_team.hpp>
+
+namespace headrace::detail {
+
+using HostTeam = WideTeam<Solo>;
+
+// NOLINTBEGIN(*-virtual-class-destructor): these are never owned through their interface.
+
+// What a stage's `parameters` is handed.
+class Declare {
+ public:
+  enum class Kind : u8 { truth, number, choice, limits, baseline, gate, button, ranges, array };
+
+  template <class T>
+  void operator()(T& member, const Parameter& parameter) {
+    if constexpr (__is_enum(T)) {
+      visit(&member, Kind::choice, dtype_of<__underlying_type(T)>(), parameter);
+    } else if constexpr (Number<T>) {
+      visit(&member, is_same<T, bool> ? Kind::truth : Kind::number, dtype_of<T>(), parameter);
+    } else {
+      visit(&member, kind_of(member), Dtype::uint8, parameter);
+    }
+  }
+
+  template <class T>
+  void operator()(Array<T>& member, const Parameter& parameter) {
+    visit(&member, Kind::array, dtype_of<T>(), parameter);
+  }
+
+ private:
+  // `dtype` is that of a number, a choice or an array's elements.
+  virtual void visit(void* member, Kind kind, Dtype dtype, const Parameter& parameter) = 0;
+
+  static Kind kind_of(const Limits& /*member*/) { return Kind::limits; }
+  static Kind kind_of(const Baseline& /*member*/) { return Kind::baseline; }
+  static Kind kind_of(const Gate& /*member*/) { return Kind::gate; }
+  static Kind kind_of(const Button& /*member*/) { return Kind::button; }
+  static Kind kind_of(const Ranges& /*member*/) { return Kind::ranges; }
+};
+
+// What a stage's `derive` is handed.
+class Derive {
+ public:
+  // Makes `member` an array of `size` zeros, and returns them for filling in.
+  template <class T>
+  T* operator()(Array<T>& member, u32 size, Along along = Along::nothing) {
+    return static_cast<T*>(make(&member, dtype_of<T>(), size, along));
+  }
+
+ private:
+  virtual void* make(void* member, Dtype dtype, u32 size, Along along) = 0;
+};
+
+// Hears of each port in order, and then of its element's columns.
+class PortLister {
+ public:
+  virtual void port(bool is_input, u32 element_bytes) = 0;
+  virtual void column(const char* name, Dtype dtype, u32 offset) = 0;
+};
+
+struct StageFacts {
+  const char* help = "";
+  const char* input_names = "";  // joined by '|'
+  const char* output_names = "";
+  const char* opencl = nullptr;  // its body in OpenCL C
+  u32 bytes = 0;
+  u32 state_bytes = 0;
+  u32 kept_element_bytes = 0;
+  u32 min_samples = 0;
+  bool is_map = false;
+  bool is_generic = false;
+  bool takes_index = false;
+  bool varies_in_count = false;
+  bool lists_outputs = false;  // the one output that it tells of stands for `output_count`
+  bool checks_sizes = false;
+  bool takes_context = false;
+  bool needs_shape = false;
+  bool is_divisible = false;
+};
+
+// Each `stage` is the struct itself. `size` and `input` describe its first input.
+class StageCode {
+ public:
+  virtual StageFacts facts() const = 0;
+  virtual void list_ports(PortLister& lister) const = 0;
+  virtual void construct(void* stage) const = 0;
+  virtual void construct_state(void* state) const = 0;
+  virtual void declare(void* stage, Declare& declare) const = 0;
+
+  virtual const char* check(const void* stage, const Shape* inputs) const = 0;
+  virtual void derive(void* /*stage*/, Shape /*input*/, Derive& /*derive*/) const {}
+  virtual u32 output_count(const void* stage) const = 0;
+  virtual Shape output_shape(const void* stage, Shape input, u32 port) const = 0;
+  virtual u32 planes(const void* stage, u32 port) const = 0;
+  virtual u32 items(const void* stage, Shape input) const = 0;
+  virtual Range reads(const void* stage, Part part) const = 0;
+  virtual u64 scratch_bytes(const void* stage, u32 size, Part part) const = 0;
+  virtual u32 kept_size(const void* stage, u32 size) const = 0;
+  virtual u32 lead_samples(const void* stage) const = 0;
+
+  virtual void run(const void* stage, const HostTeam& team, Call& call, const Seat& seat) const = 0;
+};
+
+template <class Stage, class Sample>
+class CodeOf final : public StageCode {
+ public:
+  static_assert(__is_trivially_copyable(Stage),
+                "a stage is copied as bytes, so it holds no object "
+                "that owns memory; use an Array for a list");
+  static_assert(sizeof(Stage) <= 4096 && alignof(Stage) <= 16,
+                "a stage has at most 4096 bytes; use an Array for a long list");
+
+  StageFacts facts() const override {
+    StageFacts facts;
+    if constexpr (requires { Stage::help; }) facts.help = Stage::help;
+    if constexpr (requires { +*Stage::inputs; }) facts.input_names = Stage::inputs;
+    if constexpr (requires { +*Stage::outputs; }) facts.output_names = Stage::outputs;
+    if constexpr (requires { +*Stage::opencl; }) facts.opencl = Stage::opencl;
+    if constexpr (requires { Stage::min_samples; }) facts.min_samples = Stage::min_samples;
+    facts.bytes = sizeof(Stage);
+    facts.is_map = Its::is_map;
+    facts.is_generic = Its::is_generic;
+    facts.takes_index = Its::takes_index;
+    facts.varies_in_count = VariesInCount<Stage>;
+    facts.lists_outputs = Its::output_lists > 0;
+    facts.checks_sizes = checks;
+    facts.takes_context = Its::takes_context;
+    facts.needs_shape =
+        Its::takes_shape || ShapesOutput<Stage> || Divisible<Stage> || checks_shapes(Ports{});
+    facts.is_divisible = Divisible<Stage>;
+    each_argument([&]<class T>(Use use) {
+      if (use == Use::state) facts.state_bytes = sizeof(T);
+      if (use == Use::kept) facts.kept_element_bytes = sizeof(T);
+    });
+    return facts;
+  }
+
+  void list_ports(PortLister& lister) const override {
+    if constexpr (Its::is_map) {
+      list_port<typename Its::First>(lister, true);
+      list_port<typename Plain<typename Its::Result>::Type>(lister, false);
+    }
+    [&]<class... Arguments>(Types<Arguments...>) {
+      (list_if_port<UseOf<Arguments>>(lister), ...);
+    }(typename Its::Arguments{});
+  }
+
+  void construct(void* stage) const override { construct_at<Stage>(stage); }
+
+  void construct_state(void* state) const override {
+    [&]<class... Arguments>(Types<Arguments...>) {
+      (construct_if_state<Arguments>(state), ...);
+    }(typename Its::Arguments{});
+  }
+
+  void declare(void* stage, Declare& declare) const override {
+    if constexpr (
+        requires { &Stage::parameters; } || requires { &Stage::template parameters<Declare>; }) {
+      static_cast<Stage*>(stage)->parameters(declare);
+    }
+  }
+
+  const char* check(const void* stage, const Shape* inputs) const override {
+    if constexpr (checks) {
+      return [&]<u32... Each>(Sequence<Each...>) {
+        if constexpr (checks_shapes(Ports{})) {
+          return of(stage).check(inputs[Each]...);
+        } else {
+          return of(stage).check(inputs[Each].size()...);
+        }
+      }(Ports{});
+    }
+    return nullptr;
+  }
+
+  void derive(void* stage, Shape input, Derive& derive) const override {
+    if constexpr (requires(Stage& own) { own.derive(derive, input); }) {
+      static_cast<Stage*>(stage)->derive(derive, input);
+    }
+  }
+
+  u32 output_count(const void* stage) const override {
+    if constexpr (Its::output_lists > 0) return of(stage).output_count();
+    return Its::is_map ? 1 : Its::outputs;
+  }
+
+  Shape output_shape(const void* stage, Shape input, u32 port) const override {
+    return Its::is_map ? input : output_shape_of(of(stage), input, port);
+  }
+
+  u32 planes(const void* stage, u32 port) const override {
+    return Divisible<Stage> ? planes_of(of(stage), port) : 1;
+  }
+
+  u32 items(const void* stage, Shape input) const override {
+    if constexpr (Divisible<Stage>) return items_of(of(stage), input);
+    return input.size();
+  }
+
+  Range reads(const void* stage, Part part) const override {
+    if constexpr (Divisible<Stage>) return of(stage).reads(part);
+    return part.items;
+  }
+
+  u64 scratch_bytes(const void* stage, u32 size, Part part) const override {
+    if constexpr (count_uses(typename Its::Arguments{}, Use::scratch) == 0) {
+      return 0;
+    } else if constexpr (Divisible<Stage>) {
+      return of(stage).scratch_bytes(part);
+    } else {
+      return of(stage).scratch_bytes(size);
+    }
+  }
+
+  u32 kept_size(const void* stage, u32 size) const override {
+    if constexpr (requires { of(stage).kept_size(size); }) return of(stage).kept_size(size);
+    return Its::kept * size;
+  }
+
+  u32 lead_samples(const void* stage) const override {
+    if constexpr (requires { of(stage).lead_samples(); }) return of(stage).lead_samples();
+    return 0;
+  }
+
+  void run(const void* stage, const HostTeam& team, Call& call, const Seat& seat) const override {
+    invoke<Sample>(of(stage), team, call, seat);
+  }
+
+ private:
+  using Its = Signature<Stage, Sample>;
+  using Ports = typename CountTo<greater(Its::inputs, 1U)>::Type;
+  static constexpr bool checks = requires { &Stage::check; };
+
+  template <u32... Each>
+  static constexpr bool checks_shapes(Sequence<Each...> /*ports*/) {
+    return requires(const Stage& stage) { stage.check(Shape{Each, Each}...); };
+  }
+
+  static const Stage& of(const void* stage) { return *static_cast<const Stage*>(stage); }
+
+  template <class Visit>
+  static void each_argument(Visit visit) {
+    [&]<class... Arguments>(Types<Arguments...>) {
+      (visit.template operator()<typename UseOf<Arguments>::Element>(UseOf<Arguments>::use), ...);
+    }(typename Its::Arguments{});
+  }
+
+  template <class T>
+  static void construct_at(void* address) {
+    const T fresh{};
+    __builtin_memcpy(address, &fresh, sizeof fresh);
+  }
+
+  template <class Argument>
+  static void construct_if_state([[maybe_unused]] void* state) {
+    if constexpr (UseOf<Argument>::use == Use::state) {
+      static_assert(__is_trivially_copyable(Argument), "a stage's state is copied as bytes");
+      construct_at<Argument>(state);
+    }
+  }
+
+  template <class T>
+  static void list_port(PortLister& lister, bool is_input) {
+    lister.port(is_input, sizeof(T));
+    visit_columns<T>([&](auto... column) { lister.column(column...); });
+  }
+
+  template <class Argument>
+  static void list_if_port([[maybe_unused]] PortLister& lister) {
+    if constexpr (Argument::use <= Use::outputs) {
+      list_port<typename Argument::Element>(lister, Argument::use == Use::input);
+    }
+  }
+};
+
+// NOLINTEND(*-virtual-class-destructor)
+
+template <class Stage, class Sample>
+const StageCode* code_of() {
+  static const CodeOf<Stage, Sample> code;
+  return &code;
+}
+
+// The types of sample that a generic stage is compiled in for, unless others are named: those that
+// float64 holds exactly.
+using UsualSamples = Types<i8, u8, i16, u16, i32, u32, float, double>;
+
+// A stage that is compiled into the program.
+struct CompiledStage {
+  struct Header {
+    const char* name;  // as it is included
+    const char* text;  // null for one of Headrace's own
+  };
+
+  const char* type;       // the struct's qualified name
+  const Header* headers;  // the first declares the stage, and may include the others
+  u32 header_count;
+  const StageCode* codes[10];  // by `Dtype`; null where it does not take the type
+};
+
+template <class Stage, class... Samples>
+CompiledStage compile_in(const char* type, const CompiledStage::Header* headers, u32 header_count,
+                         Types<Samples...> /*samples*/) {
+  CompiledStage stage{type, headers, header_count, {}};
+  if constexpr (FixedMap<Stage> || FixedRun<Stage>) {
+    for (const StageCode*& code : stage.codes) code = code_of<Stage, void>();
+  } else {
+    ((stage.codes[u32(dtype_of<Samples>())] = code_of<Stage, Samples>()), ...);
+  }
+  return stage;
+}
+
+// Makes `name` a type of node, and returns true. Throws `InputError` if it is one already.
+bool add_stage_type(const char* name, const CompiledStage& stage);
+
+}  // namespace headrace::detail

@@ -1,0 +1,88 @@
+// A role's stages as a list of types, so that one function holds them all and neighbouring maps
+// pass their elements in registers. The lists are folded, since NVRTC allows a template only 200
+// levels of recursion.
+#pragma once
+
+#include <headrace/detail/engine/invoke_stage.hpp>
+
+namespace headrace::detail {
+
+// One stage. In a snapshot, each link's seat and stage follow those of the one before.
+template <class Stage, class Sample, u32 Rows = 0, u32 Columns = 0, u32 Items = 0,
+          u32 OutputSize = 0>
+struct Link {
+  using Its = Signature<Stage, Sample>;
+
+  static constexpr u32 bytes = sizeof(Seat) + round_up<u32>(sizeof(Stage), sizeof(Seat));
+
+  HEADRACE_FN static const Seat& seat(const u8* at) { return *reinterpret_cast<const Seat*>(at); }
+  HEADRACE_FN static const Stage& stage(const u8* at) {
+    return *reinterpret_cast<const Stage*>(at + sizeof(Seat));
+  }
+
+  template <class Team>
+  HEADRACE_FN static void run(Team team, Call& call, const u8* at) {
+    call.sizes = {{Rows, Columns}, Items, OutputSize};
+    if (Items != 0 && !call.is_split) call.in[0].count = Rows * Columns;
+    invoke<Sample>(stage(at), team, call, seat(at));
+  }
+};
+
+// An element on its way through maps. `| Link{}` applies the one whose seat is `at`.
+template <class T>
+struct Mapped {
+  T element;
+  u32 index;
+  Call& call;
+  const u8* at;
+
+  template <class Next>
+  HEADRACE_FN auto operator|(Next /*link*/) const {
+    auto result = call_map(Next::stage(at), element, index, call, Next::seat(at),
+                           typename Next::Its::Arguments{});
+    return Mapped<decltype(result)>{result, index, call, at + Next::bytes};
+  }
+};
+
+// The links of neighbouring maps, which run as one.
+template <class First, class... Rest>
+struct Maps {
+  static constexpr u32 bytes = (First::bytes + ... + Rest::bytes);
+
+  template <class Team>
+  HEADRACE_FN static void run(Team team, Call& call, const u8* at) {
+    using T = typename First::Its::First;
+    call.sizes = {};
+    map_elements<T>(team, call, [&](T element, u32 index) {
+      return ((Mapped<T>{element, index, call, at} | First{}) | ... | Rest{}).element;
+    });
+    if constexpr ((First::Its::takes_context || ... || Rest::Its::takes_context)) {
+      note_failure(team, call);
+    }
+  }
+};
+
+// Each step is a `Link` or `Maps`.
+template <class First, class... Rest>
+struct Chain {
+  template <class Team>
+  HEADRACE_FN static void run(Team team, Call& call, const u8* links) {
+    First::run(team, call, links);
+    if constexpr (sizeof...(Rest) > 0) {
+      mark(Moment::first_stage, call.header->sequence);
+      links += First::bytes;
+      (void)(... && go_on<Rest>(team, call, links));
+    }
+  }
+
+ private:
+  template <class Step, class Team>
+  HEADRACE_FN static bool go_on(Team team, Call& call, const u8*& links) {
+    if (!call.pass_on(team)) return false;
+    Step::run(team, call, links);
+    links += Step::bytes;
+    return true;
+  }
+};
+
+}  // namespace headrace::detail

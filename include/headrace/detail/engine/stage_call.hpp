@@ -1,0 +1,82 @@
+// One thread's view of one record, or one range of it, on its way through a role's stages.
+#pragma once
+
+#include <headrace/detail/engine/timeline.hpp>
+#include <headrace/detail/stage/context.hpp>
+#include <headrace/detail/stage/ports.hpp>
+
+namespace headrace::detail {
+
+struct InletPlace;
+
+struct Input {
+  const u8* values;
+  u32 count;
+};
+
+// Stands before each stage in a snapshot of a role's parameters.
+struct alignas(16) Seat {
+  u64 state_at;  // these two count from the role's state
+  u64 kept_at;
+  Shape shape;  // of its first input
+  u32 kept_size;
+  u16 node;
+  u16 link;  // its place in the role
+};
+
+// What falls to one lane of a split role, at one of its stages. A map's items are its elements.
+struct Share {
+  Range reads;
+  Range items;
+};
+
+// What a stage's seat and parameters come to, where a kernel is compiled for them. Otherwise zeros.
+struct Sizes {
+  Shape shape;
+  u32 items = 0;
+  u32 output_size = 0;  // of the first
+};
+
+// Only the ports in use are ever set.
+struct Call {  // NOLINT(*-member-init)
+  HEADRACE_FN explicit Call(const Scratch& fresh) : scratch(fresh) {}
+
+  // Makes the first output the next stage's input. False if there is nothing to pass on.
+  template <class Team>
+  HEADRACE_FN bool pass_on(Team team) {
+    flags |= out[0].flags;
+    omitted += out[0].omitted;
+    if ((flags & Marker::any) != 0) return false;
+    in[0] = {out[0].values, out[0].count};
+    offset = out[0].first;
+    team.sync();
+    return true;
+  }
+
+  Scratch scratch;
+  Input in[max_input_ports];
+  Produced out[max_output_ports];
+  Input lead{};  // the record's first samples, for a stage with ranges
+  u32 offset = 0;
+  u32 number = 0;
+  bool is_split = false;
+  const Share* shares = nullptr;  // by link, if so
+  Sizes sizes{};                  // of the stage in hand
+
+  const Header* header;
+  const InletPlace* place;  // of the first input; set only on the CPU
+  JournalView journal;
+  u8* state;
+  u32 flags;  // for all outputs
+  u32 omitted = 0;
+  bool failed = false;  // in this thread
+
+  // For the engine's own stages.
+  bool feeds_join = false;
+  u64 sequence;
+  u64 remainder = 0;     // samples that wait for their window
+  bool emits = true;     // otherwise nothing is sent, not even a marker
+  bool repeats = false;  // the same record comes again
+};
+
+}  // namespace headrace::detail

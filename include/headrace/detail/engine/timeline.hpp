@@ -1,0 +1,40 @@
+// When each block reached each step of its newest records. Unless the kernel is compiled with
+// HEADRACE_TIMELINE, the marks are no code at all.
+#pragma once
+
+#include <headrace/detail/platform/backoff.hpp>
+
+namespace headrace::detail {
+
+enum class Moment : u8 { arrived, fetched, first_stage, all_stages, packed, sent };
+
+struct Timeline {
+  static constexpr u32 blocks = 256;
+  static constexpr u32 records = 512;
+  static constexpr u32 moments = u32(Moment::sent) + 1;
+
+  struct Entry {
+    u64 sequence;
+    u64 ns[moments];
+  };
+
+  Entry entries[blocks][records];
+};
+
+#if defined(__CUDA_ARCH__) && defined(HEADRACE_TIMELINE)
+extern "C" {
+__device__ Timeline headrace_timeline;
+}
+
+// The host reads the entries once the kernel has ended.
+HEADRACE_FN void mark(Moment moment, u64 sequence) {
+  if (threadIdx.x != 0 || blockIdx.x >= Timeline::blocks) return;
+  Timeline::Entry& entry = headrace_timeline.entries[blockIdx.x][sequence % Timeline::records];
+  entry.ns[u32(moment)] = now_ns();
+  if (moment == Moment::sent) entry.sequence = sequence;
+}
+#else
+HEADRACE_FN void mark(Moment /*moment*/, u64 /*sequence*/) {}
+#endif
+
+}  // namespace headrace::detail

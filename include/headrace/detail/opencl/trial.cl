@@ -1,0 +1,14 @@
+// Shows that a running kernel and the host see each other's words, and the data behind them.
+
+#include <headrace/detail/opencl/prelude.cl>
+#include <headrace/detail/opencl/sharing.cl>
+
+kernel void headrace_kernel(global struct Mailbox* mailbox, global uint* data, uint patience) {
+  uint served = 0;
+  for (uint polls = 0; polls < patience && headrace_acquire(&mailbox->called) == 0; ++polls) {
+    if (headrace_acquire(&mailbox->posted) == served) continue;
+    data[1] = ~data[0];
+    headrace_count(mailbox->done);
+    ++served;
+  }
+}

@@ -1,7 +1,0 @@
-// Comes before a user's header, so that a stage needs no include and no qualified name.
-#pragma once
-
-#include <headrace/detail/standard.hpp>
-#include <headrace/stage.hpp>
-
-using namespace headrace;  // NOLINT(*-using-namespace, *-global-names-in-headers)

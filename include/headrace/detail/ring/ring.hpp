@@ -1,0 +1,137 @@
+// A ring of slots between any writer and any readers: the host, GPU teams or CPU teams.
+//
+//   word                  writer                        readers
+//   a slot's heads, body  the team whose turn it is     the teams whose turn it is
+//   released[reader]      that reading team             the writing teams
+//   newest, pairs[2]      the writer                    the reader (only under `latest`)
+//
+// A ring lies in a GPU's memory if its readers are there and its writer is a GPU that can reach it,
+// and otherwise in the host's. Records are dealt to an end's replicas in turn. A head is stamped
+// (see stamped.hpp), so the poll that finds a record has also fetched its header. A small record's
+// values ride in the head. A larger one's lie in the body, and the head is released after them.
+//
+// A released word holds the position of the first record that its team is not done with, so the
+// least of them bounds the free slots. Blocks that poll one line of host memory wait for one
+// another, so there each polling lane has a copy of the head, and each writing team an echo of the
+// released words.
+//
+// A stage with ranges writes a record in pieces: the body holds a frame and room for each, and each
+// of its lanes writes a head once its own pieces are in place.
+//
+// A split role writes a record in parts, each at its place in the body. Its first lane writes the
+// head, and each other lane one word after it, which holds that lane's flags. The body of a short
+// record is stamped too (see stamped_body.hpp).
+//
+// An indirect ring's records lie in the user's memory. The address follows the `Head`, in the same
+// row, and a body holds only the ranges that its record brings.
+//
+// A bare ring is a user's channel. It has no bodies, and its heads hold a value and no `Head`.
+//
+// Under `latest` the slots are Simpson's two pairs, so that neither side ever waits: the writer
+// keeps to the pair that the reader has not named in its released word, and alternates within it.
+// A fifth slot holds the end marker.
+#pragma once
+
+#include <headrace/detail/ring/stamped_body.hpp>
+#include <headrace/detail/stage/record.hpp>
+
+namespace headrace::detail {
+
+// Bits of an end's kind. The GPU's code is compiled for them.
+struct EndKind {
+  static constexpr u32 bulk = 1;          // values lie in bodies
+  static constexpr u32 remote = 2;        // this end is on a GPU, and the ring not on that one
+  static constexpr u32 pieces = 4;        // with `bulk`
+  static constexpr u32 queue = 8;         // not a ring of slots, but the queues of queue.hpp
+  static constexpr u32 drop = 16;         // the writer gives up what finds no room
+  static constexpr u32 latest = 32;       // the reader takes the newest record
+  static constexpr u32 delayed = 64;      // the reader hands its stage the record before
+  static constexpr u32 narrow = 128;      // a GPU unit has a thread for each word of the heads
+  static constexpr u32 parts = 256;       // without `bulk`, the bodies are stamped
+  static constexpr u32 indirect = 512;    // with `bulk`
+  static constexpr u32 untrusted = 1024;  // and a record may change while it is read
+  static constexpr u32 bare = 2048;       // with `bulk`
+  static constexpr u32 port_shift = 12;   // above: the stage's output that a writer takes
+};
+
+HEADRACE_FN constexpr bool has_stamped_bodies(u32 kind) {
+  return (kind & (EndKind::parts | EndKind::bulk)) == EndKind::parts;
+}
+
+// What a reader polls for one record, besides a stamped body.
+HEADRACE_FN constexpr u32 message_words(u32 kind, u32 head_words, u32 lanes) {
+  if ((kind & EndKind::pieces) != 0) return head_words * lanes;
+  return (kind & EndKind::parts) != 0 ? head_words + lanes - 1 : head_words;
+}
+
+struct Latest {
+  static constexpr u32 slots = 5;
+  static constexpr u32 end_slot = 4;
+  static constexpr u64 ended = 2;
+
+  LoneWord newest;    // the position after the newest record << 2 | `ended` | its pair
+  LoneWord pairs[2];  // the same for the newest of the pair << 1 | its place in the pair
+};
+
+// A ring as one end sees it.
+struct RingView {
+  u64* heads;  // for a reader, its first lane's copy
+  u8* bodies;
+  LoneWord* released;  // for a reader, its first team's
+  Latest* latest;
+  u64 body_bytes;
+  u64 pieces_at;    // within a body: the first piece, or the ranges that a record brings
+  u64 piece_bytes;  // from one piece, plane or lane's ranges to the next
+  u32 kind;
+  u32 depth;
+  u32 element_bytes;
+  u32 size;        // the most elements in a record
+  u32 head_words;  // of one head
+  u32 lanes;       // that write to each record
+  u32 planes;      // that a record in parts has, each with a stretch of every part
+  u32 item_size;   // the elements that each of the writer's items has in a plane
+  u32 copies;      // of the heads: for a writer in all, for a reader of its own
+  u32 copy_words;  // from one copy to the next
+  u32 slot_words;  // from one slot's heads to the next's
+  u32 readers;     // teams
+  u32 echoes;
+
+  HEADRACE_FN u64* slot_heads(u32 slot) const { return heads + u64{slot} * slot_words; }
+  HEADRACE_FN u8* body(u32 slot) const { return bodies + slot * body_bytes; }
+  HEADRACE_FN u8* piece(u32 slot, u32 number) const {
+    return body(slot) + pieces_at + number * piece_bytes;
+  }
+  HEADRACE_FN u32 heads_bytes() const {
+    return message_words(kind, head_words, lanes) * sizeof(u64);
+  }
+  HEADRACE_FN u32 stamped_words() const { return body_words(size * element_bytes); }
+
+  // A reader unpacks the heads into a message, and a stamped body behind them. `its_kind` is
+  // `kind`, which a GPU knows at compile time.
+  HEADRACE_FN u32 values_at(u32 its_kind) const {
+    return has_stamped_bodies(its_kind) ? round_up(heads_bytes(), 16U) : sizeof(Head);
+  }
+  HEADRACE_FN u32 message_bytes() const {
+    if (!has_stamped_bodies(kind)) return heads_bytes();
+    return values_at(kind) + stamped_words() * body_payload;
+  }
+};
+
+// A place in a ring, kept three ways so that stepping needs no division.
+struct Cursor {
+  u64 position;
+  u32 slot;
+  u32 lap;
+
+  // `step` is at most `depth`.
+  HEADRACE_FN void advance(u32 step, u32 depth) {
+    position += step;
+    slot += step;
+    if (slot >= depth) {
+      slot -= depth;
+      ++lap;
+    }
+  }
+};
+
+}  // namespace headrace::detail

@@ -1,0 +1,149 @@
+// Stamped words: seven bytes of data under one byte that names the ring's lap. A word is loaded
+// whole, so a reader that sees the stamp holds the data. No word vouches for another, which is why
+// they need no ordering and the writer no fence.
+//
+// Every word of a message is written on every lap. A word therefore holds
+// this lap's stamp or the last one's, and the stamp may wrap.
+#pragma once
+
+#include <headrace/detail/platform/atomics.hpp>
+#include <headrace/detail/platform/prefetch.hpp>
+
+namespace headrace::detail {
+
+inline constexpr u32 word_payload = 7;
+inline constexpr u32 row_words = 8;  // one CPU cache line
+inline constexpr u32 row_payload = row_words * word_payload;
+
+// The longest head that a GPU reads: one word for each thread of a small block.
+inline constexpr u32 max_head_words = 128;
+
+// Packing reads, and unpacking writes, up to this far past a message's end.
+inline constexpr u32 message_slack = 64;
+
+inline constexpr u64 payload_mask = (u64{1} << 56) - 1;
+
+HEADRACE_FN constexpr u64 words_for(u64 bytes) {
+  return divide_up<u64>(bytes, row_payload) * row_words;
+}
+
+// The top bit keeps fresh memory from matching any lap.
+HEADRACE_FN constexpr u64 stamp_of(u64 lap) { return (lap | 0x80) << 56; }
+
+HEADRACE_FN constexpr bool bears(u64 word, u64 stamp) { return (word & ~payload_mask) == stamp; }
+
+// Word number `index` of `message`, which is aligned to 8 bytes.
+template <class Index>
+HEADRACE_FN u64 pack(const u8* message, Index index, u64 stamp) {
+  const Index offset = index * word_payload;
+#ifdef __CUDA_ARCH__
+  const u64* pair = reinterpret_cast<const u64*>(message) + offset / 8;
+  const u32 shift = offset % 8 * 8;
+  const u64 bytes = pair[0] >> shift | pair[1] << 1 << (63 - shift);
+#else
+  u64 bytes = 0;
+  __builtin_memcpy(&bytes, message + offset, sizeof bytes);
+#endif
+  return (bytes & payload_mask) | stamp;
+}
+
+// Sends `count` words of `message`. A GPU thread's lie whole rows apart, and overlap in time.
+template <class Unit>
+HEADRACE_FN void send_words(Unit unit, u64* words, const u8* message, u32 count, u64 stamp) {
+  constexpr u32 batch = gpu_code ? 4 : 1;
+  const u32 apart = unit.size() / row_words * row_payload;
+  HEADRACE_ROLLED
+  for (u32 first = unit.rank(); first < count; first += batch * unit.size()) {
+    u64 packed[batch];
+    HEADRACE_UNROLL
+    for (u32 k = 0; k < batch; ++k) {
+      packed[k] = pack(message + (first + k * unit.size() < count ? k * apart : 0), first, stamp);
+    }
+    HEADRACE_UNROLL
+    for (u32 k = 0; k < batch; ++k) {
+      if (first + k * unit.size() < count)
+        store_after_fence(words + first + k * unit.size(), packed[k]);
+    }
+  }
+}
+
+#ifdef __CUDA_ARCH__
+// Word `i` of `count`, or a bare stamp past them.
+HEADRACE_FN u64 load_word(const u64* words, u32 i, u32 count, u64 stamp, bool acquire) {
+  if (i >= count) return stamp;
+  return acquire ? load_acquire<Scope::system>(words + i) : load_before_fence(words + i);
+}
+
+// For a whole warp, with neighbouring words. A row's eight threads hold seven aligned pieces of the
+// message between them.
+HEADRACE_FN void unpack(u8* message, u32 i, u32 count, u64 word) {
+  const u32 column = i % row_words;
+  const u64 next = __shfl_down_sync(~0U, word, 1);
+  const u64 piece = (word & payload_mask) >> 8 * column | next << (56 - 8 * column);
+  if (i < count && column < word_payload)
+    reinterpret_cast<u64*>(message)[i - i / row_words] = piece;
+}
+#else
+// Left to itself, g++ unrolls no loop of atomic accesses, and a row then takes twice as long.
+#ifdef __NVCC__
+#define HEADRACE_UNROLL_ROW
+#else
+#define HEADRACE_UNROLL_ROW _Pragma("GCC unroll 8")
+#endif
+
+inline void send_row(u64* words, const u8* message, u64 stamp) {
+  HEADRACE_UNROLL_ROW
+  for (u64 i = 0; i < row_words; ++i) store_after_fence(words + i, pack(message, i, stamp));
+}
+
+// True if all `count` words bear the stamp. Their data is then at `to`.
+inline bool receive_row(const u64* words, u32 count, u64 stamp, u8* to) {
+  u64 differences = 0;
+  HEADRACE_UNROLL_ROW
+  for (u64 i = 0; i < count; ++i) {
+    const u64 word = load_before_fence(words + i);
+    differences |= word ^ stamp;
+    __builtin_memcpy(to + i * word_payload, &word, sizeof word);
+  }
+  return differences <= payload_mask;
+}
+#undef HEADRACE_UNROLL_ROW
+#endif
+
+// Reads `count` words once. True if all bear the stamp; the unit then
+// finds their data in `message`. With `acquire`, it also sees what was written before them.
+template <class Unit>
+HEADRACE_FN bool receive(Unit unit, const u64* words, u32 count, u64 stamp, u8* message,
+                         [[maybe_unused]] bool acquire) {
+#ifdef __CUDA_ARCH__
+  bool missing = false;
+#pragma unroll 1
+  for (u32 first = 0; first < count; first += unit.size()) {
+    const u64 word = load_word(words, first + unit.rank(), count, stamp, acquire);
+    missing |= !bears(word, stamp);
+    unpack(message, first + unit.rank(), count, word);
+  }
+  return unit.sync_all(!missing);
+#else
+  static_assert(unit.size() == 1);
+  const bool is_long = count > max_head_words;
+  if (is_long && !bears(load_relaxed<Scope::system>(words), stamp)) return false;
+  // Each line that another processor has written is a cache miss, so several are on their way.
+  constexpr u32 ahead = 12 * row_words;
+  for (u32 i = row_words; i < lesser(count, ahead); i += row_words) prefetch_to_read(words + i);
+  // The rest of a long message comes sooner than its start could be read again.
+  for (u32 first = 0, waits = is_long ? 64 : 0; first < count;) {
+    if (first + ahead < count) prefetch_to_read(words + first + ahead);
+    u8* to = message + u64{first} * word_payload;
+    if (count - first >= row_words ? receive_row(words + first, row_words, stamp, to)
+                                   : receive_row(words + first, count - first, stamp, to)) {
+      first += row_words;
+    } else if (waits-- == 0) {
+      return false;
+    }
+  }
+  return true;
+#endif
+}
+
+}  // namespace headrace::detail

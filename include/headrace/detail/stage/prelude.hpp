@@ -1,0 +1,7 @@
+// Comes before a user's header, so that a stage needs no include and no qualified name.
+#pragma once
+
+#include <headrace/detail/platform/standard_library.hpp>
+#include <headrace/stage.hpp>
+
+using namespace headrace;  // NOLINT(*-using-namespace, *-global-names-in-headers)

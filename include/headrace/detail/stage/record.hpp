@@ -1,0 +1,72 @@
+// What describes a record, on either side of the bus.
+#pragma once
+
+#include <headrace/detail/platform/arithmetic.hpp>
+
+namespace headrace {
+
+// A stretch of a record. Both ends belong to it.
+struct Range {
+  u32 first = 0;
+  u32 last = 0;
+
+  HEADRACE_FN constexpr u32 size() const { return last - first + 1; }
+};
+
+// A record's extents. One of a single dimension has one row.
+struct Shape {
+  u32 rows = 0;
+  u32 columns = 0;
+
+  HEADRACE_FN constexpr u32 size() const { return rows * columns; }
+};
+
+// What one call of a stage with `reads` is to work on.
+struct Part {
+  Shape shape;  // of the whole input
+  Range items;
+};
+
+// Bits of a result's flags.
+struct RecordFlag {
+  static constexpr u32 after_loss = 1;   // the record before this one was lost
+  static constexpr u32 truncated = 2;    // a cap on the count left values out
+  static constexpr u32 has_nan = 4;      // the stage read a NaN sample
+  static constexpr u32 late = 8;         // the result was taken after the run's deadline
+  static constexpr u32 no_flux = 16;     // a frame, or one of its windows, had no spot to measure
+  static constexpr u32 incomplete = 32;  // its source says that some of the record never arrived
+};
+
+namespace detail {
+
+// Flags that users never see. A record with one of them is a marker, and has no values.
+struct Marker {
+  static constexpr u32 given_up = 1U << 28;  // beside `absent`: by its source, after some strips
+  static constexpr u32 absent = 1U << 29;    // stands in for a record that was filtered out
+  static constexpr u32 end = 1U << 30;       // no record follows
+  static constexpr u32 failure = 1U << 31;   // beside `end`: because a stage failed
+  static constexpr u32 any = given_up | absent | end | failure;
+};
+
+struct alignas(16) Header {
+  u64 sequence;
+  i64 timestamp_ns;
+  u64 tag;
+  u64 version;  // of the parameters that every stage applies to this record
+};
+
+// Describes a record's values, or the piece that a stage made of one range.
+struct alignas(16) Frame {
+  u32 count;
+  u32 omitted;
+  u32 flags;
+  u32 pieces;  // of the whole record; from a source, the ranges that it sent along
+};
+
+struct Head {
+  Header header;
+  Frame frame;
+};
+
+}  // namespace detail
+}  // namespace headrace

@@ -1,0 +1,127 @@
+// A team of several units: GPU blocks, or CPU threads. Its calls are listed in team.hpp.
+//
+//   word          lives in      writer             readers
+//   the barrier   grid memory   each unit adds     each unit's first thread
+#pragma once
+
+#include <headrace/detail/engine/lease.hpp>
+#include <headrace/detail/team/team.hpp>
+
+namespace headrace::detail {
+
+// Unwinds a CPU thread out of a stage when the run stops.
+struct Stopped {};
+
+// Leaves the work in hand, after a stop.
+HEADRACE_FN void abandon() {
+#ifdef __CUDA_ARCH__
+  asm volatile("exit;");
+#else
+  throw Stopped{};
+#endif
+}
+
+// `Waiter` has `outwait`. Any but a `Lease` also keeps the turn at the board.
+template <class Unit, class Waiter = Lease>
+class WideTeam : public TeamBase<WideTeam<Unit, Waiter>> {
+ public:
+  // `barrier` starts at 0. `board` has room for `units` members. A team of one unit touches
+  // neither.
+  HEADRACE_FN WideTeam(Unit unit, u32 index, u32 units, u64* barrier, Board board,
+                       const Waiter& waiter)
+      : unit_(unit),
+        index_(index),
+        units_(units),
+        waiter_(waiter),
+        barrier_(barrier),
+        board_(board) {}
+
+  HEADRACE_FN u32 rank() const { return index_ * Unit::size() + unit_.rank(); }
+  HEADRACE_FN u32 size() const { return units_ * Unit::size(); }
+
+  HEADRACE_FN Indices indices(u32 count) const {
+    if constexpr (is_same<Unit, Solo>) {
+      return this->share(count);
+    } else {
+      return {rank(), count, size()};
+    }
+  }
+
+  // The end of a lease never interrupts a barrier, since all units finish the work that they began
+  // together. A stop does, and then this call does not return.
+  HEADRACE_FN void sync() const {
+    unit_.sync();
+    if (units_ == 1 || unit_.any(unit_.rank() == 0 && meet())) return;
+    if constexpr (is_same<Waiter, Lease>) waiter_.depart();
+    abandon();
+  }
+
+  template <class T, class Op>
+  HEADRACE_FN T reduce(T value, Op op) const {
+    value = unit_.reduce(value, op);
+    if (units_ == 1) return value;
+    const T* values = gather(value);
+    // A thread folds a few values sooner than its squad can share them out.
+    if (units_ > 8) return unit_.squad().fold(values, units_, op);
+    return fold(values, units_, op);
+  }
+
+  template <class T>
+  HEADRACE_FN Scanned<T> scan(T value) const {
+    const Scanned<T> in_unit = unit_.scan(value);
+    if (units_ == 1) return in_unit;
+    return join_scans(in_unit.before, gather(in_unit.total), index_, units_);
+  }
+
+  template <class T>
+  HEADRACE_FN T broadcast(T value) const {
+    return units_ == 1 ? unit_.broadcast(value) : *gather(value);
+  }
+
+  HEADRACE_FN auto squad() const { return unit_.squad(); }
+  HEADRACE_FN u32 squads() const { return units_ * Unit::squads(); }
+
+  HEADRACE_FN Indices squad_indices(u32 count) const {
+    if constexpr (is_same<Unit, Solo>) {
+      return this->share(count);
+    } else {
+      return {index_ * Unit::squads() + unit_.squad_indices(count).first, count, squads()};
+    }
+  }
+
+ protected:
+  Unit unit_;
+  u32 index_;
+  u32 units_;
+  Waiter waiter_;
+
+ private:
+  // The units' additions sum to the top bit, so it flips when the last of them arrives. Each adds
+  // with a release what the others then acquire. False if the run stops first.
+  HEADRACE_FN bool meet() const {
+    constexpr u64 top = u64{1} << 63;
+    const u64 before = add_release(barrier_, index_ == 0 ? top - (units_ - 1) : 1);
+    return waiter_.outwait(
+        [&] { return ((before ^ load_acquire<Scope::gpu>(barrier_)) & top) != 0; });
+  }
+
+  // The value of each unit's first thread.
+  template <class T>
+  HEADRACE_FN const T* gather(T value) const {
+    T* values = nullptr;
+    // A team that pointed at its own turn could not stay in registers.
+    if constexpr (is_same<Waiter, Lease>) {
+      values = board_.next<T>(units_);
+    } else {
+      values = board_.half<T>(waiter_.turn ^= 1, units_);
+    }
+    if (unit_.rank() == 0) values[index_] = value;
+    sync();
+    return values;
+  }
+
+  u64* barrier_;
+  Board board_;
+};
+
+}  // namespace headrace::detail

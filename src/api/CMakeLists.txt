@@ -1,0 +1,15 @@
+target_sources(headrace_set_up PRIVATE assemble.cpp byte_ring.cpp catalog.cpp feed.cpp
+  find_windows.cpp notifier.cpp outputs.cpp pipeline.cpp pipeline_file.cpp run.cpp)
+
+set(stages stages/peaks.cpp stages/built_in.cpp stages/convert.cpp stages/frames.cpp
+  stages/servo.cpp stages/spots.cpp)
+target_sources(headrace PRIVATE ${stages})
+if(NOT HEADRACE_SANITIZE AND NOT HEADRACE_LINT)
+  # These take long to optimise, so they are compiled side by side.
+  set_source_files_properties(${stages} TARGET_DIRECTORY headrace
+    PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
+
+if(HEADRACE_TOOLS OR HEADRACE_TOML)
+  add_subdirectory(toml)
+endif()

@@ -1,0 +1,85 @@
+#include "api/stages/built_in.hpp"
+
+#include <headrace/detail/engine/connection_stages.hpp>
+#include <headrace/stages/basic/add.hpp>
+#include <headrace/stages/basic/average.hpp>
+#include <headrace/stages/basic/histogram.hpp>
+#include <headrace/stages/basic/split.hpp>
+#include <headrace/stages/cfd.hpp>
+#include <headrace/stages/signal/baseline.hpp>
+#include <headrace/stages/signal/decimate.hpp>
+#include <headrace/stages/signal/fir.hpp>
+
+#include "backend/compiler_text.hpp"
+
+namespace headrace::detail {
+namespace {
+
+FoundCode find_decimate(const Graph::Vertex& vertex, const Element& element) {
+  const char* header = "headrace/stages/signal/decimate.hpp";
+  return code_in(deciding<DecimateSettings>(vertex).method == DecimateSettings::Method::pick
+                     ? built_in<DecimateByPick>("headrace::DecimateByPick", header)
+                     : built_in<DecimateByMean>("headrace::DecimateByMean", header),
+                 element);
+}
+
+FoundCode find_fir(const Graph::Vertex& /*vertex*/, const Element& element) {
+  return code_by_real<Fir>("headrace::Fir", "headrace/stages/signal/fir.hpp", element);
+}
+
+template <class Counted>
+FoundCode histogram_of(const std::string& type) {
+  return {code_of<Histogram<Counted>, void>(),
+          {"headrace::Histogram<" + type + ">",
+           {{"headrace/stages/basic/histogram.hpp", nullptr}},
+           "",
+           ""}};
+}
+
+FoundCode find_histogram(const Graph::Vertex& /*vertex*/, const Element& element) {
+  if (element == headrace::element_of<Peak>()) return histogram_of<Peak>("headrace::Peak");
+  if (element == headrace::element_of<Crossing>())
+    return histogram_of<Crossing>("headrace::Crossing");
+  const std::optional<Dtype> dtype = dtype_of(element);
+  if (!dtype) return {};
+  return with_type(*dtype, [&]<class T>(T /*number*/) -> FoundCode {
+    if constexpr (sizeof(T) < 8 || is_float<T>) return histogram_of<T>(type_name(dtype));
+    return {};
+  });
+}
+
+}  // namespace
+
+NodeType picked_type(const std::string& name,
+                     FoundCode (*find)(const Graph::Vertex&, const Element&),
+                     const Element& usual) {
+  return {info_of(name, *find({}, usual).code), {}, find, {}};
+}
+
+FoundCode find_copy(const Element& element) {
+  return code_in(
+      built_in<Copy>("headrace::detail::Copy", "headrace/detail/engine/connection_stages.hpp"),
+      element);
+}
+
+std::vector<NodeType> built_in_stages() {
+  std::vector<NodeType> all{
+      stage_type("add", built_in<Add>("headrace::Add", "headrace/stages/basic/add.hpp")),
+      stage_type("average",
+                 built_in<Average>("headrace::Average", "headrace/stages/basic/average.hpp")),
+      stage_type("baseline", built_in<SubtractBaseline>("headrace::SubtractBaseline",
+                                                        "headrace/stages/signal/baseline.hpp")),
+      stage_type("cfd", built_in<Cfd>("headrace::Cfd", "headrace/stages/cfd.hpp")),
+      convert_type(),
+      picked_type("decimate", find_decimate, element_of(Dtype::int16)),
+      picked_type("fir", find_fir, element_of(Dtype::int16)),
+      picked_type("histogram", find_histogram, headrace::element_of<Peak>()),
+      peaks_type(),
+      stage_type("split", built_in<Split>("headrace::Split", "headrace/stages/basic/split.hpp"))};
+  for (const auto& family : {frame_types(), servo_types(), spot_types()}) {
+    all.insert(all.end(), family.begin(), family.end());
+  }
+  return all;
+}
+
+}  // namespace headrace::detail

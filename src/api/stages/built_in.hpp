@@ -1,0 +1,49 @@
+// Compiles the built-in stages for the CPU. A slow one has a file to itself.
+#pragma once
+
+#include <string>
+
+#include "api/catalog.hpp"
+#include "base/settings.hpp"
+
+namespace headrace::detail {
+
+// `type` is the struct's qualified name, and `header` its file as it is included.
+template <class Stage, class Samples = UsualSamples>
+CompiledStage built_in(const char* type, const char* header) {
+  static const CompiledStage::Header own{header, nullptr};
+  return compile_in<Stage>(type, &own, 1, Samples{});
+}
+
+// For a template over the narrower floating-point type that holds the samples.
+template <template <class> class Stage>
+FoundCode code_by_real(const std::string& type, const char* header, const Element& element) {
+  FoundCode found =
+      code_in(built_in<Stage<float>, Types<i8, u8, i16, u16, float>>("<float>", header), element);
+  if (found.code == nullptr) {
+    found = code_in(built_in<Stage<double>, Types<i32, u32, double>>("<double>", header), element);
+  }
+  found.source.type.insert(0, type);
+  return found;
+}
+
+// The settings that decide which stage a node is. Binding that stage checks the others.
+template <class Deciding>
+Deciding deciding(const Graph::Vertex& vertex) {
+  Deciding settings;
+  Binder binder(vertex);
+  settings.parameters(binder);
+  return settings;
+}
+
+// A type of node that `find` picks a stage for. Help shows the one for `usual` elements.
+NodeType picked_type(const std::string& name,
+                     FoundCode (*find)(const Graph::Vertex&, const Element&), const Element& usual);
+
+NodeType convert_type();
+NodeType peaks_type();
+std::vector<NodeType> frame_types();
+std::vector<NodeType> servo_types();
+std::vector<NodeType> spot_types();
+
+}  // namespace headrace::detail

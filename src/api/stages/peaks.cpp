@@ -1,0 +1,11 @@
+#include <headrace/stages/peaks/peaks.hpp>
+
+#include "api/stages/built_in.hpp"
+
+namespace headrace::detail {
+
+NodeType peaks_type() {
+  return stage_type("peaks", built_in<Peaks>("headrace::Peaks", "headrace/stages/peaks/peaks.hpp"));
+}
+
+}  // namespace headrace::detail

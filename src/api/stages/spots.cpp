@@ -1,0 +1,39 @@
+#include <headrace/stages/frames/centroid.hpp>
+#include <headrace/stages/frames/slopes.hpp>
+
+#include "api/stages/built_in.hpp"
+
+namespace headrace::detail {
+namespace {
+
+constexpr const char* centroid_header = "headrace/stages/frames/centroid.hpp";
+
+CompiledStage window_centroids() {
+  return built_in<WindowCentroids>("headrace::WindowCentroids", centroid_header);
+}
+
+FoundCode find_centroid(const Graph::Vertex& vertex, const Element& element) {
+  return code_in(vertex.settings.contains("windows")
+                     ? window_centroids()
+                     : built_in<BandMoments>("headrace::BandMoments", centroid_header),
+                 element);
+}
+
+std::optional<Sequel> sum_bands(const Graph::Vertex& vertex, Shape frame) {
+  if (vertex.settings.contains("windows")) return std::nullopt;
+  return Sequel{"total",
+                code_in(built_in<FrameCentroid>("headrace::FrameCentroid", centroid_header), {}),
+                {{"rows", frame.rows}, {"columns", frame.columns}}};
+}
+
+}  // namespace
+
+std::vector<NodeType> spot_types() {
+  NodeType centroid = stage_type("centroid", window_centroids());
+  centroid.find_code = find_centroid;
+  centroid.find_sequel = sum_bands;
+  return {centroid, stage_type("slopes", built_in<Slopes>("headrace::Slopes",
+                                                          "headrace/stages/frames/slopes.hpp"))};
+}
+
+}  // namespace headrace::detail

@@ -1,0 +1,254 @@
+#include "backend/cpu/stage_compiler.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <csignal>
+#include <cstdlib>
+#include <fstream>
+#include <map>
+#include <system_error>
+
+#include "backend/compiler_text.hpp"
+#include "backend/embedded_headers.hpp"
+#include "backend/kernel_cache.hpp"
+#include "backend/source_files.hpp"
+#include "base/fork_lock.hpp"
+#include "base/settings.hpp"
+
+namespace headrace::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr u64 max_header_bytes = u64{16} << 20;
+
+// $CXX, which may have flags, and those that every stage gets.
+std::vector<std::string> compiler_command() {
+  const char* named = secure_getenv("CXX");
+  std::vector<std::string> words;
+  for (const std::string_view word : split(named != nullptr ? named : "", " \t")) {
+    if (!word.empty()) words.emplace_back(word);
+  }
+  if (words.empty()) words.emplace_back("c++");
+  words.insert(words.end(),
+               {"-std=c++20", "-w", "-O3", "-ffp-contract=off", "-fPIC", "-fvisibility=hidden"});
+  return words;
+}
+
+// Of a rule for make, in which a backslash continues a line or protects a blank or a '#'.
+std::vector<std::string> prerequisites_in(std::string_view rule) {
+  std::vector<std::string> files(1);
+  for (u64 at = rule.find(':') + 1; at < rule.size(); ++at) {
+    const std::string_view pair = rule.substr(at, 2);
+    if (pair == "\\ " || pair == "\\\t" || pair == "\\#" || pair == "$$") {
+      files.back() += rule[++at];
+    } else if (pair == "\\\n" || rule[at] == ' ' || rule[at] == '\n') {
+      files.emplace_back();
+    } else {
+      files.back() += rule[at];
+    }
+  }
+  std::erase(files, "");
+  return files;
+}
+
+// A private folder with Headrace's headers, so that an installed library needs none on disk.
+class Workshop {
+ public:
+  Workshop() {
+    std::string name = fs::temp_directory_path() / "headrace-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) fail();
+    folder_ = name;
+  }
+  Workshop(const Workshop&) = delete;
+  Workshop& operator=(const Workshop&) = delete;
+  ~Workshop() {
+    std::error_code ignored;
+    fs::remove_all(folder_, ignored);
+  }
+
+  void write(const std::string& name, std::string_view text) const {
+    fs::create_directories((folder_ / name).parent_path());
+    if (!(std::ofstream(folder_ / name) << text << std::flush)) fail();
+  }
+
+  // Compiles plan.cpp after the user's header, and returns the output. No shell is involved.
+  std::string compile(const std::string& header, const std::vector<std::string>& options) const {
+    const fs::path output = folder_ / "output";
+    std::vector<std::string> words = compiler_command();
+    words.insert(words.end(),
+                 {"-I", folder_, "-include", folder_ / "headrace/detail/engine/cpu_stage_code.hpp",
+                  "-include", folder_ / "headrace/detail/stage/prelude.hpp", "-include", header,
+                  folder_ / "plan.cpp", "-o", output});
+    words.insert(words.end(), options.begin(), options.end());
+    // A program that ignores SIGCHLD, or reaps every child, leaves no exit status to be had. A
+    // compiler that fails leaves no output, though.
+    fs::remove(output);
+    if (!run(words) || !fs::exists(output)) {
+      throw InputError(compile_error("the CPU", contents_of(folder_ / "log")));
+    }
+    return contents_of(output);
+  }
+
+  // Notes the source's files, and returns all that its object depends on. With its macros, the
+  // preprocessed text tells the compiler's version and the processor that it compiles for.
+  std::string key_of(StageSource& source) const {
+    const std::string text =
+        compile(source.path, {"-E", "-P", "-dD", "-MMD", "-MT", "x", "-MF", folder_ / "rule"});
+    std::vector<std::string> paths = prerequisites_in(contents_of(folder_ / "rule"));
+    // The workshop's own are about to be removed.
+    std::erase_if(paths,
+                  [&](const std::string& path) { return path.starts_with(folder_.native()); });
+    paths.insert(paths.begin(), source.path);
+    SourceFiles files = read_sources(paths);
+    source.files = std::move(files.paths);
+    source.contents = std::move(files.contents);
+    return joined(compiler_command(), " ") + "\n" + digest(text) + source.contents;
+  }
+
+ private:
+  [[noreturn]] static void fail() {
+    throw Error("cannot write a temporary file: " + last_error() +
+                "; set TMPDIR to a folder with room");
+  }
+
+  // False if the compiler is known to have failed.
+  bool run(std::vector<std::string>& words) const {
+    std::vector<char*> arguments(words.size() + 1);
+    std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
+    // Messages are read here, so they must not be translated.
+    std::string plain = "LC_ALL=C";
+    std::vector<char*> environment{plain.data()};
+    for (char** entry = environ; *entry != nullptr; ++entry) environment.push_back(*entry);
+    environment.push_back(nullptr);
+
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, (folder_ / "log").c_str(),
+                                     O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
+    // The compiler waits for children of its own.
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+    pid_t child = 0;
+    const int error = posix_spawnp(&child, arguments[0], &files, &attributes, arguments.data(),
+                                   environment.data());
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    if (error != 0) {
+      throw Error("cannot run the C++ compiler " + in_quotes(words[0]) + ": " +
+                  std::generic_category().message(error) + "; install g++, or name another in CXX");
+    }
+    int status = 0;
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+    }
+    return status == 0;
+  }
+
+  fs::path folder_;
+};
+
+// From memory, since the cache and the temporary folder may both forbid running code. For the
+// holder of a `ForkLock`.
+const StageCode* load(const std::string& object) {
+  const int file = memfd_create("headrace-stage", MFD_CLOEXEC);
+  if (file < 0 || write(file, object.data(), object.size()) != i64(object.size())) {
+    throw Error("cannot load a stage: " + last_error());
+  }
+  // The loader knows an object by its path, so the descriptor stays open. A program may still close
+  // an earlier one, as a daemon does, and this one's number then needs another spelling.
+  std::string path = "/proc/self/fd/" + std::to_string(file);
+  while (dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD) != nullptr) path.insert(0, "/");
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = library != nullptr ? dlsym(library, "headrace_stage") : nullptr;
+  if (entry == nullptr) {
+    const std::string reason = dlerror();  // NOLINT(concurrency-mt-unsafe): its text is per thread.
+    close(file);
+    throw InputError("cannot load a stage: " + reason + "; define all that it calls in its header");
+  }
+  return reinterpret_cast<const StageCode* (*)()>(entry)();
+}
+
+// Each key's object is loaded once. Without an object, null unless that has happened.
+const StageCode* loaded_code(const std::string& key, const std::optional<std::string>& object) {
+  const ForkLock lock;
+  static std::map<std::string, const StageCode*> loaded;
+  const StageCode*& code = loaded[key];
+  if (code == nullptr && object) code = load(*object);
+  return code;
+}
+
+const StageCode* build(const Workshop& workshop, StageSource& source) {
+  const std::string key = workshop.key_of(source);
+  const KernelCache cache;
+  if (const StageCode* code = loaded_code(key, cache.load(key))) return code;
+  const std::string object = workshop.compile(source.path, {"-shared"});
+  read_again(source.files, source.contents);
+  // Only what loads is kept.
+  const StageCode* code = loaded_code(key, object);
+  cache.store(key, object);
+  return code;
+}
+
+// The name goes into source text, so it can be nothing but a name, with any template arguments.
+void check_name(const std::string& node, const std::string& type) {
+  i32 open = 0;
+  const auto fits = [&](unsigned char c) {
+    open += i32{c == '<'} - i32{c == '>'};
+    return open >= 0 && (std::isalnum(c) != 0 || c == '_' || c == ':' || c == '<' || c == '>' ||
+                         (open > 0 && (c == ',' || c == ' ')));
+  };
+  if (type.empty() || !std::ranges::all_of(type, fits) || open != 0) {
+    refuse(node, "`type` " + in_quotes(type) + " is not a C++ name; give the struct's");
+  }
+}
+
+std::string locate(const std::string& node, const std::string& path) {
+  std::error_code error;
+  const fs::path whole = fs::canonical(path, error);
+  const u64 bytes = error ? 0 : fs::file_size(whole, error);
+  if (error || !std::ifstream(whole)) {
+    refuse(node, "`header` " + in_quotes(path) + " cannot be read" +
+                     (error ? ": " + error.message() : "") + "; check the path");
+  }
+  if (bytes > max_header_bytes) {
+    refuse(node, "`header` " + in_quotes(path) + " is past the limit of 16 MiB");
+  }
+  return whole;
+}
+
+}  // namespace
+
+FoundCode build_stage(const std::string& node, const std::string& type, const std::string& path,
+                      Dtype sample) {
+  check_name(node, type);
+  FoundCode found{nullptr, {type, {}, locate(node, path), ""}};
+  const Workshop workshop;
+  for (const EmbeddedHeader& header : embedded_headers()) workshop.write(header.name, header.text);
+  workshop.write("plan.cpp",
+                 "extern \"C\" [[gnu::visibility(\"default\")]] const void* headrace_stage() {\n"
+                 "  return headrace::detail::code_of<::" +
+                     type + ", " + type_name(sample) + ">();\n}\n");
+
+  try {
+    found.code = build(workshop, found.source);
+  } catch (const InputError& error) {
+    refuse(node, error.what());
+  }
+  return found;
+}
+
+}  // namespace headrace::detail

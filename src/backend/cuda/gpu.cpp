@@ -1,0 +1,199 @@
+#include "backend/cuda/gpu.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <cstring>
+
+#include "backend/cuda/executor.hpp"
+#include "base/text.hpp"
+
+namespace headrace::detail {
+namespace {
+
+constexpr int oldest_architecture = 75;
+constexpr Duration term_under_watchdog = std::chrono::milliseconds(250);
+
+std::string allocating(u64 bytes, const char* kind) {
+  return "allocate " + bytes_text(bytes) + " of " + kind + " memory";
+}
+
+}  // namespace
+
+Card& Card::get(u32 ordinal) {
+  static std::mutex mutex;
+  // Never destroyed: a run may still be ending while the process exits.
+  static auto* cards = new std::map<u32, std::unique_ptr<Card>>;
+  const std::scoped_lock lock(mutex);
+  std::unique_ptr<Card>& card = (*cards)[ordinal];
+  if (!card) card.reset(new Card(ordinal));
+  if (card->context_id() == 0) card->open_context();
+  return *card;
+}
+
+Card::Card(u32 ordinal) : ordinal_(ordinal) {
+  const Driver& calls = driver();
+  int count = 0;
+  check(calls.cuDeviceGetCount(&count), "count the GPUs");
+  if (ordinal >= u32(count)) {
+    throw InputError("there is no GPU " + std::to_string(ordinal) + "; set `device` below " +
+                     std::to_string(count));
+  }
+  check(calls.cuDeviceGet(&device_, int(ordinal)), "open the GPU");
+  std::array<char, 256> name{};
+  check(calls.cuDeviceGetName(name.data(), name.size(), device_), "query the GPU");
+  name_ = name.data();
+  architecture_ = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                  attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  multiprocessors_ = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  shared_bytes_ = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  has_watchdog_ = attribute(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT) != 0 ||
+                  secure_getenv("HEADRACE_DISPLAY_WATCHDOG") != nullptr;
+  if (architecture_ < oldest_architecture) {
+    throw CudaAbsent(name_ + " is older than compute capability 7.5");
+  }
+  if (attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) == 0 ||
+      attribute(CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING) == 0) {
+    throw CudaAbsent(name_ + " lacks cooperative launches or unified addressing");
+  }
+}
+
+void Card::open_context() {
+  CUcontext context = nullptr;
+  const CUresult result = driver().cuDevicePrimaryCtxRetain(&context, device_);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) throw CardTaken("the memory of " + name_ + " is full");
+  if (result == CUDA_ERROR_DEVICE_UNAVAILABLE) {
+    throw CardTaken("another process holds " + name_ + ", or its compute mode allows none");
+  }
+  check(result, "open the GPU's context");
+  context_ = context;
+}
+
+u64 Card::context_id() const {
+  unsigned long long id = 0;
+  return context_ != nullptr && driver().cuCtxGetId(context_, &id) == CUDA_SUCCESS ? id + 1 : 0;
+}
+
+bool Card::is_under_mps() const {
+  constexpr int mps_enabled = 133;  // which older headers lack
+  int value = 0;
+  driver().cuDeviceGetAttribute(&value, CUdevice_attribute(mps_enabled), device_);
+  return value != 0;
+}
+
+int Card::attribute(CUdevice_attribute which) const {
+  int value = 0;
+  check(driver().cuDeviceGetAttribute(&value, which, device_), "query the GPU");
+  return value;
+}
+
+u32 Card::free_multiprocessors() const {
+  const std::scoped_lock lock(mutex_);
+  return multiprocessors_ - taken_;
+}
+
+bool Card::reach_into(const Card& peer) {
+  if (&peer == this) return true;
+  int allowed = 0;
+  check(driver().cuDeviceCanAccessPeer(&allowed, device_, peer.device_), "query the GPU");
+  if (allowed == 0) return false;
+  const Turn turn(*this);
+  const CUresult result = driver().cuCtxEnablePeerAccess(peer.context_, 0);
+  return result == CUDA_SUCCESS || result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
+}
+
+void Card::write_orders() const {
+  u64 longest_ns = has_watchdog_ ? term_under_watchdog.count() : never;
+  if (hastes_ > 0) longest_ns = short_term.count();
+  for (const auto& [orders, tenant] : tenants_) {
+    // The order carries no other data with it.
+    store_relaxed<Scope::system>(&orders->term_ns.value, std::min(tenant.term_ns, longest_ns));
+  }
+}
+
+// A failure here shows in the first call that needs the context.
+Card::Context::Context(const Card& card) { calls_.cuCtxPushCurrent(card.context_); }
+
+Card::Context::~Context() {
+  CUcontext popped = nullptr;
+  calls_.cuCtxPopCurrent(&popped);
+}
+
+Card::Haste::Haste(Card& card) : card_(card) {
+  const std::scoped_lock lock(card_.mutex_);
+  ++card_.hastes_;
+  card_.write_orders();
+}
+
+Card::Haste::~Haste() {
+  const std::scoped_lock lock(card_.mutex_);
+  --card_.hastes_;
+  card_.write_orders();
+}
+
+Card::Tenancy::Tenancy(Card& card, u32 blocks, Orders& orders, Duration term)
+    : card_(card), orders_(orders) {
+  const std::scoped_lock lock(card_.mutex_);
+  if (card_.taken_ + blocks > card_.multiprocessors_) {
+    throw Error("the run needs " + std::to_string(blocks) +
+                " multiprocessors, but other runs hold " + std::to_string(card_.taken_) +
+                " of the " + std::to_string(card_.multiprocessors_) +
+                "; stop one, or give them a smaller `budget`");
+  }
+  card_.taken_ += blocks;
+  card_.tenants_[&orders] = {blocks, term == forever ? never : u64(term.count())};
+  card_.write_orders();
+}
+
+Card::Tenancy::~Tenancy() {
+  const std::scoped_lock lock(card_.mutex_);
+  card_.taken_ -= card_.tenants_[&orders_].blocks;
+  card_.tenants_.erase(&orders_);
+}
+
+void Card::Tenancy::order(u64 ending) {
+  const std::scoped_lock lock(card_.mutex_);
+  u64& term_ns = card_.tenants_[&orders_].term_ns;
+  if (term_ns != Orders::trap) term_ns = ending;
+  card_.write_orders();
+}
+
+Memory Card::allocate_host(u64 bytes) {
+  const Turn turn(*this);
+  void* memory = nullptr;
+  check(
+      driver().cuMemHostAlloc(&memory, bytes, CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_PORTABLE),
+      (allocating(bytes, "pinned") + " (shorter records or a shallower ring need less)").c_str());
+  std::memset(memory, 0, bytes);
+  return own(static_cast<u8*>(memory), [](u8* first) { driver().cuMemFreeHost(first); });
+}
+
+// The driver hands memory out in pages of 2 MiB, and keeps some for its page tables.
+std::string Card::shortage(u64 bytes) const {
+  constexpr u64 margin = u64{4} << 20;
+  const Context context(*this);
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(driver().cuMemGetInfo(&free, &total), "query the GPU's memory");
+  if (bytes + margin <= free) return "";
+  return "the memory of " + name_ + " is full (" + bytes_text(free) + " free, " +
+         bytes_text(bytes + margin) + " needed)";
+}
+
+// An allocation that fails does so only after seconds, if a grid is running.
+Memory Card::allocate_device(u64 bytes) {
+  const Turn turn(*this);
+  if (const std::string why = shortage(bytes); !why.empty()) throw Error(why);
+  CUdeviceptr memory = 0;
+  check(driver().cuMemAlloc(&memory, bytes), allocating(bytes, "GPU").c_str());
+  return own(bit_cast<u8*>(memory), [memory](u8* /*first*/) { driver().cuMemFree(memory); });
+}
+
+std::shared_ptr<CUstream_st> Card::new_stream() {
+  const Turn turn(*this);
+  CUstream stream = nullptr;
+  check(driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream");
+  return own(stream, driver().cuStreamDestroy);
+}
+
+}  // namespace headrace::detail

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "backend/cuda/gpu.hpp"
+#include "backend/gpu_facts.hpp"
+
+namespace headrace::detail {
+
+GpuFacts survey_card(const Card& card);
+
+}  // namespace headrace::detail

@@ -1,0 +1,168 @@
+#include "backend/cuda/memory_registration.hpp"
+
+#include <unistd.h>
+
+#include <array>
+
+namespace headrace::detail {
+namespace {
+
+// The allocation or registration that an address lies in. All zeros for pageable memory.
+struct Allocation {
+  unsigned type = 0;
+  unsigned managed = 0;
+  int ordinal = 0;
+  CUdeviceptr on_gpu = 0;  // the address itself, as kernels see it
+  CUdeviceptr start = 0;
+  std::size_t bytes = 0;
+
+  explicit Allocation(const u8* address) {
+    std::array names{CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                     CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,   CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+                     CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    std::array<void*, names.size()> values{&type, &managed, &ordinal, &on_gpu, &start, &bytes};
+    check(driver().cuPointerGetAttributes(names.size(), names.data(), values.data(),
+                                          bit_cast<CUdeviceptr>(address)),
+          "look the memory up");
+  }
+
+  bool holds(u64 count) const { return on_gpu - start + count <= bytes; }
+};
+
+class HostReach final : public Reach {
+ public:
+  explicit HostReach(Card& card) : card_(card) {}
+
+  Memory allocate(u64 bytes) const override {
+    return card_.allocate_host(round_up<u64>(bytes, getpagesize()));
+  }
+
+  // Runs that register the same memory share its pin. What the user has pinned stays theirs.
+  std::shared_ptr<void> admit(u8* memory, u64 bytes) const override {
+    const std::scoped_lock lock(mutex);
+    const Card::Turn turn(card_);
+    const auto address = bit_cast<CUdeviceptr>(memory);
+    const Allocation known(memory);
+    if (known.type == CU_MEMORYTYPE_DEVICE || known.managed != 0) {
+      throw InputError("this is not the host's memory; set `buffers` to gpu");
+    }
+    if (known.type != 0 && !known.holds(bytes)) {
+      throw InputError("only a part of this memory is pinned; register all of it at once");
+    }
+    std::shared_ptr<void> pin;
+    if (known.type == 0) {
+      check(driver().cuMemHostRegister(memory, bytes,
+                                       CU_MEMHOSTREGISTER_DEVICEMAP | CU_MEMHOSTREGISTER_PORTABLE),
+            "pin the memory, which must be ordinary, writable and not yet registered");
+      (*pins)[address] = pin = std::shared_ptr<void>(memory, [&card = card_](void* pinned) {
+        const std::scoped_lock unpinning(mutex);
+        const Card::Turn turn(card);
+        driver().cuMemHostUnregister(pinned);
+        pins->erase(bit_cast<CUdeviceptr>(pinned));
+      });
+    } else if (const auto found = pins->find(known.start); found != pins->end()) {
+      pin = found->second.lock();
+      if (!pin) throw Error("another run is still letting this memory go; register it again later");
+    }
+    if (Allocation(memory).on_gpu != address) {
+      throw OutOfReach(card_.name() + " cannot reach this memory at its own address");
+    }
+    return pin;
+  }
+
+  void retire(const std::shared_ptr<void>& admitted) const override {
+    const std::scoped_lock lock(mutex);
+    const auto found = pins->find(bit_cast<CUdeviceptr>(admitted.get()));
+    if (found != pins->end()) found->second.reset();
+  }
+
+ private:
+  static inline std::recursive_mutex mutex;
+  // Never destroyed: a run may still be ending while the process exits.
+  static inline auto* const pins = new std::map<CUdeviceptr, std::weak_ptr<void>>;
+
+  Card& card_;
+};
+
+class DeviceReach final : public Reach {
+ public:
+  explicit DeviceReach(Card& card)
+      : card_(card),
+        is_ordered_(card.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) >=
+                    CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER),
+        can_flush_((card.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS) &
+                    CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST) != 0) {}
+
+  // Whole pages of its own, which a board's driver can map.
+  Memory allocate(u64 bytes) const override {
+    return card_.allocate_device(round_up(bytes, u64{2} << 20));
+  }
+
+  std::shared_ptr<void> admit(u8* memory, u64 bytes) const override {
+    if (!sees_peer_writes()) {
+      throw InputError(card_.name() +
+                       " can neither order nor flush a board's writes, so stages could read stale "
+                       "samples; set `buffers` to host");
+    }
+    const Card::Turn turn(card_);
+    const Allocation known(memory);
+    if (known.type != CU_MEMORYTYPE_DEVICE || known.managed != 0 ||
+        u32(known.ordinal) != card_.ordinal() || !known.holds(bytes)) {
+      throw InputError("this memory is not within one allocation on GPU " +
+                       std::to_string(card_.ordinal()) + "; check it, or set `buffers` to host");
+    }
+    // A copy must be over before a board writes the same place. Memory that is mapped by hand has
+    // no such attribute, and needs none.
+    const unsigned synchronous = 1;
+    driver().cuPointerSetAttribute(&synchronous, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, known.on_gpu);
+    return {};
+  }
+
+  int export_dma_buf(u8* memory, u64 bytes) const override {
+    if (card_.attribute(CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED) == 0) {
+      throw Error("the driver of " + card_.name() +
+                  " offers no dma-buf; give the board the address");
+    }
+    const auto address = bit_cast<CUdeviceptr>(memory);
+    if (address % getpagesize() != 0) {
+      throw InputError("a dma-buf must start at a page; use `allocate`");
+    }
+    const Card::Turn turn(card_);
+    int descriptor = -1;
+    check(driver().cuMemGetHandleForAddressRange(&descriptor, address,
+                                                 round_up<u64>(bytes, getpagesize()),
+                                                 CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0),
+          "export the memory as a dma-buf");
+    return descriptor;
+  }
+
+  std::shared_ptr<void> enter() const override { return std::make_shared<Card::Context>(card_); }
+
+  // No board can write to a card without GPUDirect RDMA, and CUDA orders its own writes.
+  bool sees_peer_writes() const override {
+    return is_ordered_ || can_flush_ ||
+           card_.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED) == 0;
+  }
+
+  void flush() const override {
+    if (is_ordered_ || !can_flush_) return;
+    const Card::Context context(card_);
+    check(driver().cuFlushGPUDirectRDMAWrites(CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX,
+                                              CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER),
+          "flush a board's writes");
+  }
+
+ private:
+  Card& card_;
+  bool is_ordered_;
+  bool can_flush_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Reach> reach_of(Card& card, bool own_memory) {
+  if (own_memory) return std::make_shared<DeviceReach>(card);
+  return std::make_shared<HostReach>(card);
+}
+
+}  // namespace headrace::detail

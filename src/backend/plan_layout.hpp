@@ -1,0 +1,87 @@
+// A plan with its memory.
+#pragma once
+
+#include <bit>
+#include <functional>
+#include <headrace/detail/engine/lease.hpp>
+#include <headrace/detail/engine/stage_call.hpp>
+#include <mutex>
+#include <vector>
+
+#include "plan/plan.hpp"
+
+namespace headrace::detail {
+
+// Where all of a plan lies. Without memory to carve, its addresses mean nothing, but its sizes do.
+struct Floorplan {
+  // The teams of one processor: the CPU, or a GPU.
+  struct Side {
+    Control* control;
+    JournalView journal;
+  };
+
+  // `shared` is for what both the host and teams touch, and `own` for the rest, by side.
+  Floorplan(const Plan& plan, Carver& shared, std::vector<Carver>& own);
+
+  std::vector<Side> sides;  // by grid
+  std::vector<RingLayout> rings;
+  std::vector<Wiring> wirings;              // by role; a source or a sink has only its tally
+  std::vector<std::vector<RingView>> ends;  // by role: its inlets, then its outlets
+  std::vector<Seat> seats;                  // by node
+};
+
+struct Footprint {
+  u64 shared_bytes;
+  std::vector<u64> own_bytes;  // by grid
+  std::vector<u64> ring_bytes;
+  std::vector<u64> array_bytes;  // by grid: of the parameters that a run starts with
+};
+
+// The room that an array gets, which a later one of a like size can reuse.
+inline u64 array_capacity(u64 bytes) { return std::bit_ceil(greater<u64>(bytes, 4096)); }
+
+Footprint footprint_of(const Plan& plan);
+
+// Gives zeroed memory that both the host and every team can reach, at the same address.
+using Allocator = std::function<Memory(u64 bytes)>;
+
+// A back end keeps this alive for as long as any team may touch it. Teams can start once a
+// `Ledger` has written the parameters.
+class Rig {
+ public:
+  // `spaces` has one for each grid, after the CPU's.
+  Rig(Plan planned, const Allocator& allocate, std::vector<std::shared_ptr<const Space>> spaces);
+
+  const Space& space(const RolePlan& role) const { return *spaces_.at(role.grid); }
+  // As the CPU sees a role.
+  WiredForm form_of(u32 role) const {
+    const RingView* ends = floor.ends[role].data();
+    return {floor.wirings[role], ends, ends + plan.roles[role].inlets.size()};
+  }
+  // Not zeroed. Lasts as long as the rig. For one thread at a time.
+  u8* allocate(const RolePlan& role, u64 bytes);
+  // The same for what is already there. For any thread.
+  void keep(std::shared_ptr<void> thing);
+
+  // The position of the first record that a role has not sent whole, and whether it has ended.
+  u64 produced(u32 role) const;
+  bool ended(u32 role) const;
+  // The number of the last lease that all of a role's teams have left.
+  u64 last_lease_left(u32 role) const;
+
+  const Plan plan;
+
+ private:
+  Floorplan lay_out(const Allocator& allocate);
+  void prepare(u32 index) const;
+
+  std::vector<std::shared_ptr<const Space>> spaces_;
+  std::vector<Memory> memory_;
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<void>> kept_;
+
+ public:
+  const Floorplan floor;
+};
+
+}  // namespace headrace::detail

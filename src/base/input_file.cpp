@@ -1,0 +1,188 @@
+#include "base/input_file.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <tuple>
+#include <utility>
+
+#include "base/settings.hpp"
+
+namespace headrace::detail {
+namespace {
+
+constexpr u64 buffer_bytes = u64{64} * 1024;
+
+// Waits briefly, so that the caller can look at its flag in between.
+bool is_ready(const Descriptor& file, short events) {
+  pollfd request{file.number(), events, 0};
+  return poll(&request, 1, 10) > 0;
+}
+
+std::optional<struct stat> regular_status(int file) {
+  struct stat status{};
+  if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return status;
+}
+
+int open_path(const std::string& path, int standard, int flags) {
+  if (path == "-") return fcntl(standard, F_DUPFD_CLOEXEC, 0);
+  return open(path.c_str(), flags | O_CLOEXEC, 0666);
+}
+
+}  // namespace
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+void InputFile::Unmap::operator()(u8* first) const { munmap(first, bytes); }
+
+// A named pipe opens without a writer, so that all waiting is in `read_once`.
+InputFile::InputFile(std::string node, const std::string& path)
+    : node_(std::move(node)),
+      name_(path == "-" ? "standard input" : in_quotes(path)),
+      file_(open_path(path, STDIN_FILENO, O_RDONLY | O_NONBLOCK)) {
+  if (file_.number() < 0) refuse("cannot be opened: " + last_error() + "; check the path");
+  struct stat status{};
+  if (fstat(file_.number(), &status) == 0 && S_ISDIR(status.st_mode)) {
+    refuse("is a directory; give one file");
+  }
+  if (S_ISREG(status.st_mode)) opened_bytes_ = status.st_size;
+  buffer_.resize(buffer_bytes);
+}
+
+void InputFile::refuse(const std::string& problem) const {
+  detail::refuse(node_, name_ + " " + problem);
+}
+
+std::optional<u64> InputFile::remaining() const {
+  if (decoded_) return end_ - begin_;
+  const std::optional<struct stat> status = regular_status(file_.number());
+  if (!status) return std::nullopt;
+  return std::max<i64>(status->st_size - lseek(file_.number(), 0, SEEK_CUR), 0) + end_ - begin_;
+}
+
+u64 InputFile::position() const {
+  return decoded_ ? begin_ : lseek(file_.number(), 0, SEEK_CUR) - (end_ - begin_);
+}
+
+void InputFile::seek(u64 position) {
+  begin_ = decoded_ ? position : end_;
+  if (decoded_ || lseek(file_.number(), off_t(position), SEEK_SET) >= 0) return;
+  refuse("cannot be read again: " + last_error());
+}
+
+void InputFile::check_not_shrunk() const {
+  const std::optional<struct stat> status = regular_status(file_.number());
+  if (!status || u64(status->st_size) >= opened_bytes_) return;
+  refuse("was cut off from " + number_text(opened_bytes_) + " to " + number_text(status->st_size) +
+         " bytes while it was being read; leave it as it is until the run ends");
+}
+
+u64 InputFile::read_at(u64 position, u8* to, u64 bytes) const {
+  u64 done = 0;
+  while (done < bytes) {
+    const ssize_t got = pread(file_.number(), to + done, bytes - done, off_t(position + done));
+    if (got < 0 && errno != EINTR) refuse("cannot be read: " + last_error());
+    if (got == 0) break;
+    done += std::max<ssize_t>(got, 0);
+  }
+  if (done < bytes) check_not_shrunk();
+  return done;
+}
+
+u64 InputFile::read_once(u8* to, u64 bytes) {
+  const Clock::time_point since = while_silent_ ? Clock::now() : Clock::time_point{};
+  while (!interrupted() && !decoded_) {
+    if (!is_ready(file_, POLLIN)) {
+      if (while_silent_) while_silent_(since);
+      continue;
+    }
+    const ssize_t got = ::read(file_.number(), to, bytes);
+    if (got == 0) check_not_shrunk();
+    if (got >= 0) return got;
+    if (errno != EINTR && errno != EAGAIN) refuse("cannot be read: " + last_error());
+  }
+  return 0;
+}
+
+bool InputFile::refill() {
+  if (decoded_) return false;
+  std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
+  end_ -= std::exchange(begin_, 0);
+  const u64 got = read_once(buffer_.data() + end_, buffer_.size() - end_);
+  end_ += got;
+  return got > 0;
+}
+
+std::string_view InputFile::peek(u64 bytes) {
+  while (end_ - begin_ < bytes && refill()) {
+  }
+  return {reinterpret_cast<const char*>(buffer_.data() + begin_), std::min(bytes, end_ - begin_)};
+}
+
+bool InputFile::starts_with(std::string_view magic) {
+  for (u64 length = 1; length <= magic.size(); ++length) {
+    if (peek(length) != magic.substr(0, length)) return false;
+  }
+  return true;
+}
+
+u64 InputFile::read(u8* to, u64 bytes) {
+  u64 done = 0;
+  while (done < bytes) {
+    u64 got = 0;
+    if (begin_ == end_ && bytes - done >= buffer_bytes) {
+      got = read_once(to + done, bytes - done);
+    } else if (begin_ < end_ || refill()) {
+      got = std::min(bytes - done, end_ - begin_);
+      std::memcpy(to + done, buffer_.data() + begin_, got);
+      begin_ += got;
+    }
+    if (got == 0) break;
+    done += got;
+  }
+  return done;
+}
+
+u64 InputFile::skip(u64 bytes) {
+  u64 done = 0;
+  while (done < bytes && (begin_ < end_ || refill())) {
+    const u64 step = std::min(bytes - done, end_ - begin_);
+    begin_ += step;
+    done += step;
+  }
+  return done;
+}
+
+// The memory grows with what arrives, and its pages are never copied. The file itself is not
+// mapped, since one that shrinks would then kill the process.
+std::span<const u8> InputFile::rest(u64 most) {
+  u64 done = 0;
+  do {
+    const u64 size = std::min(std::max(2 * done, buffer_bytes), most);
+    void* pages =
+        done == 0 ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                  : mremap(rest_.get(), done, size, MREMAP_MAYMOVE);
+    if (pages == MAP_FAILED) refuse("cannot be held in memory: " + last_error());
+    std::ignore = rest_.release();
+    rest_ = {static_cast<u8*>(pages), Unmap{size}};
+    done += read(rest_.get() + done, size - done);
+  } while (done == rest_.get_deleter().bytes && done < most);
+  return {rest_.get(), done};
+}
+
+void InputFile::continue_with(std::vector<u8> decoded) {
+  buffer_ = std::move(decoded);
+  begin_ = 0;
+  end_ = buffer_.size();
+  decoded_ = true;
+}
+
+}  // namespace headrace::detail

@@ -1,0 +1,65 @@
+#include "base/record_type.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+
+namespace headrace::detail {
+namespace {
+
+constexpr std::array<std::string_view, 10> dtype_names{
+    "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float32", "float64"};
+
+}  // namespace
+
+u64 Extents::samples() const {
+  u64 product = 1;
+  for (const u64 extent : extents) {
+    if (__builtin_mul_overflow(product, extent, &product)) product = ~u64{0};
+  }
+  return product;
+}
+
+Shape Extents::shape() const {
+  if (extents.size() < 2) return {1, u32(samples())};
+  return {u32(samples() / extents.back()), u32(extents.back())};
+}
+
+std::string Extents::text() const {
+  std::vector<std::string> parts(extents.size());
+  std::ranges::transform(extents, parts.begin(), [](u64 extent) { return std::to_string(extent); });
+  return joined(parts, "x");
+}
+
+std::string_view name_of(Dtype dtype) { return dtype_names.at(std::size_t(dtype)); }
+
+std::optional<Dtype> dtype_named(std::string_view name) {
+  const auto* found = std::ranges::find(dtype_names, name);
+  if (found == dtype_names.end()) return std::nullopt;
+  return Dtype(found - dtype_names.begin());
+}
+
+u32 size_of(Dtype dtype) {
+  return with_type(dtype, [](auto sample) { return u32{sizeof sample}; });
+}
+
+Element element_of(Dtype dtype) { return {size_of(dtype), {{"value", dtype, 0}}}; }
+
+std::optional<Dtype> dtype_of(const Element& element) {
+  if (element.columns.empty() || element != element_of(element.columns[0].dtype)) return {};
+  return element.columns[0].dtype;
+}
+
+std::string text_of(const Element& element) {
+  if (const std::optional<Dtype> dtype = dtype_of(element)) return std::string(name_of(*dtype));
+  std::vector<std::string> names;
+  for (const Column& column : element.columns) names.push_back(column.name);
+  return "{" + printable(joined(names, ", ")) + "}";
+}
+
+std::string Format::text() const {
+  return (varies ? "up to " : "") + shape.text() + " " + text_of(element);
+}
+
+}  // namespace headrace::detail

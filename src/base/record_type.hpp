@@ -1,0 +1,75 @@
+// The types and shapes of records, and their limits.
+#pragma once
+
+#include <headrace/detail/stage/record.hpp>
+#include <headrace/element.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace headrace::detail {
+
+inline constexpr u64 max_samples = u64{1} << 28;
+inline constexpr u32 max_axes = 64;  // as in NumPy
+inline constexpr u32 max_ranges = 1U << 16;
+
+// A record's extents, slowest first. Empty where none was given.
+struct Extents {
+  std::vector<u64> extents;
+
+  // Saturates instead of overflowing.
+  u64 samples() const;
+  // All but the last extent count as rows. For at most `max_samples`.
+  Shape shape() const;
+  std::string text() const;
+};
+
+struct RecordType {
+  Dtype dtype = Dtype::uint8;
+  Extents shape;
+};
+
+std::string_view name_of(Dtype dtype);
+std::optional<Dtype> dtype_named(std::string_view name);
+u32 size_of(Dtype dtype);
+
+// Calls `visit(T{})` with the type that `dtype` stands for.
+template <class Visit>
+auto with_type(Dtype dtype, Visit visit) {
+  // NOLINTBEGIN(bugprone-branch-clone): the branches differ in type.
+  switch (dtype) {
+    case Dtype::int8: return visit(i8{});
+    case Dtype::uint8: return visit(u8{});
+    case Dtype::int16: return visit(i16{});
+    case Dtype::uint16: return visit(u16{});
+    case Dtype::int32: return visit(i32{});
+    case Dtype::uint32: return visit(u32{});
+    case Dtype::int64: return visit(i64{});
+    case Dtype::uint64: return visit(u64{});
+    case Dtype::float32: return visit(float{});
+    case Dtype::float64: break;
+  }
+  // NOLINTEND(bugprone-branch-clone)
+  return visit(double{});
+}
+
+Element element_of(Dtype dtype);
+// Empty unless the element is a plain number.
+std::optional<Dtype> dtype_of(const Element& element);
+// Such as "int32", or "{index, height}".
+std::string text_of(const Element& element);
+
+// What a stream carries.
+struct Format {
+  Element element;
+  Extents shape;  // the largest, where the count varies
+  bool varies = false;
+
+  u64 size() const { return shape.samples(); }
+  u64 bytes() const { return size() * element.bytes; }
+  // Such as "60000 int32", or "up to 300 {index, height}".
+  std::string text() const;
+};
+
+}  // namespace headrace::detail

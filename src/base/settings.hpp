@@ -1,0 +1,95 @@
+// Connects a node's declared parameters with a user's settings, and with help.
+#pragma once
+
+#include <headrace/error.hpp>
+#include <headrace/pipeline.hpp>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/setting_syntax.hpp"
+
+namespace headrace::detail {
+
+// An error that can be traced to a place in a pipeline file.
+class Refusal : public InputError {
+ public:
+  Refusal(const std::string& subject, const std::string& problem, u32 at)
+      : InputError(subject + ": " + problem), subject_size(subject.size()), line(at) {}
+
+  std::size_t subject_size;  // the message starts with a node's or a connection's name
+  u32 line;                  // 0 where the node's settings tell it
+};
+
+// Throws "SUBJECT: PROBLEM". Parameter names in the problem stand in backticks, which lets a
+// command line show them as its flags.
+[[noreturn]] void refuse(std::string_view subject, const std::string& problem, u32 line = 0);
+
+// A name may be spelled as its flag is.
+std::string canonical(std::string name);
+
+// `path` as seen from the vertex's folder.
+std::string path_from(const Graph::Vertex& vertex, const std::string& path);
+
+// Passed to `parameters`, sets each member for which there is a setting.
+class Binder {
+ public:
+  explicit Binder(const Graph::Vertex& vertex) : vertex_(vertex) {}
+
+  template <class T>
+  void operator()(T& member, const Parameter& parameter) {
+    with_setting(parameter, [&](const Value& value) {
+      parse(value, parameter, member);
+      if constexpr (std::is_same_v<T, Path>) member = {path_from(vertex_, member)};
+    });
+  }
+
+  // Calls `use(value)` if the parameter is set. That may throw `Unparsable`.
+  template <class Use>
+  void with_setting(const Parameter& parameter, Use use) {
+    const Value* value = find(parameter.name);
+    if (value == nullptr) return;
+    try {
+      use(*value);
+    } catch (const Unparsable& fault) {
+      refuse(vertex_.name,
+             std::string("`") + parameter.name + "` " + in_quotes(fault.value) + " " + fault.remedy,
+             value->line);
+    }
+  }
+
+  // Refuses any setting that no parameter has claimed.
+  void finish() const;
+
+ private:
+  const Value* find(const std::string& name);
+
+  const Graph::Vertex& vertex_;
+  std::vector<std::string> declared_;
+};
+
+template <class Node>
+Node bind(const Graph::Vertex& vertex) {
+  Node node;
+  Binder binder(vertex);
+  node.parameters(binder);
+  binder.finish();
+  return node;
+}
+
+inline ParameterInfo info_of(const Parameter& parameter, Syntax syntax) {
+  return {parameter.name, std::move(syntax.form), parameter.unit, parameter.help,
+          std::move(syntax.default_text)};
+}
+
+template <class Node>
+std::vector<ParameterInfo> list_parameters() {
+  std::vector<ParameterInfo> list;
+  auto declare = [&](const auto& member, const Parameter& parameter) {
+    list.push_back(info_of(parameter, syntax_of(member, parameter)));
+  };
+  Node().parameters(declare);
+  return list;
+}
+
+}  // namespace headrace::detail

@@ -1,0 +1,43 @@
+// The options of a run that are lengths of time. Each may be `forever`.
+#pragma once
+
+#include <array>
+#include <headrace/error.hpp>
+#include <headrace/options.hpp>
+#include <string>
+
+#include "base/text.hpp"
+
+namespace headrace::detail {
+
+struct RunTime {
+  const char* name;
+  Duration RunOptions::* member;
+  Duration least = Duration::min();
+
+  // Continues "VALUE ...", for one below the least.
+  std::string remedy() const {
+    const auto us = std::chrono::floor<std::chrono::microseconds>(least).count();
+    return "is too short; give " +
+           (us % 1000 == 0 ? number_text(us / 1000) + "ms" : number_text(us) + "us") + " or more";
+  }
+};
+
+inline constexpr std::array run_times{
+    RunTime{"lease", &RunOptions::lease, std::chrono::microseconds(100)},
+    RunTime{"deadline", &RunOptions::deadline},
+    RunTime{"connect_timeout", &RunOptions::connect_timeout},
+    RunTime{"peer_timeout", &RunOptions::peer_timeout, std::chrono::milliseconds(200)},
+    RunTime{"stall_timeout", &RunOptions::stall_timeout, std::chrono::milliseconds(200)},
+    RunTime{"idle_timeout", &RunOptions::idle_timeout, std::chrono::milliseconds(10)}};
+
+// Throws `InputError`.
+inline void check_times(const RunOptions& options) {
+  for (const RunTime& time : run_times) {
+    if (options.*time.member >= time.least) continue;
+    throw InputError(std::string("the `") + time.name + "` of " +
+                     seconds_text(options.*time.member) + " " + time.remedy());
+  }
+}
+
+}  // namespace headrace::detail

@@ -1,0 +1,130 @@
+#include "control/array_settings.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "base/settings.hpp"
+#include "formats/array_file.hpp"
+#include "nodes/file_conflicts.hpp"
+#include "run/runner.hpp"
+
+namespace headrace::detail {
+namespace {
+
+class ArrayLister final : public Declare {
+ public:
+  std::vector<Parameter> arrays;
+
+ private:
+  void visit(void* /*member*/, Kind kind, Dtype /*dtype*/, const Parameter& parameter) override {
+    if (kind == Kind::array && !parameter.fixed) arrays.push_back(parameter);
+  }
+};
+
+std::string path_in(const Value& setting) {
+  if (setting.table() == nullptr) return setting.text();
+  const auto found =
+      std::ranges::find(*setting.table(), "path", [](auto& entry) -> auto& { return entry.first; });
+  return found != setting.table()->end() ? found->second.text() : "";
+}
+
+// Calls `use(array, setting)` for each setting of an array that names a file.
+template <class Changes, class Use>
+void for_each_file(Changes& settings_by_node, const RunFiles& files, Use use) {
+  for (const RunFiles::Array& array : files.arrays) {
+    const auto settings = settings_by_node.find(array.node);
+    if (settings == settings_by_node.end()) continue;
+    for (auto& [key, setting] : settings->second) {
+      if (canonical(key) == array.parameter && names_file(setting)) use(array, setting);
+    }
+  }
+}
+
+void check_unread(const RunFiles& files, const RunFiles::Array& array, const std::string& path) {
+  const auto reader = files.readers.find(stream_identity(path));
+  if (reader == files.readers.end()) return;
+  refuse(array.node, "`" + array.parameter + "` " + in_quotes(path) + " is what " + reader->second +
+                         " reads its records from; give the array in a file");
+}
+
+}  // namespace
+
+RunFiles files_of(const Runner& runner) {
+  RunFiles files;
+  for (const NetworkNode& node : runner.plan().network.nodes) {
+    if (node.kind != NetworkNode::Kind::stage) continue;
+    ArrayLister lister;
+    std::vector<u8> object = node.stage.values.object;
+    node.stage.code->declare(object.data(), lister);
+    std::error_code ignored;
+    const auto folder = std::filesystem::current_path(ignored) / node.stage.vertex.folder;
+    for (const Parameter& parameter : lister.arrays) {
+      files.arrays.push_back({node.name, parameter.name, parameter.columns, folder});
+    }
+  }
+  for (const auto& [node, path] : runner.source_paths())
+    files.readers[stream_identity(path)] = node;
+  files.readers.erase("");
+  return files;
+}
+
+// A row of four for each array, and one of two for each reader.
+Value value_of(const RunFiles& files) {
+  Value::List rows;
+  for (const auto& [node, parameter, columns, folder] : files.arrays) {
+    rows.emplace_back(Value::List{node, parameter, columns, folder});
+  }
+  for (const auto& [stream, node] : files.readers) rows.emplace_back(Value::List{stream, node});
+  return rows;
+}
+
+RunFiles run_files_in(const Value& value) {
+  const auto items = [](const Value& list) -> const Value::List& {
+    if (list.list() == nullptr) throw Error("cannot read the run's answer");
+    return *list.list();
+  };
+  RunFiles files;
+  for (const Value& item : items(value)) {
+    const Value::List& row = items(item);
+    if (row.size() == 2) files.readers[row[0].text()] = row[1].text();
+    if (row.size() != 4) continue;
+    files.arrays.push_back({row[0].text(), row[1].text(), row[2].text(), row[3].text()});
+  }
+  return files;
+}
+
+void check_streams_apart(const std::map<std::string, Settings>& settings_by_node,
+                         const Runner& runner) {
+  // Most changes name no file, and cost no system call.
+  const auto may_name_file = [](const auto& node) {
+    return std::ranges::any_of(node.second,
+                               [](auto& setting) { return names_file(setting.second); });
+  };
+  if (std::ranges::none_of(settings_by_node, may_name_file)) return;
+  const RunFiles files = files_of(runner);
+  for_each_file(settings_by_node, files, [&](const RunFiles::Array& array, const Value& setting) {
+    check_unread(files, array, path_from({array.node, "", {}, array.folder}, path_in(setting)));
+  });
+}
+
+void read_files(std::map<std::string, Settings>& settings_by_node, const RunFiles& files) {
+  for_each_file(settings_by_node, files, [&](const RunFiles::Array& array, Value& setting) {
+    const std::string path = path_in(setting);
+    Graph::Vertex vertex{array.node, "", {}, array.folder};
+    std::error_code ignored;
+    if (std::filesystem::exists(path, ignored) ||
+        !std::filesystem::exists(path_from(vertex, path), ignored)) {
+      vertex.folder.clear();
+    }
+    check_unread(files, array, path_from(vertex, path));
+    const Parameter parameter{.name = array.parameter.c_str(), .columns = array.columns.c_str()};
+    try {
+      setting = read_array_file(vertex, parameter, setting).numbers;
+    } catch (const Refusal& refusal) {
+      refuse(array.node, "`" + array.parameter + "`" + (refusal.what() + refusal.subject_size + 1));
+    }
+  });
+}
+
+}  // namespace headrace::detail

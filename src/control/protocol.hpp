@@ -1,0 +1,49 @@
+// What a named run and a `RemoteRun` exchange. Any change needs a new version.
+//
+// The caller connects to the stream socket NAME.run, sends one message and shuts its side. The run
+// answers with one. A message is the line "headrace VERSION WORD", then a body.
+//
+//   Request       Its body                    The answer's body
+//   counters                                  JSON
+//   description                               text
+//   files                                     its `RunFiles`, packed
+//   set           a table of tables, packed   the version, in decimal
+//
+// The answer's word is ok, or else refused or failed, with the error's text.
+#pragma once
+
+#include <sys/un.h>
+
+#include <headrace/status.hpp>
+#include <headrace/value.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/input_file.hpp"
+#include "base/packed_settings.hpp"
+
+namespace headrace::detail {
+
+inline constexpr std::string_view remote_version = "2";
+inline constexpr std::string_view run_ending = ".run";
+// Room for the largest array that a parameter takes, as doubles.
+inline constexpr u64 max_message_bytes = u64{4} << 30;
+
+struct Message {
+  std::string word;
+  std::string body;
+};
+
+// That of the names of shared memory, with a slash. Both throw `InputError`.
+std::string folder_of_runs();
+sockaddr_un address_of_run(const std::string& name);
+
+// Both give up once the other side has gone, or has been silent for `patience`. A message of
+// another version, or past the limit, throws `Error`.
+bool send_message(const Descriptor& connection, const Message& message, Duration patience);
+std::optional<Message> receive_message(const Descriptor& connection, Duration patience);
+// Empty if the bytes are no message.
+std::optional<Message> message_in(std::string_view bytes);
+
+}  // namespace headrace::detail

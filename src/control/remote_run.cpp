@@ -1,0 +1,79 @@
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <headrace/error.hpp>
+#include <headrace/remote_run.hpp>
+#include <utility>
+
+#include "base/text.hpp"
+#include "control/array_settings.hpp"
+#include "control/protocol.hpp"
+
+namespace headrace {
+namespace {
+
+using namespace detail;
+
+// Null if no run has the name. One that has too many callers waiting gives a dead connection.
+std::unique_ptr<Descriptor> call(const std::string& name) {
+  const sockaddr_un address = address_of_run(name);
+  auto connection =
+      std::make_unique<Descriptor>(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const int result =
+      connect(connection->number(), reinterpret_cast<const sockaddr*>(&address), sizeof address);
+  return result == 0 || errno == EAGAIN ? std::move(connection) : nullptr;
+}
+
+[[noreturn]] void refuse_name(const std::string& name) {
+  const std::vector<std::string> names = run_names();
+  throw InputError("no run of this user's is named " + name +
+                   (names.empty() ? "; give one a `name`" : "; there is " + joined(names, ", ")));
+}
+
+std::string ask(const std::string& name, const Message& request) {
+  constexpr Duration patience = std::chrono::seconds(10);
+  const std::unique_ptr<Descriptor> connection = call(name);
+  std::optional<Message> answer;
+  if (connection && send_message(*connection, request, patience)) {
+    answer = receive_message(*connection, patience);
+  }
+  if (!answer && !call(name)) refuse_name(name);
+  if (!answer)
+    throw Error("the run " + name + " does not answer; it may be starting, or suspended");
+  if (answer->word == "refused") throw InputError(answer->body);
+  if (answer->word != "ok") throw Error(answer->body);
+  return std::move(answer->body);
+}
+
+}  // namespace
+
+RemoteRun::RemoteRun(std::string name) : name_(std::move(name)) {
+  if (!call(name_)) refuse_name(name_);
+}
+
+std::string RemoteRun::counters_json() const { return ask(name_, {"counters", ""}); }
+std::string RemoteRun::description() const { return ask(name_, {"description", ""}); }
+
+u64 RemoteRun::set(const std::map<std::string, Settings>& settings_by_node) const {
+  std::map<std::string, Settings> changes = settings_by_node;
+  read_files(changes, run_files_in(unpacked(ask(name_, {"files", ""}))));
+  const Message request{"set", packed_settings(changes)};
+  if (request.body.size() > max_message_bytes) {
+    throw InputError("these settings are past the limit of " + bytes_text(max_message_bytes) +
+                     "; set one array at a time");
+  }
+  return to_number<u64>(ask(name_, request)).value_or(0);
+}
+
+std::vector<std::string> run_names() {
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(folder_of_runs())) {
+    const std::string name = entry.path().stem();
+    if (entry.path().extension() == run_ending && call(name)) names.push_back(name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+}  // namespace headrace

@@ -1,0 +1,59 @@
+#include "formats/crc32c.hpp"
+
+#include <array>
+#include <cstring>
+
+namespace headrace::detail {
+namespace {
+
+// `crc_tables[n][byte]` is the remainder of that byte, followed by n zero bytes.
+constexpr auto crc_tables = [] {
+  constexpr u32 reflected_polynomial = 0x82F63B78;
+  std::array<std::array<u32, 256>, 8> tables{};
+  for (u32 byte = 0; byte < 256; ++byte) {
+    u32 crc = byte;
+    for (std::array<u32, 256>& table : tables) {
+      for (u32 bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ (crc % 2 * reflected_polynomial);
+      table[byte] = crc;
+    }
+  }
+  return tables;
+}();
+
+constexpr u32 crc_by_table(u32 crc, std::span<const std::byte> bytes) {
+  for (; bytes.size() >= 8; bytes = bytes.subspan(8)) {
+    u32 next = 0;
+    for (u32 i = 0; i < 8; ++i, crc >>= 8) next ^= crc_tables[7 - i][u8(crc) ^ u8(bytes[i])];
+    crc = next;
+  }
+  for (const std::byte byte : bytes) crc = crc >> 8 ^ crc_tables[0][u8(crc) ^ u8(byte)];
+  return crc;
+}
+
+// The CRC's published check value, since no test on x86 comes this way with whole words.
+static_assert([] {
+  std::array<std::byte, 9> digits{};
+  for (u32 i = 0; i < digits.size(); ++i) digits[i] = std::byte('1' + i);
+  return ~crc_by_table(~0U, digits) == 0xE3069283;
+}());
+
+#ifdef __x86_64__
+[[gnu::target("sse4.2")]] u32 crc_by_instruction(u64 crc, std::span<const std::byte> bytes) {
+  for (u64 word = 0; bytes.size() >= sizeof word; bytes = bytes.subspan(sizeof word)) {
+    std::memcpy(&word, bytes.data(), sizeof word);
+    crc = __builtin_ia32_crc32di(crc, word);
+  }
+  return crc_by_table(u32(crc), bytes);
+}
+#endif
+
+}  // namespace
+
+u32 crc32c(std::span<const std::byte> bytes) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("sse4.2")) return ~crc_by_instruction(~0U, bytes);
+#endif
+  return ~crc_by_table(~0U, bytes);
+}
+
+}  // namespace headrace::detail

@@ -1,0 +1,61 @@
+// Tells a file's format, and how its records lie in it. Sources and array parameters both come
+// here, so a format that is added to `formats` in formats.cpp serves them all.
+#pragma once
+
+#include <headrace/detail/stage/parameter.hpp>
+#include <optional>
+
+#include "base/input_file.hpp"
+#include "base/setting_syntax.hpp"
+#include "formats/file_layout.hpp"
+
+namespace headrace::detail {
+
+// What a user can say about a file.
+struct FileSettings {
+  Path path;
+  std::optional<Dtype> dtype;
+  bool big_endian = false;
+  Extents shape;
+  u64 offset = 0;
+  u32 record_header = 0;
+  std::string column;
+  std::string hdu;
+
+  template <class Declare>
+  void parameters(Declare& declare) {
+    declare(path, {"path", "The file, or - for standard input"});
+    declare(dtype,
+            {"dtype", "Raw input: int8, uint8, int16, uint16, int32, uint32, float32 or float64"});
+    declare(big_endian, {"big_endian", "Raw input: the most significant byte comes first"});
+    declare(shape, {"shape", "Samples in a record, or a frame's height x width, as in NumPy"});
+    declare(offset, {"offset", "Raw input: what to skip at the start", "bytes"});
+    declare(record_header,
+            {"record_header", "Raw input: what to skip before each record", "bytes"});
+    declare(column, {"column", "Text input: the signal's column, by name or counted from 1"});
+    declare(hdu, {"hdu", "FITS input: the extension, as NAME or NAME,VERSION, or counted from 0"});
+  }
+};
+
+// What a record of an array is, unless `shape` says.
+enum class Cut : u8 {
+  rows,    // all but the first axis
+  frames,  // the last two axes
+  whole,   // a parameter's value
+};
+
+struct Wanted {
+  Cut cut;
+  const char* columns = "";  // these two as in `Parameter`
+  bool is_list = false;
+  bool shows_note = false;  // otherwise no part of a file is picked without being named
+};
+
+// Reads up to the first record.
+Layout read_layout(InputFile& file, const FileSettings& settings, const Wanted& wanted);
+
+// The same in two steps, for a raw pipe that is not to be read yet.
+Layout stated_layout(const FileSettings& settings);
+void begin_raw_pipe(InputFile& file, u64 offset);
+
+}  // namespace headrace::detail

@@ -1,0 +1,68 @@
+#include "formats/recording.hpp"
+
+#include <span>
+
+#include "base/text.hpp"
+#include "formats/crc32c.hpp"
+
+namespace headrace::detail {
+namespace {
+
+constexpr u32 recording_version = 1;
+// The magic, the version and the header's length.
+constexpr u64 recording_lead_bytes = recording_magic.size() + 2 * sizeof(u32);
+constexpr u32 max_recording_header_bytes = 1U << 24;
+
+u32 check_of(std::string_view bytes) { return crc32c(std::as_bytes(std::span(bytes))); }
+
+}  // namespace
+
+u32 RecordedHead::due_check() const {
+  return crc32c(std::as_bytes(std::span(this, 1)).first(offsetof(RecordedHead, check)));
+}
+
+std::string recording_header(const Format& format, i64 epoch_ns) {
+  const std::string fields = stored(epoch_ns) + stored(format);
+  const std::string header = std::string(recording_magic) + stored(recording_version) +
+                             stored(u32(recording_lead_bytes + fields.size() + sizeof(u32))) +
+                             fields;
+  return header + stored(check_of(header));
+}
+
+bool is_recording(InputFile& file) { return file.starts_with(recording_magic); }
+
+Format read_recording_header(InputFile& file) {
+  std::string header;
+  const auto read_up_to = [&](u64 length) {
+    const u64 more = length - header.size();
+    header.resize(length);
+    if (file.read(reinterpret_cast<u8*>(&header[length - more]), more) == more) return;
+    file.refuse("is a recording that ends within its header; copy it again");
+  };
+  read_up_to(recording_lead_bytes);
+  const auto refuse = [&](const std::string& excess) {
+    file.refuse("is a recording whose header is damaged" +
+                (excess.empty() ? "" : ": it claims " + excess) + "; copy it again");
+  };
+  StoredFields lead(header, refuse);
+  lead.take(recording_magic.size());
+  const auto version = lead.take<u32>();
+  if (version > recording_version) {
+    file.refuse("is a recording of format version " + number_text(version) +
+                ", and this Headrace reads up to version " + number_text(recording_version) +
+                "; use a newer release");
+  }
+  const auto length = lead.take<u32>();
+  lead.require(version != 0 && length >= recording_lead_bytes + sizeof(u32));
+  lead.require_within(length, max_recording_header_bytes, "bytes");
+  read_up_to(length);
+
+  StoredFields fields(header, refuse);
+  fields.take(recording_lead_bytes + sizeof(i64));  // a replay has no use for the epoch
+  Format format = fields.take_format();
+  const u32 check = check_of(std::string_view(header).substr(0, length - sizeof(u32)));
+  fields.require(fields.take<u32>() == check && fields.are_done());
+  return format;
+}
+
+}  // namespace headrace::detail

@@ -1,0 +1,42 @@
+// The bytes of a recording, which docs/outputs.md lists. Users keep these files, so a change here
+// is a new version, and every older one must still be read.
+#pragma once
+
+#include <bit>
+#include <string>
+
+#include "base/input_file.hpp"
+#include "formats/stored_type.hpp"
+
+namespace headrace::detail {
+
+// The high bit and the line ends show a transfer that took the file for text.
+inline constexpr std::string_view recording_magic = "\x89HRC\r\n\x1A\n";
+
+// Precedes each record's values. A last one, with no values, marks the end.
+struct RecordedHead {
+  static constexpr u32 end_count = ~0U;
+
+  u64 sequence = 0;  // of the end mark: the number of records
+  i64 timestamp_ns = 0;
+  u64 tag = 0;
+  u64 omitted = 0;
+  u32 flags = 0;
+  u32 count = 0;
+  u32 values_check = 0;
+  // With a check of its own, a damaged count is not taken for a record that is cut off.
+  u32 check = 0;
+
+  u32 due_check() const;
+};
+static_assert(sizeof(RecordedHead) == 48 && std::endian::native == std::endian::little);
+
+// `epoch_ns` is the Unix time at which timestamps are 0.
+std::string recording_header(const Format& format, i64 epoch_ns);
+
+bool is_recording(InputFile& file);
+
+// Throws `InputError`.
+Format read_recording_header(InputFile& file);
+
+}  // namespace headrace::detail

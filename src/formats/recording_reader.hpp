@@ -1,0 +1,48 @@
+// Reads a recording's records, and checks each before anything sees it.
+#pragma once
+
+#include <optional>
+
+#include "base/memory.hpp"
+#include "formats/file_layout.hpp"
+#include "formats/recording.hpp"
+
+namespace headrace::detail {
+
+// As a decoder it gives the values alone, for a calibration frame and the like.
+class RecordingReader final : public Decoder {
+ public:
+  // Reads up to the first record's values. All throw `InputError`.
+  explicit RecordingReader(InputFile& file);
+
+  const Format& format() const { return format_; }
+  u64 first_sequence() const { return first_sequence_; }
+  std::optional<u64> max_records() const;
+
+  // Empty at the end, or when the file is interrupted.
+  std::optional<RecordedHead> read(u8* values);
+  std::span<const u8> next() override;
+
+  // Once `read` has found the end: a line that says if the end mark was missing.
+  const std::string& note() const { return note_; }
+
+ private:
+  std::optional<RecordedHead> read_head();
+  bool read_bytes(void* to, u64 bytes, u64 read_before);
+  [[noreturn]] void refuse_damage(const std::string& problem) const;
+
+  InputFile& file_;
+  Format format_;
+  u64 records_ = 0;
+  u64 first_sequence_ = 0;
+  u64 last_sequence_ = 0;
+  std::string note_;
+  bool ended_ = false;
+  std::optional<RecordedHead> first_;  // until its values have been read
+  Memory piece_;
+};
+
+// Its decoder is a `RecordingReader`.
+StoredArray open_recording(InputFile& file);
+
+}  // namespace headrace::detail

@@ -1,0 +1,123 @@
+// Titles may hold numbers, so the last rows tell what a row of samples looks like. The samples
+// start at the first row like them, and from there on no row is skipped.
+#include "formats/sample_rows.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <string>
+#include <utility>
+
+#include "base/record_type.hpp"
+#include "base/text.hpp"
+
+namespace headrace::detail {
+namespace {
+
+bool is_number(std::string_view cell) { return number_in(cell).has_value(); }
+
+bool is_word(std::string_view cell) { return !cell.empty() && !starts_numbers({cell}); }
+
+bool starts_with_setting(const Cells& cells) {
+  return is_word(cell_at(cells, 0)) && !is_number(cell_at(cells, setting_cells - 1)) &&
+         is_number(cell_at(cells, setting_cells));
+}
+
+RowForm form_of(const Cells& cells) {
+  RowForm form;
+  for (std::size_t i = starts_with_setting(cells) ? setting_cells : 0; i < cells.size(); ++i) {
+    if (is_number(cells[i]) && form.numbers++ == 0) form.first = i;
+  }
+  return form;
+}
+
+// The last comes first. Limits are checked here, before any line is cut into cells.
+std::deque<TextLine> last_lines_with_digits(const InputFile& file, TextLines lines) {
+  constexpr std::size_t most_kept = 256;
+  constexpr std::size_t most_line_bytes = std::size_t{16} << 20;
+  std::deque<TextLine> tail;
+  while (lines.next()) {
+    check_line(file, {lines->text, lines->number}, most_line_bytes);
+    if (lines->number > max_samples) {
+      file.refuse("is past the limit of " + number_text(max_samples) + " lines; split it");
+    }
+    if (std::ranges::none_of(lines->text, [](char c) { return c >= '0' && c <= '9'; })) continue;
+    tail.push_front({lines->text, lines->number});
+    if (tail.size() > most_kept) tail.pop_back();
+  }
+  return tail;
+}
+
+// A few rows have a say, since the very last may be damaged or a footer.
+void learn_form(const InputFile& file, SampleRows& table) {
+  constexpr std::size_t voters = 3;
+  std::string separators;
+  std::vector<TextLine> rows;
+  for (const TextLine& line : last_lines_with_digits(file, table.start)) {
+    const std::string_view content = line.text.substr(0, comment_in(line.text));
+    const char separator = separator_in(content);
+    const Cells cells = cells_of(content, separator);
+    // Prose has numbers too, but not at its start.
+    if (form_of(cells).numbers == 0 || (separator == ' ' && is_word(cells[0]))) continue;
+    separators += separator;
+    rows.push_back(line);
+    if (rows.size() == voters) break;
+  }
+  if (rows.empty()) {
+    file.refuse("has no row of numbers; give a table of them, or for raw samples set `dtype`");
+  }
+  table.separator = separators[rows.size() == voters && separators[1] == separators[2] ? 1 : 0];
+  table.last_line = rows[0].number;
+  for (const TextLine& line : rows) {
+    const Cells cells = table.cells_in(line.text);
+    const RowForm form = form_of(cells);
+    if (form.first >= table.form.first) continue;
+    table.form = form;
+    table.has_labels = form.first > 0 && !cells[0].empty() && !starts_with_setting(cells);
+    table.labels_are_words = table.has_labels && is_word(cells[0]);
+  }
+}
+
+// Whether the row would be one of samples, if need be with some missing.
+bool may_be_samples(const SampleRows& table, const Cells& cells) {
+  const RowForm form = form_of(cells);
+  if (cells.empty() || is_word(cell_at(cells, table.form.first))) return false;
+  if (is_word(cells[0]) && !table.labels_are_words && form.first != setting_cells) return false;
+  if (cells.size() > 1 && cells[0].empty() && counts_from_zero({cells.begin() + 1, cells.end()})) {
+    return form.first == table.form.first;
+  }
+  return form.numbers != 0 ||
+         (table.form.numbers == 1 && cells.size() == 1 && table.separator == ' ');
+}
+
+// Rows with gaps just above the first whole one belong to the samples, and are refused there.
+void find_start(const InputFile& file, SampleRows& table) {
+  bool is_gapped = false;
+  TextLines lines = table.start;
+  while (lines.next() && lines->number < table.last_line) {
+    const Cells cells = table.cells_in(lines->text);
+    if (may_be_samples(table, cells) || lines->text == empty_cell) {
+      if (!std::exchange(is_gapped, true)) table.start = lines;
+      const RowForm form = form_of(cells);
+      if (form.first == table.form.first && form.numbers >= table.form.numbers) break;
+    } else if (!is_blank(lines->text)) {
+      if (!cells.empty()) is_gapped = false;
+      // NumPy writes its header as a comment.
+      const std::string_view title = trimmed(lines->text);
+      table.titles.push_back(
+          {comment_in(title) == 0 ? title.substr(1) : lines->text, lines->number});
+      check_titles(file, table.titles.size(), lines->number);
+    }
+  }
+  if (!is_gapped) table.start = lines;
+}
+
+}  // namespace
+
+SampleRows find_sample_rows(InputFile& file) {
+  SampleRows table{TextLines(read_whole_text(file))};
+  learn_form(file, table);
+  find_start(file, table);
+  return table;
+}
+
+}  // namespace headrace::detail

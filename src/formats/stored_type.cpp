@@ -1,0 +1,63 @@
+#include "formats/stored_type.hpp"
+
+#include <array>
+
+#include "base/text.hpp"
+
+namespace headrace::detail {
+namespace {
+
+constexpr u32 max_stored_columns = 4096;
+
+// Stored numbers must not follow a change in `Dtype`'s order.
+constexpr std::array stored_dtypes{Dtype::int8,    Dtype::uint8,  Dtype::int16, Dtype::uint16,
+                                   Dtype::int32,   Dtype::uint32, Dtype::int64, Dtype::uint64,
+                                   Dtype::float32, Dtype::float64};
+
+}  // namespace
+
+std::string stored(const Format& format) {
+  const std::vector<Column>& columns = format.element.columns;
+  std::string fields = stored(u32(format.element.bytes)) + stored(u32{format.varies}) +
+                       stored(u32(format.shape.extents.size())) + stored(u32(columns.size()));
+  for (const u64 extent : format.shape.extents) fields += stored(extent);
+  for (const Column& column : columns) {
+    u32 type = 0;
+    while (stored_dtypes.at(type) != column.dtype) ++type;
+    fields += stored(type) + stored(u32(column.offset)) + stored(u32(column.name.size()));
+    fields += column.name;
+  }
+  return fields;
+}
+
+void StoredFields::require_within(u64 count, u64 most, const char* of) const {
+  if (count <= most) return;
+  refuse_(number_text(count) + " " + of + ", past the limit of " + number_text(most));
+}
+
+Format StoredFields::take_format() {
+  Format format;
+  format.element.bytes = take<u32>();
+  const auto varies = take<u32>();
+  const auto axes = take<u32>();
+  const auto columns = take<u32>();
+  format.varies = varies != 0;
+  require(varies <= 1 && (!format.varies || axes == 1) && format.element.bytes != 0);
+  require_within(axes, max_axes, "axes");
+  require_within(columns, max_stored_columns, "columns");
+  for (u32 axis = 0; axis < axes; ++axis) format.shape.extents.push_back(take<u64>());
+  require(format.size() != 0);
+  require_within(format.size(), max_samples, "values in a record");
+  require_within(format.bytes(), max_recorded_bytes, "bytes in a record");
+  for (u32 column = 0; column < columns; ++column) {
+    const auto type = take<u32>();
+    const u64 offset = take<u32>();
+    const std::string name(take(take<u32>()));
+    require(type < stored_dtypes.size() &&
+            offset + size_of(stored_dtypes.at(type)) <= format.element.bytes);
+    format.element.columns.push_back({name, stored_dtypes.at(type), offset});
+  }
+  return format;
+}
+
+}  // namespace headrace::detail

@@ -1,0 +1,58 @@
+// A stream's type as bytes, in a recording and between processes. A change here is a new version of
+// both.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "base/record_type.hpp"
+
+namespace headrace::detail {
+
+// A reader holds a record whole, so a header must not make it reserve just any amount.
+inline constexpr u64 max_recorded_bytes = u64{4} << 30;
+
+template <class T>
+  requires std::is_integral_v<T>
+std::string stored(T number) {
+  return {reinterpret_cast<const char*>(&number), sizeof number};
+}
+
+std::string stored(const Format& format);
+
+class StoredFields {
+ public:
+  // It throws. It is told what lies past which limit, if that is the fault.
+  using Refuse = std::function<void(const std::string& excess)>;
+
+  StoredFields(std::string_view bytes, Refuse refuse) : bytes_(bytes), refuse_(std::move(refuse)) {}
+
+  void require(bool holds) const {
+    if (!holds) refuse_("");
+  }
+  void require_within(u64 count, u64 most, const char* of) const;
+
+  std::string_view take(u64 count) {
+    require(count <= bytes_.size());
+    return std::exchange(bytes_, bytes_.substr(count)).substr(0, count);
+  }
+
+  template <class T>
+  T take() {
+    T number{};
+    take(sizeof number).copy(reinterpret_cast<char*>(&number), sizeof number);
+    return number;
+  }
+
+  Format take_format();
+  bool are_done() const { return bytes_.empty(); }
+
+ private:
+  std::string_view bytes_;
+  Refuse refuse_;
+};
+
+}  // namespace headrace::detail

@@ -1,0 +1,260 @@
+#include "graph/bound_stage.hpp"
+
+#include <cstring>
+#include <utility>
+
+#include "base/settings.hpp"
+
+namespace headrace::detail {
+namespace {
+
+// An `Array` of any element, as the engine fills it in.
+struct ArrayLayout {
+  const void* values;
+  u32 size;
+  u32 columns;
+};
+static_assert(sizeof(ArrayLayout) == sizeof(Array<float>));
+
+// Calls `use` with a member that is parsed and shown as a plain value.
+template <class Use>
+void with_plain_member(void* member, Declare::Kind kind, Dtype dtype, Use use) {
+  switch (kind) {
+    case Declare::Kind::truth: return use(*static_cast<bool*>(member));
+    case Declare::Kind::limits: return use(*static_cast<Limits*>(member));
+    case Declare::Kind::baseline: return use(*static_cast<Baseline*>(member));
+    case Declare::Kind::gate: return use(*static_cast<Gate*>(member));
+    case Declare::Kind::button: return use(*static_cast<Button*>(member));
+    default: break;
+  }
+  with_type(dtype, [&](auto number) {
+    std::memcpy(&number, member, sizeof number);
+    if (kind == Declare::Kind::choice) {
+      enum class Choice : u32 {} choice{u32(number)};
+      use(choice);
+      number = decltype(number)(choice);
+    } else {
+      use(number);
+    }
+    std::memcpy(member, &number, sizeof number);
+  });
+}
+
+// Returns the array's new place.
+u8* set_array(StageValues& values, void* member, Dtype dtype, const Parameter& parameter,
+              ParsedArray parsed) {
+  const auto offset = u32(static_cast<u8*>(member) - values.object.data());
+  const auto size = u32(parsed.bytes.size() / size_of(dtype));
+  const auto bytes = std::make_shared<std::vector<u8>>(std::move(parsed.bytes));
+  std::erase_if(values.arrays, [&](const auto& array) { return array.offset == offset; });
+  values.arrays.push_back({offset, size, parameter.along, bytes, parameter.name});
+  const ArrayLayout array{bytes->data(), size, parsed.columns};
+  std::memcpy(member, &array, sizeof array);
+  return bytes->data();
+}
+
+class Deriver final : public Derive {
+ public:
+  explicit Deriver(StageValues& values) : values_(values) {}
+
+  u32 array_count = 0;
+
+ private:
+  void* make(void* member, Dtype dtype, u32 size, Along along) override {
+    ++array_count;
+    return set_array(values_, member, dtype, {.along = along},
+                     {std::vector<u8>(u64{size} * size_of(dtype)), 0});
+  }
+
+  StageValues& values_;
+};
+
+class Setter final : public Declare {
+ public:
+  Setter(const BoundStage& stage, StageValues& values, Binder& binder, bool running)
+      : stage_(stage), values_(values), binder_(binder), running_(running) {}
+
+  u32 array_count = 0;
+  bool has_ranges = false;
+  bool is_live = false;
+  std::vector<std::string> array_files;
+
+ private:
+  void visit(void* member, Kind kind, Dtype dtype, const Parameter& parameter) override {
+    array_count += kind == Kind::array ? 1 : 0;
+    has_ranges |= kind == Kind::ranges;
+    is_live |= !parameter.fixed;
+    binder_.with_setting(parameter, [&](const Value& value) {
+      if (running_ && parameter.fixed) {
+        refuse(stage_.vertex.name, std::string("`") + parameter.name +
+                                       "` is fixed while running; start a new run to change it");
+      }
+      if (kind == Kind::ranges) {
+        auto ranges = std::make_shared<std::vector<Range>>();
+        parse(value, parameter, *ranges);
+        values_.ranges = std::move(ranges);
+      } else if (kind == Kind::array) {
+        set_array(values_, member, dtype, parameter, read_array(value, parameter, dtype));
+      } else {
+        with_plain_member(member, kind, dtype,
+                          [&](auto& plain) { parse(value, parameter, plain); });
+      }
+    });
+  }
+
+  ParsedArray read_array(const Value& value, const Parameter& parameter, Dtype dtype) {
+    std::optional<ParsedArray> array = parse_array(value, parameter, dtype);
+    if (!array) {
+      try {
+        const LoadedArray loaded = stage_.load_array(stage_.vertex, parameter, value);
+        array_files.push_back(loaded.path);
+        array = parse_array(loaded.numbers, parameter, dtype);
+      } catch (const Refusal& refusal) {
+        throw Refusal(
+            stage_.vertex.name,
+            std::string("`") + parameter.name + "`" + (refusal.what() + refusal.subject_size + 1),
+            value.line);
+      }
+    }
+    if (array->bytes.size() / size_of(dtype) > max_samples) {
+      throw Unparsable{"...", "is past the limit of " + number_text(max_samples) + " numbers"};
+    }
+    return std::move(*array);
+  }
+
+  const BoundStage& stage_;
+  StageValues& values_;
+  Binder& binder_;
+  bool running_;
+};
+
+class Lister final : public Declare {
+ public:
+  std::vector<ParameterInfo> parameters;
+
+ private:
+  void visit(void* member, Kind kind, Dtype dtype, const Parameter& parameter) override {
+    Syntax syntax{"NUMBER,...|FILE", ""};
+    if (kind == Kind::ranges) {
+      syntax = syntax_of(Ranges{}, parameter);
+    } else if (kind != Kind::array) {
+      with_plain_member(member, kind, dtype,
+                        [&](const auto& plain) { syntax = syntax_of(plain, parameter); });
+    }
+    parameters.push_back(info_of(parameter, std::move(syntax)));
+    parameters.back().live = !parameter.fixed;
+  }
+};
+
+struct Ports final : PortLister {
+  explicit Ports(const StageCode& code) { code.list_ports(*this); }
+
+  void port(bool is_input, u32 element_bytes) override {
+    element = &(is_input ? inputs : outputs).emplace_back().element;
+    element->bytes = element_bytes;
+  }
+  void column(const char* name, Dtype dtype, u32 offset) override {
+    element->columns.push_back({name, dtype, offset});
+  }
+
+  std::vector<PortType> inputs;
+  std::vector<PortType> outputs;
+  Element* element = nullptr;
+};
+
+// Ports that the stage does not name are "in" and "out", or numbered where there may be several.
+std::vector<PortType> named(std::vector<PortType> ports, const char* names, const std::string& stem,
+                            bool numbered = false) {
+  const std::vector<std::string_view> given = split(names, "|");
+  for (u32 i = 0; i < ports.size(); ++i) {
+    const bool is_given = i < given.size() && !given[i].empty();
+    ports[i].name = is_given ? std::string(given[i])
+                             : stem + (numbered || ports.size() > 1 ? number_text(i) : "");
+  }
+  return ports;
+}
+
+std::vector<PortType> outputs_of(const StageCode& code, u32 count) {
+  const StageFacts facts = code.facts();
+  std::vector<PortType> outputs = Ports(code).outputs;
+  if (facts.lists_outputs) outputs.assign(count, PortType(outputs[0]));
+  return named(std::move(outputs), facts.output_names, "out", facts.lists_outputs);
+}
+
+std::vector<u8> fresh_object(const StageCode& code) {
+  std::vector<u8> object(code.facts().bytes);
+  code.construct(object.data());
+  return object;
+}
+
+}  // namespace
+
+std::vector<PortType> inputs_of(const StageCode& code) {
+  return named(Ports(code).inputs, code.facts().input_names, "in");
+}
+
+BoundStage bind_stage(const Graph::Vertex& vertex, FoundCode found, std::optional<Dtype> sample,
+                      ArrayLoader load_array) {
+  const StageCode& code = *found.code;
+  BoundStage stage;
+  stage.vertex = {vertex.name, vertex.type, {}, vertex.folder, vertex.line};
+  stage.code = &code;
+  stage.facts = code.facts();
+  stage.source = std::move(found.source);
+  if (stage.facts.is_generic) stage.sample = sample;
+  stage.load_array = std::move(load_array);
+  stage.values.object = fresh_object(code);
+
+  Binder binder(vertex);
+  Setter setter(stage, stage.values, binder, false);
+  code.declare(stage.values.object.data(), setter);
+  stage.array_count = setter.array_count;
+  stage.has_ranges = setter.has_ranges;
+  stage.is_live = setter.is_live;
+  stage.array_files = std::move(setter.array_files);
+  stage.placement.parameters(binder);
+  if (stage.has_ranges) stage.range_room.parameters(binder);
+  if (!stage.source.path.empty()) binder.with_setting({"header"}, [](const Value&) {});
+  binder.finish();
+
+  const u32 outputs = code.output_count(stage.values.object.data());
+  if (outputs > max_output_ports) {
+    refuse(vertex.name, "would have " + number_text(outputs) + " outputs; the limit is " +
+                            number_text(max_output_ports));
+  }
+  stage.inputs = inputs_of(code);
+  stage.outputs = outputs_of(code, outputs);
+  return stage;
+}
+
+StageValues rebind(const BoundStage& stage, StageValues values, const Settings& settings) {
+  Graph::Vertex vertex = stage.vertex;
+  vertex.settings = settings;
+  Binder binder(vertex);
+  Setter setter(stage, values, binder, true);
+  stage.code->declare(values.object.data(), setter);
+  binder.finish();
+  return values;
+}
+
+u32 derive_arrays(const BoundStage& stage, StageValues& values, Shape input) {
+  Deriver deriver(values);
+  stage.code->derive(values.object.data(), input, deriver);
+  return deriver.array_count;
+}
+
+NodeTypeInfo info_of(const std::string& name, const StageCode& code) {
+  std::vector<u8> object = fresh_object(code);
+  Lister lister;
+  code.declare(object.data(), lister);
+  NodeTypeInfo info{name, code.facts().help, {}, {}, std::move(lister.parameters)};
+  info.backends = {Backend::cuda, Backend::cpu};
+  if (code.facts().opencl != nullptr) info.backends.push_back(Backend::opencl);
+  for (const PortType& port : inputs_of(code)) info.inputs.push_back(port.name);
+  for (const PortType& port : outputs_of(code, code.output_count(object.data()))) {
+    info.outputs.push_back(port.name);
+  }
+  return info;
+}
+
+}  // namespace headrace::detail

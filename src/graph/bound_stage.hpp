@@ -1,0 +1,136 @@
+// A stage with its code and its settings, as planner and back ends see it.
+#pragma once
+
+#include <functional>
+#include <headrace/detail/engine/cpu_stage_code.hpp>
+#include <headrace/pipeline.hpp>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/record_type.hpp"
+
+namespace headrace::detail {
+
+// Where a run-time compiler finds a stage.
+struct StageSource {
+  std::string type;                            // the struct's qualified name
+  std::vector<CompiledStage::Header> headers;  // if it is compiled in
+  std::string path;                            // if it is a user's file
+  std::string contents;                        // of its `files`
+  std::vector<std::string> files = {};         // that and all it may include, but the system's
+
+  bool is_users() const {
+    return !path.empty() ||
+           (!headers.empty() && !std::string_view(headers[0].name).starts_with("headrace/"));
+  }
+};
+
+struct FoundCode {
+  const StageCode* code = nullptr;  // lasts as long as the process
+  StageSource source;
+};
+
+enum class TeamKind : u8 { automatic, warp, block };
+enum class Processor : u8 { automatic, cpu };
+
+// The settings with which any stage's placement can be overridden. 0 leaves it to the planner.
+struct Placement {
+  static constexpr u32 runs_device = ~0U;
+
+  TeamKind team = TeamKind::automatic;
+  u32 team_size = 0;
+  u32 lanes = 0;
+  u32 replicas = 0;
+  Processor backend = Processor::automatic;
+  u32 device = runs_device;
+
+  template <class Declare>
+  void parameters(Declare& declare) {
+    declare(team, {"team", "What runs the stage on a GPU", "", "auto|warp|block"});
+    declare(team_size, {"team_size", "Blocks, or CPU threads, in a team", "", "", 1, 1024});
+    declare(lanes, {"lanes", "Teams that share one record", "", "", 1, 1024});
+    declare(replicas, {"replicas", "Records that are worked on at once", "", "", 1, 128});
+    declare(backend, {"backend", "Where the stage runs", "", "auto|cpu"});
+    declare(device, {"device", "Which GPU runs it, if not the run's own", "", "", 0, 1023});
+  }
+};
+
+// The room that a stage's ranges have to change in. 0 leaves it to the planner.
+struct RangeRoom {
+  u32 count = 0;
+  u32 length = 0;
+
+  template <class Declare>
+  void parameters(Declare& declare) {
+    declare(count, {"max_ranges", "How many ranges may be set", "", "", 1, max_ranges});
+    declare(length, {"max_range_length", "How long each may be", "samples", "", 1});
+  }
+};
+
+using Bytes = std::shared_ptr<const std::vector<u8>>;
+
+// What a stage's parameters hold.
+struct StageValues {
+  struct ArrayMember {
+    u32 offset;  // of the `Array` in the struct, which points at `bytes`
+    u32 size;
+    Along along;
+    Bytes bytes;
+    std::string name;  // of its parameter; empty if the stage derives it
+  };
+
+  std::vector<u8> object;
+  std::vector<ArrayMember> arrays;
+  std::shared_ptr<const std::vector<Range>> ranges;  // null until they are set
+};
+
+struct LoadedArray {
+  Value numbers;
+  std::string path;
+};
+
+// Reads the numbers in the file that a setting names. Throws `InputError`.
+using ArrayLoader = std::function<LoadedArray(const Graph::Vertex& vertex,
+                                              const Parameter& parameter, const Value& setting)>;
+
+struct PortType {
+  std::string name;
+  Element element;
+};
+
+struct BoundStage {
+  Graph::Vertex vertex;  // without its settings
+  const StageCode* code = nullptr;
+  StageFacts facts;
+  StageSource source;
+  std::optional<Dtype> sample;  // that a generic stage is compiled for
+  ArrayLoader load_array;
+  std::vector<std::string> array_files;  // that its first values came from
+
+  std::vector<PortType> inputs;
+  std::vector<PortType> outputs;
+  StageValues values;
+  Placement placement;
+  RangeRoom range_room;
+  u32 array_count = 0;  // that it declares or derives
+  bool has_ranges = false;
+  bool is_live = false;
+
+  bool keeps_state() const { return facts.state_bytes != 0 || facts.kept_element_bytes != 0; }
+};
+
+// All throw `InputError`.
+BoundStage bind_stage(const Graph::Vertex& vertex, FoundCode found, std::optional<Dtype> sample,
+                      ArrayLoader load_array);
+// `values` with the live parameters in `settings` changed.
+StageValues rebind(const BoundStage& stage, StageValues values, const Settings& settings);
+// Has the stage make its own arrays from values that it has checked. Returns how many it made.
+u32 derive_arrays(const BoundStage& stage, StageValues& values, Shape input);
+
+std::vector<PortType> inputs_of(const StageCode& code);
+// Under the default settings.
+NodeTypeInfo info_of(const std::string& name, const StageCode& code);
+
+}  // namespace headrace::detail

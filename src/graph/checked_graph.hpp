@@ -1,0 +1,129 @@
+// A pipeline whose ports, types and shapes have been checked. It knows no back end.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/bound_stage.hpp"
+
+namespace headrace::detail {
+
+// Where a source's records lie, if not in its ring.
+enum class BufferPlace : u8 { none, host, gpu };
+
+// What a source will deliver.
+struct Supply {
+  std::string node;
+  Format format;
+  u64 first_sequence = 0;
+  u32 max_ranges = 0;          // that a record may bring
+  u32 max_range_length = 0;    // 0 for the whole record
+  std::optional<u64> records;  // at most, where that is known
+  bool can_wait = false;       // a full ring costs it nothing
+  BufferPlace buffers = BufferPlace::none;
+  bool untrusted = false;  // another process can change a buffer that is being read
+  u64 resume_from = 0;     // lower numbers belong to an earlier run, which this one continues
+};
+
+// Where an input comes from.
+struct Feed {
+  u32 node = 0;
+  u32 port = 0;
+  ConnectionOptions options;  // its window has become a node of its own
+  std::string name;           // of the user's connection
+  u32 line = 0;
+
+  bool is_lossy() const { return options.policy != Policy::block; }
+};
+
+// What a stage's ranges may come to, now or after a change.
+struct RangeLimits {
+  u32 count = 0;
+  u32 length = 0;
+  u32 lead = 0;
+  u64 values = 0;  // that all of them yield together
+};
+
+// What a stage asks of the engine for its longest input or range.
+struct Needs {
+  std::vector<u32> capacities;  // of each output
+  u64 scratch_bytes = 0;
+  u32 kept_size = 0;
+  u32 items = 0;
+  std::vector<u32> planes = {};  // of each output
+};
+
+// One re-cutting of a stream.
+struct Windowing {
+  u64 first_sequence;  // these two of the records before it
+  u32 size;
+  u32 length;
+  u32 hop;
+
+  bool operator==(const Windowing&) const = default;
+};
+
+// Of a source or a sink that stands for other processes.
+struct Link {
+  u32 crossing = 0;
+  u32 senders = 1;
+  bool comes_back = false;  // this process has counted these records where they left it
+};
+
+struct NetworkNode {
+  // A relay or a re-cut is a stage that the planner puts into a connection.
+  enum class Kind : u8 { source, stage, relay, recut, sink };
+
+  Kind kind = Kind::stage;
+  std::string name;
+  std::string type;
+  std::vector<Feed> inputs;
+  std::vector<Format> outputs;
+  Supply supply;
+  BoundStage stage;
+  Needs needs;
+  RangeLimits range_limits;
+  std::optional<u32> ranges_from;  // the source whose records bring this stage's ranges
+  bool is_copy = false;            // that the planner has put in
+  bool feeds_join = false;         // for a relay, a re-cut or a link
+  std::optional<Link> link;
+
+  // Nodes with the same `cuts` number their records alike. Those with the same `origin` also have
+  // exactly the same records.
+  std::vector<Windowing> cuts;
+  u64 first_sequence = 0;
+  u64 resume_from = 0;  // its sources', in the numbers of its own records
+  u32 origin = 0;
+  u32 component = 0;
+
+  bool is_raw() const { return kind == Kind::relay || kind == Kind::recut; }
+  bool has_stage() const { return kind != Kind::source && kind != Kind::sink; }
+};
+
+// Each node comes after those that feed it, except through a delay or a copy.
+struct Network {
+  std::vector<NetworkNode> nodes;
+
+  const Format& format_of(const Feed& feed) const { return nodes[feed.node].outputs[feed.port]; }
+  // Of a node's first input.
+  Shape shape_into(const NetworkNode& node) const {
+    return format_of(node.inputs[0]).shape.shape();
+  }
+  // How many inputs an output feeds.
+  u32 readers_of(u32 node, u32 port) const;
+};
+
+// All throw `InputError`. A stage's inputs must be set, except that a delay's may come later.
+void add_source(Network& network, Supply supply, std::string type);
+void add_stage(Network& network, BoundStage stage, std::vector<Feed> inputs);
+void add_sink(Network& network, std::string name, std::string type, Feed input);
+// Puts in the nodes that a connection's window and policy need, and returns the feed from the last.
+// `alone` says that the output feeds nothing else.
+Feed prepare_feed(Network& network, Feed feed, bool alone);
+// Checks what depends on the whole.
+void complete(Network& network);
+// Puts a stage that only copies before a node of a complete network. It comes last in the list.
+void add_copy_before(Network& network, u32 node);
+
+}  // namespace headrace::detail

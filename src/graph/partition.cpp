@@ -1,0 +1,206 @@
+#include "graph/partition.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "base/settings.hpp"
+#include "graph/node_order.hpp"
+#include "graph/processes.hpp"
+
+namespace headrace::detail {
+namespace {
+
+bool is_among(u32 process, const std::vector<u32>& processes) {
+  return std::ranges::count(processes, process) != 0;
+}
+
+class Cutter {
+ public:
+  Cutter(const Graph& whole, u32 self) : whole_(whole), order_(in_order(whole)) {
+    part_.processes = whole.processes;
+    part_.self = self;
+    part_.graph.file = whole.file;
+    for (const Graph::Vertex& vertex : whole.vertices) {
+      places_[vertex.name] = {processes_of(whole, vertex.name), edges_into(whole, vertex.name), {}};
+    }
+    for (const Graph::Edge& edge : whole.edges) places_[edge.from.node].out.push_back(&edge);
+  }
+
+  Partition cut() && {
+    for (const Graph::Vertex* vertex : order_) find_crossings(*vertex);
+    for (u32 crossing = 0; crossing < carried_.size(); ++crossing) look_downstream(crossing);
+    for (const Graph::Vertex* vertex : order_) {
+      if (is_among(part_.self, places_[vertex->name].processes)) keep(*vertex);
+    }
+    write_terms();
+    return std::move(part_);
+  }
+
+ private:
+  using Edges = std::vector<const Graph::Edge*>;
+
+  struct Place {
+    std::vector<u32> processes;
+    Edges in;
+    Edges out;
+  };
+
+  void find_crossings(const Graph::Vertex& vertex) {
+    const Place& from = places_[vertex.name];
+    for (const Graph::Edge* edge : from.out) {
+      const std::vector<u32>& receivers = places_[edge->to.node].processes;
+      if (receivers == from.processes) continue;
+      const auto shared = std::ranges::find_if(carried_, [&](const Edges& edges) {
+        const Graph::Edge& other = *edges[0];
+        return other.from.node == vertex.name && other.from.name == edge->from.name &&
+               other.from_mid_chain == edge->from_mid_chain && keeps_every_record(other) &&
+               keeps_every_record(*edge) && places_[other.to.node].processes == receivers;
+      });
+      crossing_of_[edge] = u32(shared - carried_.begin());
+      if (shared != carried_.end()) {
+        shared->push_back(edge);
+      } else {
+        carried_.push_back({edge});
+        part_.crossings.push_back({name_of(*edge), from.processes, receivers});
+      }
+    }
+  }
+
+  void look_downstream(u32 index) {
+    Crossing& crossing = part_.crossings[index];
+    std::set<std::string> seen;
+    for (Edges open = carried_[index]; !open.empty();) {
+      const std::string& node = open.back()->to.node;
+      open.pop_back();
+      if (!seen.insert(node).second) continue;
+      crossing.feeds_join |= places_[node].in.size() > 1;
+      for (const Graph::Edge* edge : places_[node].out) {
+        open.push_back(edge);
+        if (!crossing_of_.contains(edge) || !is_among(part_.self, crossing.senders)) continue;
+        part_.crossings[crossing_of_[edge]].follows_own = true;
+      }
+    }
+    if (crossing.senders == std::vector{part_.self}) crossing.returns_as = ways_back(index);
+  }
+
+  // Empty unless each way from the crossing leads back here, and past nothing that joins, drops or
+  // re-cuts.
+  std::vector<u32> ways_back(u32 index) {
+    std::vector<u32> ways;
+    if (carried_[index][0]->options.policy != Policy::block) return {};
+    for (Edges open = carried_[index]; !open.empty();) {
+      const Graph::Edge* edge = open.back();
+      open.pop_back();
+      const Place& place = places_[edge->to.node];
+      if (place.processes == std::vector{part_.self}) {
+        ways.push_back(crossing_of_.at(edge));
+        continue;
+      }
+      if (place.in.size() != 1 || place.out.empty() ||
+          !std::ranges::all_of(place.out, [](auto* out) { return keeps_every_record(*out); })) {
+        return {};
+      }
+      open.insert(open.end(), place.out.begin(), place.out.end());
+    }
+    return ways;
+  }
+
+  // A sender that has every record re-cuts them. Both ends may drop: the sender what the link has
+  // no room for, and the receiver what its reader is too slow for.
+  ConnectionOptions options_at(const Graph::Edge& edge, bool is_sender) {
+    const Crossing& crossing = part_.crossings[crossing_of_[&edge]];
+    const bool is_merged = crossing.senders.size() > 1;
+    ConnectionOptions options = edge.options;
+    options.fuse.reset();
+    if (is_sender == is_merged) options.window = options.overlap = 0;
+    if (is_sender ? is_merged : crossing.receivers.size() > 1) options.policy = Policy::block;
+    return options;
+  }
+
+  std::string add_end(u32 crossing, const char* what) {
+    std::string name = part_.crossings[crossing].name + " (" + what + ")";
+    if (std::ranges::count(part_.graph.vertices, name, &Graph::Vertex::name) == 0) {
+      part_.graph.vertices.push_back({.name = name,
+                                      .type = "link",
+                                      .settings = {},
+                                      .line = carried_[crossing][0]->line,
+                                      .crossing = crossing});
+    }
+    return name;
+  }
+
+  void keep(const Graph::Vertex& vertex) {
+    for (const Graph::Edge* edge : places_[vertex.name].in) {
+      Graph::Edge& kept = part_.graph.edges.emplace_back(*edge);
+      if (!crossing_of_.contains(edge)) continue;
+      kept.name = name_of(*edge);
+      kept.from = {add_end(crossing_of_[edge], "received"), "out"};
+      kept.from_mid_chain = false;
+      kept.options = options_at(*edge, false);
+    }
+    part_.graph.vertices.push_back(vertex);
+    for (const Graph::Edge* edge : places_[vertex.name].out) {
+      if (!crossing_of_.contains(edge) || carried_[crossing_of_[edge]][0] != edge) continue;
+      Graph::Edge& kept = part_.graph.edges.emplace_back(*edge);
+      kept.name = name_of(*edge);
+      kept.to = {add_end(crossing_of_[edge], "sent"), "in"};
+      kept.to_mid_chain = false;
+      kept.options = options_at(*edge, true);
+    }
+  }
+
+  // Processes and crossings go by number, so the order counts too.
+  void write_terms() {
+    Terms& terms = part_.terms;
+    std::vector<std::string> names;
+    for (const Graph::Process& process : whole_.processes) names.push_back(process.name);
+    terms["the list of processes"] = term_for(joined(names, ", "));
+    std::string order;
+    for (const Graph::Vertex* vertex : order_) {
+      const Place& place = places_[vertex->name];
+      std::vector<std::string> hosts;
+      for (const u32 process : place.processes) hosts.push_back(names[process]);
+      std::ranges::sort(hosts);
+      terms["node " + vertex->name] = vertex->type + " on " + joined(hosts, "+");
+      order += vertex->name + "\n";
+      for (const auto& [key, value] : vertex->settings) {
+        if (hosts.size() == 1) break;
+        terms["setting " + vertex->name + "." + canonical(key)] = term_for(value.text());
+      }
+      for (const Graph::Edge* edge : place.out) {
+        const ConnectionOptions& options = edge->options;
+        constexpr std::array policies{"block", "drop", "latest"};
+        terms["connection " + name_of(*edge)] = policies.at(u32(options.policy)) +
+                                                (" with window " + number_text(options.window)) +
+                                                " and overlap " + number_text(options.overlap);
+        order += name_of(*edge) + "\n";
+      }
+    }
+    terms["the order of nodes and connections"] = term_for(order);
+  }
+
+  const Graph& whole_;
+  std::vector<const Graph::Vertex*> order_;
+  std::map<std::string, Place> places_;
+  std::map<const Graph::Edge*, u32> crossing_of_;
+  std::vector<Edges> carried_;  // by crossing
+  Partition part_;
+};
+
+}  // namespace
+
+bool Partition::comes_back(u32 crossing) const {
+  return crossings[crossing].follows_own || is_among(self, crossings[crossing].senders);
+}
+
+bool Partition::sends_to_self() const {
+  return std::ranges::any_of(crossings, [&](const Crossing& crossing) {
+    return is_among(self, crossing.senders) && is_among(self, crossing.receivers);
+  });
+}
+
+Partition partition(const Graph& graph, u32 self) { return Cutter(graph, self).cut(); }
+
+}  // namespace headrace::detail

@@ -1,0 +1,302 @@
+#include "graph/stage_requirements.hpp"
+
+#include <algorithm>
+
+#include "base/settings.hpp"
+
+namespace headrace::detail {
+namespace {
+
+// What ranges may grow to while running, unless they start larger or the user says otherwise.
+// A block can search this many samples of any type within its shared memory.
+constexpr u32 spare_length = 2048;
+constexpr u32 spare_count = 32;
+constexpr u32 spare_samples = 1U << 18;
+
+std::string named(Range range) {
+  return "`ranges` " + in_quotes(number_text(range.first) + "-" + number_text(range.last));
+}
+
+const NetworkNode& feeder(const Network& network, const NetworkNode& node) {
+  return network.nodes[node.inputs[0].node];
+}
+
+// Saturates instead of overflowing.
+u32 capacity_of(const BoundStage& stage, const StageValues& values, Shape input, u32 port) {
+  const Shape shape = stage.code->output_shape(values.object.data(), input, port);
+  return u32(std::min<u64>(u64{shape.rows} * shape.columns, ~0U));
+}
+
+Needs needs_of(const BoundStage& stage, const StageValues& values, Shape input) {
+  const void* object = values.object.data();
+  const u32 items = stage.code->items(object, input);
+  Needs needs{{}, 0, stage.code->kept_size(object, input.size()), items};
+  if (items != 0 || !stage.facts.is_divisible) {
+    needs.scratch_bytes = stage.code->scratch_bytes(object, input.size(), {input, {0, items - 1}});
+  }
+  for (u32 port = 0; port < stage.code->output_count(object); ++port) {
+    needs.capacities.push_back(capacity_of(stage, values, input, port));
+    needs.planes.push_back(stage.code->planes(object, port));
+    if (port == max_output_ports) break;
+  }
+  return needs;
+}
+
+Extents extents_of(Shape output, const Extents& input) {
+  if (output.rows == input.shape().rows && output.size() == input.samples()) return input;
+  return output.rows == 1 ? Extents{{output.columns}} : Extents{{output.rows, output.columns}};
+}
+
+void check_items(const NetworkNode& node, u32 port) {
+  const u64 apart = u64{node.needs.items} * node.needs.planes[port];
+  if (!node.stage.facts.is_divisible || (apart != 0 && node.needs.capacities[port] % apart == 0))
+    return;
+  refuse(node.name, "has " + number_text(node.needs.items) + " items for an output of " +
+                        number_text(node.needs.capacities[port]) +
+                        "; each must make as many values as the others");
+}
+
+// The most that a stage with ranges yields for a record, on any one output.
+u64 yield_of(const BoundStage& stage, const StageValues& values) {
+  u64 most = 0;
+  for (u32 port = 0; port < stage.outputs.size(); ++port) {
+    u64 sum = 0;
+    for (const Range range : *values.ranges) {
+      sum += capacity_of(stage, values, {1, range.size()}, port);
+    }
+    most = std::max(most, sum);
+  }
+  return most;
+}
+
+void check_ranges(const Network& network, const NetworkNode& node, const StageValues& values) {
+  const u64 samples = network.format_of(node.inputs[0]).size();
+  const RangeLimits& limits = node.range_limits;
+  const std::string of = " of " + (node.ranges_from ? feeder(network, node).name : node.name);
+  const std::vector<Range> none;
+  const std::vector<Range>& ranges = values.ranges ? *values.ranges : none;
+  for (const Range range : ranges) {
+    if (range.last >= samples) {
+      refuse(node.name, named(range) + " runs past the record's end; its last sample is " +
+                            number_text(samples - 1));
+    }
+    if (range.size() > limits.length) {
+      refuse(node.name, named(range) + " is longer than the `max_range_length`" + of +
+                            "; raise that to " + number_text(range.size()));
+    }
+  }
+  if (ranges.size() > limits.count) {
+    refuse(node.name, "`ranges` lists " + number_text(ranges.size()) +
+                          ", more than the `max_ranges`" + of + "; raise that");
+  }
+  const u32 lead = node.stage.code->lead_samples(values.object.data());
+  if (lead > samples) {
+    refuse(node.name, "reads the first " + number_text(lead) + " samples, but a record has " +
+                          number_text(samples) + "; ask for fewer");
+  }
+}
+
+void check_steady(const Network& network, const NetworkNode& node) {
+  const Format& input = network.format_of(node.inputs[0]);
+  if (!input.varies) return;
+  refuse(node.name, "needs records of one length, but " + feeder(network, node).name + " gives " +
+                        input.text() + "; connect an output whose count is fixed");
+}
+
+void check_takes_ranges(const Network& network, const NetworkNode& node) {
+  const Format& input = network.format_of(node.inputs[0]);
+  const std::string& from = feeder(network, node).name;
+  if (node.inputs.size() > 1) refuse(node.name, "has ranges, so it can have only one input");
+  if (node.stage.facts.needs_shape) refuse(node.name, "has ranges, so it cannot take a Shape");
+  check_steady(network, node);
+  if (input.shape.extents.size() > 1) {
+    refuse(node.name, "takes records of one dimension, but those of " + from + " are " +
+                          input.shape.text() + "; set `shape` to " +
+                          number_text(input.shape.extents.back()) + " to take each row as one");
+  }
+}
+
+void limit_ranges(const Network& network, NetworkNode& node) {
+  check_takes_ranges(network, node);
+  BoundStage& stage = node.stage;
+  const auto samples = u32(network.format_of(node.inputs[0]).size());
+  const auto whole = std::make_shared<std::vector<Range>>(1, Range{0, samples - 1});
+  const std::vector<Range>& ranges = stage.values.ranges ? *stage.values.ranges : *whole;
+  RangeRoom room = stage.range_room;
+  if (const Supply& supply = feeder(network, node).supply; supply.max_ranges != 0) {
+    node.ranges_from = node.inputs[0].node;
+    room = {supply.max_ranges, supply.max_range_length != 0 ? supply.max_range_length : samples};
+  }
+
+  RangeLimits& limits = node.range_limits;
+  const u32 longest = std::ranges::max(ranges, {}, &Range::size).size();
+  limits.length =
+      std::min(samples, room.length != 0 ? room.length : std::max(longest, spare_length));
+  const u32 count =
+      std::max(u32(ranges.size()), std::min(spare_count, spare_samples / limits.length));
+  limits.count = room.count != 0 ? room.count : count;
+  limits.lead = std::max(stage.code->lead_samples(stage.values.object.data()),
+                         std::min(samples, spare_length));
+  // The whole record may be too long for one that brings no ranges, and is refused at that time.
+  if (!node.ranges_from && !stage.values.ranges) stage.values.ranges = whole;
+  check_ranges(network, node, stage.values);
+  if (!stage.values.ranges) stage.values.ranges = whole;
+
+  node.needs = needs_of(stage, stage.values, {1, limits.length});
+  const u64 piece = stage.outputs.empty() ? 0 : std::ranges::max(node.needs.capacities);
+  limits.values = limits.count * piece;
+  if (room.count == 0 && room.length == 0) {
+    limits.values = std::min(limits.values, std::max(2 * yield_of(stage, stage.values), piece));
+  }
+}
+
+void check_type(const Network& network, const NetworkNode& node, u32 port) {
+  const Feed& feed = node.inputs[port];
+  const Element& given = network.format_of(feed).element;
+  const Element& taken = node.stage.inputs[port].element;
+  if (given == taken) return;
+  const bool convertible = dtype_of(given) && dtype_of(taken);
+  refuse(feed.name,
+         node.name + " takes " + text_of(taken) + ", but gets " + text_of(given) +
+             (convertible ? "; put a convert node between them, with `to` " + text_of(taken)
+                          : "; connect an output of that type"),
+         feed.line);
+}
+
+void check_beside_first(const Network& network, const NetworkNode& node, const Feed& feed) {
+  const Format& first = network.format_of(node.inputs[0]);
+  const Format& format = network.format_of(feed);
+  if (network.nodes[feed.node].cuts != feeder(network, node).cuts) {
+    refuse(feed.name,
+           "is joined with " + node.inputs[0].name +
+               ", whose records are cut otherwise; give both the same `window` and `overlap`",
+           feed.line);
+  }
+  if (feed.options.delay && format.varies) {
+    refuse(feed.name,
+           "a `delay` needs records of one length, but these hold " + format.text() +
+               "; connect an output whose count is fixed",
+           feed.line);
+  }
+  if (!node.stage.facts.checks_sizes &&
+      (format.size() != first.size() || format.varies || first.varies)) {
+    refuse(feed.name,
+           "brings " + format.text() + " beside " + first.text() + "; give " + node.name +
+               " inputs of one length, or a check function that accepts others",
+           feed.line);
+  }
+}
+
+void ask_stage(const Network& network, const NetworkNode& node, const StageValues& values) {
+  std::vector<Shape> shapes;
+  std::vector<std::string> texts;
+  for (const Feed& feed : node.inputs) {
+    shapes.push_back(network.format_of(feed).shape.shape());
+    texts.push_back(network.format_of(feed).text());
+  }
+  if (const char* problem = node.stage.code->check(values.object.data(), shapes.data())) {
+    refuse(node.name, problem + (" (it gets " + joined(texts, " and ") + ")"));
+  }
+}
+
+}  // namespace
+
+void check_passable(const Network& network, const Feed& feed) {
+  const Format& format = network.format_of(feed);
+  if (format.size() <= max_samples) return;
+  refuse(feed.name,
+         "would carry " + format.text() + ", past the limit of " + number_text(max_samples) +
+             "; cap the count, or use fewer or shorter ranges",
+         feed.line);
+}
+
+void check_inputs(const Network& network, const NetworkNode& node, bool whole) {
+  bool all_known = true;
+  for (u32 port = 0; port < node.inputs.size(); ++port) {
+    const Feed& feed = node.inputs[port];
+    all_known &= whole || !feed.options.delay;
+    if (!whole && feed.options.delay) continue;
+    check_type(network, node, port);
+    check_passable(network, feed);
+    if (port > 0) check_beside_first(network, node, feed);
+  }
+  const Format& first = network.format_of(node.inputs[0]);
+  if (node.stage.facts.min_samples != 0 || node.stage.facts.needs_shape)
+    check_steady(network, node);
+  if (const u32 least = node.stage.facts.min_samples; first.size() < least) {
+    refuse(node.name, "needs at least " + number_text(least) + " samples in a record, but " +
+                          feeder(network, node).name + " gives " + first.text() +
+                          "; set `shape` to a record's length");
+  }
+  if (all_known) ask_stage(network, node, node.stage.values);
+}
+
+void size_stage(const Network& network, NetworkNode& node) {
+  check_inputs(network, node, false);
+  const BoundStage& stage = node.stage;
+  const Format& input = network.format_of(node.inputs[0]);
+  node.stage.array_count += derive_arrays(stage, node.stage.values, input.shape.shape());
+  if (stage.has_ranges) {
+    limit_ranges(network, node);
+  } else {
+    node.needs = needs_of(stage, stage.values, input.shape.shape());
+  }
+  for (u32 port = 0; port < stage.outputs.size(); ++port) {
+    const u32 capacity = node.needs.capacities[port];
+    if (capacity > max_samples || (capacity == 0 && !stage.facts.varies_in_count)) {
+      refuse(node.name, "would make " + number_text(capacity) + " values of " + input.text() +
+                            "; a record has from 1 to " + number_text(max_samples));
+    }
+    check_items(node, port);
+    Format output{stage.outputs[port].element, input.shape, stage.has_ranges};
+    output.varies |= stage.facts.varies_in_count ||
+                     (input.varies && capacity_of(stage, stage.values, {1, 0}, port) != capacity);
+    if (output.varies) {
+      output.shape = {{stage.has_ranges ? node.range_limits.values : capacity}};
+    } else {
+      const Shape shape =
+          stage.code->output_shape(stage.values.object.data(), input.shape.shape(), port);
+      output.shape = extents_of(shape, input.shape);
+    }
+    node.outputs.push_back(output);
+  }
+}
+
+void check_change(const Network& network, const NetworkNode& node, StageValues& values) {
+  const BoundStage& stage = node.stage;
+  ask_stage(network, node, values);
+  Shape input = network.shape_into(node);
+  derive_arrays(stage, values, input);
+  bool fits = true;
+  if (stage.has_ranges) {
+    StageValues checked = values;
+    if (values.ranges == stage.values.ranges) checked.ranges = nullptr;
+    check_ranges(network, node, checked);
+    input = {1, node.range_limits.length};
+    fits = stage.code->lead_samples(values.object.data()) <= node.range_limits.lead;
+    if (!node.ranges_from && yield_of(stage, values) > node.range_limits.values) {
+      refuse(node.name,
+             "these ranges could yield more than the run has room for; start it with "
+             "`max_ranges` or `max_range_length` set");
+    }
+  }
+  const Needs needs = needs_of(stage, values, input);
+  fits &= needs.scratch_bytes <= node.needs.scratch_bytes &&
+          needs.kept_size == node.needs.kept_size && needs.items == node.needs.items &&
+          needs.planes == node.needs.planes;
+  for (u32 port = 0; fits && port < needs.capacities.size(); ++port) {
+    const u32 planned = node.needs.capacities[port];
+    fits = node.outputs[port].varies
+               ? needs.capacities[port] <= planned
+               : needs.capacities[port] == planned &&
+                     stage.code->output_shape(values.object.data(), input, port).rows ==
+                         node.outputs[port].shape.shape().rows;
+  }
+  if (!fits) {
+    refuse(node.name,
+           "these settings change the size of its output or need more memory than the "
+           "run has set aside; start a new run with them");
+  }
+}
+
+}  // namespace headrace::detail

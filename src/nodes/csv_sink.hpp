@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "nodes/resume_text.hpp"
+#include "nodes/text_sink_settings.hpp"
+#include "run/node_interface.hpp"
+
+namespace headrace::detail {
+
+LineFormat csv_lines(const Format& format);
+
+// The node type `csv`.
+struct CsvSink : TextSinkSettings {
+  static constexpr const char* help = "Writes a row for each value, led by its record's number";
+
+  Sink open(const std::string& node) const;
+};
+
+}  // namespace headrace::detail

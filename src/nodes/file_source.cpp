@@ -1,0 +1,65 @@
+#include "nodes/file_source.hpp"
+
+#include "base/settings.hpp"
+#include "nodes/file_locks.hpp"
+#include "nodes/file_playback.hpp"
+#include "nodes/pacing.hpp"
+#include "run/source_end.hpp"
+
+namespace headrace::detail {
+
+void parse(const Value& value, const Parameter& /*parameter*/, Repeat& out) {
+  try {
+    out.passes = ~u64{0};
+    if (value.text() != "forever") parse(value, {.min = 1}, out.passes);
+  } catch (const Unparsable&) {
+    throw Unparsable{value.text(), "is not a count; give a whole number from 1, or forever"};
+  }
+}
+
+Syntax syntax_of(const Repeat& value, const Parameter& /*parameter*/) {
+  return {"N|forever", number_text(value.passes)};
+}
+
+Source FileSource::open(const std::string& node, const Startup& startup) const {
+  if (path.empty()) refuse(node, "has no path; give a file, or - for standard input");
+  const auto lock = std::make_shared<ReadLock>(node, path);
+  const auto playback = std::make_shared<Playback>(node, *this, startup);
+  Source source;
+  source.path = path;
+  source.supply.node = node;
+  source.supply.format = playback->format();
+  source.supply.first_sequence = playback->first_sequence();
+  source.supply.resume_from = first_record;
+  // One slot more, in which to look for the end.
+  if (const std::optional<u64> count = playback->max_records()) source.supply.records = *count + 1;
+  source.supply.can_wait = period == Duration::zero();
+  if (repeat.passes != ~u64{0}) {
+    // The size of a recording gives only a bound on its records, and their numbers may have gaps.
+    const bool is_counted = !playback->has_timestamps();
+    source.describe_cut = [node, path = path, skipped = is_counted ? first_record : 0,
+                           total = is_counted ? playback->max_records() : std::nullopt](
+                              u64 records) -> std::optional<std::string> {
+      const u64 read = skipped + records;
+      if (total && read >= *total) return std::nullopt;
+      return node + ": the stop came after " + (total ? number_text(read) + " of " : "") +
+             counted(total.value_or(read), "record") + " of " + in_quotes(path) +
+             "; `wait` first to read the whole file";
+    };
+  }
+  source.play = [node, lock, playback, period = period,
+                 keeps_pace = playback->has_timestamps() && !unpaced](
+                    SourceEnd& end, const std::atomic<bool>& stopping, const Services& services) {
+    const ReadLock while_playing = std::move(*lock);
+    const auto tell = [&](const std::string& note) {
+      if (!note.empty()) services.log(node + ": " + note);
+    };
+    tell(playback->opening_note());
+    playback->begin(stopping);
+    play(*playback, period, keeps_pace, end, stopping);
+    tell(playback->closing_note());
+  };
+  return source;
+}
+
+}  // namespace headrace::detail

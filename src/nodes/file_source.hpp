@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+
+#include "formats/detect_format.hpp"
+#include "run/node_interface.hpp"
+
+namespace headrace::detail {
+
+// N, or `forever`.
+struct Repeat {
+  u64 passes = 1;
+};
+
+void parse(const Value& value, const Parameter& parameter, Repeat& out);
+Syntax syntax_of(const Repeat& value, const Parameter& parameter);
+
+// The node type `file`.
+struct FileSource : FileSettings {
+  static constexpr const char* help =
+      "Reads records from a recording, a .npy, text, FITS, TIFF, PGM or raw file, or a pipe";
+
+  bool as_frames = false;
+  Duration period{};
+  bool unpaced = false;
+  Repeat repeat;
+  u64 first_record = 0;
+
+  template <class Declare>
+  void parameters(Declare& declare) {
+    FileSettings::parameters(declare);
+    declare(as_frames, {"as_frames", "A 2-D array is one frame, and not a record for each row"});
+    declare(period,
+            {"period", "Deliver one record this often, and lose those that find the ring full"});
+    declare(unpaced, {"unpaced", "Replay a recording at full speed, not at its own pace"});
+    declare(repeat,
+            {"repeat", "Read the file this many times, with the records' numbers running on"});
+    declare(first_record, {"first_record", "Pass over the records with lower numbers"});
+  }
+
+  Source open(const std::string& node, const Startup& startup) const;
+};
+
+}  // namespace headrace::detail

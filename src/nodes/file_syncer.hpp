@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+#include <future>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/background_thread.hpp"
+
+namespace headrace::detail {
+
+// Has the kernel put files on the disk as they grow. That takes milliseconds or more, so it has a
+// thread of its own.
+class Syncer {
+ public:
+  // The paths are absolute. With none, it does nothing.
+  explicit Syncer(const std::vector<std::string>& paths);
+  ~Syncer() { finish(); }
+
+  void note_write() { state_->is_due.store(true, std::memory_order_release); }
+  // The `errno` of a sync that failed, or 0.
+  int error() const { return state_->error.load(std::memory_order_relaxed); }
+  // Syncs once more. False if the disk is still at it after some seconds.
+  bool finish();
+
+ private:
+  struct State {
+    std::atomic<bool> is_due = true;
+    std::atomic<int> error = 0;
+  };
+
+  std::shared_ptr<State> state_ = std::make_shared<State>();
+  std::promise<void> finishing_;
+  std::optional<Background> thread_;
+};
+
+}  // namespace headrace::detail

@@ -1,0 +1,116 @@
+#include "nodes/file_writer.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <headrace/error.hpp>
+#include <utility>
+
+#include "base/settings.hpp"
+
+namespace headrace::detail {
+namespace {
+
+std::vector<std::string> real_paths_of(const Destination& destination) {
+  std::vector<std::string> paths;
+  for (const WriteLock& lock : destination.locks) {
+    if (!lock.real_path().empty()) paths.push_back(lock.real_path());
+  }
+  return paths;
+}
+
+}  // namespace
+
+FileWriter::FileWriter(Destination destination, Element element)
+    : file_(destination.node, destination.path, destination.kept_bytes),
+      syncer_(real_paths_of(destination)),
+      destination_(std::move(destination)),
+      element_(std::move(element)) {
+  destination_.locks.front().keep_file(true);
+  destination_.locks.front().admit_readers();
+}
+
+void FileWriter::drain(const Reader<std::byte>& reader, Delivery& delivery) {
+  delivery_ = &delivery;
+  header_end_ = file_.written() + buffer_.size();
+  try {
+    write_stream(reader);
+  } catch (const Error&) {
+    file_.cut_back_to(whole_bytes_);
+    throw;
+  }
+  destination_.locks.clear();
+  if (!syncer_.finish()) {
+    delivery.services.log(destination_.node + ": " + output_name(destination_.path) +
+                          " is complete, but the disk is still taking it");
+  }
+  if (syncer_.error() != 0) file_.fail(syncer_.error());
+}
+
+void FileWriter::write_stream(const Reader<std::byte>& reader) {
+  for (u64 elements = 0;;) {
+    Result<std::byte> result = reader.take(Duration::zero());
+    if (!result) {
+      flush();
+      result = reader.take();
+      if (!result) break;
+    }
+    append(result);
+    elements += result.values.size() / element_.bytes;
+    record_ends_.push_back({file_.written() + buffer_.size(), elements});
+    if (std::max(buffer_.size(), record_ends_.size()) >= flush_bytes) flush();
+  }
+  append_end(delivery_->records.get());
+  flush();
+}
+
+void FileWriter::append_bytes(std::span<const std::byte> bytes) {
+  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  if (text.size() < flush_bytes) {
+    buffer_ += text;
+    return;
+  }
+  flush();
+  put(text);
+}
+
+void FileWriter::flush() {
+  put(buffer_);
+  buffer_.clear();
+  count_written();
+  syncer_.note_write();
+}
+
+void FileWriter::put(std::string_view bytes) {
+  try {
+    if (syncer_.error() != 0) file_.fail(syncer_.error());
+    if (file_.write(bytes, delivery_->urgent)) return;
+    throw Error(destination_.node +
+                ": nothing was reading the output at the stop, so its last rows are lost");
+  } catch (const Error&) {
+    count_written();
+    throw;
+  }
+}
+
+void FileWriter::count_written() {
+  if (file_.written() >= header_end_) whole_bytes_ = std::max(whole_bytes_, header_end_);
+  const auto end = std::ranges::upper_bound(record_ends_, file_.written(), {}, &Boundary::bytes);
+  if (end == record_ends_.begin()) return;
+  completed(end[-1].elements);
+  whole_bytes_ = end[-1].bytes;
+  delivery_->records.add(end - record_ends_.begin());
+  record_ends_.erase(record_ends_.begin(), end);
+}
+
+void refuse_stream(const std::string& node, const std::string& path, const std::string& what) {
+  if (path.empty()) refuse(node, "has no `path`; give the file to write");
+  struct stat status{};
+  const bool exists = stat(path.c_str(), &status) == 0;
+  if (path == "-" || (exists && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))) {
+    refuse(node, in_quotes(path) + " is a stream, and " + what +
+                     "'s header is rewritten as it grows; give a file, or write csv or jsonl");
+  }
+}
+
+}  // namespace headrace::detail

@@ -1,0 +1,97 @@
+// What the sinks that write a file share: buffering, syncing, and counting what is delivered.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/output_file.hpp"
+#include "nodes/file_syncer.hpp"
+#include "nodes/sink_file.hpp"
+#include "run/node_interface.hpp"
+
+namespace headrace::detail {
+
+class FileWriter {
+ public:
+  FileWriter(Destination destination, Element element);
+  virtual ~FileWriter() = default;
+
+  // Writes whenever the stream pauses, so that a live reader sees each record at once. After a
+  // failure the file ends with a whole record.
+  void drain(const Reader<std::byte>& reader, Delivery& delivery);
+
+ protected:
+  virtual void append(const Result<std::byte>& result) = 0;
+  // Adds what follows the last record.
+  virtual void append_end(u64 /*records*/) {}
+  // The file now holds whole records with this many elements in all.
+  virtual void completed(u64 /*elements*/) {}
+
+  // What is still to be written.
+  std::string& buffer() { return buffer_; }
+  // Adds bytes as they are. Many of them skip the buffer.
+  void append_bytes(std::span<const std::byte> bytes);
+
+  // Calls `visit(index, element)` for each of a result's values, and keeps the buffer short.
+  template <class Visit>
+  void each_element(const Result<std::byte>& result, Visit visit) {
+    for (u64 index = 0; index * element_.bytes < result.values.size(); ++index) {
+      if (buffer_.size() >= flush_bytes) flush();
+      visit(index, &result.values[index * element_.bytes]);
+    }
+  }
+
+  const Element& element() const { return element_; }
+  Destination& destination() { return destination_; }
+  OutputFile& file() { return file_; }
+
+ private:
+  static constexpr u64 flush_bytes = u64{64} * 1024;
+
+  // A place up to which the file is whole.
+  struct Boundary {
+    u64 bytes;     // as `OutputFile::written` counts them
+    u64 elements;  // of the records before it
+  };
+
+  void write_stream(const Reader<std::byte>& reader);
+  void flush();
+  void put(std::string_view bytes);
+  void count_written();
+
+  OutputFile file_;
+  Syncer syncer_;
+  Destination destination_;  // lets go of the file before the last sync
+  Element element_;
+  Delivery* delivery_ = nullptr;  // while draining
+  std::string buffer_;
+  std::vector<Boundary> record_ends_;  // of those that are not yet counted
+  u64 header_end_ = 0;
+  u64 whole_bytes_ = 0;
+};
+
+// `Writer::prepare(destination, format, resume_from)` refuses what the file cannot hold or must
+// not lose. A `Writer(destination, format)` is made when the run starts.
+template <class Writer>
+Sink file_sink(const std::string& node, const FileSinkSettings& settings) {
+  const auto held = std::make_shared<std::optional<Destination>>();
+  return {.node = node,
+          .path = settings.path,
+          .open = [held](const Format& format) -> Sink::Drain {
+            return std::bind_front(&Writer::drain,
+                                   std::make_shared<Writer>(std::move(**held), format));
+          },
+          .prepare =
+              [node, settings, held](const Format& format, u64 resume_from) {
+                Writer::prepare(held->emplace(node, settings), format, resume_from);
+              }};
+}
+
+// For a format whose header is rewritten, as `what`'s is. Throws `InputError`.
+void refuse_stream(const std::string& node, const std::string& path, const std::string& what);
+
+}  // namespace headrace::detail

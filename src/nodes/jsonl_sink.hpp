@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "nodes/resume_text.hpp"
+#include "nodes/text_sink_settings.hpp"
+#include "run/node_interface.hpp"
+
+namespace headrace::detail {
+
+LineFormat jsonl_lines(const Format& format);
+
+// The node type `jsonl`.
+struct JsonlSink : TextSinkSettings {
+  static constexpr const char* help = "Writes a line of JSON for each record";
+
+  Sink open(const std::string& node) const;
+};
+
+}  // namespace headrace::detail

@@ -1,0 +1,158 @@
+#include "nodes/npy_sink.hpp"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "base/settings.hpp"
+#include "formats/npy.hpp"
+#include "nodes/file_writer.hpp"
+
+namespace headrace::detail {
+namespace {
+
+template <class T>
+void append_field(std::string& buffer, T number) {
+  buffer.append(reinterpret_cast<const char*>(&number), sizeof number);
+}
+
+// The Python text for the type of one of the array's items. Its fields are packed.
+std::string descr_of(const std::string& node, const Format& format) {
+  const std::optional<Dtype> plain = dtype_of(format.element);
+  if (plain && !format.varies) return npy_descr(*plain);
+  std::vector<Column> columns = format.element.columns;
+  if (plain) columns.insert(columns.begin(), {"index", Dtype::uint32, 0});
+  if (format.varies) columns.insert(columns.begin(), {"record", Dtype::uint64, 0});
+
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '\'' && c != '\\'; };
+  std::set<std::string> names;
+  std::vector<std::string> fields;
+  for (const Column& column : columns) {
+    if (!std::ranges::all_of(column.name, is_plain) || !names.insert(column.name).second) {
+      refuse(node, "a .npy file cannot take the column " + in_quotes(column.name) +
+                       "; give each a name of its own, in ASCII, other than record");
+    }
+    fields.push_back("('" + column.name + "', " + npy_descr(column.dtype) + ")");
+  }
+  // Leaves room for the shape, in a header whose length has 16 bits.
+  constexpr u64 most_bytes = u64{60} * 1024;
+  std::string descr = "[" + joined(fields, ", ") + "]";
+  if (descr.size() > most_bytes) {
+    refuse(node, "the columns take " + number_text(descr.size()) +
+                     " bytes of a .npy header, past the limit of " + bytes_text(most_bytes) +
+                     "; write csv or jsonl");
+  }
+  return descr;
+}
+
+// Changes the first extent in a header of `npy_header`'s, whose padding has room for any.
+void set_npy_rows(std::string& header, u64 rows) {
+  std::array<char, 20> digits{};
+  const std::string_view count(digits.begin(),
+                               std::to_chars(digits.begin(), digits.end(), rows).ptr);
+  const std::size_t first = header.rfind('(') + 1;
+  const std::size_t length = header.find(',', first) - first;
+  const std::size_t growth = count.size() - length;  // rows are only added
+  header.erase(header.size() - 1 - growth, growth).replace(first, length, count);
+}
+
+// The record of each row, as an array in a file of its own. It is written from the start, since
+// catching up at the first gap would hold the stream up, and is removed if no gap comes.
+class RowNumbers {
+ public:
+  RowNumbers(const std::string& node, WriteLock& lock)
+      : lock_(lock), file_(node, lock.real_path()) {
+    lock_.keep_file(false);
+    file_.write(header(), true);
+    lock_.admit_readers();
+  }
+
+  void add(u64 record) {
+    if (record != rows_ + waiting_.size() / sizeof record) lock_.keep_file(true);
+    append_field(waiting_, record);
+  }
+
+  void write_up_to(u64 rows) {
+    const u64 bytes = (rows - rows_) * sizeof(u64);
+    file_.write(std::string_view(waiting_).substr(0, bytes), true);
+    waiting_.erase(0, bytes);
+    rows_ = rows;
+    file_.rewrite_start(header());
+  }
+
+ private:
+  std::string_view header() {
+    set_npy_rows(header_, rows_);
+    return header_;
+  }
+
+  WriteLock& lock_;
+  OutputFile file_;
+  std::string header_ = npy_header(npy_descr(Dtype::uint64), 0, {});
+  std::string waiting_;
+  u64 rows_ = 0;
+};
+
+// The header always follows the data that it counts, so the file opens whenever the process ends.
+class NpyWriter final : public FileWriter {
+ public:
+  NpyWriter(Destination held, const Format& format)
+      : FileWriter(std::move(held), format.element),
+        row_(format.varies ? Extents{} : format.shape),
+        header_(npy_header(descr_of(destination().node, format), 0, row_)),
+        varies_(format.varies),
+        is_plain_(dtype_of(format.element)) {
+    if (destination().locks.size() > 1) {
+      numbers_.emplace(destination().node, destination().locks.back());
+    }
+    // Such rows have a column for their record. Numbers that an earlier run has left still go.
+    if (varies_) numbers_.reset();
+    buffer() = header_;
+    completed(0);
+  }
+
+  static void prepare(Destination& destination, const Format& format, u64 resume_from) {
+    descr_of(destination.node, format);
+    if (resume_from != 0 && destination.is_occupied()) {
+      destination.refuse_occupied("exists, and only csv and jsonl can be resumed at record " +
+                                  number_text(resume_from));
+    }
+    const std::string& path = destination.locks.front().real_path();
+    if (!path.empty()) destination.locks.emplace_back(destination.node, path + ".records");
+  }
+
+ private:
+  void append(const Result<std::byte>& result) override {
+    if (numbers_) numbers_->add(result.sequence);
+    if (is_plain_ && !varies_) return append_bytes(result.values);
+    each_element(result, [&](u64 index, const std::byte* value) {
+      if (varies_) append_field(buffer(), result.sequence);
+      if (is_plain_) append_field(buffer(), u32(index));
+      for (const Column& column : element().columns) {
+        append_bytes({value + column.offset, size_of(column.dtype)});
+      }
+    });
+  }
+
+  void completed(u64 elements) override {
+    const u64 rows = elements / std::max<u64>(row_.samples(), 1);
+    if (numbers_) numbers_->write_up_to(rows);
+    set_npy_rows(header_, rows);
+    file().rewrite_start(header_);
+  }
+
+  Extents row_;  // no extents where each element is a row
+  std::string header_;
+  std::optional<RowNumbers> numbers_;
+  bool varies_;
+  bool is_plain_;
+};
+
+}  // namespace
+
+Sink NpySink::open(const std::string& node) const {
+  refuse_stream(node, path, "a .npy file");
+  return file_sink<NpyWriter>(node, *this);
+}
+
+}  // namespace headrace::detail

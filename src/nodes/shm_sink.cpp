@@ -1,0 +1,222 @@
+// Copies a run's results into shared memory. One is counted, and its latency measured, only when a
+// consumer takes it.
+#include <algorithm>
+#include <headrace/error.hpp>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "base/deadline_wait.hpp"
+#include "base/text.hpp"
+#include "nodes/shm_nodes.hpp"
+#include "run/sink_end.hpp"
+#include "transport/shm/peer_admission.hpp"
+#include "transport/shm/shared_ring.hpp"
+
+namespace headrace::detail {
+namespace {
+
+class Outflow {
+ public:
+  Outflow(const std::string& node, std::shared_ptr<Door> door, std::shared_ptr<SinkEnd> end,
+          const Format& format, u32 depth)
+      : node_(node),
+        door_(std::move(door)),
+        end_(std::move(end)),
+        keeps_latest_(end_->keeps_latest()),
+        ring_(node, format, depth, {end_->deadline(), keeps_latest_}),
+        element_bytes_(format.element.bytes),
+        slots_(ring_.depth()),
+        released_(keeps_latest_ ? never : 0) {}
+
+  void drain(const Reader<std::byte>& /*reader*/, Delivery& delivery) {
+    try {
+      pass_on(delivery);
+    } catch (...) {
+      close(shm_broken);
+      door_->shut();
+      throw;
+    }
+    door_->shut();
+  }
+
+ private:
+  struct Place {
+    u64 position;
+    u64 start;  // in the values. Except under `latest`, it counts on past the memory's end.
+  };
+
+  // The run's own copy of what it has put in a slot.
+  struct Published {
+    Place place{};
+    Result<std::byte> result;
+    bool is_waiting = false;  // neither taken nor passed over
+  };
+
+  void pass_on(Delivery& delivery) {
+    const Services& services = delivery.services;
+    if (door_->seat() == Door::Seat::empty) services.log(door_->waiting_line());
+    Result<std::byte> result;  // that waits for room, if it is `ok`
+    for (Patience patience(forever, services.spins);; patience.pause()) {
+      const bool is_urgent = delivery.urgent;
+      if (!result && closed_ == shm_open_still) result = end_->fetch(Duration::zero());
+      if (result.status == Status::ended) close(shm_complete);
+      if (result.status == Status::failed) close(shm_broken);
+      const bool has_published = result && publish(result);
+      const bool has_followed = follow(services.log);
+      if (keeps_latest_) pass_over_replaced();
+      delivery.records.set(taken_);
+      if (has_published) result = {};
+      if (has_published || has_followed) patience = Patience(forever, services.spins);
+      if (is_urgent && !has_published) return close(shm_complete);
+    }
+  }
+
+  // The first word counts. It releases the last count to the acquire in `look_for_result`.
+  void close(ShmClosed how) {
+    if (closed_ != shm_open_still) return;
+    __atomic_store_n(&ring_.words().closed, closed_ = how, __ATOMIC_RELEASE);
+  }
+
+  // Results lie one after another, and none is cut by the memory's end. Empty if there is no room.
+  std::optional<Place> place_in_order(u64 bytes) const {
+    const u64 room = ring_.values().size();
+    if (bytes > room) {
+      throw Error(node_ + ": a result of " + bytes_text(bytes) + " is larger than the ring's " +
+                  bytes_text(room) + "; raise `depth`");
+    }
+    const u64 start = free_ % room + bytes > room ? round_up(free_, room) : free_;
+    const u64 oldest =
+        released_ == published_ ? start : slots_[released_ % ring_.depth()].place.start;
+    if (published_ - released_ == ring_.depth() || start + bytes - oldest > room) return {};
+    return Place{published_, start};
+  }
+
+  // Under `latest`, whether the consumer has this result or may be about to take it.
+  bool is_in_reach(const Published& slot) const {
+    return slot.place.position == released_ || slot.place.position + 1 == published_;
+  }
+
+  Place place_of_latest() const {
+    u64 slot = 0;
+    while (slots_[slot].result && is_in_reach(slots_[slot])) ++slot;
+    return {round_up<u64>(published_, ring_.depth()) + slot,
+            u64(ring_.slot(slot).data() - ring_.values().data())};
+  }
+
+  // False if there is no room.
+  bool publish(Result<std::byte> result) {
+    const u64 bytes = result.values.size();
+    const std::optional<Place> place = keeps_latest_ ? place_of_latest() : place_in_order(bytes);
+    if (!place) return false;
+
+    const u64 offset = place->start % ring_.values().size();
+    const std::span values = ring_.values().subspan(offset, bytes);
+    std::ranges::copy(std::exchange(result.values, values), values.begin());
+    ring_.head(place->position) = {
+        result.sequence, result.tag,    result.timestamp.time_since_epoch().count(),
+        result.flags,    offset,        bytes / element_bytes_,
+        result.version,  result.omitted};
+    slots_[place->position % ring_.depth()] = {*place, result, true};
+    free_ = round_up(place->start + bytes, SharedRing::alignment);
+    published_ = place->position + 1;
+    // Both release the head and the values to the consumer's acquire in `look_for_result`.
+    if (keeps_latest_) {
+      __atomic_store_n(&ring_.words().published, published_, __ATOMIC_SEQ_CST);
+    } else {
+      __atomic_store_n(&ring_.words().published, published_, __ATOMIC_RELEASE);
+    }
+    return true;
+  }
+
+  // Reads the consumer's counts, once each. True if it has made room.
+  bool follow(const Log& log) {
+    const Door::Seat seat = door_->seat();
+    if (seat == Door::Seat::asked) welcome();
+    if (seat < Door::Seat::taken) return false;
+    // These acquire the slots and the receipts. In this order, each result that the consumer has
+    // finished with is seen to have been taken.
+    const u64 released = __atomic_load_n(&ring_.words().released, __ATOMIC_SEQ_CST);
+    const u64 taken = __atomic_load_n(&ring_.words().taken, __ATOMIC_ACQUIRE);
+    const bool is_sane =
+        keeps_latest_ || (released_ <= released && released <= taken && taken <= published_);
+    if (!is_sane || !read_receipts(taken)) {
+      dismiss(log, "has written impossible counts, and is detached");
+      return false;
+    }
+    const bool has_made_room = std::exchange(released_, released) != released;
+    const bool is_done = closed_ != shm_open_still && after_taken_ == published_;
+    if (seat == Door::Seat::left && !is_done) dismiss(log, "has left");
+    return has_made_room;
+  }
+
+  // False if one names a result that is not waiting. Relaxed loads, since `taken` has ordered them.
+  bool read_receipts(u64 taken) {
+    for (; taken_ < taken; ++taken_) {
+      const ShmReceipt& receipt = ring_.receipt(taken_);
+      const u64 position =
+          keeps_latest_ ? __atomic_load_n(&receipt.position, __ATOMIC_RELAXED) : taken_;
+      Published& slot = slots_[position % ring_.depth()];
+      if (slot.place.position != position || !std::exchange(slot.is_waiting, false)) return false;
+      const i64 taken_ns = std::clamp<i64>(__atomic_load_n(&receipt.taken_ns, __ATOMIC_RELAXED), 0,
+                                           SHM_MAX_TIMESTAMP);
+      end_->count_taken(slot.result, Clock::time_point(Duration(taken_ns)));
+      after_taken_ = position + 1;
+    }
+    return true;
+  }
+
+  void pass_over_replaced() {
+    for (Published& slot : slots_) {
+      if (!is_in_reach(slot) && std::exchange(slot.is_waiting, false)) end_->count_passed_over();
+    }
+  }
+
+  // Except under `latest`, a result that a consumer has died with is handed out again. The socket
+  // orders these stores.
+  void welcome() {
+    ShmWords& words = ring_.words();
+    __atomic_store_n(&words.published, published_, __ATOMIC_RELAXED);
+    __atomic_store_n(&words.closed, closed_, __ATOMIC_RELAXED);
+    __atomic_store_n(&words.released, released_, __ATOMIC_RELAXED);
+    __atomic_store_n(&words.taken, keeps_latest_ ? taken_ : released_, __ATOMIC_RELAXED);
+    door_->welcome(ring_.invite(keeps_latest_ ? after_taken_ : released_), ring_.memory());
+  }
+
+  void dismiss(const Log& log, const char* what) {
+    ring_.revoke();
+    if (keeps_latest_) released_ = never;
+    log(door_->dismiss(what));
+  }
+
+  std::string node_;
+  std::shared_ptr<Door> door_;
+  std::shared_ptr<SinkEnd> end_;
+  bool keeps_latest_;
+  SharedRing ring_;
+  u64 element_bytes_;
+  std::vector<Published> slots_;
+  u64 free_ = 0;  // the next `Place::start`
+  u64 published_ = 0;
+  u64 released_;
+  u64 taken_ = 0;
+  u64 after_taken_ = 0;  // the position after the last result that was taken
+  ShmClosed closed_ = shm_open_still;
+};
+
+}  // namespace
+
+Sink ShmSink::open(const std::string& node) const {
+  const auto door = std::make_shared<Door>(node, name, shm_consumer);
+  const auto end = std::make_shared<std::shared_ptr<SinkEnd>>();
+  Sink sink;
+  sink.node = node;
+  sink.attach = [end](std::shared_ptr<SinkEnd> own) { *end = std::move(own); };
+  sink.open = [node, door, end, depth = depth](const Format& format) -> Sink::Drain {
+    return std::bind_front(&Outflow::drain,
+                           std::make_shared<Outflow>(node, door, *end, format, depth));
+  };
+  return sink;
+}
+
+}  // namespace headrace::detail

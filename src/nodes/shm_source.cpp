@@ -1,0 +1,163 @@
+// Lends a run the slots that a producer has published. Each shared word is read once and checked.
+#include <optional>
+#include <utility>
+
+#include "base/deadline_wait.hpp"
+#include "base/settings.hpp"
+#include "nodes/shm_nodes.hpp"
+#include "transport/shm/peer_admission.hpp"
+#include "transport/shm/shared_ring.hpp"
+
+namespace headrace::detail {
+namespace {
+
+class Inflow {
+ public:
+  Inflow(Door& door, SharedRing& ring, const Buffers& buffers, const Log& log)
+      : door_(door), ring_(ring), buffers_(buffers), log_(log) {}
+  Inflow(const Inflow&) = delete;
+  Inflow& operator=(const Inflow&) = delete;
+
+  void run(const std::atomic<bool>& stopping, u32 spins) {
+    buffers_.register_memory(ring_.values(), ring_.owner());
+    for (Patience patience(forever, spins); !stopping && !is_over_;) {
+      const u64 before = submitted_ + released_ + lost_;
+      attend();
+      reclaim();
+      if (submitted_ + released_ + lost_ != before) patience = Patience(forever, spins);
+      patience.pause();
+    }
+  }
+
+  // What the producer has published and the run has not taken is lost. See `standing` in ring.c.
+  ~Inflow() {
+    __atomic_store_n(&ring_.words().ticket, 0, __ATOMIC_SEQ_CST);
+    if (const std::optional<Words> words = is_attached() ? read_words() : std::nullopt) {
+      count_lost_up_to(words->lost);
+      buffers_.count_lost(words->published - submitted_);
+    }
+    door_.shut();
+  }
+
+ private:
+  struct Words {
+    u64 closed;
+    u64 lost;
+    u64 published;
+  };
+
+  bool is_attached() const { return door_.seat() >= Door::Seat::taken; }
+
+  // Each load acquires from the store in ring.c. In this order, no word is ahead of the next.
+  std::optional<Words> read_words() const {
+    const ShmWords& shared = ring_.words();
+    const Words words{__atomic_load_n(&shared.closed, __ATOMIC_ACQUIRE),
+                      __atomic_load_n(&shared.lost, __ATOMIC_SEQ_CST),
+                      __atomic_load_n(&shared.published, __ATOMIC_SEQ_CST)};
+    const bool is_sane = words.closed <= shm_complete && words.lost <= SHM_MAX_LOST &&
+                         words.published >= submitted_ &&
+                         words.published <= released_ + ring_.depth();
+    return is_sane ? std::optional(words) : std::nullopt;
+  }
+
+  void attend() {
+    const Door::Seat seat = door_.seat();
+    if (seat == Door::Seat::empty) return;
+    if (seat == Door::Seat::asked) return welcome();
+    const std::optional<Words> words = read_words();
+    if (!words) return dismiss("has written impossible counts, and is detached");
+    while (submitted_ < words->published) {
+      if (!submit()) return;
+    }
+    count_lost_up_to(words->lost);
+    if (words->closed == shm_complete) {
+      is_over_ = true;
+    } else if (seat == Door::Seat::left) {
+      dismiss("has left without closing the stream");
+    }
+  }
+
+  // Relaxed stores, which the reply's passage through the socket orders.
+  void welcome() {
+    ShmWords& words = ring_.words();
+    __atomic_store_n(&words.published, submitted_, __ATOMIC_RELAXED);
+    __atomic_store_n(&words.lost, lost_ = 0, __ATOMIC_RELAXED);
+    __atomic_store_n(&words.closed, shm_open_still, __ATOMIC_RELAXED);
+    __atomic_store_n(&words.released, released_, __ATOMIC_RELAXED);
+    door_.welcome(ring_.invite(submitted_), ring_.memory());
+  }
+
+  void dismiss(const char* what) {
+    ring_.revoke();
+    log_(door_.dismiss(what));
+  }
+
+  // False unless the next record has gone in. Relaxed loads, since `published` has ordered them.
+  bool submit() {
+    const ShmHead& head = ring_.head(submitted_);
+    const u64 lost = __atomic_load_n(&head.number, __ATOMIC_RELAXED);
+    const i64 timestamp_ns = __atomic_load_n(&head.timestamp_ns, __ATOMIC_RELAXED);
+    if (lost > SHM_MAX_LOST || timestamp_ns < 0 || timestamp_ns > SHM_MAX_TIMESTAMP) {
+      dismiss("has written an impossible head, and is detached");
+      return false;
+    }
+    count_lost_up_to(lost);
+    const Metadata metadata{.tag = __atomic_load_n(&head.tag, __ATOMIC_RELAXED),
+                            .timestamp = Clock::time_point(Duration(timestamp_ns)),
+                            .flags = u32(__atomic_load_n(&head.flags, __ATOMIC_RELAXED))};
+    const Status status =
+        buffers_.submit({.memory = ring_.slot(submitted_), .metadata = metadata}, Duration::zero());
+    if (status == Status::ok) ++submitted_;
+    is_over_ = status != Status::ok && status != Status::full;
+    return status == Status::ok;
+  }
+
+  void count_lost_up_to(u64 lost) {
+    if (lost > lost_) buffers_.count_lost(lost - std::exchange(lost_, lost));
+  }
+
+  void reclaim() {
+    const u64 before = released_;
+    Status status = Status::ok;
+    while ((status = buffers_.reclaim(Duration::zero()).status) == Status::ok) ++released_;
+    is_over_ |= status != Status::empty;
+    // Releases the slots to the producer's acquire in `look_for_slot`.
+    if (released_ != before) __atomic_store_n(&ring_.words().released, released_, __ATOMIC_RELEASE);
+  }
+
+  Door& door_;
+  SharedRing& ring_;
+  const Buffers& buffers_;
+  const Log& log_;
+  u64 submitted_ = 0;
+  u64 released_ = 0;
+  u64 lost_ = 0;  // of the present producer's, those that the run has counted
+  bool is_over_ = false;
+};
+
+}  // namespace
+
+Source ShmSource::open(const std::string& node, const Startup& startup) const {
+  const Expected expected{dtype, shape};
+  if (!expected.is_settled() && startup.is_check()) {
+    refuse(node, "cannot be checked without `dtype` and `shape`; give both");
+  }
+  const auto door = std::make_shared<Door>(node, name, shm_producer, expected);
+  if (!expected.is_settled()) startup.log(door->waiting_line());
+
+  Source source;
+  source.supply.node = node;
+  source.supply.format = door->await_format(startup);
+  source.supply.buffers = BufferPlace::host;
+  source.supply.untrusted = true;
+  const auto ring =
+      std::make_shared<SharedRing>(node, source.supply.format, depth, SharedRing::Terms{});
+  source.lend = [door, ring](const Buffers& buffers, const std::atomic<bool>& stopping,
+                             const Services& services) {
+    if (door->seat() == Door::Seat::empty) services.log(door->waiting_line());
+    Inflow(*door, *ring, buffers, services.log).run(stopping, services.spins);
+  };
+  return source;
+}
+
+}  // namespace headrace::detail

@@ -1,0 +1,241 @@
+// Gives each connection between roles a ring: its place, its encoding and its depth.
+#include <algorithm>
+#include <bit>
+
+#include "base/settings.hpp"
+#include "plan/plan.hpp"
+
+namespace headrace::detail {
+namespace {
+
+using Kind = NetworkNode::Kind;
+
+constexpr u64 mebibyte = u64{1} << 20;
+constexpr u64 max_ring_bytes = 16384 * mebibyte;
+
+// A default ring has as many slots as fit in `bytes`, up to `depth`.
+struct Allowance {
+  u64 bytes;
+  u32 depth;
+};
+// Holds 5 ms of records at the speed of a PCIe 5 link, or of small ones a microsecond apart.
+constexpr Allowance for_hardware{256 * mebibyte, 8192};
+constexpr Allowance for_buffers{1024 * mebibyte, 8192};  // of the user's memory
+constexpr Allowance for_taps{64 * mebibyte, 8192};
+// A writer that can wait only needs to keep its readers busy.
+constexpr Allowance for_the_host{16 * mebibyte, 2048};
+constexpr Allowance between_stages{16 * mebibyte, 64};
+// Another process hears late that a slot is free.
+constexpr u64 slots_per_sender = 16;
+
+// What counts as a slot of a queue. A longer result takes several.
+constexpr u64 queue_slot_words = 32;
+constexpr u64 default_queue_words = 256 * 1024 / sizeof(u64);
+
+u32 role_with(const Plan& plan, u32 node) {
+  const auto has_it = [&](const RolePlan& role) { return role.nodes.back() == node; };
+  return u32(std::ranges::find_if(plan.roles, has_it) - plan.roles.begin());
+}
+
+// Between two GPUs, a ring lies with its reader, which then polls its own memory.
+u32 home_of_ring(const Machine& machine, const RolePlan& from, const RolePlan& to) {
+  if (from.grid == to.grid || !from.on_gpu()) return from.grid;
+  return std::ranges::count(machine.gpus[from.grid - 1].peers, to.grid) != 0 ? to.grid : 0;
+}
+
+// An output's readers share a ring where they can: one on each GPU, and one on the host.
+void attach(Plan& plan, const Machine& machine, RingPlan::Reader reader) {
+  const Feed& feed = plan.feed_of(reader);
+  const u32 writer = role_with(plan, feed.node);
+  RolePlan& from = plan.roles[writer];
+  RolePlan& to = plan.roles[reader.role];
+  const Format& format = plan.network.format_of(feed);
+  const u32 home = home_of_ring(machine, from, to);
+  if (plan.network.nodes[feed.node].supply.buffers == BufferPlace::gpu && !to.on_gpu()) {
+    refuse(
+        feed.name,
+        "is read on the CPU, but its `buffers` are in GPU memory; use the cuda back end, or host "
+        "buffers",
+        feed.line);
+  }
+  if (plan.network.nodes[feed.node].supply.buffers == BufferPlace::gpu && to.grid != 1) {
+    refuse(feed.name, "is read on another `device` than its `buffers` lie on; use the run's own",
+           feed.line);
+  }
+  const bool queued =
+      format.varies && plan.is_staged(from) && !plan.is_staged(to) && !feed.is_lossy();
+
+  auto outlet = std::ranges::find_if(from.outlets, [&](const EndPlan& end) {
+    const RingSpec& spec = plan.rings[end.ring].spec;
+    return end.number == feed.port && spec.grid == home && !queued && !spec.is(EndKind::queue);
+  });
+  if (outlet == from.outlets.end()) {
+    if (from.outlets.size() == max_outlets) {
+      refuse(feed.name,
+             "would be ring " + number_text(max_outlets + 1) + " of " + plan.name_of(from) +
+                 "; connect fewer sinks to it",
+             feed.line);
+    }
+    outlet = from.outlets.insert(outlet, {u32(plan.rings.size()), feed.port});
+    RingPlan& ring = plan.rings.emplace_back();
+    ring.writer = writer;
+    ring.format = format;
+    ring.spec.grid = home;
+    if (queued) ring.spec.kind = EndKind::queue;
+    if (feed.options.policy == Policy::drop) ring.spec.kind = EndKind::drop;
+    if (feed.options.policy == Policy::latest) ring.spec.kind = EndKind::latest;
+  }
+  std::vector<RingPlan::Reader>& readers = plan.rings[outlet->ring].readers;
+  to.inlets.push_back({outlet->ring, u32(readers.size())});
+  readers.push_back(reader);
+}
+
+bool is_read_on_gpu(const Plan& plan, const RingPlan& ring) {
+  return std::ranges::any_of(
+      ring.readers, [&](RingPlan::Reader reader) { return plan.roles[reader.role].on_gpu(); });
+}
+
+// Up to this many bytes, unpacking stamped words takes less time than the writer's fence. A GPU
+// cannot poll as many across the bus.
+u64 stamped_limit(const Plan& plan, const RingPlan& ring) {
+  if (ring.spec.on_gpu()) return 16 * 1024;
+  return is_read_on_gpu(plan, ring) ? 0 : 8 * 1024;
+}
+
+void encode(const Plan& plan, RingPlan& ring) {
+  RingSpec& spec = ring.spec;
+  const RolePlan& writer = plan.roles[ring.writer];
+  spec.element_bytes = u32(ring.format.element.bytes);
+  spec.size = u32(std::min(ring.format.size(), max_samples));
+  if (spec.is(EndKind::queue)) return;
+  const u64 bytes = ring.format.bytes();
+  const Supply& supply = plan.first_node(writer).supply;
+  spec.sent_ranges = supply.max_ranges;
+  if (supply.buffers != BufferPlace::none) {
+    spec.kind |= EndKind::bulk | EndKind::indirect | (supply.untrusted ? EndKind::untrusted : 0);
+  } else if (writer.ranged) {
+    const NetworkNode& node = plan.network.nodes[*writer.ranged];
+    spec.kind |= EndKind::bulk | EndKind::pieces;
+    spec.pieces = node.range_limits.count;
+    spec.piece_size = std::ranges::max(node.needs.capacities);
+  } else if (writer.wanted_lanes > 1) {
+    const Feed& feed = plan.feed_of(ring.readers[0]);
+    const bool stamped =
+        spec.element_bytes % body_payload == 0 && bytes <= stamped_limit(plan, ring);
+    spec.kind |= EndKind::parts | (stamped ? 0 : EndKind::bulk);
+    spec.items = plan.network.nodes[feed.node].needs.items;
+    spec.planes = plan.network.nodes[feed.node].needs.planes[feed.port];
+  } else {
+    const bool leaves_gpu = writer.on_gpu() && !spec.on_gpu() && !ring.format.varies;
+    const bool stamped = rides_in_head(bytes) || (leaves_gpu && bytes <= stamped_limit(plan, ring));
+    if (spec.sent_ranges != 0 || !stamped) spec.kind |= EndKind::bulk;
+  }
+}
+
+u32 default_depth(const Plan& plan, const RingPlan& ring, RingPlan::Reader reader) {
+  const NetworkNode& writer = plan.first_node(plan.roles[ring.writer]);
+  Allowance allowance = plan.is_staged(plan.roles[reader.role]) ? between_stages : for_the_host;
+  if (ring.is_lossy()) allowance = for_taps;
+  if (writer.kind == Kind::source) allowance = writer.supply.can_wait ? for_the_host : for_hardware;
+  const bool lent = ring.spec.is(EndKind::indirect);
+  const u64 bytes = ring.spec.slot_bytes() + (lent ? ring.format.bytes() : 0);
+  if (writer.link) {
+    allowance.bytes = std::clamp(slots_per_sender * writer.link->senders * bytes, allowance.bytes,
+                                 for_hardware.bytes);
+  } else if (lent) {
+    allowance = for_buffers;
+  }
+  const u64 fitting = divide_up(allowance.bytes, bytes);
+  const u64 depth =
+      std::min({fitting, u64{allowance.depth}, writer.supply.records.value_or(never)});
+  const u32 replicas =
+      std::max(plan.roles[ring.writer].wish.replicas, plan.roles[reader.role].wish.replicas);
+  return std::max({u32(depth), replicas, 2U});
+}
+
+// A shared ring is as deep as any of its connections asks. A relay asks only where it is alone, and
+// one that feeds a join holds a record until it sees the next.
+void deepen(const Plan& plan, RingPlan& ring) {
+  RingSpec& spec = ring.spec;
+  if (spec.is(EndKind::queue)) return;
+  const auto is_relay = [&](RingPlan::Reader reader) {
+    return plan.first_node(plan.roles[reader.role]).kind == Kind::relay;
+  };
+  for (const RingPlan::Reader reader : ring.readers) {
+    const Feed& feed = plan.feed_of(reader);
+    u32 depth = feed.options.depth != 0 ? feed.options.depth : default_depth(plan, ring, reader);
+    if (is_relay(reader) && !std::ranges::all_of(ring.readers, is_relay)) {
+      depth = plan.roles[reader.role].has(Trait::feeds_join) ? 2 : 1;
+    }
+    if (spec.is(EndKind::latest)) depth = Latest::slots;
+    if (const u64 most = max_ring_bytes / spec.slot_bytes(); depth > most) {
+      refuse(feed.name,
+             "a ring of " + number_text(depth) + " slots of " + bytes_text(spec.slot_bytes()) +
+                 " is past the limit of 16 GiB; " +
+                 (most > 1 ? "give a `depth` of at most " + number_text(most)
+                           : "cap the count, or use fewer or shorter ranges"),
+             feed.line);
+    }
+    spec.depth = std::max(spec.depth, depth);
+  }
+}
+
+void size_queue(const Plan& plan, RingPlan& ring) {
+  const Feed& feed = plan.feed_of(ring.readers[0]);
+  const u64 words =
+      feed.options.depth != 0 ? feed.options.depth * queue_slot_words : default_queue_words;
+  if (words > max_ring_bytes / sizeof(u64) / ring.spec.writer_teams) {
+    refuse(feed.name, "a ring of this `depth` is past the limit of 16 GiB; give a smaller one",
+           feed.line);
+  }
+  ring.spec.depth = u32(std::bit_width(words - 1));
+}
+
+}  // namespace
+
+void form_rings(Plan& plan, const Machine& machine) {
+  for (u32 role = 0; role < plan.roles.size(); ++role) {
+    for (u32 inlet = 0; inlet < plan.first_node(plan.roles[role]).inputs.size(); ++inlet) {
+      attach(plan, machine, {role, inlet});
+    }
+  }
+  for (RingPlan& ring : plan.rings) {
+    encode(plan, ring);
+    deepen(plan, ring);
+  }
+  // Queues take any number of pieces, so only a ring bounds what the ranges may become. A link
+  // leads to one.
+  for (const RolePlan& role : plan.roles) {
+    const auto is_queue = [&](EndPlan end) {
+      const RingPlan& ring = plan.rings[end.ring];
+      return ring.spec.is(EndKind::queue) &&
+             !plan.first_node(plan.roles[ring.readers[0].role]).link;
+    };
+    if (!role.ranged || !std::ranges::all_of(role.outlets, is_queue)) continue;
+    NetworkNode& node = plan.network.nodes[*role.ranged];
+    node.range_limits.values = never;
+    if (!node.ranges_from && node.stage.range_room.count == 0) node.range_limits.count = max_ranges;
+  }
+}
+
+void lay_out_rings(Plan& plan) {
+  for (RingPlan& ring : plan.rings) {
+    RingSpec& spec = ring.spec;
+    const RolePlan& writer = plan.roles[ring.writer];
+    spec.writer_lanes = writer.lanes;
+    spec.writer_teams = writer.teams();
+    spec.writer_is_remote = writer.on_gpu() && !spec.on_gpu();
+    for (const RingPlan::Reader reader : ring.readers) {
+      const RolePlan& role = plan.roles[reader.role];
+      const bool remote = role.on_gpu() && !spec.on_gpu();
+      const bool takes_strips = role.has(Trait::split) && writer.inlets.empty();
+      // Only the host writes copies.
+      const bool has_copies = (remote && !writer.on_gpu()) || takes_strips;
+      spec.readers.push_back({role.lanes, role.teams(), remote, has_copies});
+      if (role.has(Trait::sent_ranges)) spec.range_lanes = role.lanes;
+    }
+    if (spec.is(EndKind::queue)) size_queue(plan, ring);
+  }
+}
+
+}  // namespace headrace::detail

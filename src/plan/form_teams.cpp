@@ -1,0 +1,221 @@
+// Shares a processor's units out among the roles, and forms their teams.
+#include <algorithm>
+
+#include "base/settings.hpp"
+#include "plan/lane_split.hpp"
+#include "plan/plan.hpp"
+#include "plan/shared_memory_budget.hpp"
+
+namespace headrace::detail {
+namespace {
+
+// A role gets more teams only while their scratch stays below this.
+constexpr u64 scratch_allowance = u64{64} << 20;
+constexpr u32 max_replicas = 8;
+
+// How much of a record a role works on.
+struct Demand {
+  u32 ranges = 1;
+  u32 longest = 0;
+  u64 samples = 0;
+  u32 head_words = 0;     // the most at any end
+  bool bulk = false;      // an end is not small
+  bool in_parts = false;  // an input comes from a split role
+  u32 depth = ~0U;        // the least at any end
+  u32 least_lanes = 1;    // that keep its matrix on chip
+};
+
+Demand demand_of(const Plan& plan, const RolePlan& role) {
+  Demand demand;
+  for (const auto* ends : {&role.inlets, &role.outlets}) {
+    for (const EndPlan& end : *ends) {
+      const RingPlan& ring = plan.rings[end.ring];
+      if (ring.spec.is(EndKind::queue)) continue;
+      demand.head_words = std::max(demand.head_words, ring.spec.head_words());
+      demand.bulk |= !ring.spec.is_small();
+      demand.in_parts |= ends == &role.inlets && ring.spec.is(EndKind::parts);
+      demand.depth = std::min(demand.depth, ring.spec.depth);
+      // Where the count varies, it is mostly far below its bound.
+      if (!ring.format.varies) demand.longest = std::max(demand.longest, ring.spec.size);
+    }
+  }
+  if (!role.ranged) return demand;
+  const NetworkNode& node = plan.network.nodes[*role.ranged];
+  if (node.ranges_from) {
+    demand.ranges = node.range_limits.count;
+    demand.longest = node.range_limits.length;
+    demand.samples = u64{demand.ranges} * demand.longest;
+    return demand;
+  }
+  demand.ranges = u32(node.stage.values.ranges->size());
+  demand.longest = 0;
+  for (const Range range : *node.stage.values.ranges) {
+    demand.longest = std::max(demand.longest, range.size());
+    demand.samples += range.size();
+  }
+  return demand;
+}
+
+void check_wish(const Plan& plan, const RolePlan& role, const Demand& demand) {
+  const Placement& wish = role.wish;
+  const auto asks = [&](u32 node) {
+    const Placement& own = plan.network.nodes[node].stage.placement;
+    return own.lanes > 1 || own.replicas > 1;
+  };
+  const auto asker = std::ranges::find_if(role.nodes, asks);
+  if (asker == role.nodes.end()) return;
+  const std::string& name = plan.network.nodes[*asker].name;
+  if (must_be_serial(plan.network, role)) {
+    refuse(name,
+           "keeps state, joins unlike streams or follows a `delay` or `latest`, so it has one "
+           "team; leave out `lanes` and `replicas`");
+  }
+  if (wish.replicas > demand.depth) {
+    refuse(name, number_text(wish.replicas) +
+                     " `replicas` need as many slots in each ring; raise its `depth` from " +
+                     number_text(demand.depth));
+  }
+}
+
+u32 choose(u32 wished, u64 wanted, u64 most) {
+  return wished != 0 ? wished : u32(std::max<u64>(1, std::min(wanted, most)));
+}
+
+void deal(const Plan& plan, RolePlan& role, u32 lanes) {
+  role.shares = Division(plan.network, role.nodes).deal(role.cuts, lanes);
+  role.lanes = u32(role.shares.size() / role.nodes.size());
+}
+
+// 1 if no number up to `most` will do, or if the role has no matrix.
+u32 lanes_to_fit(const Plan& plan, RolePlan& role, const Capacity& capacity, u32 most) {
+  const auto has_matrix = [&](u32 node) {
+    const auto& arrays = plan.network.nodes[node].stage.values.arrays;
+    return std::ranges::count(arrays, Along::items, &StageValues::ArrayMember::along) != 0;
+  };
+  if (!role.on_gpu() || role.wish.lanes != 0 || std::ranges::none_of(role.nodes, has_matrix))
+    return 1;
+  for (u32 lanes = 1; lanes <= std::min(most, role.wanted_lanes); ++lanes) {
+    deal(plan, role, lanes);
+    if (fits_on_chip(plan, role, capacity)) return lanes;
+  }
+  return 1;
+}
+
+// Lanes that fill the link leave replicas nothing to gain.
+void place_split(const Plan& plan, RolePlan& role, const Demand& demand, const Capacity& capacity,
+                 u32 units) {
+  const u32 lanes =
+      choose(role.wish.lanes, role.wanted_lanes, units / std::max(1U, role.wish.replicas));
+  deal(plan, role, std::min(std::max(lanes, demand.least_lanes), role.wanted_lanes));
+  role.replicas =
+      choose(role.wish.replicas, std::min(capacity.replica_units / role.lanes, max_replicas),
+             std::min(units / role.lanes, demand.depth));
+}
+
+// A thread copies a digitizer's ranges out of cold memory more slowly than they arrive.
+void place_offloaded(const Plan& plan, RolePlan& role, const Demand& demand,
+                     const Capacity& capacity, u32 units) {
+  constexpr u64 samples_per_feeder = 4096;
+  const u64 samples = role.ranged ? demand.samples : demand.longest;
+  const u32 most = std::min({capacity.feeders, units, demand.depth});
+  role.replicas = choose(role.wish.replicas, divide_up(samples, samples_per_feeder),
+                         must_be_serial(plan.network, role) ? 1 : most);
+}
+
+// Spends up to `units` on spreading a long range first, then on the ranges of one record, then on
+// several records at once. What the user has asked for is given in any case.
+void place(const Plan& plan, RolePlan& role, const Demand& demand, const Capacity& capacity,
+           u32 units) {
+  if (role.has(Trait::split)) return place_split(plan, role, demand, capacity, units);
+  if (role.offloaded) return place_offloaded(plan, role, demand, capacity, units);
+  const Placement& wish = role.wish;
+  const u32 wished_lanes = role.ranged ? wish.lanes : 1;
+  const u32 wished_replicas = wish.replicas;
+
+  const u32 width = divide_up(demand.longest, capacity.samples_per_unit);
+  role.units = choose(wish.team_size, wish.team != TeamKind::warp ? width : 1,
+                      units / std::max(1U, wished_lanes) / std::max(1U, wished_replicas));
+  role.wide_from = wish.team_size != 0 ? 0 : capacity.samples_per_unit + 1;
+
+  const u64 teams = must_be_serial(plan.network, role)
+                        ? 1
+                        : std::min<u64>(units / role.units, scratch_allowance / role.scratch_bytes);
+  const u64 lanes = std::min<u64>(demand.ranges, demand.samples / capacity.samples_per_lane);
+  role.lanes = choose(wished_lanes, demand.bulk ? lanes : 1, teams / std::max(1U, wished_replicas));
+
+  // With a second replica, the next record is fetched while this one is worked on.
+  const u32 replicas = role.units > 1
+                           ? max_replicas
+                           : std::clamp(capacity.replica_units / role.lanes, 2U, max_replicas);
+  // What sums up a split role's parts leaves the units to that.
+  const bool sums_up = demand.in_parts && role.units == 1 && !role.ranged;
+  role.replicas = choose(wished_replicas, demand.bulk && !sums_up ? replicas : 1,
+                         std::min<u64>(teams / role.lanes, demand.depth));
+}
+
+[[noreturn]] void refuse_crowd(const Plan& plan, const std::vector<RolePlan*>& roles, u32 most) {
+  std::vector<std::string> parts;
+  for (const RolePlan* role : roles) {
+    parts.push_back(plan.name_of(*role) + " " + number_text(role->all_units()));
+  }
+  const u32 grid = roles[0]->grid;
+  const RolePlan* largest = std::ranges::max(roles, {}, &RolePlan::all_units);
+  refuse(plan.first_node(*largest).name,
+         "the plan cannot be resident: it needs " + number_text(plan.units_on(grid)) +
+             (grid != 0 ? " blocks (" : " threads (") + joined(parts, ", ") + "), but " +
+             number_text(most) +
+             " are to be had; fuse stages, lower `team_size`, `lanes` or `replicas`, or raise the "
+             "run's `budget`");
+}
+
+// Every role may take the same number of units, or fewer, and that number is as high as fits.
+void share_out(Plan& plan, u32 grid, const Capacity& capacity) {
+  std::vector<RolePlan*> roles;
+  std::vector<Demand> demands;
+  for (RolePlan& role : plan.roles) {
+    if (!plan.is_staged(role) || role.grid != grid) continue;
+    if (!role.has(Trait::split)) role.scratch_bytes = scratch_of(plan, role);
+    roles.push_back(&role);
+    check_wish(plan, role, demands.emplace_back(demand_of(plan, role)));
+  }
+  const u32 utmost = std::max(capacity.units, capacity.spare_units);
+  auto least = u32(roles.size());
+  for (u32 i = 0; i < roles.size() && least <= utmost; ++i) {
+    if (!roles[i]->has(Trait::split)) continue;
+    demands[i].least_lanes = lanes_to_fit(plan, *roles[i], capacity, utmost - least + 1);
+    least += demands[i].least_lanes - 1;
+  }
+  const bool stretches = least > std::max<u64>(capacity.units, roles.size());
+  const u32 allowed = stretches ? utmost : capacity.units;
+  for (u32 each = capacity.units; each > 0; --each) {
+    for (u32 i = 0; i < roles.size(); ++i) place(plan, *roles[i], demands[i], capacity, each);
+    if (plan.units_on(grid) <= allowed) break;
+  }
+  const u32 most = std::max(capacity.most_units, allowed);
+  if (plan.units_on(grid) > most) refuse_crowd(plan, roles, most);
+
+  for (u32 i = 0; i < roles.size(); ++i) {
+    RolePlan& role = *roles[i];
+    const auto is_light = [&](u32 index) {
+      return plan.network.nodes[index].stage.facts.is_map || plan.network.nodes[index].is_raw();
+    };
+    // A warp has no barriers to pay for, which wins while one load of it covers the record.
+    const bool tiny = !demands[i].bulk && demands[i].head_words <= 32 && role.units == 1 &&
+                      std::ranges::all_of(role.nodes, is_light);
+    role.warp = grid != 0 && (role.wish.team == TeamKind::warp ||
+                              (role.wish.team == TeamKind::automatic && tiny));
+  }
+}
+
+}  // namespace
+
+void form_teams(Plan& plan, const Machine& machine) {
+  for (u32 grid = 0; grid <= plan.grids(); ++grid) share_out(plan, grid, machine.capacity(grid));
+  for (RolePlan& role : plan.roles) {
+    if (!plan.is_staged(role)) continue;
+    if (role.units > 1) role.traits |= Trait::wide;
+    settle_room(plan, role, machine.capacity(role.grid));
+  }
+}
+
+}  // namespace headrace::detail

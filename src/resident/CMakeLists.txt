@@ -1,0 +1,1 @@
+target_sources(headrace PRIVATE kernel_launch.cpp resident.cpp)

@@ -1,0 +1,1 @@
+target_sources(headrace PRIVATE queue_reader.cpp record_writer.cpp ring_layout.cpp slot_reader.cpp)

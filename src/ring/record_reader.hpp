@@ -1,0 +1,48 @@
+// The host's reading end of a ring, or of a role's queues.
+#pragma once
+
+#include <headrace/detail/engine/role_layout.hpp>
+#include <memory>
+#include <span>
+
+#include "ring/ring_layout.hpp"
+
+namespace headrace::detail {
+
+struct Collected {
+  Header header;
+  u32 flags;  // markers come too
+  u64 omitted;
+  std::span<const u8> values;
+};
+
+// For one thread at a time.
+class Collector {
+ public:
+  virtual ~Collector() = default;
+
+  // Reads what has arrived, and never waits. Returns the next record once it is whole; that stays
+  // valid until the next call. None follows an end marker. Throws `Error` if a huge result finds no
+  // memory.
+  virtual const Collected* poll() = 0;
+
+  // Asks that each record stay valid, in its slot, until it is given back. False if they lie in no
+  // slots that can be kept.
+  virtual bool lend() { return false; }
+  // The first so many records are done with.
+  virtual void give_back(u64 /*count*/) {}
+
+  // Whether a writer has filled its queue. Any thread may ask.
+  virtual bool is_jammed() const { return false; }
+
+  // The records that `latest` has passed over.
+  virtual u64 skipped() const { return 0; }
+};
+
+std::unique_ptr<Collector> collect_slots(const RingView& view, u64 start);
+
+// A result of more than `usual_bytes` may make `poll` allocate.
+std::unique_ptr<Collector> collect_queues(const RingSpec& spec, const RingView& view, u64 start,
+                                          u64 usual_bytes);
+
+}  // namespace headrace::detail

@@ -1,0 +1,147 @@
+#include "ring/record_writer.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <headrace/detail/engine/role_layout.hpp>
+
+namespace headrace::detail {
+namespace {
+
+// A streamed store need not win its line back from the GPU that polls it, but goes all the way to
+// memory. With this many heads to write, that is sooner.
+constexpr u32 least_streamed_copies = 8;
+
+// The bus reads a line sooner from the shared cache than from this core's own. CPUs that lack the
+// instruction ignore it.
+void demote([[maybe_unused]] const u64* word) {
+#ifdef __x86_64__
+  asm volatile("cldemote %0" ::"m"(*word) : "memory");
+#endif
+}
+
+}  // namespace
+
+OutletPlace first_place(const RingView& view, u64 start, u32 replica) {
+  OutletPlace place{};
+  if ((view.kind & EndKind::queue) != 0) {
+    place.at.position = first_word(start);
+    place.room_until = place.at.position + (u64{1} << view.depth);
+  } else {
+    place.at = first_cursor(start, replica);
+    place.room_until = start + ((view.kind & EndKind::latest) != 0 ? 0 : view.depth);
+  }
+  return place;
+}
+
+RecordWriter::RecordWriter(const RingSpec& spec, const RingView& view, u64 start,
+                           const std::vector<u64>& due)
+    : view_(view),
+      start_(start),
+      place_(first_place(view, start, 0)),
+      range_lanes_(spec.sent_ranges != 0 ? spec.range_lanes : 0),
+      across_bus_(std::ranges::any_of(spec.readers, &RingSpec::Reader::is_remote)),
+      message_(allocate_pages(scratch_slack)),
+      end_message_(allocate_pages(scratch_slack)) {
+  for (u32 copy = 0; copy < view.copies; ++copy) copies_.push_back({due[copy], copy});
+  std::ranges::stable_sort(copies_, {}, &Copy::due);
+}
+
+bool RecordWriter::has_room_for(u32 records) {
+  if (place_.room_until < position() + records) place_.room_until = released() + view_.depth;
+  return place_.room_until >= position() + records;
+}
+
+u64 RecordWriter::released() const {
+  u64 least = never;
+  for (u32 reader = 0; reader < view_.readers; ++reader) {
+    // Acquires the slots from the reader's `store_after_reads`.
+    least = std::min(least, load_acquire<Scope::system>(&view_.released[reader].value));
+  }
+  return std::max(least, start_);
+}
+
+u8* RecordWriter::slot() const {
+  return is_bulk() ? view_.body(place_.at.slot) : message_.get() + sizeof(Head);
+}
+
+void RecordWriter::fill(const u8* record, u64 first, u64 count) const {
+  // Whole cache lines, which streamed stores write without reading them first.
+  const u64 begin = first * view_.element_bytes / 64 * 64;
+  const u64 end =
+      std::min(round_up<u64>((first + count) * view_.element_bytes, 64), record_bytes());
+  if (across_bus_ && is_bulk()) {
+    copy_streamed(slot() + begin, record + begin, end - begin);
+  } else {
+    std::memcpy(slot() + begin, record + begin, end - begin);
+  }
+}
+
+template <class Hint>
+void RecordWriter::each_line(std::span<const Copy> copies, Hint hint) const {
+  for (const Copy& copy : copies) {
+    for (u32 i = 0; i < view_.head_words; i += row_words) hint(heads(copy) + i);
+  }
+}
+
+void RecordWriter::anticipate() const {
+  if (!is_bulk()) each_line(copies_, prefetch_to_write);
+}
+
+// Sends the copies from `sent_` up to `limit`.
+void RecordWriter::send(const u8* message, u32 limit, bool ends) {
+  const std::span copies(copies_.begin() + sent_, copies_.begin() + limit);
+  sent_ = limit;
+  const bool streams = across_bus_ && is_bulk() && copies_.size() >= least_streamed_copies;
+  if (streams || copies.size() != copies_.size()) {
+    std::array<u64, row_words> row{};
+    for (u32 i = 0; i < row_words; ++i) row.at(i) = pack(message, i, stamp_of(place_.at.lap));
+    fence_streamed_copies();
+    for (const Copy& copy : copies) {
+      if (streams) store_streamed(heads(copy), row);
+      for (u32 i = 0; i < row_words && !streams; ++i) store_after_fence(heads(copy) + i, row.at(i));
+    }
+    return fence_streamed_copies();
+  }
+  each_line(copies, prefetch_to_write);
+  if (is_bulk()) fence_streamed_copies();
+  outlet().publish(Solo{}, 0, message, ends);
+  if (across_bus_) each_line(copies, demote);
+}
+
+void RecordWriter::publish_strip(const Head& head, u64 bytes) {
+  const auto ready =
+      u32(std::ranges::upper_bound(copies_, bytes, {}, &Copy::due) - copies_.begin());
+  if (ready <= sent_) return;
+  std::memcpy(message_.get(), &head, sizeof head);
+  send(message_.get(), ready, false);
+}
+
+void RecordWriter::publish(const Head& head, std::span<const Range> ranges, const u8* address) {
+  for (u32 lane = 0; lane < range_lanes_; ++lane) {
+    auto* own = reinterpret_cast<Range*>(view_.piece(place_.at.slot, lane));
+    for (u64 i = lane; i < ranges.size(); i += range_lanes_) *own++ = ranges[i];
+  }
+  std::memcpy(message_.get(), &head, sizeof head);
+  if (address != nullptr) *reinterpret_cast<const u8**>(message_.get() + sizeof head) = address;
+  send_whole();
+}
+
+void RecordWriter::publish_bare(const void* value) {
+  std::memcpy(message_.get(), value, view_.element_bytes);
+  send_whole();
+}
+
+void RecordWriter::send_whole() {
+  send(message_.get(), view_.copies, false);
+  sent_ = 0;
+  outlet().advance(1);
+}
+
+void RecordWriter::publish_end(bool failed) {
+  const Head head{{}, {0, 0, Marker::end | (failed ? Marker::failure : 0), 1}};
+  std::memcpy(end_message_.get(), &head, sizeof head);
+  send(end_message_.get(), view_.copies, true);
+}
+
+}  // namespace headrace::detail

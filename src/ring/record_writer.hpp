@@ -1,0 +1,80 @@
+// The host's writing end of a ring.
+#pragma once
+
+#include <headrace/detail/ring/ring_writer.hpp>
+#include <headrace/detail/team/team.hpp>
+#include <span>
+#include <vector>
+
+#include "ring/ring_layout.hpp"
+
+namespace headrace::detail {
+
+// For one thread at a time.
+class RecordWriter {
+ public:
+  // `due` has, for each copy of the heads, how many bytes of a record its lane waits for.
+  RecordWriter(const RingSpec& spec, const RingView& view, u64 start, const std::vector<u64>& due);
+
+  u64 record_bytes() const { return u64{view_.size} * view_.element_bytes; }
+  u64 position() const { return place_.at.position; }
+
+  // The position of the first record that some reader is not done with. Any thread may ask.
+  u64 released() const;
+  // Neither is for `latest`.
+  bool has_room_for(u32 records);
+
+  // Where a slot's samples lie. Null if they ride in its head, or lie elsewhere.
+  u8* body(u32 slot) const {
+    return is_bulk() && (view_.kind & EndKind::indirect) == 0 ? view_.body(slot) : nullptr;
+  }
+
+  // Asks for the lines that a small record is about to be written to.
+  void anticipate() const;
+
+  // The calls after this one need room.
+  bool has_room() { return outlet().has_room(Solo{}, 0); }
+  // Where the next record's samples go.
+  u8* slot() const;
+  // Copies a stretch of `record` into the slot.
+  void fill(const u8* record, u64 first, u64 count) const;
+  // Sends the head to the lanes that need no more than the slot's first `bytes`. The calls below
+  // send theirs to the others.
+  void publish_strip(const Head& head, u64 bytes);
+  // `ranges` go along if the ring has room for them, and `address` if it is indirect.
+  void publish(const Head& head, std::span<const Range> ranges, const u8* address = nullptr);
+  void publish_bare(const void* value);
+  // Leaves the slot's samples alone, which the user may still be writing.
+  void publish_end(bool failed = false);
+
+ private:
+  struct Copy {
+    u64 due;
+    u32 number;
+  };
+
+  template <class Hint>
+  void each_line(std::span<const Copy> copies, Hint hint) const;
+  void send(const u8* message, u32 limit, bool ends);
+  u64* heads(const Copy& copy) const {
+    return view_.slot_heads(place_.at.slot) + u64{copy.number} * view_.copy_words;
+  }
+  Outlet outlet() { return {view_, view_.kind, place_}; }
+  void send_whole();
+  bool is_bulk() const { return (view_.kind & EndKind::bulk) != 0; }
+
+  RingView view_;
+  u64 start_;
+  OutletPlace place_;
+  u32 range_lanes_;  // 0 if records bring no ranges
+  bool across_bus_ = false;
+  std::vector<Copy> copies_;  // in the order in which they are sent
+  u32 sent_ = 0;              // of the record in hand
+  Memory message_;
+  Memory end_message_;
+};
+
+// Where a writer starts. Replica `replica` of it takes that many positions further on.
+OutletPlace first_place(const RingView& view, u64 start, u32 replica);
+
+}  // namespace headrace::detail

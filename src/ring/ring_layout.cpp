@@ -1,0 +1,91 @@
+#include "ring/ring_layout.hpp"
+
+namespace headrace::detail {
+namespace {
+
+u64 in_lines(u64 bytes) { return round_up<u64>(bytes, line_bytes); }
+
+// All that does not depend on where the ring lies, or on its readers.
+RingView shape_of(const RingSpec& spec) {
+  RingView view{};
+  view.kind = spec.kind;
+  view.depth = spec.depth;
+  view.element_bytes = spec.element_bytes;
+  view.size = spec.size;
+  view.head_words = spec.head_words();
+  view.lanes = spec.is(EndKind::pieces | EndKind::parts) ? spec.writer_lanes : 1;
+  view.planes = spec.planes;
+  view.copy_words = u32(in_lines(view.heads_bytes()) / sizeof(u64));
+  if (spec.is(EndKind::pieces)) {
+    view.pieces_at = in_lines(spec.pieces * sizeof(Frame));
+    view.piece_bytes = round_up<u64>(u64{spec.piece_size} * spec.element_bytes, 16);
+    view.body_bytes = in_lines(view.pieces_at + spec.pieces * view.piece_bytes);
+  } else if (spec.is(EndKind::parts)) {
+    view.item_size = spec.size / spec.planes / spec.items;
+    view.piece_bytes = u64{spec.size} / spec.planes * spec.element_bytes;
+    view.body_bytes = in_lines(spec.is(EndKind::bulk) ? view.piece_bytes * spec.planes
+                                                      : view.stamped_words() * sizeof(u64));
+  } else if (spec.is(EndKind::bulk) && !spec.is(EndKind::bare)) {
+    view.pieces_at = spec.is(EndKind::indirect) ? 0 : in_lines(u64{spec.size} * spec.element_bytes);
+    view.piece_bytes = in_lines(divide_up(spec.sent_ranges, spec.range_lanes) * sizeof(Range));
+    view.body_bytes = view.pieces_at + spec.range_lanes * view.piece_bytes;
+  }
+  return view;
+}
+
+}  // namespace
+
+u32 RingSpec::head_words() const {
+  if (is(EndKind::bare)) return u32(words_for(element_bytes));
+  const bool has_body = is(EndKind::bulk | EndKind::parts);
+  return u32(words_for(sizeof(Head) + (has_body ? 0 : u64{size} * element_bytes)));
+}
+
+u64 RingSpec::slot_bytes() const {
+  const RingView view = shape_of(*this);
+  return view.copy_words * sizeof(u64) + view.body_bytes;
+}
+
+RingLayout::RingLayout(const RingSpec& spec, Carver& carver) : bytes_(carver.size()) {
+  if (spec.is(EndKind::queue)) {
+    writer_.kind = spec.kind;
+    writer_.depth = spec.depth;
+    writer_.element_bytes = spec.element_bytes;
+    writer_.released = carver.take<LoneWord>(spec.writer_teams);
+    writer_.heads = carver.take<u64>(u64{spec.writer_teams} << spec.depth);
+    readers_ = {writer_};
+    bytes_ = carver.size() - bytes_;
+    return;
+  }
+
+  // Readers without copies of the heads share the first.
+  writer_ = shape_of(spec);
+  for (const RingSpec::Reader& reader : spec.readers) {
+    writer_.readers += reader.teams;
+    if (!reader.has_copies) writer_.copies = 1;
+  }
+  u32 copy = writer_.copies;
+  for (const RingSpec::Reader& reader : spec.readers) {
+    if (reader.has_copies) writer_.copies += reader.lanes;
+  }
+  writer_.slot_words = writer_.copies * writer_.copy_words;
+  writer_.echoes = spec.writer_is_remote ? spec.writer_teams : 1;
+  writer_.released = carver.take<LoneWord>(u64{writer_.echoes} * writer_.readers);
+  writer_.latest = carver.take<Latest>(spec.is(EndKind::latest) ? 1 : 0);
+  writer_.heads = carver.take<u64>(u64{spec.depth} * writer_.slot_words);
+  writer_.bodies = carver.take(spec.depth * writer_.body_bytes);
+  bytes_ = carver.size() - bytes_;
+
+  u32 team = 0;
+  for (const RingSpec::Reader& reader : spec.readers) {
+    RingView& view = readers_.emplace_back(writer_);
+    view.released += team;
+    team += reader.teams;
+    view.copies = reader.has_copies ? reader.lanes : 1;
+    if (!reader.has_copies) continue;
+    view.heads += u64{copy} * view.copy_words;
+    copy += reader.lanes;
+  }
+}
+
+}  // namespace headrace::detail

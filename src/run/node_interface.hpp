@@ -1,0 +1,72 @@
+// Sources and sinks, as a run sees them. Each works on a thread of its own, through the same writer
+// or reader that a user would hold, and throws to report an error.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <headrace/buffers.hpp>
+#include <headrace/reader.hpp>
+#include <map>
+#include <string>
+
+#include "graph/checked_graph.hpp"
+#include "run/counts.hpp"
+#include "run/link_interface.hpp"
+#include "run/startup.hpp"
+
+namespace headrace::detail {
+
+// What a run offers a node that does its own waiting.
+struct Services {
+  u32 spins = 0;  // for a `Patience`
+  Log log;
+};
+
+struct Source {
+  Supply supply;
+  std::string path;  // of the file that it reads, if any
+  // Both return at the stream's end, or soon after `stopping` is set. The first is for a supply
+  // with `buffers`. Where the user writes, there is neither.
+  std::function<void(const Buffers& buffers, const std::atomic<bool>& stopping,
+                     const Services& services)>
+      lend = {};
+  std::function<void(SourceEnd& end, const std::atomic<bool>& stopping, const Services& services)>
+      play = {};
+  // Set where the stream has an end. Says how far so many records reach, unless that is the end.
+  std::function<std::optional<std::string>(u64 records)> describe_cut = {};
+
+  bool is_users() const { return !lend && !play; }
+};
+
+struct Delivery {
+  Count records;                     // whose results have been written whole
+  std::atomic<bool> urgent = false;  // the stop's timeout has passed: wait for nothing
+  Services services;
+};
+
+struct Sink {
+  using Drain = std::function<void(const Reader<std::byte>& reader, Delivery& delivery)>;
+
+  std::string node;
+  std::string path;  // of the file that it writes, if any
+  // Called once all else is ready, so that a refused run overwrites nothing. Empty where the user
+  // reads.
+  std::function<Drain(const Format& format)> open;
+  // Called for every sink before any is opened. Takes hold of the file without changing it, and
+  // throws what `open` would. The results of records before `resume_from` are to stay in it.
+  std::function<void(const Format& format, u64 resume_from)> prepare = {};
+  // Called before both, for a sink that counts its results only once another process takes them.
+  std::function<void(std::shared_ptr<SinkEnd> end)> attach = {};
+};
+
+// A checked pipeline, with its sources open.
+struct Assembly {
+  Network network;
+  std::map<u32, Source> sources;  // both by node
+  std::map<u32, Sink> sinks;
+  std::shared_ptr<Links> links;  // null unless there are other processes
+  // Keep sinks off the files that were read, until every process has started.
+  std::vector<std::shared_ptr<void>> read_locks;
+};
+
+}  // namespace headrace::detail

@@ -1,0 +1,77 @@
+// Works out from the tallies what has become of each source's records.
+#pragma once
+
+#include <headrace/counters.hpp>
+#include <optional>
+#include <vector>
+
+#include "backend/plan_layout.hpp"
+
+namespace headrace::detail {
+
+// What only the host knows of a role.
+struct HostFacts {
+  bool closed = false;           // a source sends no more
+  u64 given_up = 0;              // by a source
+  u64 withdrawn = 0;             // likewise, but sent as markers
+  std::optional<u64> delivered;  // by a sink that writes its results somewhere
+  bool is_jammed = false;        // one of a sink's queues is full
+};
+
+// One look at a run, which may be going on meanwhile.
+class Accounts {
+ public:
+  Accounts(const Rig& rig, std::vector<HostFacts> host);
+
+  // Whether nothing is left to do.
+  bool drained() const;
+
+  // The first so many records of a source, which nothing has any more work with.
+  u64 finished(u32 source) const;
+
+  // The records that a role has all its inputs for, and has not finished.
+  u64 ready_for(u32 role) const;
+  // An input that it must wait for, and that has no record.
+  std::optional<u32> empty_inlet(u32 role) const;
+  // A reader that it must wait for, and whose ring is full.
+  std::optional<RingPlan::Reader> full_reader(u32 role) const;
+  // Rises with each record that it takes, sends or gives up.
+  u64 steps_of(u32 role) const;
+
+  // Sets the counts of records, connections and nodes. Once `stopped`, what is under way never
+  // arrives.
+  void count(Counters& counters, bool stopped) const;
+
+ private:
+  // What has become of the records in a ring, counted in those records.
+  struct Outcome {
+    u64 under_way = 0;  // on paths that lose nothing
+    u64 dropped = 0;    // on the path that drops the fewest
+  };
+
+  struct Reading {
+    u64 consumed;  // these count from the start
+    u64 skipped;
+  };
+
+  u64 unread(RingPlan::Reader reader) const;
+  bool waits_for(RingPlan::Reader reader) const;
+  u64 waiting(RingPlan::Reader reader) const;
+  // `index` is a ring's, and for the last a role's.
+  u64 dropped_by(u32 index, bool stopped) const;
+  Outcome outcome_of(u32 index, const std::vector<Outcome>& later, bool stopped) const;
+  Outcome outcome_after(u32 index, const std::vector<Outcome>& later) const;
+  // By ring.
+  std::vector<Outcome> all_outcomes(bool stopped) const;
+  void count_connections(Counters& counters, bool stopped) const;
+  NodeCounters counters_of(u32 index, const Counters& counters) const;
+
+  const Plan& plan_;
+  std::vector<HostFacts> host_;  // all by role
+  std::vector<u64> produced_;
+  std::vector<u64> dropped_;
+  std::vector<bool> ended_;
+  std::vector<std::vector<Reading>> readings_;
+};
+
+}  // namespace headrace::detail

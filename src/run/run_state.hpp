@@ -1,0 +1,67 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <headrace/detail/platform/atomics.hpp>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "base/owner_process.hpp"
+
+namespace headrace::detail {
+
+// How long a thread may take over the work in hand, once it has been told to leave.
+inline constexpr std::chrono::seconds stop_grace{5};
+
+// The error of one that has taken longer.
+inline std::string still_busy(const std::string& what) {
+  return what + ": still busy " + std::to_string(stop_grace.count()) + " s after the stop";
+}
+
+// How far a run has come toward its end. Each flag is set once, so the hot path reads them from
+// its own cache.
+class alignas(line_bytes) Fate {
+ public:
+  std::atomic<bool> stopping = false;  // no more records are taken
+  std::atomic<bool> faulted = false;   // a stage or a peer has failed; earlier records go on
+  std::atomic<bool> halted = false;    // the teams answer no more
+  std::atomic<bool> failed = false;
+  const Birth birth;
+
+  // Keeps the first error, for `Run::stop` to throw. The records before it are still answered.
+  void report(std::exception_ptr error) {
+    const std::scoped_lock lock(mutex_);
+    if (!error_) error_ = std::move(error);
+  }
+
+  // The same, for an error after which nothing can go on.
+  void fail(std::exception_ptr error) {
+    report(std::move(error));
+    failed = true;
+  }
+
+  void rethrow() const {
+    const std::scoped_lock lock(mutex_);
+    if (error_) std::rethrow_exception(error_);
+  }
+
+  // The error's text, or nothing.
+  std::string reason() const {
+    try {
+      rethrow();
+      return "";
+    } catch (const std::exception& error) {
+      return error.what();
+    } catch (...) {
+      return "an exception of the program's own";
+    }
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::exception_ptr error_;
+};
+
+}  // namespace headrace::detail

@@ -1,0 +1,18 @@
+// The host's end of what stages log. The protocol is in detail/stage/context.hpp.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "backend/plan_layout.hpp"
+
+namespace headrace::detail {
+
+// Hands each new line to `log`. For one thread.
+void read_lines(const Rig& rig, const std::function<void(const std::string&)>& log);
+
+// The message of a stage that has failed, if one has.
+std::optional<std::string> read_failure(const Rig& rig);
+
+}  // namespace headrace::detail

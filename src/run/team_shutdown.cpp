@@ -1,0 +1,74 @@
+#include "run/team_shutdown.hpp"
+
+#include <algorithm>
+
+#include "base/background_thread.hpp"
+#include "base/text.hpp"
+
+namespace headrace::detail {
+
+using namespace std::chrono_literals;
+
+// Those that have a record, and have not left the grid's last lease.
+std::vector<u32> Halting::roles_in_a_stage(u32 grid) const {
+  const u64 lease = executions[grid]->leases();
+  const Accounts accounts = books.accounts(rig);
+  std::vector<u32> roles;
+  for (u32 role = 0; role < rig.plan.roles.size(); ++role) {
+    if (rig.plan.is_staged(rig.plan.roles[role]) && rig.plan.roles[role].grid == grid &&
+        rig.last_lease_left(role) < lease && accounts.ready_for(role) != 0) {
+      roles.push_back(role);
+    }
+  }
+  return roles;
+}
+
+Halt Halting::halt_teams(Clock::time_point due) const {
+  due = std::clamp(due, deadline_after(5ms), deadline_after(50ms));
+  Clock::time_point last_due = deadline_after(longest_work);
+  std::vector<u32> grids;  // that have not left
+  for (u32 grid = 0; grid < executions.size(); ++grid) {
+    if (executions[grid]) grids.push_back(grid);
+  }
+  const auto is_queued = [&](u32 grid) { return grid != 0 && roles_in_a_stage(grid).empty(); };
+  for (Duration patience{};; patience = 1ms) {
+    std::erase_if(grids, [&](u32 grid) { return executions[grid]->halt(patience); });
+    if (grids.empty()) return Halt::left;
+    const Clock::time_point now = Clock::now();
+    if (now >= last_due || (now >= due && std::ranges::all_of(grids, is_queued))) break;
+    if (watchdog != nullptr && watchdog->has_evicted())
+      last_due = std::min(last_due, deadline_after(50ms));
+  }
+  Halt halt = Halt::queued;
+  for (const u32 grid : grids) {
+    if (is_queued(grid)) {
+      executions[grid]->abandon();
+    } else {
+      give_up_on(grid);
+      halt = Halt::at_work;
+    }
+  }
+  return halt;
+}
+
+// A trap ends all CUDA work in the process, so it is only for a stage that may never return. The
+// watchdog has mostly named that by now.
+void Halting::give_up_on(u32 grid) const {
+  Execution& execution = *executions[grid];
+  std::vector<std::string> names;
+  std::optional<u32> users;
+  for (const u32 role : roles_in_a_stage(grid)) {
+    names.push_back(rig.plan.name_of(rig.plan.roles[role]));
+    if (rig.plan.has_users_stage(rig.plan.roles[role])) users = role;
+  }
+  fate.fail(std::make_exception_ptr(
+      Error((names.empty() ? "a stage" : joined(names, " and ")) + ": still in one record " +
+            seconds_text(longest_work) + " after the stop. " +
+            (users ? execution.aftermath()
+                   : "It is left to finish, and holds its memory and its processors until then"))));
+  if (!users) return;
+  suspect.convict(*users);
+  execution.evict();
+}
+
+}  // namespace headrace::detail

@@ -1,0 +1,38 @@
+// Where each role's time goes, estimated from looks at the rings. The teams read no clock for it.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "run/host_counters.hpp"
+
+namespace headrace::detail {
+
+class Timesheet {
+ public:
+  Timesheet(std::shared_ptr<const Rig> rig, Books books);
+
+  // Books the time since the last look to what each role is doing now. For one thread.
+  void look();
+
+  // Sets `elapsed`, and the times of the nodes, which are listed role by role.
+  void count(Counters& counters) const;
+
+ private:
+  struct Times {
+    Duration blocked{};
+    Duration working{};
+    std::chrono::duration<double> residence{};
+  };
+
+  std::shared_ptr<const Rig> rig_;
+  Books books_;
+  Clock::time_point start_ = Clock::now();
+
+  mutable std::mutex mutex_;
+  Duration elapsed_{};
+  std::vector<Times> times_;  // by role
+};
+
+}  // namespace headrace::detail

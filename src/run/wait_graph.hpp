@@ -1,0 +1,43 @@
+// Who waits for whom, at one look at a run.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "run/record_accounting.hpp"
+
+namespace headrace::detail {
+
+class Waits {
+ public:
+  // A role, the one that it waits for, and so on.
+  struct Chain {
+    std::vector<u32> roles;
+    bool is_cycle = false;  // the last waits for one of the others
+  };
+
+  Waits(const Plan& plan, const Accounts& accounts);
+
+  // Whether it has a record to send, or may have, and no room for it.
+  bool is_blocked(u32 role) const { return waits_[role] && waits_[role]->for_room; }
+  Chain chain_from(u32 role) const;
+
+  // Such as `in waits for room in "in -> out"; out takes no results`.
+  std::string text_of(const Chain& chain) const;
+  // The same of all who wait for the role. Each part begins with "; ".
+  std::string waiters_on(u32 role) const;
+
+ private:
+  struct Wait {
+    u32 other;
+    RingPlan::Reader ring;
+    bool for_room;  // and otherwise for a record
+  };
+
+  std::string sentence(u32 index) const;
+
+  const Plan& plan_;
+  std::vector<std::optional<Wait>> waits_;  // by role
+};
+
+}  // namespace headrace::detail

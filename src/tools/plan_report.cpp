@@ -1,0 +1,146 @@
+#include "tools/plan_report.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include "base/text.hpp"
+
+namespace headrace::detail {
+namespace {
+
+using Row = std::vector<std::string>;
+
+std::string types_of(const Plan& plan, const RolePlan& role) {
+  Row types;
+  for (const u32 node : role.nodes) types.push_back(plan.network.nodes[node].type);
+  return joined(types, " + ");
+}
+
+std::string place_of(const Plan& plan, u32 grid, const char* otherwise) {
+  if (grid == 0) return otherwise;
+  return plan.grids() == 1 ? "gpu" : "gpu " + number_text(plan.devices[grid - 1]);
+}
+
+std::string unit_of(const RolePlan& role) { return role.on_gpu() ? "block" : "thread"; }
+
+std::string teams_of(const RolePlan& role) {
+  return (role.warp ? "1 warp" : counted(role.units, unit_of(role))) +
+         (role.lanes > 1 ? " x " + counted(role.lanes, "lane") : "") +
+         (role.replicas > 1 ? " x " + counted(role.replicas, "replica") : "") +
+         (role.has(Trait::holds) ? ", " + bytes_text(role.hold_bytes) + " of arrays on chip" : "");
+}
+
+std::string kind_of(const RingPlan& ring, const Feed& feed) {
+  const RingSpec& spec = ring.spec;
+  if (spec.is(EndKind::queue)) return counted(spec.writer_teams, "queue");
+  return counted(spec.depth, spec.is(EndKind::bulk) ? "slot" : "stamped slot") +
+         (spec.is(EndKind::indirect) ? " for buffers" : "") +
+         (spec.is(EndKind::drop) ? ", drop" : "") + (spec.is(EndKind::latest) ? ", latest" : "") +
+         (feed.options.delay ? ", delay" : "");
+}
+
+// A connection with a node of the planner's in it has a ring before that, and one after.
+std::string name_of(const Plan& plan, RingPlan::Reader reader) {
+  const NetworkNode& node = plan.first_node(plan.roles[reader.role]);
+  return plan.feed_of(reader).name +
+         (node.is_raw() || node.is_copy ? " (to its " + node.type + ")" : "");
+}
+
+std::string table(const std::vector<Row>& rows) {
+  std::vector<std::size_t> widths(rows[0].size());
+  for (const Row& row : rows) {
+    for (u32 i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    std::string line;
+    for (u32 i = 0; i < row.size(); ++i)
+      line += row[i] + std::string(widths[i] + 2 - row[i].size(), ' ');
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return text;
+}
+
+Row summary_of(const Plan& plan, const Executors& executors, const Footprint& footprint) {
+  Row lines{"back end: " + executors.describe(plan)};
+  for (const std::string& kernel : executors.inspect(plan)) lines.push_back("kernel: " + kernel);
+  const bool on_gpu = plan.grids() != 0;
+  const u64 gpu_bytes =
+      std::accumulate(footprint.own_bytes.begin() + 1, footprint.own_bytes.end(), u64{0}) +
+      std::accumulate(footprint.array_bytes.begin() + 1, footprint.array_bytes.end(), u64{0});
+  Row memory{bytes_text(footprint.shared_bytes) + (on_gpu ? " pinned" : " of rings")};
+  if (on_gpu)
+    memory.push_back(bytes_text(gpu_bytes) + (plan.grids() > 1 ? " on the GPUs" : " on the GPU"));
+  if (footprint.own_bytes[0] != 0) {
+    memory.push_back("up to " + bytes_text(footprint.own_bytes[0]) + " for CPU stages");
+  }
+  lines.push_back("memory: " + joined(memory, ", "));
+  return lines;
+}
+
+std::string as_text(const Plan& plan, const Row& summary, const Footprint& footprint) {
+  std::vector<Row> roles{{"NODES", "TYPES", "ON", "TEAMS", "IN ALL"}};
+  for (const RolePlan& role : plan.roles) {
+    Row& row = roles.emplace_back(Row{plan.name_of(role), types_of(plan, role), "host", "", ""});
+    if (!plan.is_staged(role)) continue;
+    row = {row[0], row[1], role.offloaded ? "opencl" : place_of(plan, role.grid, "cpu"),
+           teams_of(role), counted(role.all_units(), unit_of(role))};
+  }
+  std::vector<Row> rings{{"CONNECTION", "RECORD", "RING", "IN", "SIZE"}};
+  for (u32 index = 0; index < plan.rings.size(); ++index) {
+    const RingPlan& ring = plan.rings[index];
+    std::string size = bytes_text(footprint.ring_bytes[index]);
+    for (const RingPlan::Reader reader : ring.readers) {
+      const std::string record = ring.format.text();
+      rings.push_back(
+          {name_of(plan, reader), record.substr(0, 40) + (record.size() > 40 ? "...}" : ""),
+           kind_of(ring, plan.feed_of(reader)), place_of(plan, ring.spec.grid, "host"), size});
+      size = "the same ring";
+    }
+  }
+  return joined(summary, "\n") + "\n\n" + table(roles) + "\n" + table(rings);
+}
+
+// The lines as one of Graphviz's strings, in which a backslash starts an escape.
+std::string label(const Row& lines) {
+  std::string text;
+  for (const char c : joined(lines, "\n")) {
+    if (c == '"' || c == '\\' || c == '\n') text += '\\';
+    text += c == '&' ? "&amp;" : std::string(1, c == '\n' ? 'n' : c);
+  }
+  return "label=\"" + text + "\"";
+}
+
+std::string as_dot(const Plan& plan, const Row& summary) {
+  std::string text = "digraph plan {\n  rankdir=LR;\n  " + label(summary) + ";\n";
+  for (u32 index = 0; index < plan.roles.size(); ++index) {
+    const RolePlan& role = plan.roles[index];
+    Row lines{plan.name_of(role), types_of(plan, role)};
+    if (plan.is_staged(role)) lines.push_back(teams_of(role));
+    text += "  n" + number_text(index) + " [" + label(lines) +
+            (plan.is_staged(role) ? ", shape=box" : "") +
+            (role.on_gpu() || role.offloaded ? ", style=filled, fillcolor=palegreen" : "") + "];\n";
+  }
+  for (const RingPlan& ring : plan.rings) {
+    for (const RingPlan::Reader reader : ring.readers) {
+      const Feed& feed = plan.feed_of(reader);
+      const std::string record = ring.format.text();
+      text += "  n" + number_text(ring.writer) + " -> n" + number_text(reader.role) + " [" +
+              label({feed.name, record.substr(0, record.find(" {")), kind_of(ring, feed)}) +
+              (ring.is_lossy() ? ", style=dashed" : "") +
+              (feed.options.delay ? ", constraint=false" : "") + "];\n";
+    }
+  }
+  return text + "}\n";
+}
+
+}  // namespace
+
+std::string report_plan(const Plan& plan, const Executors& executors, PlanFormat format) {
+  const Footprint footprint = footprint_of(plan);
+  const Row summary = summary_of(plan, executors, footprint);
+  return format == PlanFormat::text ? as_text(plan, summary, footprint) : as_dot(plan, summary);
+}
+
+}  // namespace headrace::detail

@@ -1,0 +1,28 @@
+// The pictures of a report.
+#pragma once
+
+#include <headrace/stages/frames/spot.hpp>
+#include <headrace/stages/peaks/peak.hpp>
+#include <span>
+
+#include "base/record_type.hpp"
+#include "run/counts.hpp"
+#include "tools/report/markup.hpp"
+
+namespace headrace::detail {
+
+// A record of plain numbers.
+struct Samples {
+  Dtype dtype;
+  std::span<const u8> bytes;
+
+  u64 size() const { return bytes.size() / size_of(dtype); }
+  double operator[](u64 index) const;
+};
+
+// The whole record, and closer looks at a long one's ranges or tallest peaks.
+Markup trace_figures(Samples samples, std::span<const Range> ranges, std::span<const Peak> peaks);
+Markup frame_figure(Samples pixels, u64 columns, std::span<const Centroid> centroids);
+Markup latency_figure(const LatencyHistogram& histogram);
+
+}  // namespace headrace::detail

@@ -1,0 +1,172 @@
+#include "tools/report/records.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/text.hpp"
+#include "formats/number_printing.hpp"
+#include "tools/report/figures.hpp"
+
+namespace headrace::detail {
+namespace {
+
+constexpr u64 most_rows = 100;
+
+// The way back from a sink to its source, if each position in the one's records is the same in the
+// other's. Otherwise empty.
+std::vector<u32> way_back(const Network& network, u32 sink) {
+  std::vector<u32> way{sink};
+  std::optional<std::vector<u64>> shape;
+  while (!network.nodes[way.back()].inputs.empty()) {
+    const NetworkNode& node = network.nodes[way.back()];
+    const Format& format = network.format_of(node.inputs[0]);
+    if (node.kind == NetworkNode::Kind::recut) return {};
+    if (dtype_of(format.element)) {
+      if (shape.value_or(format.shape.extents) != format.shape.extents) return {};
+      shape = format.shape.extents;
+    }
+    way.push_back(node.inputs[0].node);
+  }
+  return way;
+}
+
+Markup rows_of(const Element& element, const std::vector<u8>& values) {
+  const u64 count = values.size() / element.bytes;
+  if (count == 0) return tag("p", "No values.");
+  std::vector<std::vector<Markup>> rows(1 + std::min(count, most_rows));
+  for (const Column& column : element.columns) {
+    rows[0].emplace_back(column.name);
+    for (u64 row = 1; row < rows.size(); ++row) {
+      with_number(reinterpret_cast<const std::byte*>(&values[(row - 1) * element.bytes]), column,
+                  [&](auto number) { rows[row].emplace_back(short_text(double(number))); });
+    }
+  }
+  const std::string rest =
+      "The first " + number_text(most_rows) + " of " + number_text(count) + ".";
+  return table_of(rows) + (count > most_rows ? tag("p", rest) : Markup());
+}
+
+// What the sinks have found in one of a source's records.
+struct Findings {
+  std::vector<Range> ranges;
+  std::vector<Peak> peaks;
+  std::vector<Centroid> centroids;
+  Markup tables;
+};
+
+template <class Mark>
+void add_marks(std::vector<Mark>& marks, const Element& element, const std::vector<u8>& values) {
+  if (element != headrace::element_of<Mark>()) return;
+  for (u64 at = 0; at + sizeof(Mark) <= values.size(); at += sizeof(Mark)) {
+    std::memcpy(&marks.emplace_back(), &values[at], sizeof(Mark));
+  }
+}
+
+class Album {
+ public:
+  explicit Album(const Runner& runner) : runner_(runner), network_(runner.plan().network) {}
+
+  Markup section(u32 index) const {
+    const NetworkNode& node = network_.nodes[index];
+    const auto specimens = runner_.specimens(index);
+    const auto is_on_its_source = [&](const auto& specimen) {
+      return find(marked_by(index).back(), specimen->sequence) != nullptr;
+    };
+    if (specimens.empty() ||
+        (!marked_by(index).empty() && std::ranges::all_of(specimens, is_on_its_source))) {
+      return {};
+    }
+    // Radio buttons make tabs without a script, which a notebook would not run.
+    Markup tabs;
+    for (const auto& specimen : specimens) {
+      const std::string group = "node" + number_text(index);
+      const std::string id = group + "-" + number_text(specimen->sequence);
+      const char* state = specimen == specimens[0] ? "checked" : "data-other";
+      tabs += tag("input", {{"type", "radio"}, {"name", group}, {"id", id}, {state, ""}}) +
+              tag("label", {{"for", id}}, "Record " + number_text(specimen->sequence)) +
+              tag("div", panel(index, *specimen));
+    }
+    const std::string type = format_of(index).text();
+    return tag("h2", node.name + " " + tag("small", type.substr(0, type.find(" {")))) +
+           tag("div", {{"class", "tabs"}}, tabs);
+  }
+
+ private:
+  const Format& format_of(u32 index) const {
+    const NetworkNode& node = network_.nodes[index];
+    return node.inputs.empty() ? node.outputs[0] : network_.format_of(node.inputs[0]);
+  }
+
+  // The `way_back`, for a sink of peaks or centroids whose source has samples to mark.
+  std::vector<u32> marked_by(u32 sink) const {
+    if (network_.nodes[sink].kind != NetworkNode::Kind::sink) return {};
+    const Element& element = format_of(sink).element;
+    if (element != headrace::element_of<Peak>() && element != headrace::element_of<Centroid>()) {
+      return {};
+    }
+    const std::vector<u32> way = way_back(network_, sink);
+    return way.empty() || !dtype_of(format_of(way.back()).element) ? std::vector<u32>() : way;
+  }
+
+  std::shared_ptr<const Specimen> find(u32 node, u64 sequence) const {
+    for (const auto& specimen : runner_.specimens(node)) {
+      if (specimen->sequence == sequence) return specimen;
+    }
+    return nullptr;
+  }
+
+  Findings findings_in(u32 source, const Specimen& record) const {
+    Findings findings{record.ranges, {}, {}, {}};
+    std::vector<u32> shown;
+    for (u32 sink = 0; sink < network_.nodes.size(); ++sink) {
+      const std::vector<u32> way = marked_by(sink);
+      const auto result = find(sink, record.sequence);
+      if (way.empty() || way.back() != source || !result) continue;
+      // Several sinks may take one stage's results.
+      if (std::ranges::count(shown, way[1]) != 0) continue;
+      shown.push_back(way[1]);
+      for (const u32 node : way) {
+        const auto& ranges = network_.nodes[node].stage.values.ranges;
+        if (findings.ranges.empty() && ranges) findings.ranges = *ranges;
+      }
+      const Element& element = format_of(sink).element;
+      add_marks(findings.peaks, element, result->values);
+      add_marks(findings.centroids, element, result->values);
+      const std::string count = counted(result->whole_bytes / element.bytes, "value");
+      findings.tables += tag("details", tag("summary", network_.nodes[sink].name + ": " + count) +
+                                            rows_of(element, result->values));
+    }
+    return findings;
+  }
+
+  Markup panel(u32 index, const Specimen& record) const {
+    const Format& format = format_of(index);
+    const std::optional<Dtype> dtype = dtype_of(format.element);
+    if (!dtype) return rows_of(format.element, record.values);
+    const Findings findings = findings_in(index, record);
+    const Samples samples{*dtype, record.values};
+    const Shape shape = format.shape.shape();
+    Markup panel = shape.rows > 1 && !format.varies
+                       ? frame_figure(samples, shape.columns, findings.centroids)
+                       : trace_figures(samples, findings.ranges, findings.peaks);
+    if (record.values.size() < record.whole_bytes) {
+      panel += tag("p", "Only its first " + number_text(samples.size()) + " samples are drawn.");
+    }
+    return panel + findings.tables;
+  }
+
+  const Runner& runner_;
+  const Network& network_;
+};
+
+}  // namespace
+
+Markup record_sections(const Runner& runner) {
+  Markup sections;
+  for (u32 node = 0; node < runner.plan().network.nodes.size(); ++node) {
+    sections += Album(runner).section(node);
+  }
+  return sections;
+}
+
+}  // namespace headrace::detail

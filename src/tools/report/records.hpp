@@ -1,0 +1,12 @@
+#pragma once
+
+#include "run/runner.hpp"
+#include "tools/report/markup.hpp"
+
+namespace headrace::detail {
+
+// A section for each source and sink, with the records that the run has kept. Peaks and centroids
+// are marked on the records that they were found in.
+Markup record_sections(const Runner& runner);
+
+}  // namespace headrace::detail

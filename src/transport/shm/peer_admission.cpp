@@ -1,0 +1,222 @@
+#include "transport/shm/peer_admission.hpp"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cstring>
+#include <mutex>
+#include <utility>
+
+#include "base/background_thread.hpp"
+#include "base/text.hpp"
+#include "transport/shm/listener.hpp"
+
+namespace headrace::detail {
+namespace {
+
+// Connections that have not spoken yet. The oldest gives way, so silent ones keep no peer out.
+constexpr std::size_t max_callers = 16;
+constexpr int look_ms = 10;
+
+std::string noun_of(u32 role) { return role == shm_producer ? "producer" : "consumer"; }
+
+bool is_readable(const Descriptor& connection) {
+  pollfd request{connection.number(), POLLIN, 0};
+  return poll(&request, 1, 0) > 0;
+}
+
+// `memory` goes along, unless it is negative.
+bool send_reply(const Descriptor& connection, ShmReply reply, int memory) {
+  reply.magic = SHM_MAGIC;
+  reply.version = SHM_VERSION;
+  iovec part{&reply, sizeof reply};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof memory)> control{};
+  msghdr message{};
+  message.msg_iov = &part;
+  message.msg_iovlen = 1;
+  if (memory >= 0) {
+    message.msg_control = control.data();
+    message.msg_controllen = control.size();
+    cmsghdr* header = CMSG_FIRSTHDR(&message);
+    header->cmsg_len = CMSG_LEN(sizeof memory);
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    std::memcpy(CMSG_DATA(header), &memory, sizeof memory);
+  }
+  return sendmsg(connection.number(), &message, MSG_NOSIGNAL) > 0;
+}
+
+std::string type_text(const Expected& type) {
+  return (type.shape.extents.empty() ? "any number of" : type.shape.text()) + " " +
+         std::string(type.dtype ? name_of(*type.dtype) : "samples");
+}
+
+}  // namespace
+
+// What the door's thread shares with the node's. The mutex guards all that changes.
+class Door::Keeper {
+ public:
+  Keeper(std::string node_name, std::string shm_name, ShmRole peers_role, Expected type)
+      : node(std::move(node_name)),
+        name(std::move(shm_name)),
+        role(peers_role),
+        expected(std::move(type)),
+        listener(std::in_place, node, "shm:" + name, address_of(node, name), SOCK_SEQPACKET) {}
+
+  void serve() {
+    for (std::vector<pollfd> requests; attend(requests);) {
+      poll(requests.data(), requests.size(), look_ms);
+    }
+  }
+
+  void vacate() {
+    peer.reset();
+    seat = Seat::empty;
+  }
+
+  std::string process() const {
+    return "process " + number_text(headrace_shm_own_process(peer->number()));
+  }
+
+  const std::string node;
+  const std::string name;
+  const ShmRole role;
+  std::mutex mutex;
+  Expected expected;
+  std::optional<Listener> listener;
+  std::unique_ptr<Descriptor> peer;
+  std::atomic<Seat> seat = Seat::empty;
+
+ private:
+  // Lists what to wait for next. False once the door is shut.
+  bool attend(std::vector<pollfd>& requests) {
+    const std::scoped_lock lock(mutex);
+    if (!listener) {
+      callers_.clear();
+      return false;
+    }
+    if (auto caller = listener->accept()) callers_.push_back(std::move(caller));
+    listener->keep_name();
+    if (callers_.size() > max_callers) callers_.erase(callers_.begin());
+    watch_peer();
+    for (auto& caller : callers_) {
+      if (!is_readable(*caller)) continue;
+      // One that comes after the peer's death is never told that the seat is taken.
+      watch_peer();
+      if (seat != Seat::left) hear(std::move(caller));
+    }
+    std::erase(callers_, nullptr);
+
+    requests = {{listener->number(), POLLIN, 0}};
+    if (seat == Seat::left) return true;
+    for (const auto& caller : callers_) requests.push_back({caller->number(), POLLIN, 0});
+    if (peer) requests.push_back({peer->number(), POLLIN, 0});
+    return true;
+  }
+
+  // A peer sends nothing after its hello, so more to read means that it has gone or is at fault.
+  void watch_peer() {
+    if (!peer || !is_readable(*peer)) return;
+    if (seat == Seat::asked) return vacate();
+    seat = Seat::left;
+  }
+
+  void hear(std::unique_ptr<Descriptor> caller) {
+    ShmHello hello{};
+    const ssize_t size = recv(caller->number(), &hello, sizeof hello, MSG_TRUNC);
+    if (size <= 0) return;
+    if (const std::string refusal = judge(hello, size); !refusal.empty()) {
+      ShmReply reply{};
+      refusal.copy(reply.refusal, sizeof reply.refusal - 1);
+      send_reply(*caller, reply, -1);
+      return;
+    }
+    peer = std::move(caller);
+    seat = Seat::asked;
+  }
+
+  // Continues "shm:NAME ...". Empty for a caller that gets the seat.
+  std::string judge(const ShmHello& hello, u64 size) {
+    if (hello.magic == SHM_MAGIC && hello.version != SHM_VERSION) {
+      return "has layout version " + number_text(SHM_VERSION) + ", and this program version " +
+             number_text(hello.version) + "; build both from one release";
+    }
+    if (hello.magic != SHM_MAGIC || size != sizeof hello) return "cannot read this greeting";
+    if (hello.role != role) return "takes a " + noun_of(role) + "; check the name";
+    if (peer) {
+      return "already has a " + noun_of(role) + ", " + process() + "; stop that one first";
+    }
+    return role == shm_producer ? settle(hello) : "";
+  }
+
+  std::string settle(const ShmHello& hello) {
+    const std::string_view dtype(hello.dtype, strnlen(hello.dtype, sizeof hello.dtype));
+    Expected offered{dtype_named(dtype), {{hello.rows, hello.columns}}};
+    if (hello.rows == 1) offered.shape = {{hello.columns}};
+    if (!offered.dtype) {
+      return "knows no type " + in_quotes(dtype) + "; give one such as int16, uint32 or float64";
+    }
+    if (offered.shape.samples() == 0 || offered.shape.samples() > max_samples) {
+      return "takes 1 to " + number_text(max_samples) + " samples in a record, not " +
+             offered.shape.text();
+    }
+    const Shape shape = (expected.shape.extents.empty() ? offered : expected).shape.shape();
+    if (expected.dtype.value_or(*offered.dtype) != offered.dtype || shape.rows != hello.rows ||
+        shape.columns != hello.columns) {
+      return "takes records of " + type_text(expected) + ", not " + type_text(offered) +
+             "; change one side";
+    }
+    if (!expected.is_settled()) expected = offered;
+    return "";
+  }
+
+  std::vector<std::unique_ptr<Descriptor>> callers_;
+};
+
+Door::Door(const std::string& node, const std::string& name, ShmRole role, Expected expected)
+    : keeper_(std::make_shared<Keeper>(node, name, role, std::move(expected))),
+      seat_(&keeper_->seat),
+      thread_(
+          std::make_unique<Background>("headrace-door", [keeper = keeper_] { keeper->serve(); })) {}
+
+Door::~Door() { shut(); }
+
+std::string Door::waiting_line() const {
+  return keeper_->node + ": waiting for a " + noun_of(keeper_->role) + " at shm:" + keeper_->name;
+}
+
+Format Door::await_format(const Startup& startup) const {
+  for (const Clock::time_point start = Clock::now();; poll(nullptr, 0, look_ms)) {
+    const std::scoped_lock lock(keeper_->mutex);
+    const Expected& type = keeper_->expected;
+    if (type.is_settled()) return {element_of(*type.dtype), type.shape};
+    startup.check_wait(keeper_->node, start);
+  }
+}
+
+void Door::welcome(const ShmReply& reply, int memory) const {
+  const std::scoped_lock lock(keeper_->mutex);
+  if (keeper_->seat != Seat::asked) return;
+  if (!send_reply(*keeper_->peer, reply, memory)) return keeper_->vacate();
+  keeper_->seat = Seat::taken;
+}
+
+std::string Door::dismiss(const std::string& what) const {
+  const std::scoped_lock lock(keeper_->mutex);
+  std::string line = keeper_->node + ": the " + noun_of(keeper_->role) + ", " + keeper_->process() +
+                     ", " + what + "; waiting for another";
+  keeper_->vacate();
+  return line;
+}
+
+void Door::shut() {
+  {
+    const std::scoped_lock lock(keeper_->mutex);
+    keeper_->listener.reset();
+    keeper_->vacate();
+  }
+  thread_->join_until(deadline_after(std::chrono::seconds(1)));
+}
+
+}  // namespace headrace::detail

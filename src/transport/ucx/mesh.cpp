@@ -1,0 +1,219 @@
+#include "transport/ucx/mesh.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.hpp"
+
+namespace headrace::detail::net {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration beat_interval = 50ms;
+
+}  // namespace
+
+Mesh::Mesh(const Partition& partition, Duration peer_timeout, Handler handler)
+    : partition_(partition),
+      self_(partition.self),
+      peer_timeout_(peer_timeout),
+      handler_(std::move(handler)) {
+  for (const Graph::Process& process : partition.processes) peers_.push_back({Address(process)});
+  const auto local = std::ranges::find_if(peers_, &Address::is_loopback, &Peer::address);
+  if (local != peers_.end() &&
+      !std::ranges::all_of(peers_, &Address::is_loopback, &Peer::address)) {
+    local->address.refuse("leads to loopback, unlike the others; give one that they can reach");
+  }
+  // The system delivers all of 127.0.0.0/8, but UCX uses only an address that a device has.
+  for (const Peer& peer : peers_) {
+    if (!peer.address.is_loopback() || peer.address.device()) continue;
+    peer.address.refuse("leads to loopback, but no network device has it; give 127.0.0.1");
+  }
+  Peer& own = peers_[self_];
+  fabric_.emplace(own.address, [this](const Arrival& arrival) { hear(arrival); });
+  admission_.emplace(own.address, encoded(Card{self_, partition.terms, fabric_->address()}));
+  // The later process calls the earlier.
+  for (u32 process = 0; process < self_; ++process)
+    admission_->call(process, peers_[process].address);
+  own.state = State::there;
+  if (partition.sends_to_self()) own.endpoint = &fabric_->connect_to_self();
+}
+
+std::string Mesh::name_of(u32 process) const {
+  const Graph::Process& named = partition_.processes[process];
+  return "process " + named.name + " at " + named.address;
+}
+
+std::vector<std::string> Mesh::missing() const {
+  std::vector<std::string> names;
+  for (u32 process = 0; process < peers_.size(); ++process) {
+    if (peers_[process].state < State::there) names.push_back(name_of(process));
+  }
+  return names;
+}
+
+std::vector<std::string> Mesh::hints() const {
+  std::vector<std::string> lines;
+  if (!admission_) return lines;
+  for (const std::string& reason : admission_->turned_away()) {
+    lines.push_back("turned away a caller that " + reason);
+  }
+  for (u32 process = 0; process < self_; ++process) {
+    if (!admission_->goes_unanswered(process)) continue;
+    lines.push_back(name_of(process) +
+                    " takes calls but does not answer; it may be suspended, or another program, or "
+                    "Headrace 0.1.0, which speaks wire version 1");
+  }
+  return lines;
+}
+
+void Mesh::tick(Clock::time_point now) {
+  if (admission_) {
+    for (Admission::Outcome& outcome : admission_->tick(now)) admit(std::move(outcome));
+    if (std::ranges::count(peers_, State::sought, &Peer::state) == 0) admission_.reset();
+  }
+  for (u32 process = 0; process < peers_.size(); ++process) {
+    Peer& peer = peers_[process];
+    peer.outbox.tidy();
+    if (peer.state != State::gone && peer.endpoint != nullptr && peer.endpoint->broken) {
+      lose(process, "its connection has broken");
+    }
+  }
+  for (Endpoint* endpoint : std::exchange(to_close_, {})) fabric_->close(*endpoint);
+  if (now < next_beat_) return;
+  next_beat_ = now + beat_interval;
+  beat();
+}
+
+// Both ends have sent their cards, so both can say why they do not fit.
+void Mesh::admit(Admission::Outcome outcome) {
+  const std::string caller = "a process that has called " + name_of(self_);
+  std::string name = outcome.called ? name_of(*outcome.called) : caller;
+  if (!outcome.socket) return note_trouble(name + " " + outcome.refusal);
+  Card card;
+  try {
+    card = card_in(outcome.card);
+  } catch (const Violation& violation) {
+    return note_trouble(name + " sent " + violation.what);
+  }
+  const bool is_in_place = outcome.called ? card.process == *outcome.called
+                                          : card.process > self_ && card.process < peers_.size();
+  if (is_in_place) name = name_of(card.process);
+  const auto differs = difference(card.terms, "that one", partition_.terms, "this one");
+  if (differs || !is_in_place) {
+    return note_trouble(name + " runs another pipeline" + (differs ? ": " + *differs : "") +
+                        "; give every process the same file");
+  }
+  Peer& peer = peers_[card.process];
+  if (peer.state != State::sought) return;
+  peer.state = State::admitted;
+  peer.socket = std::move(outcome.socket);
+  peer.endpoint = &fabric_->connect(card.address);
+  if (peer.endpoint->broken) {
+    return lose(card.process, "UCX finds no way to it; set UCX_LOG_LEVEL=diag to see why");
+  }
+  post_to(peer, envelope(Kind::heartbeat));
+}
+
+// Silence is counted in this process's own beats, so its own suspension is nobody else's fault.
+void Mesh::beat() {
+  for (u32 process = 0; process < peers_.size(); ++process) {
+    Peer& peer = peers_[process];
+    if (!peer.socket || peer.state == State::gone) continue;
+    post_to(peer, envelope(Kind::heartbeat));
+    // Its last words come by another way, and get a beat to arrive.
+    peer.endpoint->broken |= std::exchange(peer.has_hung_up, has_hung_up(*peer.socket));
+    if (is_there(process) && ++peer.silent_beats > peer_timeout_ / beat_interval) {
+      lose(process, "it has been silent for " + seconds_text(peer_timeout_));
+    }
+  }
+}
+
+void Mesh::lose(u32 process, const std::string& why) {
+  Peer& peer = peers_[process];
+  peer.state = State::gone;
+  peer.socket.reset();
+  if (peer.endpoint != nullptr) to_close_.push_back(std::exchange(peer.endpoint, nullptr));
+  if (!is_leaving_) note_trouble("lost " + name_of(process) + ": " + why);
+}
+
+void Mesh::blame(u32 process, const Violation& violation) {
+  lose(process, std::string("it sent ") + violation.what);
+}
+
+void Mesh::note_trouble(const std::string& line) {
+  if (!trouble_) trouble_ = line;
+}
+
+// What comes from no process of the run is passed over.
+void Mesh::hear(const Arrival& arrival) {
+  if (arrival.header.size() < sizeof(Envelope)) return;
+  Arrival rest = arrival;
+  const auto envelope = take<Envelope>(rest.header);
+  if (envelope.from >= peers_.size()) return;
+  if (peers_[envelope.from].state == State::admitted) {
+    peers_[envelope.from].state = State::there;
+    post(envelope.from, this->envelope(Kind::heartbeat));
+  }
+  if (!is_there(envelope.from)) return;
+  try {
+    hear_from(envelope.from, envelope, rest);
+  } catch (const Violation& violation) {
+    blame(envelope.from, violation);
+  }
+}
+
+void Mesh::hear_from(u32 process, const Envelope& heard, const Arrival& arrival) {
+  peers_[process].silent_beats = 0;
+  switch (heard.kind) {
+    case Kind::heartbeat: return;
+    case Kind::trouble: return note_trouble(line_in(arrival.data));
+    case Kind::bye: post(process, envelope(Kind::bye_heard)); [[fallthrough]];
+    case Kind::bye_heard: peers_[process].state = State::gone; return;
+    default: handler_(heard, arrival);
+  }
+}
+
+void Mesh::send(u32 to, Manner manner, Outbox::Letter& letter, std::span<const u8> data) {
+  letter.transfer = Transfer::failed;
+  if (!is_there(to)) return;
+  fabric_->send(*peers_[to].endpoint, manner, letter.header, data, letter.transfer);
+}
+
+void Mesh::post(u32 to, Envelope envelope, std::string_view text) {
+  if (is_there(to)) post_to(peers_[to], envelope, text);
+}
+
+void Mesh::post_to(Peer& peer, const Envelope& envelope, std::string_view text) {
+  peer.outbox.tidy();
+  Outbox::Letter& letter = peer.outbox.add();
+  letter.set_header(envelope);
+  letter.data.assign(text.begin(), text.end());
+  fabric_->send(*peer.endpoint, Manner::eager, letter.header, letter.data, letter.transfer);
+}
+
+void Mesh::post_to_others(const Envelope& envelope, std::string_view text) {
+  for (u32 process = 0; process < peers_.size(); ++process) {
+    if (process != self_) post(process, envelope, text);
+  }
+}
+
+void Mesh::say_bye() {
+  is_leaving_ = true;
+  admission_.reset();
+  post_to_others(envelope(Kind::bye));
+}
+
+void Mesh::close() {
+  admission_.reset();
+  fabric_.reset();
+  for (Peer& peer : peers_) peer.socket.reset();
+}
+
+bool Mesh::is_alone() const {
+  return std::ranges::count(peers_, State::there, &Peer::state) == 1 &&
+         std::ranges::all_of(peers_, [](const Peer& peer) { return peer.outbox.size() == 0; });
+}
+
+}  // namespace headrace::detail::net

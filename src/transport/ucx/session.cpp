@@ -1,0 +1,246 @@
+#include "transport/ucx/session.hpp"
+
+#include <algorithm>
+#include <headrace/error.hpp>
+#include <mutex>
+#include <utility>
+
+#include "base/text.hpp"
+
+namespace headrace::detail::net {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration tick_interval = 1ms;
+// A message costs the thread a system call, so answers that nobody waits for go this seldom.
+constexpr u64 ticks_between_reports = 10;
+
+// The first record of its source that has a sample in this one.
+u64 at_the_source(u64 sequence, const Announcement& stream) {
+  for (auto cut = stream.cuts.rbegin(); cut != stream.cuts.rend(); ++cut) {
+    sequence = cut->first_sequence + sequence * cut->hop / cut->size;
+  }
+  return sequence;
+}
+
+// A suspended process may wake at any time and read what it was offered. It must not find other
+// data there.
+void keep_for_ever(std::shared_ptr<void> memory) {
+  static std::mutex mutex;
+  static auto* kept = new std::vector<std::shared_ptr<void>>;
+  const std::scoped_lock lock(mutex);
+  kept->push_back(std::move(memory));
+}
+
+}  // namespace
+
+Session::Session(Partition partition, Duration peer_timeout, Log log)
+    : partition_(std::move(partition)),
+      log_(std::move(log)),
+      mesh_(partition_, peer_timeout,
+            [this](const Envelope& envelope, const Arrival& arrival) { hear(envelope, arrival); }),
+      ready_(partition_.processes.size()) {}
+
+void Session::throw_trouble() const {
+  if (mesh_.trouble()) throw Error(*mesh_.trouble());
+}
+
+std::vector<std::string> Session::missing() const {
+  throw_trouble();
+  return mesh_.missing();
+}
+
+void Session::announce(u32 crossing, const Announcement& announcement) {
+  announced_[crossing] = announcement;
+  for (const u32 receiver : partition_.crossings[crossing].receivers) {
+    mesh_.post(receiver, mesh_.envelope(Kind::announcement, crossing), encoded(announcement));
+  }
+}
+
+std::optional<Announcement> Session::announcement(u32 index) const {
+  throw_trouble();
+  const Crossing& crossing = partition_.crossings[index];
+  if (!heard_.contains(index) || heard_.at(index).size() < crossing.senders.size()) return {};
+  const auto& [first_sender, first] = *heard_.at(index).begin();
+  for (const auto& [sender, other] : heard_.at(index)) {
+    if (const auto differs = difference(first.terms, mesh_.name_of(first_sender), other.terms,
+                                        mesh_.name_of(sender))) {
+      throw InputError(*differs + "; give both the same files");
+    }
+    if (encoded(other) == encoded(first)) continue;
+    throw InputError(crossing.name + ": " + mesh_.name_of(first_sender) + " sends " +
+                     first.format.text() + ", but " + mesh_.name_of(sender) + " sends " +
+                     other.format.text() + "; give both the same files");
+  }
+  return first;
+}
+
+void Session::take_ends(LinkEnds ends) {
+  ends_ = std::move(ends);
+  for (const LinkEnds::Entrance& entrance : ends_.entrances) {
+    const u32 index = entrance.crossing;
+    incoming_.try_emplace(index, mesh_, partition_.crossings[index].senders, entrance,
+                          *ends_.ledger, heard_.at(index).begin()->second);
+  }
+  for (const auto& [index, end] : ends_.exits) {
+    outgoing_.try_emplace(index, mesh_, index, partition_.crossings[index].receivers, end,
+                          announced_.at(index));
+  }
+  ready_[partition_.self] = true;
+  mesh_.post_to_others(mesh_.envelope(Kind::ready));
+}
+
+bool Session::has_begun() const {
+  if (!has_begun_) throw_trouble();
+  return has_begun_;
+}
+
+void Session::hear(const Envelope& envelope, const Arrival& arrival) {
+  const auto stream_in = [&](auto& streams) -> auto& {
+    const auto found = streams.find(envelope.crossing);
+    require(found != streams.end(), "a message for no stream of this process");
+    return found->second;
+  };
+  switch (envelope.kind) {
+    case Kind::batch:
+    case Kind::record:
+    case Kind::end: return stream_in(incoming_).hear(envelope, arrival);
+    case Kind::progress: return stream_in(outgoing_).hear_progress(envelope);
+    case Kind::announcement: return hear_announcement(envelope, arrival.data);
+    case Kind::proposal:
+    case Kind::vote:
+    case Kind::decision:
+    case Kind::enacted: return changes_.hear(envelope, arrival.data);
+    case Kind::ready: ready_[envelope.from] = true; return;
+    case Kind::stop:
+      require(ends_.stop_sources != nullptr, "a stop before the start");
+      if (std::exchange(was_stopped_, true)) return;
+      if (ends_.stop_sources()) log_(mesh_.name_of(envelope.from) + " has stopped the run");
+      return;
+    default: throw Violation{"a message of an unknown kind"};
+  }
+}
+
+void Session::hear_announcement(const Envelope& envelope, std::span<const u8> bytes) {
+  require(
+      envelope.crossing < partition_.crossings.size() &&
+          std::ranges::count(partition_.crossings[envelope.crossing].senders, envelope.from) != 0,
+      "a stream that is not its own");
+  const Announcement announcement = announcement_in(bytes);
+  require(heard_[envelope.crossing].emplace(envelope.from, announcement).second,
+          "a stream's description twice");
+}
+
+bool Session::turn() {
+  bool moved = mesh_.fabric().progress();
+  if (has_begun_) {
+    changes_.send();
+    for (auto& [index, stream] : incoming_) moved |= stream.pump();
+    for (auto& [index, stream] : outgoing_) moved |= stream.pump();
+  }
+  if (const Clock::time_point now = Clock::now(); now >= next_tick_) tick(now);
+  return moved;
+}
+
+void Session::tick(Clock::time_point now) {
+  next_tick_ = now + tick_interval;
+  mesh_.tick(now);
+  has_begun_ = has_begun_ || std::ranges::count(ready_, false) == 0;
+  if (!has_begun_) return;
+  const bool reports_all = ++ticks_ % ticks_between_reports == 0;
+  for (auto& [index, stream] : incoming_) stream.report(reports_all);
+  settle();
+  changes_.note_departures();
+  watch();
+}
+
+// Where a stream's records come back one for one, this process knows best what is answered.
+u64 Session::answered(u32 crossing) const {
+  const std::vector<u32>& returns = partition_.crossings[crossing].returns_as;
+  u64 returned = returns.empty() ? 0 : never;
+  for (const u32 back : returns) returned = std::min(returned, incoming_.at(back).answered());
+  return std::max(outgoing_.at(crossing).answered(), returned);
+}
+
+void Session::settle() {
+  bool is_done = true;
+  for (auto& [index, stream] : incoming_) {
+    stream.numbering().settle(stream.answered());
+    is_done &= stream.is_done();
+  }
+  for (auto& [index, stream] : outgoing_) {
+    stream.numbering().settle(answered(index));
+    is_done &= stream.is_done();
+  }
+  is_done_ = is_done;
+}
+
+// Trouble stops the sources. What is under way is still answered, as far as it can be.
+void Session::watch() {
+  if (has_told_trouble_ || is_done_) return;
+  Fate& fate = *ends_.fate;
+  if (fate.faulted || fate.failed) {
+    is_at_fault_ = true;
+    tell_trouble(own_name() + " has failed: " + fate.reason());
+  } else if (mesh_.trouble()) {
+    tell_trouble(*mesh_.trouble());
+    fate.faulted = true;
+    ends_.stop_sources();
+  }
+}
+
+// The others may not have noticed yet, and would otherwise blame this process for leaving.
+void Session::tell_trouble(const std::string& line) {
+  if (std::exchange(has_told_trouble_, true)) return;
+  mesh_.post_to_others(mesh_.envelope(Kind::trouble), line.substr(0, max_trouble_bytes));
+}
+
+void Session::ask_to_stop() {
+  if (!has_begun_ || is_done_ || has_told_trouble_ || mesh_.trouble()) return;
+  if (!std::exchange(was_stopped_, true)) mesh_.post_to_others(mesh_.envelope(Kind::stop));
+}
+
+void Session::say_bye(const std::string& failure) {
+  if (has_begun_) {
+    changes_.send();
+    for (auto& [index, stream] : incoming_) stream.report(true);
+    settle();
+  }
+  if (!is_done_ && !has_told_trouble_) {
+    is_at_fault_ = !mesh_.trouble();
+    tell_trouble(
+        mesh_.trouble().value_or(own_name() + (failure.empty() ? " was stopped with work in hand"
+                                                               : " has failed: " + failure)));
+  }
+  mesh_.say_bye();
+}
+
+void Session::close() {
+  changes_.close();
+  mesh_.close();
+  for (const auto& [index, end] : std::exchange(ends_.exits, {})) {
+    if (outgoing_.contains(index) && outgoing_.at(index).lends()) keep_for_ever(end);
+  }
+}
+
+std::optional<std::string> Session::verdict() {
+  if (!has_begun_ || !has_told_trouble_ || is_at_fault_) return {};
+  settle();
+  // What has left this process before is accounted for where it left.
+  u64 first = never;
+  const auto consider = [&](auto& stream, const Announcement& announcement) {
+    if (stream.is_done()) return;
+    first = std::min(first, at_the_source(stream.numbering().first_open(), announcement));
+  };
+  for (auto& [index, stream] : outgoing_) {
+    if (!partition_.crossings[index].follows_own) consider(stream, announced_.at(index));
+  }
+  for (auto& [index, stream] : incoming_) {
+    if (!partition_.comes_back(index)) consider(stream, heard_.at(index).begin()->second);
+  }
+  return mesh_.trouble().value_or("") +
+         (first == never ? "" : "; records from " + number_text(first) + " on count as unanswered");
+}
+
+}  // namespace headrace::detail::net

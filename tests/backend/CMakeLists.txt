@@ -1,0 +1,5 @@
+add_subdirectory(cuda)
+add_subdirectory(opencl)
+if(HEADRACE_HAS_CUDA)
+  add_subdirectory(mock_driver)
+endif()

@@ -1,0 +1,2 @@
+headrace_add_tests(compiler_tests compile_test.cpp graph_kernels_test.cpp)
+target_link_libraries(compiler_tests PRIVATE word_stream_fixture graph_fixture)

@@ -1,0 +1,2 @@
+headrace_add_tests(graph_tests refusals_test.cpp)
+target_link_libraries(graph_tests PRIVATE graph_fixture)

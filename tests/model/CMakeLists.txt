@@ -1,1 +1,0 @@
-headrace_add_python_tests(model CC=${CMAKE_C_COMPILER})

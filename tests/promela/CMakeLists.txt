@@ -1,0 +1,1 @@
+headrace_add_python_tests(promela CC=${CMAKE_C_COMPILER})

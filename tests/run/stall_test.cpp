@@ -1,0 +1,148 @@
+// What the watchdog says of a run in which nothing moves.
+#include <mutex>
+#include <thread>
+
+#include "api/assemble.hpp"
+#include "run/watchdog.hpp"
+#include "support/graphs/flow.hpp"
+
+namespace headrace::test {
+namespace {
+
+class Stalls : public InEveryMode {
+ protected:
+  RunOptions watched(Duration idle_timeout = forever) {
+    RunOptions chosen = options();
+    chosen.stall_timeout = 1s;
+    chosen.idle_timeout = idle_timeout;
+    chosen.log = [this](const std::string& line) {
+      const std::scoped_lock lock(mutex_);
+      lines_.push_back(line);
+    };
+    return chosen;
+  }
+
+  std::vector<std::string> lines() {
+    const std::scoped_lock lock(mutex_);
+    return lines_;
+  }
+
+  static Pipeline row() {
+    return graph({input("in", 2), {"f", "Affine"}, output("out")},
+                 {{"in -> f -> out", {.depth = 2}}});
+  }
+
+  static void push_four(const Flow& flow) {
+    for (u32 n = 0; n < 4; ++n) flow.push("in", {n, n});
+  }
+
+  static void expect_failure(Flow& flow, const std::string& message) {
+    ASSERT_TRUE(flow.run.wait(patience));
+    EXPECT_THAT([&] { flow.run.stop(); }, testing::ThrowsMessage<Error>(message));
+    const Counters counters = flow.run.counters();
+    EXPECT_EQ(counters.records, counters.answered + counters.dropped + counters.lost);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::string> lines_;
+};
+HEADRACE_IN_EVERY_MODE(Stalls);
+
+TEST_P(Stalls, a_reader_that_stays_away_is_named_once_and_a_silent_source_never) {
+  Flow silent(row(), watched());
+  Flow flow(row(), watched());
+  push_four(flow);
+  flow.await([&](const Counters& /*now*/) { return !lines().empty(); });
+  std::this_thread::sleep_for(100ms);
+  flow.close("in");
+  EXPECT_EQ(flow.rest("out").size(), 4);
+  EXPECT_EQ(flow.stop().lost, 0);
+  EXPECT_EQ(silent.stop().records, 0);
+  EXPECT_THAT(lines(),
+              testing::ElementsAre("no progress for 1 s: in waits for room in \"in -> f\"; f waits "
+                                   "for room in \"f -> out\"; out takes no results"));
+}
+
+TEST_P(Stalls, a_join_that_waits_for_a_silent_source_is_named_and_goes_on) {
+  Flow flow(graph({input("in", 2), input("b", 2), {"mix", "Mix"}, output("out")},
+                  {{"in -> mix.left -> out", {.depth = 4}}, {"b -> mix.right"}}),
+            watched());
+  push_four(flow);
+  flow.await([&](const Counters& /*now*/) { return !lines().empty(); });
+  EXPECT_THAT(lines(), testing::ElementsAre(testing::EndsWith(
+                           "mix waits for a record in \"b -> mix.right\"; b is silent")));
+  flow.push("b", {1, 1});
+  EXPECT_EQ(flow.take("out"), (Answer{0, {3, 3}}));
+}
+
+TEST_P(Stalls, a_source_that_is_silent_for_its_idle_timeout_fails_the_run_with_nothing_lost) {
+  Flow flow(row(), watched(1s));
+  push_four(flow);
+  EXPECT_FALSE(flow.run.wait(1200ms));
+  EXPECT_EQ(flow.rest("out", Status::failed).size(), 4);
+  expect_failure(flow, "in: no record came within the `idle_timeout` of 1 s");
+  EXPECT_EQ(flow.run.counters().answered, 4);
+}
+
+// The watchdog alone, before counts that are made up.
+class Diagnoses : public testing::Test {
+ protected:
+  class FirstLease final : public detail::Execution {
+    bool halt(Duration /*patience*/) override { return true; }
+    u64 leases() const override { return 1; }
+  };
+
+  void lay_out(const Pipeline& pipeline) {
+    using namespace detail;
+    Network network = assemble(GraphAccess::of(pipeline)).network;
+    rig_ = std::make_shared<Rig>(
+        make_plan(std::move(network), {{.units = 2, .most_units = 2}}, true), allocate_pages,
+        std::vector<std::shared_ptr<const Space>>{std::make_shared<Space>()});
+  }
+
+  detail::Tally& tally(u32 role) const { return *rig_->floor.wirings[role].tallies; }
+
+  // Until it fails the run or logs a line.
+  void watch() {
+    const RunOptions chosen{.log = [this](const std::string& text) { line = text; },
+                            .stall_timeout = 200ms};
+    detail::Watchdog watchdog(rig_, {}, {std::make_shared<FirstLease>()}, fate,
+                              std::make_shared<detail::Suspect>("", rig_, detail::Books{}), chosen);
+    const Clock::time_point due = Clock::now() + patience;
+    for (; !fate->failed && line.empty() && Clock::now() < due; watchdog.look())
+      std::this_thread::sleep_for(1ms);
+  }
+
+  std::shared_ptr<detail::Fate> fate = std::make_shared<detail::Fate>();
+  std::string line;
+
+ private:
+  std::shared_ptr<detail::Rig> rig_;
+};
+
+// The planner allows no graph that is known to deadlock. These are the counts of a relay that has
+// dropped four records and not told the join.
+TEST_F(Diagnoses, a_deadlock_fails_the_run_and_names_each_wait) {
+  lay_out(graph({input("in", 2), {"mix", "Mix"}, output("out")},
+                {{"in -> mix.left -> out", {.depth = 4}},
+                 {"in -> mix.right", {.depth = 4, .policy = Policy::drop}}}));
+  tally(0).produced = tally(1).consumed[0] = 4;
+  watch();
+  EXPECT_THAT(
+      fate->reason(),
+      testing::MatchesRegex("deadlock: in waits for room in \"in -> mix.left\"; mix waits for a "
+                            "record in \"in -> mix.right\"; .* waits for a record in .*"));
+}
+
+TEST_F(Diagnoses, a_slow_built_in_stage_is_named_and_left_to_finish) {
+  lay_out(chain({{"dtype", "int16"}, {"shape", 9}}, "peaks"));
+  tally(0).produced = 1;
+  watch();
+  EXPECT_THAT(line,
+              testing::StartsWith("stage: has been in one record of \"in -> stage\" for 0.2 s"));
+  EXPECT_FALSE(fate->failed);
+}
+
+}  // namespace
+}  // namespace headrace::test

@@ -1,0 +1,2 @@
+headrace_add_tests(tools_tests doctor_test.cpp)
+target_link_libraries(tools_tests PRIVATE word_stream_fixture)

@@ -1,0 +1,41 @@
+// Pipelines over the processes "front", "left" and "right", which threads stand for.
+#pragma once
+
+#include <future>
+
+#include "support/graphs/flow.hpp"
+
+namespace headrace::test {
+
+// Declares the processes that the nodes name, at free ports of loopback. A node that names none
+// runs in the front.
+Pipeline spread(std::vector<NodeText> nodes, const std::vector<PathText>& paths);
+
+// The front, which the test drives, and the other processes, which run until the stream ends.
+class Crew {
+ public:
+  Crew(const Pipeline& pipeline, const RunOptions& options);
+
+  const Run& run_of(const std::string& process) const;
+  // Once the front has stopped. Throws what a process has thrown.
+  Counters counters_of(const std::string& process) { return others_.at(process).counters.get(); }
+
+ private:
+  struct Member {
+    std::shared_future<std::shared_ptr<Run>> run;
+    std::future<Counters> counters;
+  };
+
+  static std::map<std::string, Member> start_others(const Pipeline& pipeline,
+                                                    const RunOptions& options);
+
+  std::map<std::string, Member> others_;
+
+ public:
+  Flow front;
+};
+
+// Keeps UCX on loopback, and the key in a temporary folder.
+void set_up_links();
+
+}  // namespace headrace::test
