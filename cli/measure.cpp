@@ -112,12 +112,12 @@ struct Measurement {
 constexpr std::array calibration_frames{"dark", "flat"};
 
 // --hdu is the input's, so an error about a calibration frame's names that frame's own flag.
-InputError with_own_hdu(std::string message) {
-  for (const std::string name : calibration_frames) {
-    const std::size_t at = message.find("`hdu`", message.find("`" + name + "`"));
-    if (at != std::string::npos) message.insert(at + 1, name + "_");
-  }
-  return InputError(message);
+InputError with_own_hdu(const InputError& error) {
+  if (std::ranges::count(calibration_frames, error.setting()) == 0) return error;
+  std::string message = error.what();
+  const std::size_t at = message.find("`hdu`");
+  if (at != std::string::npos) message.insert(at + 1, error.setting() + "_");
+  return {message, error.node(), error.setting()};
 }
 
 // The command has the name of its stage.
@@ -168,7 +168,7 @@ void add_centroid(CLI::App& app, Command& chosen) {
     try {
       return centroid->run("centroid", "centroid");
     } catch (const InputError& error) {
-      throw with_own_hdu(error.what());
+      throw with_own_hdu(error);
     }
   };
   command.callback([&chosen, run] { chosen = run; });

@@ -16,19 +16,18 @@ namespace detail {
 class HostEnd;
 
 // What a block's end carries from one call to the next.
-struct EndPlace {
+struct ChannelEndState {
   Cursor at;
   u64 room_until;  // for a writer
   u64 owner;       // the launch << 32 | the block
 };
 
 // One of the engine's rings; see detail/ring/ring.hpp.
-struct Conduit {
-  static constexpr u32 kind = EndKind::bulk | EndKind::bare;
-
+struct ChannelRing {
   RingView ring;
-  EndPlace* readers;  // in the grid's memory, as is the next; null where that end is the host's
-  EndPlace* writer;
+  ChannelEndState*
+      readers;  // in the grid's memory, as is the next; null where that end is the host's
+  ChannelEndState* writer;
   HostEnd* host;
 };
 
@@ -40,12 +39,12 @@ struct Channel {
   static_assert(
       std::is_trivially_copyable_v<T> && sizeof(T) <= detail::max_value_bytes,
       "a channel carries plain values of up to 224 bytes; send the place of a larger one");
-  detail::Conduit conduit;
+  detail::ChannelRing channel_ring;
 };
 
 // The host rings it, and each of a grid's blocks hears that and answers.
 struct Doorbell {
-  detail::Conduit conduit;
+  detail::ChannelRing channel_ring;
 };
 
 template <class T>

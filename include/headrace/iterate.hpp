@@ -18,7 +18,7 @@ namespace detail {
 
 class IterationBase {
  public:
-  explicit IterationBase(std::shared_ptr<Shift> shift) : shift_(std::move(shift)) {}
+  explicit IterationBase(std::shared_ptr<KernelLaunch> launch) : launch_(std::move(launch)) {}
 
   // That are done: as of the last checkpoint, and exact at the end.
   u64 steps() const;
@@ -33,7 +33,7 @@ class IterationBase {
   std::optional<u64> set_bytes(const void* values, u32 bytes, Duration timeout) const;
 
  private:
-  std::shared_ptr<Shift> shift_;
+  std::shared_ptr<KernelLaunch> launch_;
 };
 
 }  // namespace detail
@@ -70,7 +70,7 @@ Iteration<Step> iterate(Resident& resident, const Step& step, IterateOptions opt
   detail::bind_kernel(program, detail::iterate_on_gpu<Step>, step, options.steps);
 #endif
   if constexpr (!detail::is_gpu_only<Step>) {
-    program.run_block = [step, options](const detail::Charter& lease, u32 block) {
+    program.run_block = [step, options](const detail::LaunchState& lease, u32 block) {
       detail::iterate_on_cpu(lease, block, step, options.steps);
     };
   }

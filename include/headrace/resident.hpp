@@ -26,7 +26,7 @@ struct LaunchShape {
 
 namespace detail {
 
-class Shift;
+class KernelLaunch;
 struct ResidentAccess;
 
 #ifdef __CUDACC__
@@ -34,7 +34,7 @@ struct ResidentAccess;
 template <class First, class... Parameters>
 void bind_kernel(Program& program, void (*kernel)(First, Parameters...),
                  const std::type_identity_t<Parameters>&... arguments) {
-  static_assert(sizeof(First) == sizeof(Charter));
+  static_assert(sizeof(First) == sizeof(LaunchState));
   const auto values = std::make_shared<std::tuple<Parameters...>>(arguments...);
   program.values = values;
   std::apply([&](auto&... each) { program.arguments = {static_cast<void*>(&each)...}; }, *values);
@@ -104,7 +104,7 @@ class Resident {
   // One thread at a time uses each doorbell's or channel's end. The blocks see what it wrote before
   // a ring or a send, and it sees what they wrote before their answer.
   [[nodiscard]] Status ring(const Doorbell& bell, u64 value = 0, Duration timeout = forever) const {
-    return put(bell.conduit, &value, timeout);
+    return put(bell.channel_ring, &value, timeout);
   }
   // Until every block has answered all rings but the last `unanswered`.
   [[nodiscard]] Status wait_for_answers(const Doorbell& bell, Duration timeout = forever,
@@ -119,12 +119,12 @@ class Resident {
   template <class T>
   [[nodiscard]] Status send(const Channel<T>& out, const std::type_identity_t<T>& value,
                             Duration timeout = forever) const {
-    return put(out.conduit, &value, timeout);
+    return put(out.channel_ring, &value, timeout);
   }
   template <class T>
   [[nodiscard]] Received<T> receive(const Channel<T>& in, Duration timeout = forever) const {
     Received<T> received{};
-    received.status = take(in.conduit, &received.value, timeout);
+    received.status = take(in.channel_ring, &received.value, timeout);
     return received;
   }
 
@@ -138,12 +138,14 @@ class Resident {
  private:
   friend detail::ResidentAccess;
 
-  std::shared_ptr<detail::Shift> start(detail::Program program);
+  std::shared_ptr<detail::KernelLaunch> start(detail::Program program);
   void* allocate_bytes(std::size_t count, std::size_t size, bool shared);
   void copy(void* to, const void* from, std::size_t bytes, bool to_grid) const;
-  detail::Conduit open(Direction direction, u32 bytes, u32 depth, u32 readers);
-  Status put(const detail::Conduit& conduit, const void* value, Duration timeout) const noexcept;
-  Status take(const detail::Conduit& conduit, void* value, Duration timeout) const noexcept;
+  detail::ChannelRing open(Direction direction, u32 bytes, u32 depth, u32 readers);
+  Status put(const detail::ChannelRing& channel_ring, const void* value,
+             Duration timeout) const noexcept;
+  Status take(const detail::ChannelRing& channel_ring, void* value,
+              Duration timeout) const noexcept;
 
   struct Core;
   std::shared_ptr<Core> core_;
@@ -151,7 +153,7 @@ class Resident {
 
 // For `launch_roles` and `iterate`.
 struct detail::ResidentAccess {
-  static std::shared_ptr<Shift> start(Resident& resident, Program program) {
+  static std::shared_ptr<KernelLaunch> start(Resident& resident, Program program) {
     return resident.start(std::move(program));
   }
 };

@@ -18,18 +18,18 @@ Role(u32, Function) -> Role<Function>;
 
 namespace detail {
 
-// Plays the role if `seating` is one of its blocks. Otherwise counts those off, and returns false.
+// Plays the role if `position` is one of its blocks. Otherwise counts those off, and returns false.
 #ifdef __CUDACC__
 #pragma nv_exec_check_disable
 #endif
 template <class Function>
-HEADRACE_FN bool play(const Charter& charter, Seating& seating,
+HEADRACE_FN bool play(const LaunchState& launch_state, BlockPosition& position,
                       const headrace::Role<Function>& role) {
-  if (seating.index >= role.blocks) {
-    seating = {seating.first + role.blocks, 0, seating.index - role.blocks};
+  if (position.index >= role.blocks) {
+    position = {position.first + role.blocks, 0, position.index - role.blocks};
     return false;
   }
-  Grid grid(charter, {seating.first, role.blocks, seating.index});
+  Grid grid(launch_state, {position.first, role.blocks, position.index});
   role.function(grid);
   return true;
 }
@@ -37,9 +37,9 @@ HEADRACE_FN bool play(const Charter& charter, Seating& seating,
 #ifdef __CUDACC__
 template <u32 Threads, class... Functions>
 __global__ void __launch_bounds__(Threads)
-    play_on_gpu(Charter charter, headrace::Role<Functions>... roles) {
-  Seating seating{0, 0, blockIdx.x};
-  (play(charter, seating, roles) || ...);
+    play_on_gpu(LaunchState launch_state, headrace::Role<Functions>... roles) {
+  BlockPosition position{0, 0, gpu::block_x()};
+  (play(launch_state, position, roles) || ...);
 }
 #endif
 
@@ -65,9 +65,9 @@ void launch_roles(Resident& resident, const Role<Functions>&... roles) {
   detail::bind_kernel(program, detail::play_on_gpu<Threads, Functions...>, roles...);
 #endif
   if constexpr (!(detail::is_gpu_only<Functions> || ...)) {
-    program.run_block = [roles...](const detail::Charter& lease, u32 block) {
-      detail::Seating seating{0, 0, block};
-      (detail::play(lease, seating, roles) || ...);
+    program.run_block = [roles...](const detail::LaunchState& lease, u32 block) {
+      detail::BlockPosition position{0, 0, block};
+      (detail::play(lease, position, roles) || ...);
     };
   }
   detail::ResidentAccess::start(resident, std::move(program));

@@ -22,8 +22,8 @@ class StderrLog {
   bool flush(Duration timeout) const;
 
  private:
-  struct Backlog;
-  std::shared_ptr<Backlog> backlog_;
+  struct PendingLines;
+  std::shared_ptr<PendingLines> pending_;
 };
 
 }  // namespace headrace

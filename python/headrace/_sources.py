@@ -49,6 +49,7 @@ class Source:
             return error
         number = int(place[1])
         explained = InputError(message.replace(place[0], f"line {number} of `source`"))
+        explained.node, explained.setting = error.node, error.setting
         for line in self._content.splitlines()[number - 1 : number]:
             explained.add_note(f"{number:5} | {line.decode()}")
         return explained

@@ -25,11 +25,10 @@ void bind_export(nb::module_& module) {
 }
 
 // A message may quote a file's bytes, which need not be UTF-8.
-void raise_as(PyObject* type, const std::exception& error) {
-  const std::string text = error.what();
-  const nb::object message =
-      nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
-  if (message.is_valid()) PyErr_SetObject(type, message.ptr());
+nb::object text_of(const std::string& text) {
+  PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace");
+  if (decoded == nullptr) throw nb::python_error();
+  return nb::steal(decoded);
 }
 
 void translate(const std::exception_ptr& thrown, void* errors) {
@@ -37,9 +36,12 @@ void translate(const std::exception_ptr& thrown, void* errors) {
   try {
     std::rethrow_exception(thrown);
   } catch (const InputError& error) {
-    raise_as(module.attr("InputError").ptr(), error);
+    const nb::object raised = module.attr("InputError")(text_of(error.what()));
+    raised.attr("node") = text_of(error.node());
+    raised.attr("setting") = text_of(error.setting());
+    PyErr_SetObject(raised.type().ptr(), raised.ptr());
   } catch (const Error& error) {
-    raise_as(module.attr("Error").ptr(), error);
+    PyErr_SetObject(module.attr("Error").ptr(), text_of(error.what()).ptr());
   }
 }
 

@@ -62,21 +62,21 @@ class Assembler {
       indices_[vertex->name] = last();
     }
     for (const auto& [edge, port] : delays_) {
-      network().nodes[indices_.at(edge->to.node)].inputs[port] = feed_of(*edge);
+      checked().nodes[indices_.at(edge->to.node)].inputs[port] = feed_of(*edge);
     }
-    complete(network());
+    complete(checked());
     keep_files_apart(assembly_, graph_.file);
     return std::move(assembly_);
   }
 
  private:
-  Network& network() { return assembly_.network; }
+  CheckedGraph& checked() { return assembly_.checked; }
 
   Edges into(const std::string& node) const { return edges_into(graph_, node); }
 
-  Feed feed_of(const Graph::Edge& edge) {
+  NodeInput feed_of(const Graph::Edge& edge) {
     const u32 node = indices_.at(edge.from.node);
-    const NetworkNode& from = network().nodes[node];
+    const CheckedNode& from = checked().nodes[node];
     const std::vector<PortType> ports =
         from.has_stage() ? from.stage.outputs
                          : std::vector<PortType>(from.outputs.size(), {"out", {}});
@@ -89,7 +89,8 @@ class Assembler {
   }
 
   // One feed for each port. A delay's is filled in once every node is there.
-  std::vector<Feed> feeds_for(const Graph::Vertex& vertex, const std::vector<PortType>& ports) {
+  std::vector<NodeInput> feeds_for(const Graph::Vertex& vertex,
+                                   const std::vector<PortType>& ports) {
     Edges edges(ports.size());
     for (const Graph::Edge* edge : into(vertex.name)) {
       const Graph::Edge* earlier = std::exchange(edges[port_of(ports, *edge, true)], edge);
@@ -99,7 +100,7 @@ class Assembler {
                  " already; two streams meet at a stage with two inputs",
              edge->line);
     }
-    std::vector<Feed> feeds(ports.size());
+    std::vector<NodeInput> feeds(ports.size());
     for (u32 port = 0; port < ports.size(); ++port) {
       const Graph::Edge* edge = edges[port];
       if (edge == nullptr) {
@@ -110,7 +111,7 @@ class Assembler {
         const auto readers = std::ranges::count_if(graph_.edges, [&](const Graph::Edge& other) {
           return other.from.node == edge->from.node;
         });
-        feeds[port] = prepare_feed(network(), feed_of(*edge), readers == 1);
+        feeds[port] = prepare_feed(checked(), feed_of(*edge), readers == 1);
       } else if (port == 0) {
         refuse_first_delayed(*edge);
       } else {
@@ -127,7 +128,7 @@ class Assembler {
   }
 
   const Element& element_on(const Graph::Edge& edge) {
-    return network().format_of(feed_of(edge)).element;
+    return checked().format_of(feed_of(edge)).element;
   }
 
   // A generic stage is compiled for its first input, which is known by name only once it has been
@@ -166,11 +167,11 @@ class Assembler {
     if (type.open_source) {
       feeds_for(vertex, {});
       Source source = type.open_source(vertex, startup_);
-      add_source(network(), source.supply, vertex.type);
+      add_source(checked(), source.source_spec, vertex.type);
       assembly_.sources[last()] = std::move(source);
     } else if (type.open_sink) {
       Sink sink = type.open_sink(vertex);
-      add_sink(network(), vertex.name, vertex.type,
+      add_sink(checked(), vertex.name, vertex.type,
                out_of_buffers(feeds_for(vertex, {{"in", {}}})[0]));
       assembly_.sinks[last()] = std::move(sink);
     } else {
@@ -182,8 +183,8 @@ class Assembler {
         Terms& terms = shared_terms_[vertex.name] = terms_of(vertex, stage);
         terms.merge(terms_into(vertex));
       }
-      std::vector<Feed> feeds = feeds_for(vertex, stage.inputs);
-      add_stage(network(), std::move(stage), std::move(feeds));
+      std::vector<NodeInput> feeds = feeds_for(vertex, stage.inputs);
+      add_stage(checked(), std::move(stage), std::move(feeds));
       if (type.find_sequel) add_sequel(vertex, type);
     }
   }
@@ -197,55 +198,55 @@ class Assembler {
     const Crossing& crossing = partition_->crossings[index];
     if (into(vertex.name).empty()) {
       const Announcement stream = assembly_.links->await(index);
-      Supply supply{vertex.name, stream.format, stream.first_sequence, 0, 0, {}, true};
-      supply.resume_from = stream.resume_from;
-      add_source(network(), std::move(supply), vertex.type);
-      network().nodes.back().cuts = stream.cuts;
+      SourceSpec source_spec{vertex.name, stream.format, stream.first_sequence, 0, 0, {}, true};
+      source_spec.resume_from = stream.resume_from;
+      add_source(checked(), std::move(source_spec), vertex.type);
+      checked().nodes.back().cuts = stream.cuts;
     } else {
-      const Feed feed = out_of_buffers(feeds_for(vertex, {{"in", {}}})[0]);
-      const Format format = network().format_of(feed);
-      check_passable(network(), feed);
+      const NodeInput feed = out_of_buffers(feeds_for(vertex, {{"in", {}}})[0]);
+      const Format format = checked().format_of(feed);
+      check_passable(checked(), feed);
       if (format.bytes() > max_recorded_bytes) {
         refuse(feed.name,
                "would carry " + bytes_text(format.bytes()) +
                    " in a record, past the limit of 4 GiB between processes",
                feed.line);
       }
-      add_sink(network(), vertex.name, vertex.type, feed);
-      const NetworkNode& sink = network().nodes.back();
+      add_sink(checked(), vertex.name, vertex.type, feed);
+      const CheckedNode& sink = checked().nodes.back();
       assembly_.links->announce(
           index, {format, sink.first_sequence, sink.cuts, terms_into(vertex), sink.resume_from});
     }
-    NetworkNode& node = network().nodes.back();
+    CheckedNode& node = checked().nodes.back();
     node.link = {index, u32(crossing.senders.size()), partition_->comes_back(index)};
     node.feeds_join = crossing.feeds_join;
   }
 
   // A result outlasts the loan of a buffer, so a sink gets a copy.
-  Feed out_of_buffers(Feed feed) {
-    const BufferPlace place = network().nodes[feed.node].supply.buffers;
+  NodeInput out_of_buffers(NodeInput feed) {
+    const BufferPlace place = checked().nodes[feed.node].source_spec.buffers;
     if (place == BufferPlace::none) return feed;
-    const Element element = network().format_of(feed).element;
+    const Element element = checked().format_of(feed).element;
     BoundStage copy =
         bind_stage({feed.name, "copy", {}}, find_copy(element), dtype_of(element), {});
     if (place == BufferPlace::host) copy.placement.backend = Processor::cpu;
-    add_stage(network(), std::move(copy), {{feed.node, feed.port, {}, feed.name, feed.line}});
+    add_stage(checked(), std::move(copy), {{feed.node, feed.port, {}, feed.name, feed.line}});
     feed.node = last();
     return feed;
   }
 
   void add_sequel(const Graph::Vertex& vertex, const NodeType& type) {
-    const NetworkNode& first = network().nodes[last()];
-    std::optional<Sequel> sequel = type.find_sequel(vertex, network().shape_into(first));
+    const CheckedNode& first = checked().nodes[last()];
+    std::optional<Sequel> sequel = type.find_sequel(vertex, checked().shape_into(first));
     if (!sequel) return;
     const std::string name = vertex.name + " " + sequel->type;
     BoundStage stage = bind_stage({name, sequel->type, std::move(sequel->settings)},
                                   std::move(sequel->found), {}, {});
     stage.placement.backend = first.stage.placement.backend;
-    add_stage(network(), std::move(stage), {{last(), 0, {}, vertex.name + " -> " + name}});
+    add_stage(checked(), std::move(stage), {{last(), 0, {}, vertex.name + " -> " + name}});
   }
 
-  u32 last() { return u32(network().nodes.size() - 1); }
+  u32 last() { return u32(checked().nodes.size() - 1); }
 
   const Graph& graph_;
   const Startup& startup_;
@@ -257,14 +258,17 @@ class Assembler {
 };
 
 // The line of the first setting that the message names, or else of the node.
-u32 line_in(const Graph::Vertex& vertex, const std::string& message) {
-  std::pair<std::size_t, u32> first{std::string::npos, vertex.line};
-  for (const auto& [key, value] : vertex.settings) {
-    std::size_t at = message.find("`" + canonical(key) + "`");
-    if (key == "path") at = std::min(at, message.find(in_quotes(path_from(vertex, value.text()))));
-    if (at < first.first && value.line != 0) first = {at, value.line};
+u32 line_in(const Graph::Vertex& vertex, const std::vector<NodeError::Mention>& mentions) {
+  for (const auto& [is_setting, text] : mentions) {
+    for (const auto& [key, value] : vertex.settings) {
+      const bool matches =
+          is_setting
+              ? text == canonical(key)
+              : key == "path" && in_quotes(path_from(vertex, value.text())).starts_with(text);
+      if (matches && value.line != 0) return value.line;
+    }
   }
-  return first.second;
+  return vertex.line;
 }
 
 }  // namespace
@@ -278,14 +282,13 @@ Assembly assemble(const Partition& partition, std::shared_ptr<Links> links,
   return Assembler(partition.graph, startup, &partition, std::move(links)).assemble();
 }
 
-void throw_located(const Graph& graph, const Refusal& refusal) {
-  if (graph.file.empty()) throw refusal;
-  const std::string message = refusal.what();
-  const auto vertex = std::ranges::find(graph.vertices, message.substr(0, refusal.subject_size),
-                                        &Graph::Vertex::name);
-  u32 line = refusal.line;
-  if (line == 0 && vertex != graph.vertices.end()) line = line_in(*vertex, message);
-  throw InputError(graph.file + (line != 0 ? ":" + number_text(line) : "") + ": " + message);
+void throw_located(const Graph& graph, const NodeError& error) {
+  if (graph.file.empty()) throw error;
+  const auto vertex = std::ranges::find(graph.vertices, error.node(), &Graph::Vertex::name);
+  u32 line = error.details().line;
+  if (line == 0 && vertex != graph.vertices.end())
+    line = line_in(*vertex, error.details().mentions);
+  throw in_file(error, graph.file, line);
 }
 
 }  // namespace headrace::detail

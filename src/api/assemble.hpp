@@ -21,15 +21,15 @@ Assembly assemble(const Graph& graph, const Startup& startup = {});
 // The same for one process of several. The others tell it what their streams carry.
 Assembly assemble(const Partition& partition, std::shared_ptr<Links> links, const Startup& startup);
 
-// Throws the refusal, led by "FILE:LINE: " if the graph was read from a file.
-[[noreturn]] void throw_located(const Graph& graph, const Refusal& refusal);
+// Throws the error, led by "FILE:LINE: " if the graph was read from a file.
+[[noreturn]] void throw_located(const Graph& graph, const NodeError& error);
 
 template <class Step>
 auto located(const Graph& graph, Step step) {
   try {
     return step();
-  } catch (const Refusal& refusal) {
-    throw_located(graph, refusal);
+  } catch (const NodeError& error) {
+    throw_located(graph, error);
   }
 }
 

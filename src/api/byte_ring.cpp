@@ -34,7 +34,7 @@ ByteRing::ByteRing(const Buffers& buffers, std::span<std::byte> memory, std::siz
 // once the driver has written over this one.
 Status ByteRing::submit(u64 written, const Metadata& metadata, Duration timeout) {
   if (written < submitted_ || written - released_ > memory_.size()) return Status::invalid;
-  Patience patience(timeout, 0);
+  DeadlineWait patience(timeout, 0);
   while (written - submitted_ >= stride_) {
     const std::span rest = memory_.subspan(submitted_ % memory_.size());
     const bool is_cut = rest.size() < stride_;

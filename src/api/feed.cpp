@@ -55,7 +55,7 @@ class Producer {
   }
 
   // The run numbers the records itself.
-  void restore(u64 /*sequence*/, const Frame& frame) { flags_ = frame.flags; }
+  void restore(u64 /*sequence*/, const Payload& payload) { flags_ = payload.flags; }
 
   Status publish(const Metadata& metadata) {
     const i64 timestamp = metadata.timestamp ? metadata.timestamp->time_since_epoch().count() : 0;

@@ -105,7 +105,7 @@ class Notifier::Lookout {
   const std::shared_ptr<Alarm> alarm;
 
  private:
-  Background thread_;
+  BackgroundThread thread_;
 };
 
 Notifier::Notifier(std::shared_ptr<Watchable> watched, NotifyOptions options)

@@ -95,7 +95,7 @@ std::string Pipeline::check(const RunOptions& options, PlanFormat format) const 
     if (!options.process.empty()) own_process(graph_, options);
     Assembly assembly = assemble(graph_);
     Executors executors = assume_executors(options);
-    const Plan plan = executors.plan(std::move(assembly.network), options);
+    const Plan plan = executors.plan(std::move(assembly.checked), options);
     return report_plan(plan, executors, format) +
            (format == PlanFormat::text ? crossings_text(graph_) : "");
   });

@@ -62,10 +62,9 @@ class TreeReader {
     try {
       read_parts(tree);
     } catch (const InputError& error) {
-      const auto* refusal = dynamic_cast<const Refusal*>(&error);
-      const u32 line = refusal != nullptr && refusal->line != 0 ? refusal->line : line_;
-      throw InputError(graph().file + (line != 0 ? ":" + number_text(line) : "") + ": " +
-                       error.what());
+      const auto* of_node = dynamic_cast<const NodeError*>(&error);
+      const u32 line = of_node != nullptr ? of_node->details().line : 0;
+      throw in_file(error, graph().file, line != 0 ? line : line_);
     }
     return std::move(file_);
   }
@@ -150,7 +149,7 @@ class TreeReader {
     }
     try {
       file_.pipeline.add(name, type.mapped().text(), settings);
-    } catch (const Refusal&) {
+    } catch (const NodeError&) {
       line_ = type.mapped().line;
       throw;
     }
@@ -238,8 +237,8 @@ PipelineFile pipeline_from(const Value::Table& tree, const std::string& path) {
 RunOptions run_options_from(const Settings& settings, RunOptions base) {
   try {
     bind_run({"run", "a run", settings}, base);
-  } catch (const Refusal& refusal) {
-    throw InputError(refusal.what() + refusal.subject_size + 2);
+  } catch (const NodeError& error) {
+    throw InputError(error.details().problem, "", error.setting());
   }
   return base;
 }

@@ -48,12 +48,12 @@ struct Run::Core {
   ~Core() {
     if (!runner || is_stopped) return;
     runner->drain(forever);
-    if (attendant) attendant->leave();
+    if (control_server) control_server->leave();
     runner->shut_down(default_stop_timeout);
     const std::vector<std::string> lines = last_lines(*runner);
     if (lines.empty()) return;
     // The log may be what is stuck, or throw.
-    Background("headrace-log", [log = log, lines] {
+    BackgroundThread("headrace-log", [log = log, lines] {
       try {
         for (const std::string& line : lines) log(line);
       } catch (...) {  // NOLINT(bugprone-empty-catch): there is nobody else to tell.
@@ -62,13 +62,13 @@ struct Run::Core {
   }
 
   Runner& own() const {
-    if (!birth.is_inherited()) return *runner;
+    if (!owner_process.is_inherited()) return *runner;
     throw Error("a run does not survive a fork; start it in the process that uses it");
   }
 
-  const Birth birth;
+  const OwnerProcess owner_process;
   std::shared_ptr<Runner> runner;
-  std::unique_ptr<Attendant> attendant;  // of a named run
+  std::unique_ptr<ControlServer> control_server;  // of a named run
   Log log;
   std::atomic<bool> is_stopped = false;  // by the program
 };
@@ -87,13 +87,13 @@ Run::Run(const Pipeline& pipeline, const RunOptions& options, const std::atomic<
     const std::optional<u32> self = own_process(graph, options);
     // A name that is taken refuses the run before it has opened any file.
     if (!options.name.empty()) {
-      core_->attendant = std::make_unique<Attendant>(
+      core_->control_server = std::make_unique<ControlServer>(
           options.name + (self ? "-" + graph.processes[*self].name : ""));
     }
     if (self) return start_part(partition(graph, *self), own, startup);
     return std::make_shared<Runner>(assemble(graph, startup), own);
   });
-  if (core_->attendant) core_->attendant->attend(core_->runner);
+  if (core_->control_server) core_->control_server->attend(core_->runner);
 }
 
 u64 Run::set(const std::string& node, const Settings& settings, Duration timeout) const {
@@ -108,7 +108,7 @@ u64 Run::set(const std::map<std::string, Settings>& settings_by_node, Duration t
 void Run::stop(Duration timeout) {
   Runner& runner = core_->own();
   core_->is_stopped = true;
-  if (core_->attendant) core_->attendant->leave();
+  if (core_->control_server) core_->control_server->leave();
   runner.stop(timeout);
 }
 

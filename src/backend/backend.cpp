@@ -119,32 +119,32 @@ u32 static_shared_bytes_of(const Plan& /*plan*/, int /*architecture*/, u32 /*gri
 #endif
 
 // NOLINTBEGIN(performance-unnecessary-value-param): those that override these keep the values.
-std::unique_ptr<Execution> Executor::start(std::shared_ptr<Rig> /*rig*/, FailureHandler /*fail*/,
-                                           Cores& /*cores*/) const {
+std::unique_ptr<Execution> Executor::start(std::shared_ptr<PlanLayout> /*layout*/,
+                                           FailureHandler /*fail*/, Cores& /*cores*/) const {
   throw CudaAbsent("there is no GPU");
 }
 
-std::unique_ptr<Execution> Executor::launch(Engagement /*engagement*/,
+std::unique_ptr<Execution> Executor::launch(OwnKernelSetup /*setup*/,
                                             FailureHandler /*fail*/) const {
   throw CudaAbsent("there is no GPU");
 }
 // NOLINTEND(performance-unnecessary-value-param)
 
-std::vector<std::shared_ptr<const Space>> Executors::spaces() const {
-  std::vector<std::shared_ptr<const Space>> spaces{std::make_shared<Space>()};
+std::vector<std::shared_ptr<const TeamMemory>> Executors::spaces() const {
+  std::vector<std::shared_ptr<const TeamMemory>> spaces{std::make_shared<TeamMemory>()};
   for (const std::unique_ptr<Executor>& gpu : gpus) spaces.push_back(gpu->space());
   return spaces;
 }
 
-Plan Executors::plan(Network network, const RunOptions& options) {
+Plan Executors::plan(CheckedGraph checked, const RunOptions& options) {
   Machine machine{cpu->capacity()};
   if (gpus.empty() && precompiled_architecture()) {
     Executors assumed = assume_executors(options);
-    if (!assumed.gpus.empty()) assumed.inspect(assumed.plan(network, options));
+    if (!assumed.gpus.empty()) assumed.inspect(assumed.plan(checked, options));
   }
-  if (gpus.empty()) return make_plan(std::move(network), machine, options.fuse);
+  if (gpus.empty()) return make_plan(std::move(checked), machine, options.fuse);
   machine.gpus.push_back({main().capacity(), options.device});
-  for (const NetworkNode& node : network.nodes) {
+  for (const CheckedNode& node : checked.nodes) {
     const auto [device, backend] =
         std::pair(node.stage.placement.device, node.stage.placement.backend);
     if (device == Placement::runs_device || backend == Processor::cpu ||
@@ -163,17 +163,17 @@ Plan Executors::plan(Network network, const RunOptions& options) {
       if (from != to && of(from).join(of(to))) machine.gpus[from - 1].peers.push_back(to);
     }
   }
-  Plan on_gpus = make_fitting_plan(network, machine, options.fuse, [&](const Plan& plan, u32 grid) {
+  Plan on_gpus = make_fitting_plan(checked, machine, options.fuse, [&](const Plan& plan, u32 grid) {
     return of(grid).static_shared_bytes(plan);
   });
   const std::string shortage = shortage_for(on_gpus, *this);
   if (shortage.empty()) return on_gpus;
-  const auto lends_gpu_memory = [](const NetworkNode& node) {
-    return node.supply.buffers == BufferPlace::gpu;
+  const auto lends_gpu_memory = [](const CheckedNode& node) {
+    return node.source_spec.buffers == BufferPlace::gpu;
   };
-  if (std::ranges::any_of(network.nodes, lends_gpu_memory)) throw Error(shortage);
+  if (std::ranges::any_of(checked.nodes, lends_gpu_memory)) throw Error(shortage);
   *this = cpu_in_place_of_gpu(options, CardTaken(shortage));
-  return plan(std::move(network), options);
+  return plan(std::move(checked), options);
 }
 
 std::string Executors::describe(const Plan& plan) const {
@@ -219,7 +219,7 @@ Capacity gpu_capacity(const RunOptions& options, const GpuSize& gpu) {
           .replica_units = 16,
           .samples_per_share = 2048,
           .spare_units = options.budget != 0 ? 0 : std::max(spare, 1U) - 1,
-          .near_bytes = shared_bytes - engine_shared_bytes};
+          .shared_bytes = shared_bytes - engine_shared_bytes};
 }
 
 std::string grid_text(const Plan& plan, u32 grid) {

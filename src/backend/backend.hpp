@@ -16,16 +16,16 @@
 namespace headrace::detail {
 
 // The longest lease while something waits for its end.
-inline constexpr Duration short_term = std::chrono::milliseconds(20);
+inline constexpr Duration short_lease = std::chrono::milliseconds(20);
 
 // Called from any thread when the teams can no longer make progress.
 using FailureHandler = std::function<void(std::exception_ptr)>;
 
 // A user's kernel, with the memory that its blocks share.
-struct Engagement {
+struct OwnKernelSetup {
   Program program;
-  Charter charter;
-  Memory orders;
+  LaunchState launch_state;
+  Memory commands;
   std::span<u8> workspace;     // to be zeroed first
   std::shared_ptr<void> kept;  // until the last block has left
 };
@@ -83,9 +83,9 @@ class Executor {
   // See `Allocator`.
   virtual Memory allocate_shared(u64 bytes) const { return allocate_pages(bytes); }
   // Null unless its teams have memory of their own.
-  virtual std::shared_ptr<const Space> space() const { return {}; }
-  virtual std::shared_ptr<const Reach> reach(BufferPlace /*place*/) const {
-    return std::make_shared<Reach>();
+  virtual std::shared_ptr<const TeamMemory> space() const { return {}; }
+  virtual std::shared_ptr<const MemoryRegistration> registration(BufferPlace /*place*/) const {
+    return std::make_shared<MemoryRegistration>();
   }
 
   // Lets its teams write into the other's `space`, if the two allow that.
@@ -97,10 +97,10 @@ class Executor {
   virtual u32 static_shared_bytes(const Plan& /*plan*/) const { return 0; }
 
   // Returns once every team is running. Unless overridden, it can only be planned for, and throws.
-  virtual std::unique_ptr<Execution> start(std::shared_ptr<Rig> rig, FailureHandler fail,
+  virtual std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, FailureHandler fail,
                                            Cores& cores) const;
   // The same for a user's own kernel. For one thread at a time.
-  virtual std::unique_ptr<Execution> launch(Engagement engagement, FailureHandler fail) const;
+  virtual std::unique_ptr<Execution> launch(OwnKernelSetup setup, FailureHandler fail) const;
 };
 
 // The CPU is always among them, for the stages that are placed on it. OpenCL takes its place.
@@ -110,10 +110,10 @@ struct Executors {
 
   const Executor& main() const { return gpus.empty() ? *cpu : *gpus[0]; }
   const Executor& of(u32 grid) const { return grid == 0 ? *cpu : *gpus.at(grid - 1); }
-  std::vector<std::shared_ptr<const Space>> spaces() const;
+  std::vector<std::shared_ptr<const TeamMemory>> spaces() const;
   // Opens the further GPUs that the network's stages name. Under `auto`, the CPU takes the place of
   // GPUs that have no room for the plan. For one plan.
-  Plan plan(Network network, const RunOptions& options);
+  Plan plan(CheckedGraph checked, const RunOptions& options);
   // For people. The second has a line for each kernel, and throws if a stage does not compile.
   std::string describe(const Plan& plan) const;
   std::vector<std::string> inspect(const Plan& plan) const;

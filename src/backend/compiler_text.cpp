@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 
+#include "base/element_types.hpp"
 #include "base/text.hpp"
 
 namespace headrace::detail {
@@ -31,10 +32,7 @@ std::string users_place(std::string_view line) {
 }  // namespace
 
 std::string type_name(std::optional<Dtype> dtype) {
-  constexpr std::array names{"signed char", "unsigned char", "short", "unsigned short",
-                             "int",         "unsigned",      "long",  "unsigned long",
-                             "float",       "double"};
-  return dtype ? names.at(u32(*dtype)) : "void";
+  return std::string(dtype ? about(*dtype).cpp_type : "void");
 }
 
 std::string compile_error(std::string_view processor, std::string_view log) {

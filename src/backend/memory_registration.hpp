@@ -15,9 +15,9 @@ class OutOfReach : public Error {
 };
 
 // For the host's memory and CPU threads, which need nothing. Calls throw `InputError` or `Error`.
-class Reach {
+class MemoryRegistration {
  public:
-  virtual ~Reach() = default;
+  virtual ~MemoryRegistration() = default;
 
   virtual Memory allocate(u64 bytes) const { return allocate_pages(bytes); }
   // Teams can read the memory for as long as the result lives.

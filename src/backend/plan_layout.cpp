@@ -12,138 +12,142 @@ namespace {
 
 // Seats the role's stages in its state, behind what its delays hold, and returns the whole size.
 u64 seat_stages(const Plan& plan, const RolePlan& role, const std::vector<RingView>& ends,
-                std::vector<Seat>& seats) {
-  Carver state;
-  for (u32 inlet = 0; inlet < role.inlets.size(); ++inlet) {
-    if ((ends[inlet].kind & EndKind::delayed) != 0) state.take(held_bytes(ends[inlet]));
+                std::vector<StageHeader>& stage_headers) {
+  BumpAllocator state;
+  for (u32 in_ring = 0; in_ring < role.in_rings.size(); ++in_ring) {
+    if (ends[in_ring].mode.is_delayed) state.take(held_bytes(ends[in_ring]));
   }
-  u16 link = 0;
+  u16 stage_index = 0;
   for (const u32 index : role.nodes) {
-    const NetworkNode& node = plan.network.nodes[index];
-    const Shape shape = plan.network.shape_into(node);
-    Seat& seat = seats[index] = {state.size(), 0, shape, node.needs.kept_size, u16(index), link++};
+    const CheckedNode& node = plan.checked.nodes[index];
+    const Shape shape = plan.checked.shape_into(node);
+    StageHeader& stage_header = stage_headers[index] = {
+        state.size(), 0, shape, node.requirements.kept_size, u16(index), stage_index++};
     state.take(node.stage.facts.state_bytes);
-    seat.kept_at = state.size();
-    state.take(u64{seat.kept_size} * node.stage.facts.kept_element_bytes);
+    stage_header.kept_at = state.size();
+    state.take(u64{stage_header.kept_size} * node.stage.facts.kept_element_bytes);
   }
   return state.size();
 }
 
-void wire(const Plan& plan, const RolePlan& role, u64 state_bytes, Carver& own, Wiring& wiring) {
+void wire(const Plan& plan, const RolePlan& role, u64 state_bytes, BumpAllocator& own,
+          RoleLayout& role_layout) {
   const u64 teams = role.teams();
-  const auto is_queue = [&](EndPlan end) { return plan.rings[end.ring].spec.is(EndKind::queue); };
-  wiring.scratch_bytes = role.scratch_bytes;
-  wiring.state_bytes = state_bytes;
-  wiring.near_bytes = role.near_bytes;
-  wiring.hold_bytes = role.hold_bytes;
-  wiring.links = u32(role.nodes.size());
-  wiring.snapshot_bytes = role.snapshot_bytes;
-  wiring.snapshot_count = role.has(Trait::live) ? max_snapshots : 1;
-  wiring.traits = role.traits;
-  wiring.inlets = u32(role.inlets.size());
-  wiring.outlets = u32(role.outlets.size());
-  wiring.lanes = role.lanes;
-  wiring.replicas = role.replicas;
-  wiring.units = role.units;
-  wiring.wide_from = role.wide_from;
-  wiring.progress = own.take<Progress>(teams);
-  wiring.inlet_places = own.take<InletPlace>(teams * wiring.inlets);
-  wiring.outlet_places = own.take<OutletPlace>(teams * wiring.outlets);
-  wiring.barriers = own.take<LoneWord>(teams);
-  wiring.boards = own.take(teams * Board::bytes(role.units));
-  wiring.jobs = own.take(teams * job_bytes);
-  wiring.scratch = own.take(teams * role.scratch_bytes);
-  const bool spills = role.on_gpu() && std::ranges::any_of(role.outlets, is_queue);
-  wiring.spills = own.take(spills ? teams * role.near_bytes : 0);
-  wiring.state = own.take(state_bytes);
-  wiring.shares = own.take<Share>(role.shares.size());
-  wiring.versions = own.take<u64>(wiring.snapshot_count);
-  wiring.snapshots = own.take(u64{wiring.snapshot_count} * wiring.snapshot_bytes);
+  const auto is_queue = [&](EndPlan end) { return plan.rings[end.ring].spec.mode.is_queue(); };
+  role_layout.scratch_bytes = role.scratch_bytes;
+  role_layout.state_bytes = state_bytes;
+  role_layout.shared_bytes = role.shared_bytes;
+  role_layout.array_cache_bytes = role.array_cache_bytes;
+  role_layout.stage_count = u32(role.nodes.size());
+  role_layout.snapshot_bytes = role.snapshot_bytes;
+  role_layout.snapshot_count = role.has(Trait::live) ? max_snapshots : 1;
+  role_layout.traits = role.traits;
+  role_layout.in_rings = u32(role.in_rings.size());
+  role_layout.out_rings = u32(role.out_rings.size());
+  role_layout.lanes = role.lanes;
+  role_layout.replicas = role.replicas;
+  role_layout.units = role.units;
+  role_layout.multi_block_from = role.multi_block_from;
+  role_layout.progress = own.take<TeamProgress>(teams);
+  role_layout.reader_states = own.take<ReaderState>(teams * role_layout.in_rings);
+  role_layout.writer_states = own.take<WriterState>(teams * role_layout.out_rings);
+  role_layout.barriers = own.take<PaddedWord>(teams);
+  role_layout.exchange_buffers = own.take(teams * ExchangeBuffer::bytes(role.units));
+  role_layout.jobs = own.take(teams * job_bytes);
+  role_layout.scratch = own.take(teams * role.scratch_bytes);
+  const bool spills = role.on_gpu() && std::ranges::any_of(role.out_rings, is_queue);
+  role_layout.spills = own.take(spills ? teams * role.shared_bytes : 0);
+  role_layout.state = own.take(state_bytes);
+  role_layout.shares = own.take<LaneShare>(role.shares.size());
+  role_layout.versions = own.take<u64>(role_layout.snapshot_count);
+  role_layout.snapshots = own.take(u64{role_layout.snapshot_count} * role_layout.snapshot_bytes);
 }
 
 }  // namespace
 
-Floorplan::Floorplan(const Plan& plan, Carver& shared, std::vector<Carver>& own)
-    : sides(own.size()), seats(plan.network.nodes.size()) {
+PlanAddresses::PlanAddresses(const Plan& plan, BumpAllocator& shared,
+                             std::vector<BumpAllocator>& own)
+    : sides(own.size()), stage_headers(plan.checked.nodes.size()) {
   for (u32 grid = 0; grid < sides.size(); ++grid) {
     if (plan.units_on(grid) == 0) continue;
-    sides[grid] = {own[grid].take<Control>(1),
-                   {shared.take<Journal>(1), own[grid].take<Tickets>(1)}};
+    sides[grid] = {own[grid].take<GridSignals>(1),
+                   {shared.take<StageLog>(1), own[grid].take<LogTickets>(1)}};
   }
   for (const RingPlan& ring : plan.rings) {
     rings.emplace_back(ring.spec, ring.spec.on_gpu() ? own[ring.spec.grid] : shared);
   }
   for (const RolePlan& role : plan.roles) {
     std::vector<RingView>& views = ends.emplace_back();
-    for (u32 i = 0; i < role.inlets.size(); ++i) {
-      views.push_back(rings[role.inlets[i].ring].reader(role.inlets[i].number));
-      views.back().kind = plan.inlet_kind(role, i);
+    for (u32 i = 0; i < role.in_rings.size(); ++i) {
+      views.push_back(rings[role.in_rings[i].ring].reader(role.in_rings[i].number));
+      views.back().mode = plan.in_mode(role, i);
     }
-    for (u32 i = 0; i < role.outlets.size(); ++i) {
-      views.push_back(rings[role.outlets[i].ring].writer());
-      views.back().kind = plan.outlet_kind(role, i);
+    for (u32 i = 0; i < role.out_rings.size(); ++i) {
+      views.push_back(rings[role.out_rings[i].ring].writer());
+      views.back().mode = plan.out_mode(role, i);
     }
-    Wiring& wiring = wirings.emplace_back();
-    wiring.tallies = shared.take<Tally>(role.teams());
+    RoleLayout& role_layout = role_layouts.emplace_back();
+    role_layout.team_counters = shared.take<TeamCounters>(role.teams());
     if (!plan.is_staged(role)) continue;
-    wiring.journal = sides.at(role.grid).journal;
-    wire(plan, role, seat_stages(plan, role, views, seats), own.at(role.grid), wiring);
+    role_layout.stage_log = sides.at(role.grid).stage_log;
+    wire(plan, role, seat_stages(plan, role, views, stage_headers), own.at(role.grid), role_layout);
   }
 }
 
 Footprint footprint_of(const Plan& plan) {
-  Carver shared;
-  std::vector<Carver> own(plan.grids() + 1, Carver());
-  const Floorplan floor(plan, shared, own);
+  BumpAllocator shared;
+  std::vector<BumpAllocator> own(plan.grids() + 1, BumpAllocator());
+  const PlanAddresses addresses(plan, shared, own);
   Footprint footprint{shared.size(), {}, {}, std::vector<u64>(own.size())};
-  for (const Carver& carver : own) footprint.own_bytes.push_back(carver.size());
+  for (const BumpAllocator& allocator : own) footprint.own_bytes.push_back(allocator.size());
   for (const RolePlan& role : plan.roles) {
     for (const u32 node : role.nodes) {
-      for (const auto& array : plan.network.nodes[node].stage.values.arrays) {
+      for (const auto& array : plan.checked.nodes[node].stage.values.arrays) {
         footprint.array_bytes[role.grid] += array_capacity(array.bytes->size());
       }
     }
   }
-  for (const RingLayout& ring : floor.rings) footprint.ring_bytes.push_back(ring.bytes());
+  for (const RingLayout& ring : addresses.rings) footprint.ring_bytes.push_back(ring.bytes());
   return footprint;
 }
 
-Rig::Rig(Plan planned, const Allocator& allocate, std::vector<std::shared_ptr<const Space>> spaces)
-    : plan(std::move(planned)), spaces_(std::move(spaces)), floor(lay_out(allocate)) {
+PlanLayout::PlanLayout(Plan planned, const Allocator& allocate,
+                       std::vector<std::shared_ptr<const TeamMemory>> spaces)
+    : plan(std::move(planned)), spaces_(std::move(spaces)), addresses(lay_out(allocate)) {
   for (u32 role = 0; role < plan.roles.size(); ++role) prepare(role);
 }
 
-Floorplan Rig::lay_out(const Allocator& allocate) {
+PlanAddresses PlanLayout::lay_out(const Allocator& allocate) {
   const Footprint footprint = footprint_of(plan);
-  Carver shared(memory_.emplace_back(allocate(footprint.shared_bytes)));
-  std::vector<Carver> own;
+  BumpAllocator shared(memory_.emplace_back(allocate(footprint.shared_bytes)));
+  std::vector<BumpAllocator> own;
   for (const u64 bytes : footprint.own_bytes) {
-    const Space& space = *spaces_.at(own.size());
+    const TeamMemory& space = *spaces_.at(own.size());
     own.emplace_back(bytes == 0 ? Memory() : memory_.emplace_back(space.allocate(bytes)));
   }
   return {plan, shared, own};
 }
 
-void Rig::prepare(u32 index) const {
+void PlanLayout::prepare(u32 index) const {
   const RolePlan& role = plan.roles[index];
-  const Wiring& wiring = floor.wirings[index];
-  std::vector<Progress> progress(role.teams());
-  std::vector<InletPlace> inlets;
-  std::vector<OutletPlace> outlets;
+  const RoleLayout& role_layout = addresses.role_layouts[index];
+  std::vector<TeamProgress> progress(role.teams());
+  std::vector<ReaderState> in_rings;
+  std::vector<WriterState> out_rings;
   for (u32 team = 0; team < role.teams(); ++team) {
     const u32 replica = team / role.lanes;
-    Tally& tally = wiring.tallies[team];
-    tally.produced = progress[team].produced = plan.start + replica;
-    std::ranges::fill(tally.consumed, plan.start);
+    TeamCounters& team_counters = role_layout.team_counters[team];
+    team_counters.produced = progress[team].produced = plan.start + replica;
+    std::ranges::fill(team_counters.consumed, plan.start);
     progress[team].range = team % role.lanes;
-    inlets.resize(inlets.size() + role.inlets.size(),
-                  {first_cursor(plan.start, replica), 0, 0, 0, 0, 0});
+    in_rings.resize(in_rings.size() + role.in_rings.size(),
+                    {first_cursor(plan.start, replica), 0, 0, 0, 0, 0});
     // A user's buffer does not wait for replicas that have had no record yet.
-    for (const RingView& ring : std::span(floor.ends[index]).first(role.inlets.size())) {
-      if ((ring.kind & EndKind::indirect) != 0) ring.released[team].value = plan.start + replica;
+    for (const RingView& ring : std::span(addresses.ends[index]).first(role.in_rings.size())) {
+      if (ring.mode.is_indirect()) ring.released[team].value = plan.start + replica;
     }
-    for (u64 end = role.inlets.size(); end < floor.ends[index].size(); ++end) {
-      outlets.push_back(first_place(floor.ends[index][end], plan.start, replica));
+    for (u64 end = role.in_rings.size(); end < addresses.ends[index].size(); ++end) {
+      out_rings.push_back(first_ring_state(addresses.ends[index][end], plan.start, replica));
     }
   }
   if (!plan.is_staged(role)) return;
@@ -151,50 +155,55 @@ void Rig::prepare(u32 index) const {
   const auto write = [&](void* to, const auto& items) {
     if (!items.empty()) space(role).write(to, items.data(), items.size() * sizeof items[0]);
   };
-  write(wiring.progress, progress);
-  write(wiring.inlet_places, inlets);
-  write(wiring.outlet_places, outlets);
-  write(const_cast<Share*>(wiring.shares), role.shares);
-  write(const_cast<u64*>(wiring.versions), std::vector<u64>(wiring.snapshot_count, never));
+  write(role_layout.progress, progress);
+  write(role_layout.reader_states, in_rings);
+  write(role_layout.writer_states, out_rings);
+  write(const_cast<LaneShare*>(role_layout.shares), role.shares);
+  write(const_cast<u64*>(role_layout.versions),
+        std::vector<u64>(role_layout.snapshot_count, never));
   for (const u32 node : role.nodes) {
-    const BoundStage& stage = plan.network.nodes[node].stage;
+    const BoundStage& stage = plan.checked.nodes[node].stage;
     std::vector<u8> state(stage.facts.state_bytes);
     stage.code->construct_state(state.data());
-    write(wiring.state + floor.seats[node].state_at, state);
+    write(role_layout.state + addresses.stage_headers[node].state_at, state);
   }
 }
 
-u8* Rig::allocate(const RolePlan& role, u64 bytes) {
+u8* PlanLayout::allocate(const RolePlan& role, u64 bytes) {
   return memory_.emplace_back(space(role).reserve(bytes)).get();
 }
 
-void Rig::keep(std::shared_ptr<void> thing) {
+void PlanLayout::keep(std::shared_ptr<void> thing) {
   const std::scoped_lock lock(mutex_);
   kept_.push_back(std::move(thing));
 }
 
-u64 Rig::produced(u32 role) const {
+u64 PlanLayout::produced(u32 role) const {
   u64 least = never;
   for (u32 team = 0; team < plan.roles[role].teams(); ++team) {
-    const u64 word = load_acquire<Scope::system>(&floor.wirings[role].tallies[team].produced);
-    least = std::min(least, word & ~Tally::ended);
+    const u64 word =
+        load_acquire<Scope::system>(&addresses.role_layouts[role].team_counters[team].produced);
+    least = std::min(least, word & ~TeamCounters::ended);
   }
   return least;
 }
 
-u64 Rig::last_lease_left(u32 role) const {
+u64 PlanLayout::last_lease_left(u32 role) const {
   u64 least = never;
   for (u32 team = 0; team < plan.roles[role].teams(); ++team) {
-    least = std::min(least, load_relaxed<Scope::system>(&floor.wirings[role].tallies[team].left));
+    least = std::min(
+        least, load_relaxed<Scope::system>(&addresses.role_layouts[role].team_counters[team].left));
   }
   return least;
 }
 
 // The team that met the end marker says where the stream ends, and all must have got there.
-bool Rig::ended(u32 role) const {
+bool PlanLayout::ended(u32 role) const {
   for (u32 team = 0; team < plan.roles[role].teams(); ++team) {
-    const u64 word = load_acquire<Scope::system>(&floor.wirings[role].tallies[team].produced);
-    if ((word & Tally::ended) != 0 && (word & ~Tally::ended) == produced(role)) return true;
+    const u64 word =
+        load_acquire<Scope::system>(&addresses.role_layouts[role].team_counters[team].produced);
+    if ((word & TeamCounters::ended) != 0 && (word & ~TeamCounters::ended) == produced(role))
+      return true;
   }
   return false;
 }

@@ -13,21 +13,21 @@
 namespace headrace::detail {
 
 // Where all of a plan lies. Without memory to carve, its addresses mean nothing, but its sizes do.
-struct Floorplan {
+struct PlanAddresses {
   // The teams of one processor: the CPU, or a GPU.
   struct Side {
-    Control* control;
-    JournalView journal;
+    GridSignals* control;
+    StageLogView stage_log;
   };
 
   // `shared` is for what both the host and teams touch, and `own` for the rest, by side.
-  Floorplan(const Plan& plan, Carver& shared, std::vector<Carver>& own);
+  PlanAddresses(const Plan& plan, BumpAllocator& shared, std::vector<BumpAllocator>& own);
 
   std::vector<Side> sides;  // by grid
   std::vector<RingLayout> rings;
-  std::vector<Wiring> wirings;              // by role; a source or a sink has only its tally
+  std::vector<RoleLayout> role_layouts;     // by role; a source or a sink has only its tally
   std::vector<std::vector<RingView>> ends;  // by role: its inlets, then its outlets
-  std::vector<Seat> seats;                  // by node
+  std::vector<StageHeader> stage_headers;   // by node
 };
 
 struct Footprint {
@@ -46,17 +46,18 @@ Footprint footprint_of(const Plan& plan);
 using Allocator = std::function<Memory(u64 bytes)>;
 
 // A back end keeps this alive for as long as any team may touch it. Teams can start once a
-// `Ledger` has written the parameters.
-class Rig {
+// `ParameterVersions` has written the parameters.
+class PlanLayout {
  public:
   // `spaces` has one for each grid, after the CPU's.
-  Rig(Plan planned, const Allocator& allocate, std::vector<std::shared_ptr<const Space>> spaces);
+  PlanLayout(Plan planned, const Allocator& allocate,
+             std::vector<std::shared_ptr<const TeamMemory>> spaces);
 
-  const Space& space(const RolePlan& role) const { return *spaces_.at(role.grid); }
+  const TeamMemory& space(const RolePlan& role) const { return *spaces_.at(role.grid); }
   // As the CPU sees a role.
-  WiredForm form_of(u32 role) const {
-    const RingView* ends = floor.ends[role].data();
-    return {floor.wirings[role], ends, ends + plan.roles[role].inlets.size()};
+  RuntimeConfig config_of(u32 role) const {
+    const RingView* ends = addresses.ends[role].data();
+    return {addresses.role_layouts[role], ends, ends + plan.roles[role].in_rings.size()};
   }
   // Not zeroed. Lasts as long as the rig. For one thread at a time.
   u8* allocate(const RolePlan& role, u64 bytes);
@@ -72,16 +73,16 @@ class Rig {
   const Plan plan;
 
  private:
-  Floorplan lay_out(const Allocator& allocate);
+  PlanAddresses lay_out(const Allocator& allocate);
   void prepare(u32 index) const;
 
-  std::vector<std::shared_ptr<const Space>> spaces_;
+  std::vector<std::shared_ptr<const TeamMemory>> spaces_;
   std::vector<Memory> memory_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<void>> kept_;
 
  public:
-  const Floorplan floor;
+  const PlanAddresses addresses;
 };
 
 }  // namespace headrace::detail

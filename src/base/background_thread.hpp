@@ -16,11 +16,11 @@ namespace headrace::detail {
 // A thread of the library's own. It takes no signals, so they reach the user's threads, and a write
 // to a closed pipe is an ordinary error. Its owner never waits for it without a deadline, so its
 // work must own all that it uses.
-class Background {
+class BackgroundThread {
  public:
   // `core` has been checked.
   template <class Work>
-  Background(const char* name, Work work, std::optional<u32> core = {}) {
+  BackgroundThread(const char* name, Work work, std::optional<u32> core = {}) {
     std::promise<void> done;
     done_ = done.get_future();
     sigset_t all;
@@ -38,10 +38,10 @@ class Background {
     });
   }
 
-  Background(Background&&) = default;
-  Background& operator=(Background&&) = delete;
+  BackgroundThread(BackgroundThread&&) = default;
+  BackgroundThread& operator=(BackgroundThread&&) = delete;
 
-  ~Background() {
+  ~BackgroundThread() {
     if (thread_.joinable()) thread_.detach();
   }
 

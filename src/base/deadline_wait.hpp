@@ -7,9 +7,9 @@
 namespace headrace::detail {
 
 // Paces a wait, and reads the clock only once there is something to wait for.
-class Patience {
+class DeadlineWait {
  public:
-  Patience(Duration timeout, u32 spins) : timeout_(timeout), backoff_(spins / 4) {}
+  DeadlineWait(Duration timeout, u32 spins) : timeout_(timeout), backoff_(spins / 4) {}
 
   // False once the time is up.
   bool pause() {

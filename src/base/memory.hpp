@@ -15,17 +15,10 @@ Memory reserve_pages(u64 bytes);
 // Ordinary memory with every page in place, so that the hot path meets no page fault.
 Memory allocate_pages(u64 bytes);
 
-// Copies past the cache: a GPU reads a record twice as fast from memory as from the writing core.
-// Other threads may rely on the copy after `fence_streamed_copies`.
-void copy_streamed(u8* to, const u8* from, u64 bytes);
-// The same for words that a reader may be polling, each of which arrives whole.
-void store_streamed(u64* words, std::span<const u64> values);
-void fence_streamed_copies();
-
 // Memory that only teams use: a GPU's own, or the heap. The host reaches it through these calls.
-class Space {
+class TeamMemory {
  public:
-  virtual ~Space() = default;
+  virtual ~TeamMemory() = default;
 
   virtual Memory allocate(u64 bytes) const { return reserve_pages(bytes); }
   // The same, but not zeroed: a GPU would need a kernel for that, which waits for room to run.
@@ -38,9 +31,9 @@ class Space {
 };
 
 // Hands out the parts of one allocation. Without one, it measures what they need.
-class Carver {
+class BumpAllocator {
  public:
-  explicit Carver(const Memory& memory = {}) : base_(reinterpret_cast<u64>(memory.get())) {}
+  explicit BumpAllocator(const Memory& memory = {}) : base_(reinterpret_cast<u64>(memory.get())) {}
 
   // Each part starts a cache line of its own.
   template <class T = u8>

@@ -11,9 +11,9 @@ namespace headrace::detail {
 // Remembers which process made it. A child of `fork` has none of its parent's threads, may find any
 // lock held, and lacks or shares its pinned memory. So it must neither use nor free what it
 // inherits.
-class Birth {
+class OwnerProcess {
  public:
-  Birth() {
+  OwnerProcess() {
     [[maybe_unused]] static const int once = pthread_atfork(nullptr, nullptr, [] { ++forks; });
   }
 
@@ -31,8 +31,8 @@ inline constexpr const char* lost_in_fork = "its driver was started before this 
 // A T that only the process that made it destroys.
 template <class T, class... Arguments>
 std::shared_ptr<T> make_for_this_process(Arguments&&... arguments) {
-  return {new T(std::forward<Arguments>(arguments)...), [birth = Birth()](T* made) {
-            if (!birth.is_inherited()) delete made;
+  return {new T(std::forward<Arguments>(arguments)...), [owner_process = OwnerProcess()](T* made) {
+            if (!owner_process.is_inherited()) delete made;
           }};
 }
 

@@ -1,17 +1,10 @@
 #include "base/record_type.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "base/text.hpp"
 
 namespace headrace::detail {
-namespace {
-
-constexpr std::array<std::string_view, 10> dtype_names{
-    "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float32", "float64"};
-
-}  // namespace
 
 u64 Extents::samples() const {
   u64 product = 1;
@@ -30,18 +23,6 @@ std::string Extents::text() const {
   std::vector<std::string> parts(extents.size());
   std::ranges::transform(extents, parts.begin(), [](u64 extent) { return std::to_string(extent); });
   return joined(parts, "x");
-}
-
-std::string_view name_of(Dtype dtype) { return dtype_names.at(std::size_t(dtype)); }
-
-std::optional<Dtype> dtype_named(std::string_view name) {
-  const auto* found = std::ranges::find(dtype_names, name);
-  if (found == dtype_names.end()) return std::nullopt;
-  return Dtype(found - dtype_names.begin());
-}
-
-u32 size_of(Dtype dtype) {
-  return with_type(dtype, [](auto sample) { return u32{sizeof sample}; });
 }
 
 Element element_of(Dtype dtype) { return {size_of(dtype), {{"value", dtype, 0}}}; }

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/element_types.hpp"
+
 namespace headrace::detail {
 
 inline constexpr u64 max_samples = u64{1} << 28;
@@ -29,30 +31,6 @@ struct RecordType {
   Dtype dtype = Dtype::uint8;
   Extents shape;
 };
-
-std::string_view name_of(Dtype dtype);
-std::optional<Dtype> dtype_named(std::string_view name);
-u32 size_of(Dtype dtype);
-
-// Calls `visit(T{})` with the type that `dtype` stands for.
-template <class Visit>
-auto with_type(Dtype dtype, Visit visit) {
-  // NOLINTBEGIN(bugprone-branch-clone): the branches differ in type.
-  switch (dtype) {
-    case Dtype::int8: return visit(i8{});
-    case Dtype::uint8: return visit(u8{});
-    case Dtype::int16: return visit(i16{});
-    case Dtype::uint16: return visit(u16{});
-    case Dtype::int32: return visit(i32{});
-    case Dtype::uint32: return visit(u32{});
-    case Dtype::int64: return visit(i64{});
-    case Dtype::uint64: return visit(u64{});
-    case Dtype::float32: return visit(float{});
-    case Dtype::float64: break;
-  }
-  // NOLINTEND(bugprone-branch-clone)
-  return visit(double{});
-}
 
 Element element_of(Dtype dtype);
 // Empty unless the element is a plain number.

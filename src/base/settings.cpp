@@ -5,10 +5,6 @@
 
 namespace headrace::detail {
 
-void refuse(std::string_view subject, const std::string& problem, u32 line) {
-  throw Refusal(std::string(subject), problem, line);
-}
-
 std::string canonical(std::string name) {
   std::ranges::replace(name, '-', '_');
   return name;

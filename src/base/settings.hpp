@@ -7,23 +7,10 @@
 #include <utility>
 #include <vector>
 
+#include "base/node_error.hpp"
 #include "base/setting_syntax.hpp"
 
 namespace headrace::detail {
-
-// An error that can be traced to a place in a pipeline file.
-class Refusal : public InputError {
- public:
-  Refusal(const std::string& subject, const std::string& problem, u32 at)
-      : InputError(subject + ": " + problem), subject_size(subject.size()), line(at) {}
-
-  std::size_t subject_size;  // the message starts with a node's or a connection's name
-  u32 line;                  // 0 where the node's settings tell it
-};
-
-// Throws "SUBJECT: PROBLEM". Parameter names in the problem stand in backticks, which lets a
-// command line show them as its flags.
-[[noreturn]] void refuse(std::string_view subject, const std::string& problem, u32 line = 0);
 
 // A name may be spelled as its flag is.
 std::string canonical(std::string name);

@@ -52,8 +52,8 @@ void check_unread(const RunFiles& files, const RunFiles::Array& array, const std
 
 RunFiles files_of(const Runner& runner) {
   RunFiles files;
-  for (const NetworkNode& node : runner.plan().network.nodes) {
-    if (node.kind != NetworkNode::Kind::stage) continue;
+  for (const CheckedNode& node : runner.plan().checked.nodes) {
+    if (node.kind != CheckedNode::Kind::stage) continue;
     ArrayLister lister;
     std::vector<u8> object = node.stage.values.object;
     node.stage.code->declare(object.data(), lister);
@@ -121,8 +121,8 @@ void read_files(std::map<std::string, Settings>& settings_by_node, const RunFile
     const Parameter parameter{.name = array.parameter.c_str(), .columns = array.columns.c_str()};
     try {
       setting = read_array_file(vertex, parameter, setting).numbers;
-    } catch (const Refusal& refusal) {
-      refuse(array.node, "`" + array.parameter + "`" + (refusal.what() + refusal.subject_size + 1));
+    } catch (const NodeError& error) {
+      refuse(array.node, "`" + array.parameter + "` " + error.details().problem);
     }
   });
 }

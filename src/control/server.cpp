@@ -48,7 +48,7 @@ void hear(const Descriptor& caller, const Runner& runner) {
 }  // namespace
 
 // What the thread shares with the run's owner.
-class Attendant::Desk {
+class ControlServer::Desk {
  public:
   explicit Desk(const std::string& name)
       : listener_(std::in_place, "run", "the name " + name, address_of_run(name), SOCK_STREAM) {}
@@ -92,19 +92,19 @@ class Attendant::Desk {
   std::shared_ptr<Runner> runner_;
 };
 
-Attendant::Attendant(const std::string& name)
+ControlServer::ControlServer(const std::string& name)
     : desk_(std::make_shared<Desk>(name)),
       thread_("headrace-name", [desk = desk_] { desk->serve(); }) {}
 
-Attendant::~Attendant() {
+ControlServer::~ControlServer() {
   leave();
   if (const std::shared_ptr<Runner> runner = desk_->runner())
     runner->shut_down(default_stop_timeout);
   thread_.join_until(deadline_after(default_stop_timeout));
 }
 
-void Attendant::attend(std::shared_ptr<Runner> runner) { desk_->open(std::move(runner)); }
+void ControlServer::attend(std::shared_ptr<Runner> runner) { desk_->open(std::move(runner)); }
 
-void Attendant::leave() { desk_->close(); }
+void ControlServer::leave() { desk_->close(); }
 
 }  // namespace headrace::detail

@@ -9,14 +9,14 @@
 
 namespace headrace::detail {
 
-class Attendant {
+class ControlServer {
  public:
   // Takes the name. Callers wait until `attend`. Throws `InputError` if it is bad or in use.
-  explicit Attendant(const std::string& name);
-  Attendant(const Attendant&) = delete;
-  Attendant& operator=(const Attendant&) = delete;
+  explicit ControlServer(const std::string& name);
+  ControlServer(const ControlServer&) = delete;
+  ControlServer& operator=(const ControlServer&) = delete;
   // Stops the run, which a request that is stuck would otherwise keep going.
-  ~Attendant();
+  ~ControlServer();
 
   void attend(std::shared_ptr<Runner> runner);
   // Gives up the name. For any thread.
@@ -26,7 +26,7 @@ class Attendant {
   class Desk;
 
   std::shared_ptr<Desk> desk_;
-  Background thread_;
+  BackgroundThread thread_;
 };
 
 }  // namespace headrace::detail

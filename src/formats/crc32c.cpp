@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstring>
+#include <headrace/detail/platform/host_intrinsics.hpp>
 
 namespace headrace::detail {
 namespace {
@@ -37,23 +38,11 @@ static_assert([] {
   return ~crc_by_table(~0U, digits) == 0xE3069283;
 }());
 
-#ifdef __x86_64__
-[[gnu::target("sse4.2")]] u32 crc_by_instruction(u64 crc, std::span<const std::byte> bytes) {
-  for (u64 word = 0; bytes.size() >= sizeof word; bytes = bytes.subspan(sizeof word)) {
-    std::memcpy(&word, bytes.data(), sizeof word);
-    crc = __builtin_ia32_crc32di(crc, word);
-  }
-  return crc_by_table(u32(crc), bytes);
-}
-#endif
-
 }  // namespace
 
 u32 crc32c(std::span<const std::byte> bytes) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("sse4.2")) return ~crc_by_instruction(~0U, bytes);
-#endif
-  return ~crc_by_table(~0U, bytes);
+  const u32 crc = has_crc32c_instruction() ? crc32c_of_words(~0U, bytes) : ~0U;
+  return ~crc_by_table(crc, bytes);
 }
 
 }  // namespace headrace::detail

@@ -11,8 +11,6 @@ namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
 // In the order of `Dtype`.
-constexpr std::array<std::string_view, 10> type_codes{"i1", "u1", "i2", "u2", "i4",
-                                                      "u4", "i8", "u8", "f4", "f8"};
 constexpr u64 max_header_bytes = u64{1} << 16;
 // The first record of a Fortran array ends near the end of the data, so a pipe's is held whole.
 constexpr u64 max_piped_fortran_bytes = u64{4} << 30;
@@ -63,12 +61,12 @@ void read_type(const InputFile& file, std::string_view value, StoredArray& store
   std::string_view code = pieces[1];
   stored.big_endian = code.starts_with('>');
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
-  const auto* found = std::ranges::find(type_codes, code == "b1" ? "u1" : code);
-  if (found == type_codes.end()) {
+  const std::optional<Dtype> found = find_dtype(&DtypeInfo::numpy_code, code == "b1" ? "u1" : code);
+  if (!found) {
     file.refuse("holds elements of type " + in_quotes(pieces[1]) +
                 "; save integers, float32 or float64, such as with astype('float32')");
   }
-  stored.dtype = Dtype(found - type_codes.begin());
+  stored.dtype = *found;
 }
 
 Extents read_extents(const InputFile& file, std::string_view value) {
@@ -120,7 +118,7 @@ StoredArray read_npy_header(InputFile& file) {
 }
 
 std::string npy_descr(Dtype dtype) {
-  return (size_of(dtype) == 1 ? "'|" : "'<") + std::string(type_codes.at(u32(dtype))) + "'";
+  return (size_of(dtype) == 1 ? "'|" : "'<") + std::string(about(dtype).numpy_code) + "'";
 }
 
 std::string npy_header(const std::string& descr, u64 rows, const Extents& row) {

@@ -22,7 +22,7 @@ bool starts_with_setting(const Cells& cells) {
          is_number(cell_at(cells, setting_cells));
 }
 
-RowForm form_of(const Cells& cells) {
+RowForm config_of(const Cells& cells) {
   RowForm form;
   for (std::size_t i = starts_with_setting(cells) ? setting_cells : 0; i < cells.size(); ++i) {
     if (is_number(cells[i]) && form.numbers++ == 0) form.first = i;
@@ -57,7 +57,7 @@ void learn_form(const InputFile& file, SampleRows& table) {
     const char separator = separator_in(content);
     const Cells cells = cells_of(content, separator);
     // Prose has numbers too, but not at its start.
-    if (form_of(cells).numbers == 0 || (separator == ' ' && is_word(cells[0]))) continue;
+    if (config_of(cells).numbers == 0 || (separator == ' ' && is_word(cells[0]))) continue;
     separators += separator;
     rows.push_back(line);
     if (rows.size() == voters) break;
@@ -69,7 +69,7 @@ void learn_form(const InputFile& file, SampleRows& table) {
   table.last_line = rows[0].number;
   for (const TextLine& line : rows) {
     const Cells cells = table.cells_in(line.text);
-    const RowForm form = form_of(cells);
+    const RowForm form = config_of(cells);
     if (form.first >= table.form.first) continue;
     table.form = form;
     table.has_labels = form.first > 0 && !cells[0].empty() && !starts_with_setting(cells);
@@ -79,7 +79,7 @@ void learn_form(const InputFile& file, SampleRows& table) {
 
 // Whether the row would be one of samples, if need be with some missing.
 bool may_be_samples(const SampleRows& table, const Cells& cells) {
-  const RowForm form = form_of(cells);
+  const RowForm form = config_of(cells);
   if (cells.empty() || is_word(cell_at(cells, table.form.first))) return false;
   if (is_word(cells[0]) && !table.labels_are_words && form.first != setting_cells) return false;
   if (cells.size() > 1 && cells[0].empty() && counts_from_zero({cells.begin() + 1, cells.end()})) {
@@ -97,7 +97,7 @@ void find_start(const InputFile& file, SampleRows& table) {
     const Cells cells = table.cells_in(lines->text);
     if (may_be_samples(table, cells) || lines->text == empty_cell) {
       if (!std::exchange(is_gapped, true)) table.start = lines;
-      const RowForm form = form_of(cells);
+      const RowForm form = config_of(cells);
       if (form.first == table.form.first && form.numbers >= table.form.numbers) break;
     } else if (!is_blank(lines->text)) {
       if (!cells.empty()) is_gapped = false;

@@ -9,10 +9,8 @@ namespace {
 
 constexpr u32 max_stored_columns = 4096;
 
-// Stored numbers must not follow a change in `Dtype`'s order.
-constexpr std::array stored_dtypes{Dtype::int8,    Dtype::uint8,  Dtype::int16, Dtype::uint16,
-                                   Dtype::int32,   Dtype::uint32, Dtype::int64, Dtype::uint64,
-                                   Dtype::float32, Dtype::float64};
+// Recordings of format 1 hold these numbers.
+static_assert(u32(Dtype::int8) == 0 && u32(Dtype::float64) == 9, "add a type at the table's end");
 
 }  // namespace
 
@@ -22,9 +20,8 @@ std::string stored(const Format& format) {
                        stored(u32(format.shape.extents.size())) + stored(u32(columns.size()));
   for (const u64 extent : format.shape.extents) fields += stored(extent);
   for (const Column& column : columns) {
-    u32 type = 0;
-    while (stored_dtypes.at(type) != column.dtype) ++type;
-    fields += stored(type) + stored(u32(column.offset)) + stored(u32(column.name.size()));
+    fields +=
+        stored(u32(column.dtype)) + stored(u32(column.offset)) + stored(u32(column.name.size()));
     fields += column.name;
   }
   return fields;
@@ -53,9 +50,8 @@ Format StoredFields::take_format() {
     const auto type = take<u32>();
     const u64 offset = take<u32>();
     const std::string name(take(take<u32>()));
-    require(type < stored_dtypes.size() &&
-            offset + size_of(stored_dtypes.at(type)) <= format.element.bytes);
-    format.element.columns.push_back({name, stored_dtypes.at(type), offset});
+    require(type < dtypes.size() && offset + size_of(Dtype(type)) <= format.element.bytes);
+    format.element.columns.push_back({name, Dtype(type), offset});
   }
   return format;
 }

@@ -109,11 +109,9 @@ class Setter final : public Declare {
         const LoadedArray loaded = stage_.load_array(stage_.vertex, parameter, value);
         array_files.push_back(loaded.path);
         array = parse_array(loaded.numbers, parameter, dtype);
-      } catch (const Refusal& refusal) {
-        throw Refusal(
-            stage_.vertex.name,
-            std::string("`") + parameter.name + "`" + (refusal.what() + refusal.subject_size + 1),
-            value.line);
+      } catch (const NodeError& error) {
+        refuse(stage_.vertex.name,
+               std::string("`") + parameter.name + "` " + error.details().problem, value.line);
       }
     }
     if (array->bytes.size() / size_of(dtype) > max_samples) {

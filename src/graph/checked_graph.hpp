@@ -13,7 +13,7 @@ namespace headrace::detail {
 enum class BufferPlace : u8 { none, host, gpu };
 
 // What a source will deliver.
-struct Supply {
+struct SourceSpec {
   std::string node;
   Format format;
   u64 first_sequence = 0;
@@ -27,7 +27,7 @@ struct Supply {
 };
 
 // Where an input comes from.
-struct Feed {
+struct NodeInput {
   u32 node = 0;
   u32 port = 0;
   ConnectionOptions options;  // its window has become a node of its own
@@ -46,7 +46,7 @@ struct RangeLimits {
 };
 
 // What a stage asks of the engine for its longest input or range.
-struct Needs {
+struct StageRequirements {
   std::vector<u32> capacities;  // of each output
   u64 scratch_bytes = 0;
   u32 kept_size = 0;
@@ -71,18 +71,18 @@ struct Link {
   bool comes_back = false;  // this process has counted these records where they left it
 };
 
-struct NetworkNode {
+struct CheckedNode {
   // A relay or a re-cut is a stage that the planner puts into a connection.
-  enum class Kind : u8 { source, stage, relay, recut, sink };
+  enum class Kind : u8 { source, stage, relay, rewindow, sink };
 
   Kind kind = Kind::stage;
   std::string name;
   std::string type;
-  std::vector<Feed> inputs;
+  std::vector<NodeInput> inputs;
   std::vector<Format> outputs;
-  Supply supply;
+  SourceSpec source_spec;
   BoundStage stage;
-  Needs needs;
+  StageRequirements requirements;
   RangeLimits range_limits;
   std::optional<u32> ranges_from;  // the source whose records bring this stage's ranges
   bool is_copy = false;            // that the planner has put in
@@ -97,17 +97,19 @@ struct NetworkNode {
   u32 origin = 0;
   u32 component = 0;
 
-  bool is_raw() const { return kind == Kind::relay || kind == Kind::recut; }
+  bool is_connection_stage() const { return kind == Kind::relay || kind == Kind::rewindow; }
   bool has_stage() const { return kind != Kind::source && kind != Kind::sink; }
 };
 
 // Each node comes after those that feed it, except through a delay or a copy.
-struct Network {
-  std::vector<NetworkNode> nodes;
+struct CheckedGraph {
+  std::vector<CheckedNode> nodes;
 
-  const Format& format_of(const Feed& feed) const { return nodes[feed.node].outputs[feed.port]; }
+  const Format& format_of(const NodeInput& feed) const {
+    return nodes[feed.node].outputs[feed.port];
+  }
   // Of a node's first input.
-  Shape shape_into(const NetworkNode& node) const {
+  Shape shape_into(const CheckedNode& node) const {
     return format_of(node.inputs[0]).shape.shape();
   }
   // How many inputs an output feeds.
@@ -115,15 +117,15 @@ struct Network {
 };
 
 // All throw `InputError`. A stage's inputs must be set, except that a delay's may come later.
-void add_source(Network& network, Supply supply, std::string type);
-void add_stage(Network& network, BoundStage stage, std::vector<Feed> inputs);
-void add_sink(Network& network, std::string name, std::string type, Feed input);
+void add_source(CheckedGraph& checked, SourceSpec source_spec, std::string type);
+void add_stage(CheckedGraph& checked, BoundStage stage, std::vector<NodeInput> inputs);
+void add_sink(CheckedGraph& checked, std::string name, std::string type, NodeInput input);
 // Puts in the nodes that a connection's window and policy need, and returns the feed from the last.
 // `alone` says that the output feeds nothing else.
-Feed prepare_feed(Network& network, Feed feed, bool alone);
+NodeInput prepare_feed(CheckedGraph& checked, NodeInput feed, bool alone);
 // Checks what depends on the whole.
-void complete(Network& network);
+void complete(CheckedGraph& checked);
 // Puts a stage that only copies before a node of a complete network. It comes last in the list.
-void add_copy_before(Network& network, u32 node);
+void add_copy_before(CheckedGraph& checked, u32 node);
 
 }  // namespace headrace::detail

@@ -17,8 +17,8 @@ std::string named(Range range) {
   return "`ranges` " + in_quotes(number_text(range.first) + "-" + number_text(range.last));
 }
 
-const NetworkNode& feeder(const Network& network, const NetworkNode& node) {
-  return network.nodes[node.inputs[0].node];
+const CheckedNode& feeder(const CheckedGraph& checked, const CheckedNode& node) {
+  return checked.nodes[node.inputs[0].node];
 }
 
 // Saturates instead of overflowing.
@@ -27,19 +27,20 @@ u32 capacity_of(const BoundStage& stage, const StageValues& values, Shape input,
   return u32(std::min<u64>(u64{shape.rows} * shape.columns, ~0U));
 }
 
-Needs needs_of(const BoundStage& stage, const StageValues& values, Shape input) {
+StageRequirements requirements_of(const BoundStage& stage, const StageValues& values, Shape input) {
   const void* object = values.object.data();
   const u32 items = stage.code->items(object, input);
-  Needs needs{{}, 0, stage.code->kept_size(object, input.size()), items};
+  StageRequirements requirements{{}, 0, stage.code->kept_size(object, input.size()), items};
   if (items != 0 || !stage.facts.is_divisible) {
-    needs.scratch_bytes = stage.code->scratch_bytes(object, input.size(), {input, {0, items - 1}});
+    requirements.scratch_bytes =
+        stage.code->scratch_bytes(object, input.size(), {input, {0, items - 1}});
   }
   for (u32 port = 0; port < stage.code->output_count(object); ++port) {
-    needs.capacities.push_back(capacity_of(stage, values, input, port));
-    needs.planes.push_back(stage.code->planes(object, port));
+    requirements.capacities.push_back(capacity_of(stage, values, input, port));
+    requirements.planes.push_back(stage.code->planes(object, port));
     if (port == max_output_ports) break;
   }
-  return needs;
+  return requirements;
 }
 
 Extents extents_of(Shape output, const Extents& input) {
@@ -47,12 +48,13 @@ Extents extents_of(Shape output, const Extents& input) {
   return output.rows == 1 ? Extents{{output.columns}} : Extents{{output.rows, output.columns}};
 }
 
-void check_items(const NetworkNode& node, u32 port) {
-  const u64 apart = u64{node.needs.items} * node.needs.planes[port];
-  if (!node.stage.facts.is_divisible || (apart != 0 && node.needs.capacities[port] % apart == 0))
+void check_items(const CheckedNode& node, u32 port) {
+  const u64 apart = u64{node.requirements.items} * node.requirements.planes[port];
+  if (!node.stage.facts.is_divisible ||
+      (apart != 0 && node.requirements.capacities[port] % apart == 0))
     return;
-  refuse(node.name, "has " + number_text(node.needs.items) + " items for an output of " +
-                        number_text(node.needs.capacities[port]) +
+  refuse(node.name, "has " + number_text(node.requirements.items) + " items for an output of " +
+                        number_text(node.requirements.capacities[port]) +
                         "; each must make as many values as the others");
 }
 
@@ -69,10 +71,10 @@ u64 yield_of(const BoundStage& stage, const StageValues& values) {
   return most;
 }
 
-void check_ranges(const Network& network, const NetworkNode& node, const StageValues& values) {
-  const u64 samples = network.format_of(node.inputs[0]).size();
+void check_ranges(const CheckedGraph& checked, const CheckedNode& node, const StageValues& values) {
+  const u64 samples = checked.format_of(node.inputs[0]).size();
   const RangeLimits& limits = node.range_limits;
-  const std::string of = " of " + (node.ranges_from ? feeder(network, node).name : node.name);
+  const std::string of = " of " + (node.ranges_from ? feeder(checked, node).name : node.name);
   const std::vector<Range> none;
   const std::vector<Range>& ranges = values.ranges ? *values.ranges : none;
   for (const Range range : ranges) {
@@ -96,19 +98,19 @@ void check_ranges(const Network& network, const NetworkNode& node, const StageVa
   }
 }
 
-void check_steady(const Network& network, const NetworkNode& node) {
-  const Format& input = network.format_of(node.inputs[0]);
+void check_steady(const CheckedGraph& checked, const CheckedNode& node) {
+  const Format& input = checked.format_of(node.inputs[0]);
   if (!input.varies) return;
-  refuse(node.name, "needs records of one length, but " + feeder(network, node).name + " gives " +
+  refuse(node.name, "needs records of one length, but " + feeder(checked, node).name + " gives " +
                         input.text() + "; connect an output whose count is fixed");
 }
 
-void check_takes_ranges(const Network& network, const NetworkNode& node) {
-  const Format& input = network.format_of(node.inputs[0]);
-  const std::string& from = feeder(network, node).name;
+void check_takes_ranges(const CheckedGraph& checked, const CheckedNode& node) {
+  const Format& input = checked.format_of(node.inputs[0]);
+  const std::string& from = feeder(checked, node).name;
   if (node.inputs.size() > 1) refuse(node.name, "has ranges, so it can have only one input");
   if (node.stage.facts.needs_shape) refuse(node.name, "has ranges, so it cannot take a Shape");
-  check_steady(network, node);
+  check_steady(checked, node);
   if (input.shape.extents.size() > 1) {
     refuse(node.name, "takes records of one dimension, but those of " + from + " are " +
                           input.shape.text() + "; set `shape` to " +
@@ -116,16 +118,18 @@ void check_takes_ranges(const Network& network, const NetworkNode& node) {
   }
 }
 
-void limit_ranges(const Network& network, NetworkNode& node) {
-  check_takes_ranges(network, node);
+void limit_ranges(const CheckedGraph& checked, CheckedNode& node) {
+  check_takes_ranges(checked, node);
   BoundStage& stage = node.stage;
-  const auto samples = u32(network.format_of(node.inputs[0]).size());
+  const auto samples = u32(checked.format_of(node.inputs[0]).size());
   const auto whole = std::make_shared<std::vector<Range>>(1, Range{0, samples - 1});
   const std::vector<Range>& ranges = stage.values.ranges ? *stage.values.ranges : *whole;
   RangeRoom room = stage.range_room;
-  if (const Supply& supply = feeder(network, node).supply; supply.max_ranges != 0) {
+  if (const SourceSpec& source_spec = feeder(checked, node).source_spec;
+      source_spec.max_ranges != 0) {
     node.ranges_from = node.inputs[0].node;
-    room = {supply.max_ranges, supply.max_range_length != 0 ? supply.max_range_length : samples};
+    room = {source_spec.max_ranges,
+            source_spec.max_range_length != 0 ? source_spec.max_range_length : samples};
   }
 
   RangeLimits& limits = node.range_limits;
@@ -139,20 +143,20 @@ void limit_ranges(const Network& network, NetworkNode& node) {
                          std::min(samples, spare_length));
   // The whole record may be too long for one that brings no ranges, and is refused at that time.
   if (!node.ranges_from && !stage.values.ranges) stage.values.ranges = whole;
-  check_ranges(network, node, stage.values);
+  check_ranges(checked, node, stage.values);
   if (!stage.values.ranges) stage.values.ranges = whole;
 
-  node.needs = needs_of(stage, stage.values, {1, limits.length});
-  const u64 piece = stage.outputs.empty() ? 0 : std::ranges::max(node.needs.capacities);
+  node.requirements = requirements_of(stage, stage.values, {1, limits.length});
+  const u64 piece = stage.outputs.empty() ? 0 : std::ranges::max(node.requirements.capacities);
   limits.values = limits.count * piece;
   if (room.count == 0 && room.length == 0) {
     limits.values = std::min(limits.values, std::max(2 * yield_of(stage, stage.values), piece));
   }
 }
 
-void check_type(const Network& network, const NetworkNode& node, u32 port) {
-  const Feed& feed = node.inputs[port];
-  const Element& given = network.format_of(feed).element;
+void check_type(const CheckedGraph& checked, const CheckedNode& node, u32 port) {
+  const NodeInput& feed = node.inputs[port];
+  const Element& given = checked.format_of(feed).element;
   const Element& taken = node.stage.inputs[port].element;
   if (given == taken) return;
   const bool convertible = dtype_of(given) && dtype_of(taken);
@@ -163,10 +167,11 @@ void check_type(const Network& network, const NetworkNode& node, u32 port) {
          feed.line);
 }
 
-void check_beside_first(const Network& network, const NetworkNode& node, const Feed& feed) {
-  const Format& first = network.format_of(node.inputs[0]);
-  const Format& format = network.format_of(feed);
-  if (network.nodes[feed.node].cuts != feeder(network, node).cuts) {
+void check_beside_first(const CheckedGraph& checked, const CheckedNode& node,
+                        const NodeInput& feed) {
+  const Format& first = checked.format_of(node.inputs[0]);
+  const Format& format = checked.format_of(feed);
+  if (checked.nodes[feed.node].cuts != feeder(checked, node).cuts) {
     refuse(feed.name,
            "is joined with " + node.inputs[0].name +
                ", whose records are cut otherwise; give both the same `window` and `overlap`",
@@ -187,12 +192,12 @@ void check_beside_first(const Network& network, const NetworkNode& node, const F
   }
 }
 
-void ask_stage(const Network& network, const NetworkNode& node, const StageValues& values) {
+void ask_stage(const CheckedGraph& checked, const CheckedNode& node, const StageValues& values) {
   std::vector<Shape> shapes;
   std::vector<std::string> texts;
-  for (const Feed& feed : node.inputs) {
-    shapes.push_back(network.format_of(feed).shape.shape());
-    texts.push_back(network.format_of(feed).text());
+  for (const NodeInput& feed : node.inputs) {
+    shapes.push_back(checked.format_of(feed).shape.shape());
+    texts.push_back(checked.format_of(feed).text());
   }
   if (const char* problem = node.stage.code->check(values.object.data(), shapes.data())) {
     refuse(node.name, problem + (" (it gets " + joined(texts, " and ") + ")"));
@@ -201,8 +206,8 @@ void ask_stage(const Network& network, const NetworkNode& node, const StageValue
 
 }  // namespace
 
-void check_passable(const Network& network, const Feed& feed) {
-  const Format& format = network.format_of(feed);
+void check_passable(const CheckedGraph& checked, const NodeInput& feed) {
+  const Format& format = checked.format_of(feed);
   if (format.size() <= max_samples) return;
   refuse(feed.name,
          "would carry " + format.text() + ", past the limit of " + number_text(max_samples) +
@@ -210,39 +215,39 @@ void check_passable(const Network& network, const Feed& feed) {
          feed.line);
 }
 
-void check_inputs(const Network& network, const NetworkNode& node, bool whole) {
+void check_inputs(const CheckedGraph& checked, const CheckedNode& node, bool whole) {
   bool all_known = true;
   for (u32 port = 0; port < node.inputs.size(); ++port) {
-    const Feed& feed = node.inputs[port];
+    const NodeInput& feed = node.inputs[port];
     all_known &= whole || !feed.options.delay;
     if (!whole && feed.options.delay) continue;
-    check_type(network, node, port);
-    check_passable(network, feed);
-    if (port > 0) check_beside_first(network, node, feed);
+    check_type(checked, node, port);
+    check_passable(checked, feed);
+    if (port > 0) check_beside_first(checked, node, feed);
   }
-  const Format& first = network.format_of(node.inputs[0]);
+  const Format& first = checked.format_of(node.inputs[0]);
   if (node.stage.facts.min_samples != 0 || node.stage.facts.needs_shape)
-    check_steady(network, node);
+    check_steady(checked, node);
   if (const u32 least = node.stage.facts.min_samples; first.size() < least) {
     refuse(node.name, "needs at least " + number_text(least) + " samples in a record, but " +
-                          feeder(network, node).name + " gives " + first.text() +
+                          feeder(checked, node).name + " gives " + first.text() +
                           "; set `shape` to a record's length");
   }
-  if (all_known) ask_stage(network, node, node.stage.values);
+  if (all_known) ask_stage(checked, node, node.stage.values);
 }
 
-void size_stage(const Network& network, NetworkNode& node) {
-  check_inputs(network, node, false);
+void size_stage(const CheckedGraph& checked, CheckedNode& node) {
+  check_inputs(checked, node, false);
   const BoundStage& stage = node.stage;
-  const Format& input = network.format_of(node.inputs[0]);
+  const Format& input = checked.format_of(node.inputs[0]);
   node.stage.array_count += derive_arrays(stage, node.stage.values, input.shape.shape());
   if (stage.has_ranges) {
-    limit_ranges(network, node);
+    limit_ranges(checked, node);
   } else {
-    node.needs = needs_of(stage, stage.values, input.shape.shape());
+    node.requirements = requirements_of(stage, stage.values, input.shape.shape());
   }
   for (u32 port = 0; port < stage.outputs.size(); ++port) {
-    const u32 capacity = node.needs.capacities[port];
+    const u32 capacity = node.requirements.capacities[port];
     if (capacity > max_samples || (capacity == 0 && !stage.facts.varies_in_count)) {
       refuse(node.name, "would make " + number_text(capacity) + " values of " + input.text() +
                             "; a record has from 1 to " + number_text(max_samples));
@@ -262,16 +267,16 @@ void size_stage(const Network& network, NetworkNode& node) {
   }
 }
 
-void check_change(const Network& network, const NetworkNode& node, StageValues& values) {
+void check_change(const CheckedGraph& checked, const CheckedNode& node, StageValues& values) {
   const BoundStage& stage = node.stage;
-  ask_stage(network, node, values);
-  Shape input = network.shape_into(node);
+  ask_stage(checked, node, values);
+  Shape input = checked.shape_into(node);
   derive_arrays(stage, values, input);
   bool fits = true;
   if (stage.has_ranges) {
-    StageValues checked = values;
-    if (values.ranges == stage.values.ranges) checked.ranges = nullptr;
-    check_ranges(network, node, checked);
+    StageValues changed = values;
+    if (values.ranges == stage.values.ranges) changed.ranges = nullptr;
+    check_ranges(checked, node, changed);
     input = {1, node.range_limits.length};
     fits = stage.code->lead_samples(values.object.data()) <= node.range_limits.lead;
     if (!node.ranges_from && yield_of(stage, values) > node.range_limits.values) {
@@ -280,15 +285,16 @@ void check_change(const Network& network, const NetworkNode& node, StageValues& 
              "`max_ranges` or `max_range_length` set");
     }
   }
-  const Needs needs = needs_of(stage, values, input);
-  fits &= needs.scratch_bytes <= node.needs.scratch_bytes &&
-          needs.kept_size == node.needs.kept_size && needs.items == node.needs.items &&
-          needs.planes == node.needs.planes;
-  for (u32 port = 0; fits && port < needs.capacities.size(); ++port) {
-    const u32 planned = node.needs.capacities[port];
+  const StageRequirements requirements = requirements_of(stage, values, input);
+  fits &= requirements.scratch_bytes <= node.requirements.scratch_bytes &&
+          requirements.kept_size == node.requirements.kept_size &&
+          requirements.items == node.requirements.items &&
+          requirements.planes == node.requirements.planes;
+  for (u32 port = 0; fits && port < requirements.capacities.size(); ++port) {
+    const u32 planned = node.requirements.capacities[port];
     fits = node.outputs[port].varies
-               ? needs.capacities[port] <= planned
-               : needs.capacities[port] == planned &&
+               ? requirements.capacities[port] <= planned
+               : requirements.capacities[port] == planned &&
                      stage.code->output_shape(values.object.data(), input, port).rows ==
                          node.outputs[port].shape.shape().rows;
   }

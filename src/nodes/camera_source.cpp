@@ -105,13 +105,13 @@ class Acquisition {
 
   void run(const std::atomic<bool>& stopping, u32 spins) {
     std::optional<Shot> shot;  // that waits for room in the ring
-    for (Patience patience(forever, spins); !stopping && reclaim(); patience.pause()) {
+    for (DeadlineWait patience(forever, spins); !stopping && reclaim(); patience.pause()) {
       if (!shot) shot = take();
       if (left_ == 0) return;
       if (!shot || !submit(*shot)) continue;
       shot.reset();
       if (--left_ == 0) return;
-      patience = Patience(forever, spins);
+      patience = DeadlineWait(forever, spins);
     }
     if (shot) buffers_.count_lost();
   }
@@ -227,15 +227,15 @@ Source CameraSource::open(const std::string& node, const Startup& startup) const
   }
   const auto camera = std::make_shared<std::unique_ptr<Camera>>();
   Source source;
-  source.supply.node = node;
-  source.supply.buffers = BufferPlace::host;
+  source.source_spec.node = node;
+  source.source_spec.buffers = BufferPlace::host;
   if (startup.is_check()) {
-    source.supply.format =
+    source.source_spec.format =
         frame_format(node, expected_layout(inspect_camera(node, *this), *this), packed);
   } else {
     *camera = open_camera(node, *this);
     const FrameLayout& layout = (*camera)->layout();
-    const Format& format = source.supply.format = frame_format(node, layout, packed);
+    const Format& format = source.source_spec.format = frame_format(node, layout, packed);
     if (layout.payload_bytes < format.bytes()) {
       refuse(node, "the camera sends " + bytes_text(layout.payload_bytes) + " for a frame of " +
                        format.text() + "; check `region` and `features`");

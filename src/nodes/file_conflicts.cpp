@@ -58,9 +58,9 @@ std::vector<FileIdentity> lock_inputs(Assembly& assembly, const std::string& pip
   // Only nodes take "-" for standard input.
   add("the pipeline file", pipeline_file == "-" ? "./-" : pipeline_file, "");
   for (const auto& [index, source] : assembly.sources) {
-    add(source.supply.node, source.path, "give one a `path`");
+    add(source.source_spec.node, source.path, "give one a `path`");
   }
-  for (const NetworkNode& node : assembly.network.nodes) {
+  for (const CheckedNode& node : assembly.checked.nodes) {
     for (const std::string& path : node.stage.array_files) {
       add(node.name, path, "give the array in a file");
     }

@@ -27,13 +27,14 @@ Source FileSource::open(const std::string& node, const Startup& startup) const {
   const auto playback = std::make_shared<Playback>(node, *this, startup);
   Source source;
   source.path = path;
-  source.supply.node = node;
-  source.supply.format = playback->format();
-  source.supply.first_sequence = playback->first_sequence();
-  source.supply.resume_from = first_record;
+  source.source_spec.node = node;
+  source.source_spec.format = playback->format();
+  source.source_spec.first_sequence = playback->first_sequence();
+  source.source_spec.resume_from = first_record;
   // One slot more, in which to look for the end.
-  if (const std::optional<u64> count = playback->max_records()) source.supply.records = *count + 1;
-  source.supply.can_wait = period == Duration::zero();
+  if (const std::optional<u64> count = playback->max_records())
+    source.source_spec.records = *count + 1;
+  source.source_spec.can_wait = period == Duration::zero();
   if (repeat.passes != ~u64{0}) {
     // The size of a recording gives only a bound on its records, and their numbers may have gaps.
     const bool is_counted = !playback->has_timestamps();

@@ -33,7 +33,7 @@ class Syncer {
 
   std::shared_ptr<State> state_ = std::make_shared<State>();
   std::promise<void> finishing_;
-  std::optional<Background> thread_;
+  std::optional<BackgroundThread> thread_;
 };
 
 }  // namespace headrace::detail

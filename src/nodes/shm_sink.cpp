@@ -18,10 +18,10 @@ namespace {
 
 class Outflow {
  public:
-  Outflow(const std::string& node, std::shared_ptr<Door> door, std::shared_ptr<SinkEnd> end,
-          const Format& format, u32 depth)
+  Outflow(const std::string& node, std::shared_ptr<ShmPeerAdmission> admission,
+          std::shared_ptr<SinkEnd> end, const Format& format, u32 depth)
       : node_(node),
-        door_(std::move(door)),
+        admission_(std::move(admission)),
         end_(std::move(end)),
         keeps_latest_(end_->keeps_latest()),
         ring_(node, format, depth, {end_->deadline(), keeps_latest_}),
@@ -34,10 +34,10 @@ class Outflow {
       pass_on(delivery);
     } catch (...) {
       close(shm_broken);
-      door_->shut();
+      admission_->shut();
       throw;
     }
-    door_->shut();
+    admission_->shut();
   }
 
  private:
@@ -55,9 +55,10 @@ class Outflow {
 
   void pass_on(Delivery& delivery) {
     const Services& services = delivery.services;
-    if (door_->seat() == Door::Seat::empty) services.log(door_->waiting_line());
+    if (admission_->seat() == ShmPeerAdmission::Seat::empty)
+      services.log(admission_->waiting_line());
     Result<std::byte> result;  // that waits for room, if it is `ok`
-    for (Patience patience(forever, services.spins);; patience.pause()) {
+    for (DeadlineWait patience(forever, services.spins);; patience.pause()) {
       const bool is_urgent = delivery.urgent;
       if (!result && closed_ == shm_open_still) result = end_->fetch(Duration::zero());
       if (result.status == Status::ended) close(shm_complete);
@@ -67,7 +68,7 @@ class Outflow {
       if (keeps_latest_) pass_over_replaced();
       delivery.records.set(taken_);
       if (has_published) result = {};
-      if (has_published || has_followed) patience = Patience(forever, services.spins);
+      if (has_published || has_followed) patience = DeadlineWait(forever, services.spins);
       if (is_urgent && !has_published) return close(shm_complete);
     }
   }
@@ -131,9 +132,9 @@ class Outflow {
 
   // Reads the consumer's counts, once each. True if it has made room.
   bool follow(const Log& log) {
-    const Door::Seat seat = door_->seat();
-    if (seat == Door::Seat::asked) welcome();
-    if (seat < Door::Seat::taken) return false;
+    const ShmPeerAdmission::Seat seat = admission_->seat();
+    if (seat == ShmPeerAdmission::Seat::asked) welcome();
+    if (seat < ShmPeerAdmission::Seat::taken) return false;
     // These acquire the slots and the receipts. In this order, each result that the consumer has
     // finished with is seen to have been taken.
     const u64 released = __atomic_load_n(&ring_.words().released, __ATOMIC_SEQ_CST);
@@ -146,7 +147,7 @@ class Outflow {
     }
     const bool has_made_room = std::exchange(released_, released) != released;
     const bool is_done = closed_ != shm_open_still && after_taken_ == published_;
-    if (seat == Door::Seat::left && !is_done) dismiss(log, "has left");
+    if (seat == ShmPeerAdmission::Seat::left && !is_done) dismiss(log, "has left");
     return has_made_room;
   }
 
@@ -180,17 +181,17 @@ class Outflow {
     __atomic_store_n(&words.closed, closed_, __ATOMIC_RELAXED);
     __atomic_store_n(&words.released, released_, __ATOMIC_RELAXED);
     __atomic_store_n(&words.taken, keeps_latest_ ? taken_ : released_, __ATOMIC_RELAXED);
-    door_->welcome(ring_.invite(keeps_latest_ ? after_taken_ : released_), ring_.memory());
+    admission_->welcome(ring_.invite(keeps_latest_ ? after_taken_ : released_), ring_.memory());
   }
 
   void dismiss(const Log& log, const char* what) {
     ring_.revoke();
     if (keeps_latest_) released_ = never;
-    log(door_->dismiss(what));
+    log(admission_->dismiss(what));
   }
 
   std::string node_;
-  std::shared_ptr<Door> door_;
+  std::shared_ptr<ShmPeerAdmission> admission_;
   std::shared_ptr<SinkEnd> end_;
   bool keeps_latest_;
   SharedRing ring_;
@@ -207,14 +208,14 @@ class Outflow {
 }  // namespace
 
 Sink ShmSink::open(const std::string& node) const {
-  const auto door = std::make_shared<Door>(node, name, shm_consumer);
+  const auto admission = std::make_shared<ShmPeerAdmission>(node, name, shm_consumer);
   const auto end = std::make_shared<std::shared_ptr<SinkEnd>>();
   Sink sink;
   sink.node = node;
   sink.attach = [end](std::shared_ptr<SinkEnd> own) { *end = std::move(own); };
-  sink.open = [node, door, end, depth = depth](const Format& format) -> Sink::Drain {
+  sink.open = [node, admission, end, depth = depth](const Format& format) -> Sink::Drain {
     return std::bind_front(&Outflow::drain,
-                           std::make_shared<Outflow>(node, door, *end, format, depth));
+                           std::make_shared<Outflow>(node, admission, *end, format, depth));
   };
   return sink;
 }

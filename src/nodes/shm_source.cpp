@@ -13,18 +13,18 @@ namespace {
 
 class Inflow {
  public:
-  Inflow(Door& door, SharedRing& ring, const Buffers& buffers, const Log& log)
-      : door_(door), ring_(ring), buffers_(buffers), log_(log) {}
+  Inflow(ShmPeerAdmission& admission, SharedRing& ring, const Buffers& buffers, const Log& log)
+      : admission_(admission), ring_(ring), buffers_(buffers), log_(log) {}
   Inflow(const Inflow&) = delete;
   Inflow& operator=(const Inflow&) = delete;
 
   void run(const std::atomic<bool>& stopping, u32 spins) {
     buffers_.register_memory(ring_.values(), ring_.owner());
-    for (Patience patience(forever, spins); !stopping && !is_over_;) {
+    for (DeadlineWait patience(forever, spins); !stopping && !is_over_;) {
       const u64 before = submitted_ + released_ + lost_;
       attend();
       reclaim();
-      if (submitted_ + released_ + lost_ != before) patience = Patience(forever, spins);
+      if (submitted_ + released_ + lost_ != before) patience = DeadlineWait(forever, spins);
       patience.pause();
     }
   }
@@ -36,7 +36,7 @@ class Inflow {
       count_lost_up_to(words->lost);
       buffers_.count_lost(words->published - submitted_);
     }
-    door_.shut();
+    admission_.shut();
   }
 
  private:
@@ -46,7 +46,7 @@ class Inflow {
     u64 published;
   };
 
-  bool is_attached() const { return door_.seat() >= Door::Seat::taken; }
+  bool is_attached() const { return admission_.seat() >= ShmPeerAdmission::Seat::taken; }
 
   // Each load acquires from the store in ring.c. In this order, no word is ahead of the next.
   std::optional<Words> read_words() const {
@@ -61,9 +61,9 @@ class Inflow {
   }
 
   void attend() {
-    const Door::Seat seat = door_.seat();
-    if (seat == Door::Seat::empty) return;
-    if (seat == Door::Seat::asked) return welcome();
+    const ShmPeerAdmission::Seat seat = admission_.seat();
+    if (seat == ShmPeerAdmission::Seat::empty) return;
+    if (seat == ShmPeerAdmission::Seat::asked) return welcome();
     const std::optional<Words> words = read_words();
     if (!words) return dismiss("has written impossible counts, and is detached");
     while (submitted_ < words->published) {
@@ -72,7 +72,7 @@ class Inflow {
     count_lost_up_to(words->lost);
     if (words->closed == shm_complete) {
       is_over_ = true;
-    } else if (seat == Door::Seat::left) {
+    } else if (seat == ShmPeerAdmission::Seat::left) {
       dismiss("has left without closing the stream");
     }
   }
@@ -84,12 +84,12 @@ class Inflow {
     __atomic_store_n(&words.lost, lost_ = 0, __ATOMIC_RELAXED);
     __atomic_store_n(&words.closed, shm_open_still, __ATOMIC_RELAXED);
     __atomic_store_n(&words.released, released_, __ATOMIC_RELAXED);
-    door_.welcome(ring_.invite(submitted_), ring_.memory());
+    admission_.welcome(ring_.invite(submitted_), ring_.memory());
   }
 
   void dismiss(const char* what) {
     ring_.revoke();
-    log_(door_.dismiss(what));
+    log_(admission_.dismiss(what));
   }
 
   // False unless the next record has gone in. Relaxed loads, since `published` has ordered them.
@@ -125,7 +125,7 @@ class Inflow {
     if (released_ != before) __atomic_store_n(&ring_.words().released, released_, __ATOMIC_RELEASE);
   }
 
-  Door& door_;
+  ShmPeerAdmission& admission_;
   SharedRing& ring_;
   const Buffers& buffers_;
   const Log& log_;
@@ -142,20 +142,20 @@ Source ShmSource::open(const std::string& node, const Startup& startup) const {
   if (!expected.is_settled() && startup.is_check()) {
     refuse(node, "cannot be checked without `dtype` and `shape`; give both");
   }
-  const auto door = std::make_shared<Door>(node, name, shm_producer, expected);
-  if (!expected.is_settled()) startup.log(door->waiting_line());
+  const auto admission = std::make_shared<ShmPeerAdmission>(node, name, shm_producer, expected);
+  if (!expected.is_settled()) startup.log(admission->waiting_line());
 
   Source source;
-  source.supply.node = node;
-  source.supply.format = door->await_format(startup);
-  source.supply.buffers = BufferPlace::host;
-  source.supply.untrusted = true;
+  source.source_spec.node = node;
+  source.source_spec.format = admission->await_format(startup);
+  source.source_spec.buffers = BufferPlace::host;
+  source.source_spec.untrusted = true;
   const auto ring =
-      std::make_shared<SharedRing>(node, source.supply.format, depth, SharedRing::Terms{});
-  source.lend = [door, ring](const Buffers& buffers, const std::atomic<bool>& stopping,
-                             const Services& services) {
-    if (door->seat() == Door::Seat::empty) services.log(door->waiting_line());
-    Inflow(*door, *ring, buffers, services.log).run(stopping, services.spins);
+      std::make_shared<SharedRing>(node, source.source_spec.format, depth, SharedRing::Terms{});
+  source.lend = [admission, ring](const Buffers& buffers, const std::atomic<bool>& stopping,
+                                  const Services& services) {
+    if (admission->seat() == ShmPeerAdmission::Seat::empty) services.log(admission->waiting_line());
+    Inflow(*admission, *ring, buffers, services.log).run(stopping, services.spins);
   };
   return source;
 }

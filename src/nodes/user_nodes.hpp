@@ -41,16 +41,16 @@ struct UserSource {
     if (max_range_length != 0 && max_ranges == 0) {
       refuse(node, "`max_range_length` is for ranges that records bring; set `max_ranges` too");
     }
-    Supply supply{node,
-                  {element_of(*dtype), shape},
-                  first_sequence,
-                  max_ranges,
-                  max_range_length,
-                  {},
-                  false,
-                  buffers};
-    supply.resume_from = first_sequence;
-    return {supply, {}};
+    SourceSpec source_spec{node,
+                           {element_of(*dtype), shape},
+                           first_sequence,
+                           max_ranges,
+                           max_range_length,
+                           {},
+                           false,
+                           buffers};
+    source_spec.resume_from = first_sequence;
+    return {source_spec, {}};
   }
 };
 

@@ -8,7 +8,7 @@
 namespace headrace::detail {
 namespace {
 
-using Kind = NetworkNode::Kind;
+using Kind = CheckedNode::Kind;
 
 constexpr u64 mebibyte = u64{1} << 20;
 constexpr u64 max_ring_bytes = 16384 * mebibyte;
@@ -45,48 +45,48 @@ u32 home_of_ring(const Machine& machine, const RolePlan& from, const RolePlan& t
 
 // An output's readers share a ring where they can: one on each GPU, and one on the host.
 void attach(Plan& plan, const Machine& machine, RingPlan::Reader reader) {
-  const Feed& feed = plan.feed_of(reader);
+  const NodeInput& feed = plan.feed_of(reader);
   const u32 writer = role_with(plan, feed.node);
   RolePlan& from = plan.roles[writer];
   RolePlan& to = plan.roles[reader.role];
-  const Format& format = plan.network.format_of(feed);
+  const Format& format = plan.checked.format_of(feed);
   const u32 home = home_of_ring(machine, from, to);
-  if (plan.network.nodes[feed.node].supply.buffers == BufferPlace::gpu && !to.on_gpu()) {
+  if (plan.checked.nodes[feed.node].source_spec.buffers == BufferPlace::gpu && !to.on_gpu()) {
     refuse(
         feed.name,
         "is read on the CPU, but its `buffers` are in GPU memory; use the cuda back end, or host "
         "buffers",
         feed.line);
   }
-  if (plan.network.nodes[feed.node].supply.buffers == BufferPlace::gpu && to.grid != 1) {
+  if (plan.checked.nodes[feed.node].source_spec.buffers == BufferPlace::gpu && to.grid != 1) {
     refuse(feed.name, "is read on another `device` than its `buffers` lie on; use the run's own",
            feed.line);
   }
   const bool queued =
       format.varies && plan.is_staged(from) && !plan.is_staged(to) && !feed.is_lossy();
 
-  auto outlet = std::ranges::find_if(from.outlets, [&](const EndPlan& end) {
+  auto out_ring = std::ranges::find_if(from.out_rings, [&](const EndPlan& end) {
     const RingSpec& spec = plan.rings[end.ring].spec;
-    return end.number == feed.port && spec.grid == home && !queued && !spec.is(EndKind::queue);
+    return end.number == feed.port && spec.grid == home && !queued && !spec.mode.is_queue();
   });
-  if (outlet == from.outlets.end()) {
-    if (from.outlets.size() == max_outlets) {
+  if (out_ring == from.out_rings.end()) {
+    if (from.out_rings.size() == max_out_rings) {
       refuse(feed.name,
-             "would be ring " + number_text(max_outlets + 1) + " of " + plan.name_of(from) +
+             "would be ring " + number_text(max_out_rings + 1) + " of " + plan.name_of(from) +
                  "; connect fewer sinks to it",
              feed.line);
     }
-    outlet = from.outlets.insert(outlet, {u32(plan.rings.size()), feed.port});
+    out_ring = from.out_rings.insert(out_ring, {u32(plan.rings.size()), feed.port});
     RingPlan& ring = plan.rings.emplace_back();
     ring.writer = writer;
     ring.format = format;
     ring.spec.grid = home;
-    if (queued) ring.spec.kind = EndKind::queue;
-    if (feed.options.policy == Policy::drop) ring.spec.kind = EndKind::drop;
-    if (feed.options.policy == Policy::latest) ring.spec.kind = EndKind::latest;
+    if (queued) ring.spec.mode.kind = RingKind::queue;
+    if (feed.options.policy == Policy::drop) ring.spec.mode.when_full = WhenFull::drop;
+    if (feed.options.policy == Policy::latest) ring.spec.mode.when_full = WhenFull::keep_latest;
   }
-  std::vector<RingPlan::Reader>& readers = plan.rings[outlet->ring].readers;
-  to.inlets.push_back({outlet->ring, u32(readers.size())});
+  std::vector<RingPlan::Reader>& readers = plan.rings[out_ring->ring].readers;
+  to.in_rings.push_back({out_ring->ring, u32(readers.size())});
   readers.push_back(reader);
 }
 
@@ -107,37 +107,38 @@ void encode(const Plan& plan, RingPlan& ring) {
   const RolePlan& writer = plan.roles[ring.writer];
   spec.element_bytes = u32(ring.format.element.bytes);
   spec.size = u32(std::min(ring.format.size(), max_samples));
-  if (spec.is(EndKind::queue)) return;
+  if (spec.mode.is_queue()) return;
   const u64 bytes = ring.format.bytes();
-  const Supply& supply = plan.first_node(writer).supply;
-  spec.sent_ranges = supply.max_ranges;
-  if (supply.buffers != BufferPlace::none) {
-    spec.kind |= EndKind::bulk | EndKind::indirect | (supply.untrusted ? EndKind::untrusted : 0);
+  const SourceSpec& source_spec = plan.first_node(writer).source_spec;
+  spec.sent_ranges = source_spec.max_ranges;
+  if (source_spec.buffers != BufferPlace::none) {
+    spec.mode.kind = source_spec.untrusted ? RingKind::untrusted_buffers : RingKind::user_buffers;
   } else if (writer.ranged) {
-    const NetworkNode& node = plan.network.nodes[*writer.ranged];
-    spec.kind |= EndKind::bulk | EndKind::pieces;
+    const CheckedNode& node = plan.checked.nodes[*writer.ranged];
+    spec.mode.kind = RingKind::pieces;
     spec.pieces = node.range_limits.count;
-    spec.piece_size = std::ranges::max(node.needs.capacities);
+    spec.piece_size = std::ranges::max(node.requirements.capacities);
   } else if (writer.wanted_lanes > 1) {
-    const Feed& feed = plan.feed_of(ring.readers[0]);
+    const NodeInput& feed = plan.feed_of(ring.readers[0]);
     const bool stamped =
         spec.element_bytes % body_payload == 0 && bytes <= stamped_limit(plan, ring);
-    spec.kind |= EndKind::parts | (stamped ? 0 : EndKind::bulk);
-    spec.items = plan.network.nodes[feed.node].needs.items;
-    spec.planes = plan.network.nodes[feed.node].needs.planes[feed.port];
+    spec.mode.kind = stamped ? RingKind::stamped_parts : RingKind::parts;
+    spec.items = plan.checked.nodes[feed.node].requirements.items;
+    spec.planes = plan.checked.nodes[feed.node].requirements.planes[feed.port];
   } else {
     const bool leaves_gpu = writer.on_gpu() && !spec.on_gpu() && !ring.format.varies;
     const bool stamped = rides_in_head(bytes) || (leaves_gpu && bytes <= stamped_limit(plan, ring));
-    if (spec.sent_ranges != 0 || !stamped) spec.kind |= EndKind::bulk;
+    if (spec.sent_ranges != 0 || !stamped) spec.mode.kind = RingKind::body;
   }
 }
 
 u32 default_depth(const Plan& plan, const RingPlan& ring, RingPlan::Reader reader) {
-  const NetworkNode& writer = plan.first_node(plan.roles[ring.writer]);
+  const CheckedNode& writer = plan.first_node(plan.roles[ring.writer]);
   Allowance allowance = plan.is_staged(plan.roles[reader.role]) ? between_stages : for_the_host;
   if (ring.is_lossy()) allowance = for_taps;
-  if (writer.kind == Kind::source) allowance = writer.supply.can_wait ? for_the_host : for_hardware;
-  const bool lent = ring.spec.is(EndKind::indirect);
+  if (writer.kind == Kind::source)
+    allowance = writer.source_spec.can_wait ? for_the_host : for_hardware;
+  const bool lent = ring.spec.mode.is_indirect();
   const u64 bytes = ring.spec.slot_bytes() + (lent ? ring.format.bytes() : 0);
   if (writer.link) {
     allowance.bytes = std::clamp(slots_per_sender * writer.link->senders * bytes, allowance.bytes,
@@ -147,9 +148,9 @@ u32 default_depth(const Plan& plan, const RingPlan& ring, RingPlan::Reader reade
   }
   const u64 fitting = divide_up(allowance.bytes, bytes);
   const u64 depth =
-      std::min({fitting, u64{allowance.depth}, writer.supply.records.value_or(never)});
-  const u32 replicas =
-      std::max(plan.roles[ring.writer].wish.replicas, plan.roles[reader.role].wish.replicas);
+      std::min({fitting, u64{allowance.depth}, writer.source_spec.records.value_or(never)});
+  const u32 replicas = std::max(plan.roles[ring.writer].requested.replicas,
+                                plan.roles[reader.role].requested.replicas);
   return std::max({u32(depth), replicas, 2U});
 }
 
@@ -157,17 +158,17 @@ u32 default_depth(const Plan& plan, const RingPlan& ring, RingPlan::Reader reade
 // one that feeds a join holds a record until it sees the next.
 void deepen(const Plan& plan, RingPlan& ring) {
   RingSpec& spec = ring.spec;
-  if (spec.is(EndKind::queue)) return;
+  if (spec.mode.is_queue()) return;
   const auto is_relay = [&](RingPlan::Reader reader) {
     return plan.first_node(plan.roles[reader.role]).kind == Kind::relay;
   };
   for (const RingPlan::Reader reader : ring.readers) {
-    const Feed& feed = plan.feed_of(reader);
+    const NodeInput& feed = plan.feed_of(reader);
     u32 depth = feed.options.depth != 0 ? feed.options.depth : default_depth(plan, ring, reader);
     if (is_relay(reader) && !std::ranges::all_of(ring.readers, is_relay)) {
       depth = plan.roles[reader.role].has(Trait::feeds_join) ? 2 : 1;
     }
-    if (spec.is(EndKind::latest)) depth = Latest::slots;
+    if (spec.mode.keeps_latest()) depth = LatestSlots::slots;
     if (const u64 most = max_ring_bytes / spec.slot_bytes(); depth > most) {
       refuse(feed.name,
              "a ring of " + number_text(depth) + " slots of " + bytes_text(spec.slot_bytes()) +
@@ -181,7 +182,7 @@ void deepen(const Plan& plan, RingPlan& ring) {
 }
 
 void size_queue(const Plan& plan, RingPlan& ring) {
-  const Feed& feed = plan.feed_of(ring.readers[0]);
+  const NodeInput& feed = plan.feed_of(ring.readers[0]);
   const u64 words =
       feed.options.depth != 0 ? feed.options.depth * queue_slot_words : default_queue_words;
   if (words > max_ring_bytes / sizeof(u64) / ring.spec.writer_teams) {
@@ -195,8 +196,8 @@ void size_queue(const Plan& plan, RingPlan& ring) {
 
 void form_rings(Plan& plan, const Machine& machine) {
   for (u32 role = 0; role < plan.roles.size(); ++role) {
-    for (u32 inlet = 0; inlet < plan.first_node(plan.roles[role]).inputs.size(); ++inlet) {
-      attach(plan, machine, {role, inlet});
+    for (u32 in_ring = 0; in_ring < plan.first_node(plan.roles[role]).inputs.size(); ++in_ring) {
+      attach(plan, machine, {role, in_ring});
     }
   }
   for (RingPlan& ring : plan.rings) {
@@ -208,11 +209,10 @@ void form_rings(Plan& plan, const Machine& machine) {
   for (const RolePlan& role : plan.roles) {
     const auto is_queue = [&](EndPlan end) {
       const RingPlan& ring = plan.rings[end.ring];
-      return ring.spec.is(EndKind::queue) &&
-             !plan.first_node(plan.roles[ring.readers[0].role]).link;
+      return ring.spec.mode.is_queue() && !plan.first_node(plan.roles[ring.readers[0].role]).link;
     };
-    if (!role.ranged || !std::ranges::all_of(role.outlets, is_queue)) continue;
-    NetworkNode& node = plan.network.nodes[*role.ranged];
+    if (!role.ranged || !std::ranges::all_of(role.out_rings, is_queue)) continue;
+    CheckedNode& node = plan.checked.nodes[*role.ranged];
     node.range_limits.values = never;
     if (!node.ranges_from && node.stage.range_room.count == 0) node.range_limits.count = max_ranges;
   }
@@ -228,13 +228,13 @@ void lay_out_rings(Plan& plan) {
     for (const RingPlan::Reader reader : ring.readers) {
       const RolePlan& role = plan.roles[reader.role];
       const bool remote = role.on_gpu() && !spec.on_gpu();
-      const bool takes_strips = role.has(Trait::split) && writer.inlets.empty();
+      const bool takes_strips = role.has(Trait::split) && writer.in_rings.empty();
       // Only the host writes copies.
       const bool has_copies = (remote && !writer.on_gpu()) || takes_strips;
       spec.readers.push_back({role.lanes, role.teams(), remote, has_copies});
       if (role.has(Trait::sent_ranges)) spec.range_lanes = role.lanes;
     }
-    if (spec.is(EndKind::queue)) size_queue(plan, ring);
+    if (spec.mode.is_queue()) size_queue(plan, ring);
   }
 }
 

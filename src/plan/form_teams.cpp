@@ -27,20 +27,20 @@ struct Demand {
 
 Demand demand_of(const Plan& plan, const RolePlan& role) {
   Demand demand;
-  for (const auto* ends : {&role.inlets, &role.outlets}) {
+  for (const auto* ends : {&role.in_rings, &role.out_rings}) {
     for (const EndPlan& end : *ends) {
       const RingPlan& ring = plan.rings[end.ring];
-      if (ring.spec.is(EndKind::queue)) continue;
+      if (ring.spec.mode.is_queue()) continue;
       demand.head_words = std::max(demand.head_words, ring.spec.head_words());
       demand.bulk |= !ring.spec.is_small();
-      demand.in_parts |= ends == &role.inlets && ring.spec.is(EndKind::parts);
+      demand.in_parts |= ends == &role.in_rings && ring.spec.mode.in_parts();
       demand.depth = std::min(demand.depth, ring.spec.depth);
       // Where the count varies, it is mostly far below its bound.
       if (!ring.format.varies) demand.longest = std::max(demand.longest, ring.spec.size);
     }
   }
   if (!role.ranged) return demand;
-  const NetworkNode& node = plan.network.nodes[*role.ranged];
+  const CheckedNode& node = plan.checked.nodes[*role.ranged];
   if (node.ranges_from) {
     demand.ranges = node.range_limits.count;
     demand.longest = node.range_limits.length;
@@ -57,21 +57,21 @@ Demand demand_of(const Plan& plan, const RolePlan& role) {
 }
 
 void check_wish(const Plan& plan, const RolePlan& role, const Demand& demand) {
-  const Placement& wish = role.wish;
+  const Placement& requested = role.requested;
   const auto asks = [&](u32 node) {
-    const Placement& own = plan.network.nodes[node].stage.placement;
+    const Placement& own = plan.checked.nodes[node].stage.placement;
     return own.lanes > 1 || own.replicas > 1;
   };
   const auto asker = std::ranges::find_if(role.nodes, asks);
   if (asker == role.nodes.end()) return;
-  const std::string& name = plan.network.nodes[*asker].name;
-  if (must_be_serial(plan.network, role)) {
+  const std::string& name = plan.checked.nodes[*asker].name;
+  if (must_be_serial(plan.checked, role)) {
     refuse(name,
            "keeps state, joins unlike streams or follows a `delay` or `latest`, so it has one "
            "team; leave out `lanes` and `replicas`");
   }
-  if (wish.replicas > demand.depth) {
-    refuse(name, number_text(wish.replicas) +
+  if (requested.replicas > demand.depth) {
+    refuse(name, number_text(requested.replicas) +
                      " `replicas` need as many slots in each ring; raise its `depth` from " +
                      number_text(demand.depth));
   }
@@ -82,17 +82,17 @@ u32 choose(u32 wished, u64 wanted, u64 most) {
 }
 
 void deal(const Plan& plan, RolePlan& role, u32 lanes) {
-  role.shares = Division(plan.network, role.nodes).deal(role.cuts, lanes);
+  role.shares = LaneSplit(plan.checked, role.nodes).deal(role.cuts, lanes);
   role.lanes = u32(role.shares.size() / role.nodes.size());
 }
 
 // 1 if no number up to `most` will do, or if the role has no matrix.
 u32 lanes_to_fit(const Plan& plan, RolePlan& role, const Capacity& capacity, u32 most) {
   const auto has_matrix = [&](u32 node) {
-    const auto& arrays = plan.network.nodes[node].stage.values.arrays;
+    const auto& arrays = plan.checked.nodes[node].stage.values.arrays;
     return std::ranges::count(arrays, Along::items, &StageValues::ArrayMember::along) != 0;
   };
-  if (!role.on_gpu() || role.wish.lanes != 0 || std::ranges::none_of(role.nodes, has_matrix))
+  if (!role.on_gpu() || role.requested.lanes != 0 || std::ranges::none_of(role.nodes, has_matrix))
     return 1;
   for (u32 lanes = 1; lanes <= std::min(most, role.wanted_lanes); ++lanes) {
     deal(plan, role, lanes);
@@ -104,11 +104,11 @@ u32 lanes_to_fit(const Plan& plan, RolePlan& role, const Capacity& capacity, u32
 // Lanes that fill the link leave replicas nothing to gain.
 void place_split(const Plan& plan, RolePlan& role, const Demand& demand, const Capacity& capacity,
                  u32 units) {
-  const u32 lanes =
-      choose(role.wish.lanes, role.wanted_lanes, units / std::max(1U, role.wish.replicas));
+  const u32 lanes = choose(role.requested.lanes, role.wanted_lanes,
+                           units / std::max(1U, role.requested.replicas));
   deal(plan, role, std::min(std::max(lanes, demand.least_lanes), role.wanted_lanes));
   role.replicas =
-      choose(role.wish.replicas, std::min(capacity.replica_units / role.lanes, max_replicas),
+      choose(role.requested.replicas, std::min(capacity.replica_units / role.lanes, max_replicas),
              std::min(units / role.lanes, demand.depth));
 }
 
@@ -118,8 +118,8 @@ void place_offloaded(const Plan& plan, RolePlan& role, const Demand& demand,
   constexpr u64 samples_per_feeder = 4096;
   const u64 samples = role.ranged ? demand.samples : demand.longest;
   const u32 most = std::min({capacity.feeders, units, demand.depth});
-  role.replicas = choose(role.wish.replicas, divide_up(samples, samples_per_feeder),
-                         must_be_serial(plan.network, role) ? 1 : most);
+  role.replicas = choose(role.requested.replicas, divide_up(samples, samples_per_feeder),
+                         must_be_serial(plan.checked, role) ? 1 : most);
 }
 
 // Spends up to `units` on spreading a long range first, then on the ranges of one record, then on
@@ -128,16 +128,16 @@ void place(const Plan& plan, RolePlan& role, const Demand& demand, const Capacit
            u32 units) {
   if (role.has(Trait::split)) return place_split(plan, role, demand, capacity, units);
   if (role.offloaded) return place_offloaded(plan, role, demand, capacity, units);
-  const Placement& wish = role.wish;
-  const u32 wished_lanes = role.ranged ? wish.lanes : 1;
-  const u32 wished_replicas = wish.replicas;
+  const Placement& requested = role.requested;
+  const u32 wished_lanes = role.ranged ? requested.lanes : 1;
+  const u32 wished_replicas = requested.replicas;
 
   const u32 width = divide_up(demand.longest, capacity.samples_per_unit);
-  role.units = choose(wish.team_size, wish.team != TeamKind::warp ? width : 1,
+  role.units = choose(requested.team_size, requested.team != TeamKind::warp ? width : 1,
                       units / std::max(1U, wished_lanes) / std::max(1U, wished_replicas));
-  role.wide_from = wish.team_size != 0 ? 0 : capacity.samples_per_unit + 1;
+  role.multi_block_from = requested.team_size != 0 ? 0 : capacity.samples_per_unit + 1;
 
-  const u64 teams = must_be_serial(plan.network, role)
+  const u64 teams = must_be_serial(plan.checked, role)
                         ? 1
                         : std::min<u64>(units / role.units, scratch_allowance / role.scratch_bytes);
   const u64 lanes = std::min<u64>(demand.ranges, demand.samples / capacity.samples_per_lane);
@@ -197,13 +197,14 @@ void share_out(Plan& plan, u32 grid, const Capacity& capacity) {
   for (u32 i = 0; i < roles.size(); ++i) {
     RolePlan& role = *roles[i];
     const auto is_light = [&](u32 index) {
-      return plan.network.nodes[index].stage.facts.is_map || plan.network.nodes[index].is_raw();
+      return plan.checked.nodes[index].stage.facts.is_map ||
+             plan.checked.nodes[index].is_connection_stage();
     };
     // A warp has no barriers to pay for, which wins while one load of it covers the record.
     const bool tiny = !demands[i].bulk && demands[i].head_words <= 32 && role.units == 1 &&
                       std::ranges::all_of(role.nodes, is_light);
-    role.warp = grid != 0 && (role.wish.team == TeamKind::warp ||
-                              (role.wish.team == TeamKind::automatic && tiny));
+    role.warp = grid != 0 && (role.requested.team == TeamKind::warp ||
+                              (role.requested.team == TeamKind::automatic && tiny));
   }
 }
 
@@ -213,7 +214,7 @@ void form_teams(Plan& plan, const Machine& machine) {
   for (u32 grid = 0; grid <= plan.grids(); ++grid) share_out(plan, grid, machine.capacity(grid));
   for (RolePlan& role : plan.roles) {
     if (!plan.is_staged(role)) continue;
-    if (role.units > 1) role.traits |= Trait::wide;
+    if (role.units > 1) role.traits |= Trait::multi_block;
     settle_room(plan, role, machine.capacity(role.grid));
   }
 }

@@ -27,32 +27,32 @@ std::vector<Range> pack(const std::vector<u32>& cuts, u32 most) {
 
 }  // namespace
 
-bool Division::is_possible(const Network& network, const std::vector<u32>& nodes) {
-  const NetworkNode& first = network.nodes[nodes[0]];
-  if (first.kind != NetworkNode::Kind::stage || first.inputs.size() > 1) return false;
-  if (first.origin == nodes[0] || network.format_of(first.inputs[0]).varies) return false;
+bool LaneSplit::is_possible(const CheckedGraph& checked, const std::vector<u32>& nodes) {
+  const CheckedNode& first = checked.nodes[nodes[0]];
+  if (first.kind != CheckedNode::Kind::stage || first.inputs.size() > 1) return false;
+  if (first.origin == nodes[0] || checked.format_of(first.inputs[0]).varies) return false;
   return std::ranges::all_of(nodes, [&](u32 index) {
-    const BoundStage& stage = network.nodes[index].stage;
+    const BoundStage& stage = checked.nodes[index].stage;
     if (stage.has_ranges || stage.outputs.empty()) return false;
     if (stage.placement.team == TeamKind::warp || stage.placement.team_size > 1) return false;
     // The next stage would take the planes' stretches for one.
-    if (index != nodes.back() && network.nodes[index].needs.planes[0] > 1) return false;
+    if (index != nodes.back() && checked.nodes[index].requirements.planes[0] > 1) return false;
     return stage.facts.is_map || stage.facts.is_divisible;
   });
 }
 
-Division::Division(const Network& network, const std::vector<u32>& nodes) {
+LaneSplit::LaneSplit(const CheckedGraph& checked, const std::vector<u32>& nodes) {
   for (const u32 index : nodes) {
-    const NetworkNode& node = network.nodes[index];
-    const Shape shape = network.shape_into(node);
-    const u32 items = node.needs.items;
+    const CheckedNode& node = checked.nodes[index];
+    const Shape shape = checked.shape_into(node);
+    const u32 items = node.requirements.items;
     if (node.stage.facts.is_divisible) pivot_ = u32(links_.size());
-    links_.push_back({&node, shape, items, node.needs.capacities[0] / items});
+    links_.push_back({&node, shape, items, node.requirements.capacities[0] / items});
   }
 }
 
-u64 Division::work() const {
-  const std::vector<Share> whole = trace({0, items() - 1});
+u64 LaneSplit::work() const {
+  const std::vector<LaneShare> whole = trace({0, items() - 1});
   u64 work = 0;
   for (u32 i = 0; i < links_.size(); ++i) {
     work =
@@ -65,11 +65,11 @@ u64 Division::work() const {
   return work;
 }
 
-u32 Division::unread() const {
+u32 LaneSplit::unread() const {
   return links_[0].shape.size() - trace({0, items() - 1})[0].reads.size();
 }
 
-std::vector<u32> Division::cuts(bool clean) const {
+std::vector<u32> LaneSplit::cuts(bool clean) const {
   const bool only_maps = links_[pivot_].node->stage.facts.is_map;
   const u32 grain = round_up(divide_up(items(), max_cuts), only_maps ? map_grain : 1);
   const u32 grains = divide_up(items(), grain);
@@ -91,7 +91,7 @@ std::vector<u32> Division::cuts(bool clean) const {
   return cuts;
 }
 
-std::vector<Share> Division::deal(const std::vector<u32>& cuts, u32 lanes) const {
+std::vector<LaneShare> LaneSplit::deal(const std::vector<u32>& cuts, u32 lanes) const {
   u32 least = divide_up(items(), lanes);
   for (u32 enough = items(); least < enough;) {
     const u32 middle = least + (enough - least) / 2;
@@ -103,14 +103,14 @@ std::vector<Share> Division::deal(const std::vector<u32>& cuts, u32 lanes) const
   }
   std::vector<Range> parts = pack(cuts, least);
   std::ranges::reverse(parts);
-  std::vector<Share> shares;
+  std::vector<LaneShare> shares;
   for (const Range part : parts) std::ranges::copy(trace(part), std::back_inserter(shares));
   return shares;
 }
 
 // Goes back to find what each stage needs of the one before. A map then takes all that it is given.
-std::vector<Share> Division::trace(Range items) const {
-  std::vector<Share> shares(links_.size());
+std::vector<LaneShare> LaneSplit::trace(Range items) const {
+  std::vector<LaneShare> shares(links_.size());
   for (u32 i = pivot_ + 1; i-- > 0;) {
     const BoundStage& stage = links_[i].node->stage;
     const Range reads = stage.code->reads(stage.values.object.data(), {links_[i].shape, items});

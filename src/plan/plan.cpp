@@ -9,19 +9,19 @@ namespace headrace::detail {
 namespace {
 
 // For an end that reads or writes the heads of this many lanes.
-u32 end_kind(const Plan& plan, const RolePlan& role, const RingSpec& spec, u32 lanes) {
-  if (!role.on_gpu()) return spec.kind;
-  const bool narrow =
-      !spec.is(EndKind::queue) && message_words(spec.kind, spec.head_words(), lanes) <=
-                                      (role.warp ? 32 : plan.block_threads(role.grid));
-  return spec.kind | (spec.grid == role.grid ? 0 : EndKind::remote) |
-         (narrow ? EndKind::narrow : 0);
+RingMode mode_at(const Plan& plan, const RolePlan& role, const RingSpec& spec, u32 lanes) {
+  RingMode mode = spec.mode;
+  if (!role.on_gpu()) return mode;
+  mode.is_remote = spec.grid != role.grid;
+  mode.is_narrow = !mode.is_queue() && message_words(mode, spec.head_words(), lanes) <=
+                                           (role.warp ? 32 : plan.block_threads(role.grid));
+  return mode;
 }
 
 // Whether the grid's blocks leave less free than CUDA lets a user's stage declare.
 bool may_overflow(const Plan& plan, u32 grid, u32 block_bytes) {
-  const auto is_users = [&](u32 node) { return plan.network.nodes[node].stage.source.is_users(); };
-  return plan.near_bytes(grid) + max_static_shared_bytes > block_bytes &&
+  const auto is_users = [&](u32 node) { return plan.checked.nodes[node].stage.source.is_users(); };
+  return plan.shared_bytes(grid) + max_static_shared_bytes > block_bytes &&
          std::ranges::any_of(plan.roles, [&](const RolePlan& role) {
            return role.grid == grid && std::ranges::any_of(role.nodes, is_users);
          });
@@ -31,12 +31,12 @@ bool may_overflow(const Plan& plan, u32 grid, u32 block_bytes) {
 
 bool Plan::has_users_stage(const RolePlan& role) const {
   return std::ranges::any_of(role.nodes,
-                             [&](u32 node) { return network.nodes[node].stage.source.is_users(); });
+                             [&](u32 node) { return checked.nodes[node].stage.source.is_users(); });
 }
 
 std::string Plan::name_of(const RolePlan& role) const {
   std::vector<std::string> names;
-  for (const u32 node : role.nodes) names.push_back(network.nodes[node].name);
+  for (const u32 node : role.nodes) names.push_back(checked.nodes[node].name);
   return joined(names, " + ");
 }
 
@@ -48,15 +48,20 @@ u32 Plan::units_on(u32 grid) const {
   return units;
 }
 
-u32 Plan::inlet_kind(const RolePlan& role, u32 inlet) const {
-  const RingPlan& ring = rings[role.inlets[inlet].ring];
-  return (end_kind(*this, role, ring.spec, roles[ring.writer].lanes) & ~EndKind::drop) |
-         (first_node(role).inputs[inlet].options.delay ? EndKind::delayed : 0);
+RingMode Plan::in_mode(const RolePlan& role, u32 in_ring) const {
+  const RingPlan& ring = rings[role.in_rings[in_ring].ring];
+  RingMode mode = mode_at(*this, role, ring.spec, roles[ring.writer].lanes);
+  // Dropping is the writer's work.
+  if (mode.drops()) mode.when_full = WhenFull::wait;
+  mode.is_delayed = first_node(role).inputs[in_ring].options.delay;
+  return mode;
 }
 
-u32 Plan::outlet_kind(const RolePlan& role, u32 outlet) const {
-  const EndPlan& end = role.outlets[outlet];
-  return end_kind(*this, role, rings[end.ring].spec, 1) | end.number << EndKind::port_shift;
+RingMode Plan::out_mode(const RolePlan& role, u32 out_ring) const {
+  const EndPlan& end = role.out_rings[out_ring];
+  RingMode mode = mode_at(*this, role, rings[end.ring].spec, 1);
+  mode.port = u8(end.number);
+  return mode;
 }
 
 // A small block passes its barriers sooner, and a large one moves more.
@@ -66,31 +71,31 @@ u32 Plan::block_threads(u32 grid) const {
     if (role.grid != grid || role.warp) continue;
     const auto is_small = [&](const EndPlan& end) {
       const RingSpec& spec = rings[end.ring].spec;
-      return spec.is(EndKind::queue) || spec.is_small();
+      return spec.mode.is_queue() || spec.is_small();
     };
-    const bool small =
-        std::ranges::all_of(role.inlets, is_small) && std::ranges::all_of(role.outlets, is_small);
+    const bool small = std::ranges::all_of(role.in_rings, is_small) &&
+                       std::ranges::all_of(role.out_rings, is_small);
     threads = std::max(threads, small ? 128U : 256U);
   }
   return threads;
 }
 
-u32 Plan::near_bytes(u32 grid) const {
+u32 Plan::shared_bytes(u32 grid) const {
   u32 bytes = 0;
   for (const RolePlan& role : roles)
-    bytes = std::max(bytes, role.grid == grid ? role.near_bytes : 0);
+    bytes = std::max(bytes, role.grid == grid ? role.shared_bytes : 0);
   return bytes;
 }
 
-u32 link_bytes(const BoundStage& stage) {
-  return sizeof(Seat) + round_up<u32>(stage.facts.bytes, sizeof(Seat));
+u32 stage_bytes(const BoundStage& stage) {
+  return sizeof(StageHeader) + round_up<u32>(stage.facts.bytes, sizeof(StageHeader));
 }
 
-Plan make_plan(Network network, const Machine& machine, bool fuse) {
+Plan make_plan(CheckedGraph checked, const Machine& machine, bool fuse) {
   Plan plan;
-  plan.network = std::move(network);
+  plan.checked = std::move(checked);
   // Positions follow the sequence numbers, so that a run can be tried where they would wrap.
-  plan.start = plan.network.nodes[0].first_sequence % (u64{1} << 48);
+  plan.start = plan.checked.nodes[0].first_sequence % (u64{1} << 48);
   for (const Machine::Gpu& gpu : machine.gpus) plan.devices.push_back(gpu.device);
   form_roles(plan, machine, fuse);
   form_rings(plan, machine);
@@ -100,18 +105,18 @@ Plan make_plan(Network network, const Machine& machine, bool fuse) {
 }
 
 // Another plan has another kernel, which may declare more. Each turn lowers a capacity, though.
-Plan make_fitting_plan(const Network& network, Machine machine, bool fuse,
+Plan make_fitting_plan(const CheckedGraph& checked, Machine machine, bool fuse,
                        const std::function<u32(const Plan&, u32 grid)>& static_shared_bytes) {
   const Machine whole = machine;
   for (;;) {
-    Plan plan = make_plan(network, machine, fuse);
+    Plan plan = make_plan(checked, machine, fuse);
     bool fits = true;
     for (u32 grid = 1; grid <= plan.grids(); ++grid) {
-      const u32 block_bytes = whole.capacity(grid).near_bytes + engine_shared_bytes;
+      const u32 block_bytes = whole.capacity(grid).shared_bytes + engine_shared_bytes;
       if (!may_overflow(plan, grid, block_bytes)) continue;
       const u32 left = block_bytes - round_up<u32>(static_shared_bytes(plan, grid), line_bytes);
-      if (plan.near_bytes(grid) <= left) continue;
-      machine.gpus[grid - 1].capacity.near_bytes = left;
+      if (plan.shared_bytes(grid) <= left) continue;
+      machine.gpus[grid - 1].capacity.shared_bytes = left;
       fits = false;
     }
     if (fits) return plan;

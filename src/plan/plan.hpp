@@ -24,7 +24,7 @@ struct Capacity {
   u32 replica_units = 1;      // replicas are added until a role has about this many units
   u32 samples_per_share = 1;  // a split role has a lane for each this many
   u32 spare_units = 0;        // that may be spent to keep a matrix on chip
-  u32 near_bytes = 0;         // of a unit's own fast memory
+  u32 shared_bytes = 0;       // of a unit's own fast memory
   u32 feeders = 0;  // if not 0, a device runs stages' OpenCL bodies, fed by this many threads each
 };
 
@@ -51,26 +51,26 @@ struct EndPlan {
 // A chain of stages that one kind of team runs, or a source or sink on the host.
 struct RolePlan {
   std::vector<u32> nodes;
-  std::vector<EndPlan> inlets;  // by port
-  std::vector<EndPlan> outlets;
+  std::vector<EndPlan> in_rings;  // by port
+  std::vector<EndPlan> out_rings;
   u32 grid = 0;
   bool offloaded = false;     // it has one stage, and each replica's thread feeds a device
   std::optional<u32> ranged;  // the node that has ranges
-  Placement wish;
-  std::vector<u32> cuts;  // if it is split: see `Division`
+  Placement requested;
+  std::vector<u32> cuts;  // if it is split: see `LaneSplit`
   u32 wanted_lanes = 1;   // likewise
 
   bool warp = false;  // a GPU unit is one warp, not a block
   u32 units = 1;      // in a team
   u32 lanes = 1;
   u32 replicas = 1;
-  u32 wide_from = 0;
+  u32 multi_block_from = 0;
   u32 traits = 0;
   u32 snapshot_bytes = 0;
   u64 scratch_bytes = 0;  // for each team
-  u32 near_bytes = 0;     // these two as in `Wiring`
-  u32 hold_bytes = 0;
-  std::vector<Share> shares;  // by lane, then by link
+  u32 shared_bytes = 0;   // these two as in `RoleLayout`
+  u32 array_cache_bytes = 0;
+  std::vector<LaneShare> shares;  // by lane, then by link
 
   bool on_gpu() const { return grid != 0; }
   u32 teams() const { return lanes * replicas; }
@@ -81,7 +81,7 @@ struct RolePlan {
 struct RingPlan {
   struct Reader {
     u32 role;
-    u32 inlet;
+    u32 in_ring;
   };
 
   u32 writer = 0;
@@ -89,20 +89,20 @@ struct RingPlan {
   Format format;
   RingSpec spec;
 
-  bool is_lossy() const { return spec.is(EndKind::drop | EndKind::latest); }
+  bool is_lossy() const { return spec.mode.when_full != WhenFull::wait; }
 };
 
 // Each role comes after those that feed it, except through a delay.
 struct Plan {
-  Network network;
+  CheckedGraph checked;
   std::vector<RolePlan> roles;
   std::vector<RingPlan> rings;
   std::vector<u32> devices;  // of each grid, from the first
   u64 start = 0;             // the first position in every ring
 
-  const NetworkNode& first_node(const RolePlan& role) const { return network.nodes[role.nodes[0]]; }
-  const Feed& feed_of(RingPlan::Reader reader) const {
-    return first_node(roles[reader.role]).inputs[reader.inlet];
+  const CheckedNode& first_node(const RolePlan& role) const { return checked.nodes[role.nodes[0]]; }
+  const NodeInput& feed_of(RingPlan::Reader reader) const {
+    return first_node(roles[reader.role]).inputs[reader.in_ring];
   }
   // Whether teams run the role, as they do all but sources and sinks.
   bool is_staged(const RolePlan& role) const { return first_node(role).has_stage(); }
@@ -112,29 +112,29 @@ struct Plan {
   std::string name_of(const RolePlan& role) const;
   u32 grids() const { return u32(devices.size()); }
   u32 units_on(u32 grid) const;
-  u32 inlet_kind(const RolePlan& role, u32 inlet) const;
-  u32 outlet_kind(const RolePlan& role, u32 outlet) const;
+  RingMode in_mode(const RolePlan& role, u32 in_ring) const;
+  RingMode out_mode(const RolePlan& role, u32 out_ring) const;
   // The threads in each block of a grid.
   u32 block_threads(u32 grid) const;
   // The shared memory of each, besides what the kernel declares.
-  u32 near_bytes(u32 grid) const;
+  u32 shared_bytes(u32 grid) const;
 };
 
 // The room that a stage and its seat take in a snapshot.
-u32 link_bytes(const BoundStage& stage);
+u32 stage_bytes(const BoundStage& stage);
 
 // Whether a record of this size travels stamped.
 inline bool rides_in_head(u64 bytes) { return words_for(sizeof(Head) + bytes) <= max_head_words; }
 
 // Whether a role must see every record, and so has one team.
-bool must_be_serial(const Network& network, const RolePlan& role);
+bool must_be_serial(const CheckedGraph& checked, const RolePlan& role);
 
 // Throws `InputError`. `fuse` is for the connections that do not say.
-Plan make_plan(Network network, const Machine& machine, bool fuse);
+Plan make_plan(CheckedGraph checked, const Machine& machine, bool fuse);
 
 // The same, with room in each block for the `__shared__` variables of users' stages. The function
 // compiles a grid's kernel, and tells how much that declares.
-Plan make_fitting_plan(const Network& network, Machine machine, bool fuse,
+Plan make_fitting_plan(const CheckedGraph& checked, Machine machine, bool fuse,
                        const std::function<u32(const Plan&, u32 grid)>& static_shared_bytes);
 
 // The steps of `make_plan`, in order.

@@ -14,28 +14,28 @@ constexpr u32 usual_near_bytes = 44 * 1024;
 // Stands in for the heads while other roles' lanes are not known.
 constexpr u32 head_allowance = 2048;
 
-const Share* shares_of(const RolePlan& role, u32 lane) {
+const LaneShare* shares_of(const RolePlan& role, u32 lane) {
   return role.has(Trait::split) ? &role.shares[lane * role.nodes.size()] : nullptr;
 }
 
-u64 stage_scratch(const Plan& plan, const NetworkNode& node, const StageValues& values,
-                  const Share& share) {
+u64 stage_scratch(const Plan& plan, const CheckedNode& node, const StageValues& values,
+                  const LaneShare& share) {
   return node.stage.code->scratch_bytes(values.object.data(), share.reads.size(),
-                                        {plan.network.shape_into(node), share.items});
+                                        {plan.checked.shape_into(node), share.items});
 }
 
-u64 scratch_of_lane(const Plan& plan, const RolePlan& role, const Share* shares) {
-  const RingSpec& spec = plan.rings[role.inlets[0].ring].spec;
-  u64 bytes = Scratch::bytes<Share>(role.nodes.size());
-  if (spec.is(role.on_gpu() ? EndKind::bulk : EndKind::indirect)) {
+u64 scratch_of_lane(const Plan& plan, const RolePlan& role, const LaneShare* shares) {
+  const RingSpec& spec = plan.rings[role.in_rings[0].ring].spec;
+  u64 bytes = Scratch::bytes<LaneShare>(role.nodes.size());
+  if (role.on_gpu() ? spec.mode.has_body() : spec.mode.is_indirect()) {
     bytes += fetch_bytes(u64{shares->reads.size()} * spec.element_bytes, 0);
   }
   for (const u32 index : role.nodes) {
-    const NetworkNode& node = plan.network.nodes[index];
-    const Share& share = *shares++;
+    const CheckedNode& node = plan.checked.nodes[index];
+    const LaneShare& share = *shares++;
     bytes += stage_scratch(plan, node, node.stage.values, share);
     for (const Format& output : node.outputs) {
-      bytes += Produced::bytes(output.bytes() / node.needs.items * share.items.size());
+      bytes += OutputView::bytes(output.bytes() / node.requirements.items * share.items.size());
     }
   }
   return bytes;
@@ -43,15 +43,15 @@ u64 scratch_of_lane(const Plan& plan, const RolePlan& role, const Share* shares)
 
 u64 scratch_of_whole(const Plan& plan, const RolePlan& role) {
   const RangeLimits limits =
-      role.ranged ? plan.network.nodes[*role.ranged].range_limits : RangeLimits{};
+      role.ranged ? plan.checked.nodes[*role.ranged].range_limits : RangeLimits{};
   u64 bytes = 0;
-  for (u32 inlet = 0; inlet < role.inlets.size(); ++inlet) {
-    const RingSpec& spec = plan.rings[role.inlets[inlet].ring].spec;
+  for (u32 in_ring = 0; in_ring < role.in_rings.size(); ++in_ring) {
+    const RingSpec& spec = plan.rings[role.in_rings[in_ring].ring].spec;
     const u64 element = spec.element_bytes;
-    if (spec.is(EndKind::pieces)) {
+    if (spec.mode.in_pieces()) {
       bytes += gather_bytes(spec.pieces, spec.size * element);
-    } else if (spec.is(EndKind::bulk) &&
-               (plan.inlet_kind(role, inlet) & (EndKind::remote | EndKind::indirect)) != 0) {
+    } else if (spec.mode.has_body() &&
+               (plan.in_mode(role, in_ring).is_remote || spec.mode.is_indirect())) {
       bytes +=
           fetch_bytes((role.ranged ? limits.length : spec.size) * element, limits.lead * element);
     }
@@ -59,17 +59,18 @@ u64 scratch_of_whole(const Plan& plan, const RolePlan& role) {
   u64 piece = limits.length;
   u64 lead = limits.lead;
   for (const u32 index : role.nodes) {
-    const NetworkNode& node = plan.network.nodes[index];
-    bytes += node.needs.scratch_bytes;
+    const CheckedNode& node = plan.checked.nodes[index];
+    bytes += node.requirements.scratch_bytes;
     for (u32 port = 0; port < node.outputs.size(); ++port) {
       const u64 element = node.outputs[port].element.bytes;
       const bool maps_piece = role.ranged && node.stage.facts.is_map;
-      bytes += Produced::bytes(0) +
-               Produced::bytes((maps_piece ? piece : node.needs.capacities[port]) * element);
+      bytes +=
+          OutputView::bytes(0) +
+          OutputView::bytes((maps_piece ? piece : node.requirements.capacities[port]) * element);
       if (maps_piece) bytes += Scratch::bytes<u8>(lead * element);
     }
     if (node.stage.facts.is_map || node.outputs.empty()) continue;
-    piece = node.needs.capacities[0];
+    piece = node.requirements.capacities[0];
     lead = 0;
   }
   return bytes;
@@ -77,12 +78,12 @@ u64 scratch_of_whole(const Plan& plan, const RolePlan& role) {
 
 // Of the arrays as they start, the most that a lane can keep in `room`.
 u64 held_within(const Plan& plan, const RolePlan& role, u64 room) {
-  const std::vector<Holding> holdings = holdings_of(
-      plan, role, [&](u32 node) -> auto& { return plan.network.nodes[node].stage.values; });
+  const std::vector<CachedArray> cached_arrays = cached_arrays_of(
+      plan, role, [&](u32 node) -> auto& { return plan.checked.nodes[node].stage.values; });
   u64 most = 0;
   for (u32 lane = 0; lane < role.lanes; ++lane) {
     u64 used = 0;
-    for (const Holding& holding : holdings) {
+    for (const CachedArray& holding : cached_arrays) {
       const u64 bytes = holding.stretch(shares_of(role, lane)).bytes;
       if (used + bytes <= room) used += bytes;
     }
@@ -93,14 +94,14 @@ u64 held_within(const Plan& plan, const RolePlan& role, u64 room) {
 
 // Bounds the role's state, or is 0 if that must stay in the GPU's memory, as a delay's record does.
 u64 near_state_bytes(const Plan& plan, const RolePlan& role) {
-  const auto is_delayed = [](const Feed& feed) { return feed.options.delay; };
+  const auto is_delayed = [](const NodeInput& feed) { return feed.options.delay; };
   if (std::ranges::any_of(plan.first_node(role).inputs, is_delayed)) return 0;
   u64 bytes = 0;
   for (const u32 index : role.nodes) {
-    const NetworkNode& node = plan.network.nodes[index];
-    bytes +=
-        round_up<u64>(node.stage.facts.state_bytes, line_bytes) +
-        round_up<u64>(u64{node.needs.kept_size} * node.stage.facts.kept_element_bytes, line_bytes);
+    const CheckedNode& node = plan.checked.nodes[index];
+    bytes += round_up<u64>(node.stage.facts.state_bytes, line_bytes) +
+             round_up<u64>(u64{node.requirements.kept_size} * node.stage.facts.kept_element_bytes,
+                           line_bytes);
   }
   return bytes <= usual_near_bytes ? bytes : 0;
 }
@@ -112,79 +113,80 @@ u64 scratch_of(const Plan& plan, const RolePlan& role) {
   for (u32 lane = 0; role.has(Trait::split) && lane < role.lanes; ++lane) {
     bytes = std::max(bytes, scratch_of_lane(plan, role, shares_of(role, lane)));
   }
-  for (const EndPlan& end : role.inlets) {
+  for (const EndPlan& end : role.in_rings) {
     const RingSpec& spec = plan.rings[end.ring].spec;
-    if (!has_stamped_bodies(spec.kind)) continue;
+    if (!spec.mode.has_stamped_body()) continue;
     bytes += Scratch::bytes<u32>(body_words(spec.size * spec.element_bytes));
   }
-  return bytes + role.snapshot_bytes + Produced::bytes(0) + scratch_slack;
+  return bytes + role.snapshot_bytes + OutputView::bytes(0) + scratch_slack;
 }
 
-std::vector<Holding> holdings_of(const Plan& plan, const RolePlan& role,
-                                 const ValuesOf& values_of) {
-  std::vector<Holding> holdings;
+std::vector<CachedArray> cached_arrays_of(const Plan& plan, const RolePlan& role,
+                                          const ValuesOf& values_of) {
+  std::vector<CachedArray> cached_arrays;
   u32 at = sizeof(Snapshot);
-  for (u32 link = 0; link < role.nodes.size(); ++link) {
-    const NetworkNode& node = plan.network.nodes[role.nodes[link]];
-    const StageValues& values = values_of(role.nodes[link]);
+  for (u32 stage_index = 0; stage_index < role.nodes.size(); ++stage_index) {
+    const CheckedNode& node = plan.checked.nodes[role.nodes[stage_index]];
+    const StageValues& values = values_of(role.nodes[stage_index]);
     for (const StageValues::ArrayMember& array : values.arrays) {
       if (array.bytes->empty()) continue;
-      Holding& holding = holdings.emplace_back(
-          Holding{array.bytes->size(), at + u32{sizeof(Seat)} + array.offset, u16(link), {}});
+      CachedArray& holding = cached_arrays.emplace_back(CachedArray{
+          array.bytes->size(), at + u32{sizeof(StageHeader)} + array.offset, u16(stage_index), {}});
       if (!role.has(Trait::split) || array.along == Along::nothing) continue;
-      const u32 count =
-          array.along == Along::input ? plan.network.shape_into(node).size() : node.needs.items;
+      const u32 count = array.along == Along::input ? plan.checked.shape_into(node).size()
+                                                    : node.requirements.items;
       if (array.size % count != 0) continue;
       holding.bytes /= count;
       holding.along = array.along;
     }
-    at += link_bytes(node.stage);
+    at += stage_bytes(node.stage);
   }
-  std::ranges::stable_sort(holdings, {}, [&](const Holding& holding) {
+  std::ranges::stable_sort(cached_arrays, {}, [&](const CachedArray& holding) {
     return holding.stretch(shares_of(role, 0)).bytes;
   });
-  return holdings;
+  return cached_arrays;
 }
 
 bool fits_on_chip(const Plan& plan, const RolePlan& role, const Capacity& capacity) {
   return scratch_of(plan, role) + head_allowance + held_within(plan, role, never) <=
-         capacity.near_bytes;
+         capacity.shared_bytes;
 }
 
 void settle_room(const Plan& plan, RolePlan& role, const Capacity& capacity) {
   role.scratch_bytes = scratch_of(plan, role);
-  for (const EndPlan& end : role.inlets) {
+  for (const EndPlan& end : role.in_rings) {
     const RingPlan& ring = plan.rings[end.ring];
     const u32 words =
-        message_words(ring.spec.kind, ring.spec.head_words(), plan.roles[ring.writer].lanes);
+        message_words(ring.spec.mode, ring.spec.head_words(), plan.roles[ring.writer].lanes);
     role.scratch_bytes += Scratch::bytes<u64>(words);
   }
   role.scratch_bytes = round_up<u64>(role.scratch_bytes, line_bytes);
   if (!role.on_gpu()) return;
-  role.near_bytes = std::min(usual_near_bytes, capacity.near_bytes);
+  role.shared_bytes = std::min(usual_near_bytes, capacity.shared_bytes);
   if (role.units > 1) return;
-  if (role.scratch_bytes <= capacity.near_bytes) {
-    role.traits |= Trait::near_only;
-    role.near_bytes = u32(role.scratch_bytes);
+  if (role.scratch_bytes <= capacity.shared_bytes) {
+    role.traits |= Trait::all_shared;
+    role.shared_bytes = u32(role.scratch_bytes);
   }
   const u64 state = near_state_bytes(plan, role);
-  if (state != 0 && role.has(Trait::near_only) && role.near_bytes + state <= capacity.near_bytes) {
-    role.traits |= Trait::near_state;
-    role.near_bytes += u32(state);
+  if (state != 0 && role.has(Trait::all_shared) &&
+      role.shared_bytes + state <= capacity.shared_bytes) {
+    role.traits |= Trait::shared_state;
+    role.shared_bytes += u32(state);
   }
-  role.hold_bytes = u32(held_within(plan, role, capacity.near_bytes - role.near_bytes));
-  role.near_bytes += role.hold_bytes;
-  if (role.hold_bytes != 0) role.traits |= Trait::holds;
+  role.array_cache_bytes = u32(held_within(plan, role, capacity.shared_bytes - role.shared_bytes));
+  role.shared_bytes += role.array_cache_bytes;
+  if (role.array_cache_bytes != 0) role.traits |= Trait::caches_arrays;
 }
 
 void check_shares(const Plan& plan, const RolePlan& role, u32 node, const StageValues& values) {
   if (!role.has(Trait::split)) return;
-  const NetworkNode& changed = plan.network.nodes[node];
-  const auto link = std::ranges::find(role.nodes, node) - role.nodes.begin();
+  const CheckedNode& changed = plan.checked.nodes[node];
+  const auto stage_index = std::ranges::find(role.nodes, node) - role.nodes.begin();
   for (u32 lane = 0; lane < role.lanes; ++lane) {
-    const Share& share = shares_of(role, lane)[link];
+    const LaneShare& share = shares_of(role, lane)[stage_index];
     const Range reads = changed.stage.code->reads(values.object.data(),
-                                                  {plan.network.shape_into(changed), share.items});
+                                                  {plan.checked.shape_into(changed), share.items});
     if (reads.first >= share.reads.first && reads.last <= share.reads.last &&
         stage_scratch(plan, changed, values, share) <=
             stage_scratch(plan, changed, changed.stage.values, share)) {

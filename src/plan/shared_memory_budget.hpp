@@ -15,7 +15,8 @@ u64 scratch_of(const Plan& plan, const RolePlan& role);
 using ValuesOf = std::function<const StageValues&(u32 node)>;
 
 // The arrays of the role's stages, in the order in which they get room: the smallest first.
-std::vector<Holding> holdings_of(const Plan& plan, const RolePlan& role, const ValuesOf& values_of);
+std::vector<CachedArray> cached_arrays_of(const Plan& plan, const RolePlan& role,
+                                          const ValuesOf& values_of);
 
 // Whether a block has room for the role's scratch and all its arrays.
 bool fits_on_chip(const Plan& plan, const RolePlan& role, const Capacity& capacity);

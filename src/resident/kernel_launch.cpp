@@ -11,19 +11,19 @@ namespace {
 
 constexpr u64 max_blocks = 1 << 16;
 
-u64 value_of(const LoneWord& word) { return load_acquire<Scope::system>(&word.value); }
+u64 value_of(const PaddedWord& word) { return load_acquire<Scope::system>(&word.value); }
 
-Charter lay_out(const Program& program, Carver& carver, Report* report) {
+LaunchState lay_out(const Program& program, BumpAllocator& allocator, HostReport* report) {
   const auto blocks = u32(program.blocks.count());
-  auto* muster = carver.take<Muster>(1);
-  // `Control` and `Orders` come first in theirs.
-  return {{reinterpret_cast<Control*>(muster), 0, 0, false},
-          reinterpret_cast<Orders*>(report),
+  auto* grid_state = allocator.take<GridState>(1);
+  // `GridSignals` and `HostCommands` come first in theirs.
+  return {{reinterpret_cast<GridSignals*>(grid_state), 0, 0, false},
+          reinterpret_cast<HostCommands*>(report),
           report,
-          muster,
-          carver.take<Berth>(blocks),
-          carver.take(Board::bytes(blocks)),
-          carver.take(blocks * program.own_bytes),
+          grid_state,
+          allocator.take<BlockState>(blocks),
+          allocator.take(ExchangeBuffer::bytes(blocks)),
+          allocator.take(blocks * program.own_bytes),
           blocks,
           0};
 }
@@ -49,70 +49,74 @@ std::string text_of(Fault fault, const std::string& number) {
 
 // `condition` may hold already, or come to hold at the end.
 template <class Condition>
-bool await(const Shift& shift, Patience& patience, Condition condition) {
+bool await(const KernelLaunch& launch, DeadlineWait& patience, Condition condition) {
   while (!condition()) {
-    if (shift.standing() != Status::ok || !patience.pause()) return condition();
+    if (launch.standing() != Status::ok || !patience.pause()) return condition();
   }
   return true;
 }
 
 }  // namespace
 
-Shift::Shift(const Executor& executor, const Space& space, Program program, Quarters& quarters,
-             std::shared_ptr<void> kept) {
+KernelLaunch::KernelLaunch(const Executor& executor, const TeamMemory& space, Program program,
+                           LaunchMemory& launch_memory, std::shared_ptr<void> kept) {
   if (const u64 blocks = program.blocks.count(); blocks == 0 || blocks > max_blocks) {
     throw InputError(blocks == 0
                          ? "a kernel has no blocks; give it 1 or more"
                          : std::to_string(blocks) + " blocks are too many; give each more work");
   }
-  Carver measure;
+  BumpAllocator measure;
   lay_out(program, measure, nullptr);
-  const auto unused = std::ranges::find(quarters.reports, 1, &Memory::use_count);
-  report_ = unused != quarters.reports.end()
+  const auto unused = std::ranges::find(launch_memory.reports, 1, &Memory::use_count);
+  report_ = unused != launch_memory.reports.end()
                 ? *unused
-                : quarters.reports.emplace_back(executor.allocate_shared(sizeof(Report)));
-  if (quarters.workspace.use_count() != 1 || quarters.workspace_bytes < measure.size()) {
-    quarters.workspace = space.allocate(measure.size());
-    quarters.workspace_bytes = measure.size();
+                : launch_memory.reports.emplace_back(executor.allocate_shared(sizeof(HostReport)));
+  if (launch_memory.workspace.use_count() != 1 || launch_memory.workspace_bytes < measure.size()) {
+    launch_memory.workspace = space.allocate(measure.size());
+    launch_memory.workspace_bytes = measure.size();
   }
   report() = {};
-  Carver carver(quarters.workspace);
-  Charter charter = lay_out(program, carver, &report());
-  charter.launch = ++quarters.launches;
-  const auto all = std::make_shared<std::pair<Memory, std::shared_ptr<void>>>(quarters.workspace,
-                                                                              std::move(kept));
+  BumpAllocator allocator(launch_memory.workspace);
+  LaunchState launch_state = lay_out(program, allocator, &report());
+  launch_state.launch = ++launch_memory.launches;
+  const auto all = std::make_shared<std::pair<Memory, std::shared_ptr<void>>>(
+      launch_memory.workspace, std::move(kept));
   execution_ = executor.launch(
-      {std::move(program), charter, report_, {quarters.workspace.get(), measure.size()}, all},
-      [fate = fate_](std::exception_ptr error) { fate->fail(std::move(error)); });
+      {std::move(program),
+       launch_state,
+       report_,
+       {launch_memory.workspace.get(), measure.size()},
+       all},
+      [run_state = run_state_](std::exception_ptr error) { run_state->fail(std::move(error)); });
 }
 
-Status Shift::standing() const {
+Status KernelLaunch::standing() const {
   // Acquires the fault, and all that the blocks have sent.
-  const bool finished = value_of(report().orders.finished) != 0;
-  if (fate_->failed || (finished && value_of(report().fault) != 0)) return Status::failed;
-  return finished || fate_->halted ? Status::ended : Status::ok;
+  const bool finished = value_of(report().commands.finished) != 0;
+  if (run_state_->failed || (finished && value_of(report().fault) != 0)) return Status::failed;
+  return finished || run_state_->halted ? Status::ended : Status::ok;
 }
 
-bool Shift::wait(Duration timeout) {
-  for (Patience patience(timeout, 1000); standing() == Status::ok;) {
+bool KernelLaunch::wait(Duration timeout) {
+  for (DeadlineWait patience(timeout, 1000); standing() == Status::ok;) {
     if (!patience.pause()) return false;
   }
   stop(stop_grace);
   return true;
 }
 
-bool Shift::halt(Duration timeout) {
+bool KernelLaunch::halt(Duration timeout) {
   const Clock::time_point due = deadline_after(timeout);
   std::unique_lock lock(halting_, std::defer_lock);
   for (Backoff backoff(0); !lock.try_lock(); backoff.pause()) {
     if (Clock::now() >= due) return false;
   }
   if (execution_ && execution_->halt(due - Clock::now())) execution_.reset();
-  fate_->halted = true;
+  run_state_->halted = true;
   return !execution_;
 }
 
-void Shift::stop(Duration timeout) {
+void KernelLaunch::stop(Duration timeout) {
   const bool has_left = halt(timeout);
   rethrow();
   if (has_left) return;
@@ -122,17 +126,17 @@ void Shift::stop(Duration timeout) {
       "one, or have its loop ask `stopped()`");
 }
 
-void Shift::rethrow() const {
-  fate_->rethrow();
+void KernelLaunch::rethrow() const {
+  run_state_->rethrow();
   const u64 fault = value_of(report().fault);
   if (fault != 0) throw Error(text_of(Fault(fault >> 32), std::to_string(u32(fault))));
 }
 
-u64 Shift::leases() const { return value_of(report().orders.begun); }
+u64 KernelLaunch::leases() const { return value_of(report().commands.begun); }
 
 // The values stay as they are until the leader has taken them.
-std::optional<u64> Shift::set(const void* values, u32 bytes, Duration timeout) {
-  Patience patience(timeout, 1000);
+std::optional<u64> KernelLaunch::set(const void* values, u32 bytes, Duration timeout) {
+  DeadlineWait patience(timeout, 1000);
   std::unique_lock lock(setting_, std::defer_lock);
   const auto is_taken = [&] { return value_of(report().taken) == version_; };
   if (!await(*this, patience, [&] { return lock.try_lock(); }) || !await(*this, patience, is_taken))
@@ -143,13 +147,13 @@ std::optional<u64> Shift::set(const void* values, u32 bytes, Duration timeout) {
   return value_of(report().taken_at);
 }
 
-u64 IterationBase::steps() const { return value_of(shift_->report().steps); }
-bool IterationBase::wait(Duration timeout) const { return shift_->wait(timeout); }
-bool IterationBase::has_converged() const { return value_of(shift_->report().converged) != 0; }
-void IterationBase::cancel() const { store_release(&shift_->report().cancel.value, 1); }
+u64 IterationBase::steps() const { return value_of(launch_->report().steps); }
+bool IterationBase::wait(Duration timeout) const { return launch_->wait(timeout); }
+bool IterationBase::has_converged() const { return value_of(launch_->report().converged) != 0; }
+void IterationBase::cancel() const { store_release(&launch_->report().cancel.value, 1); }
 
 std::optional<u64> IterationBase::set_bytes(const void* values, u32 bytes, Duration timeout) const {
-  return shift_->set(values, bytes, timeout);
+  return launch_->set(values, bytes, timeout);
 }
 
 }  // namespace headrace::detail

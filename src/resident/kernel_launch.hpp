@@ -10,7 +10,7 @@ namespace headrace::detail {
 
 // Each launch takes these over from the last, where nothing else still uses them. No report is
 // freed sooner, since that would wait for the running kernel.
-struct Quarters {
+struct LaunchMemory {
   u32 launches = 0;
   std::vector<Memory> reports;
   Memory workspace;
@@ -18,11 +18,11 @@ struct Quarters {
 };
 
 // Any thread may call these.
-class Shift {
+class KernelLaunch {
  public:
   // Keeps `kept` until the last block has left.
-  Shift(const Executor& executor, const Space& space, Program program, Quarters& quarters,
-        std::shared_ptr<void> kept);
+  KernelLaunch(const Executor& executor, const TeamMemory& space, Program program,
+               LaunchMemory& launch_memory, std::shared_ptr<void> kept);
 
   // `Status::ok` while the blocks work.
   Status standing() const;
@@ -33,14 +33,14 @@ class Shift {
   u64 leases() const;
 
   // For a loop.
-  Report& report() const { return *reinterpret_cast<Report*>(report_.get()); }
+  HostReport& report() const { return *reinterpret_cast<HostReport*>(report_.get()); }
   std::optional<u64> set(const void* values, u32 bytes, Duration timeout);
 
  private:
   void rethrow() const;
 
   Memory report_;
-  std::shared_ptr<Fate> fate_ = std::make_shared<Fate>();
+  std::shared_ptr<RunState> run_state_ = std::make_shared<RunState>();
   std::mutex halting_;  // for the next
   std::unique_ptr<Execution> execution_;
   std::mutex setting_;  // for the next

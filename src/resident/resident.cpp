@@ -13,7 +13,7 @@ namespace detail {
 class HostEnd {
  public:
   std::optional<RecordWriter> writer;
-  InletPlace place{};
+  ReaderState place{};
 };
 
 }  // namespace detail
@@ -26,14 +26,14 @@ struct Resident::Core {
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
   ~Core() {
-    if (shift) shift->halt(stop_grace);
+    if (launch) launch->halt(stop_grace);
   }
 
   // `Status::ok` once `ready()` holds, even if the kernel has ended by then.
   template <class Ready>
   Status await(Duration timeout, Status late, Ready ready) const {
     u32 looks = 0;
-    for (Patience patience(timeout, spins); !ready();) {
+    for (DeadlineWait patience(timeout, spins); !ready();) {
       const bool has_time = patience.pause();
       if (has_time && ++looks % 64 != 0) continue;
       const Status status = standing();
@@ -46,43 +46,43 @@ struct Resident::Core {
   // Before a launch, and during one, values wait for it.
   Status standing() const {
     const std::scoped_lock lock(mutex);
-    if (shift) return shift->standing();
+    if (launch) return launch->standing();
     return was_refused ? Status::failed : Status::ok;
   }
 
-  std::shared_ptr<Shift> current() const {
+  std::shared_ptr<KernelLaunch> current() const {
     const std::scoped_lock lock(mutex);
-    return shift;
+    return launch;
   }
 
-  void set_current(std::shared_ptr<Shift> next, bool refused) {
+  void set_current(std::shared_ptr<KernelLaunch> next, bool refused) {
     const std::scoped_lock lock(mutex);
-    shift.swap(next);
+    launch.swap(next);
     was_refused = refused;
   }
 
   // After a stop, some blocks may have heard a ring and others not.
   void discard_rings() const {
-    for (const Conduit& bell : bells) {
+    for (const ChannelRing& bell : bells) {
       const u64 rung = bell.host->writer->position();
       if (bell.host->writer->released() == rung) continue;
       const Cursor at{rung, u32(rung % bell.ring.depth), u32(rung / bell.ring.depth)};
-      const std::vector<EndPlace> places(bell.ring.readers, {at, 0, 0});
+      const std::vector<ChannelEndState> places(bell.ring.readers, {at, 0, 0});
       space->write(bell.readers, places.data(), places.size() * sizeof places[0]);
       for (u32 i = 0; i < bell.ring.readers; ++i) store_release(&bell.ring.released[i].value, rung);
     }
   }
 
   Executors executors;
-  std::shared_ptr<const Space> space;
+  std::shared_ptr<const TeamMemory> space;
   // A kernel that is still at work keeps these.
   std::shared_ptr<std::vector<Memory>> memory = std::make_shared<std::vector<Memory>>();
   std::deque<HostEnd> ends;
-  std::vector<Conduit> bells;
-  Quarters quarters;
+  std::vector<ChannelRing> bells;
+  LaunchMemory launch_memory;
   std::atomic<u32> spins = 0;
   mutable std::mutex mutex;  // for the next two
-  std::shared_ptr<Shift> shift;
+  std::shared_ptr<KernelLaunch> launch;
   bool was_refused = false;  // the last launch
 };
 
@@ -110,7 +110,7 @@ void Resident::copy(void* to, const void* from, std::size_t bytes, bool to_grid)
   to_grid ? core_->space->write(to, from, bytes) : core_->space->read(to, from, bytes);
 }
 
-Conduit Resident::open(Direction direction, u32 bytes, u32 depth, u32 readers) {
+ChannelRing Resident::open(Direction direction, u32 bytes, u32 depth, u32 readers) {
   constexpr u64 max_slots = 1 << 22;
   if (depth == 0 || readers == 0 || u64{depth} * readers > max_slots) {
     throw InputError("a depth of " + std::to_string(depth) + " for " + std::to_string(readers) +
@@ -119,27 +119,28 @@ Conduit Resident::open(Direction direction, u32 bytes, u32 depth, u32 readers) {
   const bool on_gpu = backend() != Backend::cpu;
   const bool host_writes = direction == Direction::to_grid;
   const bool host_reads = direction == Direction::to_host;
-  const RingSpec spec{.kind = Conduit::kind,
+  const RingSpec spec{.mode = {RingKind::channel},
                       .depth = depth,
                       .size = 1,
                       .element_bytes = bytes,
                       .readers = {{readers, readers, on_gpu && host_writes, true}}};
-  Carver measure;
+  BumpAllocator measure;
   const u64 ring_bytes = RingLayout(spec, measure).bytes();
-  Carver carver(
+  BumpAllocator allocator(
       Memory(Memory(), static_cast<u8*>(allocate_bytes(ring_bytes, 1, host_writes || host_reads))));
-  Conduit conduit{RingLayout(spec, carver).reader(0), nullptr, nullptr, nullptr};
-  if (!host_reads) conduit.readers = allocate<EndPlace>(readers);
-  if (!host_writes) conduit.writer = allocate<EndPlace>(1);
-  if (host_reads) conduit.ring.kind |= EndKind::remote;
-  if (host_reads || host_writes) conduit.host = &core_->ends.emplace_back();
-  if (host_writes) conduit.host->writer.emplace(spec, conduit.ring, 0, std::vector<u64>(readers));
-  return conduit;
+  ChannelRing channel_ring{RingLayout(spec, allocator).reader(0), nullptr, nullptr, nullptr};
+  if (!host_reads) channel_ring.readers = allocate<ChannelEndState>(readers);
+  if (!host_writes) channel_ring.writer = allocate<ChannelEndState>(1);
+  channel_ring.ring.mode.is_remote = host_reads;
+  if (host_reads || host_writes) channel_ring.host = &core_->ends.emplace_back();
+  if (host_writes)
+    channel_ring.host->writer.emplace(spec, channel_ring.ring, 0, std::vector<u64>(readers));
+  return channel_ring;
 }
 
-std::shared_ptr<Shift> Resident::start(Program program) {
+std::shared_ptr<KernelLaunch> Resident::start(Program program) {
   Core& core = *core_;
-  if (const std::shared_ptr<Shift> last = core.current()) {
+  if (const std::shared_ptr<KernelLaunch> last = core.current()) {
     if (last->standing() == Status::ok || !last->halt(default_stop_timeout)) {
       throw InputError("the last kernel is still running; wait for it, or stop it");
     }
@@ -148,9 +149,10 @@ std::shared_ptr<Shift> Resident::start(Program program) {
   core.set_current(nullptr, false);
   core.spins = spins_among(backend() == Backend::cpu ? program.blocks.count() + 1 : 1);
   try {
-    core.set_current(std::make_shared<Shift>(core.executors.main(), *core.space, std::move(program),
-                                             core.quarters, core.memory),
-                     false);
+    core.set_current(
+        std::make_shared<KernelLaunch>(core.executors.main(), *core.space, std::move(program),
+                                       core.launch_memory, core.memory),
+        false);
   } catch (...) {
     core.set_current(nullptr, true);
     throw;
@@ -162,9 +164,10 @@ Doorbell Resident::doorbell(u32 blocks, u32 depth) {
   return {core_->bells.emplace_back(open(Direction::to_grid, sizeof(u64), depth, blocks))};
 }
 
-Status Resident::put(const Conduit& conduit, const void* value, Duration timeout) const noexcept {
-  if (conduit.host == nullptr || !conduit.host->writer) return Status::invalid;
-  RecordWriter& writer = *conduit.host->writer;
+Status Resident::put(const ChannelRing& channel_ring, const void* value,
+                     Duration timeout) const noexcept {
+  if (channel_ring.host == nullptr || !channel_ring.host->writer) return Status::invalid;
+  RecordWriter& writer = *channel_ring.host->writer;
   Status status = core_->standing();
   if (status == Status::ok)
     status = core_->await(timeout, Status::full, [&] { return writer.has_room(); });
@@ -173,38 +176,40 @@ Status Resident::put(const Conduit& conduit, const void* value, Duration timeout
 }
 
 Status Resident::wait_for_answers(const Doorbell& bell, Duration timeout, u32 unanswered) const {
-  if (bell.conduit.host == nullptr) return Status::invalid;
-  const RecordWriter& writer = *bell.conduit.host->writer;
+  if (bell.channel_ring.host == nullptr) return Status::invalid;
+  const RecordWriter& writer = *bell.channel_ring.host->writer;
   const Status status = core_->await(
       timeout, Status::empty, [&] { return writer.released() + unanswered >= writer.position(); });
   // The threads that outlive an abort still answer.
   return core_->standing() == Status::failed ? Status::failed : status;
 }
 
-Status Resident::take(const Conduit& conduit, void* value, Duration timeout) const noexcept {
-  if (conduit.host == nullptr || conduit.host->writer) return Status::invalid;
+Status Resident::take(const ChannelRing& channel_ring, void* value,
+                      Duration timeout) const noexcept {
+  if (channel_ring.host == nullptr || channel_ring.host->writer) return Status::invalid;
   alignas(u64) u8 message[max_value_bytes + message_slack];
-  const Inlet inlet(conduit.ring, Conduit::kind, conduit.host->place);
+  const RingReader ring_reader(channel_ring.ring, {detail::RingKind::channel},
+                               channel_ring.host->place);
   const Status status =
-      core_->await(timeout, Status::empty, [&] { return inlet.look(Solo{}, 0, message); });
+      core_->await(timeout, Status::empty, [&] { return ring_reader.look(Solo{}, 0, message); });
   if (status != Status::ok) return status;
-  std::memcpy(value, message, conduit.ring.element_bytes);
-  inlet.release(Solo{}, 0, 1);
+  std::memcpy(value, message, channel_ring.ring.element_bytes);
+  ring_reader.release(Solo{}, 0, 1);
   return status;
 }
 
 bool Resident::wait(Duration timeout) const {
-  const std::shared_ptr<Shift> shift = core_->current();
-  return !shift || shift->wait(timeout);
+  const std::shared_ptr<KernelLaunch> launch = core_->current();
+  return !launch || launch->wait(timeout);
 }
 
 void Resident::stop(Duration timeout) const {
-  if (const std::shared_ptr<Shift> shift = core_->current()) shift->stop(timeout);
+  if (const std::shared_ptr<KernelLaunch> launch = core_->current()) launch->stop(timeout);
 }
 
 u64 Resident::leases() const {
-  const std::shared_ptr<Shift> shift = core_->current();
-  return shift ? shift->leases() : 0;
+  const std::shared_ptr<KernelLaunch> launch = core_->current();
+  return launch ? launch->leases() : 0;
 }
 
 }  // namespace headrace

@@ -19,15 +19,16 @@ constexpr u32 prefetched_rows = 3;
 // Of a longer one, as many as a core can have on their way.
 constexpr u64 rows_ahead = 12;
 
-class QueueCollector final : public Collector {
+class QueueReader final : public RecordReader {
  public:
-  QueueCollector(const RingSpec& spec, const RingView& view, u64 start, u64 usual_bytes)
+  QueueReader(const RingSpec& spec, const RingView& view, u64 start, u64 usual_bytes)
       : view_(view), lanes_(spec.writer_lanes), read_(spec.writer_teams, first_word(start)) {
-    for (u32 team = 0; team < read_.size(); ++team) *Queue(view_, team).released() = read_[team];
+    for (u32 team = 0; team < read_.size(); ++team)
+      *ResultQueue(view_, team).released() = read_[team];
     reserve(std::clamp(usual_bytes, least_reserved_bytes, most_reserved_bytes));
   }
 
-  const Collected* poll() override {
+  const ReceivedRecord* poll() override {
     while ((in_message_ || begin_message()) && finish_message()) {
       if (++piece_ >= pieces_ || (result_.flags & Marker::end) != 0) {
         result_.values = {values_.get(), size_};
@@ -43,10 +44,10 @@ class QueueCollector final : public Collector {
 
   bool is_jammed() const override {
     for (u32 team = 0; team < read_.size(); ++team) {
-      const Queue queue(view_, team);
+      const ResultQueue queue(view_, team);
       // These only prompt a reader, which then looks for itself.
       const u64 last = load_relaxed<Scope::system>(queue.released()) + queue.capacity() - 1;
-      if (bears(load_relaxed<Scope::system>(queue.word(last)), queue.stamp(last))) return true;
+      if (has_stamp(load_relaxed<Scope::system>(queue.word(last)), queue.stamp(last))) return true;
     }
     return false;
   }
@@ -63,12 +64,12 @@ class QueueCollector final : public Collector {
   }
 
   void prefetch_row(u32 of_team, u64 row) const {
-    prefetch_to_read(Queue(view_, of_team).word(read_[of_team] + row * row_words));
+    prefetch_to_read(ResultQueue(view_, of_team).word(read_[of_team] + row * row_words));
   }
 
   bool read_row(u8* to) {
     u64& read = read_[team()];
-    const Queue queue(view_, team());
+    const ResultQueue queue(view_, team());
     if (!receive(Solo{}, queue.word(read), row_words, queue.stamp(read), to, false)) return false;
     read += row_words;
     return true;
@@ -86,14 +87,14 @@ class QueueCollector final : public Collector {
       size_ = 0;
       prefix = sizeof(Header);
     }
-    Frame frame{};
-    std::memcpy(&frame, row.data() + prefix, sizeof frame);
-    prefix += sizeof frame;
-    result_.flags |= frame.flags;
-    result_.omitted += frame.omitted;
-    pieces_ = frame.pieces;
+    Payload payload{};
+    std::memcpy(&payload, row.data() + prefix, sizeof payload);
+    prefix += sizeof payload;
+    result_.flags |= payload.flags;
+    result_.omitted += payload.omitted;
+    pieces_ = payload.pieces;
 
-    const u64 bytes = u64{frame.count} * view_.element_bytes;
+    const u64 bytes = u64{payload.count} * view_.element_bytes;
     if (size_ + bytes > capacity_) reserve(2 * (size_ + bytes));
     std::memcpy(values_.get() + size_, row.data() + prefix, row_payload - prefix);
     write_at_ = size_ + row_payload - prefix;
@@ -117,7 +118,7 @@ class QueueCollector final : public Collector {
   }
 
   // The team must not overwrite words before they have been read.
-  void give_back_words() { store_release(Queue(view_, team()).released(), read_[team()]); }
+  void give_back_words() { store_release(ResultQueue(view_, team()).released(), read_[team()]); }
 
   void reserve(u64 bytes) {
     const Memory larger = reserve_pages(bytes + message_slack);
@@ -132,7 +133,7 @@ class QueueCollector final : public Collector {
 
   Memory values_;
   u64 capacity_ = 0;
-  Collected result_{};
+  ReceivedRecord result_{};
   u64 size_ = 0;  // of the values in the messages begun so far
 
   u32 first_team_ = 0;  // of the replica whose turn it is
@@ -146,9 +147,9 @@ class QueueCollector final : public Collector {
 
 }  // namespace
 
-std::unique_ptr<Collector> collect_queues(const RingSpec& spec, const RingView& view, u64 start,
-                                          u64 usual_bytes) {
-  return std::make_unique<QueueCollector>(spec, view, start, usual_bytes);
+std::unique_ptr<RecordReader> make_queue_reader(const RingSpec& spec, const RingView& view,
+                                                u64 start, u64 usual_bytes) {
+  return std::make_unique<QueueReader>(spec, view, start, usual_bytes);
 }
 
 }  // namespace headrace::detail

@@ -9,7 +9,7 @@
 
 namespace headrace::detail {
 
-struct Collected {
+struct ReceivedRecord {
   Header header;
   u32 flags;  // markers come too
   u64 omitted;
@@ -17,14 +17,14 @@ struct Collected {
 };
 
 // For one thread at a time.
-class Collector {
+class RecordReader {
  public:
-  virtual ~Collector() = default;
+  virtual ~RecordReader() = default;
 
   // Reads what has arrived, and never waits. Returns the next record once it is whole; that stays
   // valid until the next call. None follows an end marker. Throws `Error` if a huge result finds no
   // memory.
-  virtual const Collected* poll() = 0;
+  virtual const ReceivedRecord* poll() = 0;
 
   // Asks that each record stay valid, in its slot, until it is given back. False if they lie in no
   // slots that can be kept.
@@ -39,10 +39,10 @@ class Collector {
   virtual u64 skipped() const { return 0; }
 };
 
-std::unique_ptr<Collector> collect_slots(const RingView& view, u64 start);
+std::unique_ptr<RecordReader> make_slot_reader(const RingView& view, u64 start);
 
 // A result of more than `usual_bytes` may make `poll` allocate.
-std::unique_ptr<Collector> collect_queues(const RingSpec& spec, const RingView& view, u64 start,
-                                          u64 usual_bytes);
+std::unique_ptr<RecordReader> make_queue_reader(const RingSpec& spec, const RingView& view,
+                                                u64 start, u64 usual_bytes);
 
 }  // namespace headrace::detail

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <headrace/detail/engine/role_layout.hpp>
+#include <headrace/detail/platform/host_intrinsics.hpp>
 
 namespace headrace::detail {
 namespace {
@@ -12,33 +13,25 @@ namespace {
 // memory. With this many heads to write, that is sooner.
 constexpr u32 least_streamed_copies = 8;
 
-// The bus reads a line sooner from the shared cache than from this core's own. CPUs that lack the
-// instruction ignore it.
-void demote([[maybe_unused]] const u64* word) {
-#ifdef __x86_64__
-  asm volatile("cldemote %0" ::"m"(*word) : "memory");
-#endif
-}
-
 }  // namespace
 
-OutletPlace first_place(const RingView& view, u64 start, u32 replica) {
-  OutletPlace place{};
-  if ((view.kind & EndKind::queue) != 0) {
-    place.at.position = first_word(start);
-    place.room_until = place.at.position + (u64{1} << view.depth);
+WriterState first_ring_state(const RingView& view, u64 start, u32 replica) {
+  WriterState state{};
+  if (view.mode.is_queue()) {
+    state.at.position = first_word(start);
+    state.room_until = state.at.position + (u64{1} << view.depth);
   } else {
-    place.at = first_cursor(start, replica);
-    place.room_until = start + ((view.kind & EndKind::latest) != 0 ? 0 : view.depth);
+    state.at = first_cursor(start, replica);
+    state.room_until = start + (view.mode.keeps_latest() ? 0 : view.depth);
   }
-  return place;
+  return state;
 }
 
 RecordWriter::RecordWriter(const RingSpec& spec, const RingView& view, u64 start,
                            const std::vector<u64>& due)
     : view_(view),
       start_(start),
-      place_(first_place(view, start, 0)),
+      state_(first_ring_state(view, start, 0)),
       range_lanes_(spec.sent_ranges != 0 ? spec.range_lanes : 0),
       across_bus_(std::ranges::any_of(spec.readers, &RingSpec::Reader::is_remote)),
       message_(allocate_pages(scratch_slack)),
@@ -48,8 +41,8 @@ RecordWriter::RecordWriter(const RingSpec& spec, const RingView& view, u64 start
 }
 
 bool RecordWriter::has_room_for(u32 records) {
-  if (place_.room_until < position() + records) place_.room_until = released() + view_.depth;
-  return place_.room_until >= position() + records;
+  if (state_.room_until < position() + records) state_.room_until = released() + view_.depth;
+  return state_.room_until >= position() + records;
 }
 
 u64 RecordWriter::released() const {
@@ -62,7 +55,7 @@ u64 RecordWriter::released() const {
 }
 
 u8* RecordWriter::slot() const {
-  return is_bulk() ? view_.body(place_.at.slot) : message_.get() + sizeof(Head);
+  return has_body() ? view_.body(state_.at.slot) : message_.get() + sizeof(Head);
 }
 
 void RecordWriter::fill(const u8* record, u64 first, u64 count) const {
@@ -70,7 +63,7 @@ void RecordWriter::fill(const u8* record, u64 first, u64 count) const {
   const u64 begin = first * view_.element_bytes / 64 * 64;
   const u64 end =
       std::min(round_up<u64>((first + count) * view_.element_bytes, 64), record_bytes());
-  if (across_bus_ && is_bulk()) {
+  if (across_bus_ && has_body()) {
     copy_streamed(slot() + begin, record + begin, end - begin);
   } else {
     std::memcpy(slot() + begin, record + begin, end - begin);
@@ -85,17 +78,17 @@ void RecordWriter::each_line(std::span<const Copy> copies, Hint hint) const {
 }
 
 void RecordWriter::anticipate() const {
-  if (!is_bulk()) each_line(copies_, prefetch_to_write);
+  if (!has_body()) each_line(copies_, prefetch_to_write);
 }
 
 // Sends the copies from `sent_` up to `limit`.
 void RecordWriter::send(const u8* message, u32 limit, bool ends) {
   const std::span copies(copies_.begin() + sent_, copies_.begin() + limit);
   sent_ = limit;
-  const bool streams = across_bus_ && is_bulk() && copies_.size() >= least_streamed_copies;
+  const bool streams = across_bus_ && has_body() && copies_.size() >= least_streamed_copies;
   if (streams || copies.size() != copies_.size()) {
     std::array<u64, row_words> row{};
-    for (u32 i = 0; i < row_words; ++i) row.at(i) = pack(message, i, stamp_of(place_.at.lap));
+    for (u32 i = 0; i < row_words; ++i) row.at(i) = pack(message, i, stamp_of(state_.at.lap));
     fence_streamed_copies();
     for (const Copy& copy : copies) {
       if (streams) store_streamed(heads(copy), row);
@@ -104,9 +97,9 @@ void RecordWriter::send(const u8* message, u32 limit, bool ends) {
     return fence_streamed_copies();
   }
   each_line(copies, prefetch_to_write);
-  if (is_bulk()) fence_streamed_copies();
-  outlet().publish(Solo{}, 0, message, ends);
-  if (across_bus_) each_line(copies, demote);
+  if (has_body()) fence_streamed_copies();
+  ring_writer().publish(Solo{}, 0, message, ends);
+  if (across_bus_) each_line(copies, demote_line);
 }
 
 void RecordWriter::publish_strip(const Head& head, u64 bytes) {
@@ -119,7 +112,7 @@ void RecordWriter::publish_strip(const Head& head, u64 bytes) {
 
 void RecordWriter::publish(const Head& head, std::span<const Range> ranges, const u8* address) {
   for (u32 lane = 0; lane < range_lanes_; ++lane) {
-    auto* own = reinterpret_cast<Range*>(view_.piece(place_.at.slot, lane));
+    auto* own = reinterpret_cast<Range*>(view_.piece(state_.at.slot, lane));
     for (u64 i = lane; i < ranges.size(); i += range_lanes_) *own++ = ranges[i];
   }
   std::memcpy(message_.get(), &head, sizeof head);
@@ -135,7 +128,7 @@ void RecordWriter::publish_bare(const void* value) {
 void RecordWriter::send_whole() {
   send(message_.get(), view_.copies, false);
   sent_ = 0;
-  outlet().advance(1);
+  ring_writer().advance(1);
 }
 
 void RecordWriter::publish_end(bool failed) {

@@ -17,7 +17,7 @@ class RecordWriter {
   RecordWriter(const RingSpec& spec, const RingView& view, u64 start, const std::vector<u64>& due);
 
   u64 record_bytes() const { return u64{view_.size} * view_.element_bytes; }
-  u64 position() const { return place_.at.position; }
+  u64 position() const { return state_.at.position; }
 
   // The position of the first record that some reader is not done with. Any thread may ask.
   u64 released() const;
@@ -26,14 +26,14 @@ class RecordWriter {
 
   // Where a slot's samples lie. Null if they ride in its head, or lie elsewhere.
   u8* body(u32 slot) const {
-    return is_bulk() && (view_.kind & EndKind::indirect) == 0 ? view_.body(slot) : nullptr;
+    return has_body() && !view_.mode.is_indirect() ? view_.body(slot) : nullptr;
   }
 
   // Asks for the lines that a small record is about to be written to.
   void anticipate() const;
 
   // The calls after this one need room.
-  bool has_room() { return outlet().has_room(Solo{}, 0); }
+  bool has_room() { return ring_writer().has_room(Solo{}, 0); }
   // Where the next record's samples go.
   u8* slot() const;
   // Copies a stretch of `record` into the slot.
@@ -57,15 +57,15 @@ class RecordWriter {
   void each_line(std::span<const Copy> copies, Hint hint) const;
   void send(const u8* message, u32 limit, bool ends);
   u64* heads(const Copy& copy) const {
-    return view_.slot_heads(place_.at.slot) + u64{copy.number} * view_.copy_words;
+    return view_.slot_heads(state_.at.slot) + u64{copy.number} * view_.copy_words;
   }
-  Outlet outlet() { return {view_, view_.kind, place_}; }
+  RingWriter ring_writer() { return {view_, view_.mode, state_}; }
   void send_whole();
-  bool is_bulk() const { return (view_.kind & EndKind::bulk) != 0; }
+  bool has_body() const { return view_.mode.has_body(); }
 
   RingView view_;
   u64 start_;
-  OutletPlace place_;
+  WriterState state_;
   u32 range_lanes_;  // 0 if records bring no ranges
   bool across_bus_ = false;
   std::vector<Copy> copies_;  // in the order in which they are sent
@@ -75,6 +75,6 @@ class RecordWriter {
 };
 
 // Where a writer starts. Replica `replica` of it takes that many positions further on.
-OutletPlace first_place(const RingView& view, u64 start, u32 replica);
+WriterState first_ring_state(const RingView& view, u64 start, u32 replica);
 
 }  // namespace headrace::detail

@@ -8,25 +8,25 @@ u64 in_lines(u64 bytes) { return round_up<u64>(bytes, line_bytes); }
 // All that does not depend on where the ring lies, or on its readers.
 RingView shape_of(const RingSpec& spec) {
   RingView view{};
-  view.kind = spec.kind;
+  view.mode = spec.mode;
   view.depth = spec.depth;
   view.element_bytes = spec.element_bytes;
   view.size = spec.size;
   view.head_words = spec.head_words();
-  view.lanes = spec.is(EndKind::pieces | EndKind::parts) ? spec.writer_lanes : 1;
+  view.lanes = (spec.mode.in_pieces() || spec.mode.in_parts()) ? spec.writer_lanes : 1;
   view.planes = spec.planes;
   view.copy_words = u32(in_lines(view.heads_bytes()) / sizeof(u64));
-  if (spec.is(EndKind::pieces)) {
-    view.pieces_at = in_lines(spec.pieces * sizeof(Frame));
+  if (spec.mode.in_pieces()) {
+    view.pieces_at = in_lines(spec.pieces * sizeof(Payload));
     view.piece_bytes = round_up<u64>(u64{spec.piece_size} * spec.element_bytes, 16);
     view.body_bytes = in_lines(view.pieces_at + spec.pieces * view.piece_bytes);
-  } else if (spec.is(EndKind::parts)) {
+  } else if (spec.mode.in_parts()) {
     view.item_size = spec.size / spec.planes / spec.items;
     view.piece_bytes = u64{spec.size} / spec.planes * spec.element_bytes;
-    view.body_bytes = in_lines(spec.is(EndKind::bulk) ? view.piece_bytes * spec.planes
-                                                      : view.stamped_words() * sizeof(u64));
-  } else if (spec.is(EndKind::bulk) && !spec.is(EndKind::bare)) {
-    view.pieces_at = spec.is(EndKind::indirect) ? 0 : in_lines(u64{spec.size} * spec.element_bytes);
+    view.body_bytes = in_lines(spec.mode.has_body() ? view.piece_bytes * spec.planes
+                                                    : view.stamped_words() * sizeof(u64));
+  } else if (spec.mode.has_body() && !spec.mode.is_channel()) {
+    view.pieces_at = spec.mode.is_indirect() ? 0 : in_lines(u64{spec.size} * spec.element_bytes);
     view.piece_bytes = in_lines(divide_up(spec.sent_ranges, spec.range_lanes) * sizeof(Range));
     view.body_bytes = view.pieces_at + spec.range_lanes * view.piece_bytes;
   }
@@ -36,8 +36,8 @@ RingView shape_of(const RingSpec& spec) {
 }  // namespace
 
 u32 RingSpec::head_words() const {
-  if (is(EndKind::bare)) return u32(words_for(element_bytes));
-  const bool has_body = is(EndKind::bulk | EndKind::parts);
+  if (mode.is_channel()) return u32(words_for(element_bytes));
+  const bool has_body = mode.has_body() || mode.in_parts();
   return u32(words_for(sizeof(Head) + (has_body ? 0 : u64{size} * element_bytes)));
 }
 
@@ -46,15 +46,15 @@ u64 RingSpec::slot_bytes() const {
   return view.copy_words * sizeof(u64) + view.body_bytes;
 }
 
-RingLayout::RingLayout(const RingSpec& spec, Carver& carver) : bytes_(carver.size()) {
-  if (spec.is(EndKind::queue)) {
-    writer_.kind = spec.kind;
+RingLayout::RingLayout(const RingSpec& spec, BumpAllocator& allocator) : bytes_(allocator.size()) {
+  if (spec.mode.is_queue()) {
+    writer_.mode = spec.mode;
     writer_.depth = spec.depth;
     writer_.element_bytes = spec.element_bytes;
-    writer_.released = carver.take<LoneWord>(spec.writer_teams);
-    writer_.heads = carver.take<u64>(u64{spec.writer_teams} << spec.depth);
+    writer_.released = allocator.take<PaddedWord>(spec.writer_teams);
+    writer_.heads = allocator.take<u64>(u64{spec.writer_teams} << spec.depth);
     readers_ = {writer_};
-    bytes_ = carver.size() - bytes_;
+    bytes_ = allocator.size() - bytes_;
     return;
   }
 
@@ -69,12 +69,12 @@ RingLayout::RingLayout(const RingSpec& spec, Carver& carver) : bytes_(carver.siz
     if (reader.has_copies) writer_.copies += reader.lanes;
   }
   writer_.slot_words = writer_.copies * writer_.copy_words;
-  writer_.echoes = spec.writer_is_remote ? spec.writer_teams : 1;
-  writer_.released = carver.take<LoneWord>(u64{writer_.echoes} * writer_.readers);
-  writer_.latest = carver.take<Latest>(spec.is(EndKind::latest) ? 1 : 0);
-  writer_.heads = carver.take<u64>(u64{spec.depth} * writer_.slot_words);
-  writer_.bodies = carver.take(spec.depth * writer_.body_bytes);
-  bytes_ = carver.size() - bytes_;
+  writer_.released_copies = spec.writer_is_remote ? spec.writer_teams : 1;
+  writer_.released = allocator.take<PaddedWord>(u64{writer_.released_copies} * writer_.readers);
+  writer_.latest = allocator.take<LatestSlots>(spec.mode.keeps_latest() ? 1 : 0);
+  writer_.heads = allocator.take<u64>(u64{spec.depth} * writer_.slot_words);
+  writer_.bodies = allocator.take(spec.depth * writer_.body_bytes);
+  bytes_ = allocator.size() - bytes_;
 
   u32 team = 0;
   for (const RingSpec::Reader& reader : spec.readers) {

@@ -18,7 +18,7 @@ struct RingSpec {
     bool has_copies;  // of the heads, one for each lane
   };
 
-  u32 kind = 0;
+  RingMode mode;
   u32 grid = 0;  // in whose GPU's memory it lies; 0 for the host's
   u32 depth = 0;
   u32 size = 0;
@@ -35,11 +35,10 @@ struct RingSpec {
   std::vector<Reader> readers;
 
   bool on_gpu() const { return grid != 0; }
-  bool is(u32 kinds) const { return (kind & kinds) != 0; }
   u32 head_words() const;
   // Whether a record is one head, of the length that any end can take.
   bool is_small() const {
-    return !is(EndKind::bulk | EndKind::parts) && head_words() <= max_head_words;
+    return !mode.has_body() && !mode.in_parts() && head_words() <= max_head_words;
   }
   // With one head.
   u64 slot_bytes() const;
@@ -47,7 +46,7 @@ struct RingSpec {
 
 class RingLayout {
  public:
-  RingLayout(const RingSpec& spec, Carver& carver);
+  RingLayout(const RingSpec& spec, BumpAllocator& allocator);
 
   // The kinds are the ring's own, without what belongs to an end.
   const RingView& writer() const { return writer_; }

@@ -1,6 +1,7 @@
 #include "run/buffer_end.hpp"
 
 #include <algorithm>
+#include <headrace/detail/platform/host_intrinsics.hpp>
 #include <utility>
 
 #include "base/deadline_wait.hpp"
@@ -27,12 +28,13 @@ bool fits(const Buffer& buffer, u64 stride, u64 record_bytes) {
 
 }  // namespace
 
-BufferEnd::BufferEnd(std::shared_ptr<Rig> rig, std::shared_ptr<SourceEnd> source,
-                     std::shared_ptr<const Reach> reach, std::shared_ptr<Fate> fate, u32 spins)
-    : rig_(std::move(rig)),
+BufferEnd::BufferEnd(std::shared_ptr<PlanLayout> layout, std::shared_ptr<SourceEnd> source,
+                     std::shared_ptr<const MemoryRegistration> registration,
+                     std::shared_ptr<RunState> run_state, u32 spins)
+    : layout_(std::move(layout)),
       source_(std::move(source)),
-      reach_(std::move(reach)),
-      fate_(std::move(fate)),
+      registration_(std::move(registration)),
+      run_state_(std::move(run_state)),
       spins_(spins),
       loans_(std::max(source_->depth(), least_loans)) {}
 
@@ -41,9 +43,9 @@ auto BufferEnd::naming_the_node(Step step) const {
   try {
     return step();
   } catch (const InputError& error) {
-    refuse(source_->supply().node, error.what());
+    refuse(source_->source_spec().node, error.what());
   } catch (const Error& error) {
-    throw Error(source_->supply().node + ": " + error.what());
+    throw Error(source_->source_spec().node + ": " + error.what());
   }
 }
 
@@ -61,10 +63,10 @@ void BufferEnd::register_memory(std::span<std::byte> memory, std::shared_ptr<voi
 
 // A head has one address for all readers, and some may be on the CPU. So the GPU's cannot serve.
 std::shared_ptr<void> BufferEnd::admit(std::span<std::byte> memory) try {
-  return reach_->admit(start_of(memory), memory.size());
+  return registration_->admit(start_of(memory), memory.size());
 } catch (const OutOfReach&) {
-  const Memory copy = reach_->allocate(memory.size());
-  rig_->keep(copy);
+  const Memory copy = registration_->allocate(memory.size());
+  layout_->keep(copy);
   const auto covers = [&](const auto& other) {
     return other.first >= start_of(memory) &&
            other.first + other.second.bytes <= start_of(memory) + memory.size();
@@ -94,9 +96,9 @@ std::span<std::byte> BufferEnd::allocate(std::size_t bytes) {
     if (bytes == 0 || bytes > max_allocation) {
       throw InputError("cannot allocate " + number_text(bytes) + " bytes; give 1 to 2^40");
     }
-    const Memory memory = reach_->allocate(bytes);
-    rig_->keep(memory);
-    rig_->keep(reach_->admit(memory.get(), bytes));
+    const Memory memory = registration_->allocate(bytes);
+    layout_->keep(memory);
+    layout_->keep(registration_->admit(memory.get(), bytes));
     const std::span all(reinterpret_cast<std::byte*>(memory.get()), bytes);
     note(all);
     return all;
@@ -106,7 +108,7 @@ std::span<std::byte> BufferEnd::allocate(std::size_t bytes) {
 int BufferEnd::export_dma_buf(std::span<std::byte> memory) {
   return naming_the_node([&] {
     if (!is_registered(memory)) throw InputError("this memory is not registered; do that first");
-    return reach_->export_dma_buf(start_of(memory), memory.size());
+    return registration_->export_dma_buf(start_of(memory), memory.size());
   });
 }
 
@@ -116,8 +118,8 @@ void BufferEnd::unregister(Halt halt) {
   for (; !holds_.empty(); holds_.pop_back()) {
     const Hold& hold = holds_.back();
     if (halt == Halt::left || (halt == Halt::queued && !hold.owner)) continue;
-    if (!hold.owner) reach_->retire(hold.pin);
-    rig_->keep(std::make_shared<Hold>(hold));
+    if (!hold.owner) registration_->retire(hold.pin);
+    layout_->keep(std::make_shared<Hold>(hold));
   }
 }
 
@@ -153,12 +155,12 @@ Status BufferEnd::submit(const Buffer& buffer, Duration timeout) noexcept {
       within_reach(buffer.memory, first, first + (buffer.records - 1) * stride + record_bytes());
   if (lent.memory.empty()) return Status::invalid;
   try {
-    reach_->flush();
+    registration_->flush();
   } catch (...) {
     fail(std::current_exception());
   }
   const u64 loan = lent_.load(std::memory_order_relaxed);  // this thread's own
-  for (Patience patience(timeout, spins_);;) {
+  for (DeadlineWait patience(timeout, spins_);;) {
     // A reclaiming thread that finds the stream closed must not miss this loan.
     lending_ = true;
     Status status = source_->standing();
@@ -182,10 +184,10 @@ bool BufferEnd::is_back(u64 loan) const {
 
 Reclaimed BufferEnd::reclaim(Duration timeout) noexcept {
   const u64 loan = reclaimed_.load(std::memory_order_relaxed);  // this thread's own
-  for (Patience patience(timeout, spins_); !is_back(loan);) {
+  for (DeadlineWait patience(timeout, spins_); !is_back(loan);) {
     const Status status = source_->standing();
     if (status != Status::ok && !lending_ && loan == lent_) return {status, {}};
-    if (fate_->failed && !is_back(loan)) return {Status::failed, {}};
+    if (run_state_->failed && !is_back(loan)) return {Status::failed, {}};
     if (!patience.pause()) return {Status::empty, {}};
   }
   const std::span memory = loans_[loan % loans_.size()].memory;
@@ -197,7 +199,7 @@ bool BufferEnd::has(u32 count) const noexcept {
   const bool no_more = source_->standing() != Status::ok;
   const u64 first = reclaimed_;
   const u64 wanted = std::min<u64>(count, no_more ? lent_ - first : loans_.size());
-  return wanted == 0 || fate_->failed || is_back(first + wanted - 1);
+  return wanted == 0 || run_state_->failed || is_back(first + wanted - 1);
 }
 
 }  // namespace headrace::detail

@@ -12,8 +12,9 @@ namespace headrace::detail {
 
 class BufferEnd final : public BuffersCore {
  public:
-  BufferEnd(std::shared_ptr<Rig> rig, std::shared_ptr<SourceEnd> source,
-            std::shared_ptr<const Reach> reach, std::shared_ptr<Fate> fate, u32 spins);
+  BufferEnd(std::shared_ptr<PlanLayout> layout, std::shared_ptr<SourceEnd> source,
+            std::shared_ptr<const MemoryRegistration> registration,
+            std::shared_ptr<RunState> run_state, u32 spins);
 
   void register_memory(std::span<std::byte> memory, std::shared_ptr<void> owner) override;
   std::span<std::byte> allocate(std::size_t bytes) override;
@@ -24,9 +25,9 @@ class BufferEnd final : public BuffersCore {
   void close() noexcept override { source_->close(); }
 
   std::size_t record_bytes() const override { return source_->record_bytes(); }
-  bool lie_on_gpu() const override { return source_->supply().buffers == BufferPlace::gpu; }
+  bool lie_on_gpu() const override { return source_->source_spec().buffers == BufferPlace::gpu; }
   bool has(u32 count) const noexcept override;
-  void fail(std::exception_ptr error) noexcept override { fate_->fail(std::move(error)); }
+  void fail(std::exception_ptr error) noexcept override { run_state_->fail(std::move(error)); }
 
   // Lets the user's memory go, at the stop. While a team may still read it, the rig keeps it. So it
   // does behind other work, which unpinning would wait for, if the memory has an owner.
@@ -58,12 +59,12 @@ class BufferEnd final : public BuffersCore {
   std::shared_ptr<void> admit(std::span<std::byte> memory);
   std::span<std::byte> within_reach(std::span<std::byte> memory, u64 first, u64 limit) const;
   bool is_back(u64 loan) const;
-  bool is_over() const { return fate_->halted || fate_->birth.is_inherited(); }
+  bool is_over() const { return run_state_->halted || run_state_->owner_process.is_inherited(); }
 
-  std::shared_ptr<Rig> rig_;
+  std::shared_ptr<PlanLayout> layout_;
   std::shared_ptr<SourceEnd> source_;
-  std::shared_ptr<const Reach> reach_;
-  std::shared_ptr<Fate> fate_;
+  std::shared_ptr<const MemoryRegistration> registration_;
+  std::shared_ptr<RunState> run_state_;
   u32 spins_;
   std::map<u64, u64> registered_;  // from each stretch's start to its end; none touch
   std::map<u8*, Mirror> mirrors_;  // by the stretch's start

@@ -10,17 +10,18 @@
 namespace headrace::detail {
 
 // Any thread may ask.
-class Backlog {
+class ClosedInputs {
  public:
   // Notes a role whose records the program writes or reads. Only while the run is set up.
   void add_users_end(u32 role) { users_ends_.insert(role); }
 
   // False once they are answered, or have stood still for `patience`. Those that wait for the
   // program itself get only `default_stop_timeout`, since it is the program that is asking.
-  bool is_moving(const Rig& rig, const Books& books, Duration patience);
+  bool is_moving(const PlanLayout& layout, const HostCounters& host_counters, Duration patience);
 
  private:
-  bool waits_for_program(const Plan& plan, const Books& books, const Accounts& accounts) const;
+  bool waits_for_program(const Plan& plan, const HostCounters& host_counters,
+                         const RecordAccounting& accounting) const;
 
   std::set<u32> users_ends_;
   std::mutex mutex_;  // for the next two

@@ -11,7 +11,7 @@ namespace {
 // The process's runs on a GPU. A child of `fork` has none, so it never takes the mutex.
 struct Suspects {
   std::mutex mutex;
-  std::vector<Suspect*> runs;
+  std::vector<FaultAttribution*> runs;
 };
 
 // Never destroyed: a run may still be ending while the process exits.
@@ -22,44 +22,45 @@ Suspects& suspects() {
 
 }  // namespace
 
-Suspect::Suspect(std::string name, std::shared_ptr<const Rig> rig, Books books)
-    : name_(std::move(name)), rig_(std::move(rig)), books_(std::move(books)) {
-  if (rig_->plan.grids() == 0) return;
+FaultAttribution::FaultAttribution(std::string name, std::shared_ptr<const PlanLayout> layout,
+                                   HostCounters host_counters)
+    : name_(std::move(name)), layout_(std::move(layout)), host_counters_(std::move(host_counters)) {
+  if (layout_->plan.grids() == 0) return;
   const std::scoped_lock lock(suspects().mutex);
   suspects().runs.push_back(this);
 }
 
-void Suspect::acquit() const {
-  if (rig_->plan.grids() == 0) return;
+void FaultAttribution::acquit() const {
+  if (layout_->plan.grids() == 0) return;
   const std::scoped_lock lock(suspects().mutex);
   std::erase(suspects().runs, this);
 }
 
-Suspect::Culprit Suspect::culprit(u32 role) const {
-  return {this, name_, rig_->plan.name_of(rig_->plan.roles[role])};
+FaultAttribution::Culprit FaultAttribution::culprit(u32 role) const {
+  return {this, name_, layout_->plan.name_of(layout_->plan.roles[role])};
 }
 
-void Suspect::convict(u32 role) const {
-  if (!rig_->plan.roles[role].on_gpu()) return;
+void FaultAttribution::convict(u32 role) const {
+  if (!layout_->plan.roles[role].on_gpu()) return;
   const std::scoped_lock lock(suspects().mutex);
-  for (Suspect* run : suspects().runs) {
+  for (FaultAttribution* run : suspects().runs) {
     if (!run->verdict_) run->verdict_ = {Verdict::Kind::never_returned, {culprit(role)}};
   }
 }
 
-void Suspect::add_users_stages(Verdict& verdict) const {
-  const Plan& plan = rig_->plan;
-  const Accounts accounts = books_.accounts(*rig_);
+void FaultAttribution::add_users_stages(Verdict& verdict) const {
+  const Plan& plan = layout_->plan;
+  const RecordAccounting accounting = host_counters_.accounting(*layout_);
   for (u32 role = 0; role < plan.roles.size(); ++role) {
     if (!plan.roles[role].on_gpu() || !plan.has_users_stage(plan.roles[role])) continue;
-    const bool has_record = accounts.ready_for(role) != 0 && !accounts.full_reader(role);
+    const bool has_record = accounting.ready_for(role) != 0 && !accounting.full_reader(role);
     if (has_record || verdict.kind == Verdict::Kind::was_idle) {
       verdict.culprits.push_back(culprit(role));
     }
   }
 }
 
-std::exception_ptr Suspect::explain(const std::exception_ptr& error) try {
+std::exception_ptr FaultAttribution::explain(const std::exception_ptr& error) try {
   std::rethrow_exception(error);
 } catch (const DeviceFault& fault) {
   const std::scoped_lock lock(suspects().mutex);
@@ -68,13 +69,13 @@ std::exception_ptr Suspect::explain(const std::exception_ptr& error) try {
     Verdict verdict;
     for (const auto kind : {Verdict::Kind::had_a_record, Verdict::Kind::was_idle}) {
       verdict.kind = kind;
-      for (Suspect* run : suspects().runs) {
+      for (FaultAttribution* run : suspects().runs) {
         if (!run->verdict_) run->add_users_stages(verdict);
       }
       if (!verdict.culprits.empty()) break;
     }
     verdict_ = verdict;
-    for (Suspect* run : suspects().runs) {
+    for (FaultAttribution* run : suspects().runs) {
       if (!run->verdict_) run->verdict_ = verdict;
     }
   }

@@ -12,13 +12,14 @@
 namespace headrace::detail {
 
 // One run. Any thread may call these.
-class Suspect {
+class FaultAttribution {
  public:
   // `name` is the run's, and may be empty.
-  Suspect(std::string name, std::shared_ptr<const Rig> rig, Books books);
-  Suspect(const Suspect&) = delete;
-  Suspect& operator=(const Suspect&) = delete;
-  ~Suspect() { acquit(); }
+  FaultAttribution(std::string name, std::shared_ptr<const PlanLayout> layout,
+                   HostCounters host_counters);
+  FaultAttribution(const FaultAttribution&) = delete;
+  FaultAttribution& operator=(const FaultAttribution&) = delete;
+  ~FaultAttribution() { acquit(); }
 
   // Its teams have all left, so it causes no later fault, and its memory is not read again.
   void acquit() const;
@@ -29,7 +30,7 @@ class Suspect {
 
  private:
   struct Culprit {
-    const Suspect* run;  // only to compare with
+    const FaultAttribution* run;  // only to compare with
     std::string run_name;
     std::string stage;
   };
@@ -43,8 +44,8 @@ class Suspect {
   void add_users_stages(Verdict& verdict) const;
 
   std::string name_;
-  std::shared_ptr<const Rig> rig_;
-  Books books_;
+  std::shared_ptr<const PlanLayout> layout_;
+  HostCounters host_counters_;
   std::optional<Verdict> verdict_;  // the same for all runs that a fault has met; under their mutex
 };
 

@@ -13,19 +13,19 @@
 namespace headrace::detail {
 
 // Any thread may read a copy.
-struct Books {
+struct HostCounters {
   std::map<u32, std::shared_ptr<SourceEnd>> sources;  // all by role
   std::map<u32, std::shared_ptr<const SinkEnd>> sinks;
   std::map<u32, std::function<u64()>> delivered;
 
-  Accounts accounts(const Rig& rig) const {
-    std::vector<HostFacts> facts(rig.plan.roles.size());
+  RecordAccounting accounting(const PlanLayout& layout) const {
+    std::vector<HostFacts> facts(layout.plan.roles.size());
     for (const auto& [role, end] : sources) {
       facts[role] = {end->has_sent_all(), end->given_up(), end->withdrawn(), {}};
     }
     for (const auto& [role, end] : sinks) facts[role].is_jammed = end->is_jammed();
     for (const auto& [role, count] : delivered) facts[role].delivered = count();
-    return {rig, std::move(facts)};
+    return {layout, std::move(facts)};
   }
 };
 

@@ -16,8 +16,8 @@
 
 namespace headrace::detail {
 
-class Fate;
-class Ledger;
+class RunState;
+class ParameterVersions;
 class SinkEnd;
 class SourceEnd;
 
@@ -36,7 +36,7 @@ struct LinkEnds {
     std::shared_ptr<SourceEnd> end;
     // If its records go to a GPU's memory: a place there for each slot.
     u8* pool = nullptr;
-    std::shared_ptr<const Reach> reach = {};
+    std::shared_ptr<const MemoryRegistration> registration = {};
   };
 
   // From one record in a pool to the next.
@@ -44,8 +44,8 @@ struct LinkEnds {
 
   std::vector<Entrance> entrances;
   std::map<u32, std::shared_ptr<SinkEnd>> exits;  // by crossing
-  std::shared_ptr<Fate> fate;
-  std::shared_ptr<Ledger> ledger;
+  std::shared_ptr<RunState> run_state;
+  std::shared_ptr<ParameterVersions> versions;
   // Closes the process's own sources. False if none was open.
   std::function<bool()> stop_sources;
   u32 spins = 0;

@@ -9,33 +9,33 @@
 
 namespace headrace::detail {
 
-void Watcher::operator()() const noexcept try {
+void Monitor::operator()() const noexcept try {
   using namespace std::chrono_literals;
   std::optional<Clock::time_point> due;
   // Uneven naps keep the looks out of step with any source's period.
   constexpr i64 stride_us = 617;
   i64 extra_us = 0;
   for (bool is_last_round = false; !is_last_round; extra_us = (extra_us + stride_us) % 1000) {
-    if (!fate->halted) std::this_thread::sleep_for(500us + extra_us * 1us);
-    is_last_round = fate->halted;
-    timesheet->look();
+    if (!run_state->halted) std::this_thread::sleep_for(500us + extra_us * 1us);
+    is_last_round = run_state->halted;
+    time_profile->look();
     watchdog->look();
-    for (const auto& [role, source] : books.sources) source->seal();
+    for (const auto& [role, source] : host_counters.sources) source->seal();
     tell_links();
-    read_lines(*rig, log);
+    read_lines(*layout, log);
     if (due) {
-      if (Clock::now() >= *due) fate->failed = true;
+      if (Clock::now() >= *due) run_state->failed = true;
       continue;
     }
-    if (const std::optional<std::string> failure = read_failure(*rig)) {
-      fate->report(std::make_exception_ptr(Error(*failure)));
-      fate->faulted = true;
+    if (const std::optional<std::string> failure = read_failure(*layout)) {
+      run_state->report(std::make_exception_ptr(Error(*failure)));
+      run_state->faulted = true;
     }
-    if (fate->faulted) due = deadline_after(default_stop_timeout);
+    if (run_state->faulted) due = deadline_after(default_stop_timeout);
   }
-  if (due) fate->failed = true;
+  if (due) run_state->failed = true;
 } catch (...) {
-  fate->fail(std::current_exception());
+  run_state->fail(std::current_exception());
 }
 
 }  // namespace headrace::detail

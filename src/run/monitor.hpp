@@ -11,11 +11,11 @@
 
 namespace headrace::detail {
 
-struct Watcher {
-  std::shared_ptr<const Rig> rig;
-  std::shared_ptr<Fate> fate;
-  Books books;
-  std::shared_ptr<Timesheet> timesheet;
+struct Monitor {
+  std::shared_ptr<const PlanLayout> layout;
+  std::shared_ptr<RunState> run_state;
+  HostCounters host_counters;
+  std::shared_ptr<TimeProfile> time_profile;
   std::shared_ptr<Watchdog> watchdog;
   std::function<void()> tell_links;  // what is answered
   Log log;

@@ -18,12 +18,12 @@ namespace headrace::detail {
 
 // What a run offers a node that does its own waiting.
 struct Services {
-  u32 spins = 0;  // for a `Patience`
+  u32 spins = 0;  // for a `DeadlineWait`
   Log log;
 };
 
 struct Source {
-  Supply supply;
+  SourceSpec source_spec;
   std::string path;  // of the file that it reads, if any
   // Both return at the stream's end, or soon after `stopping` is set. The first is for a supply
   // with `buffers`. Where the user writes, there is neither.
@@ -61,7 +61,7 @@ struct Sink {
 
 // A checked pipeline, with its sources open.
 struct Assembly {
-  Network network;
+  CheckedGraph checked;
   std::map<u32, Source> sources;  // both by node
   std::map<u32, Sink> sinks;
   std::shared_ptr<Links> links;  // null unless there are other processes

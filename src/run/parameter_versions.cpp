@@ -15,43 +15,43 @@
 
 namespace headrace::detail {
 
-Ledger::Ledger(std::shared_ptr<Rig> rig)
-    : rig_(std::move(rig)),
-      plan_(rig_->plan),
+ParameterVersions::ParameterVersions(std::shared_ptr<PlanLayout> layout)
+    : layout_(std::move(layout)),
+      plan_(layout_->plan),
       books_(plan_.roles.size()),
-      schedules_(plan_.network.nodes.size()),
+      schedules_(plan_.checked.nodes.size()),
       next_sequences_(plan_.roles.size(), never) {
-  for (const NetworkNode& node : plan_.network.nodes) values_.push_back(node.stage.values);
+  for (const CheckedNode& node : plan_.checked.nodes) values_.push_back(node.stage.values);
   for (u32 role = 0; role < plan_.roles.size(); ++role) {
-    const auto is_fellow_source = [&](const NetworkNode& node) {
+    const auto is_fellow_source = [&](const CheckedNode& node) {
       return node.inputs.empty() && node.component == component_of(role);
     };
-    has_partner_.push_back(std::ranges::count_if(plan_.network.nodes, is_fellow_source) > 1);
-    if (plan_.roles[role].inlets.empty()) next_sequences_[role] = 0;
+    has_partner_.push_back(std::ranges::count_if(plan_.checked.nodes, is_fellow_source) > 1);
+    if (plan_.roles[role].in_rings.empty()) next_sequences_[role] = 0;
     if (!plan_.is_staged(plan_.roles[role])) continue;
     books_[role].is_behind_link = std::ranges::any_of(
-        plan_.network.nodes,
-        [&](const NetworkNode& node) { return node.link && is_fellow_source(node); });
-    books_[role].entries.resize(rig_->floor.wirings[role].snapshot_count);
+        plan_.checked.nodes,
+        [&](const CheckedNode& node) { return node.link && is_fellow_source(node); });
+    books_[role].entries.resize(layout_->addresses.role_layouts[role].snapshot_count);
     books_[role].entries[0] = write(role, 0, {}, 0);
     books_[role].entries[0].used = true;
   }
 }
 
-u32 Ledger::stage_named(const std::string& name) const {
-  const std::vector<NetworkNode>& nodes = plan_.network.nodes;
-  const auto node = std::ranges::find(nodes, name, &NetworkNode::name);
-  if (node != nodes.end() && node->kind == NetworkNode::Kind::stage) return node - nodes.begin();
+u32 ParameterVersions::stage_named(const std::string& name) const {
+  const std::vector<CheckedNode>& nodes = plan_.checked.nodes;
+  const auto node = std::ranges::find(nodes, name, &CheckedNode::name);
+  if (node != nodes.end() && node->kind == CheckedNode::Kind::stage) return node - nodes.begin();
   std::vector<std::string> stages;
-  for (const NetworkNode& other : nodes) {
-    if (other.kind == NetworkNode::Kind::stage) stages.push_back(other.name);
+  for (const CheckedNode& other : nodes) {
+    if (other.kind == CheckedNode::Kind::stage) stages.push_back(other.name);
   }
   throw InputError(in_quotes(name) + " is not a stage of this run" + suggestion(name, stages));
 }
 
-SettingsByNode Ledger::with_files_read(SettingsByNode settings_by_node) const {
+SettingsByNode ParameterVersions::with_files_read(SettingsByNode settings_by_node) const {
   for (auto& entry : settings_by_node) {
-    const BoundStage& stage = plan_.network.nodes[stage_named(entry.first)].stage;
+    const BoundStage& stage = plan_.checked.nodes[stage_named(entry.first)].stage;
     BoundStage listening = stage;
     listening.load_array = [&](const auto& vertex, const Parameter& parameter, const Value& name) {
       LoadedArray loaded = stage.load_array(vertex, parameter, name);
@@ -65,13 +65,14 @@ SettingsByNode Ledger::with_files_read(SettingsByNode settings_by_node) const {
   return settings_by_node;
 }
 
-Ledger::Values Ledger::changed_values(const SettingsByNode& settings_by_node) const {
+ParameterVersions::Values ParameterVersions::changed_values(
+    const SettingsByNode& settings_by_node) const {
   Values changed;
   for (const auto& [name, settings] : settings_by_node) {
     const u32 index = stage_named(name);
-    const NetworkNode& node = plan_.network.nodes[index];
+    const CheckedNode& node = plan_.checked.nodes[index];
     StageValues values = rebind(node.stage, values_[index], settings);
-    check_change(plan_.network, node, values);
+    check_change(plan_.checked, node, values);
     for (const RolePlan& role : plan_.roles) {
       if (std::ranges::count(role.nodes, index) != 0) check_shares(plan_, role, index, values);
     }
@@ -80,13 +81,14 @@ Ledger::Values Ledger::changed_values(const SettingsByNode& settings_by_node) co
   return changed;
 }
 
-u64 Ledger::set(const SettingsByNode& settings_by_node, Duration timeout,
-                const std::function<bool()>& has_ended) {
+u64 ParameterVersions::set(const SettingsByNode& settings_by_node, Duration timeout,
+                           const std::function<bool()>& has_ended) {
   return enact(draft(settings_by_node, timeout, has_ended), never);
 }
 
-Ledger::Draft Ledger::draft(const SettingsByNode& settings_by_node, Duration timeout,
-                            const std::function<bool()>& has_ended) {
+ParameterVersions::Draft ParameterVersions::draft(const SettingsByNode& settings_by_node,
+                                                  Duration timeout,
+                                                  const std::function<bool()>& has_ended) {
   const Clock::time_point deadline = deadline_after(timeout);
   Draft draft{std::unique_lock(setting_), changed_values(settings_by_node)};
   for (u32 role = 0; role < plan_.roles.size(); ++role) {
@@ -110,11 +112,12 @@ Ledger::Draft Ledger::draft(const SettingsByNode& settings_by_node, Duration tim
 
 // A version's word is written only now, so a void draft leaves none that a later version would
 // find.
-u64 Ledger::enact(Draft draft, u64 in_use) {
+u64 ParameterVersions::enact(Draft draft, u64 in_use) {
   const u64 version = latest_ + 1;
   for (const auto& [role, place] : draft.places) {
-    const Wiring& wiring = rig_->floor.wirings[role];
-    rig_->space(plan_.roles[role]).write_word(const_cast<u64*>(wiring.versions) + place, version);
+    const RoleLayout& role_layout = layout_->addresses.role_layouts[role];
+    layout_->space(plan_.roles[role])
+        .write_word(const_cast<u64*>(role_layout.versions) + place, version);
   }
   for (auto& [node, values] : draft.changed) values_[node] = std::move(values);
 
@@ -134,34 +137,36 @@ u64 Ledger::enact(Draft draft, u64 in_use) {
   return version;
 }
 
-u64 Ledger::last_superseded_in_use() {
+u64 ParameterVersions::last_superseded_in_use() {
   const std::scoped_lock lock(mutex_);
   return last_given_[last_given_[1] < latest_ ? 1 : 0];
 }
 
 // Acquires the earlier snapshots from each team's `store_after_reads`.
-std::vector<u64> Ledger::versions_held(u32 role) const {
+std::vector<u64> ParameterVersions::versions_held(u32 role) const {
   std::vector<u64> versions(plan_.roles[role].teams());
   for (u32 team = 0; team < versions.size(); ++team) {
-    versions[team] = load_acquire<Scope::system>(&rig_->floor.wirings[role].tallies[team].version);
+    versions[team] = load_acquire<Scope::system>(
+        &layout_->addresses.role_layouts[role].team_counters[team].version);
   }
   return versions;
 }
 
 // No record that the role has yet to finish has an earlier version. One that has finished all that
 // it was sent is as far on as its feeders, which may have kept many versions from it.
-u64 Ledger::least_to_come(u32 last) const {
+u64 ParameterVersions::least_to_come(u32 last) const {
   std::vector<u64> least;
   for (u32 index = 0; index <= last; ++index) {
     const RolePlan& role = plan_.roles[index];
-    u64 fed = role.inlets.empty() ? 0 : never;
-    for (u32 inlet = 0; inlet < role.inlets.size(); ++inlet) {
-      if (plan_.feed_of({index, inlet}).options.delay) continue;
-      const u32 writer = plan_.rings[role.inlets[inlet].ring].writer;
-      const u64 sent = rig_->produced(writer);
-      const u64* consumed = &rig_->floor.wirings[index].tallies->consumed[inlet];
-      const u64 finished =
-          role.has(Trait::uneven) ? load_acquire<Scope::system>(consumed) : rig_->produced(index);
+    u64 fed = role.in_rings.empty() ? 0 : never;
+    for (u32 in_ring = 0; in_ring < role.in_rings.size(); ++in_ring) {
+      if (plan_.feed_of({index, in_ring}).options.delay) continue;
+      const u32 writer = plan_.rings[role.in_rings[in_ring].ring].writer;
+      const u64 sent = layout_->produced(writer);
+      const u64* consumed =
+          &layout_->addresses.role_layouts[index].team_counters->consumed[in_ring];
+      const u64 finished = role.has(Trait::uneven) ? load_acquire<Scope::system>(consumed)
+                                                   : layout_->produced(index);
       fed = std::min(fed, finished >= sent ? least[writer] : 0);
     }
     least.push_back(std::max(fed, std::ranges::min(versions_held(index))));
@@ -169,7 +174,7 @@ u64 Ledger::least_to_come(u32 last) const {
   return least.back();
 }
 
-std::optional<u32> Ledger::free_entry(u32 role) {
+std::optional<u32> ParameterVersions::free_entry(u32 role) {
   const u64 reached = least_to_come(role);
   const std::vector<u64> held = versions_held(role);
   // Large lists are freed once the lock is given back.
@@ -186,22 +191,23 @@ std::optional<u32> Ledger::free_entry(u32 role) {
   return found == entries.end() ? std::nullopt : std::optional(u32(found - entries.begin()));
 }
 
-Ledger::Entry Ledger::write(u32 role, u32 index, const Values& changed, u64 version) {
+ParameterVersions::Entry ParameterVersions::write(u32 role, u32 index, const Values& changed,
+                                                  u64 version) {
   const RolePlan& planned = plan_.roles[role];
-  const Wiring& wiring = rig_->floor.wirings[role];
+  const RoleLayout& role_layout = layout_->addresses.role_layouts[role];
   Entry entry;
   entry.from = version;
   Snapshot snapshot{};
-  std::vector<u8> bytes(wiring.snapshot_bytes);
-  u8* link = bytes.data() + sizeof snapshot;
+  std::vector<u8> bytes(role_layout.snapshot_bytes);
+  u8* to = bytes.data() + sizeof snapshot;
   const ValuesOf values_of = [&](u32 node) -> const StageValues& {
     return changed.contains(node) ? changed.at(node) : values_[node];
   };
   for (const u32 node : planned.nodes) {
-    const BoundStage& stage = plan_.network.nodes[node].stage;
+    const BoundStage& stage = plan_.checked.nodes[node].stage;
     const StageValues& values = values_of(node);
-    std::memcpy(link, &rig_->floor.seats[node], sizeof(Seat));
-    std::ranges::copy(values.object, link + sizeof(Seat));
+    std::memcpy(to, &layout_->addresses.stage_headers[node], sizeof(StageHeader));
+    std::ranges::copy(values.object, to + sizeof(StageHeader));
     // A GPU that is full is the usual failure.
     const auto place = [&](const std::string& name, const auto& list) {
       try {
@@ -215,9 +221,10 @@ Ledger::Entry Ledger::write(u32 role, u32 index, const Values& changed, u64 vers
     };
     for (const auto& [offset, size, along, array, name] : values.arrays) {
       const u8* address = place(name, array);
-      std::memcpy(link + sizeof(Seat) + offset, static_cast<const void*>(&address), sizeof address);
+      std::memcpy(to + sizeof(StageHeader) + offset, static_cast<const void*>(&address),
+                  sizeof address);
     }
-    link += link_bytes(stage);
+    to += stage_bytes(stage);
     if (!stage.has_ranges) continue;
     const std::vector<Range>& ranges = *values.ranges;
     entry.reading = {&ranges, stage.code->lead_samples(values.object.data())};
@@ -225,22 +232,24 @@ Ledger::Entry Ledger::write(u32 role, u32 index, const Values& changed, u64 vers
     snapshot = {reinterpret_cast<const Range*>(address), u32(ranges.size()), entry.reading.lead, 0,
                 0};
   }
-  if (planned.has(Trait::holds)) {
-    snapshot.holdings_at = u32(link - bytes.data());
-    for (const Holding& holding : holdings_of(plan_, planned, values_of)) {
-      std::memcpy(link + snapshot.holding_count++ * sizeof holding, &holding, sizeof holding);
+  if (planned.has(Trait::caches_arrays)) {
+    snapshot.cached_arrays_at = u32(to - bytes.data());
+    for (const CachedArray& holding : cached_arrays_of(plan_, planned, values_of)) {
+      std::memcpy(to + snapshot.cached_array_count++ * sizeof holding, &holding, sizeof holding);
     }
   }
   std::memcpy(bytes.data(), &snapshot, sizeof snapshot);
-  const Space& space = rig_->space(planned);
-  space.write(const_cast<u8*>(wiring.snapshots) + index * bytes.size(), bytes.data(), bytes.size());
-  if (version == 0) space.write_word(const_cast<u64*>(wiring.versions), 0);
+  const TeamMemory& space = layout_->space(planned);
+  space.write(const_cast<u8*>(role_layout.snapshots) + index * bytes.size(), bytes.data(),
+              bytes.size());
+  if (version == 0) space.write_word(const_cast<u64*>(role_layout.versions), 0);
   return entry;
 }
 
 // Freeing a GPU's memory waits for the lease, so a list's room is reused instead.
-const u8* Ledger::upload(u32 role, Entry& entry, const std::shared_ptr<const void>& original,
-                         const void* bytes, u64 size) {
+const u8* ParameterVersions::upload(u32 role, Entry& entry,
+                                    const std::shared_ptr<const void>& original, const void* bytes,
+                                    u64 size) {
   std::vector<std::shared_ptr<Upload>>& pool = books_[role].pool;
   auto found = std::ranges::find(pool, original, &Upload::original);
   if (found == pool.end()) {
@@ -249,11 +258,11 @@ const u8* Ledger::upload(u32 role, Entry& entry, const std::shared_ptr<const voi
       return upload.use_count() == 1 && upload->capacity == capacity;
     });
     if (found == pool.end()) {
-      u8* address = rig_->allocate(plan_.roles[role], capacity);
+      u8* address = layout_->allocate(plan_.roles[role], capacity);
       found = pool.insert(found, std::make_shared<Upload>(address, capacity, nullptr));
     }
     (*found)->original = nullptr;
-    if (size != 0) rig_->space(plan_.roles[role]).write((*found)->address, bytes, size);
+    if (size != 0) layout_->space(plan_.roles[role]).write((*found)->address, bytes, size);
     (*found)->original = original;
   }
   return entry.uploads.emplace_back(*found)->address;
@@ -261,7 +270,7 @@ const u8* Ledger::upload(u32 role, Entry& entry, const std::shared_ptr<const voi
 
 // Drops the turns that every source has passed, and makes room for the next, so that `stamp`
 // allocates nothing. A link may yet bring each of the versions since the last turn.
-void Ledger::prepare_schedules(u64 version) {
+void ParameterVersions::prepare_schedules(u64 version) {
   std::vector<u64> slowest(schedules_.size(), never);
   for (u32 role = 0; role < plan_.roles.size(); ++role) {
     u64& sequence = slowest[component_of(role)];
@@ -276,7 +285,7 @@ void Ledger::prepare_schedules(u64 version) {
   }
 }
 
-u64 Ledger::stamp(u32 source, u64 sequence, std::vector<Reading>& readings) noexcept {
+u64 ParameterVersions::stamp(u32 source, u64 sequence, std::vector<Reading>& readings) noexcept {
   const std::scoped_lock lock(mutex_);
   const u32 component = component_of(source);
   if (schedules_[component].turns_to(latest_, sequence)) {
@@ -292,7 +301,8 @@ u64 Ledger::stamp(u32 source, u64 sequence, std::vector<Reading>& readings) noex
 }
 
 // The first source to reach a sequence number decides its version.
-u64 Ledger::look_up(u32 source, u64 sequence, u64 offered, std::vector<Reading>& readings) {
+u64 ParameterVersions::look_up(u32 source, u64 sequence, u64 offered,
+                               std::vector<Reading>& readings) {
   Schedule& schedule = schedules_[component_of(source)];
   if (schedule.turns_to(offered, sequence)) schedule.turns.push_back({sequence, offered});
   schedule.frontier = std::max(schedule.frontier, sequence + 1);
@@ -300,7 +310,7 @@ u64 Ledger::look_up(u32 source, u64 sequence, u64 offered, std::vector<Reading>&
   const u64 version =
       (std::ranges::upper_bound(schedule.turns, sequence, {}, &Turn::sequence) - 1)->version;
 
-  const RingPlan& ring = plan_.rings[plan_.roles[source].outlets[0].ring];
+  const RingPlan& ring = plan_.rings[plan_.roles[source].out_rings[0].ring];
   for (u32 i = 0; i < ring.readers.size(); ++i) {
     if (!plan_.roles[ring.readers[i].role].ranged) continue;
     readings[i] =

@@ -22,10 +22,10 @@ struct Reading {
   u32 lead = 0;
 };
 
-class Ledger {
+class ParameterVersions {
  public:
   // Writes version 0.
-  explicit Ledger(std::shared_ptr<Rig> rig);
+  explicit ParameterVersions(std::shared_ptr<PlanLayout> layout);
 
   // See `Run::set`. `has_ended` is asked while it waits.
   u64 set(const SettingsByNode& settings_by_node, Duration timeout,
@@ -112,7 +112,7 @@ class Ledger {
   u64 look_up(u32 source, u64 sequence, u64 offered, std::vector<Reading>& readings);
   u32 component_of(u32 role) const { return plan_.first_node(plan_.roles[role]).component; }
 
-  std::shared_ptr<Rig> rig_;
+  std::shared_ptr<PlanLayout> layout_;
   const Plan& plan_;
   std::vector<bool> has_partner_;  // by role
   std::atomic<u64> latest_ = 0;
@@ -127,7 +127,7 @@ class Ledger {
   std::array<u64, 2> last_given_{};  // the last two versions that its own sources began to use
 };
 
-struct Ledger::Draft {
+struct ParameterVersions::Draft {
   std::unique_lock<std::mutex> one_at_a_time;
   Values changed;
   std::map<u32, u32> places = {};  // both by role

@@ -8,7 +8,7 @@
 namespace headrace::detail {
 namespace {
 
-using Kind = NetworkNode::Kind;
+using Kind = CheckedNode::Kind;
 
 // Tallies are not read at one instant.
 u64 less(u64 a, u64 b) { return a - std::min(a, b); }
@@ -19,34 +19,35 @@ u64 read(const u64& word) { return load_acquire<Scope::system>(&word); }
 
 // A role's inputs are read before its output, and both after its feeders'. One that is seen to have
 // consumed all of a finished stream is therefore seen with all that it made of it.
-Accounts::Accounts(const Rig& rig, std::vector<HostFacts> host)
-    : plan_(rig.plan), host_(std::move(host)) {
+RecordAccounting::RecordAccounting(const PlanLayout& layout, std::vector<HostFacts> host)
+    : plan_(layout.plan), host_(std::move(host)) {
   for (u32 index = 0; index < plan_.roles.size(); ++index) {
     const RolePlan& role = plan_.roles[index];
-    const Tally& tally = *rig.floor.wirings[index].tallies;
-    ended_.push_back(rig.ended(index));
+    const TeamCounters& team_counters = *layout.addresses.role_layouts[index].team_counters;
+    ended_.push_back(layout.ended(index));
     std::vector<Reading>& readings = readings_.emplace_back();
-    for (u32 i = 0; i < role.inlets.size(); ++i) {
-      readings.push_back({read(tally.consumed[i]) - plan_.start, read(tally.skipped[i])});
+    for (u32 i = 0; i < role.in_rings.size(); ++i) {
+      readings.push_back(
+          {read(team_counters.consumed[i]) - plan_.start, read(team_counters.skipped[i])});
     }
-    produced_.push_back(rig.produced(index) - plan_.start);
-    dropped_.push_back(read(tally.dropped));
+    produced_.push_back(layout.produced(index) - plan_.start);
+    dropped_.push_back(read(team_counters.dropped));
     if (!plan_.is_staged(role) || role.has(Trait::uneven)) continue;
     std::ranges::fill(readings, Reading{produced_.back(), 0});
   }
 }
 
-u64 Accounts::unread(RingPlan::Reader reader) const {
-  const RingPlan& ring = plan_.rings[plan_.roles[reader.role].inlets[reader.inlet].ring];
-  const u64 count = less(produced_[ring.writer], readings_[reader.role][reader.inlet].consumed);
-  return ring.spec.is(EndKind::latest) ? std::min<u64>(count, 1) : count;
+u64 RecordAccounting::unread(RingPlan::Reader reader) const {
+  const RingPlan& ring = plan_.rings[plan_.roles[reader.role].in_rings[reader.in_ring].ring];
+  const u64 count = less(produced_[ring.writer], readings_[reader.role][reader.in_ring].consumed);
+  return ring.spec.mode.keeps_latest() ? std::min<u64>(count, 1) : count;
 }
 
 // The records in its ring that a reader has still to deal with. What a user can take counts as
 // dealt with.
-u64 Accounts::waiting(RingPlan::Reader reader) const {
+u64 RecordAccounting::waiting(RingPlan::Reader reader) const {
   const RolePlan& role = plan_.roles[reader.role];
-  const Reading& reading = readings_[reader.role][reader.inlet];
+  const Reading& reading = readings_[reader.role][reader.in_ring];
   const std::optional<u64> delivered = host_[reader.role].delivered;
   if (plan_.feed_of(reader).options.delay || (!plan_.is_staged(role) && !delivered)) return 0;
   if (!delivered) return unread(reader);
@@ -54,42 +55,42 @@ u64 Accounts::waiting(RingPlan::Reader reader) const {
          less(reading.consumed, reading.skipped + dropped_[reader.role] + *delivered);
 }
 
-bool Accounts::waits_for(RingPlan::Reader reader) const {
+bool RecordAccounting::waits_for(RingPlan::Reader reader) const {
   const ConnectionOptions& options = plan_.feed_of(reader).options;
-  return !options.delay && (reader.inlet == 0 || options.policy != Policy::latest);
+  return !options.delay && (reader.in_ring == 0 || options.policy != Policy::latest);
 }
 
-u64 Accounts::ready_for(u32 role) const {
-  if (plan_.roles[role].inlets.empty() || ended_[role]) return 0;
+u64 RecordAccounting::ready_for(u32 role) const {
+  if (plan_.roles[role].in_rings.empty() || ended_[role]) return 0;
   u64 ready = unread({role, 0});
-  for (u32 inlet = 1; inlet < plan_.roles[role].inlets.size(); ++inlet) {
-    if (waits_for({role, inlet})) ready = std::min(ready, unread({role, inlet}));
+  for (u32 in_ring = 1; in_ring < plan_.roles[role].in_rings.size(); ++in_ring) {
+    if (waits_for({role, in_ring})) ready = std::min(ready, unread({role, in_ring}));
   }
   return ready;
 }
 
-std::optional<u32> Accounts::empty_inlet(u32 role) const {
-  for (u32 inlet = 0; inlet < plan_.roles[role].inlets.size() && !ended_[role]; ++inlet) {
-    if (waits_for({role, inlet}) && unread({role, inlet}) == 0) return inlet;
+std::optional<u32> RecordAccounting::empty_in_ring(u32 role) const {
+  for (u32 in_ring = 0; in_ring < plan_.roles[role].in_rings.size() && !ended_[role]; ++in_ring) {
+    if (waits_for({role, in_ring}) && unread({role, in_ring}) == 0) return in_ring;
   }
   return {};
 }
 
-u64 Accounts::steps_of(u32 role) const {
+u64 RecordAccounting::steps_of(u32 role) const {
   u64 steps = produced_[role] + dropped_[role] + host_[role].given_up;
   for (const Reading& reading : readings_[role]) steps += reading.consumed;
   return steps;
 }
 
-std::optional<RingPlan::Reader> Accounts::full_reader(u32 role) const {
-  for (const EndPlan& end : plan_.roles[role].outlets) {
+std::optional<RingPlan::Reader> RecordAccounting::full_reader(u32 role) const {
+  for (const EndPlan& end : plan_.roles[role].out_rings) {
     const RingPlan& ring = plan_.rings[end.ring];
     if (ring.is_lossy() || ended_[role]) continue;
     for (const RingPlan::Reader reader : ring.readers) {
       // The last result that a sink has taken still holds its slot.
       const bool holds_one =
-          ring.spec.is(EndKind::bulk) && !plan_.is_staged(plan_.roles[reader.role]);
-      const bool is_full = ring.spec.is(EndKind::queue)
+          ring.spec.mode.has_body() && !plan_.is_staged(plan_.roles[reader.role]);
+      const bool is_full = ring.spec.mode.is_queue()
                                ? host_[reader.role].is_jammed
                                : unread(reader) + (holds_one ? 1 : 0) >= ring.spec.depth;
       if (is_full && !ended_[reader.role]) return reader;
@@ -98,50 +99,51 @@ std::optional<RingPlan::Reader> Accounts::full_reader(u32 role) const {
   return {};
 }
 
-bool Accounts::drained() const {
+bool RecordAccounting::drained() const {
   for (u32 role = 0; role < plan_.roles.size(); ++role) {
-    if (plan_.roles[role].inlets.empty() && !host_[role].closed) return false;
-    for (u32 inlet = 0; inlet < plan_.roles[role].inlets.size(); ++inlet) {
-      if (!ended_[role] && waiting({role, inlet}) != 0) return false;
+    if (plan_.roles[role].in_rings.empty() && !host_[role].closed) return false;
+    for (u32 in_ring = 0; in_ring < plan_.roles[role].in_rings.size(); ++in_ring) {
+      if (!ended_[role] && waiting({role, in_ring}) != 0) return false;
     }
   }
   return true;
 }
 
-u64 Accounts::dropped_by(u32 index, bool stopped) const {
+u64 RecordAccounting::dropped_by(u32 index, bool stopped) const {
   const RingPlan& ring = plan_.rings[index];
   const RingPlan::Reader reader = ring.readers[0];
   u64 dropped = dropped_[ring.writer];
-  if (ring.spec.is(EndKind::latest)) {
-    const Reading& reading = readings_[reader.role][reader.inlet];
+  if (ring.spec.mode.keeps_latest()) {
+    const Reading& reading = readings_[reader.role][reader.in_ring];
     dropped = reading.skipped + less(produced_[ring.writer], reading.consumed + 1);
   }
   if (!stopped) return dropped;
   return dropped + waiting(reader) +
-         (plan_.roles[ring.writer].inlets.empty() ? 0 : waiting({ring.writer, 0}));
+         (plan_.roles[ring.writer].in_rings.empty() ? 0 : waiting({ring.writer, 0}));
 }
 
 // In the records that the role takes in.
-Accounts::Outcome Accounts::outcome_after(u32 index, const std::vector<Outcome>& later) const {
+RecordAccounting::Outcome RecordAccounting::outcome_after(u32 index,
+                                                          const std::vector<Outcome>& later) const {
   const RolePlan& role = plan_.roles[index];
   std::optional<Outcome> all;
-  for (const EndPlan& end : role.outlets) {
+  for (const EndPlan& end : role.out_rings) {
     const auto is_delayed = [&](RingPlan::Reader r) { return plan_.feed_of(r).options.delay; };
     if (std::ranges::all_of(plan_.rings[end.ring].readers, is_delayed)) continue;
     const Outcome& one = later[end.ring];
     all = {std::max(all.value_or(one).under_way, one.under_way),
            std::min(all.value_or(one).dropped, one.dropped)};
   }
-  if (!all || plan_.first_node(role).kind != Kind::recut) return all.value_or(Outcome{});
-  Recut recut{};
-  std::memcpy(&recut, plan_.first_node(role).stage.values.object.data(), sizeof recut);
-  return {divide_up<u64>(all->under_way * recut.hop, recut.size),
-          all->dropped * recut.hop / recut.size};
+  if (!all || plan_.first_node(role).kind != Kind::rewindow) return all.value_or(Outcome{});
+  Rewindow rewindow{};
+  std::memcpy(&rewindow, plan_.first_node(role).stage.values.object.data(), sizeof rewindow);
+  return {divide_up<u64>(all->under_way * rewindow.hop, rewindow.size),
+          all->dropped * rewindow.hop / rewindow.size};
 }
 
 // What is under way behind a connection that may drop counts as dropped at a stop, not as lost.
-Accounts::Outcome Accounts::outcome_of(u32 index, const std::vector<Outcome>& later,
-                                       bool stopped) const {
+RecordAccounting::Outcome RecordAccounting::outcome_of(u32 index, const std::vector<Outcome>& later,
+                                                       bool stopped) const {
   const RingPlan& ring = plan_.rings[index];
   Outcome outcome{0, never};
   for (const RingPlan::Reader reader : ring.readers) {
@@ -150,9 +152,9 @@ Accounts::Outcome Accounts::outcome_of(u32 index, const std::vector<Outcome>& la
     u64 dropped = after.dropped;
     if (ring.is_lossy()) {
       dropped += dropped_by(index, stopped) + (stopped ? after.under_way : 0);
-      if (!ring.spec.is(EndKind::latest)) dropped += readings_[reader.role][reader.inlet].skipped;
+      if (!ring.spec.mode.keeps_latest()) dropped += readings_[reader.role][reader.in_ring].skipped;
     } else if (plan_.first_node(plan_.roles[reader.role]).kind != Kind::relay) {
-      dropped += readings_[reader.role][reader.inlet].skipped;
+      dropped += readings_[reader.role][reader.in_ring].skipped;
       outcome.under_way = std::max(outcome.under_way, waiting(reader) + after.under_way);
     }
     outcome.dropped = std::min(outcome.dropped, dropped);
@@ -160,24 +162,24 @@ Accounts::Outcome Accounts::outcome_of(u32 index, const std::vector<Outcome>& la
   return outcome;
 }
 
-std::vector<Accounts::Outcome> Accounts::all_outcomes(bool stopped) const {
+std::vector<RecordAccounting::Outcome> RecordAccounting::all_outcomes(bool stopped) const {
   std::vector<Outcome> outcomes(plan_.rings.size());
   for (auto index = u32(plan_.roles.size()); index-- > 0;) {
-    for (const EndPlan& end : plan_.roles[index].outlets) {
+    for (const EndPlan& end : plan_.roles[index].out_rings) {
       outcomes[end.ring] = outcome_of(end.ring, outcomes, stopped);
     }
   }
   return outcomes;
 }
 
-u64 Accounts::finished(u32 source) const {
+u64 RecordAccounting::finished(u32 source) const {
   return less(produced_[source], outcome_after(source, all_outcomes(false)).under_way);
 }
 
-void Accounts::count(Counters& counters, bool stopped) const {
+void RecordAccounting::count(Counters& counters, bool stopped) const {
   const std::vector<Outcome> outcomes = all_outcomes(stopped);
   for (u32 index = 0; index < plan_.roles.size(); ++index) {
-    const NetworkNode& node = plan_.first_node(plan_.roles[index]);
+    const CheckedNode& node = plan_.first_node(plan_.roles[index]);
     if (node.kind != Kind::source || (node.link && node.link->comes_back)) continue;
 
     const Outcome outcome = outcome_after(index, outcomes);
@@ -194,17 +196,17 @@ void Accounts::count(Counters& counters, bool stopped) const {
   for (u32 index = 0; index < plan_.roles.size(); ++index) {
     NodeCounters shared = counters_of(index, counters);
     for (const u32 node : plan_.roles[index].nodes) {
-      shared.name = plan_.network.nodes[node].name;
-      shared.type = plan_.network.nodes[node].type;
+      shared.name = plan_.checked.nodes[node].name;
+      shared.type = plan_.checked.nodes[node].type;
       counters.nodes.push_back(shared);
       shared.fused_into = plan_.first_node(plan_.roles[index]).name;
     }
   }
 }
 
-NodeCounters Accounts::counters_of(u32 index, const Counters& counters) const {
+NodeCounters RecordAccounting::counters_of(u32 index, const Counters& counters) const {
   const RolePlan& role = plan_.roles[index];
-  const NetworkNode& first = plan_.first_node(role);
+  const CheckedNode& first = plan_.first_node(role);
   NodeCounters node;
   node.records = less(produced_[index], host_[index].withdrawn);
   if (first.kind == Kind::sink) {
@@ -213,26 +215,26 @@ NodeCounters Accounts::counters_of(u32 index, const Counters& counters) const {
   const auto consider = [&](u32 ring, RingPlan::Reader reader) {
     const RingSpec& spec = plan_.rings[ring].spec;
     if (node.capacity != 0 && unread(reader) * node.capacity <= node.waiting * spec.depth) return;
-    node.capacity = spec.is(EndKind::queue) ? 0 : spec.is(EndKind::latest) ? 1 : spec.depth;
+    node.capacity = spec.mode.is_queue() ? 0 : spec.mode.keeps_latest() ? 1 : spec.depth;
     node.waiting = node.capacity != 0 ? std::min(unread(reader), node.capacity) : unread(reader);
   };
   if (first.kind == Kind::source) {
     node.lost = host_[index].given_up + host_[index].withdrawn;
-    for (const RingPlan::Reader reader : plan_.rings[role.outlets[0].ring].readers) {
-      consider(role.outlets[0].ring, reader);
+    for (const RingPlan::Reader reader : plan_.rings[role.out_rings[0].ring].readers) {
+      consider(role.out_rings[0].ring, reader);
     }
   }
-  for (u32 inlet = 0; inlet < role.inlets.size(); ++inlet) {
-    consider(role.inlets[inlet].ring, {index, inlet});
-    const auto connection = std::ranges::find(counters.connections, first.inputs[inlet].name,
+  for (u32 in_ring = 0; in_ring < role.in_rings.size(); ++in_ring) {
+    consider(role.in_rings[in_ring].ring, {index, in_ring});
+    const auto connection = std::ranges::find(counters.connections, first.inputs[in_ring].name,
                                               &ConnectionCounters::name);
-    if (connection != counters.connections.end() && !first.is_raw())
+    if (connection != counters.connections.end() && !first.is_connection_stage())
       node.lost += connection->dropped;
   }
   return node;
 }
 
-void Accounts::count_connections(Counters& counters, bool stopped) const {
+void RecordAccounting::count_connections(Counters& counters, bool stopped) const {
   const auto of = [&](const std::string& name) -> ConnectionCounters& {
     const auto found = std::ranges::find(counters.connections, name, &ConnectionCounters::name);
     return found != counters.connections.end() ? *found : counters.connections.emplace_back(name);
@@ -240,13 +242,13 @@ void Accounts::count_connections(Counters& counters, bool stopped) const {
   for (u32 index = 0; index < plan_.rings.size(); ++index) {
     for (const RingPlan::Reader reader : plan_.rings[index].readers) {
       const RolePlan& role = plan_.roles[reader.role];
-      const Feed& feed = plan_.feed_of(reader);
+      const NodeInput& feed = plan_.feed_of(reader);
       if (plan_.rings[index].is_lossy()) of(feed.name).dropped += dropped_by(index, stopped);
-      if (plan_.first_node(role).kind == Kind::recut)
+      if (plan_.first_node(role).kind == Kind::rewindow)
         of(feed.name).leftover = dropped_[reader.role];
-      if (role.inlets.size() > 1 && role.has(Trait::uneven) && !feed.options.delay &&
+      if (role.in_rings.size() > 1 && role.has(Trait::uneven) && !feed.options.delay &&
           feed.options.policy != Policy::latest) {
-        of(feed.name).dropped += readings_[reader.role][reader.inlet].skipped;
+        of(feed.name).dropped += readings_[reader.role][reader.in_ring].skipped;
       }
     }
   }

@@ -19,9 +19,9 @@ struct HostFacts {
 };
 
 // One look at a run, which may be going on meanwhile.
-class Accounts {
+class RecordAccounting {
  public:
-  Accounts(const Rig& rig, std::vector<HostFacts> host);
+  RecordAccounting(const PlanLayout& layout, std::vector<HostFacts> host);
 
   // Whether nothing is left to do.
   bool drained() const;
@@ -32,7 +32,7 @@ class Accounts {
   // The records that a role has all its inputs for, and has not finished.
   u64 ready_for(u32 role) const;
   // An input that it must wait for, and that has no record.
-  std::optional<u32> empty_inlet(u32 role) const;
+  std::optional<u32> empty_in_ring(u32 role) const;
   // A reader that it must wait for, and whose ring is full.
   std::optional<RingPlan::Reader> full_reader(u32 role) const;
   // Rises with each record that it takes, sends or gives up.

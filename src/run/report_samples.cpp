@@ -4,21 +4,21 @@
 
 namespace headrace::detail {
 
-void Specimens::keep(u64 sequence, std::span<const Range> ranges, const u8* values,
-                     u64 bytes) noexcept try {
+void ReportSamples::keep(u64 sequence, std::span<const Range> ranges, const u8* values,
+                         u64 bytes) noexcept try {
   std::vector<u8> copy(std::min(bytes, most_bytes));
   if (!copy.empty()) space_->read(copy.data(), values, copy.size());
-  auto specimen = std::make_shared<const Specimen>(
-      Specimen{sequence, {ranges.begin(), ranges.end()}, std::move(copy), bytes});
+  auto report_sample = std::make_shared<const ReportSample>(
+      ReportSample{sequence, {ranges.begin(), ranges.end()}, std::move(copy), bytes});
   bytes_ += bytes;
   const std::scoped_lock lock(mutex_);
-  kept_.push_back(std::move(specimen));
+  kept_.push_back(std::move(report_sample));
   wants_more_ = kept_.size() < most_records && bytes_ + bytes <= most_bytes;
 } catch (const std::exception&) {
   wants_more_ = false;
 }
 
-std::vector<std::shared_ptr<const Specimen>> Specimens::all() const {
+std::vector<std::shared_ptr<const ReportSample>> ReportSamples::all() const {
   const std::scoped_lock lock(mutex_);
   return kept_;
 }

@@ -11,34 +11,34 @@
 
 namespace headrace::detail {
 
-struct Specimen {
+struct ReportSample {
   u64 sequence;
   std::vector<Range> ranges;  // that are read of it, where they are known
   std::vector<u8> values;     // its start, if it is too long
   u64 whole_bytes;
 };
 
-class Specimens {
+class ReportSamples {
  public:
   static constexpr u64 most_records = 8;
   static constexpr u64 most_bytes = u64{64} << 20;
 
   // `space` is where the records lie.
-  explicit Specimens(std::shared_ptr<const Space> space) : space_(std::move(space)) {}
+  explicit ReportSamples(std::shared_ptr<const TeamMemory> space) : space_(std::move(space)) {}
 
   // These two are for the stream's thread. A record that cannot be copied is left out.
   bool wants_more() const { return wants_more_; }
   void keep(u64 sequence, std::span<const Range> ranges, const u8* values, u64 bytes) noexcept;
 
   // For any thread.
-  std::vector<std::shared_ptr<const Specimen>> all() const;
+  std::vector<std::shared_ptr<const ReportSample>> all() const;
 
  private:
-  std::shared_ptr<const Space> space_;
+  std::shared_ptr<const TeamMemory> space_;
   bool wants_more_ = true;
   u64 bytes_ = 0;
   mutable std::mutex mutex_;  // never held across a copy
-  std::vector<std::shared_ptr<const Specimen>> kept_;
+  std::vector<std::shared_ptr<const ReportSample>> kept_;
 };
 
 }  // namespace headrace::detail

@@ -22,13 +22,13 @@ inline std::string still_busy(const std::string& what) {
 
 // How far a run has come toward its end. Each flag is set once, so the hot path reads them from
 // its own cache.
-class alignas(line_bytes) Fate {
+class alignas(line_bytes) RunState {
  public:
   std::atomic<bool> stopping = false;  // no more records are taken
   std::atomic<bool> faulted = false;   // a stage or a peer has failed; earlier records go on
   std::atomic<bool> halted = false;    // the teams answer no more
   std::atomic<bool> failed = false;
-  const Birth birth;
+  const OwnerProcess owner_process;
 
   // Keeps the first error, for `Run::stop` to throw. The records before it are still answered.
   void report(std::exception_ptr error) {

@@ -39,7 +39,7 @@ class Runner {
   u64 set(const std::map<std::string, Settings>& settings_by_node, Duration timeout) const;
   bool wait(Duration timeout) const;
   bool drain(Duration timeout);
-  void throw_if_failed() const { fate_->rethrow(); }
+  void throw_if_failed() const { run_state_->rethrow(); }
   std::vector<std::string> unfinished() const;
   void stop(Duration timeout);
   // The same, but it keeps the run's error.
@@ -49,11 +49,11 @@ class Runner {
   std::unique_ptr<LatencyHistogram> latencies() const;
 
   // Empty unless the options ask for a report, and the node is a source or a sink.
-  std::vector<std::shared_ptr<const Specimen>> specimens(u32 node) const;
+  std::vector<std::shared_ptr<const ReportSample>> report_samples(u32 node) const;
 
   // By node. Empty for one that reads no file.
   std::map<std::string, std::string> source_paths() const;
-  const Plan& plan() const { return rig_->plan; }
+  const Plan& plan() const { return layout_->plan; }
   const Executors& executors() const { return executors_; }
   Backend backend() const { return executors_.main().kind(); }
   const std::string& description() const { return description_; }
@@ -64,7 +64,7 @@ class Runner {
     Source source;
     std::shared_ptr<SourceEnd> end;
     std::shared_ptr<BufferEnd> buffers;
-    std::optional<Background> thread;
+    std::optional<BackgroundThread> thread;
     bool was_cut = false;  // by the stop
   };
 
@@ -73,12 +73,12 @@ class Runner {
     Sink sink;
     std::shared_ptr<SinkEnd> end;
     std::shared_ptr<Delivery> delivery;
-    std::optional<Background> thread;
+    std::optional<BackgroundThread> thread;
   };
 
   void add_end(u32 role, Assembly& assembly, const RunOptions& options);
   void start_links(Cores& cores);
-  void start_watcher(const RunOptions& options);
+  void start_monitor(const RunOptions& options);
   void start_nodes(Cores& cores, const Log& log);
   const Entrance& users_entrance(std::string_view node, bool has_buffers) const;
   const Format& format_of(const Exit& exit) const;
@@ -86,26 +86,26 @@ class Runner {
 
   Executors executors_;
   std::string description_;
-  std::shared_ptr<Fate> fate_ = std::make_shared<Fate>();
-  std::shared_ptr<Rig> rig_;
-  std::shared_ptr<Ledger> ledger_;
+  std::shared_ptr<RunState> run_state_ = std::make_shared<RunState>();
+  std::shared_ptr<PlanLayout> layout_;
+  std::shared_ptr<ParameterVersions> versions_;
   std::vector<Entrance> entrances_;  // these two leave out the links
   std::vector<Exit> exits_;
-  Books books_;
-  Backlog backlog_;
+  HostCounters host_counters_;
+  ClosedInputs closed_inputs_;
   std::shared_ptr<Links> links_;
   LinkEnds link_ends_;  // until they start
   std::function<void()> tell_links_ = [] {};
-  std::map<u32, std::shared_ptr<Specimens>> specimens_;  // by node
+  std::map<u32, std::shared_ptr<ReportSamples>> report_samples_;  // by node
   Executions executions_;
   Duration longest_work_;  // that a stop waits for
-  std::shared_ptr<Suspect> suspect_;
+  std::shared_ptr<FaultAttribution> fault_attribution_;
   std::shared_ptr<Watchdog> watchdog_;
-  std::shared_ptr<Timesheet> timesheet_;
-  std::optional<Background> watcher_;
+  std::shared_ptr<TimeProfile> time_profile_;
+  std::optional<BackgroundThread> monitor_;
   std::atomic<Clock::time_point> stop_due_ = Clock::time_point::max();  // the earliest stop's
   std::mutex stop_mutex_;
-  std::optional<Accounts> last_accounts_;  // at the stop, if a stage was still at work
+  std::optional<RecordAccounting> last_accounting_;  // at the stop, if a stage was still at work
   std::atomic<bool> stopped_ = false;
 };
 

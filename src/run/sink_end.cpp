@@ -7,19 +7,19 @@
 
 namespace headrace::detail {
 
-SinkEnd::SinkEnd(std::shared_ptr<Rig> rig, u32 role, std::shared_ptr<Fate> fate, u32 spins,
-                 Duration deadline, std::shared_ptr<Specimens> specimens)
-    : rig_(std::move(rig)),
-      fate_(std::move(fate)),
+SinkEnd::SinkEnd(std::shared_ptr<PlanLayout> layout, u32 role, std::shared_ptr<RunState> run_state,
+                 u32 spins, Duration deadline, std::shared_ptr<ReportSamples> report_samples)
+    : layout_(std::move(layout)),
+      run_state_(std::move(run_state)),
       spins_(spins),
       deadline_(deadline),
-      specimens_(std::move(specimens)),
-      ring_(rig_->plan.rings[rig_->plan.roles[role].inlets[0].ring]),
-      tally_(*rig_->floor.wirings[role].tallies) {
-  const RingView& view = rig_->floor.ends[role][0];
-  collector_ = ring_.spec.is(EndKind::queue)
-                   ? collect_queues(ring_.spec, view, rig_->plan.start, ring_.format.bytes())
-                   : collect_slots(view, rig_->plan.start);
+      report_samples_(std::move(report_samples)),
+      ring_(layout_->plan.rings[layout_->plan.roles[role].in_rings[0].ring]),
+      team_counters_(*layout_->addresses.role_layouts[role].team_counters) {
+  const RingView& view = layout_->addresses.ends[role][0];
+  reader_ = ring_.spec.mode.is_queue()
+                ? make_queue_reader(ring_.spec, view, layout_->plan.start, ring_.format.bytes())
+                : make_slot_reader(view, layout_->plan.start);
 }
 
 Result<std::byte> SinkEnd::take(Duration timeout) noexcept {
@@ -30,18 +30,18 @@ Result<std::byte> SinkEnd::take(Duration timeout) noexcept {
 
 // What has been sent whole is still handed out after a stop or a failure.
 Result<std::byte> SinkEnd::fetch(Duration timeout) noexcept {
-  if (fate_->birth.is_inherited()) return {.status = Status::failed};
+  if (run_state_->owner_process.is_inherited()) return {.status = Status::failed};
   busy_.set(0);
-  for (Patience patience(timeout, spins_); standing_ == Status::ok;) {
-    const bool is_last_look = fate_->halted || fate_->failed;
+  for (DeadlineWait patience(timeout, spins_); standing_ == Status::ok;) {
+    const bool is_last_look = run_state_->halted || run_state_->failed;
     try {
-      if (const Collected* record = next()) return hand_out(*record);
+      if (const ReceivedRecord* record = next()) return hand_out(*record);
     } catch (...) {
-      fate_->fail(std::current_exception());
+      run_state_->fail(std::current_exception());
       standing_ = Status::failed;
     }
     if (standing_ != Status::ok) break;
-    if (is_last_look) return {.status = fate_->failed ? Status::failed : Status::ended};
+    if (is_last_look) return {.status = run_state_->failed ? Status::failed : Status::ended};
     if (!patience.pause()) return {.status = Status::empty};
   }
   return {.status = standing_};
@@ -49,51 +49,51 @@ Result<std::byte> SinkEnd::fetch(Duration timeout) noexcept {
 
 // The last result taken may still hold its slot.
 bool SinkEnd::has(u32 count) const noexcept {
-  if (fate_->halted || fate_->failed || rig_->ended(ring_.writer)) return true;
+  if (run_state_->halted || run_state_->failed || layout_->ended(ring_.writer)) return true;
   const RingSpec& spec = ring_.spec;
-  if (!spec.is(EndKind::queue)) {
-    const u32 room = spec.is(EndKind::latest) ? 1 : spec.depth - (spec.is(EndKind::bulk) ? 1 : 0);
+  if (!spec.mode.is_queue()) {
+    const u32 room = spec.mode.keeps_latest() ? 1 : spec.depth - (spec.mode.has_body() ? 1 : 0);
     count = std::min(count, room);
   }
-  const u64 consumed = load_acquire<Scope::system>(&tally_.consumed[0]);
-  const u64 produced = rig_->produced(ring_.writer);
+  const u64 consumed = load_acquire<Scope::system>(&team_counters_.consumed[0]);
+  const u64 produced = layout_->produced(ring_.writer);
   // With no room for a second, only a `take` lets the next result come.
-  return produced >= consumed + count || collector_->is_jammed();
+  return produced >= consumed + count || reader_->is_jammed();
 }
 
-const Collected* SinkEnd::take_marked() {
-  const Collected* record = collector_->poll();
+const ReceivedRecord* SinkEnd::take_marked() {
+  const ReceivedRecord* record = reader_->poll();
   if (record == nullptr || (record->flags & Marker::end) != 0) return record;
-  const u64 skipped = collector_->skipped();
-  store_release(&tally_.skipped[0], skipped + passed_over_);
-  store_release(&tally_.consumed[0], rig_->plan.start + skipped + ++collected_);
+  const u64 skipped = reader_->skipped();
+  store_release(&team_counters_.skipped[0], skipped + passed_over_);
+  store_release(&team_counters_.consumed[0], layout_->plan.start + skipped + ++collected_);
   return record;
 }
 
 // The next record that is no marker, if it is there.
-const Collected* SinkEnd::next() {
-  while (const Collected* record = take_marked()) {
+const ReceivedRecord* SinkEnd::next() {
+  while (const ReceivedRecord* record = take_marked()) {
     if ((record->flags & Marker::end) != 0) {
       standing_ = (record->flags & Marker::failure) != 0 ? Status::failed : Status::ended;
       break;
     }
-    if (tally_.consumed[0] > limit_.load(std::memory_order_relaxed)) [[unlikely]] {
+    if (team_counters_.consumed[0] > limit_.load(std::memory_order_relaxed)) [[unlikely]] {
       standing_ = Status::failed;
       break;
     }
     if ((record->flags & Marker::absent) == 0) return record;
     late_flags_ |= record->flags & RecordFlag::after_loss;
     if ((record->flags & Marker::given_up) == 0) filtered_.add(1);
-    store_release(&tally_.dropped, ++absent_);
+    store_release(&team_counters_.dropped, ++absent_);
   }
   return nullptr;
 }
 
-Result<std::byte> SinkEnd::hand_out(const Collected& record) {
+Result<std::byte> SinkEnd::hand_out(const ReceivedRecord& record) {
   const Header& header = record.header;
   busy_.set(1);
-  if (specimens_ && specimens_->wants_more()) [[unlikely]] {
-    specimens_->keep(header.sequence, {}, record.values.data(), record.values.size());
+  if (report_samples_ && report_samples_->wants_more()) [[unlikely]] {
+    report_samples_->keep(header.sequence, {}, record.values.data(), record.values.size());
   }
   return {.status = Status::ok,
           .flags = record.flags | std::exchange(late_flags_, 0),
@@ -117,7 +117,7 @@ bool SinkEnd::count_taken(const Result<std::byte>& result, Clock::time_point tim
 }
 
 void SinkEnd::count_passed_over() noexcept {
-  store_release(&tally_.skipped[0], collector_->skipped() + ++passed_over_);
+  store_release(&team_counters_.skipped[0], reader_->skipped() + ++passed_over_);
 }
 
 void SinkEnd::count(Counters& counters) const {

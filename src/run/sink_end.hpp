@@ -15,12 +15,12 @@ namespace headrace::detail {
 // In its tally, `dropped` counts the absent records that it has passed over.
 class alignas(line_bytes) SinkEnd final : public ReaderCore {
  public:
-  SinkEnd(std::shared_ptr<Rig> rig, u32 role, std::shared_ptr<Fate> fate, u32 spins,
-          Duration deadline, std::shared_ptr<Specimens> specimens);
+  SinkEnd(std::shared_ptr<PlanLayout> layout, u32 role, std::shared_ptr<RunState> run_state,
+          u32 spins, Duration deadline, std::shared_ptr<ReportSamples> report_samples);
 
   Result<std::byte> take(Duration timeout) noexcept override;
   bool has(u32 count) const noexcept override;
-  void fail(std::exception_ptr error) noexcept override { fate_->fail(std::move(error)); }
+  void fail(std::exception_ptr error) noexcept override { run_state_->fail(std::move(error)); }
 
   // `take` in two steps, for a sink whose results wait for another process. Each result of `fetch`
   // is later counted as taken, or under `latest` as passed over. `count_taken` is true if it is
@@ -29,33 +29,33 @@ class alignas(line_bytes) SinkEnd final : public ReaderCore {
   bool count_taken(const Result<std::byte>& result, Clock::time_point time) noexcept;
   void count_passed_over() noexcept;
   Duration deadline() const { return deadline_; }
-  bool keeps_latest() const { return ring_.spec.is(EndKind::latest); }
+  bool keeps_latest() const { return ring_.spec.mode.keeps_latest(); }
 
   // For a link, in place of `take`: the next record or marker, if it is there. Throws `Error`.
-  const Collected* take_marked();
-  Collector& collector() { return *collector_; }
+  const ReceivedRecord* take_marked();
+  RecordReader& reader() { return *reader_; }
 
   // Any thread may call these. The reader is busy from a result until it comes back for more.
   bool is_busy() const { return busy_.get() != 0; }
   // Results that are not finished by now are never handed out.
-  void take_nothing_later() { limit_ = rig_->produced(ring_.writer); }
-  bool is_jammed() const { return collector_->is_jammed(); }
+  void take_nothing_later() { limit_ = layout_->produced(ring_.writer); }
+  bool is_jammed() const { return reader_->is_jammed(); }
   // Adds what is counted of the results taken.
   void count(Counters& counters) const;
   const LatencyHistogram& latencies() const { return latencies_; }
 
  private:
-  const Collected* next();
-  Result<std::byte> hand_out(const Collected& record);
+  const ReceivedRecord* next();
+  Result<std::byte> hand_out(const ReceivedRecord& record);
 
-  std::shared_ptr<Rig> rig_;
-  std::shared_ptr<Fate> fate_;
+  std::shared_ptr<PlanLayout> layout_;
+  std::shared_ptr<RunState> run_state_;
   u32 spins_;
   Duration deadline_;
-  std::shared_ptr<Specimens> specimens_;  // null unless there is to be a report
+  std::shared_ptr<ReportSamples> report_samples_;  // null unless there is to be a report
   const RingPlan& ring_;
-  Tally& tally_;
-  std::unique_ptr<Collector> collector_;
+  TeamCounters& team_counters_;
+  std::unique_ptr<RecordReader> reader_;
   std::atomic<u64> limit_ = never;  // the position after the last result to hand out
   Status standing_ = Status::ok;
   u64 collected_ = 0;

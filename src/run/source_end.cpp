@@ -10,18 +10,19 @@ namespace {
 
 // For each copy of a ring's heads, how much of a record must be there before it is sent. A role's
 // first lane passes the header on, and a stage with a context reads it, so those wait for the end.
-std::vector<u64> bytes_due(const Rig& rig, u32 source) {
-  const Plan& plan = rig.plan;
-  const RingView& writer = rig.floor.ends[source][0];
+std::vector<u64> bytes_due(const PlanLayout& layout, u32 source) {
+  const Plan& plan = layout.plan;
+  const RingView& writer = layout.addresses.ends[source][0];
   std::vector<u64> due(writer.copies, never);
-  if ((writer.kind & EndKind::bulk) == 0) return due;
-  for (const RingPlan::Reader reader : plan.rings[plan.roles[source].outlets[0].ring].readers) {
+  if (!writer.mode.has_body()) return due;
+  for (const RingPlan::Reader reader : plan.rings[plan.roles[source].out_rings[0].ring].readers) {
     const RolePlan& role = plan.roles[reader.role];
     const auto reads_header = [&](u32 node) {
-      return plan.network.nodes[node].stage.facts.takes_context;
+      return plan.checked.nodes[node].stage.facts.takes_context;
     };
     if (!role.has(Trait::split) || std::ranges::any_of(role.nodes, reads_header)) continue;
-    const u64 first = (rig.floor.ends[reader.role][0].heads - writer.heads) / writer.copy_words;
+    const u64 first =
+        (layout.addresses.ends[reader.role][0].heads - writer.heads) / writer.copy_words;
     for (u32 lane = 1; lane < role.lanes; ++lane) {
       const Range reads = role.shares[lane * role.nodes.size()].reads;
       due[first + lane] = (reads.last + u64{1}) * writer.element_bytes;
@@ -32,29 +33,33 @@ std::vector<u64> bytes_due(const Rig& rig, u32 source) {
 
 }  // namespace
 
-SourceEnd::SourceEnd(std::shared_ptr<Rig> rig, u32 role, std::shared_ptr<Ledger> ledger,
-                     std::shared_ptr<Fate> fate, u32 spins, std::shared_ptr<Specimens> specimens)
-    : rig_(std::move(rig)),
-      ledger_(std::move(ledger)),
-      fate_(std::move(fate)),
-      specimens_(std::move(specimens)),
+SourceEnd::SourceEnd(std::shared_ptr<PlanLayout> layout, u32 role,
+                     std::shared_ptr<ParameterVersions> versions,
+                     std::shared_ptr<RunState> run_state, u32 spins,
+                     std::shared_ptr<ReportSamples> report_samples)
+    : layout_(std::move(layout)),
+      versions_(std::move(versions)),
+      run_state_(std::move(run_state)),
+      report_samples_(std::move(report_samples)),
       role_(role),
       spins_(spins),
-      supply_(rig_->plan.first_node(rig_->plan.roles[role]).supply),
-      ring_plan_(rig_->plan.rings[rig_->plan.roles[role].outlets[0].ring]),
-      tally_(*rig_->floor.wirings[role].tallies),
-      ring_(ring_plan_.spec, rig_->floor.ends[role][0], rig_->plan.start, bytes_due(*rig_, role)),
-      sequence_(supply_.first_sequence),
-      frame_{ring_plan_.spec.size, 0, 0, 0},
+      source_spec_(layout_->plan.first_node(layout_->plan.roles[role]).source_spec),
+      ring_plan_(layout_->plan.rings[layout_->plan.roles[role].out_rings[0].ring]),
+      team_counters_(*layout_->addresses.role_layouts[role].team_counters),
+      ring_(ring_plan_.spec, layout_->addresses.ends[role][0], layout_->plan.start,
+            bytes_due(*layout_, role)),
+      sequence_(source_spec_.first_sequence),
+      payload_{ring_plan_.spec.size, 0, 0, 0},
       readings_(ring_plan_.readers.size()) {
-  if (ring_plan_.spec.is(EndKind::drop)) spare_ = allocate_pages(ring_.record_bytes());
+  if (ring_plan_.spec.mode.drops()) spare_ = allocate_pages(ring_.record_bytes());
   for (u32 i = 0; i < ring_plan_.readers.size(); ++i) {
-    if (rig_->plan.roles[ring_plan_.readers[i].role].has(Trait::sent_ranges)) takes_ranges_ = i;
+    if (layout_->plan.roles[ring_plan_.readers[i].role].has(Trait::sent_ranges)) takes_ranges_ = i;
   }
 }
 
 Status SourceEnd::standing() const {
-  if (fate_->failed || fate_->faulted || fate_->birth.is_inherited()) return Status::failed;
+  if (run_state_->failed || run_state_->faulted || run_state_->owner_process.is_inherited())
+    return Status::failed;
   return closed_ ? Status::ended : Status::ok;
 }
 
@@ -75,7 +80,7 @@ Status SourceEnd::enter() {
 }
 
 Status SourceEnd::enter_with_room(Duration timeout) {
-  for (Patience patience(timeout, spins_);;) {
+  for (DeadlineWait patience(timeout, spins_);;) {
     if (const Status status = enter(); status != Status::ok) return status;
     if (claimed_) return Status::ok;
     dropping_ = !ring_.has_room();
@@ -96,7 +101,7 @@ Slot<std::byte> SourceEnd::claim(Duration timeout) noexcept {
 Status SourceEnd::publish(const Metadata& metadata) noexcept {
   if (const Status status = enter(); status != Status::ok) return status;
   const bool valid = claimed_ && prepare(metadata);
-  if (valid && wants_specimen()) keep_specimen(ring_.slot(), metadata);
+  if (valid && wants_report_sample()) keep_report_sample(ring_.slot(), metadata);
   if (valid) send(metadata);
   leave();
   return valid ? Status::ok : Status::invalid;
@@ -121,7 +126,7 @@ Status SourceEnd::push(std::span<const std::byte> record, const Metadata& metada
   if (const Status status = enter_with_room(timeout); status != Status::ok) return status;
   const bool valid = prepare(metadata);
   const auto* samples = reinterpret_cast<const u8*>(record.data());
-  if (valid && wants_specimen()) keep_specimen(samples, metadata);
+  if (valid && wants_report_sample()) keep_report_sample(samples, metadata);
   if (valid && !dropping_) fill(samples, metadata);
   if (valid) send(metadata);
   leave();
@@ -142,7 +147,7 @@ Status SourceEnd::lend(const Buffer& buffer, u64 stride) noexcept {
     Metadata metadata = all[buffer.each.empty() ? 0 : i];
     if (buffer.each.empty() && metadata.timestamp) *metadata.timestamp += i * buffer.period;
     if (prepare(metadata)) {
-      if (wants_specimen()) keep_specimen(first + i * stride, metadata);
+      if (wants_report_sample()) keep_report_sample(first + i * stride, metadata);
       send(metadata, first + i * stride);
     } else {
       count_lost();
@@ -154,8 +159,8 @@ Status SourceEnd::lend(const Buffer& buffer, u64 stride) noexcept {
 
 // A record keeps the version of its first strip.
 void SourceEnd::settle_version() {
-  if (dropping_ || in_strips_ || ledger_->is_settled(role_, version_)) return;
-  version_ = ledger_->stamp(role_, sequence_, readings_);
+  if (dropping_ || in_strips_ || versions_->is_settled(role_, version_)) return;
+  version_ = versions_->stamp(role_, sequence_, readings_);
 }
 
 // False if the record's ranges cannot be sent.
@@ -164,8 +169,8 @@ bool SourceEnd::prepare(const Metadata& metadata) {
   if (!takes_ranges_) return metadata.ranges.empty();
   const std::span ranges = dropping_ ? metadata.ranges : ranges_for(*takes_ranges_, metadata);
   const u32 samples = ring_plan_.spec.size;
-  const u32 longest = supply_.max_range_length != 0 ? supply_.max_range_length : samples;
-  return ranges.size() <= supply_.max_ranges && std::ranges::all_of(ranges, [&](Range range) {
+  const u32 longest = source_spec_.max_range_length != 0 ? source_spec_.max_range_length : samples;
+  return ranges.size() <= source_spec_.max_ranges && std::ranges::all_of(ranges, [&](Range range) {
            return range.first <= range.last && range.last < samples && range.size() <= longest;
          });
 }
@@ -191,23 +196,24 @@ void SourceEnd::fill(const u8* record, const Metadata& metadata) const {
   }
 }
 
-void SourceEnd::keep_specimen(const u8* record, const Metadata& metadata) const {
+void SourceEnd::keep_report_sample(const u8* record, const Metadata& metadata) const {
   std::span<const Range> ranges;
   for (u32 i = 0; i < readings_.size(); ++i) {
     if (readings_[i].ranges != nullptr) ranges = ranges_for(i, metadata);
   }
-  specimens_->keep(sequence_, ranges, record, u64{frame_.count} * ring_plan_.spec.element_bytes);
+  report_samples_->keep(sequence_, ranges, record,
+                        u64{payload_.count} * ring_plan_.spec.element_bytes);
 }
 
 void SourceEnd::send(const Metadata& metadata, const u8* address) {
   constexpr u32 users_flags = 0xffff00 | RecordFlag::incomplete;
   claimed_ = in_strips_ = false;
-  const u32 own_flags = frame_.flags | (metadata.flags & users_flags);
+  const u32 own_flags = payload_.flags | (metadata.flags & users_flags);
   if ((own_flags & RecordFlag::incomplete) != 0) incomplete_.add(1);
   if (dropping_) {
     ++sequence_;
     flags_ |= RecordFlag::after_loss;
-    store_release(&tally_.dropped, tally_.dropped + 1);
+    store_release(&team_counters_.dropped, team_counters_.dropped + 1);
     return;
   }
   const Clock::time_point timestamp = metadata.timestamp ? *metadata.timestamp : Clock::now();
@@ -215,27 +221,27 @@ void SourceEnd::send(const Metadata& metadata, const u8* address) {
       takes_ranges_ ? ranges_for(*takes_ranges_, metadata) : std::span<const Range>();
   const u32 flags = std::exchange(flags_, 0) | own_flags;
   ring_.publish({{sequence_++, timestamp.time_since_epoch().count(), metadata.tag, version_},
-                 {frame_.count, frame_.omitted, flags, u32(ranges.size())}},
+                 {payload_.count, payload_.omitted, flags, u32(ranges.size())}},
                 ranges, address);
-  store_release(&tally_.produced, ring_.position());
+  store_release(&team_counters_.produced, ring_.position());
 }
 
 // A link still brings results while the run is failing, and nobody else closes its end.
 void SourceEnd::forward(Head head, const u8* values) noexcept {
-  head.header.version = ledger_->pass_on(role_, head.header, readings_);
+  head.header.version = versions_->pass_on(role_, head.header, readings_);
   const RingSpec& spec = ring_plan_.spec;
-  if (!spec.is(EndKind::bulk)) {
-    std::copy_n(values, u64{head.frame.count} * spec.element_bytes, ring_.slot());
+  if (!spec.mode.has_body()) {
+    std::copy_n(values, u64{head.payload.count} * spec.element_bytes, ring_.slot());
   }
-  ring_.publish(head, {}, spec.is(EndKind::indirect) ? values : nullptr);
-  store_release(&tally_.produced, ring_.position());
+  ring_.publish(head, {}, spec.mode.is_indirect() ? values : nullptr);
+  store_release(&team_counters_.produced, ring_.position());
 }
 
 // Lanes that have begun on a record stay in step with the others only if those hear of it too.
 void SourceEnd::count_lost() noexcept {
   if (in_strips_ && !dropping_ && enter() == Status::ok) {
     ring_.publish({{sequence_, 0, 0, version_}, {0, 0, Marker::absent | Marker::given_up, 1}}, {});
-    store_release(&tally_.produced, ring_.position());
+    store_release(&team_counters_.produced, ring_.position());
     withdrawn_.add(1);
     leave();
   } else {
@@ -254,7 +260,7 @@ void SourceEnd::pass_over(u64 count) noexcept {
 
 void SourceEnd::close() noexcept {
   closed_ = true;
-  if (!fate_->birth.is_inherited()) seal();
+  if (!run_state_->owner_process.is_inherited()) seal();
 }
 
 void SourceEnd::seal() noexcept {
@@ -262,7 +268,7 @@ void SourceEnd::seal() noexcept {
   if (!closed_ || !gate_.compare_exchange_strong(open, Gate::busy)) return;
   if (!ring_.has_room()) return leave();
   ring_.publish_end(ends_in_failure_);
-  store_release(&tally_.produced, ring_.position() | Tally::ended);
+  store_release(&team_counters_.produced, ring_.position() | TeamCounters::ended);
   gate_ = Gate::sealed;
 }
 

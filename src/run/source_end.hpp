@@ -14,8 +14,9 @@ namespace headrace::detail {
 
 class alignas(line_bytes) SourceEnd final : public WriterCore {
  public:
-  SourceEnd(std::shared_ptr<Rig> rig, u32 role, std::shared_ptr<Ledger> ledger,
-            std::shared_ptr<Fate> fate, u32 spins, std::shared_ptr<Specimens> specimens);
+  SourceEnd(std::shared_ptr<PlanLayout> layout, u32 role,
+            std::shared_ptr<ParameterVersions> versions, std::shared_ptr<RunState> run_state,
+            u32 spins, std::shared_ptr<ReportSamples> report_samples);
 
   Slot<std::byte> claim(Duration timeout) noexcept override;
   Status publish(const Metadata& metadata) noexcept override;
@@ -27,9 +28,9 @@ class alignas(line_bytes) SourceEnd final : public WriterCore {
   void pass_over(u64 count) noexcept;
   // Gives the next record the number, count and flags that it had in an earlier run. Numbers rise,
   // and those that are passed over count as nothing.
-  void restore(u64 sequence, const Frame& frame) {
+  void restore(u64 sequence, const Payload& payload) {
     sequence_ = sequence;
-    frame_ = frame;
+    payload_ = payload;
   }
   // Sends all the records of a buffer that has been checked, or none. It does not wait.
   Status lend(const Buffer& buffer, u64 stride) noexcept;
@@ -47,15 +48,17 @@ class alignas(line_bytes) SourceEnd final : public WriterCore {
   void close() noexcept override;
   void seal() noexcept;
   bool has(u32 count) const noexcept override;
-  void fail(std::exception_ptr error) noexcept override { fate_->fail(std::move(error)); }
+  void fail(std::exception_ptr error) noexcept override { run_state_->fail(std::move(error)); }
   // `Status::ok` while it takes records.
   Status standing() const;
   // Positions in the ring.
-  u64 produced() const { return load_acquire<Scope::system>(&tally_.produced) & ~Tally::ended; }
+  u64 produced() const {
+    return load_acquire<Scope::system>(&team_counters_.produced) & ~TeamCounters::ended;
+  }
   u64 released() const { return ring_.released(); }
   u32 depth() const { return ring_plan_.spec.depth; }
   u64 record_bytes() const { return ring_.record_bytes(); }
-  const Supply& supply() const { return supply_; }
+  const SourceSpec& source_spec() const { return source_spec_; }
   u64 incomplete() const { return incomplete_.get(); }
   bool is_closed() const { return closed_; }
   // It is closed, and no record is on its way in.
@@ -75,19 +78,21 @@ class alignas(line_bytes) SourceEnd final : public WriterCore {
   bool prepare(const Metadata& metadata);
   std::span<const Range> ranges_for(u32 reader, const Metadata& metadata) const;
   void fill(const u8* record, const Metadata& metadata) const;
-  bool wants_specimen() const { return specimens_ && specimens_->wants_more() && !dropping_; }
-  void keep_specimen(const u8* record, const Metadata& metadata) const;
+  bool wants_report_sample() const {
+    return report_samples_ && report_samples_->wants_more() && !dropping_;
+  }
+  void keep_report_sample(const u8* record, const Metadata& metadata) const;
   void send(const Metadata& metadata, const u8* address = nullptr);
 
-  std::shared_ptr<Rig> rig_;
-  std::shared_ptr<Ledger> ledger_;
-  std::shared_ptr<Fate> fate_;
-  std::shared_ptr<Specimens> specimens_;  // null unless there is to be a report
+  std::shared_ptr<PlanLayout> layout_;
+  std::shared_ptr<ParameterVersions> versions_;
+  std::shared_ptr<RunState> run_state_;
+  std::shared_ptr<ReportSamples> report_samples_;  // null unless there is to be a report
   u32 role_;
   u32 spins_;
-  const Supply& supply_;
+  const SourceSpec& source_spec_;
   const RingPlan& ring_plan_;
-  Tally& tally_;
+  TeamCounters& team_counters_;
   RecordWriter ring_;
   Memory spare_;                     // stands in for the slot of a record that will be dropped
   std::optional<u32> takes_ranges_;  // the reader that records bring ranges for
@@ -96,7 +101,7 @@ class alignas(line_bytes) SourceEnd final : public WriterCore {
   std::atomic<bool> closed_ = false;
   bool ends_in_failure_ = false;  // set before `closed_`
   u64 sequence_;
-  Frame frame_;
+  Payload payload_;
   u64 version_ = never;
   std::vector<Reading> readings_;
   u32 flags_ = 0;

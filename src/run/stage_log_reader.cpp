@@ -15,40 +15,40 @@ std::string logged(double number) {
   return fits ? number_text(float(number)) : number_text(number);
 }
 
-std::string filled_in(const Plan& plan, const Line& line) {
+std::string filled_in(const Plan& plan, const LogLine& line) {
   std::string text = line.text;
   std::ranges::replace_if(text, [](u8 c) { return c < ' '; }, ' ');
   for (u32 i = 0; i < line.count; ++i) {
     if (text.find("{}") == std::string::npos) text += " {}";
     text.replace(text.find("{}"), 2, logged(line.numbers[i]));
   }
-  return plan.network.nodes[line.node].name + ": record " + number_text(line.sequence) + ": " +
+  return plan.checked.nodes[line.node].name + ": record " + number_text(line.sequence) + ": " +
          text;
 }
 
 }  // namespace
 
-void read_lines(const Rig& rig, const std::function<void(const std::string&)>& log) {
-  for (const Floorplan::Side& side : rig.floor.sides) {
-    Journal* journal = side.journal.journal;
+void read_lines(const PlanLayout& layout, const std::function<void(const std::string&)>& log) {
+  for (const PlanAddresses::Side& side : layout.addresses.sides) {
+    StageLog* stage_log = side.stage_log.stage_log;
     // One round at most, so that a stage that never stops logging cannot hold the caller.
-    for (u32 i = 0; journal != nullptr && i < Journal::capacity; ++i) {
-      const u64 ticket = journal->read.value;
-      const Line& line = journal->lines[ticket % Journal::capacity];
+    for (u32 i = 0; stage_log != nullptr && i < StageLog::capacity; ++i) {
+      const u64 ticket = stage_log->read.value;
+      const LogLine& line = stage_log->lines[ticket % StageLog::capacity];
       // Acquires the line from its writer's release.
       if (load_acquire<Scope::system>(&line.number) != ticket + 1) break;
-      log(filled_in(rig.plan, line));
+      log(filled_in(layout.plan, line));
       if (line.fills != 0) log("the log was full, so lines may be missing here");
-      store_release(&journal->read.value, ticket + 1);
+      store_release(&stage_log->read.value, ticket + 1);
     }
   }
 }
 
-std::optional<std::string> read_failure(const Rig& rig) {
-  for (const Floorplan::Side& side : rig.floor.sides) {
-    const Journal* journal = side.journal.journal;
-    if (journal != nullptr && load_acquire<Scope::system>(&journal->failure.number) != 0) {
-      return filled_in(rig.plan, journal->failure);
+std::optional<std::string> read_failure(const PlanLayout& layout) {
+  for (const PlanAddresses::Side& side : layout.addresses.sides) {
+    const StageLog* stage_log = side.stage_log.stage_log;
+    if (stage_log != nullptr && load_acquire<Scope::system>(&stage_log->failure.number) != 0) {
+      return filled_in(layout.plan, stage_log->failure);
     }
   }
   return std::nullopt;

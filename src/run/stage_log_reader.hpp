@@ -10,9 +10,9 @@
 namespace headrace::detail {
 
 // Hands each new line to `log`. For one thread.
-void read_lines(const Rig& rig, const std::function<void(const std::string&)>& log);
+void read_lines(const PlanLayout& layout, const std::function<void(const std::string&)>& log);
 
 // The message of a stage that has failed, if one has.
-std::optional<std::string> read_failure(const Rig& rig);
+std::optional<std::string> read_failure(const PlanLayout& layout);
 
 }  // namespace headrace::detail

@@ -36,7 +36,7 @@ void write_to_stderr(std::string_view text) {
 }  // namespace
 
 // A thread runs `write_all` for as long as there are texts. The first stays until it is written.
-struct StderrLog::Backlog {
+struct StderrLog::PendingLines {
   void write_all() {
     std::unique_lock lock(mutex);
     while (!texts.empty()) {
@@ -62,27 +62,28 @@ struct StderrLog::Backlog {
   u64 left_out = 0;
 };
 
-StderrLog::StderrLog() : backlog_(std::make_shared<Backlog>()) {}
+StderrLog::StderrLog() : pending_(std::make_shared<PendingLines>()) {}
 
 StderrLog::~StderrLog() { flush(stderr_patience); }
 
 void StderrLog::write(std::string text) const {
-  std::unique_lock lock(backlog_->mutex);
-  if (backlog_->left_out != 0 || backlog_->bytes > max_backlog_bytes) {
-    ++backlog_->left_out;
+  std::unique_lock lock(pending_->mutex);
+  if (pending_->left_out != 0 || pending_->bytes > max_backlog_bytes) {
+    ++pending_->left_out;
     return;
   }
-  if (!backlog_->texts.empty()) return backlog_->add(std::move(text));
-  detail::Background writer("headrace-stderr", [backlog = backlog_] { backlog->write_all(); });
-  backlog_->add(std::move(text));
+  if (!pending_->texts.empty()) return pending_->add(std::move(text));
+  detail::BackgroundThread writer("headrace-stderr",
+                                  [backlog = pending_] { backlog->write_all(); });
+  pending_->add(std::move(text));
   lock.unlock();
   writer.join_until(detail::deadline_after(stderr_patience));
 }
 
 bool StderrLog::flush(Duration timeout) const {
-  std::unique_lock lock(backlog_->mutex);
-  return backlog_->emptied.wait_until(lock, detail::deadline_after(timeout),
-                                      [&] { return backlog_->texts.empty(); });
+  std::unique_lock lock(pending_->mutex);
+  return pending_->emptied.wait_until(lock, detail::deadline_after(timeout),
+                                      [&] { return pending_->texts.empty(); });
 }
 
 }  // namespace headrace

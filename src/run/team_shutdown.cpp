@@ -10,20 +10,20 @@ namespace headrace::detail {
 using namespace std::chrono_literals;
 
 // Those that have a record, and have not left the grid's last lease.
-std::vector<u32> Halting::roles_in_a_stage(u32 grid) const {
+std::vector<u32> TeamShutdown::roles_in_a_stage(u32 grid) const {
   const u64 lease = executions[grid]->leases();
-  const Accounts accounts = books.accounts(rig);
+  const RecordAccounting accounting = host_counters.accounting(layout);
   std::vector<u32> roles;
-  for (u32 role = 0; role < rig.plan.roles.size(); ++role) {
-    if (rig.plan.is_staged(rig.plan.roles[role]) && rig.plan.roles[role].grid == grid &&
-        rig.last_lease_left(role) < lease && accounts.ready_for(role) != 0) {
+  for (u32 role = 0; role < layout.plan.roles.size(); ++role) {
+    if (layout.plan.is_staged(layout.plan.roles[role]) && layout.plan.roles[role].grid == grid &&
+        layout.last_lease_left(role) < lease && accounting.ready_for(role) != 0) {
       roles.push_back(role);
     }
   }
   return roles;
 }
 
-Halt Halting::halt_teams(Clock::time_point due) const {
+Halt TeamShutdown::halt_teams(Clock::time_point due) const {
   due = std::clamp(due, deadline_after(5ms), deadline_after(50ms));
   Clock::time_point last_due = deadline_after(longest_work);
   std::vector<u32> grids;  // that have not left
@@ -53,21 +53,21 @@ Halt Halting::halt_teams(Clock::time_point due) const {
 
 // A trap ends all CUDA work in the process, so it is only for a stage that may never return. The
 // watchdog has mostly named that by now.
-void Halting::give_up_on(u32 grid) const {
+void TeamShutdown::give_up_on(u32 grid) const {
   Execution& execution = *executions[grid];
   std::vector<std::string> names;
   std::optional<u32> users;
   for (const u32 role : roles_in_a_stage(grid)) {
-    names.push_back(rig.plan.name_of(rig.plan.roles[role]));
-    if (rig.plan.has_users_stage(rig.plan.roles[role])) users = role;
+    names.push_back(layout.plan.name_of(layout.plan.roles[role]));
+    if (layout.plan.has_users_stage(layout.plan.roles[role])) users = role;
   }
-  fate.fail(std::make_exception_ptr(
+  run_state.fail(std::make_exception_ptr(
       Error((names.empty() ? "a stage" : joined(names, " and ")) + ": still in one record " +
             seconds_text(longest_work) + " after the stop. " +
             (users ? execution.aftermath()
                    : "It is left to finish, and holds its memory and its processors until then"))));
   if (!users) return;
-  suspect.convict(*users);
+  fault_attribution.convict(*users);
   execution.evict();
 }
 

@@ -12,12 +12,12 @@ enum class Halt : u8 {
   at_work
 };
 
-struct Halting {
-  const Rig& rig;
-  const Books& books;
+struct TeamShutdown {
+  const PlanLayout& layout;
+  const HostCounters& host_counters;
   const Executions& executions;
-  Fate& fate;
-  const Suspect& suspect;
+  RunState& run_state;
+  const FaultAttribution& fault_attribution;
   const Watchdog* watchdog;  // null if the run never started
   Duration longest_work;     // that it waits for
 

@@ -9,9 +9,9 @@
 
 namespace headrace::detail {
 
-class Timesheet {
+class TimeProfile {
  public:
-  Timesheet(std::shared_ptr<const Rig> rig, Books books);
+  TimeProfile(std::shared_ptr<const PlanLayout> layout, HostCounters host_counters);
 
   // Books the time since the last look to what each role is doing now. For one thread.
   void look();
@@ -26,8 +26,8 @@ class Timesheet {
     std::chrono::duration<double> residence{};
   };
 
-  std::shared_ptr<const Rig> rig_;
-  Books books_;
+  std::shared_ptr<const PlanLayout> layout_;
+  HostCounters host_counters_;
   Clock::time_point start_ = Clock::now();
 
   mutable std::mutex mutex_;

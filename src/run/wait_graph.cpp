@@ -6,18 +6,19 @@
 
 namespace headrace::detail {
 
-Waits::Waits(const Plan& plan, const Accounts& accounts) : plan_(plan), waits_(plan.roles.size()) {
+WaitGraph::WaitGraph(const Plan& plan, const RecordAccounting& accounting)
+    : plan_(plan), waits_(plan.roles.size()) {
   for (u32 role = 0; role < waits_.size(); ++role) {
-    if (const std::optional<u32> inlet = accounts.empty_inlet(role)) {
+    if (const std::optional<u32> in_ring = accounting.empty_in_ring(role)) {
       waits_[role] = {
-          plan.rings[plan.roles[role].inlets[*inlet].ring].writer, {role, *inlet}, false};
-    } else if (const std::optional<RingPlan::Reader> reader = accounts.full_reader(role)) {
+          plan.rings[plan.roles[role].in_rings[*in_ring].ring].writer, {role, *in_ring}, false};
+    } else if (const std::optional<RingPlan::Reader> reader = accounting.full_reader(role)) {
       waits_[role] = {reader->role, *reader, true};
     }
   }
 }
 
-Waits::Chain Waits::chain_from(u32 role) const {
+WaitGraph::Chain WaitGraph::chain_from(u32 role) const {
   Chain chain{{role}};
   while (const std::optional<Wait>& wait = waits_[chain.roles.back()]) {
     chain.is_cycle = std::ranges::count(chain.roles, wait->other) != 0;
@@ -27,7 +28,7 @@ Waits::Chain Waits::chain_from(u32 role) const {
   return chain;
 }
 
-std::string Waits::sentence(u32 index) const {
+std::string WaitGraph::sentence(u32 index) const {
   const RolePlan& role = plan_.roles[index];
   const std::string name = plan_.name_of(role);
   if (const std::optional<Wait>& wait = waits_[index]) {
@@ -35,16 +36,16 @@ std::string Waits::sentence(u32 index) const {
            in_quotes(plan_.feed_of(wait->ring).name);
   }
   if (plan_.is_staged(role)) return name + " has not answered";
-  return name + (role.inlets.empty() ? " is silent" : " takes no results");
+  return name + (role.in_rings.empty() ? " is silent" : " takes no results");
 }
 
-std::string Waits::text_of(const Chain& chain) const {
+std::string WaitGraph::text_of(const Chain& chain) const {
   std::vector<std::string> sentences;
   for (const u32 role : chain.roles) sentences.push_back(sentence(role));
   return joined(sentences, "; ");
 }
 
-std::string Waits::waiters_on(u32 role) const {
+std::string WaitGraph::waiters_on(u32 role) const {
   std::string text;
   for (u32 waiter = 0; waiter < waits_.size(); ++waiter) {
     if (waits_[waiter] && waits_[waiter]->other == role) text += "; " + sentence(waiter);

@@ -8,7 +8,7 @@
 
 namespace headrace::detail {
 
-class Waits {
+class WaitGraph {
  public:
   // A role, the one that it waits for, and so on.
   struct Chain {
@@ -16,7 +16,7 @@ class Waits {
     bool is_cycle = false;  // the last waits for one of the others
   };
 
-  Waits(const Plan& plan, const Accounts& accounts);
+  WaitGraph(const Plan& plan, const RecordAccounting& accounting);
 
   // Whether it has a record to send, or may have, and no room for it.
   bool is_blocked(u32 role) const { return waits_[role] && waits_[role]->for_room; }

@@ -16,38 +16,39 @@ constexpr Duration suspicious_stay = std::chrono::milliseconds(100);
 
 }  // namespace
 
-Watchdog::Watchdog(std::shared_ptr<const Rig> rig, Books books, Executions executions,
-                   std::shared_ptr<Fate> fate, std::shared_ptr<Suspect> suspect,
-                   const RunOptions& options)
-    : rig_(std::move(rig)),
-      books_(std::move(books)),
+Watchdog::Watchdog(std::shared_ptr<const PlanLayout> layout, HostCounters host_counters,
+                   Executions executions, std::shared_ptr<RunState> run_state,
+                   std::shared_ptr<FaultAttribution> fault_attribution, const RunOptions& options)
+    : layout_(std::move(layout)),
+      host_counters_(std::move(host_counters)),
       executions_(std::move(executions)),
-      fate_(std::move(fate)),
-      suspect_(std::move(suspect)),
+      run_state_(std::move(run_state)),
+      fault_attribution_(std::move(fault_attribution)),
       stall_timeout_(options.stall_timeout),
       idle_timeout_(options.idle_timeout),
       log_(options.log),
-      records_(rig_->plan.roles.size()) {}
+      records_(layout_->plan.roles.size()) {}
 
 void Watchdog::look() {
   const Clock::time_point now = Clock::now();
   if (now - last_look_ < look_interval) return;
   const Duration step = std::min(now - std::exchange(last_look_, now), longest_step);
-  const Accounts accounts = books_.accounts(*rig_);
-  const Waits waits(rig_->plan, accounts);
+  const RecordAccounting accounting = host_counters_.accounting(*layout_);
+  const WaitGraph waits(layout_->plan, accounting);
   for (u32 role = 0; role < records_.size(); ++role) {
     Record& record = records_[role];
-    record.progress.see(accounts.steps_of(role), step);
+    record.progress.see(accounting.steps_of(role), step);
     record.is_told &= record.progress.time != Duration::zero();
   }
-  if (!has_evicted_) watch_stages(accounts, waits, step);
-  if (fate_->stopping || fate_->faulted || fate_->failed) return;
+  if (!has_evicted_) watch_stages(accounting, waits, step);
+  if (run_state_->stopping || run_state_->faulted || run_state_->failed) return;
   watch_waits(waits);
-  watch_sources(accounts, waits, step);
+  watch_sources(accounting, waits, step);
 }
 
-void Watchdog::watch_stages(const Accounts& accounts, const Waits& waits, Duration step) {
-  const Plan& plan = rig_->plan;
+void Watchdog::watch_stages(const RecordAccounting& accounting, const WaitGraph& waits,
+                            Duration step) {
+  const Plan& plan = layout_->plan;
   std::vector<bool> is_slow(executions_.size());
   for (u32 role = 0; role < records_.size(); ++role) {
     if (!plan.is_staged(plan.roles[role])) continue;
@@ -55,10 +56,10 @@ void Watchdog::watch_stages(const Accounts& accounts, const Waits& waits, Durati
     Record& record = records_[role];
     // Read in this order, a team that is seen in a lease was in it.
     const u64 lease = executions_[grid]->leases();
-    const u64 left = rig_->last_lease_left(role);
+    const u64 left = layout_->last_lease_left(role);
     const bool is_in_lease = left < lease;
     record.stay.see(2 * left + (is_in_lease ? 1 : 0), step);
-    if (accounts.ready_for(role) == 0 || record.progress.time == Duration::zero()) {
+    if (accounting.ready_for(role) == 0 || record.progress.time == Duration::zero()) {
       record.stay.time = {};
     }
     if (record.stay.time >= suspicious_stay) is_slow[grid] = true;
@@ -71,32 +72,32 @@ void Watchdog::watch_stages(const Accounts& accounts, const Waits& waits, Durati
   }
 }
 
-std::string Watchdog::text_of_stay(u32 role, const Waits& waits) const {
-  const Plan& plan = rig_->plan;
+std::string Watchdog::text_of_stay(u32 role, const WaitGraph& waits) const {
+  const Plan& plan = layout_->plan;
   return plan.name_of(plan.roles[role]) + ": has been in one record of " +
          in_quotes(plan.feed_of({role, 0}).name) + " for " + seconds_text(stall_timeout_) +
          waits.waiters_on(role);
 }
 
-void Watchdog::evict(u32 role, const Waits& waits) {
-  Execution& execution = *executions_[rig_->plan.roles[role].grid];
-  fate_->fail(std::make_exception_ptr(Error(text_of_stay(role, waits) +
-                                            ". If it is only slow, raise `stall_timeout`. " +
-                                            execution.aftermath())));
-  suspect_->convict(role);
+void Watchdog::evict(u32 role, const WaitGraph& waits) {
+  Execution& execution = *executions_[layout_->plan.roles[role].grid];
+  run_state_->fail(std::make_exception_ptr(Error(text_of_stay(role, waits) +
+                                                 ". If it is only slow, raise `stall_timeout`. " +
+                                                 execution.aftermath())));
+  fault_attribution_->convict(role);
   execution.evict();
   has_evicted_ = true;
 }
 
 // Back-pressure is no fault, however long it lasts. A ring of waits is.
-void Watchdog::watch_waits(const Waits& waits) {
+void Watchdog::watch_waits(const WaitGraph& waits) {
   const auto is_still = [&](u32 role) { return records_[role].progress.time >= stall_timeout_; };
   for (u32 role = 0; role < records_.size(); ++role) {
     if (records_[role].is_told || !waits.is_blocked(role)) continue;
-    const Waits::Chain chain = waits.chain_from(role);
+    const WaitGraph::Chain chain = waits.chain_from(role);
     if (!std::ranges::all_of(chain.roles, is_still)) continue;
     if (chain.is_cycle) {
-      fate_->fail(std::make_exception_ptr(
+      run_state_->fail(std::make_exception_ptr(
           Error("deadlock: " + waits.text_of(chain) + ". Raise the `depth` of the full ring")));
       return;
     }
@@ -106,18 +107,19 @@ void Watchdog::watch_waits(const Waits& waits) {
 }
 
 // What a source has sent is answered first.
-void Watchdog::watch_sources(const Accounts& accounts, const Waits& waits, Duration step) {
-  for (const auto& [role, end] : books_.sources) {
-    const NetworkNode& node = rig_->plan.first_node(rig_->plan.roles[role]);
+void Watchdog::watch_sources(const RecordAccounting& accounting, const WaitGraph& waits,
+                             Duration step) {
+  for (const auto& [role, end] : host_counters_.sources) {
+    const CheckedNode& node = layout_->plan.first_node(layout_->plan.roles[role]);
     Record& record = records_[role];
     const bool is_silent = record.progress.time != Duration::zero() && !waits.is_blocked(role);
     record.silence = is_silent ? record.silence + step : Duration();
     if (record.silence < idle_timeout_ || node.link || end->is_closed() ||
-        accounts.finished(role) != end->produced() - rig_->plan.start) {
+        accounting.finished(role) != end->produced() - layout_->plan.start) {
       continue;
     }
-    fate_->report(std::make_exception_ptr(idle_error(node.name, idle_timeout_)));
-    fate_->faulted = true;
+    run_state_->report(std::make_exception_ptr(idle_error(node.name, idle_timeout_)));
+    run_state_->faulted = true;
   }
 }
 

@@ -20,8 +20,9 @@ using Executions = std::vector<std::shared_ptr<Execution>>;
 
 class Watchdog {
  public:
-  Watchdog(std::shared_ptr<const Rig> rig, Books books, Executions executions,
-           std::shared_ptr<Fate> fate, std::shared_ptr<Suspect> suspect, const RunOptions& options);
+  Watchdog(std::shared_ptr<const PlanLayout> layout, HostCounters host_counters,
+           Executions executions, std::shared_ptr<RunState> run_state,
+           std::shared_ptr<FaultAttribution> fault_attribution, const RunOptions& options);
 
   // For one thread, which calls it often.
   void look();
@@ -47,17 +48,17 @@ class Watchdog {
     bool is_told = false;  // the log has said what it waits for
   };
 
-  void watch_stages(const Accounts& accounts, const Waits& waits, Duration step);
-  void watch_waits(const Waits& waits);
-  void watch_sources(const Accounts& accounts, const Waits& waits, Duration step);
-  std::string text_of_stay(u32 role, const Waits& waits) const;
-  void evict(u32 role, const Waits& waits);
+  void watch_stages(const RecordAccounting& accounting, const WaitGraph& waits, Duration step);
+  void watch_waits(const WaitGraph& waits);
+  void watch_sources(const RecordAccounting& accounting, const WaitGraph& waits, Duration step);
+  std::string text_of_stay(u32 role, const WaitGraph& waits) const;
+  void evict(u32 role, const WaitGraph& waits);
 
-  std::shared_ptr<const Rig> rig_;
-  Books books_;
+  std::shared_ptr<const PlanLayout> layout_;
+  HostCounters host_counters_;
   Executions executions_;
-  std::shared_ptr<Fate> fate_;
-  std::shared_ptr<Suspect> suspect_;
+  std::shared_ptr<RunState> run_state_;
+  std::shared_ptr<FaultAttribution> fault_attribution_;
   Duration stall_timeout_;
   Duration idle_timeout_;
   Log log_;

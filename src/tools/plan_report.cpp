@@ -13,7 +13,7 @@ using Row = std::vector<std::string>;
 
 std::string types_of(const Plan& plan, const RolePlan& role) {
   Row types;
-  for (const u32 node : role.nodes) types.push_back(plan.network.nodes[node].type);
+  for (const u32 node : role.nodes) types.push_back(plan.checked.nodes[node].type);
   return joined(types, " + ");
 }
 
@@ -28,23 +28,24 @@ std::string teams_of(const RolePlan& role) {
   return (role.warp ? "1 warp" : counted(role.units, unit_of(role))) +
          (role.lanes > 1 ? " x " + counted(role.lanes, "lane") : "") +
          (role.replicas > 1 ? " x " + counted(role.replicas, "replica") : "") +
-         (role.has(Trait::holds) ? ", " + bytes_text(role.hold_bytes) + " of arrays on chip" : "");
+         (role.has(Trait::caches_arrays)
+              ? ", " + bytes_text(role.array_cache_bytes) + " of arrays on chip"
+              : "");
 }
 
-std::string kind_of(const RingPlan& ring, const Feed& feed) {
+std::string kind_of(const RingPlan& ring, const NodeInput& feed) {
   const RingSpec& spec = ring.spec;
-  if (spec.is(EndKind::queue)) return counted(spec.writer_teams, "queue");
-  return counted(spec.depth, spec.is(EndKind::bulk) ? "slot" : "stamped slot") +
-         (spec.is(EndKind::indirect) ? " for buffers" : "") +
-         (spec.is(EndKind::drop) ? ", drop" : "") + (spec.is(EndKind::latest) ? ", latest" : "") +
-         (feed.options.delay ? ", delay" : "");
+  if (spec.mode.is_queue()) return counted(spec.writer_teams, "queue");
+  return counted(spec.depth, spec.mode.has_body() ? "slot" : "stamped slot") +
+         (spec.mode.is_indirect() ? " for buffers" : "") + (spec.mode.drops() ? ", drop" : "") +
+         (spec.mode.keeps_latest() ? ", latest" : "") + (feed.options.delay ? ", delay" : "");
 }
 
 // A connection with a node of the planner's in it has a ring before that, and one after.
 std::string name_of(const Plan& plan, RingPlan::Reader reader) {
-  const NetworkNode& node = plan.first_node(plan.roles[reader.role]);
+  const CheckedNode& node = plan.first_node(plan.roles[reader.role]);
   return plan.feed_of(reader).name +
-         (node.is_raw() || node.is_copy ? " (to its " + node.type + ")" : "");
+         (node.is_connection_stage() || node.is_copy ? " (to its " + node.type + ")" : "");
 }
 
 std::string table(const std::vector<Row>& rows) {
@@ -124,7 +125,7 @@ std::string as_dot(const Plan& plan, const Row& summary) {
   }
   for (const RingPlan& ring : plan.rings) {
     for (const RingPlan::Reader reader : ring.readers) {
-      const Feed& feed = plan.feed_of(reader);
+      const NodeInput& feed = plan.feed_of(reader);
       const std::string record = ring.format.text();
       text += "  n" + number_text(ring.writer) + " -> n" + number_text(reader.role) + " [" +
               label({feed.name, record.substr(0, record.find(" {")), kind_of(ring, feed)}) +

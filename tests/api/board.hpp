@@ -29,9 +29,9 @@ class BoardTest : public StageTest {
     return on_gpu() ? std::vector<std::string>{"host", "gpu"} : std::vector<std::string>{"host"};
   }
 
-  static std::shared_ptr<const detail::Space> board_for(const std::string& place) {
+  static std::shared_ptr<const detail::TeamMemory> board_for(const std::string& place) {
     if (place == "gpu") return detail::open_executors(options()).main().space();
-    return std::make_shared<detail::Space>();
+    return std::make_shared<detail::TeamMemory>();
   }
 
   // Every byte depends on the number.

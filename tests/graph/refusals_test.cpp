@@ -15,6 +15,21 @@ void expect_refused(const std::vector<NodeText>& nodes, const std::vector<PathTe
   EXPECT_THAT([&] { Run(graph(nodes, paths), {.backend = Backend::cpu}); }, names_all);
 }
 
+TEST(Refusals, an_error_carries_its_node_and_setting) {
+  const auto expect_fields = [](const NodeText& stage, const char* node, const char* setting) {
+    const auto check = [&] {
+      graph({input("in", 2), stage, output("out")}, {{"in -> f -> out"}}).check({});
+    };
+    EXPECT_THAT(check, testing::Throws<InputError>(
+                           testing::AllOf(testing::Property(&InputError::node, node),
+                                          testing::Property(&InputError::setting, setting))));
+  };
+  expect_fields({"f", "Boxcar"}, "f", "taps");
+  expect_fields({"f", "peaks", {{"height", "`distance`"}}}, "f", "height");
+  expect_fields({"f", "peaks", {{"`height`", 1}}}, "f", "");
+  expect_fields({"f", "fir", {{"taps", "absent.npy"}}}, "f", "taps");
+}
+
 TEST(Refusals, types_that_differ) {
   expect_refused({input("in", 4, {{"dtype", "float32"}}), {"f", "Affine"}, output("out")},
                  {{"in -> f -> out"}}, "in -> f", "f takes uint32, but gets float32", "convert");

@@ -23,7 +23,7 @@ std::pair<Words, Words> places_in(const Pipeline& pipeline,
                                   const std::vector<u32>& peers_of_first) {
   using namespace detail;
   const Machine machine{{}, {{gpu_capacity({}), 0, peers_of_first}, {gpu_capacity({}), 1, {1}}}};
-  const Plan plan = make_plan(assemble(GraphAccess::of(pipeline)).network, machine, true);
+  const Plan plan = make_plan(assemble(GraphAccess::of(pipeline)).checked, machine, true);
   std::pair<Words, Words> places;
   for (const RolePlan& role : plan.roles) {
     if (plan.is_staged(role)) places.first.push_back(role.grid);

@@ -69,6 +69,11 @@ class InCode(Case):
         with self.refused("one input and one output"):
             run.stream([])
 
+    def test_an_error_has_its_node_and_setting(self):
+        with self.assertRaises(headrace.InputError) as raised:
+            chain("peaks", distance=0).check()
+        self.assertEqual((raised.exception.node, raised.exception.setting), ("stage", "distance"))
+
     def test_check_describes_the_plan(self):
         self.assertRegex(chain().check(backend="cpu"), "(?s)back end: cpu.*records -> stage")
         self.assertIn("digraph", chain().check(format="dot", backend="cpu"))

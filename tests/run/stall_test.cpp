@@ -95,30 +95,33 @@ class Diagnoses : public testing::Test {
 
   void lay_out(const Pipeline& pipeline) {
     using namespace detail;
-    Network network = assemble(GraphAccess::of(pipeline)).network;
-    rig_ = std::make_shared<Rig>(
-        make_plan(std::move(network), {{.units = 2, .most_units = 2}}, true), allocate_pages,
-        std::vector<std::shared_ptr<const Space>>{std::make_shared<Space>()});
+    CheckedGraph checked = assemble(GraphAccess::of(pipeline)).checked;
+    layout_ = std::make_shared<PlanLayout>(
+        make_plan(std::move(checked), {{.units = 2, .most_units = 2}}, true), allocate_pages,
+        std::vector<std::shared_ptr<const TeamMemory>>{std::make_shared<TeamMemory>()});
   }
 
-  detail::Tally& tally(u32 role) const { return *rig_->floor.wirings[role].tallies; }
+  detail::TeamCounters& team_counters(u32 role) const {
+    return *layout_->addresses.role_layouts[role].team_counters;
+  }
 
   // Until it fails the run or logs a line.
   void watch() {
     const RunOptions chosen{.log = [this](const std::string& text) { line = text; },
                             .stall_timeout = 200ms};
-    detail::Watchdog watchdog(rig_, {}, {std::make_shared<FirstLease>()}, fate,
-                              std::make_shared<detail::Suspect>("", rig_, detail::Books{}), chosen);
+    detail::Watchdog watchdog(
+        layout_, {}, {std::make_shared<FirstLease>()}, run_state,
+        std::make_shared<detail::FaultAttribution>("", layout_, detail::HostCounters{}), chosen);
     const Clock::time_point due = Clock::now() + patience;
-    for (; !fate->failed && line.empty() && Clock::now() < due; watchdog.look())
+    for (; !run_state->failed && line.empty() && Clock::now() < due; watchdog.look())
       std::this_thread::sleep_for(1ms);
   }
 
-  std::shared_ptr<detail::Fate> fate = std::make_shared<detail::Fate>();
+  std::shared_ptr<detail::RunState> run_state = std::make_shared<detail::RunState>();
   std::string line;
 
  private:
-  std::shared_ptr<detail::Rig> rig_;
+  std::shared_ptr<detail::PlanLayout> layout_;
 };
 
 // The planner allows no graph that is known to deadlock. These are the counts of a relay that has
@@ -127,21 +130,21 @@ TEST_F(Diagnoses, a_deadlock_fails_the_run_and_names_each_wait) {
   lay_out(graph({input("in", 2), {"mix", "Mix"}, output("out")},
                 {{"in -> mix.left -> out", {.depth = 4}},
                  {"in -> mix.right", {.depth = 4, .policy = Policy::drop}}}));
-  tally(0).produced = tally(1).consumed[0] = 4;
+  team_counters(0).produced = team_counters(1).consumed[0] = 4;
   watch();
   EXPECT_THAT(
-      fate->reason(),
+      run_state->reason(),
       testing::MatchesRegex("deadlock: in waits for room in \"in -> mix.left\"; mix waits for a "
                             "record in \"in -> mix.right\"; .* waits for a record in .*"));
 }
 
 TEST_F(Diagnoses, a_slow_built_in_stage_is_named_and_left_to_finish) {
   lay_out(chain({{"dtype", "int16"}, {"shape", 9}}, "peaks"));
-  tally(0).produced = 1;
+  team_counters(0).produced = 1;
   watch();
   EXPECT_THAT(line,
               testing::StartsWith("stage: has been in one record of \"in -> stage\" for 0.2 s"));
-  EXPECT_FALSE(fate->failed);
+  EXPECT_FALSE(run_state->failed);
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 namespace headrace::test {
 
 inline detail::Plan plan_for_gpu(const Pipeline& pipeline) {
-  return detail::make_plan(detail::assemble(detail::GraphAccess::of(pipeline)).network,
+  return detail::make_plan(detail::assemble(detail::GraphAccess::of(pipeline)).checked,
                            {{}, {{detail::gpu_capacity({})}}}, true);
 }
 

@@ -5,10 +5,10 @@
 namespace headrace::test {
 namespace {
 
-using detail::Examination;
+using detail::MachineFacts;
 
-Examination healthy_machine() {
-  Examination seen;
+MachineFacts healthy_machine() {
+  MachineFacts seen;
   seen.gpu = {"H100",  90,      132, u64{80} << 30, u64{1} << 29, "580.65", 13000, false,
               {5, 16}, {5, 16}, 0};
   seen.link_gb_per_s = 51;
@@ -20,7 +20,7 @@ Examination healthy_machine() {
 // "TOPIC: TEXT; ADVICE" for each finding that is not good, once `spoil` has changed the machine.
 template <class Spoil>
 std::string complaints_after(Spoil spoil) {
-  Examination seen = healthy_machine();
+  MachineFacts seen = healthy_machine();
   spoil(seen, *seen.gpu);  // NOLINT(bugprone-unchecked-optional-access): it has a GPU.
   std::string text;
   for (const Finding& finding : findings_of(seen)) {

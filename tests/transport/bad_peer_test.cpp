@@ -63,7 +63,7 @@ class Rogue : public testing::Test {
     for (const Clock::time_point end = Clock::now() + patience; !condition();) {
       ASSERT_LT(Clock::now(), end);
       if (mesh_) {
-        mesh_->fabric().progress();
+        mesh_->worker().progress();
         mesh_->tick(Clock::now());
       }
       std::this_thread::sleep_for(100us);

@@ -49,8 +49,8 @@ Pipeline spread(std::vector<NodeText> nodes, const std::vector<PathText>& paths)
   return pipeline;
 }
 
-std::map<std::string, Crew::Member> Crew::start_others(const Pipeline& pipeline,
-                                                       const RunOptions& options) {
+std::map<std::string, ProcessGroup::Member> ProcessGroup::start_others(const Pipeline& pipeline,
+                                                                       const RunOptions& options) {
   std::map<std::string, Member> others;
   for (const detail::Graph::Process& process : detail::GraphAccess::of(pipeline).processes) {
     if (process.name == "front") continue;
@@ -63,11 +63,11 @@ std::map<std::string, Crew::Member> Crew::start_others(const Pipeline& pipeline,
   return others;
 }
 
-const Run& Crew::run_of(const std::string& process) const {
+const Run& ProcessGroup::run_of(const std::string& process) const {
   return process == "front" ? front.run : *others_.at(process).run.get();
 }
 
-Crew::Crew(const Pipeline& pipeline, const RunOptions& options)
+ProcessGroup::ProcessGroup(const Pipeline& pipeline, const RunOptions& options)
     : others_(start_others(pipeline, options)), front(pipeline, as("front", options)) {}
 
 void set_up_links() {

@@ -12,9 +12,9 @@ namespace headrace::test {
 Pipeline spread(std::vector<NodeText> nodes, const std::vector<PathText>& paths);
 
 // The front, which the test drives, and the other processes, which run until the stream ends.
-class Crew {
+class ProcessGroup {
  public:
-  Crew(const Pipeline& pipeline, const RunOptions& options);
+  ProcessGroup(const Pipeline& pipeline, const RunOptions& options);
 
   const Run& run_of(const std::string& process) const;
   // Once the front has stopped. Throws what a process has thrown.

@@ -30,20 +30,20 @@ HEADRACE_ON_EVERY_BACKEND(Processes);
 // Stamped, in a batch, the last that fits one, and fetched.
 TEST_P(Processes, carry_records_of_every_size_through_shallow_rings) {
   for (const u32 size : {1, 3000, 16'240, 16'241, 100'000}) {
-    Crew crew(through("left,right", size, {.depth = 3}), shared_machine());
+    ProcessGroup group(through("left,right", size, {.depth = 3}), shared_machine());
     const Records in = records_of(41, size);
-    EXPECT_EQ(crew.front.pump(in), answers_of(41, [&](u64 n) { return affine(in[n], 3, 0); }));
-    EXPECT_EQ(crew.front.stop().answered, 41);
-    EXPECT_EQ(crew.counters_of("left").answered, 21);
-    EXPECT_EQ(crew.counters_of("right").answered, 20);
+    EXPECT_EQ(group.front.pump(in), answers_of(41, [&](u64 n) { return affine(in[n], 3, 0); }));
+    EXPECT_EQ(group.front.stop().answered, 41);
+    EXPECT_EQ(group.counters_of("left").answered, 21);
+    EXPECT_EQ(group.counters_of("right").answered, 20);
   }
 }
 
 TEST_P(Processes, keep_tags_and_timestamps) {
-  Crew crew(through("left", 4), shared_machine());
+  ProcessGroup group(through("left", 4), shared_machine());
   const Clock::time_point then = Clock::now() - 7s;
-  crew.front.push("in", {1, 2, 3, 4}, {.tag = ~u64{5}, .timestamp = then});
-  const Result<u32> result = crew.front.run.reader<u32>("out").take(patience);
+  group.front.push("in", {1, 2, 3, 4}, {.tag = ~u64{5}, .timestamp = then});
+  const Result<u32> result = group.front.run.reader<u32>("out").take(patience);
   ASSERT_TRUE(result);
   EXPECT_EQ(result.tag, ~u64{5});
   EXPECT_EQ(result.timestamp, then);
@@ -51,75 +51,77 @@ TEST_P(Processes, keep_tags_and_timestamps) {
 
 TEST_P(Processes, may_share_a_stage_with_the_one_that_feeds_it) {
   for (const u32 size : {4, 20'000}) {
-    Crew crew(through("front,left", size), shared_machine());
+    ProcessGroup group(through("front,left", size), shared_machine());
     const Records in = records_of(30, size);
-    EXPECT_EQ(crew.front.pump(in), answers_of(30, [&](u64 n) { return affine(in[n], 3, 0); }));
-    EXPECT_EQ(crew.front.stop().answered, 30);
+    EXPECT_EQ(group.front.pump(in), answers_of(30, [&](u64 n) { return affine(in[n], 3, 0); }));
+    EXPECT_EQ(group.front.stop().answered, 30);
   }
 }
 
 TEST_P(Processes, end_a_stream_that_has_fewer_records_than_workers) {
   for (const u32 count : {0, 1}) {
-    Crew crew(through("left,right", 1), shared_machine());
-    EXPECT_EQ(crew.front.pump(counting(count)).size(), count);
-    EXPECT_EQ(crew.front.stop().answered, count);
-    EXPECT_EQ(crew.counters_of("right").records, 0);
+    ProcessGroup group(through("left,right", 1), shared_machine());
+    EXPECT_EQ(group.front.pump(counting(count)).size(), count);
+    EXPECT_EQ(group.front.stop().answered, count);
+    EXPECT_EQ(group.counters_of("right").records, 0);
   }
 }
 
 TEST_P(Processes, share_out_the_windows_of_one_signal) {
-  Crew crew(through("left,right", 5, {.window = 4, .overlap = 1}), shared_machine());
+  ProcessGroup group(through("left,right", 5, {.window = 4, .overlap = 1}), shared_machine());
   const auto window = [](u64 w) {
     Words samples;
     for (u64 i = 3 * w; i < 3 * w + 4; ++i) samples.push_back(u32(3 * (i / 5)));
     return samples;
   };
-  EXPECT_EQ(crew.front.pump(counting(20, 5)), answers_of(33, window));
+  EXPECT_EQ(group.front.pump(counting(20, 5)), answers_of(33, window));
 }
 
 TEST_P(Processes, hold_the_source_back_while_the_reader_is_away_and_lose_nothing) {
-  Crew crew(spread({input("in", 2000), {"f", "Affine", {{"process", "left"}}}, output("out")},
-                   {{"in -> f -> out", {.depth = 4}}}),
-            shared_machine());
-  const Writer<u32> writer = crew.front.run.writer<u32>("in");
+  ProcessGroup group(
+      spread({input("in", 2000), {"f", "Affine", {{"process", "left"}}}, output("out")},
+             {{"in -> f -> out", {.depth = 4}}}),
+      shared_machine());
+  const Writer<u32> writer = group.front.run.writer<u32>("in");
   u32 count = 0;
   while (count < 1000 && writer.push(Words(2000, count), {}, 300ms) == Status::ok) ++count;
   EXPECT_LT(count, 100);
   writer.close();
-  EXPECT_EQ(crew.front.rest("out"), answers_of(count, [](u64 n) { return Words(2000, n); }));
-  EXPECT_EQ(crew.front.stop().lost, 0);
+  EXPECT_EQ(group.front.rest("out"), answers_of(count, [](u64 n) { return Words(2000, n); }));
+  EXPECT_EQ(group.front.stop().lost, 0);
 }
 
 TEST_P(Processes, let_a_far_tap_drop_without_holding_up_the_main_path) {
   for (const Policy policy : {Policy::drop, Policy::latest}) {
-    Crew crew(spread({input("in", 500),
-                      {"f", "Affine", {{"process", "left"}}},
-                      output("out"),
-                      output("tap")},
-                     {{"in -> out"},
-                      {"in -> f", {.depth = policy == Policy::drop ? 2U : 0U, .policy = policy}},
-                      {"f -> tap", {.depth = 2}}}),
-              shared_machine());
-    EXPECT_EQ(crew.front.pump(counting(300, 500)).size(), 300);
-    const Answers tapped = crew.front.rest("tap");
+    ProcessGroup group(
+        spread({input("in", 500),
+                {"f", "Affine", {{"process", "left"}}},
+                output("out"),
+                output("tap")},
+               {{"in -> out"},
+                {"in -> f", {.depth = policy == Policy::drop ? 2U : 0U, .policy = policy}},
+                {"f -> tap", {.depth = 2}}}),
+        shared_machine());
+    EXPECT_EQ(group.front.pump(counting(300, 500)).size(), 300);
+    const Answers tapped = group.front.rest("tap");
     EXPECT_LT(tapped.size(), 100);
     for (const Answer& answer : tapped) EXPECT_EQ(answer.values, Words(500, answer.sequence));
-    EXPECT_EQ(crew.front.stop().lost, 0);
+    EXPECT_EQ(group.front.stop().lost, 0);
   }
 }
 
 TEST_P(Processes, all_fail_with_the_reason_when_a_stage_fails_in_one) {
-  Crew crew(spread({input("in", 1), {"f", "Guard", {{"process", "left"}}}, output("out")},
-                   {{"in -> f -> out"}}),
-            shared_machine());
+  ProcessGroup group(spread({input("in", 1), {"f", "Guard", {{"process", "left"}}}, output("out")},
+                            {{"in -> f -> out"}}),
+                     shared_machine());
   for (const Words& record : counting(20))
-    std::ignore = crew.front.run.writer<u32>("in").push(record);
-  EXPECT_EQ(crew.front.rest("out", Status::failed).size(), 13);
+    std::ignore = group.front.run.writer<u32>("in").push(record);
+  EXPECT_EQ(group.front.rest("out", Status::failed).size(), 13);
   EXPECT_THAT(
-      [&] { crew.front.run.stop(); },
+      [&] { group.front.run.stop(); },
       testing::ThrowsMessage<Error>(testing::ContainsRegex(
           "^process left has failed: f: .*met 13.*; records from 13 on count as unanswered$")));
-  EXPECT_THROW(crew.counters_of("left"), Error);
+  EXPECT_THROW(group.counters_of("left"), Error);
 }
 
 bool can_be_shared(const NodeText& node, const RandomGraph& random) {
@@ -148,8 +150,8 @@ TEST_P(Processes, match_numpy_on_random_graphs) {
       random.text += node.name + " in " + process + "\n";
     }
     SCOPED_TRACE(random.text);
-    Crew crew(spread(random.nodes, random.paths), shared_machine());
-    random.expect_numpys_results(crew.front);
+    ProcessGroup group(spread(random.nodes, random.paths), shared_machine());
+    random.expect_numpys_results(group.front);
   }
 }
 

@@ -94,17 +94,17 @@ struct Cfd {
   HEADRACE_FN bool mark(Team team, detail::Signal<Sample> signal, u32* above) const {
     u32 nans = 0;
     vectorised([team, signal, above, &nans, least = threshold] {
-      const auto squad = team.squad();
+      const auto warp = team.warp();
       u32 seen = 0;
-      for (const u32 word : team.squad_indices(divide_up(signal.size(), 32U))) {
+      for (const u32 word : team.warp_indices(divide_up(signal.size(), 32U))) {
         const detail::Signal<Sample> part = signal.part(32 * word, 32);
         u32 bits = 0;
-        for (const u32 i : squad.indices(part.size())) {
+        for (const u32 i : warp.indices(part.size())) {
           bits |= (part[i] >= least ? 1U : 0U) << i;
           if constexpr (is_float<Sample>) seen |= is_nan(part[i]) ? 1 : 0;
         }
-        bits = squad.reduce(bits, BitOr{});
-        if (squad.rank() == 0) above[word] = bits;
+        bits = warp.reduce(bits, BitOr{});
+        if (warp.rank() == 0) above[word] = bits;
       }
       nans = seen;
     });

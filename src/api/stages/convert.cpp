@@ -22,9 +22,8 @@ FoundCode find_convert(const Graph::Vertex& vertex, const Element& element) {
   const std::optional<Dtype> from = dtype_of(element);
   if (!from) return {};
   const ConvertSettings::Type to = deciding<ConvertSettings>(vertex).to;
-  const Conversion found = with_type(*from, [&]<class From>(From /*sample*/) {
-    return conversion<From>(to, Types<i8, u8, i16, u16, i32, u32, float, double>{});
-  });
+  const Conversion found = with_type(
+      *from, [&]<class From>(From /*sample*/) { return conversion<From>(to, UsualSamples{}); });
   const std::string type =
       "headrace::Convert<" + type_name(from) + ", " + type_name(found.to) + ">";
   return {found.code, {type, {{"headrace/stages/basic/convert.hpp", nullptr}}, "", ""}};

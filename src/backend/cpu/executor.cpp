@@ -26,13 +26,14 @@ class CalledChain {
   CalledChain(const Plan& plan, const RolePlan& role, Offload* offload, const Lease& lease)
       : plan_(plan), role_(role), offload_(offload), lease_(lease) {}
 
-  void run(const HostTeam& team, Call& call, const u8* links) const {
-    if (offload_ != nullptr) return offload_->run(call, links, lease_);
+  void run(const HostTeam& team, Call& call, const u8* stage_data) const {
+    if (offload_ != nullptr) return offload_->run(call, stage_data, lease_);
     for (const u32 index : role_.nodes) {
-      const BoundStage& stage = plan_.network.nodes[index].stage;
+      const BoundStage& stage = plan_.checked.nodes[index].stage;
       if (index != role_.nodes[0] && !call.pass_on(team)) return;
-      stage.code->run(links + sizeof(Seat), team, call, *reinterpret_cast<const Seat*>(links));
-      links += link_bytes(stage);
+      stage.code->run(stage_data + sizeof(StageHeader), team, call,
+                      *reinterpret_cast<const StageHeader*>(stage_data));
+      stage_data += stage_bytes(stage);
     }
   }
 
@@ -45,22 +46,22 @@ class CalledChain {
 
 // What the threads share.
 struct Crew {
-  explicit Crew(std::shared_ptr<Rig> shared)
-      : rig(std::move(shared)), control(rig->floor.sides[0].control) {}
+  explicit Crew(std::shared_ptr<PlanLayout> shared)
+      : layout(std::move(shared)), control(layout->addresses.sides[0].control) {}
 
   void serve(u32 index, u32 unit, std::unique_ptr<Offload> offload) const {
-    const RolePlan& role = rig->plan.roles[index];
-    Lease lease{control, 0, spins_among(rig->plan), false};
-    const CalledChain chain(rig->plan, role, offload.get(), lease);
+    const RolePlan& role = layout->plan.roles[index];
+    Lease lease{control, 0, spins_among(layout->plan), false};
+    const CalledChain chain(layout->plan, role, offload.get(), lease);
     try {
-      for (u64 called = lease.called(); called != never; called = lease.called()) {
+      for (u64 expired = lease.expired(); expired != never; expired = lease.expired()) {
         if (offload && lease.number != 0) offload->renew();
-        lease.number = called + 1;
-        Role(rig->form_of(index), chain, lease, Solo{}, unit, nullptr).serve();
+        lease.number = expired + 1;
+        RoleLoop(layout->config_of(index), chain, lease, Solo{}, unit, nullptr).serve();
       }
     } catch (const ScratchOverrun&) {
       throw Error(
-          rig->plan.name_of(role) +
+          layout->plan.name_of(role) +
           ": took more working memory than it declared; raise its scratch_bytes, and resize "
           "each output once");
     }
@@ -68,39 +69,39 @@ struct Crew {
 
   // A thread that has gone is in no later lease.
   void sign_off(u32 role, u32 unit) const {
-    const Wiring& wiring = rig->floor.wirings[role];
-    if (unit % wiring.units != 0) return;
-    store_relaxed<Scope::system>(&wiring.tallies[unit / wiring.units].left, never);
+    const RoleLayout& role_layout = layout->addresses.role_layouts[role];
+    if (unit % role_layout.units != 0) return;
+    store_relaxed<Scope::system>(&role_layout.team_counters[unit / role_layout.units].left, never);
   }
 
   // The steward's part: ends a lease after each term, and all of them at the stop.
   void keep_time(Duration term, const std::future<void>& stop) {
     for (Duration age{};;) {
-      const Duration nap = std::min(term - age, short_term);
+      const Duration nap = std::min(term - age, short_lease);
       if (stop.wait_for(nap) != std::future_status::timeout) break;
       age += nap;
       if (age < term && !is_hurried) continue;
-      store_relaxed<Scope::gpu>(&control->called.value, leases++);
+      store_relaxed<Scope::gpu>(&control->expired.value, leases++);
       age = {};
     }
-    store_relaxed<Scope::gpu>(&control->called.value, never);
+    store_relaxed<Scope::gpu>(&control->expired.value, never);
   }
 
-  std::shared_ptr<Rig> rig;
-  Control* control;
+  std::shared_ptr<PlanLayout> layout;
+  GridSignals* control;
   std::atomic<u64> leases = 1;
   std::atomic<bool> is_hurried = false;
 };
 
 class CpuExecution final : public Execution {
  public:
-  CpuExecution(std::shared_ptr<Rig> rig, Duration term, const FailureHandler& fail, Cores& cores,
-               Offloads offloads)
-      : crew_(std::make_shared<Crew>(std::move(rig))) {
+  CpuExecution(std::shared_ptr<PlanLayout> layout, Duration term, const FailureHandler& fail,
+               Cores& cores, Offloads offloads)
+      : crew_(std::make_shared<Crew>(std::move(layout))) {
     threads_.emplace_back("headrace-lease", [crew = crew_, term, stop = stop_->get_future()] {
       crew->keep_time(term, stop);
     });
-    const Plan& plan = crew_->rig->plan;
+    const Plan& plan = crew_->layout->plan;
     for (u32 role = 0; role < plan.roles.size(); ++role) {
       if (!plan.is_staged(plan.roles[role]) || plan.roles[role].on_gpu()) continue;
       for (u32 unit = 0; unit < plan.roles[role].all_units(); ++unit)
@@ -111,8 +112,8 @@ class CpuExecution final : public Execution {
   bool halt(Duration patience) override {
     stop_.reset();
     const Clock::time_point deadline = deadline_after(patience);
-    return std::ranges::all_of(threads_,
-                               [&](Background& thread) { return thread.join_until(deadline); });
+    return std::ranges::all_of(
+        threads_, [&](BackgroundThread& thread) { return thread.join_until(deadline); });
   }
 
   u64 leases() const override { return crew_->leases; }
@@ -138,7 +139,7 @@ class CpuExecution final : public Execution {
   std::shared_ptr<Crew> crew_;
   // Dropping the promise is the signal, so that a failed start also stops its threads.
   std::optional<std::promise<void>> stop_{std::in_place};
-  std::vector<Background> threads_;
+  std::vector<BackgroundThread> threads_;
 };
 
 class CpuExecutor final : public Executor {
@@ -167,13 +168,13 @@ class CpuExecutor final : public Executor {
 
   u32 processors() const override { return usable_cores(); }
 
-  std::unique_ptr<Execution> start(std::shared_ptr<Rig> rig, FailureHandler fail,
+  std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, FailureHandler fail,
                                    Cores& cores) const override {
-    return start_threads(std::move(rig), options_.lease, fail, cores);
+    return start_threads(std::move(layout), options_.lease, fail, cores);
   }
 
-  std::unique_ptr<Execution> launch(Engagement engagement, FailureHandler fail) const override {
-    return start_own_threads(std::move(engagement), options_.lease, fail);
+  std::unique_ptr<Execution> launch(OwnKernelSetup setup, FailureHandler fail) const override {
+    return start_own_threads(std::move(setup), options_.lease, fail);
   }
 
  private:
@@ -183,10 +184,10 @@ class CpuExecutor final : public Executor {
 
 }  // namespace
 
-std::unique_ptr<Execution> start_threads(std::shared_ptr<Rig> rig, Duration lease,
+std::unique_ptr<Execution> start_threads(std::shared_ptr<PlanLayout> layout, Duration lease,
                                          const FailureHandler& fail, Cores& cores,
                                          Offloads offloads) {
-  return std::make_unique<CpuExecution>(std::move(rig), lease, fail, cores, std::move(offloads));
+  return std::make_unique<CpuExecution>(std::move(layout), lease, fail, cores, std::move(offloads));
 }
 
 // About a millisecond while every thread has a core, and a microsecond or two otherwise.

@@ -15,7 +15,7 @@ class Offload {
   virtual ~Offload() = default;
 
   // Throws `Stopped` if the run stops first.
-  virtual void run(Call& call, const u8* links, const Lease& lease) = 0;
+  virtual void run(Call& call, const u8* stage_data, const Lease& lease) = 0;
   // A lease is over, and the next begins.
   virtual void renew() = 0;
 };
@@ -23,7 +23,7 @@ class Offload {
 // By role and replica.
 using Offloads = std::map<std::pair<u32, u32>, std::unique_ptr<Offload>>;
 
-std::unique_ptr<Execution> start_threads(std::shared_ptr<Rig> rig, Duration lease,
+std::unique_ptr<Execution> start_threads(std::shared_ptr<PlanLayout> layout, Duration lease,
                                          const FailureHandler& fail, Cores& cores,
                                          Offloads offloads = {});
 

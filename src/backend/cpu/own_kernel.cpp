@@ -10,17 +10,17 @@
 namespace headrace::detail {
 namespace {
 
-// The words of `Orders` carry no other data.
-u64 read(const LoneWord& word) { return load_relaxed<Scope::system>(&word.value); }
-void order(Orders& orders, u64 term_ns) {
-  store_relaxed<Scope::system>(&orders.term_ns.value, term_ns);
+// The words of `HostCommands` carry no other data.
+u64 read(const PaddedWord& word) { return load_relaxed<Scope::system>(&word.value); }
+void order(HostCommands& commands, u64 lease_ns) {
+  store_relaxed<Scope::system>(&commands.lease_ns.value, lease_ns);
 }
 
 // As on a GPU, each lease starts every block anew, once all have left the last.
-void run_leases(const Engagement& engagement, const FailureHandler& fail) {
-  Charter charter = engagement.charter;
-  Orders& orders = *charter.orders;
-  charter.lease.spins = spins_among(charter.blocks + 1);
+void run_leases(const OwnKernelSetup& setup, const FailureHandler& fail) {
+  LaunchState launch_state = setup.launch_state;
+  HostCommands& commands = *launch_state.commands;
+  launch_state.lease.spins = spins_among(launch_state.blocks + 1);
   const auto guarded = [&](auto work) {
     try {
       work();
@@ -28,16 +28,16 @@ void run_leases(const Engagement& engagement, const FailureHandler& fail) {
       return;
     } catch (...) {
       fail(std::current_exception());
-      order(orders, Orders::stop);
+      order(commands, HostCommands::stop);
     }
   };
-  while (read(orders.term_ns) != Orders::stop && read(orders.finished) == 0) {
-    ++charter.lease.number;
+  while (read(commands.lease_ns) != HostCommands::stop && read(commands.finished) == 0) {
+    ++launch_state.lease.number;
     std::vector<std::jthread> blocks;
     guarded([&] {
-      for (u32 block = 0; block < charter.blocks; ++block) {
+      for (u32 block = 0; block < launch_state.blocks; ++block) {
         blocks.emplace_back(
-            [&, block] { guarded([&] { engagement.program.run_block(charter, block); }); });
+            [&, block] { guarded([&] { setup.program.run_block(launch_state, block); }); });
       }
     });
   }
@@ -45,41 +45,41 @@ void run_leases(const Engagement& engagement, const FailureHandler& fail) {
 
 class OwnThreads final : public Execution {
  public:
-  OwnThreads(Engagement engagement, const FailureHandler& fail)
-      : memory_(engagement.orders),
-        orders_(*engagement.charter.orders),
-        keeper_("headrace-block", [own = std::move(engagement), fail] { run_leases(own, fail); }) {
+  OwnThreads(OwnKernelSetup setup, const FailureHandler& fail)
+      : memory_(setup.commands),
+        commands_(*setup.launch_state.commands),
+        keeper_("headrace-block", [own = std::move(setup), fail] { run_leases(own, fail); }) {
     for (Backoff backoff(0); leases() == 0 && !keeper_.join_until({});) backoff.pause();
   }
 
   bool halt(Duration patience) override {
-    order(orders_, Orders::stop);
+    order(commands_, HostCommands::stop);
     return keeper_.join_until(deadline_after(patience));
   }
 
-  u64 leases() const override { return read(orders_.begun); }
+  u64 leases() const override { return read(commands_.begun); }
 
  private:
   Memory memory_;
-  Orders& orders_;
-  Background keeper_;
+  HostCommands& commands_;
+  BackgroundThread keeper_;
 };
 
 }  // namespace
 
-std::unique_ptr<Execution> start_own_threads(Engagement engagement, Duration term,
+std::unique_ptr<Execution> start_own_threads(OwnKernelSetup setup, Duration term,
                                              const FailureHandler& fail) {
-  if (!engagement.program.run_block) {
+  if (!setup.program.run_block) {
     throw InputError("this kernel is only for a GPU, and the back end is the CPU");
   }
-  if (engagement.charter.blocks > max_threads) {
-    throw InputError(std::to_string(engagement.charter.blocks) +
+  if (setup.launch_state.blocks > max_threads) {
+    throw InputError(std::to_string(setup.launch_state.blocks) +
                      " blocks are too many: the CPU takes " + std::to_string(max_threads) +
                      "; give each more work");
   }
-  std::ranges::fill(engagement.workspace, 0);
-  order(*engagement.charter.orders, term == forever ? never : u64(term.count()));
-  return std::make_unique<OwnThreads>(std::move(engagement), fail);
+  std::ranges::fill(setup.workspace, 0);
+  order(*setup.launch_state.commands, term == forever ? never : u64(term.count()));
+  return std::make_unique<OwnThreads>(std::move(setup), fail);
 }
 
 }  // namespace headrace::detail

@@ -6,7 +6,7 @@
 namespace headrace::detail {
 
 // Returns once all are running. Throws `InputError`.
-std::unique_ptr<Execution> start_own_threads(Engagement engagement, Duration term,
+std::unique_ptr<Execution> start_own_threads(OwnKernelSetup setup, Duration term,
                                              const FailureHandler& fail);
 
 }  // namespace headrace::detail

@@ -28,17 +28,18 @@ struct Sources : NvrtcInput {
 
 // A chain that works with shapes is compiled for them, which spares it divisions and most of its
 // addressing. Others share a kernel among all lengths.
-std::string sizes_of(const Plan& plan, const RolePlan& role, const NetworkNode& node) {
+std::string sizes_of(const Plan& plan, const RolePlan& role, const CheckedNode& node) {
   const auto has_shape = [&](u32 index) {
-    return plan.network.nodes[index].stage.facts.needs_shape;
+    return plan.checked.nodes[index].stage.facts.needs_shape;
   };
   if (role.ranged || std::ranges::none_of(role.nodes, has_shape) || node.stage.facts.is_map ||
-      plan.network.format_of(node.inputs[0]).varies || node.outputs.empty()) {
+      plan.checked.format_of(node.inputs[0]).varies || node.outputs.empty()) {
     return "";
   }
-  const Shape shape = plan.network.shape_into(node);
+  const Shape shape = plan.checked.shape_into(node);
   std::string text;
-  for (const u32 number : {shape.rows, shape.columns, node.needs.items, node.needs.capacities[0]}) {
+  for (const u32 number :
+       {shape.rows, shape.columns, node.requirements.items, node.requirements.capacities[0]}) {
     text += ", " + number_text(number);
   }
   return text;
@@ -48,36 +49,47 @@ std::string chain_of(const Plan& plan, const RolePlan& role) {
   std::vector<std::string> steps;
   bool follows_map = false;
   for (const u32 index : role.nodes) {
-    const NetworkNode& node = plan.network.nodes[index];
-    const std::string link = "Link<::" + node.stage.source.type + ", " +
-                             type_name(node.stage.sample) + sizes_of(plan, role, node) + ">";
+    const CheckedNode& node = plan.checked.nodes[index];
+    const std::string stage = "ChainedStage<::" + node.stage.source.type + ", " +
+                              type_name(node.stage.sample) + sizes_of(plan, role, node) + ">";
     const bool is_map = node.stage.facts.is_map;
     if (is_map && follows_map) {
-      steps.back().insert(steps.back().size() - 1, ", " + link);
+      steps.back().insert(steps.back().size() - 1, ", " + stage);
     } else {
-      steps.push_back(is_map ? "Maps<" + link + ">" : link);
+      steps.push_back(is_map ? "Maps<" + stage + ">" : stage);
     }
     follows_map = is_map;
   }
   return "Chain<" + joined(steps, ", ") + ">";
 }
 
-std::string cast_of(const Plan& plan, const RolePlan& role) {
-  std::vector<std::string> inlets;
-  std::vector<std::string> outlets;
-  for (u32 i = 0; i < role.inlets.size(); ++i)
-    inlets.push_back(number_text(plan.inlet_kind(role, i)));
-  for (u32 i = 0; i < role.outlets.size(); ++i) {
-    outlets.push_back(number_text(plan.outlet_kind(role, i)));
+// See `CompiledMode` in role_layout.hpp.
+std::string mode_text(RingMode mode) {
+  std::vector<std::string> fields;
+  for (const u32 field : {u32(mode.kind), u32(mode.when_full), u32{mode.port}, u32{mode.is_remote},
+                          u32{mode.is_delayed}, u32{mode.is_narrow}}) {
+    fields.push_back(number_text(field));
   }
-  return "Cast<" +
+  return "CompiledMode<" + joined(fields, ", ") + ">";
+}
+
+std::string entry_of(const Plan& plan, const RolePlan& role) {
+  std::vector<std::string> in_rings;
+  std::vector<std::string> out_rings;
+  for (u32 i = 0; i < role.in_rings.size(); ++i)
+    in_rings.push_back(mode_text(plan.in_mode(role, i)));
+  for (u32 i = 0; i < role.out_rings.size(); ++i) {
+    out_rings.push_back(mode_text(plan.out_mode(role, i)));
+  }
+  return "RoleEntry<" +
          (role.warp ? "Warp" : "Block<" + number_text(plan.block_threads(role.grid)) + ">") +
-         ", CompiledForm<" + number_text(role.traits) + ", Kinds<" + joined(inlets, ", ") +
-         ">, Kinds<" + joined(outlets, ", ") + ">>, " + chain_of(plan, role) + ">";
+         ", CompiledConfig<" + number_text(role.traits) + ", CompiledModes<" +
+         joined(in_rings, ", ") + ">, CompiledModes<" + joined(out_rings, ", ") + ">>, " +
+         chain_of(plan, role) + ">";
 }
 
 // Each header comes in once, since a user's may have no guard.
-void include(Sources& program, const NetworkNode& node) {
+void include(Sources& program, const CheckedNode& node) {
   const StageSource& source = node.stage.source;
   const auto before_text = [&](const std::string& header) {
     const std::string option = "--pre-include=" + header;
@@ -115,15 +127,15 @@ Sources program_for(const Plan& plan, const std::string& target, u32 grid) {
                      "--ptxas-options=--verbose",
                      "--pre-include=headrace/detail/engine/kernel_entry.hpp"};
   if (wants_timeline()) program.options.emplace_back("-DHEADRACE_TIMELINE");
-  std::vector<std::string> casts;
+  std::vector<std::string> entries;
   u64 ends = 0;
   for (const RolePlan& role : plan.roles) {
     if (role.grid != grid) continue;
-    casts.push_back(cast_of(plan, role));
-    ends += role.inlets.size() + role.outlets.size();
-    for (const u32 node : role.nodes) include(program, plan.network.nodes[node]);
+    entries.push_back(entry_of(plan, role));
+    ends += role.in_rings.size() + role.out_rings.size();
+    for (const u32 node : role.nodes) include(program, plan.checked.nodes[node]);
   }
-  if (casts.size() * sizeof(Wiring) + ends * sizeof(RingView) > max_table_bytes) {
+  if (entries.size() * sizeof(RoleLayout) + ends * sizeof(RingView) > max_table_bytes) {
     throw InputError(
         "the plan's " + number_text(ends) +
         " ring ends are more than one kernel can hold; fuse stages, or split the pipeline");
@@ -131,10 +143,11 @@ Sources program_for(const Plan& plan, const std::string& target, u32 grid) {
   std::ostringstream text;
   text << "namespace headrace::detail {\n"
        << "extern \"C\" {\n"
-       << "__constant__ Tables<" << casts.size() << ", " << ends << "> " << tables_name << ";\n"
+       << "__constant__ KernelTables<" << entries.size() << ", " << ends << "> " << tables_name
+       << "{};\n"
        << "__global__ void __launch_bounds__(" << plan.block_threads(grid) << ", 1) " << entry_point
-       << "(const __grid_constant__ Lease lease, Orders* orders) {\n"
-       << "  serve_grid<" << joined(casts, ",\n    ") << ">(lease, orders, " << tables_name
+       << "(const __grid_constant__ Lease lease, HostCommands* commands) {\n"
+       << "  serve_grid<" << joined(entries, ",\n    ") << ">(lease, commands, " << tables_name
        << ");\n"
        << "}\n}\n}\n";
   program.text = text.str();
@@ -235,8 +248,8 @@ std::string inspect_kernel(const Plan& plan, int architecture, u32 grid) {
   const int known = known_architecture(architecture);
   return "sm_" + number_text(architecture) + ", " + number_text(plan.block_threads(grid)) +
          " threads a block, " + kernel.usage + ", " +
-         bytes_text(plan.near_bytes(grid) + kernel.static_shared_bytes) + " of shared memory, by " +
-         nvrtc().name() +
+         bytes_text(plan.shared_bytes(grid) + kernel.static_shared_bytes) +
+         " of shared memory, by " + nvrtc().name() +
          (known == architecture
               ? ""
               : ", which is older than the GPU and gives it PTX for sm_" + number_text(known));

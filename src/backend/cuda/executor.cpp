@@ -30,18 +30,18 @@ u32 ordinal_of(u32 device) {
 class CudaExecutor final : public Executor {
  public:
   CudaExecutor(const RunOptions& options, u32 device, u32 grid)
-      : options_(options), card_(Card::get(ordinal_of(device))), grid_(grid) {}
+      : options_(options), gpu_(Gpu::get(ordinal_of(device))), grid_(grid) {}
 
   Backend kind() const override { return Backend::cuda; }
 
   std::string describe(const Plan& plan) const override {
-    return "cuda (" + card_.name() + ", " + grid_text(plan, grid_) +
+    return "cuda (" + gpu_.name() + ", " + grid_text(plan, grid_) +
            (options_.mode == Mode::launch ? ", a launch for each record)" : ")");
   }
 
   Capacity capacity() const override {
-    return gpu_capacity(
-        options_, {card_.multiprocessors(), card_.free_multiprocessors(), card_.shared_bytes()});
+    return gpu_capacity(options_,
+                        {gpu_.multiprocessors(), gpu_.free_multiprocessors(), gpu_.shared_bytes()});
   }
 
   std::unique_ptr<Executor> sibling(u32 device, u32 grid) const override {
@@ -50,39 +50,42 @@ class CudaExecutor final : public Executor {
 
   bool join(const Executor& peer) const override {
     return secure_getenv("HEADRACE_NO_PEER_ACCESS") == nullptr &&
-           card_.reach_into(dynamic_cast<const CudaExecutor&>(peer).card_);
+           gpu_.reach_into(dynamic_cast<const CudaExecutor&>(peer).gpu_);
   }
 
-  u32 processors() const override { return card_.multiprocessors(); }
-  GpuFacts survey() const override { return survey_card(card_); }
-  std::string shortage(u64 bytes) const override { return card_.shortage(bytes); }
-  Memory allocate_shared(u64 bytes) const override { return card_.allocate_host(bytes); }
-  std::shared_ptr<const Space> space() const override { return std::make_shared<CardSpace>(card_); }
-  std::shared_ptr<const Reach> reach(BufferPlace place) const override {
-    return reach_of(card_, place == BufferPlace::gpu);
+  u32 processors() const override { return gpu_.multiprocessors(); }
+  GpuFacts survey() const override { return survey_card(gpu_); }
+  std::string shortage(u64 bytes) const override { return gpu_.shortage(bytes); }
+  Memory allocate_shared(u64 bytes) const override { return gpu_.allocate_host(bytes); }
+  std::shared_ptr<const TeamMemory> space() const override {
+    return std::make_shared<GpuMemory>(gpu_);
+  }
+  std::shared_ptr<const MemoryRegistration> registration(BufferPlace place) const override {
+    return reach_of(gpu_, place == BufferPlace::gpu);
   }
 
   std::string inspect(const Plan& plan) const override {
-    return inspect_kernel(plan, card_.architecture(), grid_);
+    return inspect_kernel(plan, gpu_.architecture(), grid_);
   }
 
   u32 static_shared_bytes(const Plan& plan) const override {
-    return static_shared_bytes_of(plan, card_.architecture(), grid_);
+    return static_shared_bytes_of(plan, gpu_.architecture(), grid_);
   }
 
-  std::unique_ptr<Execution> start(std::shared_ptr<Rig> rig, FailureHandler fail,
+  std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, FailureHandler fail,
                                    Cores& /*cores*/) const override {
-    return start_leases(std::make_shared<PlanKernel>(card_, std::move(rig), grid_, options_), fail);
+    return start_leases(std::make_shared<PlanKernel>(gpu_, std::move(layout), grid_, options_),
+                        fail);
   }
 
-  std::unique_ptr<Execution> launch(Engagement engagement, FailureHandler fail) const override {
-    if (!stream_) stream_ = card_.new_stream();
-    return start_leases(own_kernel(card_, stream_, std::move(engagement), options_.lease), fail);
+  std::unique_ptr<Execution> launch(OwnKernelSetup setup, FailureHandler fail) const override {
+    if (!stream_) stream_ = gpu_.new_stream();
+    return start_leases(own_kernel(gpu_, stream_, std::move(setup), options_.lease), fail);
   }
 
  private:
   RunOptions options_;
-  Card& card_;
+  Gpu& gpu_;
   u32 grid_;
   mutable std::shared_ptr<CUstream_st> stream_;  // of a user's kernels
 };
@@ -91,7 +94,7 @@ class CudaExecutor final : public Executor {
 
 std::unique_ptr<Executor> open_cuda(const RunOptions& options, bool compiles) {
   // A child of `fork` must not wait for a start of the driver that its parent had under way.
-  static const Birth first_use;
+  static const OwnerProcess first_use;
   static std::atomic<bool> is_absent = false;
   if (!is_absent.exchange(false) && first_use.is_inherited()) throw CudaAbsent(lost_in_fork);
   try {

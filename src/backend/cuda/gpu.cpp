@@ -20,18 +20,18 @@ std::string allocating(u64 bytes, const char* kind) {
 
 }  // namespace
 
-Card& Card::get(u32 ordinal) {
+Gpu& Gpu::get(u32 ordinal) {
   static std::mutex mutex;
   // Never destroyed: a run may still be ending while the process exits.
-  static auto* cards = new std::map<u32, std::unique_ptr<Card>>;
+  static auto* cards = new std::map<u32, std::unique_ptr<Gpu>>;
   const std::scoped_lock lock(mutex);
-  std::unique_ptr<Card>& card = (*cards)[ordinal];
-  if (!card) card.reset(new Card(ordinal));
-  if (card->context_id() == 0) card->open_context();
-  return *card;
+  std::unique_ptr<Gpu>& gpu = (*cards)[ordinal];
+  if (!gpu) gpu.reset(new Gpu(ordinal));
+  if (gpu->context_id() == 0) gpu->open_context();
+  return *gpu;
 }
 
-Card::Card(u32 ordinal) : ordinal_(ordinal) {
+Gpu::Gpu(u32 ordinal) : ordinal_(ordinal) {
   const Driver& calls = driver();
   int count = 0;
   check(calls.cuDeviceGetCount(&count), "count the GPUs");
@@ -58,7 +58,7 @@ Card::Card(u32 ordinal) : ordinal_(ordinal) {
   }
 }
 
-void Card::open_context() {
+void Gpu::open_context() {
   CUcontext context = nullptr;
   const CUresult result = driver().cuDevicePrimaryCtxRetain(&context, device_);
   if (result == CUDA_ERROR_OUT_OF_MEMORY) throw CardTaken("the memory of " + name_ + " is full");
@@ -69,30 +69,30 @@ void Card::open_context() {
   context_ = context;
 }
 
-u64 Card::context_id() const {
+u64 Gpu::context_id() const {
   unsigned long long id = 0;
   return context_ != nullptr && driver().cuCtxGetId(context_, &id) == CUDA_SUCCESS ? id + 1 : 0;
 }
 
-bool Card::is_under_mps() const {
+bool Gpu::is_under_mps() const {
   constexpr int mps_enabled = 133;  // which older headers lack
   int value = 0;
   driver().cuDeviceGetAttribute(&value, CUdevice_attribute(mps_enabled), device_);
   return value != 0;
 }
 
-int Card::attribute(CUdevice_attribute which) const {
+int Gpu::attribute(CUdevice_attribute which) const {
   int value = 0;
   check(driver().cuDeviceGetAttribute(&value, which, device_), "query the GPU");
   return value;
 }
 
-u32 Card::free_multiprocessors() const {
+u32 Gpu::free_multiprocessors() const {
   const std::scoped_lock lock(mutex_);
   return multiprocessors_ - taken_;
 }
 
-bool Card::reach_into(const Card& peer) {
+bool Gpu::reach_into(const Gpu& peer) {
   if (&peer == this) return true;
   int allowed = 0;
   check(driver().cuDeviceCanAccessPeer(&allowed, device_, peer.device_), "query the GPU");
@@ -102,63 +102,63 @@ bool Card::reach_into(const Card& peer) {
   return result == CUDA_SUCCESS || result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
 }
 
-void Card::write_orders() const {
+void Gpu::write_orders() const {
   u64 longest_ns = has_watchdog_ ? term_under_watchdog.count() : never;
-  if (hastes_ > 0) longest_ns = short_term.count();
-  for (const auto& [orders, tenant] : tenants_) {
+  if (hastes_ > 0) longest_ns = short_lease.count();
+  for (const auto& [commands, tenant] : tenants_) {
     // The order carries no other data with it.
-    store_relaxed<Scope::system>(&orders->term_ns.value, std::min(tenant.term_ns, longest_ns));
+    store_relaxed<Scope::system>(&commands->lease_ns.value, std::min(tenant.lease_ns, longest_ns));
   }
 }
 
 // A failure here shows in the first call that needs the context.
-Card::Context::Context(const Card& card) { calls_.cuCtxPushCurrent(card.context_); }
+Gpu::Context::Context(const Gpu& gpu) { calls_.cuCtxPushCurrent(gpu.context_); }
 
-Card::Context::~Context() {
+Gpu::Context::~Context() {
   CUcontext popped = nullptr;
   calls_.cuCtxPopCurrent(&popped);
 }
 
-Card::Haste::Haste(Card& card) : card_(card) {
-  const std::scoped_lock lock(card_.mutex_);
-  ++card_.hastes_;
-  card_.write_orders();
+Gpu::Haste::Haste(Gpu& gpu) : gpu_(gpu) {
+  const std::scoped_lock lock(gpu_.mutex_);
+  ++gpu_.hastes_;
+  gpu_.write_orders();
 }
 
-Card::Haste::~Haste() {
-  const std::scoped_lock lock(card_.mutex_);
-  --card_.hastes_;
-  card_.write_orders();
+Gpu::Haste::~Haste() {
+  const std::scoped_lock lock(gpu_.mutex_);
+  --gpu_.hastes_;
+  gpu_.write_orders();
 }
 
-Card::Tenancy::Tenancy(Card& card, u32 blocks, Orders& orders, Duration term)
-    : card_(card), orders_(orders) {
-  const std::scoped_lock lock(card_.mutex_);
-  if (card_.taken_ + blocks > card_.multiprocessors_) {
+Gpu::Tenancy::Tenancy(Gpu& gpu, u32 blocks, HostCommands& commands, Duration term)
+    : gpu_(gpu), commands_(commands) {
+  const std::scoped_lock lock(gpu_.mutex_);
+  if (gpu_.taken_ + blocks > gpu_.multiprocessors_) {
     throw Error("the run needs " + std::to_string(blocks) +
-                " multiprocessors, but other runs hold " + std::to_string(card_.taken_) +
-                " of the " + std::to_string(card_.multiprocessors_) +
+                " multiprocessors, but other runs hold " + std::to_string(gpu_.taken_) +
+                " of the " + std::to_string(gpu_.multiprocessors_) +
                 "; stop one, or give them a smaller `budget`");
   }
-  card_.taken_ += blocks;
-  card_.tenants_[&orders] = {blocks, term == forever ? never : u64(term.count())};
-  card_.write_orders();
+  gpu_.taken_ += blocks;
+  gpu_.tenants_[&commands] = {blocks, term == forever ? never : u64(term.count())};
+  gpu_.write_orders();
 }
 
-Card::Tenancy::~Tenancy() {
-  const std::scoped_lock lock(card_.mutex_);
-  card_.taken_ -= card_.tenants_[&orders_].blocks;
-  card_.tenants_.erase(&orders_);
+Gpu::Tenancy::~Tenancy() {
+  const std::scoped_lock lock(gpu_.mutex_);
+  gpu_.taken_ -= gpu_.tenants_[&commands_].blocks;
+  gpu_.tenants_.erase(&commands_);
 }
 
-void Card::Tenancy::order(u64 ending) {
-  const std::scoped_lock lock(card_.mutex_);
-  u64& term_ns = card_.tenants_[&orders_].term_ns;
-  if (term_ns != Orders::trap) term_ns = ending;
-  card_.write_orders();
+void Gpu::Tenancy::order(u64 ending) {
+  const std::scoped_lock lock(gpu_.mutex_);
+  u64& lease_ns = gpu_.tenants_[&commands_].lease_ns;
+  if (lease_ns != HostCommands::trap) lease_ns = ending;
+  gpu_.write_orders();
 }
 
-Memory Card::allocate_host(u64 bytes) {
+Memory Gpu::allocate_host(u64 bytes) {
   const Turn turn(*this);
   void* memory = nullptr;
   check(
@@ -169,7 +169,7 @@ Memory Card::allocate_host(u64 bytes) {
 }
 
 // The driver hands memory out in pages of 2 MiB, and keeps some for its page tables.
-std::string Card::shortage(u64 bytes) const {
+std::string Gpu::shortage(u64 bytes) const {
   constexpr u64 margin = u64{4} << 20;
   const Context context(*this);
   std::size_t free = 0;
@@ -181,7 +181,7 @@ std::string Card::shortage(u64 bytes) const {
 }
 
 // An allocation that fails does so only after seconds, if a grid is running.
-Memory Card::allocate_device(u64 bytes) {
+Memory Gpu::allocate_device(u64 bytes) {
   const Turn turn(*this);
   if (const std::string why = shortage(bytes); !why.empty()) throw Error(why);
   CUdeviceptr memory = 0;
@@ -189,7 +189,7 @@ Memory Card::allocate_device(u64 bytes) {
   return own(bit_cast<u8*>(memory), [memory](u8* /*first*/) { driver().cuMemFree(memory); });
 }
 
-std::shared_ptr<CUstream_st> Card::new_stream() {
+std::shared_ptr<CUstream_st> Gpu::new_stream() {
   const Turn turn(*this);
   CUstream stream = nullptr;
   check(driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream");

@@ -13,11 +13,11 @@
 
 namespace headrace::detail {
 
-class Card {
+class Gpu {
  public:
   // Cards last as long as the process. The primary context is opened if it is new, or has been
   // reset. Throws `CudaAbsent`.
-  static Card& get(u32 ordinal);
+  static Gpu& get(u32 ordinal);
 
   const std::string& name() const { return name_; }
   u32 ordinal() const { return ordinal_; }
@@ -37,12 +37,12 @@ class Card {
   bool is_under_mps() const;
 
   // Lets this card's kernels use the other's memory. False if the two do not allow that.
-  bool reach_into(const Card& peer);
+  bool reach_into(const Gpu& peer);
 
   // Makes the card's context current on this thread while it lives.
   class Context {
    public:
-    explicit Context(const Card& card);
+    explicit Context(const Gpu& gpu);
     Context(const Context&) = delete;
     Context& operator=(const Context&) = delete;
     ~Context();
@@ -54,20 +54,20 @@ class Card {
   // Grids on a long or endless lease take short ones while it lives.
   class Haste {
    public:
-    explicit Haste(Card& card);
+    explicit Haste(Gpu& gpu);
     Haste(const Haste&) = delete;
     Haste& operator=(const Haste&) = delete;
     ~Haste();
 
    private:
-    Card& card_;
+    Gpu& gpu_;
   };
 
   // Both, for calls that may wait for running kernels, such as a free or a module load. Where
   // launches block, any call may.
   class Turn {
    public:
-    explicit Turn(Card& card) : haste_(card), context_(card) {}
+    explicit Turn(Gpu& gpu) : haste_(gpu), context_(gpu) {}
 
    private:
     Haste haste_;
@@ -78,17 +78,17 @@ class Card {
   // does not fit beside the others.
   class Tenancy {
    public:
-    Tenancy(Card& card, u32 blocks, Orders& orders, Duration term);
+    Tenancy(Gpu& gpu, u32 blocks, HostCommands& commands, Duration term);
     Tenancy(const Tenancy&) = delete;
     Tenancy& operator=(const Tenancy&) = delete;
     ~Tenancy();
 
-    // `Orders::stop` or `Orders::trap`. A trap is never taken back.
+    // `HostCommands::stop` or `HostCommands::trap`. A trap is never taken back.
     void order(u64 ending);
 
    private:
-    Card& card_;
-    Orders& orders_;
+    Gpu& gpu_;
+    HostCommands& commands_;
   };
 
   // The id of the primary context, or 0 once a reset has destroyed that.
@@ -117,10 +117,10 @@ class Card {
  private:
   struct Tenant {
     u32 blocks;
-    u64 term_ns;
+    u64 lease_ns;
   };
 
-  explicit Card(u32 ordinal);
+  explicit Gpu(u32 ordinal);
   void open_context();
   void write_orders() const;
 
@@ -134,7 +134,7 @@ class Card {
   bool has_watchdog_;
 
   mutable std::mutex mutex_;  // never held across a CUDA call
-  std::map<Orders*, Tenant> tenants_;
+  std::map<HostCommands*, Tenant> tenants_;
   u32 taken_ = 0;
   u32 hastes_ = 0;
 };

@@ -31,7 +31,7 @@ class Nvml {
   void* library_;
 };
 
-void add_management_facts(const Card& card, GpuFacts& facts) {
+void add_management_facts(const Gpu& gpu, GpuFacts& facts) {
   const Nvml nvml;
   std::array<char, 96> text{};
   if (nvml.call("nvmlSystemGetDriverVersion", text.data(), unsigned{text.size()}) ==
@@ -40,7 +40,7 @@ void add_management_facts(const Card& card, GpuFacts& facts) {
   }
   // The two libraries number the GPUs differently.
   void* device = nullptr;
-  if (driver().cuDeviceGetPCIBusId(text.data(), text.size(), card.device()) != CUDA_SUCCESS ||
+  if (driver().cuDeviceGetPCIBusId(text.data(), text.size(), gpu.device()) != CUDA_SUCCESS ||
       nvml.call("nvmlDeviceGetHandleByPciBusId_v2", static_cast<const char*>(text.data()),
                 &device) != Nvml::success) {
     return;
@@ -69,19 +69,19 @@ void add_management_facts(const Card& card, GpuFacts& facts) {
 
 }  // namespace
 
-GpuFacts survey_card(const Card& card) {
+GpuFacts survey_card(const Gpu& gpu) {
   GpuFacts facts;
-  facts.name = card.name();
-  facts.architecture = card.architecture();
-  facts.multiprocessors = card.multiprocessors();
-  facts.has_watchdog = card.has_watchdog();
-  facts.is_under_mps = card.is_under_mps();
+  facts.name = gpu.name();
+  facts.architecture = gpu.architecture();
+  facts.multiprocessors = gpu.multiprocessors();
+  facts.has_watchdog = gpu.has_watchdog();
+  facts.is_under_mps = gpu.is_under_mps();
   check(driver().cuDriverGetVersion(&facts.cuda_version), "query the driver");
-  const Card::Context context(card);
+  const Gpu::Context context(gpu);
   std::size_t free = 0;
   check(driver().cuMemGetInfo(&free, &facts.memory_bytes), "query the GPU's memory");
   facts.used_bytes = facts.memory_bytes - free;
-  add_management_facts(card, facts);
+  add_management_facts(gpu, facts);
   return facts;
 }
 

@@ -5,6 +5,6 @@
 
 namespace headrace::detail {
 
-GpuFacts survey_card(const Card& card);
+GpuFacts survey_card(const Gpu& gpu);
 
 }  // namespace headrace::detail

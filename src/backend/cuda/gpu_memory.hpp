@@ -6,29 +6,29 @@ namespace headrace::detail {
 
 // A card's own memory. Copies go on beside a running kernel, unless the driver has given both
 // streams one hardware queue.
-class CardSpace final : public Space {
+class GpuMemory final : public TeamMemory {
  public:
-  explicit CardSpace(Card& card) : card_(card), stream_(card.new_stream()) {}
+  explicit GpuMemory(Gpu& gpu) : gpu_(gpu), stream_(gpu.new_stream()) {}
 
   Memory allocate(u64 bytes) const override {
-    Memory memory = card_.allocate_device(bytes);
+    Memory memory = gpu_.allocate_device(bytes);
     // Setting memory may be a kernel's first launch, which waits for those that are running.
-    const Card::Turn turn(card_);
+    const Gpu::Turn turn(gpu_);
     finish(driver().cuMemsetD8Async(bit_cast<CUdeviceptr>(memory.get()), 0, bytes, stream_.get()));
     return memory;
   }
 
-  Memory reserve(u64 bytes) const override { return card_.allocate_device(bytes); }
+  Memory reserve(u64 bytes) const override { return gpu_.allocate_device(bytes); }
 
   void write(void* to, const void* from, u64 bytes) const override {
-    const Card::Turn turn(card_);
+    const Gpu::Turn turn(gpu_);
     finish(driver().cuMemcpyHtoDAsync(bit_cast<CUdeviceptr>(to), from, bytes, stream_.get()));
   }
 
   void write_word(u64* to, u64 value) const override { write(to, &value, sizeof value); }
 
   void read(void* to, const void* from, u64 bytes) const override {
-    const Card::Turn turn(card_);
+    const Gpu::Turn turn(gpu_);
     finish(driver().cuMemcpyDtoHAsync(to, bit_cast<CUdeviceptr>(from), bytes, stream_.get()));
   }
 
@@ -38,7 +38,7 @@ class CardSpace final : public Space {
     check(driver().cuStreamSynchronize(stream_.get()), "reach the GPU's memory");
   }
 
-  Card& card_;
+  Gpu& gpu_;
   std::shared_ptr<CUstream_st> stream_;
 };
 

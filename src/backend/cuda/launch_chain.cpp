@@ -16,10 +16,10 @@ constexpr u64 successors = 2;
 
 class CudaExecution final : public Execution {
  public:
-  CudaExecution(std::shared_ptr<Leases> leases, const FailureHandler& fail)
+  CudaExecution(std::shared_ptr<LaunchChain> leases, const FailureHandler& fail)
       : leases_(std::move(leases)) {
     // A kernel's first launch waits for those that are running.
-    const Card::Turn turn(leases_->card());
+    const Gpu::Turn turn(leases_->gpu());
     std::promise<void> ended;
     std::future<void> early_end = ended.get_future();
     launcher_.emplace("headrace-lease", [own = leases_, fail, ended = std::move(ended)]() mutable {
@@ -40,7 +40,7 @@ class CudaExecution final : public Execution {
       if (Clock::now() < deadline) continue;
       leases_->stop();
       throw Error("the kernel did not start within 10 s; other work is holding " +
-                  leases_->card().name());
+                  leases_->gpu().name());
     }
   }
 
@@ -48,7 +48,7 @@ class CudaExecution final : public Execution {
   bool halt(Duration patience) override {
     leases_->stop();
     // Its last launches may be queued behind another grid.
-    const Card::Haste haste(leases_->card());
+    const Gpu::Haste haste(leases_->gpu());
     if (!launcher_->join_until(deadline_after(patience))) return false;
     leases_->vacate();
     return true;
@@ -59,45 +59,45 @@ class CudaExecution final : public Execution {
   // All of the card's grids are hurried, since this one may be queued behind another.
   void hurry(bool is_hurried) override {
     if (!is_hurried) return haste_.reset();
-    if (!haste_) haste_.emplace(leases_->card());
+    if (!haste_) haste_.emplace(leases_->gpu());
   }
 
   // Left alone, the kernel would hold the GPU, and every call that waits for it, for ever.
-  void evict() override { leases_->stop(Orders::trap); }
+  void evict() override { leases_->stop(HostCommands::trap); }
 
   void abandon() override { leases_->vacate(); }
 
   std::string aftermath() const override {
     return std::string(
                "Its kernel was ended, so the process must be restarted to use the GPU again") +
-           (leases_->card().is_under_mps() ? ", and under MPS so must the card's other programs"
-                                           : "");
+           (leases_->gpu().is_under_mps() ? ", and under MPS so must the card's other programs"
+                                          : "");
   }
 
  private:
-  std::shared_ptr<Leases> leases_;
-  std::optional<Card::Haste> haste_;
-  std::optional<Background> launcher_;
+  std::shared_ptr<LaunchChain> leases_;
+  std::optional<Gpu::Haste> haste_;
+  std::optional<BackgroundThread> launcher_;
 };
 
 }  // namespace
 
-Leases::Leases(Card& card, Memory orders, std::shared_ptr<CUstream_st> stream, u32 multiprocessors,
-               Duration term)
-    : card_(card), orders_(std::move(orders)), stream_(std::move(stream)), term_(term) {
-  tenancy_.emplace(card, multiprocessors, this->orders(), term);
+LaunchChain::LaunchChain(Gpu& gpu, Memory commands, std::shared_ptr<CUstream_st> stream,
+                         u32 multiprocessors, Duration term)
+    : gpu_(gpu), commands_(std::move(commands)), stream_(std::move(stream)), term_(term) {
+  tenancy_.emplace(gpu, multiprocessors, this->commands(), term);
 }
 
 // This is also where a fault in the kernel shows.
-bool Leases::idle() const {
+bool LaunchChain::idle() const {
   const CUresult result = driver().cuStreamQuery(stream());
   if (result == CUDA_ERROR_NOT_READY) return false;
   check(result, "keep the kernel running");
   return true;
 }
 
-void Leases::keep_running() {
-  const Card::Context context(card_);
+void LaunchChain::keep_running() {
+  const Gpu::Context context(gpu_);
   try {
     serve();
   } catch (...) {
@@ -110,7 +110,7 @@ void Leases::keep_running() {
   conclude();
 }
 
-void Leases::serve() {
+void LaunchChain::serve() {
   const Duration nap = std::min<Duration>(term_ / 4, 2ms);
   while (!stopping_ && !has_finished()) {
     while (launched_ < begun() + successors && !stopping_) {
@@ -129,26 +129,26 @@ void Leases::serve() {
 
 // The last launches are over within microseconds, unless a block is still at work or they are
 // queued behind other work, which may be a grid on a long lease.
-void Leases::drain() const {
-  const Card::Haste haste(card_);
+void LaunchChain::drain() const {
+  const Gpu::Haste haste(gpu_);
   for (u32 looks = 0; driver().cuStreamQuery(stream()) == CUDA_ERROR_NOT_READY; ++looks) {
     if (looks >= 100) std::this_thread::sleep_for(50us);
   }
 }
 
-void Leases::stop(u64 ending) {
+void LaunchChain::stop(u64 ending) {
   const std::scoped_lock lock(mutex_);
   stopping_ = true;
   if (tenancy_) tenancy_->order(ending);
   stopped_.notify_one();
 }
 
-void Leases::vacate() {
+void LaunchChain::vacate() {
   const std::scoped_lock lock(mutex_);
   tenancy_.reset();
 }
 
-std::unique_ptr<Execution> start_leases(std::shared_ptr<Leases> leases,
+std::unique_ptr<Execution> start_leases(std::shared_ptr<LaunchChain> leases,
                                         const FailureHandler& fail) {
   return std::make_unique<CudaExecution>(std::move(leases), fail);
 }

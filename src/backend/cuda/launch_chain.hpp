@@ -9,27 +9,27 @@
 
 namespace headrace::detail {
 
-class Leases {
+class LaunchChain {
  public:
   // Reserves the multiprocessors.
-  Leases(Card& card, Memory orders, std::shared_ptr<CUstream_st> stream, u32 multiprocessors,
-         Duration term);
-  virtual ~Leases() = default;
+  LaunchChain(Gpu& gpu, Memory commands, std::shared_ptr<CUstream_st> stream, u32 multiprocessors,
+              Duration term);
+  virtual ~LaunchChain() = default;
 
   // Launches until `stop`, or until the grid has finished. Returns once the last launch has ended.
   // For one thread.
   void keep_running();
 
   // A plain store, which never waits for CUDA. Only a plan's grid obeys a trap.
-  void stop(u64 ending = Orders::stop);
+  void stop(u64 ending = HostCommands::stop);
 
   // Gives the multiprocessors back, after a stop.
   void vacate();
 
   // The newest lease whose blocks have all reported in.
-  u64 begun() const { return load_relaxed<Scope::system>(&orders().begun.value); }
-  bool has_finished() const { return load_relaxed<Scope::system>(&orders().finished.value) != 0; }
-  Card& card() const { return card_; }
+  u64 begun() const { return load_relaxed<Scope::system>(&commands().begun.value); }
+  bool has_finished() const { return load_relaxed<Scope::system>(&commands().finished.value) != 0; }
+  Gpu& gpu() const { return gpu_; }
 
  protected:
   virtual void launch(u64 number) = 0;
@@ -41,24 +41,25 @@ class Leases {
   void launch_next() { launch(++launched_); }
   bool idle() const;
   bool is_stopping() const { return stopping_; }
-  Orders& orders() const { return *reinterpret_cast<Orders*>(orders_.get()); }
+  HostCommands& commands() const { return *reinterpret_cast<HostCommands*>(commands_.get()); }
   CUstream stream() const { return stream_.get(); }
 
  private:
   void drain() const;
 
-  Card& card_;
-  Memory orders_;
+  Gpu& gpu_;
+  Memory commands_;
   std::shared_ptr<CUstream_st> stream_;
   Duration term_;
   u64 launched_ = 0;
   std::atomic<bool> stopping_ = false;
   std::mutex mutex_;  // for the next two
-  std::optional<Card::Tenancy> tenancy_;
+  std::optional<Gpu::Tenancy> tenancy_;
   std::condition_variable stopped_;
 };
 
 // Keeps them running on a thread of its own. Returns once every block has reported in.
-std::unique_ptr<Execution> start_leases(std::shared_ptr<Leases> leases, const FailureHandler& fail);
+std::unique_ptr<Execution> start_leases(std::shared_ptr<LaunchChain> leases,
+                                        const FailureHandler& fail);
 
 }  // namespace headrace::detail

@@ -29,18 +29,18 @@ struct Allocation {
   bool holds(u64 count) const { return on_gpu - start + count <= bytes; }
 };
 
-class HostReach final : public Reach {
+class HostReach final : public MemoryRegistration {
  public:
-  explicit HostReach(Card& card) : card_(card) {}
+  explicit HostReach(Gpu& gpu) : gpu_(gpu) {}
 
   Memory allocate(u64 bytes) const override {
-    return card_.allocate_host(round_up<u64>(bytes, getpagesize()));
+    return gpu_.allocate_host(round_up<u64>(bytes, getpagesize()));
   }
 
   // Runs that register the same memory share its pin. What the user has pinned stays theirs.
   std::shared_ptr<void> admit(u8* memory, u64 bytes) const override {
     const std::scoped_lock lock(mutex);
-    const Card::Turn turn(card_);
+    const Gpu::Turn turn(gpu_);
     const auto address = bit_cast<CUdeviceptr>(memory);
     const Allocation known(memory);
     if (known.type == CU_MEMORYTYPE_DEVICE || known.managed != 0) {
@@ -54,9 +54,9 @@ class HostReach final : public Reach {
       check(driver().cuMemHostRegister(memory, bytes,
                                        CU_MEMHOSTREGISTER_DEVICEMAP | CU_MEMHOSTREGISTER_PORTABLE),
             "pin the memory, which must be ordinary, writable and not yet registered");
-      (*pins)[address] = pin = std::shared_ptr<void>(memory, [&card = card_](void* pinned) {
+      (*pins)[address] = pin = std::shared_ptr<void>(memory, [&gpu = gpu_](void* pinned) {
         const std::scoped_lock unpinning(mutex);
-        const Card::Turn turn(card);
+        const Gpu::Turn turn(gpu);
         driver().cuMemHostUnregister(pinned);
         pins->erase(bit_cast<CUdeviceptr>(pinned));
       });
@@ -65,7 +65,7 @@ class HostReach final : public Reach {
       if (!pin) throw Error("another run is still letting this memory go; register it again later");
     }
     if (Allocation(memory).on_gpu != address) {
-      throw OutOfReach(card_.name() + " cannot reach this memory at its own address");
+      throw OutOfReach(gpu_.name() + " cannot reach this memory at its own address");
     }
     return pin;
   }
@@ -81,35 +81,35 @@ class HostReach final : public Reach {
   // Never destroyed: a run may still be ending while the process exits.
   static inline auto* const pins = new std::map<CUdeviceptr, std::weak_ptr<void>>;
 
-  Card& card_;
+  Gpu& gpu_;
 };
 
-class DeviceReach final : public Reach {
+class DeviceReach final : public MemoryRegistration {
  public:
-  explicit DeviceReach(Card& card)
-      : card_(card),
-        is_ordered_(card.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) >=
+  explicit DeviceReach(Gpu& gpu)
+      : gpu_(gpu),
+        is_ordered_(gpu.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) >=
                     CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER),
-        can_flush_((card.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS) &
+        can_flush_((gpu.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS) &
                     CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST) != 0) {}
 
   // Whole pages of its own, which a board's driver can map.
   Memory allocate(u64 bytes) const override {
-    return card_.allocate_device(round_up(bytes, u64{2} << 20));
+    return gpu_.allocate_device(round_up(bytes, u64{2} << 20));
   }
 
   std::shared_ptr<void> admit(u8* memory, u64 bytes) const override {
     if (!sees_peer_writes()) {
-      throw InputError(card_.name() +
+      throw InputError(gpu_.name() +
                        " can neither order nor flush a board's writes, so stages could read stale "
                        "samples; set `buffers` to host");
     }
-    const Card::Turn turn(card_);
+    const Gpu::Turn turn(gpu_);
     const Allocation known(memory);
     if (known.type != CU_MEMORYTYPE_DEVICE || known.managed != 0 ||
-        u32(known.ordinal) != card_.ordinal() || !known.holds(bytes)) {
+        u32(known.ordinal) != gpu_.ordinal() || !known.holds(bytes)) {
       throw InputError("this memory is not within one allocation on GPU " +
-                       std::to_string(card_.ordinal()) + "; check it, or set `buffers` to host");
+                       std::to_string(gpu_.ordinal()) + "; check it, or set `buffers` to host");
     }
     // A copy must be over before a board writes the same place. Memory that is mapped by hand has
     // no such attribute, and needs none.
@@ -119,15 +119,15 @@ class DeviceReach final : public Reach {
   }
 
   int export_dma_buf(u8* memory, u64 bytes) const override {
-    if (card_.attribute(CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED) == 0) {
-      throw Error("the driver of " + card_.name() +
+    if (gpu_.attribute(CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED) == 0) {
+      throw Error("the driver of " + gpu_.name() +
                   " offers no dma-buf; give the board the address");
     }
     const auto address = bit_cast<CUdeviceptr>(memory);
     if (address % getpagesize() != 0) {
       throw InputError("a dma-buf must start at a page; use `allocate`");
     }
-    const Card::Turn turn(card_);
+    const Gpu::Turn turn(gpu_);
     int descriptor = -1;
     check(driver().cuMemGetHandleForAddressRange(&descriptor, address,
                                                  round_up<u64>(bytes, getpagesize()),
@@ -136,33 +136,33 @@ class DeviceReach final : public Reach {
     return descriptor;
   }
 
-  std::shared_ptr<void> enter() const override { return std::make_shared<Card::Context>(card_); }
+  std::shared_ptr<void> enter() const override { return std::make_shared<Gpu::Context>(gpu_); }
 
   // No board can write to a card without GPUDirect RDMA, and CUDA orders its own writes.
   bool sees_peer_writes() const override {
     return is_ordered_ || can_flush_ ||
-           card_.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED) == 0;
+           gpu_.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED) == 0;
   }
 
   void flush() const override {
     if (is_ordered_ || !can_flush_) return;
-    const Card::Context context(card_);
+    const Gpu::Context context(gpu_);
     check(driver().cuFlushGPUDirectRDMAWrites(CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX,
                                               CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER),
           "flush a board's writes");
   }
 
  private:
-  Card& card_;
+  Gpu& gpu_;
   bool is_ordered_;
   bool can_flush_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Reach> reach_of(Card& card, bool own_memory) {
-  if (own_memory) return std::make_shared<DeviceReach>(card);
-  return std::make_shared<HostReach>(card);
+std::shared_ptr<const MemoryRegistration> reach_of(Gpu& gpu, bool own_memory) {
+  if (own_memory) return std::make_shared<DeviceReach>(gpu);
+  return std::make_shared<HostReach>(gpu);
 }
 
 }  // namespace headrace::detail

@@ -6,6 +6,6 @@
 namespace headrace::detail {
 
 // For buffers in the card's own memory, or else in the host's.
-std::shared_ptr<const Reach> reach_of(Card& card, bool own_memory);
+std::shared_ptr<const MemoryRegistration> reach_of(Gpu& gpu, bool own_memory);
 
 }  // namespace headrace::detail

@@ -6,7 +6,7 @@
 namespace headrace::detail {
 namespace {
 
-CUfunction load(Card& card, const Program& program) {
+CUfunction load(Gpu& gpu, const Program& program) {
   using std::to_string;
   const Driver& calls = driver();
   auto* kernel = static_cast<CUfunction>(program.find_kernel());
@@ -21,7 +21,7 @@ CUfunction load(Card& card, const Program& program) {
     throw InputError("this kernel cannot have blocks of " + to_string(threads) +
                      " threads; give a multiple of 32, up to " + to_string(most_threads));
   }
-  const u32 room = card.shared_bytes() - attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  const u32 room = gpu.shared_bytes() - attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
   if (program.shared_bytes > room) {
     throw InputError("a block cannot have " + to_string(program.shared_bytes) +
                      " bytes of shared memory; give at most " + to_string(room));
@@ -34,35 +34,35 @@ CUfunction load(Card& card, const Program& program) {
   check(calls.cuOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, int(threads),
                                                           program.shared_bytes),
         "query the kernel");
-  if (const u32 most = each * card.multiprocessors(); program.blocks.count() > most) {
-    throw InputError(to_string(program.blocks.count()) + " blocks are too many: " + card.name() +
+  if (const u32 most = each * gpu.multiprocessors(); program.blocks.count() > most) {
+    throw InputError(to_string(program.blocks.count()) + " blocks are too many: " + gpu.name() +
                      " holds " + to_string(most) +
                      " of this kernel's at once; give each more work");
   }
   return kernel;
 }
 
-class OwnKernel final : public Leases {
+class OwnKernel final : public LaunchChain {
  public:
   // The card spreads blocks out, so each of the first may take a multiprocessor.
-  OwnKernel(Card& card, std::shared_ptr<CUstream_st> stream, CUfunction kernel,
-            Engagement engagement, Duration term)
-      : Leases(card, engagement.orders, std::move(stream),
-               std::min(engagement.charter.blocks, card.multiprocessors()), term),
+  OwnKernel(Gpu& gpu, std::shared_ptr<CUstream_st> stream, CUfunction kernel, OwnKernelSetup setup,
+            Duration term)
+      : LaunchChain(gpu, setup.commands, std::move(stream),
+                    std::min(setup.launch_state.blocks, gpu.multiprocessors()), term),
         kernel_(kernel),
-        engagement_(std::move(engagement)) {
+        engagement_(std::move(setup)) {
     check(driver().cuMemsetD8Async(bit_cast<CUdeviceptr>(engagement_.workspace.data()), 0,
                                    engagement_.workspace.size(), this->stream()),
           "prepare the GPU's memory");
     std::vector<void*>& arguments = engagement_.program.arguments;
-    arguments.insert(arguments.begin(), &engagement_.charter);
+    arguments.insert(arguments.begin(), &engagement_.launch_state);
   }
 
  private:
   void launch(u64 number) override {
     Program& program = engagement_.program;
     const auto [blocks, threads] = std::pair(program.blocks, program.threads);
-    engagement_.charter.lease.number = number;
+    engagement_.launch_state.lease.number = number;
     check(driver().cuLaunchCooperativeKernel(kernel_, blocks.x, blocks.y, blocks.z, threads.x,
                                              threads.y, threads.z, program.shared_bytes, stream(),
                                              program.arguments.data()),
@@ -70,19 +70,19 @@ class OwnKernel final : public Leases {
   }
 
   CUfunction kernel_;
-  Engagement engagement_;
+  OwnKernelSetup engagement_;
 };
 
 }  // namespace
 
-std::shared_ptr<Leases> own_kernel(Card& card, std::shared_ptr<CUstream_st> stream,
-                                   Engagement engagement, Duration term) {
-  if (!engagement.program.find_kernel) {
+std::shared_ptr<LaunchChain> own_kernel(Gpu& gpu, std::shared_ptr<CUstream_st> stream,
+                                        OwnKernelSetup setup, Duration term) {
+  if (!setup.program.find_kernel) {
     throw InputError("this code is not compiled for a GPU; use nvcc, or set `backend` to cpu");
   }
-  const Card::Turn turn(card);
-  CUfunction kernel = load(card, engagement.program);
-  return std::make_shared<OwnKernel>(card, std::move(stream), kernel, std::move(engagement), term);
+  const Gpu::Turn turn(gpu);
+  CUfunction kernel = load(gpu, setup.program);
+  return std::make_shared<OwnKernel>(gpu, std::move(stream), kernel, std::move(setup), term);
 }
 
 }  // namespace headrace::detail

@@ -6,7 +6,7 @@
 namespace headrace::detail {
 
 // Throws `InputError` unless all its blocks can be on the card at once.
-std::shared_ptr<Leases> own_kernel(Card& card, std::shared_ptr<CUstream_st> stream,
-                                   Engagement engagement, Duration term);
+std::shared_ptr<LaunchChain> own_kernel(Gpu& gpu, std::shared_ptr<CUstream_st> stream,
+                                        OwnKernelSetup setup, Duration term);
 
 }  // namespace headrace::detail

@@ -41,19 +41,19 @@ class DeviceExecutor final : public Executor {
            " compiled";
   }
 
-  std::unique_ptr<Execution> start(std::shared_ptr<Rig> rig, FailureHandler fail,
+  std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, FailureHandler fail,
                                    Cores& cores) const override {
     // A kernel that is already resident would slow the compiler down.
-    inspect(rig->plan);
+    inspect(layout->plan);
     Offloads offloads;
-    for (u32 role = 0; role < rig->plan.roles.size(); ++role) {
-      if (!rig->plan.roles[role].offloaded) continue;
-      const Posting posting = posting_for(rig->plan, rig->plan.roles[role]);
-      for (u32 replica = 0; replica < rig->plan.roles[role].replicas; ++replica) {
-        offloads[{role, replica}] = open_feeder(*rig, role, posting);
+    for (u32 role = 0; role < layout->plan.roles.size(); ++role) {
+      if (!layout->plan.roles[role].offloaded) continue;
+      const Posting posting = posting_for(layout->plan, layout->plan.roles[role]);
+      for (u32 replica = 0; replica < layout->plan.roles[role].replicas; ++replica) {
+        offloads[{role, replica}] = open_feeder(*layout, role, posting);
       }
     }
-    return start_threads(std::move(rig), options_.lease, fail, cores, std::move(offloads));
+    return start_threads(std::move(layout), options_.lease, fail, cores, std::move(offloads));
   }
 
  private:
@@ -91,7 +91,7 @@ class DeviceExecutor final : public Executor {
 namespace headrace::detail {
 
 std::unique_ptr<Executor> open_opencl(const RunOptions& options) try {
-  static const Birth first_use;
+  static const OwnerProcess first_use;
   if (first_use.is_inherited()) throw opencl::Absent(lost_in_fork);
   return std::make_unique<opencl::DeviceExecutor>(options);
 } catch (const opencl::Absent& absent) {

@@ -41,22 +41,22 @@ std::string text_of(const BoundStage& stage, const Posting& posting) {
 
 class Feeder final : public Offload {
  public:
-  Feeder(const Rig& rig, u32 role, const Posting& posting)
-      : node_(rig.plan.first_node(rig.plan.roles[role])),
-        seat_(rig.floor.seats[rig.plan.roles[role].nodes[0]]),
+  Feeder(const PlanLayout& layout, u32 role, const Posting& posting)
+      : node_(layout.plan.first_node(layout.plan.roles[role])),
+        seat_(layout.addresses.stage_headers[layout.plan.roles[role].nodes[0]]),
         in_bytes_(node_.stage.inputs[0].element.bytes),
         arrays_(arrays_of(node_.stage)),
         resident_(posting.resident),
-        ahead_(rig.form_of(role)),
-        outfit_(outfit_for(rig.floor.wirings[role], posting)) {
+        ahead_(layout.config_of(role)),
+        outfit_(outfit_for(layout.addresses.role_layouts[role], posting)) {
     make_room(stage_bytes(node_.stage.values.object.data()));
   }
 
   void renew() override { transport_->renew(); }
 
-  void run(Call& call, const u8* links, const Lease& lease) override {
-    if (in_flight_ == 0) ahead_.restart(call, links);
-    const bool arrived = lease.outwait([&] {
+  void run(Call& call, const u8* stage_data, const Lease& lease) override {
+    if (in_flight_ == 0) ahead_.restart(call, stage_data);
+    const bool arrived = lease.wait_unless_stopped([&] {
       while (in_flight_ < outfit_.slots && send_batch()) ++in_flight_;
       if (output_ == nullptr) output_ = transport_->output(oldest_);
       return output_ != nullptr;
@@ -71,20 +71,21 @@ class Feeder final : public Offload {
     u32 jobs = 0;
   };
 
-  Outfit outfit_for(const Wiring& wiring, const Posting& posting) const {
+  Outfit outfit_for(const RoleLayout& role_layout, const Posting& posting) const {
     const BoundStage& stage = node_.stage;
     const u64 out_bytes = stage.outputs[0].element.bytes;
     const u64 longest = stage.has_ranges ? node_.range_limits.length : seat_.shape.size();
     const u64 input = padded(longest * in_bytes_) + padded(node_.range_limits.lead * in_bytes_) +
                       sizeof(BatchJob);
-    const u64 output = sizeof(BatchOutcome) + padded(node_.needs.capacities[0] * out_bytes);
-    const u64 scratch = padded(node_.needs.scratch_bytes);
+    const u64 output = sizeof(BatchOutcome) + padded(node_.requirements.capacities[0] * out_bytes);
+    const u64 scratch = padded(node_.requirements.scratch_bytes);
     const u64 groups = stage.keeps_state() ? 1 : large_bytes / (scratch + 1);
     return {
         .device = posting.device,
         .text = text_of(stage, posting),
-        .state = wiring.state_bytes == 0 ? Object()
-                                         : posting.device->buffer(wiring.state_bytes, wiring.state),
+        .state = role_layout.state_bytes == 0
+                     ? Object()
+                     : posting.device->buffer(role_layout.state_bytes, role_layout.state),
         .in_order = stage.keeps_state(),
         .slots = input + output + scratch > large_bytes ? 1 : max_slots,
         .groups = u32(std::clamp<u64>(groups, 1, posting.groups)),
@@ -209,8 +210,8 @@ class Feeder final : public Offload {
     const BatchOutcome outcome = reinterpret_cast<const BatchOutcome*>(output_)[delivered_];
     if ((outcome.flags & batch_overrun) != 0) throw ScratchOverrun{};
     static_assert(batch_skipped == Marker::absent);
-    Produced& out = call.out[0] = {nullptr, 0, outcome.omitted, outcome.flags, outcome.count};
-    out.allot(call.scratch, outcome.count, u32(outfit_.element_bytes));
+    OutputView& out = call.out[0] = {nullptr, 0, outcome.omitted, outcome.flags, outcome.count};
+    out.allocate(call.scratch, outcome.count, u32(outfit_.element_bytes));
     std::memcpy(out.values, output_ + u64{outcome.unit} * batch_unit,
                 outcome.count * outfit_.element_bytes);
     if (++delivered_ < slots_.at(oldest_).jobs) return;
@@ -220,8 +221,8 @@ class Feeder final : public Offload {
     --in_flight_;
   }
 
-  const NetworkNode& node_;
-  Seat seat_;
+  const CheckedNode& node_;
+  StageHeader seat_;
   u64 in_bytes_;
   std::vector<ArrayPlace> arrays_;
   bool resident_;
@@ -248,9 +249,9 @@ void compile(const BoundStage& stage, const Posting& posting) {
   }
 }
 
-std::unique_ptr<Offload> open_feeder(const Rig& rig, u32 role, const Posting& posting) {
-  compile(rig.plan.first_node(rig.plan.roles[role]).stage, posting);
-  return std::make_unique<Feeder>(rig, role, posting);
+std::unique_ptr<Offload> open_feeder(const PlanLayout& layout, u32 role, const Posting& posting) {
+  compile(layout.plan.first_node(layout.plan.roles[role]).stage, posting);
+  return std::make_unique<Feeder>(layout, role, posting);
 }
 
 }  // namespace headrace::detail::opencl

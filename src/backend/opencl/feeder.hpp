@@ -14,6 +14,6 @@ struct Posting {
 
 // Both compile the stage, and throw `InputError` if that fails.
 void compile(const BoundStage& stage, const Posting& posting);
-std::unique_ptr<Offload> open_feeder(const Rig& rig, u32 role, const Posting& posting);
+std::unique_ptr<Offload> open_feeder(const PlanLayout& layout, u32 role, const Posting& posting);
 
 }  // namespace headrace::detail::opencl

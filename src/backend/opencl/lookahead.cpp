@@ -2,19 +2,20 @@
 
 namespace headrace::detail::opencl {
 
-Lookahead::Lookahead(WiredForm form)
+Lookahead::Lookahead(RuntimeConfig form)
     : form_(form),
-      ring_(form.inlet_rings[0]),
+      ring_(form.in_views[0]),
       snapshots_(form, 0, no_scratch_),
       own_message_(ring_.message_bytes() / sizeof(Head) + 1) {}
 
-void Lookahead::restart(const Call& call, const u8* links) {
+void Lookahead::restart(const Call& call, const u8* stage_data) {
   place_ = *call.place;
   message_ = reinterpret_cast<const u8*>(call.header);
-  snapshot_ = reinterpret_cast<const Snapshot*>(links) - 1;
+  snapshot_ = reinterpret_cast<const Snapshot*>(stage_data) - 1;
   version_ = call.header->version;
   number_ = call.number + 1;
-  task_ = {call.in[0], call.lead, call.offset, call.number, links + sizeof(Seat), version_};
+  task_ = {call.in[0], call.lead, call.offset, call.number, stage_data + sizeof(StageHeader),
+           version_};
 }
 
 const Task* Lookahead::next() {
@@ -25,24 +26,25 @@ const Task* Lookahead::next() {
       break;
     }
     // Under `latest` only the role knows which record comes next, and only it joins pieces.
-    if (is(EndKind::latest | EndKind::pieces) || (head().frame.flags & Marker::end) != 0) {
+    if (ring_.mode.keeps_latest() || ring_.mode.in_pieces() ||
+        (head().payload.flags & Marker::end) != 0) {
       return nullptr;
     }
-    place_.at.advance(form_.wiring.replicas, ring_.depth);
+    place_.at.advance(form_.role_layout.replicas, ring_.depth);
     message_ = nullptr;
   }
   return &*task_;
 }
 
 u32 Lookahead::calls() const {
-  if ((head().frame.flags & Marker::any) != 0) return 0;
-  if (form_.has(Trait::sent_ranges)) return head().frame.pieces;
+  if ((head().payload.flags & Marker::any) != 0) return 0;
+  if (form_.has(Trait::sent_ranges)) return head().payload.pieces;
   return form_.has(Trait::ranged) ? snapshot_->range_count : 1;
 }
 
 bool Lookahead::take_record() {
   auto* message = reinterpret_cast<u8*>(own_message_.data());
-  if (!Inlet(ring_, ring_.kind, place_).look(Solo{}, 0, message)) return false;
+  if (!RingReader(ring_, ring_.mode, place_).look(Solo{}, 0, message)) return false;
   message_ = message;
   number_ = 0;
   if (form_.has(Trait::live) && head().header.version > version_) {
@@ -55,9 +57,9 @@ bool Lookahead::take_record() {
 
 Task Lookahead::task_for(u32 number) const {
   const u32 slot = place_.at.slot;
-  const u8* record = values_in(ring_, ring_.kind, message_, slot);
-  const u8* stage = reinterpret_cast<const u8*>(snapshot_ + 1) + sizeof(Seat);
-  if (!form_.has(Trait::ranged)) return {{record, head().frame.count}, {}, 0, 0, stage, version_};
+  const u8* record = values_in(ring_, ring_.mode, message_, slot);
+  const u8* stage = reinterpret_cast<const u8*>(snapshot_ + 1) + sizeof(StageHeader);
+  if (!form_.has(Trait::ranged)) return {{record, head().payload.count}, {}, 0, 0, stage, version_};
   const Range range = form_.has(Trait::sent_ranges)
                           ? reinterpret_cast<const Range*>(ring_.piece(slot, 0))[number]
                           : snapshot_->ranges[number];

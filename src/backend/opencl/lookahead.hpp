@@ -20,28 +20,27 @@ struct Task {
 
 class Lookahead {
  public:
-  explicit Lookahead(WiredForm form);
+  explicit Lookahead(RuntimeConfig form);
 
   // Makes the role's call the next task.
-  void restart(const Call& call, const u8* links);
+  void restart(const Call& call, const u8* stage_data);
   // Null while there is none to be seen.
   const Task* next();
   void pop() { task_.reset(); }
 
  private:
-  bool is(u32 kind) const { return (ring_.kind & kind) != 0; }
   const Head& head() const { return *reinterpret_cast<const Head*>(message_); }
   u32 calls() const;
   bool take_record();
   Task task_for(u32 number) const;
 
-  WiredForm form_;
+  RuntimeConfig form_;
   const RingView& ring_;
   Scratch no_scratch_{nullptr, 0, nullptr, 0, false};
-  Snapshots<WiredForm> snapshots_;
+  Snapshots<RuntimeConfig> snapshots_;
   std::vector<Head> own_message_;
 
-  InletPlace place_{};           // of the record that it has come to
+  ReaderState place_{};          // of the record that it has come to
   const u8* message_ = nullptr;  // null while that record is not there
   const Snapshot* snapshot_ = nullptr;
   u64 version_ = 0;

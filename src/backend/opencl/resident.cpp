@@ -41,7 +41,7 @@ class Residence final : public Transport {
   Residence(const Residence&) = delete;
   Residence& operator=(const Residence&) = delete;
 
-  ~Residence() override { mailbox_.called = lease_; }
+  ~Residence() override { mailbox_.expired = lease_; }
 
   u8* input(u32 slot) const override { return slots_.get() + slot * slot_bytes(); }
 
@@ -70,7 +70,7 @@ class Residence final : public Transport {
     before_ = newest_;
     ++lease_;
     launch();
-    mailbox_.called = lease_ - 1;
+    mailbox_.expired = lease_ - 1;
   }
 
  private:
@@ -116,7 +116,7 @@ bool passes_trial(Device& device) try {
     }
     passes = passes && data[1] == ~round;
   }
-  mailbox.called = 1;
+  mailbox.expired = 1;
   return passes;
 } catch (const BuildFailure&) {
   return false;

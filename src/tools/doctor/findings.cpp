@@ -107,7 +107,7 @@ Finding of_cores(u32 cores) {
           "each source, sink and CPU stage wants a core to spin on; allow 4 or more"};
 }
 
-Finding of_trip(const Examination& seen) {
+Finding of_trip(const MachineFacts& seen) {
   if (!seen.why_no_trip.empty()) {
     return {"round trip", failure, seen.why_no_trip,
             "mend the warnings above, or set `backend` to cpu"};
@@ -135,7 +135,7 @@ Finding of_trip(const Examination& seen) {
 
 }  // namespace
 
-std::vector<Finding> findings_of(const Examination& seen) {
+std::vector<Finding> findings_of(const MachineFacts& seen) {
   std::vector<Finding> findings;
   if (seen.opencl) {
     for (const auto& device : *seen.opencl) findings.push_back(of_opencl(device, findings.size()));

@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 
 double time_link(const Executor& gpu) {
   constexpr u64 bytes = u64{64} << 20;
-  const std::shared_ptr<const Space> space = gpu.space();
+  const std::shared_ptr<const TeamMemory> space = gpu.space();
   const Memory host = gpu.allocate_shared(bytes);
   const Memory card = space->allocate(bytes);
   // An idle link has slowed down to save power, and takes some copies to wake.
@@ -28,7 +28,7 @@ double time_link(const Executor& gpu) {
   return double(bytes) / double(best.count());
 }
 
-void examine_gpu(RunOptions options, Examination& seen) {
+void examine_gpu(RunOptions options, MachineFacts& seen) {
   options.backend = Backend::cuda;
   try {
     const Executors executors = open_executors(options, false);
@@ -44,7 +44,7 @@ void examine_gpu(RunOptions options, Examination& seen) {
   }
 }
 
-void time_trips(const RunOptions& options, Examination& seen) try {
+void time_trips(const RunOptions& options, MachineFacts& seen) try {
   std::array<u32, 8> record{};
   Pipeline pipeline;
   const Node in = pipeline.add("in", "input", {{"dtype", "uint32"}, {"shape", record.size()}});
@@ -74,7 +74,7 @@ void time_trips(const RunOptions& options, Examination& seen) try {
 }  // namespace headrace::detail
 
 std::vector<headrace::Finding> headrace::diagnose(const RunOptions& options) {
-  detail::Examination seen;
+  detail::MachineFacts seen;
   if (options.backend == Backend::opencl) {
     seen.opencl = detail::opencl::Device::list();
   } else {

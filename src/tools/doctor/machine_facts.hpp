@@ -10,7 +10,7 @@
 namespace headrace::detail {
 
 // All that `diagnose` has seen.
-struct Examination {
+struct MachineFacts {
   std::optional<GpuFacts> gpu;
   std::string why_no_gpu;
   std::string why_no_compiler;                             // for a GPU that is there
@@ -25,6 +25,6 @@ struct Examination {
   std::string why_no_trip;
 };
 
-std::vector<Finding> findings_of(const Examination& seen);
+std::vector<Finding> findings_of(const MachineFacts& seen);
 
 }  // namespace headrace::detail

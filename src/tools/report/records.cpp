@@ -14,13 +14,13 @@ constexpr u64 most_rows = 100;
 
 // The way back from a sink to its source, if each position in the one's records is the same in the
 // other's. Otherwise empty.
-std::vector<u32> way_back(const Network& network, u32 sink) {
+std::vector<u32> way_back(const CheckedGraph& checked, u32 sink) {
   std::vector<u32> way{sink};
   std::optional<std::vector<u64>> shape;
-  while (!network.nodes[way.back()].inputs.empty()) {
-    const NetworkNode& node = network.nodes[way.back()];
-    const Format& format = network.format_of(node.inputs[0]);
-    if (node.kind == NetworkNode::Kind::recut) return {};
+  while (!checked.nodes[way.back()].inputs.empty()) {
+    const CheckedNode& node = checked.nodes[way.back()];
+    const Format& format = checked.format_of(node.inputs[0]);
+    if (node.kind == CheckedNode::Kind::rewindow) return {};
     if (dtype_of(format.element)) {
       if (shape.value_or(format.shape.extents) != format.shape.extents) return {};
       shape = format.shape.extents;
@@ -64,27 +64,27 @@ void add_marks(std::vector<Mark>& marks, const Element& element, const std::vect
 
 class Album {
  public:
-  explicit Album(const Runner& runner) : runner_(runner), network_(runner.plan().network) {}
+  explicit Album(const Runner& runner) : runner_(runner), checked_(runner.plan().checked) {}
 
   Markup section(u32 index) const {
-    const NetworkNode& node = network_.nodes[index];
-    const auto specimens = runner_.specimens(index);
-    const auto is_on_its_source = [&](const auto& specimen) {
-      return find(marked_by(index).back(), specimen->sequence) != nullptr;
+    const CheckedNode& node = checked_.nodes[index];
+    const auto report_samples = runner_.report_samples(index);
+    const auto is_on_its_source = [&](const auto& report_sample) {
+      return find(marked_by(index).back(), report_sample->sequence) != nullptr;
     };
-    if (specimens.empty() ||
-        (!marked_by(index).empty() && std::ranges::all_of(specimens, is_on_its_source))) {
+    if (report_samples.empty() ||
+        (!marked_by(index).empty() && std::ranges::all_of(report_samples, is_on_its_source))) {
       return {};
     }
     // Radio buttons make tabs without a script, which a notebook would not run.
     Markup tabs;
-    for (const auto& specimen : specimens) {
+    for (const auto& report_sample : report_samples) {
       const std::string group = "node" + number_text(index);
-      const std::string id = group + "-" + number_text(specimen->sequence);
-      const char* state = specimen == specimens[0] ? "checked" : "data-other";
+      const std::string id = group + "-" + number_text(report_sample->sequence);
+      const char* state = report_sample == report_samples[0] ? "checked" : "data-other";
       tabs += tag("input", {{"type", "radio"}, {"name", group}, {"id", id}, {state, ""}}) +
-              tag("label", {{"for", id}}, "Record " + number_text(specimen->sequence)) +
-              tag("div", panel(index, *specimen));
+              tag("label", {{"for", id}}, "Record " + number_text(report_sample->sequence)) +
+              tag("div", panel(index, *report_sample));
     }
     const std::string type = format_of(index).text();
     return tag("h2", node.name + " " + tag("small", type.substr(0, type.find(" {")))) +
@@ -93,32 +93,32 @@ class Album {
 
  private:
   const Format& format_of(u32 index) const {
-    const NetworkNode& node = network_.nodes[index];
-    return node.inputs.empty() ? node.outputs[0] : network_.format_of(node.inputs[0]);
+    const CheckedNode& node = checked_.nodes[index];
+    return node.inputs.empty() ? node.outputs[0] : checked_.format_of(node.inputs[0]);
   }
 
   // The `way_back`, for a sink of peaks or centroids whose source has samples to mark.
   std::vector<u32> marked_by(u32 sink) const {
-    if (network_.nodes[sink].kind != NetworkNode::Kind::sink) return {};
+    if (checked_.nodes[sink].kind != CheckedNode::Kind::sink) return {};
     const Element& element = format_of(sink).element;
     if (element != headrace::element_of<Peak>() && element != headrace::element_of<Centroid>()) {
       return {};
     }
-    const std::vector<u32> way = way_back(network_, sink);
+    const std::vector<u32> way = way_back(checked_, sink);
     return way.empty() || !dtype_of(format_of(way.back()).element) ? std::vector<u32>() : way;
   }
 
-  std::shared_ptr<const Specimen> find(u32 node, u64 sequence) const {
-    for (const auto& specimen : runner_.specimens(node)) {
-      if (specimen->sequence == sequence) return specimen;
+  std::shared_ptr<const ReportSample> find(u32 node, u64 sequence) const {
+    for (const auto& report_sample : runner_.report_samples(node)) {
+      if (report_sample->sequence == sequence) return report_sample;
     }
     return nullptr;
   }
 
-  Findings findings_in(u32 source, const Specimen& record) const {
+  Findings findings_in(u32 source, const ReportSample& record) const {
     Findings findings{record.ranges, {}, {}, {}};
     std::vector<u32> shown;
-    for (u32 sink = 0; sink < network_.nodes.size(); ++sink) {
+    for (u32 sink = 0; sink < checked_.nodes.size(); ++sink) {
       const std::vector<u32> way = marked_by(sink);
       const auto result = find(sink, record.sequence);
       if (way.empty() || way.back() != source || !result) continue;
@@ -126,20 +126,20 @@ class Album {
       if (std::ranges::count(shown, way[1]) != 0) continue;
       shown.push_back(way[1]);
       for (const u32 node : way) {
-        const auto& ranges = network_.nodes[node].stage.values.ranges;
+        const auto& ranges = checked_.nodes[node].stage.values.ranges;
         if (findings.ranges.empty() && ranges) findings.ranges = *ranges;
       }
       const Element& element = format_of(sink).element;
       add_marks(findings.peaks, element, result->values);
       add_marks(findings.centroids, element, result->values);
       const std::string count = counted(result->whole_bytes / element.bytes, "value");
-      findings.tables += tag("details", tag("summary", network_.nodes[sink].name + ": " + count) +
+      findings.tables += tag("details", tag("summary", checked_.nodes[sink].name + ": " + count) +
                                             rows_of(element, result->values));
     }
     return findings;
   }
 
-  Markup panel(u32 index, const Specimen& record) const {
+  Markup panel(u32 index, const ReportSample& record) const {
     const Format& format = format_of(index);
     const std::optional<Dtype> dtype = dtype_of(format.element);
     if (!dtype) return rows_of(format.element, record.values);
@@ -156,14 +156,14 @@ class Album {
   }
 
   const Runner& runner_;
-  const Network& network_;
+  const CheckedGraph& checked_;
 };
 
 }  // namespace
 
 Markup record_sections(const Runner& runner) {
   Markup sections;
-  for (u32 node = 0; node < runner.plan().network.nodes.size(); ++node) {
+  for (u32 node = 0; node < runner.plan().checked.nodes.size(); ++node) {
     sections += Album(runner).section(node);
   }
   return sections;

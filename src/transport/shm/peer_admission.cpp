@@ -55,7 +55,7 @@ std::string type_text(const Expected& type) {
 }  // namespace
 
 // What the door's thread shares with the node's. The mutex guards all that changes.
-class Door::Keeper {
+class ShmPeerAdmission::Keeper {
  public:
   Keeper(std::string node_name, std::string shm_name, ShmRole peers_role, Expected type)
       : node(std::move(node_name)),
@@ -174,19 +174,20 @@ class Door::Keeper {
   std::vector<std::unique_ptr<Descriptor>> callers_;
 };
 
-Door::Door(const std::string& node, const std::string& name, ShmRole role, Expected expected)
+ShmPeerAdmission::ShmPeerAdmission(const std::string& node, const std::string& name, ShmRole role,
+                                   Expected expected)
     : keeper_(std::make_shared<Keeper>(node, name, role, std::move(expected))),
       seat_(&keeper_->seat),
-      thread_(
-          std::make_unique<Background>("headrace-door", [keeper = keeper_] { keeper->serve(); })) {}
+      thread_(std::make_unique<BackgroundThread>("headrace-door",
+                                                 [keeper = keeper_] { keeper->serve(); })) {}
 
-Door::~Door() { shut(); }
+ShmPeerAdmission::~ShmPeerAdmission() { shut(); }
 
-std::string Door::waiting_line() const {
+std::string ShmPeerAdmission::waiting_line() const {
   return keeper_->node + ": waiting for a " + noun_of(keeper_->role) + " at shm:" + keeper_->name;
 }
 
-Format Door::await_format(const Startup& startup) const {
+Format ShmPeerAdmission::await_format(const Startup& startup) const {
   for (const Clock::time_point start = Clock::now();; poll(nullptr, 0, look_ms)) {
     const std::scoped_lock lock(keeper_->mutex);
     const Expected& type = keeper_->expected;
@@ -195,14 +196,14 @@ Format Door::await_format(const Startup& startup) const {
   }
 }
 
-void Door::welcome(const ShmReply& reply, int memory) const {
+void ShmPeerAdmission::welcome(const ShmReply& reply, int memory) const {
   const std::scoped_lock lock(keeper_->mutex);
   if (keeper_->seat != Seat::asked) return;
   if (!send_reply(*keeper_->peer, reply, memory)) return keeper_->vacate();
   keeper_->seat = Seat::taken;
 }
 
-std::string Door::dismiss(const std::string& what) const {
+std::string ShmPeerAdmission::dismiss(const std::string& what) const {
   const std::scoped_lock lock(keeper_->mutex);
   std::string line = keeper_->node + ": the " + noun_of(keeper_->role) + ", " + keeper_->process() +
                      ", " + what + "; waiting for another";
@@ -210,7 +211,7 @@ std::string Door::dismiss(const std::string& what) const {
   return line;
 }
 
-void Door::shut() {
+void ShmPeerAdmission::shut() {
   {
     const std::scoped_lock lock(keeper_->mutex);
     keeper_->listener.reset();

@@ -13,7 +13,7 @@
 
 namespace headrace::detail {
 
-class Background;
+class BackgroundThread;
 
 // What a producer must announce. The first to be let in settles what is left open.
 struct Expected {
@@ -23,15 +23,16 @@ struct Expected {
   bool is_settled() const { return dtype && !shape.extents.empty(); }
 };
 
-class Door {
+class ShmPeerAdmission {
  public:
   enum class Seat : u8 { empty, asked, taken, left };
 
   // Throws `InputError` if the name is bad or in use.
-  Door(const std::string& node, const std::string& name, ShmRole role, Expected expected = {});
-  Door(const Door&) = delete;
-  Door& operator=(const Door&) = delete;
-  ~Door();
+  ShmPeerAdmission(const std::string& node, const std::string& name, ShmRole role,
+                   Expected expected = {});
+  ShmPeerAdmission(const ShmPeerAdmission&) = delete;
+  ShmPeerAdmission& operator=(const ShmPeerAdmission&) = delete;
+  ~ShmPeerAdmission();
 
   // After `left`, all that the peer has written can be seen.
   Seat seat() const { return *seat_; }
@@ -52,7 +53,7 @@ class Door {
 
   std::shared_ptr<Keeper> keeper_;
   const std::atomic<Seat>* seat_;
-  std::unique_ptr<Background> thread_;
+  std::unique_ptr<BackgroundThread> thread_;
 };
 
 }  // namespace headrace::detail

@@ -31,13 +31,13 @@ Mesh::Mesh(const Partition& partition, Duration peer_timeout, Handler handler)
     peer.address.refuse("leads to loopback, but no network device has it; give 127.0.0.1");
   }
   Peer& own = peers_[self_];
-  fabric_.emplace(own.address, [this](const Arrival& arrival) { hear(arrival); });
-  admission_.emplace(own.address, encoded(Card{self_, partition.terms, fabric_->address()}));
+  worker_.emplace(own.address, [this](const Arrival& arrival) { hear(arrival); });
+  admission_.emplace(own.address, encoded(Greeting{self_, partition.terms, worker_->address()}));
   // The later process calls the earlier.
   for (u32 process = 0; process < self_; ++process)
     admission_->call(process, peers_[process].address);
   own.state = State::there;
-  if (partition.sends_to_self()) own.endpoint = &fabric_->connect_to_self();
+  if (partition.sends_to_self()) own.endpoint = &worker_->connect_to_self();
 }
 
 std::string Mesh::name_of(u32 process) const {
@@ -80,7 +80,7 @@ void Mesh::tick(Clock::time_point now) {
       lose(process, "its connection has broken");
     }
   }
-  for (Endpoint* endpoint : std::exchange(to_close_, {})) fabric_->close(*endpoint);
+  for (Endpoint* endpoint : std::exchange(to_close_, {})) worker_->close(*endpoint);
   if (now < next_beat_) return;
   next_beat_ = now + beat_interval;
   beat();
@@ -91,7 +91,7 @@ void Mesh::admit(Admission::Outcome outcome) {
   const std::string caller = "a process that has called " + name_of(self_);
   std::string name = outcome.called ? name_of(*outcome.called) : caller;
   if (!outcome.socket) return note_trouble(name + " " + outcome.refusal);
-  Card card;
+  Greeting card;
   try {
     card = card_in(outcome.card);
   } catch (const Violation& violation) {
@@ -109,7 +109,7 @@ void Mesh::admit(Admission::Outcome outcome) {
   if (peer.state != State::sought) return;
   peer.state = State::admitted;
   peer.socket = std::move(outcome.socket);
-  peer.endpoint = &fabric_->connect(card.address);
+  peer.endpoint = &worker_->connect(card.address);
   if (peer.endpoint->broken) {
     return lose(card.process, "UCX finds no way to it; set UCX_LOG_LEVEL=diag to see why");
   }
@@ -178,7 +178,7 @@ void Mesh::hear_from(u32 process, const Envelope& heard, const Arrival& arrival)
 void Mesh::send(u32 to, Manner manner, Outbox::Letter& letter, std::span<const u8> data) {
   letter.transfer = Transfer::failed;
   if (!is_there(to)) return;
-  fabric_->send(*peers_[to].endpoint, manner, letter.header, data, letter.transfer);
+  worker_->send(*peers_[to].endpoint, manner, letter.header, data, letter.transfer);
 }
 
 void Mesh::post(u32 to, Envelope envelope, std::string_view text) {
@@ -190,7 +190,7 @@ void Mesh::post_to(Peer& peer, const Envelope& envelope, std::string_view text) 
   Outbox::Letter& letter = peer.outbox.add();
   letter.set_header(envelope);
   letter.data.assign(text.begin(), text.end());
-  fabric_->send(*peer.endpoint, Manner::eager, letter.header, letter.data, letter.transfer);
+  worker_->send(*peer.endpoint, Manner::eager, letter.header, letter.data, letter.transfer);
 }
 
 void Mesh::post_to_others(const Envelope& envelope, std::string_view text) {
@@ -207,7 +207,7 @@ void Mesh::say_bye() {
 
 void Mesh::close() {
   admission_.reset();
-  fabric_.reset();
+  worker_.reset();
   for (Peer& peer : peers_) peer.socket.reset();
 }
 

@@ -20,7 +20,7 @@ class Mesh {
 
   Mesh(const Partition& partition, Duration peer_timeout, Handler handler);
 
-  Fabric& fabric() { return *fabric_; }
+  UcxWorker& worker() { return *worker_; }
   // Calls those that are not there yet, and keeps the heartbeats. About once a millisecond.
   void tick(Clock::time_point now);
 
@@ -84,7 +84,7 @@ class Mesh {
   std::optional<std::string> trouble_;
   Clock::time_point next_beat_;
   bool is_leaving_ = false;
-  std::optional<Fabric> fabric_;  // goes first, since it writes to the letters
+  std::optional<UcxWorker> worker_;  // goes first, since it writes to the letters
 };
 
 }  // namespace headrace::detail::net

@@ -58,7 +58,7 @@ class Office {
     } catch (...) {
       const std::scoped_lock lock(mutex_);
       thrown_ = std::current_exception();
-      if (session.ends().fate) session.ends().fate->fail(thrown_);
+      if (session.ends().run_state) session.ends().run_state->fail(thrown_);
     }
     const std::scoped_lock lock(mutex_);
     session.close();
@@ -74,7 +74,7 @@ class Office {
   std::shared_ptr<void> settle_in() const {
     if (session.ends().core) pin(*session.ends().core);
     for (const LinkEnds::Entrance& entrance : session.ends().entrances) {
-      if (entrance.reach) return entrance.reach->enter();
+      if (entrance.registration) return entrance.registration->enter();
     }
     return {};
   }
@@ -139,10 +139,11 @@ class UcxLinks final : public Links {
   }
 
   void start(LinkEnds ends) override {
-    ledger_ = ends.ledger;
-    voter_.emplace("headrace-set", [office = office_, ledger = ledger_, fate = ends.fate] {
-      office->session.changes().serve(*ledger, *fate);
-    });
+    versions_ = ends.versions;
+    voter_.emplace("headrace-set",
+                   [office = office_, versions = versions_, run_state = ends.run_state] {
+                     office->session.changes().serve(*versions, *run_state);
+                   });
     office_->visit([&] {
       session_.take_ends(std::move(ends));
       office_->has_new_ends = true;
@@ -151,7 +152,7 @@ class UcxLinks final : public Links {
   }
 
   u64 set(const SettingsByNode& settings_by_node, Duration timeout) override {
-    return session_.changes().set(*ledger_, settings_by_node, timeout);
+    return session_.changes().set(*versions_, settings_by_node, timeout);
   }
 
   void note_answered(u32 crossing, u64 count) override { session_.note_answered(crossing, count); }
@@ -180,9 +181,9 @@ class UcxLinks final : public Links {
 
   std::shared_ptr<Office> office_;
   Session& session_;
-  Background thread_;
-  std::shared_ptr<Ledger> ledger_;  // these two from the start on
-  std::optional<Background> voter_;
+  BackgroundThread thread_;
+  std::shared_ptr<ParameterVersions> versions_;  // these two from the start on
+  std::optional<BackgroundThread> voter_;
 };
 
 }  // namespace

@@ -96,34 +96,35 @@ std::optional<Changes::Message> Changes::await(Kind kind, std::optional<u32> fro
   return message;
 }
 
-void Changes::serve(Ledger& ledger, Fate& fate) noexcept try {
+void Changes::serve(ParameterVersions& versions, RunState& run_state) noexcept try {
   while (const std::optional<Message> proposal = await(Kind::proposal, {}, {})) {
-    vote_on(*proposal, ledger, fate);
+    vote_on(*proposal, versions, run_state);
   }
 } catch (...) {
-  fate.fail(std::current_exception());
+  run_state.fail(std::current_exception());
 }
 
-void Changes::vote_on(const Message& proposal, Ledger& ledger, const Fate& fate) {
+void Changes::vote_on(const Message& proposal, ParameterVersions& versions,
+                      const RunState& run_state) {
   const u32 asker = proposal.envelope.from;
   const u64 number = proposal.envelope.index;
-  std::optional<Ledger::Draft> draft;
+  std::optional<ParameterVersions::Draft> draft;
   Vote vote = Vote::done;
   std::string objection;
   try {
     StoredFields fields(proposal.data, [](auto&) { throw Error("cannot read these settings"); });
     const Duration timeout = std::max(Duration(fields.take<i64>()), Duration::zero());
-    draft = ledger.draft(unpacked_settings(std::string_view(proposal.data).substr(sizeof(i64))),
-                         timeout, [&] { return fate.halted || fate.failed; });
+    draft = versions.draft(unpacked_settings(std::string_view(proposal.data).substr(sizeof(i64))),
+                           timeout, [&] { return run_state.halted || run_state.failed; });
   } catch (const std::exception& error) {
     vote = dynamic_cast<const InputError*>(&error) != nullptr ? Vote::refused : Vote::failed;
     objection = std::string(error.what()).substr(0, max_trouble_bytes);
   }
-  post(asker, {Kind::vote, 0, 0, u32(vote), number, ledger.last_superseded_in_use()}, objection);
+  post(asker, {Kind::vote, 0, 0, u32(vote), number, versions.last_superseded_in_use()}, objection);
 
   const std::optional<Message> decision = await(Kind::decision, asker, number);
   if (!draft || !decision || decision->envelope.flag == 0) return;
-  const u64 version = ledger.enact(std::move(*draft), decision->envelope.answered);
+  const u64 version = versions.enact(std::move(*draft), decision->envelope.answered);
   post(asker, {Kind::enacted, 0, 0, 0, number, version});
 }
 
@@ -159,9 +160,10 @@ std::exception_ptr Changes::objection_in(u32 process, const std::optional<Messag
   }
 }
 
-u64 Changes::set(Ledger& ledger, const SettingsByNode& settings_by_node, Duration timeout) {
+u64 Changes::set(ParameterVersions& versions, const SettingsByNode& settings_by_node,
+                 Duration timeout) {
   // Only this process reads a file, so all get the same numbers.
-  const SettingsByNode loaded = ledger.with_files_read(settings_by_node);
+  const SettingsByNode loaded = versions.with_files_read(settings_by_node);
   const Clock::time_point due = deadline_after(timeout);
   std::vector<std::string> proposals;
   for (u32 process = 0; process < partition_.processes.size(); ++process) {
@@ -171,7 +173,7 @@ u64 Changes::set(Ledger& ledger, const SettingsByNode& settings_by_node, Duratio
   std::unique_lock lock(mutex_);
   if (is_closed_) {
     lock.unlock();
-    return ledger.set(loaded, timeout, [] { return true; });
+    return versions.set(loaded, timeout, [] { return true; });
   }
   const u64 number = *open_.insert(++last_number_).first;
   lock.unlock();

@@ -38,9 +38,9 @@ class Changes {
   void close();
 
   // Votes until the close. For a thread of its own, since a copy to a GPU may take long.
-  void serve(Ledger& ledger, Fate& fate) noexcept;
+  void serve(ParameterVersions& versions, RunState& run_state) noexcept;
   // For any other thread. See `Run::set`.
-  u64 set(Ledger& ledger, const SettingsByNode& settings_by_node, Duration timeout);
+  u64 set(ParameterVersions& versions, const SettingsByNode& settings_by_node, Duration timeout);
 
  private:
   struct Message {
@@ -54,7 +54,7 @@ class Changes {
   // Empty at the deadline or the close, or once the sender has gone.
   std::optional<Message> await(Kind kind, std::optional<u32> from, std::optional<u64> number,
                                Clock::time_point deadline = Clock::time_point::max());
-  void vote_on(const Message& proposal, Ledger& ledger, const Fate& fate);
+  void vote_on(const Message& proposal, ParameterVersions& versions, const RunState& run_state);
   std::string proposal_for(u32 process, SettingsByNode settings_by_node, Duration timeout) const;
   std::exception_ptr objection_in(u32 process, const std::optional<Message>& vote);
 

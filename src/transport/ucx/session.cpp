@@ -81,7 +81,7 @@ void Session::take_ends(LinkEnds ends) {
   for (const LinkEnds::Entrance& entrance : ends_.entrances) {
     const u32 index = entrance.crossing;
     incoming_.try_emplace(index, mesh_, partition_.crossings[index].senders, entrance,
-                          *ends_.ledger, heard_.at(index).begin()->second);
+                          *ends_.versions, heard_.at(index).begin()->second);
   }
   for (const auto& [index, end] : ends_.exits) {
     outgoing_.try_emplace(index, mesh_, index, partition_.crossings[index].receivers, end,
@@ -133,7 +133,7 @@ void Session::hear_announcement(const Envelope& envelope, std::span<const u8> by
 }
 
 bool Session::turn() {
-  bool moved = mesh_.fabric().progress();
+  bool moved = mesh_.worker().progress();
   if (has_begun_) {
     changes_.send();
     for (auto& [index, stream] : incoming_) moved |= stream.pump();
@@ -179,13 +179,13 @@ void Session::settle() {
 // Trouble stops the sources. What is under way is still answered, as far as it can be.
 void Session::watch() {
   if (has_told_trouble_ || is_done_) return;
-  Fate& fate = *ends_.fate;
-  if (fate.faulted || fate.failed) {
+  RunState& run_state = *ends_.run_state;
+  if (run_state.faulted || run_state.failed) {
     is_at_fault_ = true;
-    tell_trouble(own_name() + " has failed: " + fate.reason());
+    tell_trouble(own_name() + " has failed: " + run_state.reason());
   } else if (mesh_.trouble()) {
     tell_trouble(*mesh_.trouble());
-    fate.faulted = true;
+    run_state.faulted = true;
     ends_.stop_sources();
   }
 }

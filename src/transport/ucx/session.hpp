@@ -26,7 +26,7 @@ class Session {
   std::vector<std::string> hints() const { return mesh_.hints(); }
   void announce(u32 crossing, const Announcement& announcement);
   std::optional<Announcement> announcement(u32 index) const;
-  bool reaches_gpu() { return mesh_.fabric().reaches_gpu(); }
+  bool reaches_gpu() { return mesh_.worker().reaches_gpu(); }
   void take_ends(LinkEnds ends);
   bool has_begun() const;
   const LinkEnds& ends() const { return ends_; }
@@ -60,8 +60,8 @@ class Session {
   // By crossing. The streams' letters and berths outlast the mesh's fabric.
   std::map<u32, Announcement> announced_;
   std::map<u32, std::map<u32, Announcement>> heard_;  // then by sender
-  std::map<u32, Outgoing> outgoing_;
-  std::map<u32, Incoming> incoming_;
+  std::map<u32, StreamSender> outgoing_;
+  std::map<u32, StreamReceiver> incoming_;
   LinkEnds ends_;
   Mesh mesh_;
   Changes changes_{partition_, mesh_};

@@ -5,15 +5,16 @@
 
 namespace headrace::detail::net {
 
-Incoming::Incoming(Mesh& mesh, const std::vector<u32>& senders, LinkEnds::Entrance entrance,
-                   const Ledger& ledger, const Announcement& announcement)
+StreamReceiver::StreamReceiver(Mesh& mesh, const std::vector<u32>& senders,
+                               LinkEnds::Entrance entrance, const ParameterVersions& versions,
+                               const Announcement& announcement)
     : mesh_(mesh),
       entrance_(std::move(entrance)),
       end_(*entrance_.end),
-      ledger_(ledger),
+      versions_(versions),
       format_(announcement.format),
       start_(end_.produced()),
-      berths_(end_.depth()),
+      block_states_(end_.depth()),
       stride_(LinkEnds::stride_of(format_)),
       step_(std::max<u64>(end_.depth() / 4, 1)),
       least_sequence_(announcement.first_sequence),
@@ -23,35 +24,35 @@ Incoming::Incoming(Mesh& mesh, const std::vector<u32>& senders, LinkEnds::Entran
   for (const u32 process : senders) lanes_.push_back({process});
   u8* apart = entrance_.pool;
   if (apart == nullptr && end_.body(0) == nullptr) {
-    small_values_ = allocate_pages(berths_.size() * stride_);
+    small_values_ = allocate_pages(block_states_.size() * stride_);
     apart = small_values_.get();
   }
-  for (u32 slot = 0; slot < berths_.size(); ++slot) {
-    berths_[slot].values = apart != nullptr ? apart + slot * stride_ : end_.body(slot);
+  for (u32 slot = 0; slot < block_states_.size(); ++slot) {
+    block_states_[slot].values = apart != nullptr ? apart + slot * stride_ : end_.body(slot);
   }
 }
 
-Incoming::Berth& Incoming::admit(Lane& lane, u64 index, const WireHead& head) {
+StreamReceiver::BlockState& StreamReceiver::admit(Lane& lane, u64 index, const WireHead& head) {
   require(index < std::min(lane.room, lane.total), "a record for which there is no room");
   const u64 position = index * lanes_.size() + (&lane - lanes_.data());
-  Berth& berth = berths_[position % berths_.size()];
-  require(position >= published_ && !berth.is_taken, "a record twice");
+  BlockState& block_state = block_states_[position % block_states_.size()];
+  require(position >= published_ && !block_state.is_taken, "a record twice");
   const bool is_absent = (head.flags & Marker::absent) != 0;
   const u64 most = is_absent ? 0 : format_.size();
   require(format_.varies ? head.count <= most : head.count == most, "a record of the wrong length");
   require(is_absent ? (head.flags & (Marker::end | Marker::failure)) == 0
                     : (head.flags & Marker::any) == 0,
           "a record with unknown flags");
-  berth.head = {{head.sequence, i64(head.time_ns - epoch_ns_), head.tag, head.version},
-                {head.count, head.omitted, head.flags, is_absent ? 1U : 0U}};
+  block_state.head = {{head.sequence, i64(head.time_ns - epoch_ns_), head.tag, head.version},
+                      {head.count, head.omitted, head.flags, is_absent ? 1U : 0U}};
   // Until its values are there.
-  berth.transfer = Transfer::failed;
-  berth.is_taken = true;
+  block_state.transfer = Transfer::failed;
+  block_state.is_taken = true;
   ++lane.received;
-  return berth;
+  return block_state;
 }
 
-void Incoming::hear(const Envelope& envelope, const Arrival& arrival) {
+void StreamReceiver::hear(const Envelope& envelope, const Arrival& arrival) {
   const auto lane = std::ranges::find(lanes_, envelope.from, &Lane::process);
   require(lane != lanes_.end(), "a stream that is not its own");
   if (envelope.kind == Kind::end) {
@@ -62,52 +63,53 @@ void Incoming::hear(const Envelope& envelope, const Arrival& arrival) {
     has_failed_ |= envelope.flag != 0;
   } else if (envelope.kind == Kind::record) {
     std::span header = arrival.header;
-    Berth& berth = admit(*lane, envelope.index, take<WireHead>(header));
-    require(arrival.offer != nullptr && arrival.offered_bytes == bytes_in(berth),
+    BlockState& block_state = admit(*lane, envelope.index, take<WireHead>(header));
+    require(arrival.offer != nullptr && arrival.offered_bytes == bytes_in(block_state),
             "a record of the wrong length");
-    mesh_.fabric().fetch(arrival, berth.values, entrance_.pool != nullptr, berth.transfer);
+    mesh_.worker().fetch(arrival, block_state.values, entrance_.pool != nullptr,
+                         block_state.transfer);
   } else {
     u64 index = envelope.index;
     for (std::span data = arrival.data; !data.empty(); ++index) {
-      Berth& berth = admit(*lane, index, take<WireHead>(data));
-      const std::span values = take_bytes(data, bytes_in(berth));
+      BlockState& block_state = admit(*lane, index, take<WireHead>(data));
+      const std::span values = take_bytes(data, bytes_in(block_state));
       require(values.empty() || entrance_.pool == nullptr, "a long record in a batch");
-      std::ranges::copy(values, berth.values);
-      berth.transfer = Transfer::done;
+      std::ranges::copy(values, block_state.values);
+      block_state.transfer = Transfer::done;
     }
   }
 }
 
-bool Incoming::publish_next() {
-  Berth& berth = berths_[published_ % berths_.size()];
-  if (!berth.is_taken || berth.transfer != Transfer::done) return false;
-  const u64 sequence = berth.head.header.sequence;
+bool StreamReceiver::publish_next() {
+  BlockState& block_state = block_states_[published_ % block_states_.size()];
+  if (!block_state.is_taken || block_state.transfer != Transfer::done) return false;
+  const u64 sequence = block_state.head.header.sequence;
   if (sequence < least_sequence_ || sequence >= sequence_limit_) {
-    berth.transfer = Transfer::failed;
+    block_state.transfer = Transfer::failed;
     mesh_.blame(lanes_[published_ % lanes_.size()].process, {"a record out of order"});
     return false;
   }
-  if (const auto ahead = i32(berth.head.header.version - version_); ahead > 0) [[unlikely]] {
+  if (const auto ahead = i32(block_state.head.header.version - version_); ahead > 0) [[unlikely]] {
     // The sender may have heard of the decision on a change first.
-    if (version_ + ahead > ledger_.latest()) return false;
+    if (version_ + ahead > versions_.latest()) return false;
     version_ += ahead;
   }
-  berth.head.header.version = version_;
-  if (entrance_.pool != nullptr) entrance_.reach->flush();
-  end_.forward(berth.head, berth.values);
+  block_state.head.header.version = version_;
+  if (entrance_.pool != nullptr) entrance_.registration->flush();
+  end_.forward(block_state.head, block_state.values);
   numbering_.note(sequence);
   least_sequence_ = sequence + 1;
-  berth.is_taken = false;
+  block_state.is_taken = false;
   ++published_;
   return true;
 }
 
 // The stream is over when the sender whose turn it is has no more to give.
-void Incoming::close_if_over() {
+void StreamReceiver::close_if_over() {
   const Lane& lane = lanes_[published_ % lanes_.size()];
-  const Berth& berth = berths_[published_ % berths_.size()];
+  const BlockState& block_state = block_states_[published_ % block_states_.size()];
   const bool has_ended = lane.total <= published_ / lanes_.size();
-  if (!has_ended && berth.is_taken && berth.transfer == Transfer::failed &&
+  if (!has_ended && block_state.is_taken && block_state.transfer == Transfer::failed &&
       mesh_.is_there(lane.process)) {
     mesh_.lose(lane.process, "a record could not be fetched from it");
   }
@@ -116,25 +118,25 @@ void Incoming::close_if_over() {
   end_.close_as(has_failed_);
 }
 
-bool Incoming::pump() {
+bool StreamReceiver::pump() {
   if (end_.is_closed()) return false;
   const u64 before = published_;
   while (publish_next()) {
   }
   close_if_over();
   // The readers' words are left alone while the senders have plenty of room.
-  if (room_told_ + step_ <= published_ + berths_.size() && room() >= room_told_ + step_) {
+  if (room_told_ + step_ <= published_ + block_states_.size() && room() >= room_told_ + step_) {
     report(true);
   }
   return published_ != before;
 }
 
 // A reader that has ended says that it is far ahead.
-u64 Incoming::room() const {
-  return std::min(end_.released() - start_, published_) + berths_.size();
+u64 StreamReceiver::room() const {
+  return std::min(end_.released() - start_, published_) + block_states_.size();
 }
 
-void Incoming::report(bool all) {
+void StreamReceiver::report(bool all) {
   if (is_done_) return;
   const u64 answered = answered_;
   const auto has_ended = [](const Lane& lane) { return lane.total != never; };
@@ -162,7 +164,7 @@ void Incoming::report(bool all) {
   }
 }
 
-void Incoming::note_answered(u64 count) {
+void StreamReceiver::note_answered(u64 count) {
   if (count > answered_) answered_ = count;
 }
 

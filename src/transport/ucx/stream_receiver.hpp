@@ -14,10 +14,10 @@
 namespace headrace::detail::net {
 
 // For the link's thread, but for the two that concern answers.
-class Incoming {
+class StreamReceiver {
  public:
-  Incoming(Mesh& mesh, const std::vector<u32>& senders, LinkEnds::Entrance entrance,
-           const Ledger& ledger, const Announcement& announcement);
+  StreamReceiver(Mesh& mesh, const std::vector<u32>& senders, LinkEnds::Entrance entrance,
+                 const ParameterVersions& versions, const Announcement& announcement);
 
   // Throws `Violation`.
   void hear(const Envelope& envelope, const Arrival& arrival);
@@ -43,7 +43,7 @@ class Incoming {
     u64 total = never;  // once it has ended
   };
 
-  struct Berth {
+  struct BlockState {
     bool is_taken = false;
     Transfer transfer = Transfer::done;
     Head head{};
@@ -54,8 +54,10 @@ class Incoming {
   u64 share(u64 positions, u64 lane) const {
     return (positions + lanes_.size() - 1 - lane) / lanes_.size();
   }
-  Berth& admit(Lane& lane, u64 index, const WireHead& head);
-  u64 bytes_in(const Berth& berth) const { return berth.head.frame.count * format_.element.bytes; }
+  BlockState& admit(Lane& lane, u64 index, const WireHead& head);
+  u64 bytes_in(const BlockState& block_state) const {
+    return block_state.head.payload.count * format_.element.bytes;
+  }
   bool publish_next();
   void close_if_over();
   u64 room() const;
@@ -63,15 +65,15 @@ class Incoming {
   Mesh& mesh_;
   LinkEnds::Entrance entrance_;
   SourceEnd& end_;
-  const Ledger& ledger_;
+  const ParameterVersions& versions_;
   Format format_;
   u64 start_;
   u64 epoch_ns_ = epoch_ns();
   std::vector<Lane> lanes_;
-  std::vector<Berth> berths_;  // one for each slot
-  Memory small_values_;        // where the ring has no bodies
-  u64 stride_;                 // of those, or of the pool
-  u64 step_;                   // the least room that is worth a message at once
+  std::vector<BlockState> block_states_;  // one for each slot
+  Memory small_values_;                   // where the ring has no bodies
+  u64 stride_;                            // of those, or of the pool
+  u64 step_;                              // the least room that is worth a message at once
   u64 published_ = 0;
   u64 room_told_ = 0;
   u64 version_ = 0;  // of the last record

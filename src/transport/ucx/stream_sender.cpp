@@ -13,19 +13,19 @@ constexpr u32 records_at_a_time = 512;
 
 }  // namespace
 
-Outgoing::Outgoing(Mesh& mesh, u32 crossing, const std::vector<u32>& receivers,
-                   std::shared_ptr<SinkEnd> end, const Announcement& announcement)
+StreamSender::StreamSender(Mesh& mesh, u32 crossing, const std::vector<u32>& receivers,
+                           std::shared_ptr<SinkEnd> end, const Announcement& announcement)
     : mesh_(mesh),
       crossing_(crossing),
       end_(std::move(end)),
       element_bytes_(announcement.format.element.bytes),
-      borrows_(end_->collector().lend()),
+      borrows_(end_->reader().lend()),
       numbering_(announcement.first_sequence) {
   for (const u32 process : receivers) lanes_.push_back({process});
 }
 
 // Nothing waits for a batch to fill: it holds what has piled up since the last one.
-bool Outgoing::pump() {
+bool StreamSender::pump() {
   outbox_.tidy();
   if (has_ended_) return false;
   const u64 before = sent_;
@@ -37,7 +37,7 @@ bool Outgoing::pump() {
     send(*std::exchange(next_, nullptr), lane);
   }
   for (Lane& lane : lanes_) send_batch(lane);
-  if (borrows_) end_->collector().give_back(std::min(sent_, outbox_.first_borrowed()));
+  if (borrows_) end_->reader().give_back(std::min(sent_, outbox_.first_borrowed()));
 
   if (std::ranges::any_of(lanes_,
                           [&](const Lane& lane) { return !mesh_.is_there(lane.process); })) {
@@ -48,7 +48,7 @@ bool Outgoing::pump() {
   return sent_ != before;
 }
 
-void Outgoing::send(const Collected& record, Lane& lane) {
+void StreamSender::send(const ReceivedRecord& record, Lane& lane) {
   const Header& header = record.header;
   const bool is_absent = (record.flags & Marker::absent) != 0;
   const std::span values = record.values.first(is_absent ? 0 : record.values.size());
@@ -81,7 +81,7 @@ void Outgoing::send(const Collected& record, Lane& lane) {
   ++sent_;
 }
 
-void Outgoing::send_batch(Lane& lane) {
+void StreamSender::send_batch(Lane& lane) {
   if (lane.batch.empty()) return;
   Outbox::Letter& letter = outbox_.add();
   letter.set_header(mesh_.envelope(Kind::batch, crossing_, lane.batch_from));
@@ -89,7 +89,7 @@ void Outgoing::send_batch(Lane& lane) {
   mesh_.send(lane.process, Manner::eager, letter, letter.data);
 }
 
-void Outgoing::end(bool failed) {
+void StreamSender::end(bool failed) {
   has_ended_ = true;
   has_failed_ = failed;
   for (const Lane& lane : lanes_) {
@@ -97,7 +97,7 @@ void Outgoing::end(bool failed) {
   }
 }
 
-void Outgoing::hear_progress(const Envelope& envelope) {
+void StreamSender::hear_progress(const Envelope& envelope) {
   const auto lane = std::ranges::find(lanes_, envelope.from, &Lane::process);
   require(lane != lanes_.end() && envelope.answered <= lane->sent,
           "an answer for records that it never got");
@@ -111,7 +111,7 @@ void Outgoing::hear_progress(const Envelope& envelope) {
   answered_ = first_open;
 }
 
-bool Outgoing::is_done() const {
+bool StreamSender::is_done() const {
   return has_ended_ && !has_failed_ && std::ranges::all_of(lanes_, &Lane::is_done);
 }
 

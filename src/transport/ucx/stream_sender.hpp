@@ -10,10 +10,10 @@
 namespace headrace::detail::net {
 
 // For the link's thread, but for `answered`.
-class Outgoing {
+class StreamSender {
  public:
-  Outgoing(Mesh& mesh, u32 crossing, const std::vector<u32>& receivers,
-           std::shared_ptr<SinkEnd> end, const Announcement& announcement);
+  StreamSender(Mesh& mesh, u32 crossing, const std::vector<u32>& receivers,
+               std::shared_ptr<SinkEnd> end, const Announcement& announcement);
 
   // Sends what there is room for. False if there was nothing to do.
   bool pump();
@@ -39,7 +39,7 @@ class Outgoing {
     u64 batch_from = 0;
   };
 
-  void send(const Collected& record, Lane& lane);
+  void send(const ReceivedRecord& record, Lane& lane);
   void send_batch(Lane& lane);
   void end(bool failed);
 
@@ -52,7 +52,7 @@ class Outgoing {
   std::vector<Lane> lanes_;
   Outbox outbox_;
   Numbering numbering_;
-  const Collected* next_ = nullptr;  // taken from the ring, and not yet sent
+  const ReceivedRecord* next_ = nullptr;  // taken from the ring, and not yet sent
   u64 sent_ = 0;
   u64 version_ = 0;  // it never falls, so all receivers change at one record
   bool has_ended_ = false;

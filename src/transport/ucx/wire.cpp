@@ -28,16 +28,17 @@ Terms take_terms(StoredFields& fields) {
 
 }  // namespace
 
-std::string encoded(const Card& card) {
+std::string encoded(const Greeting& card) {
   return stored(card.process) + stored_terms(card.terms) + stored(u32(card.address.size())) +
          card.address;
 }
 
-Card card_in(std::string_view bytes) {
+Greeting card_in(std::string_view bytes) {
   StoredFields fields(bytes, [](const std::string& /*excess*/) {
     throw Violation{"a description of itself that makes no sense"};
   });
-  Card card{fields.take<u32>(), take_terms(fields), std::string(fields.take(fields.take<u32>()))};
+  Greeting card{fields.take<u32>(), take_terms(fields),
+                std::string(fields.take(fields.take<u32>()))};
   fields.require(fields.are_done() && !card.address.empty());
   return card;
 }

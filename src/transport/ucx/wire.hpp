@@ -14,7 +14,7 @@ namespace headrace::detail::net {
 inline constexpr u32 wire_version = 2;
 
 // What a process tells another that has proved the key.
-struct Card {
+struct Greeting {
   u32 process = 0;
   Terms terms;          // of the pipeline
   std::string address;  // of its fabric
@@ -95,10 +95,10 @@ T take(std::span<const u8>& bytes) {
 }
 
 std::string encoded(const Announcement& announcement);
-std::string encoded(const Card& card);
+std::string encoded(const Greeting& card);
 // Both throw `Violation`.
 Announcement announcement_in(std::span<const u8> bytes);
-Card card_in(std::string_view bytes);
+Greeting card_in(std::string_view bytes);
 
 // Another process's line, made fit to be printed.
 std::string line_in(std::span<const u8> bytes);

@@ -63,7 +63,7 @@ void note_start(ucs_status_ptr_t request, Transfer& transfer) {
 
 }  // namespace
 
-Fabric::Fabric(const Address& own, Handler handler)
+UcxWorker::UcxWorker(const Address& own, Handler handler)
     : handler_(std::move(handler)), context_(open_context(own)) {
   ucp_worker_params_t parameters{};
   parameters.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
@@ -81,7 +81,7 @@ Fabric::Fabric(const Address& own, Handler handler)
   check(calls_.ucp_worker_set_am_recv_handler(worker, &hearing), "take active messages");
 }
 
-Fabric::~Fabric() {
+UcxWorker::~UcxWorker() {
   handler_ = [](const Arrival& /*arrival*/) {};
   while (!endpoints_.empty()) close(endpoints_.front());
   // Closing takes a few steps.
@@ -89,14 +89,14 @@ Fabric::~Fabric() {
   }
 }
 
-bool Fabric::reaches_gpu() const {
+bool UcxWorker::reaches_gpu() const {
   ucp_context_attr_t attributes{};
   attributes.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES;
   check(calls_.ucp_context_query(context_.get(), &attributes), "list its kinds of memory");
   return (attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0;
 }
 
-std::string Fabric::address() const {
+std::string UcxWorker::address() const {
   ucp_address_t* address = nullptr;
   std::size_t bytes = 0;
   check(calls_.ucp_worker_get_address(worker_.get(), &address, &bytes), "tell its address");
@@ -105,7 +105,7 @@ std::string Fabric::address() const {
   return copy;
 }
 
-Endpoint& Fabric::add_endpoint(const std::string& address, bool is_own) {
+Endpoint& UcxWorker::add_endpoint(const std::string& address, bool is_own) {
   Endpoint& endpoint = endpoints_.emplace_back();
   endpoint.is_own = is_own;
   ucp_ep_params_t parameters{};
@@ -125,7 +125,7 @@ Endpoint& Fabric::add_endpoint(const std::string& address, bool is_own) {
   return endpoint;
 }
 
-void Fabric::close(Endpoint& endpoint) {
+void UcxWorker::close(Endpoint& endpoint) {
   if (endpoint.handle != nullptr) {
     ucp_request_param_t request{};
     request.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
@@ -136,8 +136,8 @@ void Fabric::close(Endpoint& endpoint) {
   endpoints_.remove_if([&](const Endpoint& other) { return &other == &endpoint; });
 }
 
-void Fabric::send(Endpoint& to, Manner manner, std::span<const u8> header, std::span<const u8> data,
-                  Transfer& transfer) {
+void UcxWorker::send(Endpoint& to, Manner manner, std::span<const u8> header,
+                     std::span<const u8> data, Transfer& transfer) {
   transfer = Transfer::failed;
   if (to.broken) return;
   ucp_request_param_t request = request_for(transfer, UCS_MEMORY_TYPE_HOST);
@@ -149,7 +149,7 @@ void Fabric::send(Endpoint& to, Manner manner, std::span<const u8> header, std::
              transfer);
 }
 
-void Fabric::fetch(const Arrival& arrival, u8* place, bool on_gpu, Transfer& transfer) {
+void UcxWorker::fetch(const Arrival& arrival, u8* place, bool on_gpu, Transfer& transfer) {
   ucp_request_param_t request =
       request_for(transfer, on_gpu ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST);
   request.cb.recv_am = [](void* done, ucs_status_t status, std::size_t /*bytes*/, void* its) {
@@ -161,9 +161,9 @@ void Fabric::fetch(const Arrival& arrival, u8* place, bool on_gpu, Transfer& tra
              transfer);
 }
 
-ucs_status_t Fabric::hear(void* fabric, const void* header, std::size_t header_bytes, void* data,
-                          std::size_t bytes, const ucp_am_recv_param_t* about) {
-  Fabric& self = *static_cast<Fabric*>(fabric);
+ucs_status_t UcxWorker::hear(void* worker, const void* header, std::size_t header_bytes, void* data,
+                             std::size_t bytes, const ucp_am_recv_param_t* about) {
+  UcxWorker& self = *static_cast<UcxWorker*>(worker);
   Arrival arrival{{static_cast<const u8*>(header), header_bytes}, {}, data, bytes};
   if ((about->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) == 0) {
     arrival = {arrival.header, {static_cast<const u8*>(data), bytes}, nullptr, 0};
@@ -176,7 +176,7 @@ ucs_status_t Fabric::hear(void* fabric, const void* header, std::size_t header_b
   return std::exchange(self.has_fetched_, false) ? UCS_INPROGRESS : UCS_OK;
 }
 
-bool Fabric::progress() {
+bool UcxWorker::progress() {
   const bool moved = calls_.ucp_worker_progress(worker_.get()) != 0;
   if (thrown_) std::rethrow_exception(std::exchange(thrown_, nullptr));
   return moved;

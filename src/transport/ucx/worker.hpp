@@ -37,15 +37,15 @@ struct Arrival {
   u64 offered_bytes;
 };
 
-class Fabric {
+class UcxWorker {
  public:
   using Handler = std::function<void(const Arrival&)>;
 
   // Uses the network of `own`. The handler is called from within `progress`.
-  Fabric(const Address& own, Handler handler);
-  Fabric(const Fabric&) = delete;
-  Fabric& operator=(const Fabric&) = delete;
-  ~Fabric();
+  UcxWorker(const Address& own, Handler handler);
+  UcxWorker(const UcxWorker&) = delete;
+  UcxWorker& operator=(const UcxWorker&) = delete;
+  ~UcxWorker();
 
   bool reaches_gpu() const;
   // UCX's own, for another fabric to connect to.
@@ -66,7 +66,7 @@ class Fabric {
   bool progress();
 
  private:
-  static ucs_status_t hear(void* fabric, const void* header, std::size_t header_bytes, void* data,
+  static ucs_status_t hear(void* worker, const void* header, std::size_t header_bytes, void* data,
                            std::size_t bytes, const ucp_am_recv_param_t* about);
   Endpoint& add_endpoint(const std::string& address, bool is_own);
 

@@ -31,7 +31,7 @@ constexpr std::array<Variant, 3> variants{{{"small", "float32", 8, 90},
                                            {"several_blocks", "uint32", 60'000, 90}}};
 
 Plan plan_for(const Pipeline& pipeline) {
-  return make_plan(assemble(GraphAccess::of(pipeline)).network, {{}, {{gpu_capacity({})}}}, true);
+  return make_plan(assemble(GraphAccess::of(pipeline)).checked, {{}, {{gpu_capacity({})}}}, true);
 }
 
 Plan plan_for_add() { return plan_for(chain(words(8), "add")); }

@@ -42,16 +42,22 @@ void expect_sound_code(u32 size, const Settings& team, int architecture) {
   using namespace detail;
   using testing::HasSubstr;
   using testing::Not;
-  const Plan plan = make_plan(assemble(GraphAccess::of(with_every_end(size, team))).network,
+  const Plan plan = make_plan(assemble(GraphAccess::of(with_every_end(size, team))).checked,
                               {{}, {{gpu_capacity({})}}}, true);
-  u32 kinds = 0;
+  std::vector<RingMode> modes;
   for (const RolePlan& role : plan.roles) {
-    for (u32 i = 0; role.on_gpu() && i < role.inlets.size(); ++i) kinds |= plan.inlet_kind(role, i);
-    for (u32 i = 0; role.on_gpu() && i < role.outlets.size(); ++i)
-      kinds |= plan.outlet_kind(role, i);
+    if (!role.on_gpu()) continue;
+    for (u32 i = 0; i < role.in_rings.size(); ++i) modes.push_back(plan.in_mode(role, i));
+    for (u32 i = 0; i < role.out_rings.size(); ++i) modes.push_back(plan.out_mode(role, i));
   }
-  // The kinds from `indirect` on are compiled with the users' buffers and kernels.
-  EXPECT_EQ(kinds % EndKind::indirect, EndKind::indirect - 1);
+  // The other kinds are compiled with the users' buffers and kernels.
+  for (const auto test : {&RingMode::has_body, &RingMode::in_pieces, &RingMode::in_parts,
+                          &RingMode::is_queue, &RingMode::drops, &RingMode::keeps_latest}) {
+    EXPECT_TRUE(std::ranges::any_of(modes, test));
+  }
+  EXPECT_TRUE(std::ranges::any_of(modes, [](RingMode mode) { return mode.is_remote; }));
+  EXPECT_TRUE(std::ranges::any_of(modes, [](RingMode mode) { return mode.is_delayed; }));
+  EXPECT_TRUE(std::ranges::any_of(modes, [](RingMode mode) { return mode.is_narrow; }));
 
   const std::string ptx = ptx_of(plan, architecture);
   EXPECT_THAT(ptx, HasSubstr("ld.acquire.sys"));
@@ -70,9 +76,9 @@ TEST(Kernels, each_gpu_has_a_kernel_of_its_own_stages) {
   const Pipeline pipeline = graph(
       {input("in", 3000), {"f", "Prefix"}, {"g", "Say", {{"device", 1}}}}, {{"in -> f -> g"}});
   const Machine machine{{}, {{gpu_capacity({}), 0, {2}}, {gpu_capacity({}), 1, {1}}}};
-  const Plan plan = make_plan(assemble(GraphAccess::of(pipeline)).network, machine, true);
+  const Plan plan = make_plan(assemble(GraphAccess::of(pipeline)).checked, machine, true);
   // What the first writes into the second's memory needs more than a fence within its own GPU.
-  EXPECT_NE(plan.outlet_kind(plan.roles[1], 0) & EndKind::remote, 0);
+  EXPECT_TRUE(plan.out_mode(plan.roles[1], 0).is_remote);
   EXPECT_NE(ptx_of(plan, 90, 1), ptx_of(plan, 90, 2));
 }
 

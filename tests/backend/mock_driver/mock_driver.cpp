@@ -10,8 +10,8 @@
 
 namespace {
 
+using headrace::detail::HostCommands;
 using headrace::detail::Lease;
-using headrace::detail::Orders;
 
 struct Allocation {
   std::size_t bytes;
@@ -21,7 +21,7 @@ struct Allocation {
 
 // A stream, once a grid is on it.
 struct Queue {
-  Orders* orders = nullptr;
+  HostCommands* orders = nullptr;
 };
 
 headrace::test::MockCard card;
@@ -205,17 +205,18 @@ CUresult cuStreamSynchronize(CUstream) { return CUDA_SUCCESS; }
 CUresult cuLaunchCooperativeKernel(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned,
                                    unsigned, unsigned, CUstream stream, void** arguments) {
   if (static_cast<const Lease*>(arguments[0])->number != 1) return CUDA_SUCCESS;
-  Orders* orders = reinterpret_cast<Queue*>(stream)->orders = *static_cast<Orders**>(arguments[1]);
+  HostCommands* orders = reinterpret_cast<Queue*>(stream)->orders =
+      *static_cast<HostCommands**>(arguments[1]);
   __atomic_store_n(&orders->begun.value, 1, __ATOMIC_RELAXED);
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamQuery(CUstream stream) {
-  if (const Orders* orders = reinterpret_cast<Queue*>(stream)->orders) {
-    const auto term = __atomic_load_n(&orders->term_ns.value, __ATOMIC_RELAXED);
-    if (term == Orders::trap) card.was_trapped = card.has_faulted = true;
+  if (const HostCommands* orders = reinterpret_cast<Queue*>(stream)->orders) {
+    const auto term = __atomic_load_n(&orders->lease_ns.value, __ATOMIC_RELAXED);
+    if (term == HostCommands::trap) card.was_trapped = card.has_faulted = true;
     if (card.has_faulted) return CUDA_ERROR_ILLEGAL_ADDRESS;
-    if (term != Orders::stop || card.is_occupied) return CUDA_ERROR_NOT_READY;
+    if (term != HostCommands::stop || card.is_occupied) return CUDA_ERROR_NOT_READY;
   }
   return CUDA_SUCCESS;
 }

@@ -13,7 +13,7 @@ constexpr u32 many_lanes = 8;
 const detail::RolePlan& role_of(const detail::Plan& plan, const std::string& name) {
   for (const detail::RolePlan& role : plan.roles) {
     for (const u32 node : role.nodes) {
-      if (plan.network.nodes[node].name == name) return role;
+      if (plan.checked.nodes[node].name == name) return role;
     }
   }
   throw std::runtime_error("no role has " + name);
@@ -21,7 +21,7 @@ const detail::RolePlan& role_of(const detail::Plan& plan, const std::string& nam
 
 // The elements of a record that the source's readers fetch, each as often as it is fetched.
 u64 fetched(const detail::Plan& plan) {
-  const detail::RingPlan& ring = plan.rings[role_of(plan, "in").outlets.at(0).ring];
+  const detail::RingPlan& ring = plan.rings[role_of(plan, "in").out_rings.at(0).ring];
   u64 count = 0;
   for (const detail::RingPlan::Reader reader : ring.readers) {
     const detail::RolePlan& role = plan.roles[reader.role];

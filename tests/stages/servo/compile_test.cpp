@@ -14,8 +14,8 @@ Pipeline loop_with(Shape matrix) {
 TEST(LoopKernels, a_small_loop_is_one_block_with_its_matrix_and_state_on_chip) {
   const detail::Plan plan = plan_for_gpu(loop_with({64, 64}));
   ASSERT_EQ(plan.units_on(1), 1);
-  EXPECT_GE(plan.roles[1].hold_bytes, sizeof(float) * 64 * 64);
-  EXPECT_TRUE(plan.roles[1].has(detail::Trait::near_state));
+  EXPECT_GE(plan.roles[1].array_cache_bytes, sizeof(float) * 64 * 64);
+  EXPECT_TRUE(plan.roles[1].has(detail::Trait::shared_state));
   for (const detail::RingPlan& ring : plan.rings) EXPECT_TRUE(ring.spec.is_small());
   expect_sound_kernel(loop_with({64, 64}), 75);
 }
@@ -24,11 +24,11 @@ TEST(LoopKernels, a_large_matrix_is_on_chip_and_its_results_need_no_fence) {
   const Pipeline pipeline = loop_with({1320, 3200});
   const detail::Plan plan = plan_for_gpu(pipeline);
   u64 held = 0;
-  for (const detail::RolePlan& role : plan.roles) held += u64{role.lanes} * role.hold_bytes;
+  for (const detail::RolePlan& role : plan.roles) held += u64{role.lanes} * role.array_cache_bytes;
   EXPECT_GE(held, sizeof(float) * 1320 * 3200);
   for (const detail::RingPlan& ring : plan.rings) {
     const bool has_results = ring.format.size() == 1320;
-    EXPECT_EQ(ring.spec.is(detail::EndKind::bulk), !has_results);
+    EXPECT_EQ(ring.spec.mode.has_body(), !has_results);
   }
   expect_sound_kernel(pipeline, 90);
 }

@@ -269,7 +269,7 @@ std::string mode_name(const testing::TestParamInfo<InEveryMode::ParamType>& info
 std::string gpu_plan(const Pipeline& pipeline, const RunOptions& options) {
   using namespace detail;
   const Machine machine{{.most_units = 64}, {{gpu_capacity(options)}}};
-  const Plan plan = make_plan(assemble(GraphAccess::of(pipeline)).network, machine, options.fuse);
+  const Plan plan = make_plan(assemble(GraphAccess::of(pipeline)).checked, machine, options.fuse);
   std::string text = report_plan(plan, {std::make_unique<PaperGpu>()}, PlanFormat::text);
   text.erase(std::ranges::unique(text, [](char a, char b) { return a == ' ' && b == ' '; }).begin(),
              text.end());

@@ -13,11 +13,11 @@ struct Relay {
   u32 element_bytes;
 
   template <class Team>
-  HEADRACE_FN void serve(Team team, Call& call, const Seat& /*seat*/) const {
+  HEADRACE_FN void serve(Team team, Call& call, const StageHeader& /*stage_header*/) const {
     const Input in = call.in[0];
     call.emits = call.feeds_join || (call.flags & Marker::absent) == 0;
     call.out[0] = {};
-    call.out[0].allot(call.scratch, in.count, element_bytes);
+    call.out[0].allocate(call.scratch, in.count, element_bytes);
     copy_record(team, call.out[0].values, in.values, u64{in.count} * element_bytes);
   }
 };
@@ -26,7 +26,7 @@ struct Relay {
 // those from w * hop, whatever was lost. One that lacks samples is absent, or left out if its last
 // sample was lost. A call takes in samples up to the end of one window; the kept array holds the
 // newest, each at its position modulo the window's length.
-struct Recut {
+struct Rewindow {
   struct State {
     u64 taken;       // the position after the last sample taken in
     u64 whole_from;  // no sample is missing from here on
@@ -42,9 +42,9 @@ struct Recut {
   u32 element_bytes;
 
   template <class Team>
-  HEADRACE_FN void serve(Team team, Call& call, const Seat& seat) const {
-    auto* stored = reinterpret_cast<State*>(call.state + seat.state_at);
-    u8* kept = call.state + seat.kept_at;
+  HEADRACE_FN void serve(Team team, Call& call, const StageHeader& stage_header) const {
+    auto* stored = reinterpret_cast<State*>(call.state + stage_header.state_at);
+    u8* kept = call.state + stage_header.kept_at;
     State state = *stored;
     const u64 begin = (call.sequence - first_sequence) * size;
     const bool absent = (call.flags & Marker::absent) != 0;
@@ -98,8 +98,8 @@ struct Recut {
     if (state.taken - length < state.whole_from) return;
     call.flags = state.flags;
     state.flags = 0;
-    Produced& out = call.out[0] = {};
-    out.allot(call.scratch, length, element_bytes);
+    OutputView& out = call.out[0] = {};
+    out.allocate(call.scratch, length, element_bytes);
     const u32 oldest = state.taken % length;
     copy_bytes(team, out.values, kept + bytes(oldest), bytes(length - oldest));
     copy_bytes(team, out.values + bytes(length - oldest), kept, bytes(oldest));

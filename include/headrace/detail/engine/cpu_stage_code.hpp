@@ -3,13 +3,14 @@
 #pragma once
 
 #include <headrace/detail/engine/invoke_stage.hpp>
+#include <headrace/detail/engine/lease.hpp>
 #include <headrace/detail/stage/dtype.hpp>
 #include <headrace/detail/stage/parameter.hpp>
 #include <headrace/detail/team/multi_block_team.hpp>
 
 namespace headrace::detail {
 
-using HostTeam = WideTeam<Solo>;
+using HostTeam = MultiBlockTeam<Solo, Lease>;
 
 // NOLINTBEGIN(*-virtual-class-destructor): these are never owned through their interface.
 
@@ -105,7 +106,8 @@ class StageCode {
   virtual u32 kept_size(const void* stage, u32 size) const = 0;
   virtual u32 lead_samples(const void* stage) const = 0;
 
-  virtual void run(const void* stage, const HostTeam& team, Call& call, const Seat& seat) const = 0;
+  virtual void run(const void* stage, const HostTeam& team, Call& call,
+                   const StageHeader& stage_header) const = 0;
 };
 
 template <class Stage, class Sample>
@@ -229,8 +231,9 @@ class CodeOf final : public StageCode {
     return 0;
   }
 
-  void run(const void* stage, const HostTeam& team, Call& call, const Seat& seat) const override {
-    invoke<Sample>(of(stage), team, call, seat);
+  void run(const void* stage, const HostTeam& team, Call& call,
+           const StageHeader& stage_header) const override {
+    invoke<Sample>(of(stage), team, call, stage_header);
   }
 
  private:

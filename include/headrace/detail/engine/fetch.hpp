@@ -13,9 +13,8 @@ HEADRACE_FN constexpr u64 fetch_bytes(u64 range_bytes, u64 lead_bytes) {
   return range_bytes + lead_bytes + u64{2} * line_bytes;
 }
 
-#ifdef __CUDA_ARCH__
-// Copies `bytes` from `first`, and the lead, out of host memory: all in one sweep, so that the bus
-// is crossed once. `vector(i)` reads the record's.
+// For the GPU: copies `bytes` from `first`, and the lead, out of host memory: all in one sweep, so
+// that the bus is crossed once. `vector(i)` reads the record's.
 template <class Team, class Vector>
 HEADRACE_FN const u8* fetch_vectors(Team team, Call& call, u64 first, u64 bytes, u32 lead_bytes,
                                     Vector vector) {
@@ -23,7 +22,7 @@ HEADRACE_FN const u8* fetch_vectors(Team team, Call& call, u64 first, u64 bytes,
   const auto start = u32((first - early) / vector_bytes);
   const auto lead_at = u32(divide_up<u64>(early + bytes, vector_bytes));
   const u32 count = lead_at + divide_up(lead_bytes, vector_bytes);
-  uint4* copy = call.scratch.take<uint4>(count);
+  gpu::Vector4* copy = call.scratch.take<gpu::Vector4>(count);
   copy_each(team, copy, count,
             [=](u32 i) { return vector(i < lead_at ? start + i : i - lead_at); });
   call.lead.values = reinterpret_cast<const u8*>(copy + lead_at);
@@ -31,20 +30,20 @@ HEADRACE_FN const u8* fetch_vectors(Team team, Call& call, u64 first, u64 bytes,
 }
 
 // The 16 bytes from number `skew` of two vectors.
-HEADRACE_FN uint4 between(uint4 low, uint4 high, u32 skew) {
+HEADRACE_FN gpu::Vector4 between(gpu::Vector4 low, gpu::Vector4 high, u32 skew) {
   if ((skew & 8) != 0) low = {low.z, low.w, high.x, high.y}, high = {high.z, high.w, 0, 0};
   if ((skew & 4) != 0) low = {low.y, low.z, low.w, high.x}, high.x = high.y;
   const u32 bits = skew % 4 * 8;
-  return {__funnelshift_r(low.x, low.y, bits), __funnelshift_r(low.y, low.z, bits),
-          __funnelshift_r(low.z, low.w, bits), __funnelshift_r(low.w, high.x, bits)};
+  return {gpu::funnel_shift(low.x, low.y, bits), gpu::funnel_shift(low.y, low.z, bits),
+          gpu::funnel_shift(low.z, low.w, bits), gpu::funnel_shift(low.w, high.x, bits)};
 }
 
 // The copy is aligned, however the record lies. Only vectors that hold some of it are read.
 template <class Team>
-HEADRACE_FN const u8* fetch_range(Team team, Call& call, const u8* record, u64 record_bytes,
-                                  bool is_aligned, u64 first, u64 bytes, u32 lead_bytes) {
+HEADRACE_FN const u8* fetch_range_on_gpu(Team team, Call& call, const u8* record, u64 record_bytes,
+                                         bool is_aligned, u64 first, u64 bytes, u32 lead_bytes) {
   const u32 skew = is_aligned ? 0 : reinterpret_cast<u64>(record) % vector_bytes;
-  const auto* vectors = reinterpret_cast<const uint4*>(record - skew);
+  const auto* vectors = reinterpret_cast<const gpu::Vector4*>(record - skew);
   if (skew == 0) {
     return fetch_vectors(team, call, first, bytes, lead_bytes, [=](u32 i) { return vectors[i]; });
   }
@@ -53,18 +52,23 @@ HEADRACE_FN const u8* fetch_range(Team team, Call& call, const u8* record, u64 r
     return between(vectors[i], vectors[lesser(i + 1, last)], skew);
   });
 }
-#else
+
+// Copies `bytes` from `first`, and the lead, into the scratch. Returns the copy of the range.
 template <class Team>
-HEADRACE_FN const u8* fetch_range(Team team, Call& call, const u8* record, u64 /*record_bytes*/,
-                                  bool /*is_aligned*/, u64 first, u64 bytes, u32 lead_bytes) {
-  u8* lead = call.scratch.take<u8>(lead_bytes);
-  u8* copy = call.scratch.take<u8>(bytes);
-  copy_bytes(team, lead, record, lead_bytes);
-  copy_bytes(team, copy, record + first, bytes);
-  call.lead.values = lead;
-  return copy;
+HEADRACE_FN const u8* fetch_range(Team team, Call& call, const u8* record, u64 record_bytes,
+                                  bool is_aligned, u64 first, u64 bytes, u32 lead_bytes) {
+  if constexpr (gpu_code) {
+    return fetch_range_on_gpu(team, call, record, record_bytes, is_aligned, first, bytes,
+                              lead_bytes);
+  } else {
+    u8* lead = call.scratch.take<u8>(lead_bytes);
+    u8* copy = call.scratch.take<u8>(bytes);
+    copy_bytes(team, lead, record, lead_bytes);
+    copy_bytes(team, copy, record + first, bytes);
+    call.lead.values = lead;
+    return copy;
+  }
 }
-#endif
 
 HEADRACE_FN constexpr u64 gather_bytes(u32 pieces, u64 value_bytes) {
   return Scratch::bytes<u32>(pieces) + Scratch::bytes<u8>(value_bytes);
@@ -73,22 +77,22 @@ HEADRACE_FN constexpr u64 gather_bytes(u32 pieces, u64 value_bytes) {
 // Joins a record's pieces, in order.
 template <class Team>
 HEADRACE_FN Input gather(Team team, Call& call, const RingView& ring, u32 slot, u32 pieces) {
-  const auto* frames = reinterpret_cast<const Frame*>(ring.body(slot));
+  const auto* payloads = reinterpret_cast<const Payload*>(ring.body(slot));
   struct Sum {
     u32 omitted;
     u32 flags;
   } sum{0, 0};
   u32 mine = 0;
   for (const u32 p : team.share(pieces)) {
-    mine += frames[p].count;
-    sum = {sum.omitted + frames[p].omitted, sum.flags | frames[p].flags};
+    mine += payloads[p].count;
+    sum = {sum.omitted + payloads[p].omitted, sum.flags | payloads[p].flags};
   }
   auto [at, total] = team.scan(mine);
   u32* starts = call.scratch.take<u32>(pieces);
   u8* values = call.scratch.take<u8>(u64{total} * ring.element_bytes);
   for (const u32 p : team.share(pieces)) {
     starts[p] = at;
-    at += frames[p].count;
+    at += payloads[p].count;
   }
   sum =
       team.reduce(sum, [](Sum a, Sum b) { return Sum{a.omitted + b.omitted, a.flags | b.flags}; });
@@ -98,12 +102,12 @@ HEADRACE_FN Input gather(Team team, Call& call, const RingView& ring, u32 slot, 
 
   const auto copy = [&](auto members, u32 p) {
     copy_bytes(members, values + u64{starts[p]} * ring.element_bytes, ring.piece(slot, p),
-               u64{frames[p].count} * ring.element_bytes);
+               u64{payloads[p].count} * ring.element_bytes);
   };
   if (pieces <= 2) {
     for (u32 p = 0; p < pieces; ++p) copy(team, p);
   } else {
-    for (const u32 p : team.squad_indices(pieces)) copy(team.squad(), p);
+    for (const u32 p : team.warp_indices(pieces)) copy(team.warp(), p);
   }
   return {values, total};
 }

@@ -10,25 +10,28 @@ namespace headrace::detail {
 // One stage. In a snapshot, each link's seat and stage follow those of the one before.
 template <class Stage, class Sample, u32 Rows = 0, u32 Columns = 0, u32 Items = 0,
           u32 OutputSize = 0>
-struct Link {
+struct ChainedStage {
   using Its = Signature<Stage, Sample>;
 
-  static constexpr u32 bytes = sizeof(Seat) + round_up<u32>(sizeof(Stage), sizeof(Seat));
+  static constexpr u32 bytes =
+      sizeof(StageHeader) + round_up<u32>(sizeof(Stage), sizeof(StageHeader));
 
-  HEADRACE_FN static const Seat& seat(const u8* at) { return *reinterpret_cast<const Seat*>(at); }
+  HEADRACE_FN static const StageHeader& stage_header(const u8* at) {
+    return *reinterpret_cast<const StageHeader*>(at);
+  }
   HEADRACE_FN static const Stage& stage(const u8* at) {
-    return *reinterpret_cast<const Stage*>(at + sizeof(Seat));
+    return *reinterpret_cast<const Stage*>(at + sizeof(StageHeader));
   }
 
   template <class Team>
   HEADRACE_FN static void run(Team team, Call& call, const u8* at) {
     call.sizes = {{Rows, Columns}, Items, OutputSize};
     if (Items != 0 && !call.is_split) call.in[0].count = Rows * Columns;
-    invoke<Sample>(stage(at), team, call, seat(at));
+    invoke<Sample>(stage(at), team, call, stage_header(at));
   }
 };
 
-// An element on its way through maps. `| Link{}` applies the one whose seat is `at`.
+// An element on its way through maps. `| ChainedStage{}` applies the one whose seat is `at`.
 template <class T>
 struct Mapped {
   T element;
@@ -37,8 +40,8 @@ struct Mapped {
   const u8* at;
 
   template <class Next>
-  HEADRACE_FN auto operator|(Next /*link*/) const {
-    auto result = call_map(Next::stage(at), element, index, call, Next::seat(at),
+  HEADRACE_FN auto operator|(Next /*stage_index*/) const {
+    auto result = call_map(Next::stage(at), element, index, call, Next::stage_header(at),
                            typename Next::Its::Arguments{});
     return Mapped<decltype(result)>{result, index, call, at + Next::bytes};
   }
@@ -62,25 +65,25 @@ struct Maps {
   }
 };
 
-// Each step is a `Link` or `Maps`.
+// Each step is a `ChainedStage` or `Maps`.
 template <class First, class... Rest>
 struct Chain {
   template <class Team>
-  HEADRACE_FN static void run(Team team, Call& call, const u8* links) {
-    First::run(team, call, links);
+  HEADRACE_FN static void run(Team team, Call& call, const u8* stage_data) {
+    First::run(team, call, stage_data);
     if constexpr (sizeof...(Rest) > 0) {
       mark(Moment::first_stage, call.header->sequence);
-      links += First::bytes;
-      (void)(... && go_on<Rest>(team, call, links));
+      stage_data += First::bytes;
+      (void)(... && go_on<Rest>(team, call, stage_data));
     }
   }
 
  private:
   template <class Step, class Team>
-  HEADRACE_FN static bool go_on(Team team, Call& call, const u8*& links) {
+  HEADRACE_FN static bool go_on(Team team, Call& call, const u8*& stage_data) {
     if (!call.pass_on(team)) return false;
-    Step::run(team, call, links);
-    links += Step::bytes;
+    Step::run(team, call, stage_data);
+    stage_data += Step::bytes;
     return true;
   }
 };

@@ -2,6 +2,7 @@
 // only after the next barrier.
 #pragma once
 
+#include <headrace/detail/engine/stage_call.hpp>
 #include <headrace/detail/platform/vectorised.hpp>
 #include <headrace/detail/stage/signature.hpp>
 
@@ -9,28 +10,31 @@ namespace headrace::detail {
 
 // The engine's own stages work on the call itself.
 template <class Stage>
-concept Raw =
-    requires(const Stage& stage, Call& call, const Seat& seat) { stage.serve(Solo{}, call, seat); };
+concept ConnectionStage =
+    requires(const Stage& stage, Call& call, const StageHeader& stage_header) {
+      stage.serve(Solo{}, call, stage_header);
+    };
 
-HEADRACE_FN Shape shape_in(const Call& call, const Seat& seat) {
-  return gpu_code && call.sizes.items != 0 ? call.sizes.shape : seat.shape;
+HEADRACE_FN Shape shape_in(const Call& call, const StageHeader& stage_header) {
+  return gpu_code && call.sizes.items != 0 ? call.sizes.shape : stage_header.shape;
 }
 
 template <class Stage>
-HEADRACE_FN u32 all_items(const Stage& stage, const Call& call, const Seat& seat) {
-  return gpu_code && call.sizes.items != 0 ? call.sizes.items : items_of(stage, seat.shape);
+HEADRACE_FN u32 all_items(const Stage& stage, const Call& call, const StageHeader& stage_header) {
+  return gpu_code && call.sizes.items != 0 ? call.sizes.items : items_of(stage, stage_header.shape);
 }
 
 template <class Stage>
-HEADRACE_FN Range items_in(const Stage& stage, const Call& call, const Seat& seat) {
-  if (call.is_split) return call.shares[seat.link].items;
-  return {0, all_items(stage, call, seat) - 1};
+HEADRACE_FN Range items_in(const Stage& stage, const Call& call, const StageHeader& stage_header) {
+  if (call.is_split) return call.shares[stage_header.stage_index].items;
+  return {0, all_items(stage, call, stage_header) - 1};
 }
 
 // `port` counts the earlier arguments of the same use, or is a map's index.
 template <class Argument, class Stage>
 HEADRACE_FN decltype(auto) argument([[maybe_unused]] const Stage& stage, Call& call,
-                                    [[maybe_unused]] const Seat& seat, [[maybe_unused]] u32 port) {
+                                    [[maybe_unused]] const StageHeader& stage_header,
+                                    [[maybe_unused]] u32 port) {
   using T = typename UseOf<Argument>::Element;
   constexpr Use use = UseOf<Argument>::use;
   if constexpr (use == Use::input) {
@@ -41,38 +45,39 @@ HEADRACE_FN decltype(auto) argument([[maybe_unused]] const Stage& stage, Call& c
   } else if constexpr (use == Use::outputs) {
     return Outs<T>(call.out, stage.output_count(), call.scratch);
   } else if constexpr (use == Use::kept) {
-    return Kept<T>(reinterpret_cast<T*>(call.state + seat.kept_at), seat.kept_size);
+    return Kept<T>(reinterpret_cast<T*>(call.state + stage_header.kept_at), stage_header.kept_size);
   } else if constexpr (use == Use::scratch) {
     return (call.scratch);
   } else if constexpr (use == Use::context) {
-    return Context(*call.header, call.journal, seat.node, call.failed);
+    return Context(*call.header, call.stage_log, stage_header.node, call.failed);
   } else if constexpr (use == Use::index) {
     return u32{port};
   } else if constexpr (use == Use::shape) {
-    return shape_in(call, seat);
+    return shape_in(call, stage_header);
   } else if constexpr (use == Use::part) {
-    return Part{shape_in(call, seat), items_in(stage, call, seat)};
+    return Part{shape_in(call, stage_header), items_in(stage, call, stage_header)};
   } else {
-    return *reinterpret_cast<T*>(call.state + seat.state_at);
+    return *reinterpret_cast<T*>(call.state + stage_header.state_at);
   }
 }
 
 template <class T>
 HEADRACE_FN void open_output(Call& call, u32 port, u32 capacity, bool empty) {
-  Produced& out = call.out[port];
+  OutputView& out = call.out[port];
   out = {nullptr, 0, 0, 0, capacity};
-  out.allot(call.scratch, empty ? 0 : capacity, sizeof(T));
+  out.allocate(call.scratch, empty ? 0 : capacity, sizeof(T));
 }
 
 template <class T, class Stage>
-HEADRACE_FN void open_port(const Stage& stage, Call& call, const Seat& seat, u32 port) {
+HEADRACE_FN void open_port(const Stage& stage, Call& call, const StageHeader& stage_header,
+                           u32 port) {
   if constexpr (Divisible<Stage> || ShapesOutput<Stage>) {
     const u32 size = gpu_code && port == 0 && call.sizes.items != 0
                          ? call.sizes.output_size
-                         : output_shape_of(stage, shape_in(call, seat), port).size();
+                         : output_shape_of(stage, shape_in(call, stage_header), port).size();
     if (!call.is_split) return open_output<T>(call, port, size, false);
-    const u32 each = size / all_items(stage, call, seat);
-    const Range items = call.shares[seat.link].items;
+    const u32 each = size / all_items(stage, call, stage_header);
+    const Range items = call.shares[stage_header.stage_index].items;
     open_output<T>(call, port, items.size() * each, false);
     call.out[port].first = items.first * (each / planes_of(stage, port));
   } else {
@@ -83,28 +88,32 @@ HEADRACE_FN void open_port(const Stage& stage, Call& call, const Seat& seat, u32
 
 template <class Argument, class Stage>
 HEADRACE_FN void open_outputs([[maybe_unused]] const Stage& stage, [[maybe_unused]] Call& call,
-                              [[maybe_unused]] const Seat& seat, [[maybe_unused]] u32 first) {
+                              [[maybe_unused]] const StageHeader& stage_header,
+                              [[maybe_unused]] u32 first) {
   using T = typename UseOf<Argument>::Element;
   if constexpr (UseOf<Argument>::use == Use::output) {
-    open_port<T>(stage, call, seat, first);
+    open_port<T>(stage, call, stage_header, first);
   } else if constexpr (UseOf<Argument>::use == Use::outputs) {
-    for (u32 port = 0; port < stage.output_count(); ++port) open_port<T>(stage, call, seat, port);
+    for (u32 port = 0; port < stage.output_count(); ++port)
+      open_port<T>(stage, call, stage_header, port);
   }
 }
 
 template <class Stage, class Team, class... Arguments, u32... Numbers>
-HEADRACE_FN void call_run(const Stage& stage, Team team, Call& call, const Seat& seat,
-                          Types<Arguments...> list, Sequence<Numbers...> /*numbers*/) {
-  (open_outputs<Arguments>(stage, call, seat, count_uses(list, Use::output, Numbers)), ...);
-  stage.run(team, argument<Arguments>(stage, call, seat,
+HEADRACE_FN void call_run(const Stage& stage, Team team, Call& call,
+                          const StageHeader& stage_header, Types<Arguments...> list,
+                          Sequence<Numbers...> /*numbers*/) {
+  (open_outputs<Arguments>(stage, call, stage_header, count_uses(list, Use::output, Numbers)), ...);
+  stage.run(team, argument<Arguments>(stage, call, stage_header,
                                       count_uses(list, UseOf<Arguments>::use, Numbers))...);
 }
 
 template <class Stage, class T, class... Arguments>
 HEADRACE_FN auto call_map(const Stage& stage, T element, [[maybe_unused]] u32 index,
-                          [[maybe_unused]] Call& call, [[maybe_unused]] const Seat& seat,
+                          [[maybe_unused]] Call& call,
+                          [[maybe_unused]] const StageHeader& stage_header,
                           Types<Arguments...> /*list*/) {
-  return stage.map(element, argument<Arguments>(stage, call, seat, index)...);
+  return stage.map(element, argument<Arguments>(stage, call, stage_header, index)...);
 }
 
 // Makes the first output of `map(element, index)` for each element of the first input. The lead
@@ -134,19 +143,20 @@ HEADRACE_FN void note_failure(Team team, Call& call) {
 }
 
 template <class Sample, class Stage, class Team>
-HEADRACE_FN void invoke(const Stage& stage, Team team, Call& call, const Seat& seat) {
-  if constexpr (Raw<Stage>) {
-    stage.serve(team, call, seat);
+HEADRACE_FN void invoke(const Stage& stage, Team team, Call& call,
+                        const StageHeader& stage_header) {
+  if constexpr (ConnectionStage<Stage>) {
+    stage.serve(team, call, stage_header);
   } else {
     using Its = Signature<Stage, Sample>;
     if constexpr (Its::is_map) {
       using T = typename Its::First;
       // A copy of the stage is one that no output can overlap, so its loop vectorises.
-      map_elements<T>(team, call, [stage, &call, &seat](T element, u32 index) {
-        return call_map(stage, element, index, call, seat, typename Its::Arguments{});
+      map_elements<T>(team, call, [stage, &call, &stage_header](T element, u32 index) {
+        return call_map(stage, element, index, call, stage_header, typename Its::Arguments{});
       });
     } else {
-      call_run(stage, team, call, seat, typename Its::Arguments{}, typename Its::Numbers{});
+      call_run(stage, team, call, stage_header, typename Its::Arguments{}, typename Its::Numbers{});
       call.lead.count = 0;
     }
     if constexpr (Its::takes_context) note_failure(team, call);

@@ -9,110 +9,116 @@
 
 namespace headrace::detail {
 
-class Steward {
+class SupervisorBlock {
  public:
-  __device__ Steward(const Lease& lease, Orders* orders)
-      : lease_(lease), orders_(orders), all_blocks_(lease.number * (gridDim.x - 1)) {}
+  HEADRACE_FN SupervisorBlock(const Lease& lease, HostCommands* commands)
+      : lease_(lease),
+        commands_(commands),
+        all_blocks_(lease.number * (gpu::blocks_in_grid() - 1)) {}
 
   // It stays until the last block has gone, also after a stop, so that it can still trap.
-  __device__ void serve() {
+  HEADRACE_FN void serve() {
     keep_time();
-    while (read(lease_.control->departed) < all_blocks_) obey();
+    while (read(lease_.control->departed) < all_blocks_) poll_commands();
   }
 
  private:
-  __device__ static u64 read(const LoneWord& word) { return load_relaxed<Scope::gpu>(&word.value); }
+  HEADRACE_FN static u64 read(const PaddedWord& word) {
+    return load_relaxed<Scope::gpu>(&word.value);
+  }
 
-  __device__ void keep_time() {
-    Control& control = *lease_.control;
+  HEADRACE_FN void keep_time() {
+    GridSignals& control = *lease_.control;
     do {
-      if (!obey()) return;
+      if (!poll_commands()) return;
     } while (read(control.arrived) < all_blocks_);
     store_relaxed<Scope::gpu>(&control.admitted.value, lease_.number);
-    store_relaxed<Scope::system>(&orders_->begun.value, lease_.number);
+    store_relaxed<Scope::system>(&commands_->begun.value, lease_.number);
 
     // An overdue lease ends just after a record, when the next is furthest away, or after a grace.
     const u64 begun_ns = now_ns();
-    u64 pulse = 0;
+    u64 last_result = 0;
     while (read(control.departed) < all_blocks_) {
-      if (!obey()) return;
+      if (!poll_commands()) return;
       const u64 age_ns = now_ns() - begun_ns;
-      const u64 latest = read(control.pulse);
-      if (age_ns < term_ns_) {
-        pulse = latest;
-      } else if (latest != pulse || age_ns - term_ns_ >= term_ns_ / 16) {
-        store_relaxed<Scope::gpu>(&control.called.value, lease_.number);
+      const u64 latest = read(control.last_result);
+      if (age_ns < lease_ns_) {
+        last_result = latest;
+      } else if (latest != last_result || age_ns - lease_ns_ >= lease_ns_ / 16) {
+        store_relaxed<Scope::gpu>(&control.expired.value, lease_.number);
         return;
       }
     }
   }
 
   // Reads the orders now and then, which leaves the bus to the teams. False after a stop.
-  __device__ bool obey() {
+  HEADRACE_FN bool poll_commands() {
     constexpr u64 interval_ns = 50'000;
-    if (now_ns() - obeyed_ns_ < interval_ns) return true;
-    obeyed_ns_ = now_ns();
-    term_ns_ = lease_.obey(*orders_);
-    if (term_ns_ == Orders::trap) __trap();
-    return term_ns_ != Orders::stop;
+    if (now_ns() - polled_ns_ < interval_ns) return true;
+    polled_ns_ = now_ns();
+    lease_ns_ = lease_.poll_commands(*commands_);
+    if (lease_ns_ == HostCommands::trap) gpu::trap();
+    return lease_ns_ != HostCommands::stop;
   }
 
   const Lease& lease_;
-  Orders* orders_;
+  HostCommands* commands_;
   u64 all_blocks_;
-  u64 obeyed_ns_ = 0;
-  u64 term_ns_ = never;
+  u64 polled_ns_ = 0;
+  u64 lease_ns_ = never;
 };
 
 // What the host writes into constant memory: each role's wiring, then each role's inlets and
 // outlets.
 template <u32 Roles, u32 Ends>
-struct Tables {
-  Wiring wirings[Roles];
+struct KernelTables {
+  RoleLayout role_layouts[Roles];
   RingView ends[Ends];
 };
 
 // A role as the entry point lists it.
-template <class Unit, class Form, class Stages>
-struct Cast {
-  static constexpr u32 ends = Form::inlets() + Form::outlets();
+template <class Unit, class Config, class Stages>
+struct RoleEntry {
+  static constexpr u32 ends = Config::in_rings() + Config::out_rings();
 
   // Serves if `block` is one of this role's. Otherwise counts those off it and returns false.
-  HEADRACE_FN static bool serve(const Wiring& wiring, const RingView* rings, const Lease& lease,
-                                u32& block, u8* near) {
-    const u32 blocks = wiring.teams() * wiring.units;
+  HEADRACE_FN static bool serve(const RoleLayout& role_layout, const RingView* rings,
+                                const Lease& lease, u32& block, u8* shared) {
+    const u32 blocks = role_layout.teams() * role_layout.units;
     if (block >= blocks) {
       block -= blocks;
       return false;
     }
-    if (threadIdx.x < Unit::size()) {
+    if (gpu::thread_number() < Unit::size()) {
       u32 turn = 0;
-      const Form form{wiring, rings, rings + Form::inlets()};
-      Role<Form, Unit, Stages>(form, {}, lease, Unit(&turn), block, near).serve();
+      const Config config{role_layout, rings, rings + Config::in_rings()};
+      RoleLoop<Config, Unit, Stages>(config, {}, lease, Unit(&turn), block, shared).serve();
     }
     return true;
   }
 };
 
-template <class... Casts, class Table>
-HEADRACE_FN void serve_grid(const Lease& lease, Orders* orders, const Table& tables) {
-  if (blockIdx.x == gridDim.x - 1) {
-    if (threadIdx.x == 0) Steward(lease, orders).serve();
+template <class... Entries, class Table>
+HEADRACE_FN void serve_grid(const Lease& lease, HostCommands* commands, const Table& tables) {
+  if (gpu::block_number() == gpu::blocks_in_grid() - 1) {
+    if (gpu::thread_number() == 0) SupervisorBlock(lease, commands).serve();
     return;
   }
   // A launch may wait for seconds behind other work, long past a stop. It must then touch nothing.
-  Control& control = *lease.control;
-  if (threadIdx.x == 0) atomicAdd(reinterpret_cast<unsigned long long*>(&control.arrived), 1);
+  GridSignals& control = *lease.control;
+  if (gpu::thread_number() == 0) add_relaxed(&control.arrived.value, 1);
   const auto is_admitted = [&] {
     return load_relaxed<Scope::gpu>(&control.admitted.value) == lease.number;
   };
-  if (__syncthreads_or(threadIdx.x == 0 && !lease.outwait(is_admitted))) return lease.depart();
-  extern __shared__ __align__(sizeof(Seat)) u8 near[];
-  u8* shared = pinned_down(near);
-  u32 block = blockIdx.x;
-  const Wiring* wiring = tables.wirings;
+  if (gpu::sync_block_any(gpu::thread_number() == 0 && !lease.wait_unless_stopped(is_admitted)))
+    return lease.depart();
+  extern __shared__ __align__(sizeof(StageHeader)) u8 dynamic_shared[];
+  u8* shared = gpu::kept_in_register(dynamic_shared);
+  u32 block = gpu::block_number();
+  const RoleLayout* role_layout = tables.role_layouts;
   const RingView* rings = tables.ends;
-  (Casts::serve(*wiring++, (rings += Casts::ends) - Casts::ends, lease, block, shared) || ...);
+  (Entries::serve(*role_layout++, (rings += Entries::ends) - Entries::ends, lease, block, shared) ||
+   ...);
   lease.depart();
 }
 

@@ -1,14 +1,14 @@
 // The lease: how a grid learns that it must leave, for its successor or for good.
 //
 //   word              lives in      writer                    readers
-//   Orders::term_ns   host memory   the host                  the steward
-//   Orders::begun     host memory   the steward               the host
-//   Orders::finished  host memory   a user's grid, at its end  the host
-//   Control::called   grid memory   the steward               every wait
-//   Control::arrived  grid memory   each block adds 1         the steward
-//   Control::admitted grid memory   the steward               each block, before its work
-//   Control::departed grid memory   each block adds 1         the steward
-//   Control::pulse    grid memory   teams, after a record     the steward
+//   HostCommands::lease_ns   host memory   the host                  the steward
+//   HostCommands::begun     host memory   the steward               the host
+//   HostCommands::finished  host memory   a user's grid, at its end  the host
+//   GridSignals::expired   grid memory   the steward               every wait
+//   GridSignals::arrived  grid memory   each block adds 1         the steward
+//   GridSignals::admitted grid memory   the steward               each block, before its work
+//   GridSignals::departed grid memory   each block adds 1         the steward
+//   GridSignals::last_result    grid memory   teams, after a record     the steward
 //
 // None of them guards other data, so all are read relaxed: what one lease leaves for the next is
 // ordered by the end of its launch.
@@ -16,55 +16,55 @@
 
 #include <headrace/detail/platform/atomics.hpp>
 #include <headrace/detail/platform/backoff.hpp>
+#include <headrace/detail/platform/gpu_intrinsics.hpp>
 
 namespace headrace::detail {
 
 inline constexpr u64 never = ~u64{0};
 
-struct Orders {
+struct HostCommands {
   static constexpr u64 stop = 0;
   static constexpr u64 trap = 1;  // the only way to end a block that never waits
-  LoneWord term_ns;               // how long a lease lasts, `never`, or one of these
-  LoneWord begun;                 // the newest lease whose blocks have all reported in
-  LoneWord finished;              // not 0 once no further lease has anything to do
+  PaddedWord lease_ns;            // how long a lease lasts, `never`, or one of these
+  PaddedWord begun;               // the newest lease whose blocks have all reported in
+  PaddedWord finished;            // not 0 once no further lease has anything to do
 };
 
-struct Control {
-  LoneWord called;  // the newest lease that must end; `never` ends them all
-  LoneWord arrived;
-  LoneWord admitted;  // the newest lease whose steward has found no stop among the orders
-  LoneWord departed;
-  LoneWord pulse;
+struct GridSignals {
+  PaddedWord expired;  // the newest lease that must end; `never` ends them all
+  PaddedWord arrived;
+  PaddedWord admitted;  // the newest lease whose steward has found no stop among the orders
+  PaddedWord departed;
+  PaddedWord last_result;
 };
 
 struct Lease {
-  Control* control;
-  u64 number;     // counts from 1
-  u32 spins;      // for `Backoff`
-  bool stepwise;  // over from the start, so that each team takes one record at most
+  GridSignals* control;
+  u64 number;           // counts from 1
+  u32 spins;            // for `Backoff`
+  bool is_launch_mode;  // over from the start, so that each team takes one record at most
 
-  HEADRACE_FN u64 called() const { return load_relaxed<Scope::gpu>(&control->called.value); }
-  HEADRACE_FN bool stopped() const { return called() == never; }
+  HEADRACE_FN u64 expired() const { return load_relaxed<Scope::gpu>(&control->expired.value); }
+  HEADRACE_FN bool stopped() const { return expired() == never; }
 
   // Reads the host's term, and passes a stop on to every wait.
-  HEADRACE_FN u64 obey(const Orders& orders) const {
-    const u64 term_ns = load_relaxed<Scope::system>(&orders.term_ns.value);
-    if (term_ns == Orders::stop) store_relaxed<Scope::gpu>(&control->called.value, never);
-    return term_ns;
+  HEADRACE_FN u64 poll_commands(const HostCommands& commands) const {
+    const u64 lease_ns = load_relaxed<Scope::system>(&commands.lease_ns.value);
+    if (lease_ns == HostCommands::stop) store_relaxed<Scope::gpu>(&control->expired.value, never);
+    return lease_ns;
   }
 
   // Every block but the steward calls this once in each launch, however it leaves.
   HEADRACE_FN void depart() const {
-#ifdef __CUDA_ARCH__
-    if (threadIdx.x == 0) atomicAdd(reinterpret_cast<unsigned long long*>(&control->departed), 1);
-#endif
+    if (gpu_code && gpu::thread_number() == 0) add_relaxed(&control->departed.value, 1);
   }
+  HEADRACE_FN void before_abandon() const { depart(); }
 
   // One thread's wait in the middle of its work, which only a stop ends. False then.
   template <class Ready>
-  HEADRACE_FN bool outwait(Ready ready) const {
+  HEADRACE_FN bool wait_unless_stopped(Ready ready) const {
     for (Backoff backoff(spins);; backoff.pause()) {
-      const u64 seen = called();
+      const u64 seen = expired();
       const bool is_ready = ready();
       if (seen == never) return false;
       if (is_ready) return true;
@@ -74,10 +74,10 @@ struct Lease {
 
 // A unit's waits, all of which end with the lease.
 template <class Unit>
-class Watch {
+class LeaseWait {
  public:
-  HEADRACE_FN Watch(Unit unit, const Lease& lease)
-      : unit_(unit), lease_(lease), limit_(lease.stepwise ? 0 : lease.number) {}
+  HEADRACE_FN LeaseWait(Unit unit, const Lease& lease)
+      : unit_(unit), lease_(lease), limit_(lease.is_launch_mode ? 0 : lease.number) {}
 
   // False if the lease is over before `ready()` holds. That is asked at least once, and gives all
   // members the same answer.
@@ -85,20 +85,20 @@ class Watch {
   HEADRACE_FN bool until(Ready ready) {
     for (Backoff backoff(lease_.spins);; backoff.pause()) {
       // This load is not used until the poll is back, so it adds nothing to it.
-      if (unit_.size() <= 32 || unit_.rank() == 0) called_ = lease_.called();
+      if (unit_.size() <= 32 || unit_.rank() == 0) expired_ = lease_.expired();
       if (ready()) return true;
       if (over()) return false;
     }
   }
 
   // As of the last wait.
-  HEADRACE_FN bool over() const { return unit_.any(called_ >= limit_); }
+  HEADRACE_FN bool over() const { return unit_.any(expired_ >= limit_); }
 
  private:
   Unit unit_;
   const Lease& lease_;
   u64 limit_;
-  u64 called_ = 0;
+  u64 expired_ = 0;
 };
 
 }  // namespace headrace::detail

@@ -18,21 +18,21 @@ namespace headrace::detail {
 inline constexpr u32 snapshot_index_bits = 8;
 inline constexpr u32 max_snapshots = 1U << snapshot_index_bits;
 
-// Each stage follows this, behind its `Seat`.
-struct alignas(sizeof(Seat)) Snapshot {
+// Each stage follows this, behind its `StageHeader`.
+struct alignas(sizeof(StageHeader)) Snapshot {
   const Range* ranges;
   u32 range_count;
   u32 lead;
-  u32 holdings_at;  // from the snapshot's start
-  u32 holding_count;
+  u32 cached_arrays_at;  // from the snapshot's start
+  u32 cached_array_count;
 };
 
 // An array that a block copies into its shared memory, if there is room: all of it, or the part
 // along its share.
-struct alignas(16) Holding {
+struct alignas(16) CachedArray {
   u64 bytes;      // in all, or for each element or item
   u32 member_at;  // the array's pointer, from the snapshot's start
-  u16 link;
+  u16 stage_index;
   Along along;
 
   struct Stretch {
@@ -41,10 +41,10 @@ struct alignas(16) Holding {
   };
 
   // In whole vectors.
-  HEADRACE_FN Stretch stretch(const Share* shares) const {
+  HEADRACE_FN Stretch stretch(const LaneShare* shares) const {
     Range range{0, 0};
     if (along != Along::nothing) {
-      range = along == Along::input ? shares[link].reads : shares[link].items;
+      range = along == Along::input ? shares[stage_index].reads : shares[stage_index].items;
     }
     const u64 first = range.first * bytes / vector_bytes * vector_bytes;
     return {first, round_up<u64>((range.last + u64{1}) * bytes - first, vector_bytes)};
@@ -52,22 +52,23 @@ struct alignas(16) Holding {
 };
 
 // A snapshot is known by a key: its version, above its index.
-template <class Form>
+template <class Config>
 class Snapshots {
  public:
   // A block works from copies in its shared memory.
-  HEADRACE_FN Snapshots(Form form, u32 lane, Scratch& scratch)
-      : form_(form),
-        wiring_(form.wiring),
+  HEADRACE_FN Snapshots(Config config, u32 lane, Scratch& scratch)
+      : config_(config),
+        layout_(config.role_layout),
         lane_(lane),
-        copy_(scratch.take<u8>(gpu_code ? wiring_.snapshot_bytes : 0)),
-        shares_(scratch.take<Share>(gpu_code && form.has(Trait::split) ? wiring_.links : 0)),
-        held_(scratch.take<u8>(form.has(Trait::holds) ? wiring_.hold_bytes : 0)) {}
+        copy_(scratch.take<u8>(gpu_code ? layout_.snapshot_bytes : 0)),
+        shares_(scratch.take<LaneShare>(gpu_code && config.has(Trait::split) ? layout_.stage_count
+                                                                             : 0)),
+        held_(scratch.take<u8>(config.has(Trait::caches_arrays) ? layout_.array_cache_bytes : 0)) {}
 
   // By link, if the role is split.
-  HEADRACE_FN const Share* shares() const { return gpu_code ? shares_ : stored_shares(); }
+  HEADRACE_FN const LaneShare* shares() const { return gpu_code ? shares_ : stored_shares(); }
   HEADRACE_FN const Snapshot& current() const { return *reinterpret_cast<const Snapshot*>(at()); }
-  HEADRACE_FN const u8* links() const { return at() + sizeof(Snapshot); }
+  HEADRACE_FN const u8* stage_data() const { return at() + sizeof(Snapshot); }
 
   // The key of the snapshot that holds for `version`, which the unit has read in a head.
   template <class Unit>
@@ -76,9 +77,9 @@ class Snapshots {
     unit.sync();
     u64 key = 0;
     HEADRACE_ROLLED
-    for (const u32 i : unit.indices(wiring_.snapshot_count)) {
+    for (const u32 i : unit.indices(layout_.snapshot_count)) {
       // Acquires the snapshot from the host.
-      const u64 from = load_acquire<Scope::system>(wiring_.versions + i);
+      const u64 from = load_acquire<Scope::system>(layout_.versions + i);
       if (from <= version) key = greater(key, from << snapshot_index_bits | i);
     }
     return unit.max(key);
@@ -90,48 +91,50 @@ class Snapshots {
     key_ = key;
     if (!gpu_code) return;
     unit.sync();
-    copy_aligned(unit, copy_, stored(), wiring_.snapshot_bytes);
-    if (form_.has(Trait::split)) {
-      for (const u32 i : unit.indices(wiring_.links)) shares_[i] = stored_shares()[i];
+    copy_aligned(unit, copy_, stored(), layout_.snapshot_bytes);
+    if (config_.has(Trait::split)) {
+      for (const u32 i : unit.indices(layout_.stage_count)) shares_[i] = stored_shares()[i];
     }
     unit.sync();
-    if (form_.has(Trait::holds)) hold_arrays(unit);
+    if (config_.has(Trait::caches_arrays)) cache_arrays(unit);
   }
 
  private:
   // The stage still counts from the array's start, which may then lie outside the shared memory.
   template <class Unit>
-  HEADRACE_FN void hold_arrays(Unit unit) const {
-    const auto* holdings = reinterpret_cast<const Holding*>(copy_ + current().holdings_at);
+  HEADRACE_FN void cache_arrays(Unit unit) const {
+    const auto* cached_arrays =
+        reinterpret_cast<const CachedArray*>(copy_ + current().cached_arrays_at);
     u64 used = 0;
     HEADRACE_ROLLED
-    for (u32 i = 0; i < current().holding_count; ++i) {
-      const auto [first, bytes] = holdings[i].stretch(shares_);
-      if (used + bytes > wiring_.hold_bytes) continue;
-      const u8* array = *reinterpret_cast<const u8* const*>(stored() + holdings[i].member_at);
+    for (u32 i = 0; i < current().cached_array_count; ++i) {
+      const auto [first, bytes] = cached_arrays[i].stretch(shares_);
+      if (used + bytes > layout_.array_cache_bytes) continue;
+      const u8* array = *reinterpret_cast<const u8* const*>(stored() + cached_arrays[i].member_at);
       copy_aligned(unit, held_ + used, array + first, bytes);
       u64 address = reinterpret_cast<u64>(held_ + used);
-#ifdef __CUDA_ARCH__
-      asm volatile("" : "+l"(address));  // keeps the subtraction out of shared memory's 32 bits
-#endif
+      // Keeps the subtraction out of shared memory's 32 bits.
+      if constexpr (gpu_code) gpu::make_opaque(address);
       if (unit.rank() == 0)
-        *reinterpret_cast<u64*>(copy_ + holdings[i].member_at) = address - first;
+        *reinterpret_cast<u64*>(copy_ + cached_arrays[i].member_at) = address - first;
       used += bytes;
     }
     unit.sync();
   }
 
-  HEADRACE_FN const Share* stored_shares() const { return wiring_.shares + lane_ * wiring_.links; }
+  HEADRACE_FN const LaneShare* stored_shares() const {
+    return layout_.shares + lane_ * layout_.stage_count;
+  }
   HEADRACE_FN const u8* stored() const {
-    return wiring_.snapshots + key_ % max_snapshots * wiring_.snapshot_bytes;
+    return layout_.snapshots + key_ % max_snapshots * layout_.snapshot_bytes;
   }
   HEADRACE_FN const u8* at() const { return gpu_code ? copy_ : stored(); }
 
-  Form form_;
-  const Wiring& wiring_;
+  Config config_;
+  const RoleLayout& layout_;
   u32 lane_;
   u8* copy_;
-  Share* shares_;
+  LaneShare* shares_;
   u8* held_;
   u64 key_ = ~u64{0};
 };

@@ -6,46 +6,47 @@
 // A tally guards no data: the host waits for the records themselves.
 #pragma once
 
+#include <headrace/detail/engine/lease.hpp>
 #include <headrace/detail/engine/stage_call.hpp>
 #include <headrace/detail/ring/ring_reader.hpp>
 #include <headrace/detail/ring/ring_writer.hpp>
 
 namespace headrace::detail {
 
-inline constexpr u32 max_outlets = 32;
+inline constexpr u32 max_out_rings = 32;
 
 // Bits of a role's traits. The GPU's code is compiled for them.
 struct Trait {
-  static constexpr u32 wide = 1;           // a team has several units
-  static constexpr u32 ranged = 2;         // a stage has ranges
-  static constexpr u32 sent_ranges = 4;    // which each record brings
-  static constexpr u32 live = 8;           // a parameter can change
-  static constexpr u32 near_only = 16;     // all scratch fits in shared memory
-  static constexpr u32 raw = 32;           // the stage is one of relays.hpp
-  static constexpr u32 uneven = 64;        // records in and records out do not pair up
-  static constexpr u32 feeds_join = 128;   // it is raw, and a join waits to hear of each record
-  static constexpr u32 split = 256;        // each lane has a fixed share of every record
-  static constexpr u32 holds = 512;        // arrays are copied into shared memory
-  static constexpr u32 near_state = 1024;  // the state lies in shared memory during a lease
+  static constexpr u32 multi_block = 1;        // a team has several units
+  static constexpr u32 ranged = 2;             // a stage has ranges
+  static constexpr u32 sent_ranges = 4;        // which each record brings
+  static constexpr u32 live = 8;               // a parameter can change
+  static constexpr u32 all_shared = 16;        // all scratch fits in shared memory
+  static constexpr u32 connection_stage = 32;  // the stage is one of relays.hpp
+  static constexpr u32 uneven = 64;            // records in and records out do not pair up
+  static constexpr u32 feeds_join = 128;       // it is raw, and a join waits to hear of each record
+  static constexpr u32 split = 256;            // each lane has a fixed share of every record
+  static constexpr u32 caches_arrays = 512;    // arrays are copied into shared memory
+  static constexpr u32 shared_state = 1024;    // the state lies in shared memory during a lease
 };
 
 // What a team, or one of the host's ends, has done.
-struct alignas(line_bytes) Tally {
+struct alignas(line_bytes) TeamCounters {
   static constexpr u64 ended = u64{1} << 63;
   static constexpr u64 worked = 1;
   static constexpr u64 has_more = 2;
 
-  u64 produced;  // the position of the first record not sent whole, and `ended`
-  u64 version;   // of the newest record that it has seen
-  u64 dropped;   // records that found no room, or samples that wait for their window
-  u64 parting;   // how a stepwise lease ended: `worked` and `has_more`
-  u64 left;      // the number of the last lease that it has left
+  u64 produced;     // the position of the first record not sent whole, and `ended`
+  u64 version;      // of the newest record that it has seen
+  u64 dropped;      // records that found no room, or samples that wait for their window
+  u64 exit_reason;  // how a stepwise lease ended: `worked` and `has_more`
+  u64 left;         // the number of the last lease that it has left
   u64 consumed[max_input_ports];  // these two only if the role is uneven
   u64 skipped[max_input_ports];
 };
 
 // What a team carries from one lease to the next, besides its places in the rings.
-struct alignas(16) Progress {
+struct alignas(16) TeamProgress {
   u64 produced;
   u64 version;
   u64 snapshot;  // see `Snapshots`
@@ -63,7 +64,7 @@ struct alignas(16) Progress {
 };
 
 // One call of a role's stages, as a team's first unit hands it to the others.
-template <u32 Inlets, u32 Outlets>
+template <u32 InRings, u32 OutRings>
 struct alignas(16) Job {
   enum class Action : u8 { leave, pass, run };
 
@@ -74,92 +75,100 @@ struct alignas(16) Job {
   u32 flags;
   u32 leading;  // the input whose header the outputs get
   Action action;
-  u32 in_slots[Inlets];
-  u32 out_slots[Outlets];
+  u32 in_slots[InRings];
+  u32 out_slots[OutRings];
 };
 
-inline constexpr u32 job_bytes = sizeof(Job<max_input_ports, max_outlets>);
+inline constexpr u32 job_bytes = sizeof(Job<max_input_ports, max_out_rings>);
 
 // A role has `replicas * lanes` teams of `units` blocks or CPU threads each, numbered replica by
 // replica. What the pointers lead to is there once for each team, up to `state`.
-struct Wiring {
-  Tally* tallies;
-  Progress* progress;
-  InletPlace* inlet_places;
-  OutletPlace* outlet_places;
-  LoneWord* barriers;
-  u8* boards;   // `Board::bytes(units)`
-  u8* jobs;     // `job_bytes`
-  u8* scratch;  // `scratch_bytes`
-  u8* spills;   // room for a block's shared memory, if the role writes to a queue
-  u8* state;    // starts with the records that delays hold
+struct RoleLayout {
+  TeamCounters* team_counters;
+  TeamProgress* progress;
+  ReaderState* reader_states;
+  WriterState* writer_states;
+  PaddedWord* barriers;
+  u8* exchange_buffers;  // `ExchangeBuffer::bytes(units)`
+  u8* jobs;              // `job_bytes`
+  u8* scratch;           // `scratch_bytes`
+  u8* spills;            // room for a block's shared memory, if the role writes to a queue
+  u8* state;             // starts with the records that delays hold
   const u64* versions;
   const u8* snapshots;
-  const Share* shares;  // by lane, then by link
-  JournalView journal;
+  const LaneShare* shares;  // by lane, then by link
+  StageLogView stage_log;
   u64 scratch_bytes;
   u64 state_bytes;
-  u32 near_bytes;  // of a block's shared memory, what scratch may use
-  u32 hold_bytes;  // of that, what arrays may
-  u32 links;
+  u32 shared_bytes;       // of a block's shared memory, what scratch may use
+  u32 array_cache_bytes;  // of that, what arrays may
+  u32 stage_count;
   u32 snapshot_bytes;
   u32 snapshot_count;
   u32 traits;
-  u32 inlets;
-  u32 outlets;
+  u32 in_rings;
+  u32 out_rings;
   u32 lanes;
   u32 replicas;
   u32 units;
-  u32 wide_from;  // a team's first unit takes a range of fewer samples alone
+  u32 multi_block_from;  // a team's first unit takes a range of fewer samples alone
 
   HEADRACE_FN u32 teams() const { return replicas * lanes; }
 };
 
 // A role's form is its traits and the kinds of its ends. The CPU reads them from the wiring.
-struct WiredForm {
-  static constexpr u32 most_inlets = max_input_ports;
-  static constexpr u32 most_outlets = max_outlets;
-  static constexpr bool may_be_wide = true;
+struct RuntimeConfig {
+  static constexpr u32 most_in_rings = max_input_ports;
+  static constexpr u32 most_out_rings = max_out_rings;
+  static constexpr bool may_be_multi_block = true;
 
-  HEADRACE_FN bool has(u32 trait) const { return (wiring.traits & trait) != 0; }
-  HEADRACE_FN u32 inlets() const { return wiring.inlets; }
-  HEADRACE_FN u32 outlets() const { return wiring.outlets; }
-  HEADRACE_FN u32 inlet_kind(u32 i) const { return inlet_rings[i].kind; }
-  HEADRACE_FN u32 outlet_kind(u32 i) const { return outlet_rings[i].kind; }
+  HEADRACE_FN bool has(u32 trait) const { return (role_layout.traits & trait) != 0; }
+  HEADRACE_FN u32 in_rings() const { return role_layout.in_rings; }
+  HEADRACE_FN u32 out_rings() const { return role_layout.out_rings; }
+  HEADRACE_FN RingMode in_mode(u32 i) const { return in_views[i].mode; }
+  HEADRACE_FN RingMode out_mode(u32 i) const { return out_views[i].mode; }
 
-  const Wiring& wiring;
-  const RingView* inlet_rings;
-  const RingView* outlet_rings;
+  const RoleLayout& role_layout;
+  const RingView* in_views;
+  const RingView* out_views;
 };
 
-template <u32... Each>
-struct Kinds {
+// A `RingMode`, as the kernel's generated text spells it.
+template <u8 Kind, u8 Full, u8 Port, bool IsRemote, bool IsDelayed, bool IsNarrow>
+struct CompiledMode {
+  HEADRACE_FN static constexpr RingMode get() {
+    return {RingKind(Kind), WhenFull(Full), Port, IsRemote, IsDelayed, IsNarrow};
+  }
+};
+
+template <class... Each>
+struct CompiledModes {
   static constexpr u32 count = sizeof...(Each);
 
-  HEADRACE_FN static constexpr u32 at([[maybe_unused]] u32 index) {
+  HEADRACE_FN static constexpr RingMode at([[maybe_unused]] u32 index) {
     [[maybe_unused]] u32 i = 0;
-    u32 kind = 0;
-    ((kind = i++ == index ? Each : kind), ...);
-    return kind;
+    RingMode mode{};
+    ((mode = i++ == index ? Each::get() : mode), ...);
+    return mode;
   }
 };
 
 // The GPU's are constants, so its code holds only what the role uses.
-template <u32 Traits, class Inlets, class Outlets>
-struct CompiledForm {
-  static constexpr u32 most_inlets = Inlets::count;
-  static constexpr u32 most_outlets = greater(Outlets::count, 1U);
-  static constexpr bool may_be_wide = (Traits & Trait::wide) != 0;
+template <u32 Traits, class InRings, class OutRings>
+struct CompiledConfig {
+  static constexpr u32 most_in_rings = InRings::count;
+  static constexpr u32 most_out_rings = greater(OutRings::count, 1U);
+  static constexpr bool may_be_multi_block = (Traits & Trait::multi_block) != 0;
 
   HEADRACE_FN static constexpr bool has(u32 trait) { return (Traits & trait) != 0; }
-  HEADRACE_FN static constexpr u32 inlets() { return Inlets::count; }
-  HEADRACE_FN static constexpr u32 outlets() { return Outlets::count; }
-  HEADRACE_FN static constexpr u32 inlet_kind(u32 i) { return Inlets::at(i); }
-  HEADRACE_FN static constexpr u32 outlet_kind(u32 i) { return Outlets::at(i); }
+  HEADRACE_FN static constexpr u32 in_rings() { return InRings::count; }
+  HEADRACE_FN static constexpr u32 out_rings() { return OutRings::count; }
+  HEADRACE_FN static constexpr RingMode in_mode(u32 i) { return InRings::at(i); }
+  HEADRACE_FN static constexpr RingMode out_mode(u32 i) { return OutRings::at(i); }
 
-  const Wiring& wiring;
-  const RingView* inlet_rings;
-  const RingView* outlet_rings;
+  const RoleLayout& role_layout;
+  const RingView* in_views;
+  const RingView* out_views;
 };
 
 // A head is sent whole, however few values ride in it, so packing reads this far past them.

@@ -7,7 +7,7 @@
 
 namespace headrace::detail {
 
-struct InletPlace;
+struct ReaderState;
 
 struct Input {
   const u8* values;
@@ -15,23 +15,23 @@ struct Input {
 };
 
 // Stands before each stage in a snapshot of a role's parameters.
-struct alignas(16) Seat {
+struct alignas(16) StageHeader {
   u64 state_at;  // these two count from the role's state
   u64 kept_at;
   Shape shape;  // of its first input
   u32 kept_size;
   u16 node;
-  u16 link;  // its place in the role
+  u16 stage_index;  // its place in the role
 };
 
 // What falls to one lane of a split role, at one of its stages. A map's items are its elements.
-struct Share {
+struct LaneShare {
   Range reads;
   Range items;
 };
 
 // What a stage's seat and parameters come to, where a kernel is compiled for them. Otherwise zeros.
-struct Sizes {
+struct CompiledSizes {
   Shape shape;
   u32 items = 0;
   u32 output_size = 0;  // of the first
@@ -55,17 +55,17 @@ struct Call {  // NOLINT(*-member-init)
 
   Scratch scratch;
   Input in[max_input_ports];
-  Produced out[max_output_ports];
+  OutputView out[max_output_ports];
   Input lead{};  // the record's first samples, for a stage with ranges
   u32 offset = 0;
   u32 number = 0;
   bool is_split = false;
-  const Share* shares = nullptr;  // by link, if so
-  Sizes sizes{};                  // of the stage in hand
+  const LaneShare* shares = nullptr;  // by link, if so
+  CompiledSizes sizes{};              // of the stage in hand
 
   const Header* header;
-  const InletPlace* place;  // of the first input; set only on the CPU
-  JournalView journal;
+  const ReaderState* place;  // of the first input; set only on the CPU
+  StageLogView stage_log;
   u8* state;
   u32 flags;  // for all outputs
   u32 omitted = 0;

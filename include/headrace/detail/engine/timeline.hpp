@@ -3,6 +3,7 @@
 #pragma once
 
 #include <headrace/detail/platform/backoff.hpp>
+#include <headrace/detail/platform/gpu_intrinsics.hpp>
 
 namespace headrace::detail {
 
@@ -21,15 +22,16 @@ struct Timeline {
   Entry entries[blocks][records];
 };
 
-#if defined(__CUDA_ARCH__) && defined(HEADRACE_TIMELINE)
+#ifdef HEADRACE_TIMELINE
 extern "C" {
 __device__ Timeline headrace_timeline;
 }
 
 // The host reads the entries once the kernel has ended.
 HEADRACE_FN void mark(Moment moment, u64 sequence) {
-  if (threadIdx.x != 0 || blockIdx.x >= Timeline::blocks) return;
-  Timeline::Entry& entry = headrace_timeline.entries[blockIdx.x][sequence % Timeline::records];
+  if (gpu::thread_number() != 0 || gpu::block_number() >= Timeline::blocks) return;
+  Timeline::Entry& entry =
+      headrace_timeline.entries[gpu::block_number()][sequence % Timeline::records];
   entry.ns[u32(moment)] = now_ns();
   if (moment == Moment::sent) entry.sequence = sequence;
 }

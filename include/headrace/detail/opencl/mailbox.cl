@@ -3,7 +3,7 @@
 //
 //   word          writer                     readers
 //   posted        the host                   work-groups; releases a batch's input
-//   called        the host                   work-groups; the newest lease that must end
+//   expired       the host                   work-groups; the newest lease that must end
 //   first, jobs   the host, before `posted`  work-groups; the tickets of a slot's batch
 //   claimed       work-groups, atomically    the same; the next ticket to be had
 //   done          work-groups add 1          the host; releases a call's output. The host zeroes
@@ -14,7 +14,7 @@ enum { mailbox_slots = 3 };
 // Each line has one side's words.
 struct Mailbox {
   MailWord posted;
-  MailWord called;
+  MailWord expired;
   MailWord first[mailbox_slots];
   MailWord jobs[mailbox_slots];
   u32 apart[24];

@@ -8,7 +8,7 @@
 // Gives a call's number in its batch, times `mailbox_slots`, plus its slot.
 uint headrace_claim(global struct Mailbox* mailbox, uint lease, uint patience) {
   for (uint polls = 0; polls < patience; ++polls) {
-    if ((int)(headrace_acquire(&mailbox->called) - lease) >= 0) break;
+    if ((int)(headrace_acquire(&mailbox->expired) - lease) >= 0) break;
     uint ticket = headrace_acquire(&mailbox->claimed);
     if (ticket == headrace_acquire(&mailbox->posted) ||
         !atomic_compare_exchange_strong_explicit(&mailbox->claimed, &ticket, ticket + 1,

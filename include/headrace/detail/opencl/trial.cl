@@ -5,7 +5,7 @@
 
 kernel void headrace_kernel(global struct Mailbox* mailbox, global uint* data, uint patience) {
   uint served = 0;
-  for (uint polls = 0; polls < patience && headrace_acquire(&mailbox->called) == 0; ++polls) {
+  for (uint polls = 0; polls < patience && headrace_acquire(&mailbox->expired) == 0; ++polls) {
     if (headrace_acquire(&mailbox->posted) == served) continue;
     data[1] = ~data[0];
     headrace_count(mailbox->done);

@@ -11,7 +11,7 @@ enum class Scope : u8 { gpu, system };
 // Words with different writers, or different pollers, lie this far apart: one GPU cache line.
 inline constexpr u32 line_bytes = 128;
 
-struct alignas(line_bytes) LoneWord {
+struct alignas(line_bytes) PaddedWord {
   u64 value;
 };
 
@@ -81,6 +81,28 @@ HEADRACE_FN u64 add_release(u64* word, u64 amount) {
 #else
   return __atomic_fetch_add(word, amount, __ATOMIC_RELEASE);
 #endif
+}
+
+// For a count in the grid's own memory that guards no data.
+HEADRACE_FN void add_relaxed(u64* word, u64 amount) {
+#ifdef __CUDA_ARCH__
+  atomicAdd(reinterpret_cast<unsigned long long*>(word), amount);
+#else
+  __atomic_fetch_add(word, amount, __ATOMIC_RELAXED);
+#endif
+}
+
+// Adds 1 in the same way, to a count that may lie in shared memory.
+HEADRACE_FN void increment_relaxed(u64& counter) {
+#ifdef __CUDA_ARCH__
+  // Shared memory adds only 32 bits at once.
+  auto* halves = reinterpret_cast<u32*>(&counter);
+  if (__isShared(halves)) {
+    if (atomicAdd(halves, 1U) == ~0U) atomicAdd(halves + 1, 1U);
+    return;
+  }
+#endif
+  add_relaxed(&counter, 1);
 }
 
 // For words in the grid's own memory. True if the word held `expected`, and now holds `desired`.

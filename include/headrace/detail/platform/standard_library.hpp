@@ -118,13 +118,13 @@ HEADRACE_INTEGERS(intptr, long) HEADRACE_INTEGERS(intmax, long)
     static constexpr T quiet_NaN() { return of(0, NAN, NAN); }
 
    private:
-    static constexpr T of(unsigned long integer, float narrow, double wide) {
+    static constexpr T of(unsigned long integer, float narrow, double multi_block) {
       if constexpr (is_integer) {
         return T(integer);
       } else if constexpr (sizeof(T) == 4) {
         return narrow;
       } else {
-        return wide;
+        return multi_block;
       }
     }
   };

@@ -2,7 +2,7 @@
 // `std::`. A CPU's plain names would otherwise be C's, whose `abs` makes an integer of a float.
 #pragma once
 
-#include <headrace/detail/stage/dtype.hpp>
+#include <headrace/detail/platform/arithmetic.hpp>
 
 // clang-format off
 // The functions that C also has with an `f`. Here all arguments are real numbers.

@@ -14,9 +14,9 @@
 
 namespace headrace::detail {
 
-class Queue {
+class ResultQueue {
  public:
-  HEADRACE_FN Queue(const RingView& view, u32 team) : view_(view), team_(team) {}
+  HEADRACE_FN ResultQueue(const RingView& view, u32 team) : view_(view), team_(team) {}
 
   HEADRACE_FN u64 capacity() const { return u64{1} << view_.depth; }
   HEADRACE_FN u64 stamp(u64 position) const { return stamp_of(position >> view_.depth); }
@@ -27,28 +27,29 @@ class Queue {
 
   // Sends as much of the parcel at `message` as there is room for. True once it is all sent.
   template <class Unit>
-  HEADRACE_FN bool send(Unit unit, OutletPlace& place, const u8* message) const {
-    Parcel& parcel = place.parcel;
-    while (parcel.sent < parcel.words) {
-      if (room(place) == 0) ask_for_room(unit, place);
-      const auto count = u32(lesser(parcel.words - parcel.sent, lesser(room(place), most_at_once)));
+  HEADRACE_FN bool send(Unit unit, WriterState& state, const u8* message) const {
+    PendingMessage& pending = state.pending;
+    while (pending.sent < pending.words) {
+      if (room(state) == 0) ask_for_room(unit, state);
+      const auto count =
+          u32(lesser(pending.words - pending.sent, lesser(room(state), most_at_once)));
       if (count == 0) return false;
-      put(unit, place, message + parcel.sent * word_payload, count);
+      put(unit, state, message + pending.sent * word_payload, count);
     }
     return true;
   }
 
   // Sends a new parcel at once if it is known to fit, as nearly all do.
   template <class Unit>
-  HEADRACE_FN void offer(Unit unit, OutletPlace& place, const u8* message) const {
-    if (place.parcel.words <= lesser(room(place), most_at_once))
-      put(unit, place, message, u32(place.parcel.words));
+  HEADRACE_FN void offer(Unit unit, WriterState& state, const u8* message) const {
+    if (state.pending.words <= lesser(room(state), most_at_once))
+      put(unit, state, message, u32(state.pending.words));
   }
 
   // Asks the host for room between records, so that an answer seldom has to.
   template <class Unit>
-  HEADRACE_FN void top_up(Unit unit, OutletPlace& place) const {
-    if (room(place) < capacity() / 2) ask_for_room(unit, place);
+  HEADRACE_FN void top_up(Unit unit, WriterState& state) const {
+    if (room(state) < capacity() / 2) ask_for_room(unit, state);
   }
 
  private:
@@ -57,38 +58,38 @@ class Queue {
 
   // Words go, and are given back, in whole rows, so `message` is aligned to 8 bytes.
   template <class Unit>
-  HEADRACE_FN void put([[maybe_unused]] Unit unit, OutletPlace& place, const u8* message,
+  HEADRACE_FN void put([[maybe_unused]] Unit unit, WriterState& state, const u8* message,
                        u32 count) const {
-#ifdef __CUDA_ARCH__
-    u64* words = word(0);
-    const u32 first = u32(place.at.position) & u32(capacity() - 1);
-    const u64 lap = place.at.position >> view_.depth;
-    HEADRACE_ROLLED
-    for (const u32 i : unit.indices(count)) {
-      const u32 at = first + i;
-      store_after_fence(words + (at & u32(capacity() - 1)),
-                        pack(message, i, stamp_of(lap + (at >> view_.depth))));
+    if constexpr (gpu_code) {
+      u64* words = word(0);
+      const u32 first = u32(state.at.position) & u32(capacity() - 1);
+      const u64 lap = state.at.position >> view_.depth;
+      HEADRACE_ROLLED
+      for (const u32 i : unit.indices(count)) {
+        const u32 at = first + i;
+        store_after_fence(words + (at & u32(capacity() - 1)),
+                          pack(message, i, stamp_of(lap + (at >> view_.depth))));
+      }
+    } else {
+      static_assert(unit.size() == 1);
+      for (u64 at = state.at.position; at != state.at.position + count; at += row_words) {
+        send_row(word(at), message, stamp(at));
+        message += row_payload;
+      }
     }
-#else
-    static_assert(unit.size() == 1);
-    for (u64 at = place.at.position; at != place.at.position + count; at += row_words) {
-      send_row(word(at), message, stamp(at));
-      message += row_payload;
-    }
-#endif
-    place.at.position += count;
-    place.parcel.sent += count;
+    state.at.position += count;
+    state.pending.sent += count;
   }
 
-  HEADRACE_FN static u64 room(const OutletPlace& place) {
-    return place.room_until - place.at.position;
+  HEADRACE_FN static u64 room(const WriterState& state) {
+    return state.room_until - state.at.position;
   }
 
   // Acquires the emptied words from the host's release.
   template <class Unit>
-  HEADRACE_FN void ask_for_room(Unit unit, OutletPlace& place) const {
+  HEADRACE_FN void ask_for_room(Unit unit, WriterState& state) const {
     const u64 read = unit.rank() == 0 ? load_acquire<Scope::system>(released()) : 0;
-    place.room_until = unit.broadcast(read) + capacity();
+    state.room_until = unit.broadcast(read) + capacity();
   }
 
   const RingView& view_;

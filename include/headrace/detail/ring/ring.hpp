@@ -32,57 +32,37 @@
 // A fifth slot holds the end marker.
 #pragma once
 
+#include <headrace/detail/ring/ring_mode.hpp>
 #include <headrace/detail/ring/stamped_body.hpp>
 #include <headrace/detail/stage/record.hpp>
 
 namespace headrace::detail {
 
-// Bits of an end's kind. The GPU's code is compiled for them.
-struct EndKind {
-  static constexpr u32 bulk = 1;          // values lie in bodies
-  static constexpr u32 remote = 2;        // this end is on a GPU, and the ring not on that one
-  static constexpr u32 pieces = 4;        // with `bulk`
-  static constexpr u32 queue = 8;         // not a ring of slots, but the queues of queue.hpp
-  static constexpr u32 drop = 16;         // the writer gives up what finds no room
-  static constexpr u32 latest = 32;       // the reader takes the newest record
-  static constexpr u32 delayed = 64;      // the reader hands its stage the record before
-  static constexpr u32 narrow = 128;      // a GPU unit has a thread for each word of the heads
-  static constexpr u32 parts = 256;       // without `bulk`, the bodies are stamped
-  static constexpr u32 indirect = 512;    // with `bulk`
-  static constexpr u32 untrusted = 1024;  // and a record may change while it is read
-  static constexpr u32 bare = 2048;       // with `bulk`
-  static constexpr u32 port_shift = 12;   // above: the stage's output that a writer takes
-};
-
-HEADRACE_FN constexpr bool has_stamped_bodies(u32 kind) {
-  return (kind & (EndKind::parts | EndKind::bulk)) == EndKind::parts;
-}
-
 // What a reader polls for one record, besides a stamped body.
-HEADRACE_FN constexpr u32 message_words(u32 kind, u32 head_words, u32 lanes) {
-  if ((kind & EndKind::pieces) != 0) return head_words * lanes;
-  return (kind & EndKind::parts) != 0 ? head_words + lanes - 1 : head_words;
+HEADRACE_FN constexpr u32 message_words(RingMode mode, u32 head_words, u32 lanes) {
+  if (mode.in_pieces()) return head_words * lanes;
+  return mode.in_parts() ? head_words + lanes - 1 : head_words;
 }
 
-struct Latest {
+struct LatestSlots {
   static constexpr u32 slots = 5;
   static constexpr u32 end_slot = 4;
   static constexpr u64 ended = 2;
 
-  LoneWord newest;    // the position after the newest record << 2 | `ended` | its pair
-  LoneWord pairs[2];  // the same for the newest of the pair << 1 | its place in the pair
+  PaddedWord newest;    // the position after the newest record << 2 | `ended` | its pair
+  PaddedWord pairs[2];  // the same for the newest of the pair << 1 | its place in the pair
 };
 
 // A ring as one end sees it.
 struct RingView {
   u64* heads;  // for a reader, its first lane's copy
   u8* bodies;
-  LoneWord* released;  // for a reader, its first team's
-  Latest* latest;
+  PaddedWord* released;  // for a reader, its first team's
+  LatestSlots* latest;
   u64 body_bytes;
   u64 pieces_at;    // within a body: the first piece, or the ranges that a record brings
   u64 piece_bytes;  // from one piece, plane or lane's ranges to the next
-  u32 kind;
+  RingMode mode;
   u32 depth;
   u32 element_bytes;
   u32 size;        // the most elements in a record
@@ -94,7 +74,7 @@ struct RingView {
   u32 copy_words;  // from one copy to the next
   u32 slot_words;  // from one slot's heads to the next's
   u32 readers;     // teams
-  u32 echoes;
+  u32 released_copies;
 
   HEADRACE_FN u64* slot_heads(u32 slot) const { return heads + u64{slot} * slot_words; }
   HEADRACE_FN u8* body(u32 slot) const { return bodies + slot * body_bytes; }
@@ -102,18 +82,18 @@ struct RingView {
     return body(slot) + pieces_at + number * piece_bytes;
   }
   HEADRACE_FN u32 heads_bytes() const {
-    return message_words(kind, head_words, lanes) * sizeof(u64);
+    return message_words(mode, head_words, lanes) * sizeof(u64);
   }
   HEADRACE_FN u32 stamped_words() const { return body_words(size * element_bytes); }
 
-  // A reader unpacks the heads into a message, and a stamped body behind them. `its_kind` is
-  // `kind`, which a GPU knows at compile time.
-  HEADRACE_FN u32 values_at(u32 its_kind) const {
-    return has_stamped_bodies(its_kind) ? round_up(heads_bytes(), 16U) : sizeof(Head);
+  // A reader unpacks the heads into a message, and a stamped body behind them. `its_mode` is
+  // `mode`, which a GPU knows at compile time.
+  HEADRACE_FN u32 values_at(RingMode its_mode) const {
+    return its_mode.has_stamped_body() ? round_up(heads_bytes(), 16U) : sizeof(Head);
   }
   HEADRACE_FN u32 message_bytes() const {
-    if (!has_stamped_bodies(kind)) return heads_bytes();
-    return values_at(kind) + stamped_words() * body_payload;
+    if (!mode.has_stamped_body()) return heads_bytes();
+    return values_at(mode) + stamped_words() * body_payload;
   }
 };
 

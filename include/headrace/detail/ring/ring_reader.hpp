@@ -2,14 +2,13 @@
 // `await` waits.
 #pragma once
 
-#include <headrace/detail/engine/lease.hpp>
 #include <headrace/detail/ring/ring.hpp>
 #include <headrace/detail/team/team.hpp>
 
 namespace headrace::detail {
 
 // What a reader carries from one lease to the next.
-struct InletPlace {
+struct ReaderState {
   Cursor at;
   u64 skipped;       // records that `latest` passed over, or that a join found no partner for
   u64 held_through;  // under a delay: the sequence number after the last record taken in
@@ -19,118 +18,117 @@ struct InletPlace {
 };
 
 // The values of the record in `slot`, whose heads have been unpacked at `message`.
-HEADRACE_FN const u8* values_in(const RingView& ring, u32 kind, const u8* message, u32 slot) {
-  if ((kind & EndKind::indirect) != 0) return *reinterpret_cast<u8* const*>(message + sizeof(Head));
-  if ((kind & EndKind::bulk) != 0) return ring.body(slot);
-  return message + ring.values_at(kind);
+HEADRACE_FN const u8* values_in(const RingView& ring, RingMode mode, const u8* message, u32 slot) {
+  if (mode.is_indirect()) return *reinterpret_cast<u8* const*>(message + sizeof(Head));
+  if (mode.has_body()) return ring.body(slot);
+  return message + ring.values_at(mode);
 }
 
-class Inlet {
+class RingReader {
  public:
-  // `kind` is the ring's, which a GPU knows at compile time.
-  HEADRACE_FN Inlet(const RingView& ring, u32 kind, InletPlace& place)
-      : ring_(ring), kind_(kind), place_(place) {}
+  // `mode` is the ring's, which a GPU knows at compile time.
+  HEADRACE_FN RingReader(const RingView& ring, RingMode mode, ReaderState& state)
+      : ring_(ring), mode_(mode), state_(state) {}
 
   // True if the next record is there. Its `Head` is then at `message`, with any stamped values
   // behind it.
   template <class Unit>
   HEADRACE_FN bool look(Unit unit, u32 lane, u8* message) const {
-    if (is(EndKind::latest) && place_.picked == 0 && !pick(unit)) return false;
-    // Acquires the body from the fence in `Outlet::publish`.
-    if (!receive(unit, heads(place_.at.slot, lane), words(), stamp_of(place_.at.lap), message,
-                 is(EndKind::bulk))) {
+    if (mode_.keeps_latest() && state_.picked == 0 && !pick(unit)) return false;
+    // Acquires the body from the fence in `RingWriter::publish`.
+    if (!receive(unit, heads(state_.at.slot, lane), words(), stamp_of(state_.at.lap), message,
+                 mode_.has_body())) {
       return false;
     }
-    if (has_stamped_bodies(kind_)) {
-      if (!unit.all(gleaner(message).glean(unit))) return false;
+    if (mode_.has_stamped_body()) {
+      if (!unit.all(body_reader(message).poll(unit))) return false;
       unit.sync();
     }
     complete_flags(unit, message);
     return true;
   }
 
-  // The same, until the record is there. False if the lease ends first.
-  template <class Unit>
-  HEADRACE_FN bool await(Unit unit, Watch<Unit>& watch, u32 lane, u8* message) const {
-#ifdef __CUDA_ARCH__
-    if (is(EndKind::narrow) && !is(EndKind::latest))
-      return await_narrow(unit, watch, lane, message);
-#endif
-    return watch.until([&] { return look(unit, lane, message); });
+  // The same, until the record is there. `wait` is a `LeaseWait`. False if the lease ends first.
+  template <class Unit, class Wait>
+  HEADRACE_FN bool await(Unit unit, Wait& wait, u32 lane, u8* message) const {
+    if constexpr (gpu_code) {
+      if (mode_.is_narrow && !mode_.keeps_latest()) return await_narrow(unit, wait, lane, message);
+    }
+    return wait.until([&] { return look(unit, lane, message); });
   }
 
   // Whether the writer has begun on the next record's head. Nothing is read on the strength of it.
   template <class Unit>
   HEADRACE_FN bool has_next(Unit unit, u32 lane) const {
-    Cursor next = place_.at;
+    Cursor next = state_.at;
     next.advance(1, ring_.depth);
-    return unit.any(unit.rank() == 0 &&
-                    bears(load_relaxed<Scope::system>(heads(next.slot, lane)), stamp_of(next.lap)));
+    return unit.any(
+        unit.rank() == 0 &&
+        has_stamp(load_relaxed<Scope::system>(heads(next.slot, lane)), stamp_of(next.lap)));
   }
 
   // Moves on by `step` records. The unit has met at a barrier since it last read this one.
   template <class Unit>
   HEADRACE_FN void release(Unit unit, u32 team, u32 step) const {
-    if (is(EndKind::latest)) {
-      place_.picked = 0;
-      ++place_.at.position;
+    if (mode_.keeps_latest()) {
+      state_.picked = 0;
+      ++state_.at.position;
     } else {
-      place_.at.advance(step, ring_.depth);
-      announce(unit, team, place_.at.position);
+      state_.at.advance(step, ring_.depth);
+      announce(unit, team, state_.at.position);
     }
   }
 
   // Never holds the writer up again.
   template <class Unit>
   HEADRACE_FN void abandon(Unit unit, u32 team) const {
-    if (!is(EndKind::latest)) announce(unit, team, u64{1} << 63);
+    if (!mode_.keeps_latest()) announce(unit, team, u64{1} << 63);
   }
 
  private:
-  HEADRACE_FN bool is(u32 bit) const { return (kind_ & bit) != 0; }
-  HEADRACE_FN u32 words() const { return message_words(kind_, ring_.head_words, ring_.lanes); }
+  HEADRACE_FN u32 words() const { return message_words(mode_, ring_.head_words, ring_.lanes); }
 
   HEADRACE_FN const u64* heads(u32 slot, u32 lane) const {
     return ring_.slot_heads(slot) + (ring_.copies > 1 ? lane * ring_.copy_words : 0);
   }
 
-  HEADRACE_FN Gleaner gleaner(u8* message) const {
-    return {reinterpret_cast<const u64*>(ring_.body(place_.at.slot)), ring_.stamped_words(),
-            stamp_of(place_.at.lap), message + ring_.values_at(kind_)};
+  HEADRACE_FN StampedBodyReader body_reader(u8* message) const {
+    return {reinterpret_cast<const u64*>(ring_.body(state_.at.slot)), ring_.stamped_words(),
+            stamp_of(state_.at.lap), message + ring_.values_at(mode_)};
   }
 
-#ifdef __CUDA_ARCH__
-  // Every instruction between two polls delays half of all records, so this loop only looks.
-  template <class Unit>
-  HEADRACE_FN bool await_narrow(Unit unit, Watch<Unit>& watch, u32 lane, u8* message) const {
+  // For the GPU. Every instruction between two polls delays half of all records, so this loop only
+  // looks.
+  template <class Unit, class Wait>
+  HEADRACE_FN bool await_narrow(Unit unit, Wait& wait, u32 lane, u8* message) const {
     const u32 count = words();
-    const u64* own = heads(place_.at.slot, lane) + unit.rank();
-    asm volatile("" : "+l"(own));  // keeps the address from being worked out anew each time
-    const u64 stamp = stamp_of(place_.at.lap);
+    const u64* own = heads(state_.at.slot, lane) + unit.rank();
+    gpu::make_opaque(own);  // keeps the address from being worked out anew each time
+    const u64 stamp = stamp_of(state_.at.lap);
     const auto load = [&] {
-      return load_word(own - unit.rank(), unit.rank(), count, stamp, is(EndKind::bulk));
+      return load_word(own - unit.rank(), unit.rank(), count, stamp, mode_.has_body());
     };
-    Gleaner body = gleaner(message);
+    StampedBodyReader body = body_reader(message);
     // Many readers leave a body alone until the first part's head shows.
-    bool begun = !has_stamped_bodies(kind_) || ring_.readers == 1;
+    bool begun = !mode_.has_stamped_body() || ring_.readers == 1;
     bool lacks_flags = true;
-    const bool arrived = watch.until([&] {
-      if (!begun) begun = unit.any(unit.rank() < count && bears(load(), stamp));
+    const bool arrived = wait.until([&] {
+      if (!begun) begun = unit.any(unit.rank() < count && has_stamp(load(), stamp));
       if (!begun) return false;
       // Parts come from close by, so a warp looks several times between two barriers.
       u64 word = 0;
       bool whole = false;
       HEADRACE_ROLLED
-      for (u32 looks = is(EndKind::parts) && !is(EndKind::remote) ? 8 : 1;;) {
+      for (u32 looks = mode_.in_parts() && !mode_.is_remote ? 8 : 1;;) {
         word = load();
-        whole = !has_stamped_bodies(kind_) || body.glean(unit);
-        whole &= bears(word, stamp);
-        if (--looks == 0 || !unit.squad().any(!whole)) break;
+        whole = !mode_.has_stamped_body() || body.poll(unit);
+        whole &= has_stamp(word, stamp);
+        if (--looks == 0 || !unit.warp().any(!whole)) break;
       }
-      constexpr bool is_warp = is_same<Unit, decltype(unit.squad())>;
+      constexpr bool is_warp = is_same<Unit, decltype(unit.warp())>;
       if (is_warp && unit.any(!whole)) return false;
       unpack(message, unit.rank(), count, word);
-      if (is(EndKind::parts) &&
+      if (mode_.in_parts() &&
           unit.sync_all(all_of(whole, unit.rank() < row_words || u32(word) == 0))) {
         lacks_flags = false;
         return true;
@@ -141,13 +139,12 @@ class Inlet {
     if (arrived && lacks_flags) complete_flags(unit, message);
     return arrived;
   }
-#endif
 
   template <class Unit>
   HEADRACE_FN void announce(Unit unit, u32 team, u64 position) const {
     HEADRACE_ROLLED
-    for (const u32 echo : unit.indices(ring_.echoes)) {
-      store_after_reads(&ring_.released[echo * ring_.readers + team].value, position);
+    for (const u32 copy_number : unit.indices(ring_.released_copies)) {
+      store_after_reads(&ring_.released[copy_number * ring_.readers + team].value, position);
     }
   }
 
@@ -155,33 +152,33 @@ class Inlet {
   // writer has either seen the name or finished the slot.
   template <class Unit>
   HEADRACE_FN bool pick(Unit unit) const {
-    Cursor choice{0, Latest::slots, 0};
+    Cursor choice{0, LatestSlots::slots, 0};
     if (unit.rank() == 0) {
       const u64 newest = load_in_order(&ring_.latest->newest.value);
-      if (newest >> 2 > place_.at.position) {
+      if (newest >> 2 > state_.at.position) {
         store_in_order(&ring_.released->value, newest & 1);
         const u64 pair = load_in_order(&ring_.latest->pairs[newest & 1].value);
         choice = {(pair >> 1) - 1, u32(2 * (newest & 1) + (pair & 1)), 0};
-      } else if ((newest & Latest::ended) != 0) {
-        choice = {place_.at.position, Latest::end_slot, 0};
+      } else if ((newest & LatestSlots::ended) != 0) {
+        choice = {state_.at.position, LatestSlots::end_slot, 0};
       }
     }
     choice = unit.broadcast(choice);
-    if (choice.slot == Latest::slots) return false;
-    place_.skipped += choice.position - place_.at.position;
-    place_.after_loss = choice.position != place_.at.position;
-    place_.at = choice;
-    place_.picked = 1;
+    if (choice.slot == LatestSlots::slots) return false;
+    state_.skipped += choice.position - state_.at.position;
+    state_.after_loss = choice.position != state_.at.position;
+    state_.at = choice;
+    state_.picked = 1;
     return true;
   }
 
   // Gathers the flags of all lanes, and of the ring itself, in the first head.
   template <class Unit>
   HEADRACE_FN void complete_flags(Unit unit, u8* message) const {
-    if (!is(EndKind::pieces | EndKind::parts | EndKind::latest)) return;
-    u32* flags = &reinterpret_cast<Head*>(message)->frame.flags;
+    if (!(mode_.in_pieces() || mode_.in_parts() || mode_.keeps_latest())) return;
+    u32* flags = &reinterpret_cast<Head*>(message)->payload.flags;
     u32 all = 0;
-    if (is(EndKind::parts)) {
+    if (mode_.in_parts()) {
       HEADRACE_ROLLED
       for (const u32 word : unit.indices(ring_.lanes - 1)) {
         const u8* bytes = message + row_payload + word * word_payload;
@@ -190,7 +187,7 @@ class Inlet {
       if (!unit.any(all != 0)) return;
       all |= *flags;
     } else {
-      if (place_.after_loss != 0) all = RecordFlag::after_loss;
+      if (state_.after_loss != 0) all = RecordFlag::after_loss;
       HEADRACE_ROLLED
       for (const u32 lane : unit.indices(ring_.lanes)) {
         all |= flags[lane * row_payload / sizeof(u32)];
@@ -203,8 +200,8 @@ class Inlet {
   }
 
   const RingView& ring_;
-  u32 kind_;
-  InletPlace& place_;
+  RingMode mode_;
+  ReaderState& state_;
 };
 
 }  // namespace headrace::detail

@@ -19,61 +19,55 @@ HEADRACE_FN void send_part(Team team, u64* words, const u8* values, bool marks, 
   HEADRACE_ROLLED
   for (u32 i = team.size() - 1 - team.rank(); i < count; i += team.size()) {
     u32 value = 0;
-#ifdef __CUDA_ARCH__
-    if (!marks) value = reinterpret_cast<const u32*>(values)[i];
-#else
-    if (!marks) __builtin_memcpy(&value, values + u64{i} * body_payload, sizeof value);
-#endif
+    if constexpr (gpu_code) {
+      if (!marks) value = reinterpret_cast<const u32*>(values)[i];
+    } else {
+      if (!marks) copy_memory(&value, values + u64{i} * body_payload, sizeof value);
+    }
     store_after_fence(words + i, value | stamp);
   }
 }
 
-// One thread's share of reading a body. It asks again only for the words that have not come.
-class Gleaner {
+// Each of the next two is one thread's share of reading a body, and asks again only for the words
+// that have not come. `poll` is true once the thread has put all its words' data among the values.
+
+class GpuBodyReader {
  public:
-  HEADRACE_FN Gleaner(const u64* words, u32 count, u64 stamp, u8* values)
+  HEADRACE_FN GpuBodyReader(const u64* words, u32 count, u64 stamp, u8* values)
       : words_(words), values_(values), stamp_(stamp), count_(count) {}
 
-  // True once this thread has put all its words' data among the values.
   template <class Unit>
-  HEADRACE_FN bool glean([[maybe_unused]] Unit unit) {
-#ifdef __CUDA_ARCH__
+  HEADRACE_FN bool poll(Unit unit) {
     constexpr u32 step = Unit::size();
-#pragma unroll 1
+    HEADRACE_ROLLED
     for (; done_ < count_ / 2; done_ += batch * step, is_begun_ = false) {
       const u32 first = done_ + unit.rank();
       const auto exists = [=, pairs = count_ / 2](u32 k) { return first + k * step < pairs; };
       if (!is_begun_) {
-#pragma unroll
+        HEADRACE_UNROLL
         for (u32 k = 0; k < batch; ++k) pairs_[k].low = pairs_[k].high = exists(k) ? 0 : stamp_;
         is_begun_ = true;
       }
-#pragma unroll
-      for (u32 k = 0; k < batch; ++k)
-        load_if_lacking(pairs_[k], words_ + 2 * u64{first} + 2 * k * step);
+      HEADRACE_UNROLL
+      for (u32 k = 0; k < batch; ++k) {
+        const u64* from = words_ + 2 * u64{first} + 2 * k * step;
+        gpu::load_pair_if(lacks(pairs_[k]), from, pairs_[k].low, pairs_[k].high);
+      }
       u32 lacking = 0;
-#pragma unroll
+      HEADRACE_UNROLL
       for (const Pair& pair : pairs_) lacking |= lacks(pair);
       if (lacking != 0) return false;
-#pragma unroll
+      HEADRACE_UNROLL
       for (u32 k = 0; k < batch; ++k) {
-        if (exists(k))
-          (reinterpret_cast<uint2*>(values_) + first)[k * step] = {u32(pairs_[k].low),
-                                                                   u32(pairs_[k].high)};
+        if (!exists(k)) continue;
+        auto* to = reinterpret_cast<gpu::Vector2*>(values_) + first;
+        to[k * step] = {u32(pairs_[k].low), u32(pairs_[k].high)};
       }
     }
-#else
-    for (; done_ < count_; ++done_) {
-      const u64 word = load_before_fence(words_ + done_);
-      if (!bears(word, stamp_)) return false;
-      __builtin_memcpy(values_ + u64{done_} * body_payload, &word, body_payload);
-    }
-#endif
     return true;
   }
 
  private:
-#ifdef __CUDA_ARCH__
   static constexpr u32 batch = 8;
 
   struct Pair {
@@ -81,28 +75,38 @@ class Gleaner {
     u64 high;
   };
 
+  // Not 0 unless both words bear the stamp.
   HEADRACE_FN u32 lacks(const Pair& pair) const {
     return u32(((pair.low ^ stamp_) | (pair.high ^ stamp_)) >> 32);
   }
 
-  // Each of the two words is loaded whole. Behind a branch, the loads of a batch would wait for one
-  // another.
-  HEADRACE_FN void load_if_lacking(Pair& pair, const u64* from) const {
-    asm volatile(
-        "{.reg .pred p; setp.ne.u32 p, %3, 0; @p ld.relaxed.sys.global.v2.u64 {%0, %1}, [%2];}"
-        : "+l"(pair.low), "+l"(pair.high)
-        : "l"(from), "r"(lacks(pair))
-        : "memory");
-  }
-
   Pair pairs_[batch]{};  // the batch in hand
   bool is_begun_ = false;
-#endif
   const u64* words_;
   u8* values_;
   u64 stamp_;
   u32 count_;
   u32 done_ = 0;
 };
+
+struct CpuBodyReader {
+  template <class Unit>
+  HEADRACE_FN bool poll(Unit /*unit*/) {
+    for (; done < count; ++done) {
+      const u64 word = load_before_fence(words + done);
+      if (!has_stamp(word, stamp)) return false;
+      copy_memory(values + u64{done} * body_payload, &word, body_payload);
+    }
+    return true;
+  }
+
+  const u64* words;
+  u32 count;
+  u64 stamp;
+  u8* values;
+  u32 done = 0;
+};
+
+using StampedBodyReader = Choose<gpu_code, GpuBodyReader, CpuBodyReader>::Type;
 
 }  // namespace headrace::detail

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <headrace/detail/platform/atomics.hpp>
+#include <headrace/detail/platform/gpu_intrinsics.hpp>
 #include <headrace/detail/platform/prefetch.hpp>
 
 namespace headrace::detail {
@@ -30,20 +31,22 @@ HEADRACE_FN constexpr u64 words_for(u64 bytes) {
 // The top bit keeps fresh memory from matching any lap.
 HEADRACE_FN constexpr u64 stamp_of(u64 lap) { return (lap | 0x80) << 56; }
 
-HEADRACE_FN constexpr bool bears(u64 word, u64 stamp) { return (word & ~payload_mask) == stamp; }
+HEADRACE_FN constexpr bool has_stamp(u64 word, u64 stamp) {
+  return (word & ~payload_mask) == stamp;
+}
 
 // Word number `index` of `message`, which is aligned to 8 bytes.
 template <class Index>
 HEADRACE_FN u64 pack(const u8* message, Index index, u64 stamp) {
   const Index offset = index * word_payload;
-#ifdef __CUDA_ARCH__
-  const u64* pair = reinterpret_cast<const u64*>(message) + offset / 8;
-  const u32 shift = offset % 8 * 8;
-  const u64 bytes = pair[0] >> shift | pair[1] << 1 << (63 - shift);
-#else
   u64 bytes = 0;
-  __builtin_memcpy(&bytes, message + offset, sizeof bytes);
-#endif
+  if constexpr (gpu_code) {
+    const u64* pair = reinterpret_cast<const u64*>(message) + offset / 8;
+    const u32 shift = offset % 8 * 8;
+    bytes = pair[0] >> shift | pair[1] << 1 << (63 - shift);
+  } else {
+    copy_memory(&bytes, message + offset, sizeof bytes);
+  }
   return (bytes & payload_mask) | stamp;
 }
 
@@ -67,8 +70,7 @@ HEADRACE_FN void send_words(Unit unit, u64* words, const u8* message, u32 count,
   }
 }
 
-#ifdef __CUDA_ARCH__
-// Word `i` of `count`, or a bare stamp past them.
+// For the GPU: word `i` of `count`, or a bare stamp past them.
 HEADRACE_FN u64 load_word(const u64* words, u32 i, u32 count, u64 stamp, bool acquire) {
   if (i >= count) return stamp;
   return acquire ? load_acquire<Scope::system>(words + i) : load_before_fence(words + i);
@@ -78,72 +80,64 @@ HEADRACE_FN u64 load_word(const u64* words, u32 i, u32 count, u64 stamp, bool ac
 // message between them.
 HEADRACE_FN void unpack(u8* message, u32 i, u32 count, u64 word) {
   const u32 column = i % row_words;
-  const u64 next = __shfl_down_sync(~0U, word, 1);
+  const u64 next = gpu::shuffle_down(word);
   const u64 piece = (word & payload_mask) >> 8 * column | next << (56 - 8 * column);
   if (i < count && column < word_payload)
     reinterpret_cast<u64*>(message)[i - i / row_words] = piece;
 }
-#else
-// Left to itself, g++ unrolls no loop of atomic accesses, and a row then takes twice as long.
-#ifdef __NVCC__
-#define HEADRACE_UNROLL_ROW
-#else
-#define HEADRACE_UNROLL_ROW _Pragma("GCC unroll 8")
-#endif
 
-inline void send_row(u64* words, const u8* message, u64 stamp) {
-  HEADRACE_UNROLL_ROW
+// The next two are for the CPU, where a row takes twice as long unless its loop is unrolled.
+HEADRACE_FN void send_row(u64* words, const u8* message, u64 stamp) {
+  HEADRACE_UNROLL_8_ON_CPU
   for (u64 i = 0; i < row_words; ++i) store_after_fence(words + i, pack(message, i, stamp));
 }
 
 // True if all `count` words bear the stamp. Their data is then at `to`.
-inline bool receive_row(const u64* words, u32 count, u64 stamp, u8* to) {
+HEADRACE_FN bool receive_row(const u64* words, u32 count, u64 stamp, u8* to) {
   u64 differences = 0;
-  HEADRACE_UNROLL_ROW
+  HEADRACE_UNROLL_8_ON_CPU
   for (u64 i = 0; i < count; ++i) {
     const u64 word = load_before_fence(words + i);
     differences |= word ^ stamp;
-    __builtin_memcpy(to + i * word_payload, &word, sizeof word);
+    copy_memory(to + i * word_payload, &word, sizeof word);
   }
   return differences <= payload_mask;
 }
-#undef HEADRACE_UNROLL_ROW
-#endif
 
 // Reads `count` words once. True if all bear the stamp; the unit then
 // finds their data in `message`. With `acquire`, it also sees what was written before them.
 template <class Unit>
 HEADRACE_FN bool receive(Unit unit, const u64* words, u32 count, u64 stamp, u8* message,
                          [[maybe_unused]] bool acquire) {
-#ifdef __CUDA_ARCH__
-  bool missing = false;
-#pragma unroll 1
-  for (u32 first = 0; first < count; first += unit.size()) {
-    const u64 word = load_word(words, first + unit.rank(), count, stamp, acquire);
-    missing |= !bears(word, stamp);
-    unpack(message, first + unit.rank(), count, word);
-  }
-  return unit.sync_all(!missing);
-#else
-  static_assert(unit.size() == 1);
-  const bool is_long = count > max_head_words;
-  if (is_long && !bears(load_relaxed<Scope::system>(words), stamp)) return false;
-  // Each line that another processor has written is a cache miss, so several are on their way.
-  constexpr u32 ahead = 12 * row_words;
-  for (u32 i = row_words; i < lesser(count, ahead); i += row_words) prefetch_to_read(words + i);
-  // The rest of a long message comes sooner than its start could be read again.
-  for (u32 first = 0, waits = is_long ? 64 : 0; first < count;) {
-    if (first + ahead < count) prefetch_to_read(words + first + ahead);
-    u8* to = message + u64{first} * word_payload;
-    if (count - first >= row_words ? receive_row(words + first, row_words, stamp, to)
-                                   : receive_row(words + first, count - first, stamp, to)) {
-      first += row_words;
-    } else if (waits-- == 0) {
-      return false;
+  if constexpr (gpu_code) {
+    bool missing = false;
+    HEADRACE_ROLLED
+    for (u32 first = 0; first < count; first += unit.size()) {
+      const u64 word = load_word(words, first + unit.rank(), count, stamp, acquire);
+      missing |= !has_stamp(word, stamp);
+      unpack(message, first + unit.rank(), count, word);
     }
+    return unit.sync_all(!missing);
+  } else {
+    static_assert(unit.size() == 1);
+    const bool is_long = count > max_head_words;
+    if (is_long && !has_stamp(load_relaxed<Scope::system>(words), stamp)) return false;
+    // Each line that another processor has written is a cache miss, so several are on their way.
+    constexpr u32 ahead = 12 * row_words;
+    for (u32 i = row_words; i < lesser(count, ahead); i += row_words) prefetch_to_read(words + i);
+    // The rest of a long message comes sooner than its start could be read again.
+    for (u32 first = 0, waits = is_long ? 64 : 0; first < count;) {
+      if (first + ahead < count) prefetch_to_read(words + first + ahead);
+      u8* to = message + u64{first} * word_payload;
+      if (count - first >= row_words ? receive_row(words + first, row_words, stamp, to)
+                                     : receive_row(words + first, count - first, stamp, to)) {
+        first += row_words;
+      } else if (waits-- == 0) {
+        return false;
+      }
+    }
+    return true;
   }
-  return true;
-#endif
 }
 
 }  // namespace headrace::detail

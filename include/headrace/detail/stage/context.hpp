@@ -1,9 +1,9 @@
 // What a stage may know of the record in hand, and how it speaks to the host.
 //
 //   word               lives in      writer                         readers
-//   Journal::lines[i]  host memory   the thread with that ticket    the host
-//   Journal::failure   host memory   the first thread to fail       the host
-//   Journal::read      host memory   the host                       threads that find no room
+//   StageLog::lines[i]  host memory   the thread with that ticket    the host
+//   StageLog::failure   host memory   the first thread to fail       the host
+//   StageLog::read      host memory   the host                       threads that find no room
 //   Tickets            grid memory   any thread, atomically         the same
 #pragma once
 
@@ -13,7 +13,7 @@
 namespace headrace {
 namespace detail {
 
-struct alignas(line_bytes) Line {
+struct alignas(line_bytes) LogLine {
   static constexpr u32 max_numbers = 4;
 
   u64 number;  // its ticket plus one, released after the rest
@@ -25,29 +25,29 @@ struct alignas(line_bytes) Line {
   char text[200];
 };
 
-struct Journal {
+struct StageLog {
   static constexpr u32 capacity = 256;
 
-  LoneWord read;
-  Line failure;
-  Line lines[capacity];
+  PaddedWord read;
+  LogLine failure;
+  LogLine lines[capacity];
 };
 
-struct Tickets {
-  LoneWord lines;
-  LoneWord failures;
+struct LogTickets {
+  PaddedWord lines;
+  PaddedWord failures;
 };
 
-struct JournalView {
-  Journal* journal;
-  Tickets* tickets;
+struct StageLogView {
+  StageLog* stage_log;
+  LogTickets* tickets;
 };
 
 }  // namespace detail
 
 class Context {
  public:
-  HEADRACE_FN Context(const detail::Header& header, detail::JournalView view, u32 node,
+  HEADRACE_FN Context(const detail::Header& header, detail::StageLogView view, u32 node,
                       bool& failed)
       : header_(&header), view_(view), node_(node), failed_(&failed) {}
 
@@ -65,10 +65,11 @@ class Context {
     for (;;) {
       const u64 ticket = load_relaxed<Scope::gpu>(tickets);
       // Acquires the emptied lines from the host's release of `read`.
-      const u64 limit = load_acquire<Scope::system>(&view_.journal->read.value) + Journal::capacity;
+      const u64 limit =
+          load_acquire<Scope::system>(&view_.stage_log->read.value) + StageLog::capacity;
       if (ticket >= limit) return;
       if (!replace(tickets, ticket, ticket + 1)) continue;
-      Line& line = view_.journal->lines[ticket % Journal::capacity];
+      LogLine& line = view_.stage_log->lines[ticket % StageLog::capacity];
       line.fills = ticket + 1 == limit;
       write(line, ticket, text, numbers...);
       return;
@@ -81,15 +82,15 @@ class Context {
   HEADRACE_FN void fail(const char* text, Numbers... numbers) const {
     *failed_ = true;
     if (detail::replace(&view_.tickets->failures.value, 0, 1)) {
-      write(view_.journal->failure, 0, text, numbers...);
+      write(view_.stage_log->failure, 0, text, numbers...);
     }
   }
 
  private:
   template <class... Numbers>
-  HEADRACE_FN void write(detail::Line& line, u64 ticket, const char* text,
+  HEADRACE_FN void write(detail::LogLine& line, u64 ticket, const char* text,
                          Numbers... numbers) const {
-    static_assert(sizeof...(numbers) <= detail::Line::max_numbers, "a line takes four numbers");
+    static_assert(sizeof...(numbers) <= detail::LogLine::max_numbers, "a line takes four numbers");
     u16 count = 0;
     ((line.numbers[count++] = double(numbers)), ...);
     line.count = count;
@@ -104,7 +105,7 @@ class Context {
   }
 
   const detail::Header* header_;
-  detail::JournalView view_;
+  detail::StageLogView view_;
   u32 node_;
   bool* failed_;
 };

@@ -1,32 +1,47 @@
+// The types of number that a record can hold, and the columns of a struct.
 #pragma once
 
 #include <headrace/detail/platform/arithmetic.hpp>
 
+// The one table of types: the name, the C++ type, the OpenCL type and NumPy's code. Recordings
+// store a type as its row's number, so add a new one at the end.
+// clang-format off
+#define HEADRACE_DTYPES(ROW)                   \
+  ROW(int8,    signed char,    "char",   "i1") \
+  ROW(uint8,   unsigned char,  "uchar",  "u1") \
+  ROW(int16,   short,          "short",  "i2") \
+  ROW(uint16,  unsigned short, "ushort", "u2") \
+  ROW(int32,   int,            "int",    "i4") \
+  ROW(uint32,  unsigned,       "uint",   "u4") \
+  ROW(int64,   long,           "long",   "i8") \
+  ROW(uint64,  unsigned long,  "ulong",  "u8") \
+  ROW(float32, float,          "float",  "f4") \
+  ROW(float64, double,         "double", "f8")
+// clang-format on
+
 namespace headrace {
 
-enum class Dtype : u8 {
-  int8,
-  uint8,
-  int16,
-  uint16,
-  int32,
-  uint32,
-  int64,
-  uint64,
-  float32,
-  float64
-};
+#define HEADRACE_NAME(name, Type, opencl_type, numpy_code) name,
+enum class Dtype : u8 { HEADRACE_DTYPES(HEADRACE_NAME) };
+#undef HEADRACE_NAME
 
-template <class T>
-concept Number = !__is_class(T) && !__is_enum(T) && requires(T x) { x * x; };
+namespace detail {
+
+// As `long` and `long long` are.
+template <class A, class B>
+inline constexpr bool is_stored_alike =
+    sizeof(A) == sizeof(B) && is_float<A> == is_float<B> && (A(-1) < A(0)) == (B(-1) < B(0));
+
+}  // namespace detail
 
 template <Number T>
 constexpr Dtype dtype_of() {
-  if constexpr (is_float<T>) {
-    return sizeof(T) == 4 ? Dtype::float32 : Dtype::float64;
-  } else {
-    return Dtype((sizeof(T) == 8 ? 6 : sizeof(T) / 2 * 2) + (T(-1) < T(0) ? 0 : 1));
-  }
+#define HEADRACE_MATCH(name, Type, opencl_type, numpy_code) \
+  if constexpr (detail::is_stored_alike<T, Type>)           \
+    return Dtype::name;                                     \
+  else
+  HEADRACE_DTYPES(HEADRACE_MATCH) static_assert(sizeof(T) == 0, "no record holds this type");
+#undef HEADRACE_MATCH
 }
 
 namespace detail {

@@ -40,12 +40,12 @@ inline constexpr u32 max_output_ports = 16;
 
 // One thread's view of an output. The values have room before them for a head, so that the whole
 // travels as one message.
-struct Produced {
+struct OutputView {
   HEADRACE_FN static constexpr u64 bytes(u64 value_bytes) {
     return Scratch::bytes<u8>(sizeof(Head) + value_bytes + message_slack);
   }
 
-  HEADRACE_FN void allot(Scratch& scratch, u32 elements, u32 element_bytes) {
+  HEADRACE_FN void allocate(Scratch& scratch, u32 elements, u32 element_bytes) {
     values = scratch.take<u8>(bytes(u64{elements} * element_bytes)) + sizeof(Head);
     count = elements;
   }
@@ -65,7 +65,7 @@ struct Produced {
 template <class T>
 class Out {
  public:
-  HEADRACE_FN Out(detail::Produced& produced, Scratch& scratch)
+  HEADRACE_FN Out(detail::OutputView& produced, Scratch& scratch)
       : produced_(&produced), scratch_(&scratch) {}
 
   HEADRACE_FN T& operator[](u32 index) const { return data()[index]; }
@@ -75,7 +75,7 @@ class Out {
   // All members ask for the same count. What exceeds `max_output_size` is flagged and counted as
   // omitted, and `size` tells what is left.
   HEADRACE_FN void resize(u32 count) const {
-    produced_->allot(*scratch_, lesser(count, produced_->capacity), sizeof(T));
+    produced_->allocate(*scratch_, lesser(count, produced_->capacity), sizeof(T));
     produced_->omitted = count - size();
     if (size() < count) flag(RecordFlag::truncated);
   }
@@ -87,7 +87,7 @@ class Out {
   HEADRACE_FN void flag(u32 bits) const { produced_->flags |= bits & ~detail::Marker::any; }
 
  private:
-  detail::Produced* produced_;
+  detail::OutputView* produced_;
   Scratch* scratch_;
 };
 
@@ -95,14 +95,14 @@ class Out {
 template <class T>
 class Outs {
  public:
-  HEADRACE_FN Outs(detail::Produced* produced, u32 count, Scratch& scratch)
+  HEADRACE_FN Outs(detail::OutputView* produced, u32 count, Scratch& scratch)
       : produced_(produced), scratch_(&scratch), count_(count) {}
 
   HEADRACE_FN Out<T> operator[](u32 port) const { return {produced_[port], *scratch_}; }
   HEADRACE_FN u32 size() const { return count_; }
 
  private:
-  detail::Produced* produced_;
+  detail::OutputView* produced_;
   Scratch* scratch_;
   u32 count_;
 };

@@ -56,7 +56,7 @@ struct alignas(16) Header {
 };
 
 // Describes a record's values, or the piece that a stage made of one range.
-struct alignas(16) Frame {
+struct alignas(16) Payload {
   u32 count;
   u32 omitted;
   u32 flags;
@@ -65,7 +65,7 @@ struct alignas(16) Frame {
 
 struct Head {
   Header header;
-  Frame frame;
+  Payload payload;
 };
 
 }  // namespace detail

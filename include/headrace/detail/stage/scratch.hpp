@@ -1,25 +1,21 @@
 #pragma once
 
 #include <headrace/detail/platform/arithmetic.hpp>
+#include <headrace/detail/platform/leave_stage.hpp>
 
 namespace headrace {
-
-namespace detail {
-// Thrown on the CPU when a stage takes more than its `scratch_bytes` declared.
-struct ScratchOverrun {};
-}  // namespace detail
 
 // Working memory that the whole team shares, and that lasts for one call. All members take the same
 // amounts in the same order. Small pieces come from a block's shared memory while that lasts.
 class Scratch {
  public:
-  // With `near_only`, the compiler can tell that every piece is shared memory.
-  HEADRACE_FN Scratch(u8* near, u32 near_bytes, u8* far, u64 far_bytes, bool near_only)
-      : near_(near),
-        near_bytes_(near_bytes),
-        far_(far),
-        far_bytes_(far_bytes),
-        near_only_(near_only) {}
+  // With `all_shared`, the compiler can tell that every piece is shared memory.
+  HEADRACE_FN Scratch(u8* shared, u32 shared_bytes, u8* global, u64 global_bytes, bool all_shared)
+      : shared_(shared),
+        shared_bytes_(shared_bytes),
+        global_(global),
+        global_bytes_(global_bytes),
+        all_shared_(all_shared) {}
 
   // What `take<T>(count)` uses up, for a stage's `scratch_bytes`.
   template <class T>
@@ -30,42 +26,34 @@ class Scratch {
   template <class T>
   HEADRACE_FN T* take(u64 count) {
     const u64 wanted = bytes<T>(count);
-    u8* piece = near_;
-    if (near_only_ || wanted <= near_bytes_) {
-      near_ += wanted;
-      near_bytes_ -= u32(wanted);
+    u8* piece = shared_;
+    if (all_shared_ || wanted <= shared_bytes_) {
+      shared_ += wanted;
+      shared_bytes_ -= u32(wanted);
     } else {
-      if (wanted > far_bytes_) overrun();
-      piece = far_;
-      far_ += wanted;
-      far_bytes_ -= wanted;
+      if (wanted > global_bytes_) detail::fail_on_scratch_overrun();
+      piece = global_;
+      global_ += wanted;
+      global_bytes_ -= wanted;
     }
     return reinterpret_cast<T*>(piece);
   }
 
   // What is left of it that other blocks can reach too.
-  HEADRACE_FN Scratch far_part() const { return {far_, 0, far_, far_bytes_, false}; }
+  HEADRACE_FN Scratch global_part() const { return {global_, 0, global_, global_bytes_, false}; }
 
-  // Gives up what its `far_part` has taken since.
+  // Gives up what its `global_part` has taken since.
   HEADRACE_FN void follow(const Scratch& part) {
-    far_ = part.far_;
-    far_bytes_ = part.far_bytes_;
+    global_ = part.global_;
+    global_bytes_ = part.global_bytes_;
   }
 
  private:
-  HEADRACE_FN static void overrun() {
-#ifdef __CUDA_ARCH__
-    __trap();
-#else
-    throw detail::ScratchOverrun{};
-#endif
-  }
-
-  u8* near_;
-  u32 near_bytes_;
-  u8* far_;
-  u64 far_bytes_;
-  bool near_only_;
+  u8* shared_;
+  u32 shared_bytes_;
+  u8* global_;
+  u64 global_bytes_;
+  bool all_shared_;
 };
 
 }  // namespace headrace

@@ -2,7 +2,8 @@
 // contract.
 #pragma once
 
-#include <headrace/detail/engine/stage_call.hpp>
+#include <headrace/detail/stage/context.hpp>
+#include <headrace/detail/stage/ports.hpp>
 #include <headrace/detail/team/team.hpp>
 
 namespace headrace::detail {

@@ -2,24 +2,24 @@
 #pragma once
 
 #include <headrace/detail/platform/arithmetic.hpp>
+#include <headrace/detail/platform/gpu_intrinsics.hpp>
 
 namespace headrace::detail {
 
 inline constexpr u32 vector_bytes = 16;
 
-#ifdef __CUDA_ARCH__
-// Copies `source(i)` to `to[i]`. Each thread keeps several reads in flight.
+// For the GPU: copies `source(i)` to `to[i]`. Each thread keeps several reads in flight.
 template <class Team, class T, class Index, class Source>
 HEADRACE_FN void copy_each(Team team, T* to, Index count, Source source) {
   constexpr u32 in_flight = 4;
-#pragma unroll 1
+  HEADRACE_ROLLED
   for (Index first = team.rank(); first < count; first += in_flight * team.size()) {
     T held[in_flight];
-#pragma unroll
+    HEADRACE_UNROLL
     for (u32 k = 0; k < in_flight; ++k) {
       if (first + k * team.size() < count) held[k] = source(first + k * team.size());
     }
-#pragma unroll
+    HEADRACE_UNROLL
     for (u32 k = 0; k < in_flight; ++k) {
       if (first + k * team.size() < count) to[first + k * team.size()] = held[k];
     }
@@ -32,34 +32,33 @@ HEADRACE_FN void copy_as(Team team, u8* to, const u8* from, u64 bytes) {
   copy_each(team, reinterpret_cast<T*>(to), Index(divide_up<u64>(bytes, sizeof(T))),
             [from](Index i) { return reinterpret_cast<const T*>(from)[i]; });
 }
-#endif
 
 template <class Team>
 HEADRACE_FN void copy_bytes(Team team, u8* to, const u8* from, u64 bytes) {
-#ifdef __CUDA_ARCH__
-  const u64 unevenness = reinterpret_cast<u64>(to) | reinterpret_cast<u64>(from) | bytes;
-  if (unevenness % sizeof(uint4) == 0) {
-    copy_as<uint4>(team, to, from, bytes);
-  } else if (unevenness % sizeof(u32) == 0) {
-    copy_as<u32>(team, to, from, bytes);
+  if constexpr (gpu_code) {
+    const u64 unevenness = reinterpret_cast<u64>(to) | reinterpret_cast<u64>(from) | bytes;
+    if (unevenness % sizeof(gpu::Vector4) == 0) {
+      copy_as<gpu::Vector4>(team, to, from, bytes);
+    } else if (unevenness % sizeof(u32) == 0) {
+      copy_as<u32>(team, to, from, bytes);
+    } else {
+      copy_as<u8>(team, to, from, bytes);
+    }
   } else {
-    copy_as<u8>(team, to, from, bytes);
+    const u64 each = team.size() == 1 ? bytes : round_up<u64>(bytes / team.size() + 1, 64);
+    const u64 first = lesser(team.rank() * each, bytes);
+    if (first < bytes) copy_memory(to + first, from + first, lesser(each, bytes - first));
   }
-#else
-  const u64 each = team.size() == 1 ? bytes : round_up<u64>(bytes / team.size() + 1, 64);
-  const u64 first = lesser(team.rank() * each, bytes);
-  if (first < bytes) __builtin_memcpy(to + first, from + first, lesser(each, bytes - first));
-#endif
 }
 
 // The same where both ends are aligned to a vector, and have room for a whole last one.
 template <class Team>
 HEADRACE_FN void copy_aligned(Team team, u8* to, const u8* from, u64 bytes) {
-#ifdef __CUDA_ARCH__
-  copy_as<uint4>(team, to, from, bytes);
-#else
-  copy_bytes(team, to, from, bytes);
-#endif
+  if constexpr (gpu_code) {
+    copy_as<gpu::Vector4>(team, to, from, bytes);
+  } else {
+    copy_bytes(team, to, from, bytes);
+  }
 }
 
 // The same from a record, which is aligned unless it lies in the user's memory.

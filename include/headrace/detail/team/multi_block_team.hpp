@@ -4,37 +4,26 @@
 //   the barrier   grid memory   each unit adds     each unit's first thread
 #pragma once
 
-#include <headrace/detail/engine/lease.hpp>
+#include <headrace/detail/platform/leave_stage.hpp>
 #include <headrace/detail/team/team.hpp>
 
 namespace headrace::detail {
 
-// Unwinds a CPU thread out of a stage when the run stops.
-struct Stopped {};
-
-// Leaves the work in hand, after a stop.
-HEADRACE_FN void abandon() {
-#ifdef __CUDA_ARCH__
-  asm volatile("exit;");
-#else
-  throw Stopped{};
-#endif
-}
-
-// `Waiter` has `outwait`. Any but a `Lease` also keeps the turn at the board.
-template <class Unit, class Waiter = Lease>
-class WideTeam : public TeamBase<WideTeam<Unit, Waiter>> {
+// `Waiter` is a `Lease` or an `ExitVote`. It has `wait_unless_stopped` and `before_abandon`, and
+// may have the `turn` at the exchange buffer.
+template <class Unit, class Waiter>
+class MultiBlockTeam : public TeamBase<MultiBlockTeam<Unit, Waiter>> {
  public:
-  // `barrier` starts at 0. `board` has room for `units` members. A team of one unit touches
+  // `barrier` starts at 0. `exchange` has room for `units` members. A team of one unit touches
   // neither.
-  HEADRACE_FN WideTeam(Unit unit, u32 index, u32 units, u64* barrier, Board board,
-                       const Waiter& waiter)
+  HEADRACE_FN MultiBlockTeam(Unit unit, u32 index, u32 units, u64* barrier, ExchangeBuffer exchange,
+                             const Waiter& waiter)
       : unit_(unit),
         index_(index),
         units_(units),
         waiter_(waiter),
         barrier_(barrier),
-        board_(board) {}
+        exchange_(exchange) {}
 
   HEADRACE_FN u32 rank() const { return index_ * Unit::size() + unit_.rank(); }
   HEADRACE_FN u32 size() const { return units_ * Unit::size(); }
@@ -52,7 +41,7 @@ class WideTeam : public TeamBase<WideTeam<Unit, Waiter>> {
   HEADRACE_FN void sync() const {
     unit_.sync();
     if (units_ == 1 || unit_.any(unit_.rank() == 0 && meet())) return;
-    if constexpr (is_same<Waiter, Lease>) waiter_.depart();
+    waiter_.before_abandon();
     abandon();
   }
 
@@ -62,7 +51,7 @@ class WideTeam : public TeamBase<WideTeam<Unit, Waiter>> {
     if (units_ == 1) return value;
     const T* values = gather(value);
     // A thread folds a few values sooner than its squad can share them out.
-    if (units_ > 8) return unit_.squad().fold(values, units_, op);
+    if (units_ > 8) return unit_.warp().fold(values, units_, op);
     return fold(values, units_, op);
   }
 
@@ -78,14 +67,14 @@ class WideTeam : public TeamBase<WideTeam<Unit, Waiter>> {
     return units_ == 1 ? unit_.broadcast(value) : *gather(value);
   }
 
-  HEADRACE_FN auto squad() const { return unit_.squad(); }
-  HEADRACE_FN u32 squads() const { return units_ * Unit::squads(); }
+  HEADRACE_FN auto warp() const { return unit_.warp(); }
+  HEADRACE_FN u32 warps() const { return units_ * Unit::warps(); }
 
-  HEADRACE_FN Indices squad_indices(u32 count) const {
+  HEADRACE_FN Indices warp_indices(u32 count) const {
     if constexpr (is_same<Unit, Solo>) {
       return this->share(count);
     } else {
-      return {index_ * Unit::squads() + unit_.squad_indices(count).first, count, squads()};
+      return {index_ * Unit::warps() + unit_.warp_indices(count).first, count, warps()};
     }
   }
 
@@ -101,7 +90,7 @@ class WideTeam : public TeamBase<WideTeam<Unit, Waiter>> {
   HEADRACE_FN bool meet() const {
     constexpr u64 top = u64{1} << 63;
     const u64 before = add_release(barrier_, index_ == 0 ? top - (units_ - 1) : 1);
-    return waiter_.outwait(
+    return waiter_.wait_unless_stopped(
         [&] { return ((before ^ load_acquire<Scope::gpu>(barrier_)) & top) != 0; });
   }
 
@@ -110,10 +99,10 @@ class WideTeam : public TeamBase<WideTeam<Unit, Waiter>> {
   HEADRACE_FN const T* gather(T value) const {
     T* values = nullptr;
     // A team that pointed at its own turn could not stay in registers.
-    if constexpr (is_same<Waiter, Lease>) {
-      values = board_.next<T>(units_);
+    if constexpr (!requires { waiter_.turn; }) {
+      values = exchange_.next<T>(units_);
     } else {
-      values = board_.half<T>(waiter_.turn ^= 1, units_);
+      values = exchange_.half<T>(waiter_.turn ^= 1, units_);
     }
     if (unit_.rank() == 0) values[index_] = value;
     sync();
@@ -121,7 +110,7 @@ class WideTeam : public TeamBase<WideTeam<Unit, Waiter>> {
   }
 
   u64* barrier_;
-  Board board_;
+  ExchangeBuffer exchange_;
 };
 
 }  // namespace headrace::detail

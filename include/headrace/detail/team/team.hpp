@@ -11,13 +11,14 @@
 //   broadcast(x)       rank 0's value
 //   increment(counter) adds 1 to a counter that others may be adding to
 //   squad()            the members that run in step with this one: a warp, or this thread alone
-//   squads(), squad_indices(n)     how many squads there are, and this one's part of 0..n-1
+//   squads(), warp_indices(n)     how many squads there are, and this one's part of 0..n-1
 //
 // Every member must make the same calls to sync, reduce, scan and broadcast, in the same order.
-// A squad's members also call squad_indices together.
+// A squad's members also call warp_indices together.
 #pragma once
 
 #include <headrace/detail/platform/arithmetic.hpp>
+#include <headrace/detail/platform/atomics.hpp>
 
 namespace headrace {
 
@@ -80,7 +81,7 @@ inline constexpr u32 exchange_bytes = 32;
 // Memory through which `members` trade values. Exchanges take turns between its two halves: a
 // member reaches the next but one only through a barrier that all passed after reading this one,
 // so an exchange needs a single barrier.
-struct Board {
+struct ExchangeBuffer {
   u8* memory;
   u32* turn;  // private to each thread
 
@@ -146,21 +147,11 @@ class TeamBase {
 
   // Relaxed is enough: nobody reads the counter before the next barrier.
   HEADRACE_FN void increment(u64& counter) const {
-#ifdef __CUDA_ARCH__
-    // Shared memory adds only 32 bits at once.
-    auto* halves = reinterpret_cast<u32*>(&counter);
-    if (!__isShared(halves)) {
-      atomicAdd(reinterpret_cast<unsigned long long*>(&counter), 1ULL);
-    } else if (atomicAdd(halves, 1U) == ~0U) {
-      atomicAdd(halves + 1, 1U);
-    }
-#else
-    if (self().size() == 1) {
+    if (!gpu_code && self().size() == 1) {
       ++counter;
     } else {
-      __atomic_fetch_add(&counter, 1, __ATOMIC_RELAXED);
+      increment_relaxed(counter);
     }
-#endif
   }
 
  private:
@@ -194,9 +185,9 @@ class Solo : public detail::TeamBase<Solo> {
     return detail::fold(values, count, op);
   }
 
-  HEADRACE_FN static Solo squad() { return {}; }
-  HEADRACE_FN static constexpr u32 squads() { return 1; }
-  HEADRACE_FN static Indices squad_indices(u32 count) { return {0, count, 1}; }
+  HEADRACE_FN static Solo warp() { return {}; }
+  HEADRACE_FN static constexpr u32 warps() { return 1; }
+  HEADRACE_FN static Indices warp_indices(u32 count) { return {0, count, 1}; }
 };
 
 }  // namespace headrace

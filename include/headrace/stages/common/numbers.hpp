@@ -2,6 +2,7 @@
 #pragma once
 
 #include <headrace/detail/platform/arithmetic.hpp>
+#include <headrace/detail/platform/math.hpp>
 
 namespace headrace::detail {
 
@@ -9,39 +10,6 @@ namespace headrace::detail {
 inline constexpr double largest = 0x1.fffffffffffffp1023;
 
 HEADRACE_FN constexpr bool is_finite(double x) { return all_of(-infinity < x, x < infinity); }
-
-// NaN for a negative number.
-HEADRACE_FN double square_root(double x) {
-#ifdef __CUDA_ARCH__
-  return sqrt(x);
-#else
-  return __builtin_sqrt(x);
-#endif
-}
-
-// `a / b`, where `b` and the result lie well inside float64's range. A GPU's own division branches
-// for the ends of that range, which keeps several from overlapping.
-HEADRACE_FN double quotient(double a, double b) {
-#ifdef __CUDA_ARCH__
-  double inverse;
-  asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(inverse) : "d"(b));
-  const double error = fma(-b, inverse, 1.0);
-  inverse = fma(inverse, fma(error, error, error), inverse);
-  inverse = fma(inverse, fma(-b, inverse, 1.0), inverse);
-  const double near = a * inverse;
-  return fma(fma(-b, near, a), inverse, near);
-#else
-  return a / b;
-#endif
-}
-
-HEADRACE_FN double ceiling(double x) {
-#ifdef __CUDA_ARCH__
-  return ceil(x);
-#else
-  return __builtin_ceil(x);
-#endif
-}
 
 // The narrower floating-point type that holds every `Sample` exactly.
 template <class Sample>

@@ -82,9 +82,9 @@ struct BandMoments : CentroidSettings {
                        Scratch& scratch) const {
     const auto meter = meter_of(in);
     auto* partial = scratch.take<detail::Moments>(u64{out.size()} * stretches);
-    const auto squad = team.squad();
+    const auto warp = team.warp();
     const auto [rows, columns] = part.shape;
-    for (const u32 task : team.squad_indices(out.size() * stretches)) {
+    for (const u32 task : team.warp_indices(out.size() * stretches)) {
       const u32 band = part.items.first + task / stretches;
       const u32 start = start_of(band, part.shape);
       const u32 size = start_of(band + 1, part.shape) - start;
@@ -92,14 +92,14 @@ struct BandMoments : CentroidSettings {
       detail::Moments sums;
       u32 at = start + size * (task % stretches) / stretches;
       for (u32 row = at / columns; at < limit; at = ++row * columns) {
-        const u32 first = at + squad.rank();
+        const u32 first = at + warp.rank();
         const u32 end = greater(first, lesser(limit, (row + 1) * columns));
-        sums = sums + meter({first, squad.size(), divide_up(end - first, squad.size()),
-                             first - row * columns - (columns - 1) / 2.0, double(squad.size()),
+        sums = sums + meter({first, warp.size(), divide_up(end - first, warp.size()),
+                             first - row * columns - (columns - 1) / 2.0, double(warp.size()),
                              row - (rows - 1) / 2.0, false});
       }
-      sums = sums.summed_over(squad);
-      if (squad.rank() == 0) partial[task] = sums;
+      sums = sums.summed_over(warp);
+      if (warp.rank() == 0) partial[task] = sums;
     }
     team.sync();
     for (const u32 band : team.indices(out.size())) {
@@ -131,13 +131,13 @@ struct FrameCentroid {
 
   template <class Team>
   HEADRACE_FN void run(Team team, In<detail::Moments> in, Out<Centroid> out) const {
-    const auto squad = team.squad();
+    const auto warp = team.warp();
     u32 flags = 0;
-    if (team.rank() < squad.size()) {
+    if (team.rank() < warp.size()) {
       detail::Moments sums;
-      for (const u32 i : squad.indices(in.size())) sums = sums + in[i];
+      for (const u32 i : warp.indices(in.size())) sums = sums + in[i];
       const detail::Window frame{0, 0, columns, rows, (columns - 1) / 2.0, (rows - 1) / 2.0};
-      const Centroid spot = sums.summed_over(squad).centroid(0, frame);
+      const Centroid spot = sums.summed_over(warp).centroid(0, frame);
       if (team.rank() == 0) out[0] = spot;
       flags = detail::record_flags(spot);
     }

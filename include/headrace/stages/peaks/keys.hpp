@@ -77,20 +77,20 @@ class Keys {
 
   // Of 1 to 32 samples from `first`. Keys never reorder samples, so only the two extremes are
   // converted.
-  template <class Squad>
-  HEADRACE_FN Extent<Key> extent(Squad squad, u32 first, u32 count) const {
+  template <class WarpTeam>
+  HEADRACE_FN Extent<Key> extent(WarpTeam warp, u32 first, u32 count) const {
     const Sample* samples = signal_.samples() + first;
-    auto least = sortable(samples[lesser(squad.rank(), count - 1)]);
+    auto least = sortable(samples[lesser(warp.rank(), count - 1)]);
     auto most = least;
-    if constexpr (Squad::size() == 1) {
+    if constexpr (WarpTeam::size() == 1) {
       for (u32 i = 0; i < count; ++i) {
         least = lesser(least, sortable(samples[i]));
         most = greater(most, sortable(samples[i]));
       }
     }
     // The plus widens small samples to what a warp reduces in one step.
-    const Key a = key_of(from_sortable<Sample>(squad.min(+least)));
-    const Key b = key_of(from_sortable<Sample>(squad.max(+most)));
+    const Key a = key_of(from_sortable<Sample>(warp.min(+least)));
+    const Key b = key_of(from_sortable<Sample>(warp.max(+most)));
     if constexpr (is_float<Sample>) {
       if (is_nan(a) || is_nan(b)) return {not_a_number, not_a_number};
     }

@@ -39,12 +39,12 @@ class Maxima {
         least_(keys.bound_for(conditions.height.min)),
         marks_(scratch.take<Marks>(chunks())) {}
 
-  template <class Squad>
-  HEADRACE_FN void mark(Squad squad, u32 chunk, Extent<Key> extent) const {
+  template <class WarpTeam>
+  HEADRACE_FN void mark(WarpTeam warp, u32 chunk, Extent<Key> extent) const {
     Marks marks{0, 0};
     if (!(extent.high < least_)) {
-      if constexpr (Squad::size() == fan) {
-        judge(lesser(chunk * fan + squad.rank(), keys_.size() - 1), marks);
+      if constexpr (WarpTeam::size() == fan) {
+        judge(lesser(chunk * fan + warp.rank(), keys_.size() - 1), marks);
       } else {
         const u32 first = greater(chunk * fan, 1U);
         const u32 limit = greater(first, lesser((chunk + 1) * fan, keys_.size() - 1));
@@ -52,9 +52,9 @@ class Maxima {
           judge(first + lowest_bit(bits), marks);
         }
       }
-      marks = {squad.reduce(marks.sharp, BitOr{}), squad.reduce(marks.flat, BitOr{})};
+      marks = {warp.reduce(marks.sharp, BitOr{}), warp.reduce(marks.flat, BitOr{})};
     }
-    if (squad.rank() == 0) marks_[chunk] = marks;
+    if (warp.rank() == 0) marks_[chunk] = marks;
   }
 
   template <class Team>

@@ -83,7 +83,7 @@ struct Peaks {
     const Maxima<Sample> finder(keys, conditions, scratch);
     bool saw_nan = false;
     const Pyramid<Sample> pyramid(team, keys, scratch, [&](u32 chunk, auto extent) {
-      finder.mark(team.squad(), chunk, extent);
+      finder.mark(team.warp(), chunk, extent);
       saw_nan |= is_nan(extent.high);
     });
     if (is_float<Sample> && team.any(saw_nan)) out.flag(RecordFlag::has_nan);
@@ -113,12 +113,12 @@ struct Peaks {
     using namespace detail::peaks;
     const ShapeConditions conditions{prominence, width, whole(wlen) / 2, rel_height};
     auto* shapes = scratch.take<Outline>(maxima.size);
-    const auto squad = team.squad();
-    if (squad.size() > 1 && maxima.size <= 6 * team.squads()) {
+    const auto warp = team.warp();
+    if (warp.size() > 1 && maxima.size <= 6 * team.warps()) {
       HEADRACE_ROLLED
-      for (const u32 m : team.squad_indices(maxima.size)) {
-        const Outline shape = measure(squad, pyramid, maxima[m], conditions);
-        if (squad.rank() == 0) shapes[m] = shape;
+      for (const u32 m : team.warp_indices(maxima.size)) {
+        const Outline shape = measure(warp, pyramid, maxima[m], conditions);
+        if (warp.rank() == 0) shapes[m] = shape;
       }
     } else {
       vectorised([&] {

@@ -58,20 +58,20 @@ class Pyramid {
       : keys_(keys),
         levels_(keys.size()),
         extents_(scratch.take<Extent>(Levels::max_entries(keys.size()))) {
-    const auto squad = team.squad();
+    const auto warp = team.warp();
     vectorised([&] {
-      const auto [first, limit, step] = team.squad_indices(divide_up(keys.size(), fan));
+      const auto [first, limit, step] = team.warp_indices(divide_up(keys.size(), fan));
       HEADRACE_ROLLED
       for (u32 at = first; at < limit; at += batch * step) {
-        squad.sync();  // lets the compiler overlap what follows
+        warp.sync();  // lets the compiler overlap what follows
         Extent found[batch];
         HEADRACE_UNROLL
         for (u32 k = 0; k < batch; ++k)
-          found[k] = extent_of(squad, lesser(at + k * step, limit - 1));
+          found[k] = extent_of(warp, lesser(at + k * step, limit - 1));
         HEADRACE_UNROLL
         for (u32 k = 0; k < batch; ++k) {
           const u32 chunk = at + k * step;
-          if (chunk < lesser(limit, levels_.entries(1)) && squad.rank() == 0)
+          if (chunk < lesser(limit, levels_.entries(1)) && warp.rank() == 0)
             extents_[chunk] = found[k];
         }
         HEADRACE_UNROLL
@@ -96,41 +96,41 @@ class Pyramid {
   //
   // The walk goes up a level after passing 32 entries, and down into an entry that stops it. Going
   // up looks at some samples again, but never at one before `from`.
-  template <Toward toward, class Squad, class Ends>
-  HEADRACE_FN Reach seek(Squad squad, u32 from, u32 to, Ends ends) const {
-    Reach reach = begin_near<toward>(squad, from, to, ends);
-    finish<toward>(squad, reach, to, ends);
+  template <Toward toward, class WarpTeam, class Ends>
+  HEADRACE_FN Reach seek(WarpTeam warp, u32 from, u32 to, Ends ends) const {
+    Reach reach = begin_near<toward>(warp, from, to, ends);
+    finish<toward>(warp, reach, to, ends);
     return reach;
   }
 
   // The same in two calls: one of these two, then `finish`. In a warp they have no branch, so walks
   // that begin together overlap. This one covers 32 samples.
-  template <Toward toward, class Squad, class Ends>
-  HEADRACE_FN Reach begin_near(Squad squad, u32 from, u32 to, Ends ends) const {
+  template <Toward toward, class WarpTeam, class Ends>
+  HEADRACE_FN Reach begin_near(WarpTeam warp, u32 from, u32 to, Ends ends) const {
     Reach reach{from};
-    if (!leap<toward>(reach, to, ends)) pass_samples<toward>(squad, reach, to, ends);
+    if (!leap<toward>(reach, to, ends)) pass_samples<toward>(warp, reach, to, ends);
     return reach;
   }
 
   // This one covers 32 chunks, which it looks at before it knows that it will get there.
-  template <Toward toward, class Squad, class Ends>
-  HEADRACE_FN Reach begin_far(Squad squad, u32 from, u32 to, Ends ends) const {
-    Reach reach = begin_near<toward>(squad, from, to, ends);
-    if (squad.size() == 1) return reach;
+  template <Toward toward, class WarpTeam, class Ends>
+  HEADRACE_FN Reach begin_far(WarpTeam warp, u32 from, u32 to, Ends ends) const {
+    Reach reach = begin_near<toward>(warp, from, to, ends);
+    if (warp.size() == 1) return reach;
     Reach far{toward == Toward::end ? lesser(from + fan, to) : from - lesser(fan, from - to)};
-    stride<toward>(squad, far, to, fan_bits, extents_, ends);
+    stride<toward>(warp, far, to, fan_bits, extents_, ends);
     reach.boundary += (far.boundary - reach.boundary) * u32{!reach.ended};
     reach.lowest = all_of(!reach.ended, far.lowest < reach.lowest) ? far.lowest : reach.lowest;
-    pass_samples<toward>(squad, reach, to, ends);
+    pass_samples<toward>(warp, reach, to, ends);
     return reach;
   }
 
-  template <Toward toward, class Squad, class Ends>
-  HEADRACE_FN void finish(Squad squad, Reach& reach, u32 to, Ends ends) const {
+  template <Toward toward, class WarpTeam, class Ends>
+  HEADRACE_FN void finish(WarpTeam warp, Reach& reach, u32 to, Ends ends) const {
     if (reach.ended) return;
     const Extent* extents = extents_;
     for (u32 level = 1;;) {
-      stride<toward>(squad, reach, to, level * fan_bits, extents, ends);
+      stride<toward>(warp, reach, to, level * fan_bits, extents, ends);
       if (reach.ended) {
         if (--level == 0) break;
         extents -= levels_.entries(level);
@@ -138,18 +138,18 @@ class Pyramid {
         extents += levels_.entries(level++);
       }
     }
-    pass_samples<toward>(squad, reach, to, ends);
+    pass_samples<toward>(warp, reach, to, ends);
   }
 
  private:
   // The chunks whose loads a squad has in flight together.
   static constexpr u32 batch = gpu_code ? 3 : 1;
 
-  template <class Squad>
-  HEADRACE_FN Extent extent_of(Squad squad, u32 chunk) const {
+  template <class WarpTeam>
+  HEADRACE_FN Extent extent_of(WarpTeam warp, u32 chunk) const {
     const u32 count = keys_.size() - chunk * fan;
-    if (!gpu_code && count >= fan) return keys_.extent(squad, chunk * fan, fan);
-    return keys_.extent(squad, chunk * fan, lesser(count, fan));
+    if (!gpu_code && count >= fan) return keys_.extent(warp, chunk * fan, fan);
+    return keys_.extent(warp, chunk * fan, lesser(count, fan));
   }
 
   struct Samples {
@@ -157,9 +157,9 @@ class Pyramid {
     HEADRACE_FN Extent operator[](u32 index) const { return {keys[index], keys[index]}; }
   };
 
-  template <Toward toward, class Squad, class Ends>
-  HEADRACE_FN void pass_samples(Squad squad, Reach& reach, u32 to, Ends ends) const {
-    stride<toward>(squad, reach, to, 0, Samples{keys_}, ends);
+  template <Toward toward, class WarpTeam, class Ends>
+  HEADRACE_FN void pass_samples(WarpTeam warp, Reach& reach, u32 to, Ends ends) const {
+    stride<toward>(warp, reach, to, 0, Samples{keys_}, ends);
   }
 
   // On a CPU, passes the rest of a chunk at once, if nothing in that chunk ends the walk.
@@ -179,8 +179,8 @@ class Pyramid {
 
   // Passes up to 32 entries of 2^shift samples. It has ended if one stops it, or reaches beyond
   // `to`.
-  template <Toward toward, class Squad, class Entries, class Ends>
-  HEADRACE_FN static void stride(Squad squad, Reach& reach, u32 to, u32 shift, Entries entries,
+  template <Toward toward, class WarpTeam, class Entries, class Ends>
+  HEADRACE_FN static void stride(WarpTeam warp, Reach& reach, u32 to, u32 shift, Entries entries,
                                  Ends ends) {
     constexpr bool forward = toward == Toward::end;
     const u32 round = (1U << shift) - 1;
@@ -188,16 +188,16 @@ class Pyramid {
     const u32 whole = forward ? (to >> shift) - first : first - ((to + round) >> shift);
     const auto index = [first](u32 step) { return forward ? first + step : first - 1 - step; };
     u32 passed = 0;
-    if constexpr (Squad::size() == 1) {
+    if constexpr (WarpTeam::size() == 1) {
       HEADRACE_ROLLED
       for (; passed < lesser(whole, fan) && !ends(entries[index(passed)]); ++passed) {
         reach.lowest = lesser(reach.lowest, entries[index(passed)].low);
       }
     } else {
-      const u32 step = squad.rank();
+      const u32 step = warp.rank();
       const Extent extent = entries[step < whole ? index(step) : 0];
       const bool stops = ends(extent);
-      passed = squad.first_where(stops || step >= whole);
+      passed = warp.first_where(stops || step >= whole);
       reach.lowest = all_of(step < passed, extent.low < reach.lowest) ? extent.low : reach.lowest;
     }
     reach.boundary = (forward ? first + passed : first - passed) << shift;
@@ -206,18 +206,18 @@ class Pyramid {
 
   template <class Team>
   HEADRACE_FN void build(Team team, u32 level) const {
-    const auto squad = team.squad();
+    const auto warp = team.warp();
     const auto join = [](Extent a, Extent b) -> Extent {
       if (is_float<Sample> && (is_nan(a.high) || is_nan(b.high))) return is_nan(a.high) ? a : b;
       return {lesser(a.low, b.low), greater(a.high, b.high)};
     };
     const Extent* below = extents_ + levels_.offset(level - 1);
     HEADRACE_ROLLED
-    for (const u32 entry : team.squad_indices(levels_.entries(level))) {
+    for (const u32 entry : team.warp_indices(levels_.entries(level))) {
       Extent extent{top_of<Key>(), bottom_of<Key>()};
-      for (const u32 i : squad.indices(fan)) extent = join(extent, below[entry * fan + i]);
-      extent = squad.reduce(extent, join);
-      if (squad.rank() == 0) extents_[levels_.offset(level) + entry] = extent;
+      for (const u32 i : warp.indices(fan)) extent = join(extent, below[entry * fan + i]);
+      extent = warp.reduce(extent, join);
+      if (warp.rank() == 0) extents_[levels_.offset(level) + entry] = extent;
     }
   }
 

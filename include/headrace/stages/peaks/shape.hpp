@@ -33,24 +33,24 @@ HEADRACE_FN double crossing(const Signal<Sample>& signal, u32 outer, u32 inner, 
 
 // All members of the squad get the same answer. Its barriers only tell the compiler that they are
 // in step, which spares each vote a branch.
-template <class Squad, class Sample>
-HEADRACE_FN Outline measure(Squad squad, const Pyramid<Sample>& pyramid, u32 index,
+template <class WarpTeam, class Sample>
+HEADRACE_FN Outline measure(WarpTeam warp, const Pyramid<Sample>& pyramid, u32 index,
                             const ShapeConditions& conditions) {
   using Key = typename Keys<Sample>::Key;
   const Keys<Sample>& keys = pyramid.keys();
   const Signal<Sample>& signal = keys.signal();
-  squad.sync();
+  warp.sync();
   const Key summit = keys[index];
   const u32 first = index - lesser(index, conditions.reach);
   const u32 limit = index + 1 + lesser(signal.size() - 1 - index, conditions.reach);
   const auto is_higher = [summit](Extent<Key> extent) { return !(extent.high <= summit); };
-  auto before = pyramid.template begin_far<Toward::start>(squad, index, first, is_higher);
-  auto after = pyramid.template begin_far<Toward::end>(squad, index + 1, limit, is_higher);
-  pyramid.template finish<Toward::start>(squad, before, first, is_higher);
-  pyramid.template finish<Toward::end>(squad, after, limit, is_higher);
-  squad.sync();
-  const Key left_foot = lesser(summit, squad.min(before.lowest));
-  const Key right_foot = lesser(summit, squad.min(after.lowest));
+  auto before = pyramid.template begin_far<Toward::start>(warp, index, first, is_higher);
+  auto after = pyramid.template begin_far<Toward::end>(warp, index + 1, limit, is_higher);
+  pyramid.template finish<Toward::start>(warp, before, first, is_higher);
+  pyramid.template finish<Toward::end>(warp, after, limit, is_higher);
+  warp.sync();
+  const Key left_foot = lesser(summit, warp.min(before.lowest));
+  const Key right_foot = lesser(summit, warp.min(after.lowest));
   const double top = keys.value_of(summit);
   const double left_base = keys.value_of(left_foot);
   const double right_base = keys.value_of(right_foot);
@@ -58,19 +58,19 @@ HEADRACE_FN Outline measure(Squad squad, const Pyramid<Sample>& pyramid, u32 ind
   Outline shape{top - keys.value_of(greater(left_foot, right_foot)), 0, 0, 0, false};
   if (!conditions.prominence.admits(shape.prominence)) return shape;
   const double level = top - shape.prominence * conditions.rel_height;
-  squad.sync();
+  warp.sync();
   // A flank ends at the level, or else at its base.
   const auto down_to = [&keys, level](Key foot) {
     return [=](Extent<Key> extent) {
       return !all_of(level < keys.value_of(extent.low), !(extent.low <= foot));
     };
   };
-  auto left = pyramid.template begin_near<Toward::start>(squad, index + 1, before.boundary,
+  auto left = pyramid.template begin_near<Toward::start>(warp, index + 1, before.boundary,
                                                          down_to(left_foot));
   auto right =
-      pyramid.template begin_near<Toward::end>(squad, index, after.boundary, down_to(right_foot));
-  pyramid.template finish<Toward::start>(squad, left, before.boundary, down_to(left_foot));
-  pyramid.template finish<Toward::end>(squad, right, after.boundary, down_to(right_foot));
+      pyramid.template begin_near<Toward::end>(warp, index, after.boundary, down_to(right_foot));
+  pyramid.template finish<Toward::start>(warp, left, before.boundary, down_to(left_foot));
+  pyramid.template finish<Toward::end>(warp, right, after.boundary, down_to(right_foot));
   shape.left = crossing(signal, left.boundary - 1, left.boundary, level);
   shape.right = crossing(signal, right.boundary, right.boundary - 1, level);
   shape.admitted = conditions.width.admits(shape.right - shape.left);

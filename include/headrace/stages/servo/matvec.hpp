@@ -59,7 +59,7 @@ struct Matvec {
         Real* to = partial + u64{strand / (strands / partials)} * apart + first;
         if constexpr (detail::gpu_code) {
           if (partials < strands) {
-            const Real sum = team.squad().sum_eight(sums);
+            const Real sum = team.warp().sum_eight(sums);
             const u32 r = strand % 32 / 4;
             if (strand % 4 == 0 && r < count) to[r] = sum;
             continue;
@@ -106,14 +106,6 @@ struct Matvec {
     return strands_of(columns) < 32 ? strands_of(columns) : strands_of(columns) / 32;
   }
 
-  HEADRACE_FN static Real add_product(Real sum, Real a, Real b) {
-#ifdef __CUDA_ARCH__
-    return fma(a, b, sum);
-#else
-    return sum + a * b;
-#endif
-  }
-
   // Sums every `step`th pack of `count` rows, from pack `start`. Rows that a GPU cannot load in
   // packs go number by number, as does the end of any row.
   template <class Sample>
@@ -131,7 +123,7 @@ struct Matvec {
         Loaded<Real> m = reinterpret_cast<const Pack<Real>*>(row(r))[p];
         HEADRACE_UNROLL
         for (u32 j = 0; j < wide; ++j) {
-          sums[r][j % ways] = add_product(sums[r][j % ways], m.at[j], Real(x.at[j]));
+          sums[r][j % ways] = detail::add_product<Real>(sums[r][j % ways], m.at[j], Real(x.at[j]));
         }
       }
     }
@@ -141,7 +133,8 @@ struct Matvec {
     HEADRACE_ROLLED
     for (u32 c = packs * wide + start; c < columns; c += step) {
       HEADRACE_UNROLL
-      for (u32 r = 0; r < tile; ++r) totals[r] = add_product(totals[r], row(r)[c], Real(in[c]));
+      for (u32 r = 0; r < tile; ++r)
+        totals[r] = detail::add_product<Real>(totals[r], row(r)[c], Real(in[c]));
     }
   }
 };

@@ -46,12 +46,12 @@ struct DecimateByMean : DecimateSettings {
     const u32 short_groups = factor < 2 * lanes ? in.size() / factor : 0;
     mean_of_short(team.indices(short_groups), in.data(), out.data());
     vectorised([&] {
-      const auto squad = team.squad();
-      for (const u32 later : team.squad_indices(out.size() - short_groups)) {
+      const auto warp = team.warp();
+      for (const u32 later : team.warp_indices(out.size() - short_groups)) {
         const u32 group = short_groups + later;
         const u32 count = lesser(factor, in.size() - group * factor);
-        const double sum = sum_of_long(squad, in.data() + group * factor, count);
-        if (squad.rank() == 0) out[group] = detail::Real<Sample>(sum / count);
+        const double sum = sum_of_long(warp, in.data() + group * factor, count);
+        if (warp.rank() == 0) out[group] = detail::Real<Sample>(sum / count);
       }
     });
   }
@@ -74,19 +74,19 @@ struct DecimateByMean : DecimateSettings {
   }
 
   // A thread on its own adds in the order of a warp, so both get the same bits.
-  template <class Squad, class Sample>
-  HEADRACE_FN static double sum_of_long(Squad squad, const Sample* samples, u32 count) {
-    constexpr u32 each = lanes / Squad::size();
+  template <class WarpTeam, class Sample>
+  HEADRACE_FN static double sum_of_long(WarpTeam warp, const Sample* samples, u32 count) {
+    constexpr u32 each = lanes / WarpTeam::size();
     double parts[each] = {};
-    const Sample* mine = samples + squad.rank();
+    const Sample* mine = samples + warp.rank();
     for (; count >= lanes; count -= lanes, mine += lanes) {
       for (u32 j = 0; j < each; ++j) parts[j] += double(mine[j]);
     }
-    for (u32 j = 0; j < each && j + squad.rank() < count; ++j) parts[j] += double(mine[j]);
+    for (u32 j = 0; j < each && j + warp.rank() < count; ++j) parts[j] += double(mine[j]);
     for (u32 apart = each / 2; apart > 0; apart /= 2) {
       for (u32 j = 0; j < apart; ++j) parts[j] += parts[j + apart];
     }
-    return squad.sum(parts[0]);
+    return warp.sum(parts[0]);
   }
 };
 

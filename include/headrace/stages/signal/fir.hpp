@@ -71,22 +71,22 @@ struct Fir {
   // on where a window begins.
   template <class Team>
   HEADRACE_FN void convolve(Team team, const Real* samples, u32 reach, Out<Real> out) const {
-    using Squad = decltype(team.squad());
+    using WarpTeam = decltype(team.warp());
     vectorised([team, samples, reach, weights = taps.data(), to = out.data(), size = out.size()] {
-      constexpr u32 each = tile / Squad::size();
-      for (const u32 t : team.squad_indices(divide_up(size, tile))) {
-        const u32 first = t * tile + Squad::rank();
+      constexpr u32 each = tile / WarpTeam::size();
+      for (const u32 t : team.warp_indices(divide_up(size, tile))) {
+        const u32 first = t * tile + WarpTeam::rank();
         Real sums[each] = {};
         for (u32 k = 0; k < reach; ++k) {
           const Real* from = samples + first - k;
           HEADRACE_UNROLL
-          for (u32 j = 0; j < each; ++j) sums[j] += weights[k] * from[j * Squad::size()];
+          for (u32 j = 0; j < each; ++j) sums[j] += weights[k] * from[j * WarpTeam::size()];
         }
         // The first test is the same for all of a tile, so a CPU stores whole ones as vectors.
         const bool whole = (t + 1) * tile <= size;
         HEADRACE_UNROLL
         for (u32 j = 0; j < each; ++j) {
-          const u64 i = u64{first} + j * Squad::size();
+          const u64 i = u64{first} + j * WarpTeam::size();
           if (whole || i < size) to[i] = sums[j];
         }
       }

@@ -1,12 +1,12 @@
 // The loop of `iterate`. The words of charter.hpp that it adds:
 //
 //   word                            writer        readers
-//   Report::steps, converged        the leader    the host
-//   Report::cancel                  the host      the leader
-//   Report::live, then offered      the host      the leader
-//   Report::taken_at, then taken    the leader    the host
-//   Muster::place, live             the leader    every block, after a barrier
-//   Muster::ended_after             each block    waits that drag on
+//   HostReport::steps, converged        the leader    the host
+//   HostReport::cancel                  the host      the leader
+//   HostReport::live, then offered      the host      the leader
+//   HostReport::taken_at, then taken    the leader    the host
+//   GridState::place, live             the leader    every block, after a barrier
+//   GridState::ended_after             each block    waits that drag on
 //   a block's posts                 that block    any other
 //
 // Blocks meet at checkpoints, 500 us apart on a GPU. Only there does the leader, which is the first
@@ -103,9 +103,9 @@ class Loop : public Grid {
   using Shared = typename Memory::Shared;
   static constexpr u32 threads = Threads;
 
-  HEADRACE_FN Loop(const Charter& charter, u32 block, const Step& step, State& state,
+  HEADRACE_FN Loop(const LaunchState& launch_state, u32 block, const Step& step, State& state,
                    Shared& shared)
-      : Grid(charter, {0, charter.blocks, block}),
+      : Grid(launch_state, {0, launch_state.blocks, block}),
         memory_(step),
         posts_(posts_of(step)),
         state_(state),
@@ -169,13 +169,13 @@ class Loop : public Grid {
   }
 
   HEADRACE_FN void run(Step& step, u64 limit) {
-    LoopPlace place = muster().place;
+    LoopPosition place = grid_state().place;
     carry(false);
     take_up(step, place.version);
     unit_.sync();
     if constexpr (requires { step.begin(*this); }) {
       waiter_.step = never;
-      if (waiter_.charter().lease.number == 1) step.begin(*this);
+      if (waiter_.launch_state().lease.number == 1) step.begin(*this);
     }
     waiter_.step = place.step;
     bool& goes_on = waiter_.goes_on;
@@ -183,7 +183,7 @@ class Loop : public Grid {
       check_posts();
       const bool is_first = checked_ns == 0;
       const Order order = broadcast(rank() == 0 ? decide(place, limit, checked_ns) : Order{});
-      if (waiter_.charter().lease.stopped()) abandon();
+      if (waiter_.launch_state().lease.stopped()) abandon();
       // The time that threads take to start says nothing of a step's.
       if (!gpu_code && is_first) checked_ns = now_ns();
       if (order.version != place.version) take_up(step, place.version = order.version);
@@ -199,7 +199,7 @@ class Loop : public Grid {
       }
     }
     if (!goes_on && unit_.rank() == 0)
-      store_relaxed<Scope::gpu>(&muster().ended_after.value, steps());
+      store_relaxed<Scope::gpu>(&grid_state().ended_after.value, steps());
     unit_.sync();
     if constexpr (requires { step.end(*this); }) step.end(*this);
     if (rank() != 0) return;
@@ -225,9 +225,11 @@ class Loop : public Grid {
     bool leaves;
   };
 
-  HEADRACE_FN Muster& muster() const { return *waiter_.charter().muster; }
-  HEADRACE_FN Report& report() const { return *waiter_.charter().report; }
-  HEADRACE_FN u8* own(u32 block) const { return waiter_.charter().own + block * memory_.bytes; }
+  HEADRACE_FN GridState& grid_state() const { return *waiter_.launch_state().grid_state; }
+  HEADRACE_FN HostReport& report() const { return *waiter_.launch_state().report; }
+  HEADRACE_FN u8* own(u32 block) const {
+    return waiter_.launch_state().own + block * memory_.bytes;
+  }
 
   // A stray is reported later, which keeps these calls short.
   HEADRACE_FN bool is_post(u32 index, u32 words) const {
@@ -245,17 +247,18 @@ class Loop : public Grid {
   }
 
   // For the leader. `checked_ns` is 0 at a lease's first checkpoint, which never ends it.
-  HEADRACE_FN Order decide(LoopPlace& place, u64 limit, u64& checked_ns) const {
+  HEADRACE_FN Order decide(LoopPosition& place, u64 limit, u64& checked_ns) const {
     // Threads that share cores may take milliseconds just to meet.
     constexpr u64 apart_ns = gpu_code ? 500'000 : 10'000'000;
-    const Charter& charter = waiter_.charter();
+    const LaunchState& launch_state = waiter_.launch_state();
     const bool cancelled = load_relaxed<Scope::system>(&report().cancel.value) != 0;
-    // Acquires the values from the host's `Shift::set`.
+    // Acquires the values from the host's `KernelLaunch::set`.
     const auto version = u32(load_acquire<Scope::system>(&report().offered.value));
-    const bool overdue = waiter_.is_overdue(charter.lease.obey(*charter.orders));
+    const bool overdue =
+        waiter_.is_overdue(launch_state.lease.poll_commands(*launch_state.commands));
     store_relaxed<Scope::system>(&report().steps.value, steps());
     if (version != place.version) {
-      muster().live[version % 2] = report().live;
+      grid_state().live[version % 2] = report().live;
       store_relaxed<Scope::system>(&report().taken_at.value, steps());
       store_release(&report().taken.value, version);
     }
@@ -275,30 +278,30 @@ class Loop : public Grid {
   HEADRACE_FN void take_up([[maybe_unused]] Step& step, [[maybe_unused]] u32 version) const {
     if constexpr (requires { step.live; }) {
       void* live = &step.live;
-      if (version != 0) __builtin_memcpy(live, &muster().live[version % 2], sizeof step.live);
+      if (version != 0) copy_memory(live, &grid_state().live[version % 2], sizeof step.live);
     }
   }
 
-  HEADRACE_FN void leave(LoopPlace place) {
+  HEADRACE_FN void leave(LoopPosition place) {
     carry(true);
     place.step = steps();
-    if (rank() == 0) muster().place = place;
+    if (rank() == 0) grid_state().place = place;
     waiter_.leaving = true;
   }
 
   // Saves the state, or restores it, at first from zeros. The CPU's never leaves the block's
   // memory.
   HEADRACE_FN void carry([[maybe_unused]] bool saves) const {
-#ifdef __CUDA_ARCH__
-    State& saved = reinterpret_cast<State*>(own(block_index()) + memory_.state_at)[unit_.rank()];
-    if (saves) saved = state_;
-    if (!saves) state_ = saved;
-    auto* far = reinterpret_cast<u32*>(own(block_index()) + memory_.shared_at);
-    auto* near = reinterpret_cast<u32*>(&shared_);
-    for (const u32 i : unit_.indices(divide_up<u32>(sizeof(Shared), 4))) {
-      (saves ? far : near)[i] = (saves ? near : far)[i];
+    if constexpr (gpu_code) {
+      State& saved = reinterpret_cast<State*>(own(block_index()) + memory_.state_at)[unit_.rank()];
+      if (saves) saved = state_;
+      if (!saves) state_ = saved;
+      auto* global = reinterpret_cast<u32*>(own(block_index()) + memory_.shared_at);
+      auto* shared = reinterpret_cast<u32*>(&shared_);
+      for (const u32 i : unit_.indices(divide_up<u32>(sizeof(Shared), 4))) {
+        (saves ? global : shared)[i] = (saves ? shared : global)[i];
+      }
     }
-#endif
   }
 
   Memory memory_;
@@ -309,11 +312,11 @@ class Loop : public Grid {
 };
 
 template <class Step>
-void iterate_on_cpu(const Charter& charter, u32 block, Step step, u64 limit) {
+void iterate_on_cpu(const LaunchState& launch_state, u32 block, Step step, u64 limit) {
   using Own = Loop<Step, 1>;
   const LoopMemory<Step, 1> memory(step);
-  u8* own = charter.own + block * memory.bytes;
-  Own(charter, block, step, *reinterpret_cast<typename Own::State*>(own + memory.state_at),
+  u8* own = launch_state.own + block * memory.bytes;
+  Own(launch_state, block, step, *reinterpret_cast<typename Own::State*>(own + memory.state_at),
       *reinterpret_cast<typename Own::Shared*>(own + memory.shared_at))
       .run(step, limit);
 }
@@ -321,15 +324,14 @@ void iterate_on_cpu(const Charter& charter, u32 block, Step step, u64 limit) {
 #ifdef __CUDACC__
 template <class Step>
 __global__ void __launch_bounds__(threads_of<Step>)
-    iterate_on_gpu(Charter charter, Step step, u64 limit) {
+    iterate_on_gpu(LaunchState launch_state, Step step, u64 limit) {
   using Own = Loop<Step, threads_of<Step>>;
   // With these, the compiler settles the checks on a post's index.
-  __builtin_assume(threadIdx.x < threads_of<Step>);
-  __builtin_assume(threadIdx.y == 0);
-  __builtin_assume(threadIdx.z == 0);
-  extern __shared__ uint4 loop_memory[];
+  gpu::assume_flat_block<threads_of<Step>>();
+  extern __shared__ gpu::Vector4 loop_memory[];
   typename Own::State state;
-  Own(charter, blockIdx.x, step, state, *reinterpret_cast<typename Own::Shared*>(loop_memory))
+  Own(launch_state, gpu::block_x(), step, state,
+      *reinterpret_cast<typename Own::Shared*>(loop_memory))
       .run(step, limit);
 }
 #endif

@@ -2,12 +2,12 @@
 // detail/engine/lease.hpp. Such a grid has no steward: whichever block finds that duty due does it.
 //
 //   word                lives in      writer                          readers
-//   Muster::duty_ns     grid memory   the block that takes the duty   waiting blocks
-//   Muster::gathering   grid memory   each block that would leave     those, and waits in mid-work
-//   Muster::finished    grid memory   each block, as it ends for good the last to do so
-//   Muster::faulted     grid memory   the first thread to abort       those that abort later
-//   Berth::meetings     grid memory   its block                       that block's neighbours
-//   Report::fault       host memory   the first thread to abort       the host
+//   GridState::duty_ns     grid memory   the block that takes the duty   waiting blocks
+//   GridState::gathering   grid memory   each block that would leave     those, and waits in
+//   mid-work GridState::finished    grid memory   each block, as it ends for good the last to do so
+//   GridState::faulted     grid memory   the first thread to abort       those that abort later
+//   BlockState::meetings     grid memory   its block                       that block's neighbours
+//   HostReport::fault       host memory   the first thread to abort       the host
 //
 // The rest are for `iterate`; see loop.hpp.
 #pragma once
@@ -35,53 +35,53 @@ struct LiveBytes {
 };
 
 // What a loop carries from one lease to the next.
-struct LoopPlace {
+struct LoopPosition {
   u64 step;
   u32 stretch;  // steps from one checkpoint to the next
   u32 version;
 };
 
-struct Muster {
-  Control control;
-  LoneWord duty_ns;    // when the orders were last read
-  LoneWord gathering;  // the attempt << 32 | the blocks that wait to leave
-  LoneWord finished;
-  LoneWord faulted;
-  LoneWord barrier;  // of all roles
+struct GridState {
+  GridSignals control;
+  PaddedWord duty_ns;    // when the orders were last read
+  PaddedWord gathering;  // the attempt << 32 | the blocks that wait to leave
+  PaddedWord finished;
+  PaddedWord faulted;
+  PaddedWord barrier;  // of all roles
 
-  LoneWord ended_after;  // steps, once a block's own test has ended the loop
-  LoopPlace place;
+  PaddedWord ended_after;  // steps, once a block's own test has ended the loop
+  LoopPosition place;
   LiveBytes live[2];
 };
 
 // One for each block.
-struct Berth {
-  LoneWord barrier;  // of the role that starts at this block
-  LoneWord meetings;
-  LoneWord finished;
+struct BlockState {
+  PaddedWord barrier;  // of the role that starts at this block
+  PaddedWord meetings;
+  PaddedWord finished;
 };
 
-struct Report {
-  Orders orders;
-  LoneWord fault;  // a `Fault` << 32 | a number that goes with it
+struct HostReport {
+  HostCommands commands;
+  PaddedWord fault;  // a `Fault` << 32 | a number that goes with it
 
-  LoneWord steps;
-  LoneWord converged;
-  LoneWord cancel;
-  LoneWord offered;  // versions of the live parameters
-  LoneWord taken;
-  LoneWord taken_at;  // the step
+  PaddedWord steps;
+  PaddedWord converged;
+  PaddedWord cancel;
+  PaddedWord offered;  // versions of the live parameters
+  PaddedWord taken;
+  PaddedWord taken_at;  // the step
   LiveBytes live;
 };
 
 // A kernel's first argument.
-struct Charter {
+struct LaunchState {
   Lease lease;
-  Orders* orders;
-  Report* report;
-  Muster* muster;
-  Berth* berths;
-  u8* boards;
+  HostCommands* commands;
+  HostReport* report;
+  GridState* grid_state;
+  BlockState* block_states;
+  u8* exchange_buffers;
   u8* own;  // `Program::own_bytes` for each block
   u32 blocks;
   u32 launch;  // of its `Resident`, from 1

@@ -37,7 +37,7 @@ struct Program {
   std::shared_ptr<void> values = {};  // that those point at
 
   // Empty where there is none for the CPU.
-  std::function<void(const Charter& charter, u32 block)> run_block = {};
+  std::function<void(const LaunchState& launch_state, u32 block)> run_block = {};
 };
 
 }  // namespace detail

@@ -1,0 +1,54 @@
+// What the host knows of each type of number. All of it follows from the table in dtype.hpp.
+#pragma once
+
+#include <array>
+#include <headrace/detail/stage/dtype.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace headrace::detail {
+
+struct DtypeInfo {
+  Dtype dtype;
+  std::string_view name;
+  std::string_view cpp_type;
+  std::string_view opencl_type;
+  std::string_view numpy_code;
+  u32 bytes;
+};
+
+#define HEADRACE_INFO(name, Type, opencl_type, numpy_code) \
+  DtypeInfo{Dtype::name, #name, #Type, opencl_type, numpy_code, sizeof(Type)},
+inline constexpr std::array dtypes{HEADRACE_DTYPES(HEADRACE_INFO)};
+#undef HEADRACE_INFO
+
+inline const DtypeInfo& about(Dtype dtype) { return dtypes.at(std::size_t(dtype)); }
+inline std::string_view name_of(Dtype dtype) { return about(dtype).name; }
+inline u32 size_of(Dtype dtype) { return about(dtype).bytes; }
+
+// The type that has this text in this column.
+inline std::optional<Dtype> find_dtype(std::string_view DtypeInfo::* column,
+                                       std::string_view text) {
+  for (const DtypeInfo& info : dtypes) {
+    if (info.*column == text) return info.dtype;
+  }
+  return std::nullopt;
+}
+
+inline std::optional<Dtype> dtype_named(std::string_view name) {
+  return find_dtype(&DtypeInfo::name, name);
+}
+
+// Calls `visit(T{})` with the C++ type that `dtype` stands for.
+template <class Visit>
+auto with_type(Dtype dtype, Visit visit) {
+#define HEADRACE_VISIT(name, Type, opencl_type, numpy_code) \
+  case Dtype::name: return visit(static_cast<Type>(0));
+  // NOLINTNEXTLINE(bugprone-branch-clone): the branches differ in type.
+  switch (dtype) { HEADRACE_DTYPES(HEADRACE_VISIT) }
+#undef HEADRACE_VISIT
+  __builtin_unreachable();
+}
+
+}  // namespace headrace::detail

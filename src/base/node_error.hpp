@@ -1,0 +1,42 @@
+// The error of one node or connection, in fields, so that no handler searches its message.
+#pragma once
+
+#include <headrace/detail/platform/compiler.hpp>
+#include <headrace/error.hpp>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace headrace::detail {
+
+class NodeError : public InputError {
+ public:
+  // A setting that the problem names, or a value that it quotes.
+  struct Mention {
+    bool is_setting;
+    std::string text;  // a value keeps its quotes
+  };
+
+  struct Details {
+    std::string problem;            // the message, without the node's name
+    std::vector<Mention> mentions;  // in the problem's order
+    u32 line;                       // in the pipeline's file; 0 where the mentions tell it
+  };
+
+  NodeError(const std::string& node, Details details);
+
+  const Details& details() const { return *details_; }
+
+ private:
+  std::shared_ptr<const Details> details_;
+};
+
+// Throws a `NodeError` that reads "NODE: PROBLEM". The problem marks each setting with backticks,
+// as a stage's `check` does. Those fill the error's fields, and the command shows them as flags.
+[[noreturn]] void refuse(std::string_view node, const std::string& problem, u32 line = 0);
+
+// The same error, led by "FILE:LINE: ". `line` may be 0.
+InputError in_file(const InputError& error, const std::string& file, u32 line);
+
+}  // namespace headrace::detail
