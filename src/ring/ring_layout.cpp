@@ -15,7 +15,7 @@ RingView shape_of(const RingSpec& spec) {
   view.head_words = spec.head_words();
   view.lanes = (spec.mode.in_pieces() || spec.mode.in_parts()) ? spec.writer_lanes : 1;
   view.planes = spec.planes;
-  view.copy_words = u32(in_lines(view.heads_bytes()) / sizeof(u64));
+  view.copy_words = u32(in_lines(view.heads_bytes(view.mode)) / sizeof(u64));
   if (spec.mode.in_pieces()) {
     view.pieces_at = in_lines(spec.pieces * sizeof(Payload));
     view.piece_bytes = round_up<u64>(u64{spec.piece_size} * spec.element_bytes, 16);

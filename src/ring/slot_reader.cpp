@@ -9,7 +9,7 @@ namespace {
 class SlotReader final : public RecordReader {
  public:
   SlotReader(const RingView& view, u64 start)
-      : view_(view), message_(allocate_pages(view.message_bytes())) {
+      : view_(view), message_(allocate_pages(view.message_bytes(view.mode))) {
     state_.at = first_cursor(start, 0);
     oldest_loan_ = state_;
   }

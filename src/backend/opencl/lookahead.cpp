@@ -6,7 +6,7 @@ Lookahead::Lookahead(RuntimeConfig form)
     : form_(form),
       ring_(form.in_views[0]),
       snapshots_(form, 0, no_scratch_),
-      own_message_(ring_.message_bytes() / sizeof(Head) + 1) {}
+      own_message_(ring_.message_bytes(ring_.mode) / sizeof(Head) + 1) {}
 
 void Lookahead::restart(const Call& call, const u8* stage_data) {
   place_ = *call.place;

@@ -21,7 +21,7 @@ class StageInputs {
       : config_(config), unit_(unit), team_(team), lane_(lane) {
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i)
-      messages_[i] = scratch.take<u8>(ring(i).message_bytes());
+      messages_[i] = scratch.take<u8>(ring(i).message_bytes(mode(i)));
   }
 
   HEADRACE_FN void load() {

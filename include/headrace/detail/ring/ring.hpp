@@ -81,19 +81,19 @@ struct RingView {
   HEADRACE_FN u8* piece(u32 slot, u32 number) const {
     return body(slot) + pieces_at + number * piece_bytes;
   }
-  HEADRACE_FN u32 heads_bytes() const {
-    return message_words(mode, head_words, lanes) * sizeof(u64);
-  }
   HEADRACE_FN u32 stamped_words() const { return body_words(size * element_bytes); }
 
   // A reader unpacks the heads into a message, and a stamped body behind them. `its_mode` is
   // `mode`, which a GPU knows at compile time.
-  HEADRACE_FN u32 values_at(RingMode its_mode) const {
-    return its_mode.has_stamped_body() ? round_up(heads_bytes(), 16U) : sizeof(Head);
+  HEADRACE_FN u32 heads_bytes(RingMode its_mode) const {
+    return message_words(its_mode, head_words, lanes) * sizeof(u64);
   }
-  HEADRACE_FN u32 message_bytes() const {
-    if (!mode.has_stamped_body()) return heads_bytes();
-    return values_at(mode) + stamped_words() * body_payload;
+  HEADRACE_FN u32 values_at(RingMode its_mode) const {
+    return its_mode.has_stamped_body() ? round_up(heads_bytes(its_mode), 16U) : sizeof(Head);
+  }
+  HEADRACE_FN u32 message_bytes(RingMode its_mode) const {
+    if (!its_mode.has_stamped_body()) return heads_bytes(its_mode);
+    return values_at(its_mode) + stamped_words() * body_payload;
   }
 };
 
