@@ -1,3 +1,4 @@
+// Zero-copy input: lends a run the memory that a driver has already put records in.
 #pragma once
 
 #include <cstddef>

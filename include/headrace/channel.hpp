@@ -1,4 +1,4 @@
-// Plain views of what a `Resident` owns. Pass them to a kernel by value.
+// Channels and doorbells: plain views of what a `Resident` owns. Pass them to a kernel by value.
 #pragma once
 
 #include <headrace/detail/engine/own_kernel/launch_state.hpp>
@@ -25,8 +25,8 @@ struct ChannelEndState {
 // One of the engine's rings; see detail/ring/ring.hpp.
 struct ChannelRing {
   RingView ring;
-  ChannelEndState*
-      readers;  // in the grid's memory, as is the next; null where that end is the host's
+  // These two lie in the grid's memory. Each is null where that end is the host's.
+  ChannelEndState* readers;
   ChannelEndState* writer;
   HostEnd* host;
 };
@@ -42,7 +42,7 @@ struct Channel {
   detail::ChannelRing channel_ring;
 };
 
-// The host rings it, and each of a grid's blocks hears that and answers.
+// The host rings it, and each of a grid's blocks receives the ring and answers.
 struct Doorbell {
   detail::ChannelRing channel_ring;
 };

@@ -1,3 +1,4 @@
+// What a run has counted: records, losses, latency, and where each node's time went.
 #pragma once
 
 #include <cstdint>
@@ -57,11 +58,11 @@ struct Counters {
   std::uint64_t late = 0;      // results that missed the run's deadline
   Latency latency;
 
-  // Each that drops, keeps the latest, re-cuts, or joins streams that may differ.
+  // Each connection that drops, keeps the latest, cuts windows, or joins streams that may differ.
   std::vector<ConnectionCounters> connections;
 
   Duration elapsed{};  // since the start, until the stop
-  // Each comes after those that feed it. The planner's own are among them.
+  // Each node comes after those that feed it. The nodes that the planner adds are among them.
   std::vector<NodeCounters> nodes;
 };
 

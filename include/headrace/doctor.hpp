@@ -1,3 +1,4 @@
+// Checks how well this machine suits Headrace, as `headrace doctor` does.
 #pragma once
 
 #include <cstdint>

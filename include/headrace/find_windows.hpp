@@ -1,3 +1,4 @@
+// Finds the windows of a Shack-Hartmann sensor in a reference frame.
 #pragma once
 
 #include <headrace/value.hpp>

@@ -1,4 +1,5 @@
-// A loop with no launches. docs/iterate.md is its manual.
+// `iterate`: runs an iterative method in one persistent kernel, with no launch for each step.
+// docs/iterate.md is its manual.
 #pragma once
 
 #include <headrace/detail/engine/own_kernel/iterate_loop.hpp>
@@ -8,9 +9,9 @@
 namespace headrace {
 
 struct IterateOptions {
-  // By default, `Resident::processors`.
+  // 0 takes `Resident::processors`.
   u32 blocks = 0;
-  // At most.
+  // The loop ends after this many steps at the latest.
   u64 steps = ~u64{0};
 };
 
@@ -20,7 +21,7 @@ class IterationBase {
  public:
   explicit IterationBase(std::shared_ptr<KernelLaunch> launch) : launch_(std::move(launch)) {}
 
-  // That are done: as of the last checkpoint, and exact at the end.
+  // The steps done so far: as of the last checkpoint, and exact at the end.
   u64 steps() const;
   // True once the loop has ended. Throws its error.
   bool wait(Duration timeout = forever) const;
@@ -70,8 +71,8 @@ Iteration<Step> iterate(Resident& resident, const Step& step, IterateOptions opt
   detail::bind_kernel(program, detail::iterate_on_gpu<Step>, step, options.steps);
 #endif
   if constexpr (!detail::is_gpu_only<Step>) {
-    program.run_block = [step, options](const detail::LaunchState& lease, u32 block) {
-      detail::iterate_on_cpu(lease, block, step, options.steps);
+    program.run_block = [step, options](const detail::LaunchState& launch_state, u32 block) {
+      detail::iterate_on_cpu(launch_state, block, step, options.steps);
     };
   }
   return Iteration<Step>(detail::ResidentAccess::start(resident, std::move(program)));

@@ -1,3 +1,4 @@
+// Wakes a program that does not spin, through a file descriptor or a callback.
 #pragma once
 
 #include <cstdint>
@@ -13,17 +14,18 @@ struct NotifyOptions {
   std::uint32_t count = 1;
   // Runs on the notifier's thread, in place of the descriptor. Returning true arms it again.
   std::function<bool()> callback = {};
-  // A GPU cannot interrupt the host, so the notifier's thread looks this often.
+  // A GPU cannot interrupt the host, so the notifier's thread polls this often.
   Duration interval = std::chrono::microseconds(100);
 };
 
 namespace detail {
 
-// Any thread may call these.
+// What a `Notifier` polls: a reader, a writer or buffers. Any thread may call these.
 class Watchable {
  public:
   virtual ~Watchable() = default;
-  // Also true where no more will come until some are taken, and once the stream is over.
+  // Whether `count` results, slots or buffers are ready. Also true where no more will come until
+  // some are taken, and once the stream is over.
   virtual bool has(std::uint32_t count) const noexcept = 0;
   virtual void fail(std::exception_ptr error) noexcept = 0;
 };

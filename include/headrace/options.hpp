@@ -1,3 +1,4 @@
+// The options that a run starts with.
 #pragma once
 
 #include <cstdint>
@@ -43,7 +44,7 @@ struct RunOptions {
   // Which of the pipeline's processes this is. By default the rank under `mpirun` says, and without
   // one this process runs every node.
   std::string process = {};
-  // How long to wait for the other processes to appear, and to bear with one that falls silent.
+  // How long to wait for the other processes to appear, and how long one may then stay silent.
   Duration connect_timeout = std::chrono::seconds(60);
   Duration peer_timeout = std::chrono::seconds(5);
   // A user's stage that stays in one record for this long fails the run, as does a deadlock. Other

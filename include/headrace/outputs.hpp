@@ -1,4 +1,5 @@
-// For a program that runs its users' pipelines, as the `headrace` command does.
+// Protects output files, for a program that runs its users' pipelines as the `headrace` command
+// does.
 #pragma once
 
 #include <headrace/pipeline.hpp>

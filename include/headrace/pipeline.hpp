@@ -1,3 +1,4 @@
+// `Pipeline`: the nodes and connections that a run starts from, and the list of node types.
 #pragma once
 
 #include <cstdint>
@@ -36,9 +37,9 @@ struct ConnectionOptions {
   // Slots in the connection's ring. 0 leaves it to the planner.
   std::uint32_t depth = 0;
   Policy policy = Policy::block;
-  // Brings the record before, and zeros at first. This is what closes a loop.
+  // Delivers the previous record, and zeros at first. Every feedback loop needs one.
   bool delay = false;
-  // Re-cuts the stream into records of `window` samples, each sharing `overlap` with the last.
+  // Cuts the stream into records of `window` samples, each sharing `overlap` with the last.
   std::uint32_t window = 0;
   std::uint32_t overlap = 0;
   // Whether one team runs the stages at both ends. By default the planner chooses.
@@ -47,7 +48,7 @@ struct ConnectionOptions {
 
 namespace detail {
 
-// Lines are 0 where they are not known.
+// A pipeline as it was described, before any check. A `line` is in its file, or 0 if unknown.
 struct Graph {
   struct Vertex {
     std::string name;

@@ -1,3 +1,4 @@
+// `Reader`: how a program takes results out of a run.
 #pragma once
 
 #include <cstddef>

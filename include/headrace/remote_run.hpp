@@ -1,3 +1,4 @@
+// Watches and changes a named run from another process.
 #pragma once
 
 #include <cstdint>

@@ -10,7 +10,7 @@
 
 namespace headrace {
 
-// As those of `RunOptions`.
+// Each means what it does in `RunOptions`.
 struct ResidentOptions {
   Backend backend = Backend::automatic;
   Duration lease = std::chrono::milliseconds(20);
@@ -82,7 +82,7 @@ class Resident {
     copy(to.data(), from, to.size_bytes(), false);
   }
 
-  // `depth` is how many rings or values may be on their way.
+  // `depth` is how many of a doorbell's rings, or of a channel's values, may be in flight.
   Doorbell doorbell(u32 blocks, u32 depth = 64);
   template <class T>
   Channel<T> channel(Direction direction, u32 depth = 1024) {
@@ -106,10 +106,10 @@ class Resident {
   [[nodiscard]] Status ring(const Doorbell& bell, u64 value = 0, Duration timeout = forever) const {
     return put(bell.channel_ring, &value, timeout);
   }
-  // Until every block has answered all rings but the last `unanswered`.
+  // Waits until every block has answered all rings but the last `unanswered`.
   [[nodiscard]] Status wait_for_answers(const Doorbell& bell, Duration timeout = forever,
                                         u32 unanswered = 0) const;
-  // The timeout is for each of the two.
+  // The timeout applies to the ring and to the wait separately.
   [[nodiscard]] Status ring_and_wait(const Doorbell& bell, u64 value = 0,
                                      Duration timeout = forever) const {
     const Status status = ring(bell, value, timeout);

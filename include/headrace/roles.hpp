@@ -1,4 +1,5 @@
-// Several functions side by side in one grid. docs/own-kernels.md is their manual.
+// `launch_roles`: runs several functions side by side in one grid, each on its own blocks.
+// docs/own-kernels.md is the manual.
 #pragma once
 
 #include <headrace/resident.hpp>
@@ -18,13 +19,14 @@ Role(u32, Function) -> Role<Function>;
 
 namespace detail {
 
-// Plays the role if `position` is one of its blocks. Otherwise counts those off, and returns false.
+// Runs the role if `position` is one of its blocks. Otherwise moves `position` past those, and
+// returns false.
 #ifdef __CUDACC__
 #pragma nv_exec_check_disable
 #endif
 template <class Function>
-HEADRACE_FN bool play(const LaunchState& launch_state, BlockPosition& position,
-                      const headrace::Role<Function>& role) {
+HEADRACE_FN bool try_run_role(const LaunchState& launch_state, BlockPosition& position,
+                              const headrace::Role<Function>& role) {
   if (position.index >= role.blocks) {
     position = {position.first + role.blocks, 0, position.index - role.blocks};
     return false;
@@ -37,9 +39,9 @@ HEADRACE_FN bool play(const LaunchState& launch_state, BlockPosition& position,
 #ifdef __CUDACC__
 template <u32 Threads, class... Functions>
 __global__ void __launch_bounds__(Threads)
-    play_on_gpu(LaunchState launch_state, headrace::Role<Functions>... roles) {
+    roles_on_gpu(LaunchState launch_state, headrace::Role<Functions>... roles) {
   BlockPosition position{0, 0, gpu::block_x()};
-  (play(launch_state, position, roles) || ...);
+  (try_run_role(launch_state, position, roles) || ...);
 }
 #endif
 
@@ -51,7 +53,7 @@ inline constexpr bool is_gpu_only<Function> = Function::gpu_only;
 
 }  // namespace detail
 
-// The two compilers make different functions of this text.
+// nvcc and g++ make different functions of this text, so the two need different symbols.
 #ifdef __CUDACC__
 inline namespace with_gpu_code {
 #endif
@@ -62,12 +64,12 @@ void launch_roles(Resident& resident, const Role<Functions>&... roles) {
   if (((roles.blocks == 0) || ...)) throw InputError("a role has no blocks; give it 1 or more");
   detail::Program program{u32(lesser((u64{roles.blocks} + ...), u64{~0U})), Threads};
 #ifdef __CUDACC__
-  detail::bind_kernel(program, detail::play_on_gpu<Threads, Functions...>, roles...);
+  detail::bind_kernel(program, detail::roles_on_gpu<Threads, Functions...>, roles...);
 #endif
   if constexpr (!(detail::is_gpu_only<Functions> || ...)) {
-    program.run_block = [roles...](const detail::LaunchState& lease, u32 block) {
+    program.run_block = [roles...](const detail::LaunchState& launch_state, u32 block) {
       detail::BlockPosition position{0, 0, block};
-      (detail::play(lease, position, roles) || ...);
+      (detail::try_run_role(launch_state, position, roles) || ...);
     };
   }
   detail::ResidentAccess::start(resident, std::move(program));

@@ -1,3 +1,4 @@
+// `Run`: starts a pipeline, and feeds, reads, changes and stops it.
 #pragma once
 
 #include <atomic>

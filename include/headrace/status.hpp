@@ -1,3 +1,4 @@
+// The status codes of the hot path, and the types and constants of time.
 #pragma once
 
 #include <chrono>

@@ -1,3 +1,4 @@
+// A log on standard error that never blocks its callers for long.
 #pragma once
 
 #include <headrace/status.hpp>

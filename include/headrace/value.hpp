@@ -1,3 +1,4 @@
+// `Value` and `Settings`: how a node's settings are given.
 #pragma once
 
 #include <concepts>

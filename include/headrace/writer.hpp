@@ -1,3 +1,4 @@
+// `Writer`: how a program puts records into a run.
 #pragma once
 
 #include <cstddef>

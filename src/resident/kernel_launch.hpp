@@ -8,8 +8,8 @@
 
 namespace headrace::detail {
 
-// Each launch takes these over from the last, where nothing else still uses them. No report is
-// freed sooner, since that would wait for the running kernel.
+// Memory that each launch reuses from the last, where nothing else still uses it. Reports are kept,
+// since freeing one would wait for the running kernel.
 struct LaunchMemory {
   u32 launches = 0;
   std::vector<Memory> reports;
@@ -20,19 +20,19 @@ struct LaunchMemory {
 // Any thread may call these.
 class KernelLaunch {
  public:
-  // Keeps `kept` until the last block has left.
-  KernelLaunch(const Executor& executor, const TeamMemory& space, Program program,
-               LaunchMemory& launch_memory, std::shared_ptr<void> kept);
+  // Holds `keep_alive` until the last block has left.
+  KernelLaunch(const Executor& executor, const TeamMemory& team_memory, Program program,
+               LaunchMemory& launch_memory, std::shared_ptr<void> keep_alive);
 
   // `Status::ok` while the blocks work.
-  Status standing() const;
+  Status current_status() const;
   bool wait(Duration timeout);
   void stop(Duration timeout);
-  // False if a block is still at work.
+  // As `stop`, but without throwing. False if a block is still at work.
   bool halt(Duration timeout);
   u64 leases() const;
 
-  // For a loop.
+  // These two are for `iterate`.
   HostReport& report() const { return *reinterpret_cast<HostReport*>(report_.get()); }
   std::optional<u64> set(const void* values, u32 bytes, Duration timeout);
 
@@ -41,9 +41,9 @@ class KernelLaunch {
 
   Memory report_;
   std::shared_ptr<RunState> run_state_ = std::make_shared<RunState>();
-  std::mutex halting_;  // for the next
+  std::mutex halt_mutex_;  // guards `execution_`
   std::unique_ptr<Execution> execution_;
-  std::mutex setting_;  // for the next
+  std::mutex set_mutex_;  // guards `version_`
   u32 version_ = 0;
 };
 

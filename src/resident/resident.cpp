@@ -1,3 +1,5 @@
+// Implements `Resident`: a user's kernel's memory, and the host's ends of its channels and
+// doorbells.
 #include <cstring>
 #include <deque>
 #include <headrace/resident.hpp>
@@ -10,10 +12,11 @@
 namespace headrace {
 namespace detail {
 
+// The host's end of a channel or doorbell. It reads unless it has a `writer`.
 class HostEnd {
  public:
   std::optional<RecordWriter> writer;
-  ReaderState place{};
+  ReaderState reader_state{};
 };
 
 }  // namespace detail
@@ -22,7 +25,7 @@ using namespace detail;
 
 struct Resident::Core {
   explicit Core(Executors opened)
-      : executors(std::move(opened)), space(executors.spaces().back()) {}
+      : executors(std::move(opened)), team_memory(executors.spaces().back()) {}
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
   ~Core() {
@@ -31,23 +34,23 @@ struct Resident::Core {
 
   // `Status::ok` once `ready()` holds, even if the kernel has ended by then.
   template <class Ready>
-  Status await(Duration timeout, Status late, Ready ready) const {
-    u32 looks = 0;
-    for (DeadlineWait patience(timeout, spins); !ready();) {
-      const bool has_time = patience.pause();
-      if (has_time && ++looks % 64 != 0) continue;
-      const Status status = standing();
+  Status await(Duration timeout, Status on_timeout, Ready ready) const {
+    u32 polls = 0;
+    for (DeadlineWait deadline_wait(timeout, spins); !ready();) {
+      const bool has_time = deadline_wait.pause();
+      if (has_time && ++polls % 64 != 0) continue;
+      const Status status = current_status();
       if (status != Status::ok) return ready() ? Status::ok : status;
-      if (!has_time) return late;
+      if (!has_time) return on_timeout;
     }
     return Status::ok;
   }
 
-  // Before a launch, and during one, values wait for it.
-  Status standing() const {
+  // `Status::ok` before a launch too, since values that are sent then wait for the kernel.
+  Status current_status() const {
     const std::scoped_lock lock(mutex);
-    if (launch) return launch->standing();
-    return was_refused ? Status::failed : Status::ok;
+    if (launch) return launch->current_status();
+    return launch_failed ? Status::failed : Status::ok;
   }
 
   std::shared_ptr<KernelLaunch> current() const {
@@ -55,35 +58,36 @@ struct Resident::Core {
     return launch;
   }
 
-  void set_current(std::shared_ptr<KernelLaunch> next, bool refused) {
+  void set_current(std::shared_ptr<KernelLaunch> next, bool failed) {
     const std::scoped_lock lock(mutex);
     launch.swap(next);
-    was_refused = refused;
+    launch_failed = failed;
   }
 
-  // After a stop, some blocks may have heard a ring and others not.
-  void discard_rings() const {
-    for (const ChannelRing& bell : bells) {
+  // Skips every doorbell's unanswered rings. After a stop, some blocks may have received a ring and
+  // others not.
+  void discard_doorbell_rings() const {
+    for (const ChannelRing& bell : doorbells) {
       const u64 rung = bell.host->writer->position();
       if (bell.host->writer->released() == rung) continue;
       const Cursor at{rung, u32(rung % bell.ring.depth), u32(rung / bell.ring.depth)};
-      const std::vector<ChannelEndState> places(bell.ring.readers, {at, 0, 0});
-      space->write(bell.readers, places.data(), places.size() * sizeof places[0]);
+      const std::vector<ChannelEndState> end_states(bell.ring.readers, {at, 0, 0});
+      team_memory->write(bell.readers, end_states.data(), end_states.size() * sizeof end_states[0]);
       for (u32 i = 0; i < bell.ring.readers; ++i) store_release(&bell.ring.released[i].value, rung);
     }
   }
 
   Executors executors;
-  std::shared_ptr<const TeamMemory> space;
+  std::shared_ptr<const TeamMemory> team_memory;
   // A kernel that is still at work keeps these.
   std::shared_ptr<std::vector<Memory>> memory = std::make_shared<std::vector<Memory>>();
   std::deque<HostEnd> ends;
-  std::vector<ChannelRing> bells;
+  std::vector<ChannelRing> doorbells;
   LaunchMemory launch_memory;
   std::atomic<u32> spins = 0;
-  mutable std::mutex mutex;  // for the next two
+  mutable std::mutex mutex;  // guards the next two
   std::shared_ptr<KernelLaunch> launch;
-  bool was_refused = false;  // the last launch
+  bool launch_failed = false;  // the last launch could not start
 };
 
 Resident::Resident(const ResidentOptions& options)
@@ -101,13 +105,13 @@ void* Resident::allocate_bytes(std::size_t count, std::size_t size, bool shared)
   }
   const u64 bytes = std::max<u64>(count * size, 1);
   Memory memory =
-      shared ? core_->executors.main().allocate_shared(bytes) : core_->space->allocate(bytes);
+      shared ? core_->executors.main().allocate_shared(bytes) : core_->team_memory->allocate(bytes);
   return core_->memory->emplace_back(std::move(memory)).get();
 }
 
 void Resident::copy(void* to, const void* from, std::size_t bytes, bool to_grid) const {
   if (bytes == 0) return;
-  to_grid ? core_->space->write(to, from, bytes) : core_->space->read(to, from, bytes);
+  to_grid ? core_->team_memory->write(to, from, bytes) : core_->team_memory->read(to, from, bytes);
 }
 
 ChannelRing Resident::open(Direction direction, u32 bytes, u32 depth, u32 readers) {
@@ -141,16 +145,16 @@ ChannelRing Resident::open(Direction direction, u32 bytes, u32 depth, u32 reader
 std::shared_ptr<KernelLaunch> Resident::start(Program program) {
   Core& core = *core_;
   if (const std::shared_ptr<KernelLaunch> last = core.current()) {
-    if (last->standing() == Status::ok || !last->halt(default_stop_timeout)) {
+    if (last->current_status() == Status::ok || !last->halt(default_stop_timeout)) {
       throw InputError("the last kernel is still running; wait for it, or stop it");
     }
-    core.discard_rings();
+    core.discard_doorbell_rings();
   }
   core.set_current(nullptr, false);
   core.spins = spins_among(backend() == Backend::cpu ? program.blocks.count() + 1 : 1);
   try {
     core.set_current(
-        std::make_shared<KernelLaunch>(core.executors.main(), *core.space, std::move(program),
+        std::make_shared<KernelLaunch>(core.executors.main(), *core.team_memory, std::move(program),
                                        core.launch_memory, core.memory),
         false);
   } catch (...) {
@@ -161,17 +165,17 @@ std::shared_ptr<KernelLaunch> Resident::start(Program program) {
 }
 
 Doorbell Resident::doorbell(u32 blocks, u32 depth) {
-  return {core_->bells.emplace_back(open(Direction::to_grid, sizeof(u64), depth, blocks))};
+  return {core_->doorbells.emplace_back(open(Direction::to_grid, sizeof(u64), depth, blocks))};
 }
 
 Status Resident::put(const ChannelRing& channel_ring, const void* value,
                      Duration timeout) const noexcept {
   if (channel_ring.host == nullptr || !channel_ring.host->writer) return Status::invalid;
   RecordWriter& writer = *channel_ring.host->writer;
-  Status status = core_->standing();
+  Status status = core_->current_status();
   if (status == Status::ok)
     status = core_->await(timeout, Status::full, [&] { return writer.has_room(); });
-  if (status == Status::ok) writer.publish_bare(value);
+  if (status == Status::ok) writer.publish_channel_value(value);
   return status;
 }
 
@@ -181,7 +185,7 @@ Status Resident::wait_for_answers(const Doorbell& bell, Duration timeout, u32 un
   const Status status = core_->await(
       timeout, Status::empty, [&] { return writer.released() + unanswered >= writer.position(); });
   // The threads that outlive an abort still answer.
-  return core_->standing() == Status::failed ? Status::failed : status;
+  return core_->current_status() == Status::failed ? Status::failed : status;
 }
 
 Status Resident::take(const ChannelRing& channel_ring, void* value,
@@ -189,7 +193,7 @@ Status Resident::take(const ChannelRing& channel_ring, void* value,
   if (channel_ring.host == nullptr || channel_ring.host->writer) return Status::invalid;
   alignas(u64) u8 message[max_value_bytes + message_slack];
   const RingReader ring_reader(channel_ring.ring, {detail::RingKind::channel},
-                               channel_ring.host->place);
+                               channel_ring.host->reader_state);
   const Status status =
       core_->await(timeout, Status::empty, [&] { return ring_reader.look(Solo{}, 0, message); });
   if (status != Status::ok) return status;

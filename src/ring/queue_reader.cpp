@@ -14,9 +14,9 @@ namespace {
 constexpr u64 least_reserved_bytes = u64{16} << 20;
 constexpr u64 most_reserved_bytes = u64{1} << 30;
 
-// A typical message: a frame and a few values.
+// A typical message: a `Payload` and a few values.
 constexpr u32 prefetched_rows = 3;
-// Of a longer one, as many as a core can have on their way.
+// For a longer message: as many cache lines as a core can have in flight.
 constexpr u64 rows_ahead = 12;
 
 class QueueReader final : public RecordReader {
@@ -45,7 +45,7 @@ class QueueReader final : public RecordReader {
   bool is_jammed() const override {
     for (u32 team = 0; team < read_.size(); ++team) {
       const ResultQueue queue(view_, team);
-      // These only prompt a reader, which then looks for itself.
+      // Relaxed loads will do: the answer only wakes a reader, which then polls for itself.
       const u64 last = load_relaxed<Scope::system>(queue.released()) + queue.capacity() - 1;
       if (has_stamp(load_relaxed<Scope::system>(queue.word(last)), queue.stamp(last))) return true;
     }
@@ -106,19 +106,19 @@ class QueueReader final : public RecordReader {
   }
 
   bool finish_message() {
-    constexpr u64 rows_between_returns = 256;
+    constexpr u64 rows_between_releases = 256;
     while (rows_left_ > 0 && read_row(values_.get() + write_at_)) {
       write_at_ += row_payload;
       if (rows_left_ > rows_ahead) prefetch_row(team(), rows_ahead - 1);
-      if (--rows_left_ % rows_between_returns == 0) give_back_words();
+      if (--rows_left_ % rows_between_releases == 0) release_words();
     }
-    give_back_words();
+    release_words();
     in_message_ = rows_left_ > 0;
     return !in_message_;
   }
 
   // The team must not overwrite words before they have been read.
-  void give_back_words() { store_release(ResultQueue(view_, team()).released(), read_[team()]); }
+  void release_words() { store_release(ResultQueue(view_, team()).released(), read_[team()]); }
 
   void reserve(u64 bytes) {
     const Memory larger = reserve_pages(bytes + message_slack);
@@ -136,7 +136,7 @@ class QueueReader final : public RecordReader {
   ReceivedRecord result_{};
   u64 size_ = 0;  // of the values in the messages begun so far
 
-  u32 first_team_ = 0;  // of the replica whose turn it is
+  u32 first_team_ = 0;  // of the replica that has the current record
   u32 lane_ = 0;
   u32 piece_ = 0;
   u32 pieces_ = 0;

@@ -11,7 +11,7 @@ namespace headrace::detail {
 
 struct ReceivedRecord {
   Header header;
-  u32 flags;  // markers come too
+  u32 flags;  // markers are returned too
   u64 omitted;
   std::span<const u8> values;
 };
@@ -29,7 +29,7 @@ class RecordReader {
   // Asks that each record stay valid, in its slot, until it is given back. False if they lie in no
   // slots that can be kept.
   virtual bool lend() { return false; }
-  // The first so many records are done with.
+  // Releases the first `count` lent records.
   virtual void give_back(u64 /*count*/) {}
 
   // Whether a writer has filled its queue. Any thread may ask.

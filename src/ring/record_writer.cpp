@@ -1,3 +1,4 @@
+// Fills a ring's slots from the host, and sends each reading lane its copy of the head.
 #include "ring/record_writer.hpp"
 
 #include <algorithm>
@@ -9,8 +10,8 @@
 namespace headrace::detail {
 namespace {
 
-// A streamed store need not win its line back from the GPU that polls it, but goes all the way to
-// memory. With this many heads to write, that is sooner.
+// A non-temporal store need not win its cache line back from the GPU that polls it, but goes all
+// the way to memory. With this many heads to write, that is faster.
 constexpr u32 least_streamed_copies = 8;
 
 }  // namespace
@@ -28,7 +29,7 @@ WriterState first_ring_state(const RingView& view, u64 start, u32 replica) {
 }
 
 RecordWriter::RecordWriter(const RingSpec& spec, const RingView& view, u64 start,
-                           const std::vector<u64>& due)
+                           const std::vector<u64>& needed_bytes)
     : view_(view),
       start_(start),
       state_(first_ring_state(view, start, 0)),
@@ -36,8 +37,8 @@ RecordWriter::RecordWriter(const RingSpec& spec, const RingView& view, u64 start
       across_bus_(std::ranges::any_of(spec.readers, &RingSpec::Reader::is_remote)),
       message_(allocate_pages(scratch_slack)),
       end_message_(allocate_pages(scratch_slack)) {
-  for (u32 copy = 0; copy < view.copies; ++copy) copies_.push_back({due[copy], copy});
-  std::ranges::stable_sort(copies_, {}, &Copy::due);
+  for (u32 copy = 0; copy < view.copies; ++copy) copies_.push_back({needed_bytes[copy], copy});
+  std::ranges::stable_sort(copies_, {}, &Copy::needed_bytes);
 }
 
 bool RecordWriter::has_room_for(u32 records) {
@@ -104,7 +105,7 @@ void RecordWriter::send(const u8* message, u32 limit, bool ends) {
 
 void RecordWriter::publish_strip(const Head& head, u64 bytes) {
   const auto ready =
-      u32(std::ranges::upper_bound(copies_, bytes, {}, &Copy::due) - copies_.begin());
+      u32(std::ranges::upper_bound(copies_, bytes, {}, &Copy::needed_bytes) - copies_.begin());
   if (ready <= sent_) return;
   std::memcpy(message_.get(), &head, sizeof head);
   send(message_.get(), ready, false);
@@ -120,7 +121,7 @@ void RecordWriter::publish(const Head& head, std::span<const Range> ranges, cons
   send_whole();
 }
 
-void RecordWriter::publish_bare(const void* value) {
+void RecordWriter::publish_channel_value(const void* value) {
   std::memcpy(message_.get(), value, view_.element_bytes);
   send_whole();
 }

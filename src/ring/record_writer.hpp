@@ -13,15 +13,16 @@ namespace headrace::detail {
 // For one thread at a time.
 class RecordWriter {
  public:
-  // `due` has, for each copy of the heads, how many bytes of a record its lane waits for.
-  RecordWriter(const RingSpec& spec, const RingView& view, u64 start, const std::vector<u64>& due);
+  // `needed_bytes` has, for each copy of the heads, how many bytes of a record its lane waits for.
+  RecordWriter(const RingSpec& spec, const RingView& view, u64 start,
+               const std::vector<u64>& needed_bytes);
 
   u64 record_bytes() const { return u64{view_.size} * view_.element_bytes; }
   u64 position() const { return state_.at.position; }
 
   // The position of the first record that some reader is not done with. Any thread may ask.
   u64 released() const;
-  // Neither is for `latest`.
+  // Whether that many slots are free. Neither this nor `released` is for `latest`.
   bool has_room_for(u32 records);
 
   // Where a slot's samples lie. Null if they ride in its head, or lie elsewhere.
@@ -29,10 +30,10 @@ class RecordWriter {
     return has_body() && !view_.mode.is_indirect() ? view_.body(slot) : nullptr;
   }
 
-  // Asks for the lines that a small record is about to be written to.
+  // Prefetches the cache lines that a small record is about to be written to.
   void anticipate() const;
 
-  // The calls after this one need room.
+  // The calls after this one need a free slot.
   bool has_room() { return ring_writer().has_room(Solo{}, 0); }
   // Where the next record's samples go.
   u8* slot() const;
@@ -43,13 +44,15 @@ class RecordWriter {
   void publish_strip(const Head& head, u64 bytes);
   // `ranges` go along if the ring has room for them, and `address` if it is indirect.
   void publish(const Head& head, std::span<const Range> ranges, const u8* address = nullptr);
-  void publish_bare(const void* value);
+  // For a channel, whose values have no `Head`.
+  void publish_channel_value(const void* value);
   // Leaves the slot's samples alone, which the user may still be writing.
   void publish_end(bool failed = false);
 
  private:
+  // One copy of a slot's head.
   struct Copy {
-    u64 due;
+    u64 needed_bytes;
     u32 number;
   };
 
@@ -69,12 +72,12 @@ class RecordWriter {
   u32 range_lanes_;  // 0 if records bring no ranges
   bool across_bus_ = false;
   std::vector<Copy> copies_;  // in the order in which they are sent
-  u32 sent_ = 0;              // of the record in hand
+  u32 sent_ = 0;              // copies of the current record's head
   Memory message_;
   Memory end_message_;
 };
 
-// Where a writer starts. Replica `replica` of it takes that many positions further on.
+// A writer's state at the start of a run. Replica `replica` starts that many positions further on.
 WriterState first_ring_state(const RingView& view, u64 start, u32 replica);
 
 }  // namespace headrace::detail

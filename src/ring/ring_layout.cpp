@@ -1,3 +1,4 @@
+// Works out a ring's sizes, and the addresses that its writer and each reader use.
 #include "ring/ring_layout.hpp"
 
 namespace headrace::detail {
@@ -5,7 +6,7 @@ namespace {
 
 u64 in_lines(u64 bytes) { return round_up<u64>(bytes, line_bytes); }
 
-// All that does not depend on where the ring lies, or on its readers.
+// The parts of a view that depend neither on where the ring lies nor on its readers.
 RingView shape_of(const RingSpec& spec) {
   RingView view{};
   view.mode = spec.mode;

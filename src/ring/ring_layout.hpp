@@ -9,7 +9,7 @@
 
 namespace headrace::detail {
 
-// An end is remote if it is on a GPU and the ring in host memory.
+// What the planner asks of a ring. An end is remote if it is on a GPU and the ring in host memory.
 struct RingSpec {
   struct Reader {
     u32 lanes;
@@ -40,7 +40,7 @@ struct RingSpec {
   bool is_small() const {
     return !mode.has_body() && !mode.in_parts() && head_words() <= max_head_words;
   }
-  // With one head.
+  // The size of a slot that has one copy of its head.
   u64 slot_bytes() const;
 };
 
@@ -48,7 +48,7 @@ class RingLayout {
  public:
   RingLayout(const RingSpec& spec, BumpAllocator& allocator);
 
-  // The kinds are the ring's own, without what belongs to an end.
+  // The views' modes are the ring's own: the members that differ between ends are not set.
   const RingView& writer() const { return writer_; }
   const RingView& reader(u32 number) const { return readers_[number]; }
   u64 bytes() const { return bytes_; }

@@ -1,4 +1,5 @@
-// Hands out a large record where it lies, and gives its slot back at the next call.
+// Reads a ring of slots on the host. A large record is returned in place, and its slot is released
+// at the next call.
 #include <cstring>
 
 #include "ring/record_reader.hpp"
@@ -11,7 +12,7 @@ class SlotReader final : public RecordReader {
   SlotReader(const RingView& view, u64 start)
       : view_(view), message_(allocate_pages(view.message_bytes(view.mode))) {
     state_.at = first_cursor(start, 0);
-    oldest_loan_ = state_;
+    oldest_lent_ = state_;
   }
 
   const ReceivedRecord* poll() override {
@@ -38,7 +39,7 @@ class SlotReader final : public RecordReader {
 
   void give_back(u64 count) override {
     for (; given_back_ < count; ++given_back_) {
-      RingReader(view_, view_.mode, oldest_loan_).release(Solo{}, 0, 1);
+      RingReader(view_, view_.mode, oldest_lent_).release(Solo{}, 0, 1);
     }
   }
 
@@ -50,7 +51,7 @@ class SlotReader final : public RecordReader {
   Memory message_;
   bool holds_slot_ = false;
   bool lends_ = false;
-  ReaderState oldest_loan_{};
+  ReaderState oldest_lent_{};
   u64 given_back_ = 0;
   ReceivedRecord record_{};
 };

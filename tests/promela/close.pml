@@ -1,12 +1,12 @@
 // The end of a source: one thread pushes while another stops the run and waits for it to drain.
 //
-//   here          stands for                                  in
-//   Writer        SourceEnd::push, enter and send             source_end.cpp
-//   Stopper       Runner::shut_down, SourceEnd::close         runner.cpp, source_end.cpp
-//   Watcher       the thread that tries `seal` again          watcher.cpp
+//   here          stands for                           in
+//   Writer        SourceEnd::push, enter and send      source_end.cpp
+//   Stopper       Runner::shut_down, SourceEnd::close  runner.cpp, source_end.cpp
+//   Monitor       the thread that tries `seal` again   monitor.cpp
 //   Pipeline      everything that lease.pml models
-//   gate, closed  SourceEnd::gate_ and closed_                source_end.hpp
-//   drained       Accounts::drained                           accounts.cpp
+//   gate, closed  SourceEnd::gate_ and closed_         source_end.hpp
+//   drained       RecordAccounting::drained            record_accounting.cpp
 //
 // The ring is its two counts, and all words are sequentially consistent. The stop has no deadline.
 //
@@ -28,7 +28,7 @@ mtype gate = open;
 bool closed;
 byte position;
 bool has_end;
-byte produced;  // the source's tally
+byte produced;  // the source's `TeamCounters::produced`
 byte answered;
 bool ended;
 bool halted;
@@ -93,7 +93,7 @@ active proctype Writer() {
   od
 }
 
-active proctype Watcher() {
+active proctype Monitor() {
   do
   :: !halted -> seal()
   :: halted -> break

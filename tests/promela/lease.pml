@@ -1,22 +1,25 @@
 // A run on a GPU from its first launch to its last: two teams, as two roles in a row or as two
 // replicas of one, under leases that end at any moment or never, and a stop at any moment or never.
 //
-//   here                  stands for                                  in
-//   Source                RecordWriter::publish and publish_end       record_writer.cpp
-//   Team                  serve_grid, and Role::serve                 grid.hpp, role.hpp
-//   Sink                  SinkEnd::take, over a QueueCollector        sink_end.cpp
-//   Steward               the CUDA stream, then Steward::serve        grid.hpp
-//   Runner                Leases::serve and stop, Runner::shut_down   leases.cpp, runner.cpp
-//   slot, released        the rings, and each team's queue            ring.hpp, queue.hpp
-//   Place, spill          Progress, the places and the spilt parcel   wiring.hpp, dispatch.hpp
-//   stop_ordered, called  Orders::term_ns == stop, Control::called    lease.hpp
-//   tally, drained, lost  Tally::produced, and the counts from it     rig.cpp, accounts.cpp
+//   here            stands for                             in
+//   Source          RecordWriter::publish, publish_end     record_writer.cpp
+//   Team            serve_grid, RoleLoop::serve            kernel_entry.hpp, role_loop.hpp
+//   Sink            SinkEnd::take, over a QueueReader      sink_end.cpp, queue_reader.cpp
+//   Supervisor      the CUDA stream, then SupervisorBlock  supervisor_block.hpp
+//   Runner          LaunchChain, Runner::shut_down         launch_chain.cpp, runner.cpp
+//   slot, released  the rings, and each team's queue       ring.hpp, result_queue.hpp
+//   TeamState       TeamProgress, and the ring positions   role_layout.hpp
+//   spill           the spilled pending message            stage_outputs.hpp
+//   stop_commanded  HostCommands::lease_ns == stop         lease.hpp
+//   expired         GridSignals::expired                   lease.hpp
+//   team_produced   TeamCounters::produced                 role_layout.hpp
+//   drained, lost   the host's counts from that            record_accounting.cpp
 //
 // A message is one word that lands at once, which ring.pml justifies. A poll that changes nothing
-// is no step. Lease numbers and the counts of blocks are taken relative to the launch in hand, so
-// there may be any number of leases. The clock and the pulse only choose when the steward calls,
-// and here it may at any time. Tallies are read at one instant. One thread writes and closes the
-// source; close.pml has several.
+// is no step. Lease numbers and the counts of blocks are taken relative to the current launch, so
+// there may be any number of leases. The clock and `last_result` only choose when a lease expires,
+// and here it may at any time. All teams' counters are read at one instant. One thread writes and
+// closes the source; close.pml has several.
 //
 // Checked: results come once, whole and in order, and the end marker last; a stage never runs twice
 // on a record; the counts are true; a launch that starts after the stop does nothing; and, under
@@ -27,7 +30,7 @@
 #define RESULT_NOT_SAVED 1
 #define SENDING_NOT_SAVED 2
 #define WAIT_MISSES_STOP 3
-#define LEAVES_BEFORE_LOOKING 4
+#define LEAVES_BEFORE_POLLING 4
 #define NO_SUCCESSOR 5
 #define END_NOT_PASSED_ON 6
 #define COUNTED_BEFORE_SENT 7
@@ -54,21 +57,21 @@
 // A ring's released word has the ring's number, and the second replica's is number 3.
 #define me (_pid - 1)
 #define step (replicas -> 2 : 1)
-#define inlet (replicas -> 0 : me)
-#define outlet (me + 1)
+#define in_ring (replicas -> 0 : me)
+#define out_ring (me + 1)
 #define own_released (replicas -> 3 * me : me)
 #define has_queue (replicas || me == 1)
 #define has_room(ring, position) (position < released[ring] + DEPTH)
 
-#define NOT_CALLED 0
+#define NOT_EXPIRED 0
 #define THIS_LEASE 1
 #define NEVER 2
-#define over (called != NOT_CALLED)
+#define has_expired (expired != NOT_EXPIRED)
 
-typedef Place {
-  byte taken;  // the inlet's position, which is also `Progress::produced`
-  byte given;  // the outlet's position
-  byte unsent;  // words of the parcel
+typedef TeamState {
+  byte read_at;  // the input ring's position, which is also `TeamProgress::produced`
+  byte write_at;  // the output ring's position
+  byte unsent;  // words of the pending message
   bool sending;
   bool ends;
   bool ended
@@ -78,21 +81,21 @@ bool replicas;
 byte slot[3 * DEPTH];
 byte released[4];
 
-Place saved[2];
+TeamState saved[2];
 byte spill[2] = GARBAGE;
-byte tally[2];
-bool tally_ended[2];
+byte team_produced[2];
+bool team_ended[2];
 
-bool stop_ordered;
-byte called;
+bool stop_commanded;
+byte expired;
 byte arrived;
 bool admitted;
 byte departed;
 bool running[2];
 byte queued;   // launches that have not started
-bool unbegun;  // one has, and the steward has not yet stored `Orders::begun`
+bool unbegun;  // one has, and the supervisor has not yet stored `HostCommands::begun`
 bool launched;
-bool is_late;  // no part of the protocol: the launch in hand has started after the stop
+bool is_late;  // no part of the protocol: the current launch has started after the stop
 bool halted;
 
 byte pushed;
@@ -109,114 +112,116 @@ hidden byte counts_are_true;
 hidden byte drained_is_true;
 
 #define lesser(a, b) (a < b -> a : b)
-#define produced (replicas -> lesser(tally[0], tally[1]) : tally[1])
-#define all_reached(t) (tally[t] == produced || planted(ONE_REPLICA_ENDS_ROLE))
-#define team_ends_role(t) (tally_ended[t] && all_reached(t))
+#define produced (replicas -> lesser(team_produced[0], team_produced[1]) : team_produced[1])
+#define all_reached(t) (team_produced[t] == produced || planted(ONE_REPLICA_ENDS_ROLE))
+#define team_ends_role(t) (team_ended[t] && all_reached(t))
 #define role_ended (team_ends_role(1) || (replicas && team_ends_role(0)))
 #define drained (closed && (role_ended || produced == pushed))
 #define lost (pushed - produced)
 
 // Nothing obliges the host to touch a ring between the stop and the last block's leaving. This step
 // lets a process idle in a fair run, so that no block gets out of a wait by the host's help.
-#define may_idle (stop_ordered && !halted)
+#define may_idle (stop_commanded && !halted)
 
 #define source_has_room (has_room(0, pushed) && (!replicas || has_room(3, pushed)))
 
 active proctype Source() {
   do
-  :: d_step { pushed < RECORDS && !closed && !stop_ordered && source_has_room ->
+  :: d_step { pushed < RECORDS && !closed && !stop_commanded && source_has_room ->
        at(0, pushed) = word_for(pushed, pushed);
        pushed++
      }
-  :: d_step { !closed && !stop_ordered -> closed = true }
+  :: d_step { !closed && !stop_commanded -> closed = true }
   :: d_step { closed && source_has_room -> at(0, pushed) = word_for(pushed, END) }
      break
   :: may_idle
   od
 }
 
-// `Watch::until` gives up only if the lease was over before a poll that failed.
-#define looks (!(planted(LEAVES_BEFORE_LOOKING) && over))
-#define gives_up(ready) (over && !(looks && ready))
+// `LeaseWait::until` gives up only if the lease had expired before a poll that failed.
+#define polls (!(planted(LEAVES_BEFORE_POLLING) && has_expired))
+#define gives_up(ready) (has_expired && !(polls && ready))
 
-#define can_send has_room(outlet, place.given)
+#define ignores_stop (planted(WAIT_MISSES_STOP) && expired == NEVER)
+
+#define can_send has_room(out_ring, team.write_at)
 #define can_start (has_queue || can_send)
-#define can_take has_come(inlet, place.taken)
+#define can_take has_come(in_ring, team.read_at)
 
 // Leaves zeroes behind, so that a dead copy adds no states.
 inline move(to, from) {
-  to.taken = from.taken; to.given = from.given; to.unsent = from.unsent;
+  to.read_at = from.read_at; to.write_at = from.write_at; to.unsent = from.unsent;
   to.sending = from.sending; to.ends = from.ends; to.ended = from.ended;
-  from.taken = 0; from.given = 0; from.unsent = 0;
+  from.read_at = 0; from.write_at = 0; from.unsent = 0;
   from.sending = false; from.ends = false; from.ended = false
 }
 
 inline send_word() {
-  at(outlet, place.given) = word_for(place.given, result);
-  place.given++
+  at(out_ring, team.write_at) = word_for(team.write_at, result);
+  team.write_at++
 }
 
 active [2] proctype Team() {
-  Place place;
+  TeamState team;
   byte result = GARBAGE;
 launch:
   atomic { running[me] -> arrived++ }
   atomic {
     if
-    :: called == NEVER -> running[me] = false; goto launch
-    :: called != NEVER && (admitted || planted(NOT_HELD_BACK)) ->
+    :: expired == NEVER -> running[me] = false; goto launch
+    :: expired != NEVER && (admitted || planted(NOT_HELD_BACK)) ->
        late_launch_is_idle = !is_late;
        assert(late_launch_is_idle);
-       move(place, saved[me]); result = spill[me]; spill[me] = GARBAGE
+       move(team, saved[me]); result = spill[me]; spill[me] = GARBAGE
     fi
   }
   do
-  // `Dispatch::flush`, and `finish_job`.
-  :: d_step { place.unsent > 0 && can_send -> send_word(); place.unsent-- }
+  // `StageOutputs::flush`, and `finish_job`.
+  :: d_step { team.unsent > 0 && can_send -> send_word(); team.unsent-- }
   :: atomic {
-       place.unsent > 0 && !can_send && over && !(planted(WAIT_MISSES_STOP) && called == NEVER);
+       team.unsent > 0 && !can_send && has_expired && !ignores_stop;
        goto leave
      }
   :: atomic {
-       place.sending && place.unsent == 0;
+       team.sending && team.unsent == 0;
        d_step {
-         place.sending = false;
+         team.sending = false;
          result = GARBAGE;
-         place.ended = place.ends;
-         place.taken = place.taken + (place.ends -> 0 : step);
-         released[own_released] = place.taken;
-         tally[me] = place.taken;
-         tally_ended[me] = place.ended
+         team.ended = team.ends;
+         team.read_at = team.read_at + (team.ends -> 0 : step);
+         released[own_released] = team.read_at;
+         team_produced[me] = team.read_at;
+         team_ended[me] = team.ended
        }
-       // A team that has worked leaves if its last wait happened to see the call.
+       // A team that has worked leaves if its last wait happened to see the lease expire.
        if
-       :: over -> goto leave
+       :: has_expired -> goto leave
        :: true
        fi
      }
-  // `await_record`, `work` and `send`. Room comes first and is never taken back.
+  // `await_record`, `run_job` and `send`. Room comes first and is never taken back.
   :: d_step {
-       !place.sending && !place.ended && can_start && can_take && looks;
-       result = data_at(inlet, place.taken);
-       place.ends = result == END;
-       runs_once = place.ends || result == next_to_run[me];
+       !team.sending && !team.ended && can_start && can_take && polls;
+       result = data_at(in_ring, team.read_at);
+       team.ends = result == END;
+       runs_once = team.ends || result == next_to_run[me];
        assert(runs_once);
        next_to_run[me] = next_to_run[me] + step;
-       place.sending = true;
+       team.sending = true;
        if
-       :: place.ends && planted(END_NOT_PASSED_ON)
+       :: team.ends && planted(END_NOT_PASSED_ON)
        :: else ->
           if
-          :: has_queue -> place.unsent = words_of(result)
+          :: has_queue -> team.unsent = words_of(result)
           :: else -> send_word()
           fi
        fi;
        if
-       :: planted(COUNTED_BEFORE_SENT) && !place.ends -> tally[me] = place.taken + step
+       :: planted(COUNTED_BEFORE_SENT) && !team.ends -> team_produced[me] = team.read_at + step
        :: else
        fi
      }
-  :: atomic { !place.sending && gives_up(!place.ended && can_start && can_take) -> goto leave }
+  :: atomic { !team.sending && gives_up(!team.ended && can_start && can_take) -> goto leave }
   od;
 leave:
   atomic {
@@ -224,10 +229,10 @@ leave:
     spill[me] = (planted(RESULT_NOT_SAVED) -> GARBAGE : result);
     result = GARBAGE;
     if
-    :: planted(SENDING_NOT_SAVED) -> place.sending = false; place.unsent = 0
+    :: planted(SENDING_NOT_SAVED) -> team.sending = false; team.unsent = 0
     :: else
     fi;
-    move(saved[me], place);
+    move(saved[me], team);
     departed++;
     running[me] = false;
     goto launch
@@ -240,7 +245,7 @@ leave:
 #define next_data data_at(queue, released[queue])
 
 active proctype Sink() {
-  byte words;  // of the result in hand
+  byte words;  // of the current result
   do
   :: d_step { !sink_ended && sink_can_read ->
        sink_ended = next_data == END;
@@ -253,7 +258,7 @@ active proctype Sink() {
        :: else
        fi
      }
-  // The last look, after which `take` says that the stream has ended.
+  // The last poll, after which `take` says that the stream has ended.
   :: d_step { halted && (sink_ended || !sink_can_read) ->
        counts_are_true = pushed == answered + lost;
        assert(counts_are_true)
@@ -263,31 +268,31 @@ active proctype Sink() {
   od
 }
 
-inline obey() {
-  stop_ordered;
-  called = (planted(STOP_NOT_PASSED_ON) -> called : NEVER)
+inline pass_stop_on() {
+  stop_commanded;
+  expired = (planted(STOP_NOT_PASSED_ON) -> expired : NEVER)
 }
 
-active proctype Steward() {
+active proctype Supervisor() {
 launch:
   atomic {
     d_step { queued > 0 ->
-      queued--; launched = true; unbegun = true; is_late = stop_ordered;
+      queued--; launched = true; unbegun = true; is_late = stop_commanded;
       running[0] = true; running[1] = true
     }
   }
   if
-  :: atomic { obey(); goto wait_for_blocks }
-  :: !stop_ordered
+  :: atomic { pass_stop_on(); goto wait_for_blocks }
+  :: !stop_commanded
   fi;
   if
   :: d_step { arrived == 2 -> admitted = true; unbegun = false }
-  :: atomic { obey(); goto wait_for_blocks }
+  :: atomic { pass_stop_on(); goto wait_for_blocks }
   fi;
   do
-  :: atomic { called == NOT_CALLED -> called = THIS_LEASE }
-  :: called == NOT_CALLED && !stop_ordered  // the term is not over, and may be endless
-  :: atomic { obey(); break }
+  :: atomic { expired == NOT_EXPIRED -> expired = THIS_LEASE }
+  :: expired == NOT_EXPIRED && !stop_commanded  // the lease has time left, and may be endless
+  :: atomic { pass_stop_on(); break }
   :: departed == 2 -> break
   od;
 wait_for_blocks:
@@ -295,7 +300,7 @@ wait_for_blocks:
     !running[0] && !running[1];
     d_step {
       launched = false; admitted = false; is_late = false; arrived = 0; departed = 0;
-      called = (called == NEVER -> NEVER : NOT_CALLED)
+      expired = (expired == NEVER -> NEVER : NOT_EXPIRED)
     }
     goto launch
   }
@@ -307,7 +312,7 @@ active proctype Runner() {
   atomic {
     if :: replicas = false :: replicas = true fi;
     // The second replica starts at the second record.
-    saved[1].taken = replicas; tally[1] = replicas; next_to_run[1] = replicas
+    saved[1].read_at = replicas; team_produced[1] = replicas; next_to_run[1] = replicas
   }
   do
   :: d_step { wants_launch -> queued++ }
@@ -316,7 +321,7 @@ active proctype Runner() {
        // If the host finds the run drained, it stops before its deadline, and must lose nothing.
        drained_is_true = !drained || lost == 0;
        assert(drained_is_true);
-       stop_ordered = true
+       stop_commanded = true
      }
      break
   od;
@@ -324,4 +329,4 @@ active proctype Runner() {
 }
 
 // Without a stop every record is answered and the end marker follows. After one every block leaves.
-ltl finishes { [] <> (halted || (sink_ended && !stop_ordered)) }
+ltl finishes { [] <> (halted || (sink_ended && !stop_commanded)) }

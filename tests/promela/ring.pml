@@ -1,12 +1,13 @@
 // One ring under weak ordering, with an endless stream. Either end is the host, one team or two
 // replicas, since all of them run the same code.
 //
-//   here                  stands for                                    in
-//   Writer                Outlet::has_room, publish and advance         outlet.hpp
-//   Reader                Inlet::look and release, and receive          inlet.hpp, stamped.hpp
-//   Bus                   stores on their way, which land in any order  ordering.hpp
-//   HEAD, BODY, RELEASED  a slot's head and body; the released words    ring.hpp
-//   bulk                  EndKind::bulk                                 ring.hpp
+//   here                  stands for                                  in
+//   Writer                RingWriter::has_room, publish and advance   ring_writer.hpp
+//   Reader                RingReader::poll and release                ring_reader.hpp
+//   load_head_word        receive                                     stamped_words.hpp
+//   Bus                   stores in flight, which land in any order   atomics.hpp
+//   HEAD, BODY, RELEASED  a slot's head and body; the released words  ring.hpp
+//   has_body              RingMode::has_body                          ring_mode.hpp
 //
 // A head has 2 words and a body 1. A stamp has 1 bit for the lap in place of 7, and positions count
 // to 8 in place of 2^64, so both wrap. A record's data is its position. A unit is one thread.
@@ -35,7 +36,7 @@
 
 // As in `stamp_of`, the top bit keeps fresh memory from matching any lap.
 #define stamp_of(position) ((position) / DEPTH % 2 | (planted(FRESH_MEMORY_MATCHES) -> 0 : 2))
-#define bears(word, position) ((word) >> 4 == stamp_of(position))
+#define has_stamp(word, position) ((word) >> 4 == stamp_of(position))
 #define data_of(word) ((word) & 15)
 #define record_at(position) (position + 1)
 
@@ -43,18 +44,18 @@
 #define ahead(a, b) ((a - b + POSITIONS + POSITIONS / 2) % POSITIONS - POSITIONS / 2)
 
 byte memory[WORDS];
-byte on_its_way[WORDS];  // a stored value plus 1, or 0
-bool bulk;
+byte in_flight[WORDS];  // a stored value plus 1, or 0
+bool has_body;
 byte writers;
 byte readers;
 
 hidden byte head_is_whole;
 hidden byte body_is_fresh;
 
-inline store(word, value) { on_its_way[word] = (value) + 1 }
+inline store(word, value) { in_flight[word] = (value) + 1 }
 
 #define LAND(word) \
-  d_step { on_its_way[word] != 0 -> memory[word] = on_its_way[word] - 1; on_its_way[word] = 0 }
+  d_step { in_flight[word] != 0 -> memory[word] = in_flight[word] - 1; in_flight[word] = 0 }
 
 proctype Bus() {
   do
@@ -73,13 +74,13 @@ proctype Writer(byte position) {
        room > 0 || least_room > 0;
        room = (room > 0 -> room : least_room);
        if
-       :: bulk -> store(BODY(position), record_at(position))
+       :: has_body -> store(BODY(position), record_at(position))
        :: else
        fi
      }
      d_step {
        // The fence: the body has landed before a word of the head can.
-       on_its_way[BODY(position)] == 0 || planted(NO_FENCE);
+       in_flight[BODY(position)] == 0 || planted(NO_FENCE);
        store(HEAD(position, 0), stamp_of(position) << 4 | record_at(position));
        store(HEAD(position, 1), stamp_of(position) << 4 | record_at(position));
        position = (position + writers) % POSITIONS;
@@ -91,7 +92,7 @@ proctype Writer(byte position) {
 // A poll that misses a stamp keeps nothing, so only the one that succeeds is a step. A GPU's
 // threads load a head's words in any order.
 inline load_head_word(i) {
-  bears(memory[HEAD(position, i)], position) || (planted(FIRST_STAMP_ONLY) && i == 1);
+  has_stamp(memory[HEAD(position, i)], position) || (planted(FIRST_STAMP_ONLY) && i == 1);
   head_is_whole = data_of(memory[HEAD(position, i)]) == record_at(position);
   assert(head_is_whole)
 }
@@ -99,6 +100,8 @@ inline load_head_word(i) {
 inline release() {
   store(RELEASED(me), (position + (planted(RELEASE_FALLS_SHORT) -> 0 : readers)) % POSITIONS)
 }
+
+#define body_matches (cached == record_at(position) && memory[BODY(position)] == cached)
 
 proctype Reader(byte me) {
   byte position = me;
@@ -115,7 +118,7 @@ proctype Reader(byte me) {
        load_head_word(1 - first);
        first = 0;
        if
-       :: bulk && !planted(NO_ACQUIRE) -> cached = memory[BODY(position)]
+       :: has_body && !planted(NO_ACQUIRE) -> cached = memory[BODY(position)]
        :: else
        fi;
        if
@@ -124,7 +127,7 @@ proctype Reader(byte me) {
        fi
      }
      d_step {
-       body_is_fresh = !bulk || (cached == record_at(position) && memory[BODY(position)] == cached);
+       body_is_fresh = !has_body || body_matches;
        assert(body_is_fresh);
        release();
        position = (position + readers) % POSITIONS;
@@ -135,7 +138,7 @@ proctype Reader(byte me) {
 
 init {
   atomic {
-    if :: bulk = true :: bulk = false fi;
+    if :: has_body = true :: has_body = false fi;
     if :: writers = 1 :: writers = 2 fi;
     if :: readers = 1 :: readers = 2 fi;
     run Bus();

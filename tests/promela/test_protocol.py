@@ -9,7 +9,7 @@ import unittest
 from pathlib import Path
 
 HERE = Path(__file__).parent
-PATIENCE = 120
+TIMEOUT_S = 120
 DEADLOCK = "invalid end state"
 NEVER_FINISHES = "acceptance cycle"
 
@@ -49,7 +49,7 @@ class Model:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            timeout=PATIENCE,
+            timeout=TIMEOUT_S,
         )
         if done.returncode != 0:
             raise AssertionError(f"{command} ended with {done.returncode}:\n{done.stdout}")
@@ -108,7 +108,7 @@ class Lease(Model, unittest.TestCase):
         ("RESULT_NOT_SAVED", broken("result_is_next")),
         ("SENDING_NOT_SAVED", broken("runs_once")),
         ("WAIT_MISSES_STOP", NEVER_FINISHES),
-        ("LEAVES_BEFORE_LOOKING", NEVER_FINISHES),
+        ("LEAVES_BEFORE_POLLING", NEVER_FINISHES),
         ("NO_SUCCESSOR", NEVER_FINISHES),
         ("END_NOT_PASSED_ON", NEVER_FINISHES),
         ("COUNTED_BEFORE_SENT", broken("counts_are_true")),
@@ -118,14 +118,14 @@ class Lease(Model, unittest.TestCase):
     )
 
 
-class WideTeam(Model, unittest.TestCase):
+class MultiBlockTeam(Model, unittest.TestCase):
     file = "wide.pml"
     bugs = (
         ("BARRIER_MISSES_STOP", NEVER_FINISHES),
         ("LEASE_ENDS_BARRIER", NEVER_FINISHES),
         ("NO_ACQUIRE", broken("job_is_fresh")),
         ("NO_RELEASE", broken("job_is_fresh")),
-        ("NO_BARRIER_AFTER_DISMISSAL", broken("job_is_fresh")),
+        ("NO_BARRIER_AFTER_LEAVE_JOB", broken("job_is_fresh")),
     )
 
 

@@ -1,3 +1,4 @@
+// The `cfd` stage, which times pulses, and the `Crossing` that it gives for each.
 #pragma once
 
 #include <headrace/stage.hpp>

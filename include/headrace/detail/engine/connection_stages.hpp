@@ -1,5 +1,5 @@
-// The stages that the planner puts into a connection. They read a body where it lies, and see
-// absent records too.
+// The stages that the planner inserts into a connection. They read a body in place, and are called
+// for absent records too.
 #pragma once
 
 #include <headrace/detail/engine/stage_call.hpp>
@@ -7,8 +7,8 @@
 
 namespace headrace::detail {
 
-// Stands before a ring that drops or keeps the latest, so that the writer before it does neither
-// the copying nor the asking for room.
+// Feeds a ring that drops or keeps the latest, so that the upstream writer does neither the copying
+// nor the polling for room.
 struct Relay {
   u32 element_bytes;
 
@@ -23,14 +23,14 @@ struct Relay {
 };
 
 // Cuts a stream into windows. Record n holds the samples from n * size, so window w always covers
-// those from w * hop, whatever was lost. One that lacks samples is absent, or left out if its last
-// sample was lost. A call takes in samples up to the end of one window; the kept array holds the
-// newest, each at its position modulo the window's length.
+// those from w * hop, whatever was lost. A window that lacks samples is absent, or left out if its
+// last sample was lost. A call consumes samples up to the end of one window; the kept array holds
+// the newest, each at its position modulo the window's length.
 struct Rewindow {
   struct State {
-    u64 taken;       // the position after the last sample taken in
+    u64 consumed;    // the position after the last sample consumed
     u64 whole_from;  // no sample is missing from here on
-    u64 window;      // the next one's number
+    u64 window;      // the next window's number
     u64 emitted;     // the position after the last window
     u32 flags;       // of the records since then
   };
@@ -48,42 +48,44 @@ struct Rewindow {
     State state = *stored;
     const u64 begin = (call.sequence - first_sequence) * size;
     const bool absent = (call.flags & Marker::absent) != 0;
-    if (state.taken < begin) {
-      state.taken = state.whole_from = state.emitted = begin;
+    if (state.consumed < begin) {
+      state.consumed = state.whole_from = state.emitted = begin;
       const u64 window = begin < length ? 0 : (begin - length) / hop + 1;
-      const bool tells = call.feeds_join && window > state.window;
+      const bool must_mark_gap = call.feeds_join && window > state.window;
       state.window = window;
-      if (tells) return tell_of_gap(team, call, state, *stored);
+      if (must_mark_gap) return emit_gap_marker(team, call, state, *stored);
     }
-    if (state.taken == begin) state.flags |= call.flags & ~Marker::absent;
+    if (state.consumed == begin) state.flags |= call.flags & ~Marker::absent;
     if (absent) state.whole_from = begin + size;
 
     const u64 window_end = state.window * hop + length;
-    const auto count = u32(lesser(begin + size, window_end) - state.taken);
+    const auto count = u32(lesser(begin + size, window_end) - state.consumed);
     if (!absent) {
-      const u8* from = call.in[0].values + bytes(state.taken - begin);
-      const u32 at = state.taken % length;
-      const u32 straight = lesser(count, length - at);
-      copy_bytes(team, kept + bytes(at), from, bytes(straight));
-      copy_bytes(team, kept, from + bytes(straight), bytes(count - straight));
+      const u8* from = call.in[0].values + bytes(state.consumed - begin);
+      const u32 at = state.consumed % length;
+      const u32 before_wrap = lesser(count, length - at);
+      copy_bytes(team, kept + bytes(at), from, bytes(before_wrap));
+      copy_bytes(team, kept, from + bytes(before_wrap), bytes(count - before_wrap));
     }
-    state.taken += count;
+    state.consumed += count;
     team.sync();
 
-    call.repeats = state.taken < begin + size;
-    call.emits = state.taken == window_end;
+    call.repeats = state.consumed < begin + size;
+    call.emits = state.consumed == window_end;
     call.flags = Marker::absent;
     if (call.emits) emit(team, call, state, kept);
-    call.remainder = state.taken - state.emitted;
+    call.remainder = state.consumed - state.emitted;
     if (team.rank() == 0) *stored = state;
   }
 
  private:
   HEADRACE_FN u64 bytes(u64 count) const { return count * element_bytes; }
 
-  // A join would otherwise hold its other inputs up until the next whole window.
+  // Sends an absent marker for the lost windows. A join would otherwise hold its other inputs up
+  // until the next whole window.
   template <class Team>
-  HEADRACE_FN static void tell_of_gap(Team team, Call& call, const State& state, State& stored) {
+  HEADRACE_FN static void emit_gap_marker(Team team, Call& call, const State& state,
+                                          State& stored) {
     team.sync();
     call.sequence = state.window - 1;
     call.flags = Marker::absent;
@@ -94,19 +96,19 @@ struct Rewindow {
   template <class Team>
   HEADRACE_FN void emit(Team team, Call& call, State& state, const u8* kept) const {
     call.sequence = state.window++;
-    state.emitted = state.taken;
-    if (state.taken - length < state.whole_from) return;
+    state.emitted = state.consumed;
+    if (state.consumed - length < state.whole_from) return;
     call.flags = state.flags;
     state.flags = 0;
     OutputView& out = call.out[0] = {};
     out.allocate(call.scratch, length, element_bytes);
-    const u32 oldest = state.taken % length;
+    const u32 oldest = state.consumed % length;
     copy_bytes(team, out.values, kept + bytes(oldest), bytes(length - oldest));
     copy_bytes(team, out.values + bytes(length - oldest), kept, bytes(oldest));
   }
 };
 
-// Brings a record into the GPU's memory, for lanes that read the same parts of it, or out of a
+// Copies a record into the GPU's memory, for lanes that read the same parts of it, or out of a
 // user's buffer, for a sink.
 struct Copy {
   template <class T>

@@ -1,5 +1,6 @@
-// A stage compiled for the CPU and one type of sample, behind an interface. A user's header is
-// built into a shared object with this, so it uses neither the library nor the standard one.
+// A stage compiled for the CPU and one type of sample, behind a virtual interface. A user's header
+// is built into a shared object with this file, which therefore uses neither Headrace's library nor
+// the standard one.
 #pragma once
 
 #include <headrace/detail/engine/invoke_stage.hpp>
@@ -14,7 +15,7 @@ using HostTeam = MultiBlockTeam<Solo, Lease>;
 
 // NOLINTBEGIN(*-virtual-class-destructor): these are never owned through their interface.
 
-// What a stage's `parameters` is handed.
+// The visitor that is passed to a stage's `parameters`.
 class Declare {
  public:
   enum class Kind : u8 { truth, number, choice, limits, baseline, gate, button, ranges, array };
@@ -46,7 +47,7 @@ class Declare {
   static Kind kind_of(const Ranges& /*member*/) { return Kind::ranges; }
 };
 
-// What a stage's `derive` is handed.
+// The allocator that is passed to a stage's `derive`.
 class Derive {
  public:
   // Makes `member` an array of `size` zeros, and returns them for filling in.
@@ -59,13 +60,14 @@ class Derive {
   virtual void* make(void* member, Dtype dtype, u32 size, Along along) = 0;
 };
 
-// Hears of each port in order, and then of its element's columns.
+// A visitor that is called for each port in order, and after each for its element's columns.
 class PortLister {
  public:
   virtual void port(bool is_input, u32 element_bytes) = 0;
   virtual void column(const char* name, Dtype dtype, u32 offset) = 0;
 };
 
+// What is known of a stage from its type alone.
 struct StageFacts {
   const char* help = "";
   const char* input_names = "";  // joined by '|'
@@ -79,14 +81,15 @@ struct StageFacts {
   bool is_generic = false;
   bool takes_index = false;
   bool varies_in_count = false;
-  bool lists_outputs = false;  // the one output that it tells of stands for `output_count`
+  bool lists_outputs = false;  // it takes `Outs`: its one listed port stands for `output_count`
   bool checks_sizes = false;
   bool takes_context = false;
   bool needs_shape = false;
   bool is_divisible = false;
 };
 
-// Each `stage` is the struct itself. `size` and `input` describe its first input.
+// Calls a stage's functions without knowing its type. Each `stage` points at the struct itself.
+// `size` and `input` describe its first input.
 class StageCode {
  public:
   virtual StageFacts facts() const = 0;
@@ -127,15 +130,15 @@ class CodeOf final : public StageCode {
     if constexpr (requires { +*Stage::opencl; }) facts.opencl = Stage::opencl;
     if constexpr (requires { Stage::min_samples; }) facts.min_samples = Stage::min_samples;
     facts.bytes = sizeof(Stage);
-    facts.is_map = Its::is_map;
-    facts.is_generic = Its::is_generic;
-    facts.takes_index = Its::takes_index;
+    facts.is_map = StageSignature::is_map;
+    facts.is_generic = StageSignature::is_generic;
+    facts.takes_index = StageSignature::takes_index;
     facts.varies_in_count = VariesInCount<Stage>;
-    facts.lists_outputs = Its::output_lists > 0;
+    facts.lists_outputs = StageSignature::output_lists > 0;
     facts.checks_sizes = checks;
-    facts.takes_context = Its::takes_context;
-    facts.needs_shape =
-        Its::takes_shape || ShapesOutput<Stage> || Divisible<Stage> || checks_shapes(Ports{});
+    facts.takes_context = StageSignature::takes_context;
+    facts.needs_shape = StageSignature::takes_shape || ShapesOutput<Stage> || Divisible<Stage> ||
+                        checks_shapes(Ports{});
     facts.is_divisible = Divisible<Stage>;
     each_argument([&]<class T>(Use use) {
       if (use == Use::state) facts.state_bytes = sizeof(T);
@@ -145,13 +148,13 @@ class CodeOf final : public StageCode {
   }
 
   void list_ports(PortLister& lister) const override {
-    if constexpr (Its::is_map) {
-      list_port<typename Its::First>(lister, true);
-      list_port<typename Plain<typename Its::Result>::Type>(lister, false);
+    if constexpr (StageSignature::is_map) {
+      list_port<typename StageSignature::First>(lister, true);
+      list_port<typename Plain<typename StageSignature::Result>::Type>(lister, false);
     }
     [&]<class... Arguments>(Types<Arguments...>) {
       (list_if_port<UseOf<Arguments>>(lister), ...);
-    }(typename Its::Arguments{});
+    }(typename StageSignature::Arguments{});
   }
 
   void construct(void* stage) const override { construct_at<Stage>(stage); }
@@ -159,7 +162,7 @@ class CodeOf final : public StageCode {
   void construct_state(void* state) const override {
     [&]<class... Arguments>(Types<Arguments...>) {
       (construct_if_state<Arguments>(state), ...);
-    }(typename Its::Arguments{});
+    }(typename StageSignature::Arguments{});
   }
 
   void declare(void* stage, Declare& declare) const override {
@@ -189,12 +192,12 @@ class CodeOf final : public StageCode {
   }
 
   u32 output_count(const void* stage) const override {
-    if constexpr (Its::output_lists > 0) return of(stage).output_count();
-    return Its::is_map ? 1 : Its::outputs;
+    if constexpr (StageSignature::output_lists > 0) return of(stage).output_count();
+    return StageSignature::is_map ? 1 : StageSignature::outputs;
   }
 
   Shape output_shape(const void* stage, Shape input, u32 port) const override {
-    return Its::is_map ? input : output_shape_of(of(stage), input, port);
+    return StageSignature::is_map ? input : output_shape_of(of(stage), input, port);
   }
 
   u32 planes(const void* stage, u32 port) const override {
@@ -212,7 +215,7 @@ class CodeOf final : public StageCode {
   }
 
   u64 scratch_bytes(const void* stage, u32 size, Part part) const override {
-    if constexpr (count_uses(typename Its::Arguments{}, Use::scratch) == 0) {
+    if constexpr (count_uses(typename StageSignature::Arguments{}, Use::scratch) == 0) {
       return 0;
     } else if constexpr (Divisible<Stage>) {
       return of(stage).scratch_bytes(part);
@@ -223,7 +226,7 @@ class CodeOf final : public StageCode {
 
   u32 kept_size(const void* stage, u32 size) const override {
     if constexpr (requires { of(stage).kept_size(size); }) return of(stage).kept_size(size);
-    return Its::kept * size;
+    return StageSignature::kept * size;
   }
 
   u32 lead_samples(const void* stage) const override {
@@ -237,8 +240,8 @@ class CodeOf final : public StageCode {
   }
 
  private:
-  using Its = Signature<Stage, Sample>;
-  using Ports = typename CountTo<greater(Its::inputs, 1U)>::Type;
+  using StageSignature = Signature<Stage, Sample>;
+  using Ports = typename CountTo<greater(StageSignature::inputs, 1U)>::Type;
   static constexpr bool checks = requires { &Stage::check; };
 
   template <u32... Each>
@@ -252,7 +255,7 @@ class CodeOf final : public StageCode {
   static void each_argument(Visit visit) {
     [&]<class... Arguments>(Types<Arguments...>) {
       (visit.template operator()<typename UseOf<Arguments>::Element>(UseOf<Arguments>::use), ...);
-    }(typename Its::Arguments{});
+    }(typename StageSignature::Arguments{});
   }
 
   template <class T>

@@ -1,4 +1,4 @@
-// Brings a body's values to where a team can work on them. The team meets at a barrier afterwards.
+// Copies a record's values from a ring into a team's scratch. The caller follows with a barrier.
 #pragma once
 
 #include <headrace/detail/engine/stage_call.hpp>
@@ -13,8 +13,8 @@ HEADRACE_FN constexpr u64 fetch_bytes(u64 range_bytes, u64 lead_bytes) {
   return range_bytes + lead_bytes + u64{2} * line_bytes;
 }
 
-// For the GPU: copies `bytes` from `first`, and the lead, out of host memory: all in one sweep, so
-// that the bus is crossed once. `vector(i)` reads the record's.
+// For the GPU: copies `bytes` from `first`, and the lead (the record's first samples), out of host
+// memory in one sweep, so that the bus is crossed once. `vector(i)` loads the record's ith vector.
 template <class Team, class Vector>
 HEADRACE_FN const u8* fetch_vectors(Team team, Call& call, u64 first, u64 bytes, u32 lead_bytes,
                                     Vector vector) {
@@ -29,7 +29,7 @@ HEADRACE_FN const u8* fetch_vectors(Team team, Call& call, u64 first, u64 bytes,
   return reinterpret_cast<const u8*>(copy) + early;
 }
 
-// The 16 bytes from number `skew` of two vectors.
+// The 16 bytes that start at byte `skew` of two neighbouring vectors.
 HEADRACE_FN gpu::Vector4 between(gpu::Vector4 low, gpu::Vector4 high, u32 skew) {
   if ((skew & 8) != 0) low = {low.z, low.w, high.x, high.y}, high = {high.z, high.w, 0, 0};
   if ((skew & 4) != 0) low = {low.y, low.z, low.w, high.x}, high.x = high.y;

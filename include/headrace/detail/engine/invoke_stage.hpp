@@ -8,7 +8,7 @@
 
 namespace headrace::detail {
 
-// The engine's own stages work on the call itself.
+// The stages of connection_stages.hpp take the `Call` itself.
 template <class Stage>
 concept ConnectionStage =
     requires(const Stage& stage, Call& call, const StageHeader& stage_header) {
@@ -30,7 +30,8 @@ HEADRACE_FN Range items_in(const Stage& stage, const Call& call, const StageHead
   return {0, all_items(stage, call, stage_header) - 1};
 }
 
-// `port` counts the earlier arguments of the same use, or is a map's index.
+// Builds one argument of a stage's function. `port` counts the earlier arguments of the same use,
+// or is a map's index.
 template <class Argument, class Stage>
 HEADRACE_FN decltype(auto) argument([[maybe_unused]] const Stage& stage, Call& call,
                                     [[maybe_unused]] const StageHeader& stage_header,
@@ -116,8 +117,8 @@ HEADRACE_FN auto call_map(const Stage& stage, T element, [[maybe_unused]] u32 in
   return stage.map(element, argument<Arguments>(stage, call, stage_header, index)...);
 }
 
-// Makes the first output of `map(element, index)` for each element of the first input. The lead
-// goes through it too.
+// Fills the first output with `map(element, index)` for each element of the first input. The lead
+// samples are mapped too.
 template <class T, class Team, class Map>
 HEADRACE_FN void map_elements(Team team, Call& call, Map map) {
   using Result = decltype(map(T{}, 0));
@@ -148,18 +149,20 @@ HEADRACE_FN void invoke(const Stage& stage, Team team, Call& call,
   if constexpr (ConnectionStage<Stage>) {
     stage.serve(team, call, stage_header);
   } else {
-    using Its = Signature<Stage, Sample>;
-    if constexpr (Its::is_map) {
-      using T = typename Its::First;
-      // A copy of the stage is one that no output can overlap, so its loop vectorises.
+    using StageSignature = Signature<Stage, Sample>;
+    if constexpr (StageSignature::is_map) {
+      using T = typename StageSignature::First;
+      // No output can alias a copy of the stage, so the loop vectorises.
       map_elements<T>(team, call, [stage, &call, &stage_header](T element, u32 index) {
-        return call_map(stage, element, index, call, stage_header, typename Its::Arguments{});
+        return call_map(stage, element, index, call, stage_header,
+                        typename StageSignature::Arguments{});
       });
     } else {
-      call_run(stage, team, call, stage_header, typename Its::Arguments{}, typename Its::Numbers{});
+      call_run(stage, team, call, stage_header, typename StageSignature::Arguments{},
+               typename StageSignature::Numbers{});
       call.lead.count = 0;
     }
-    if constexpr (Its::takes_context) note_failure(team, call);
+    if constexpr (StageSignature::takes_context) note_failure(team, call);
   }
 }
 

@@ -1,14 +1,14 @@
-// The lease: how a grid learns that it must leave, for its successor or for good.
+// The lease: how a persistent kernel learns that it must exit, for the next launch or for good.
 //
-//   word              lives in      writer                    readers
-//   HostCommands::lease_ns   host memory   the host                  the steward
-//   HostCommands::begun     host memory   the steward               the host
-//   HostCommands::finished  host memory   a user's grid, at its end  the host
-//   GridSignals::expired   grid memory   the steward               every wait
-//   GridSignals::arrived  grid memory   each block adds 1         the steward
-//   GridSignals::admitted grid memory   the steward               each block, before its work
-//   GridSignals::departed grid memory   each block adds 1         the steward
-//   GridSignals::last_result    grid memory   teams, after a record     the steward
+//   word                      lives in     writer                     readers
+//   HostCommands::lease_ns    host memory  the host                   the supervisor
+//   HostCommands::begun       host memory  the supervisor             the host
+//   HostCommands::finished    host memory  a user's grid, at its end  the host
+//   GridSignals::expired      grid memory  the supervisor             every wait
+//   GridSignals::arrived      grid memory  each block adds 1          the supervisor
+//   GridSignals::admitted     grid memory  the supervisor             each block, before its work
+//   GridSignals::departed     grid memory  each block adds 1          the supervisor
+//   GridSignals::last_result  grid memory  teams, after a record      the supervisor
 //
 // None of them guards other data, so all are read relaxed: what one lease leaves for the next is
 // ordered by the end of its launch.
@@ -26,37 +26,37 @@ struct HostCommands {
   static constexpr u64 stop = 0;
   static constexpr u64 trap = 1;  // the only way to end a block that never waits
   PaddedWord lease_ns;            // how long a lease lasts, `never`, or one of these
-  PaddedWord begun;               // the newest lease whose blocks have all reported in
+  PaddedWord begun;               // the newest lease whose blocks have all arrived
   PaddedWord finished;            // not 0 once no further lease has anything to do
 };
 
 struct GridSignals {
   PaddedWord expired;  // the newest lease that must end; `never` ends them all
   PaddedWord arrived;
-  PaddedWord admitted;  // the newest lease whose steward has found no stop among the orders
+  PaddedWord admitted;  // the newest lease whose supervisor has found no stop command
   PaddedWord departed;
   PaddedWord last_result;
 };
 
 struct Lease {
-  GridSignals* control;
+  GridSignals* signals;
   u64 number;           // counts from 1
   u32 spins;            // for `Backoff`
-  bool is_launch_mode;  // over from the start, so that each team takes one record at most
+  bool is_launch_mode;  // expired from the start, so each team takes one record at most
 
-  HEADRACE_FN u64 expired() const { return load_relaxed<Scope::gpu>(&control->expired.value); }
+  HEADRACE_FN u64 expired() const { return load_relaxed<Scope::gpu>(&signals->expired.value); }
   HEADRACE_FN bool stopped() const { return expired() == never; }
 
-  // Reads the host's term, and passes a stop on to every wait.
+  // Returns `HostCommands::lease_ns`, and passes a stop on to every wait.
   HEADRACE_FN u64 poll_commands(const HostCommands& commands) const {
     const u64 lease_ns = load_relaxed<Scope::system>(&commands.lease_ns.value);
-    if (lease_ns == HostCommands::stop) store_relaxed<Scope::gpu>(&control->expired.value, never);
+    if (lease_ns == HostCommands::stop) store_relaxed<Scope::gpu>(&signals->expired.value, never);
     return lease_ns;
   }
 
-  // Every block but the steward calls this once in each launch, however it leaves.
+  // Every block but the supervisor calls this once in each launch, however it leaves.
   HEADRACE_FN void depart() const {
-    if (gpu_code && gpu::thread_number() == 0) add_relaxed(&control->departed.value, 1);
+    if (gpu_code && gpu::thread_number() == 0) add_relaxed(&signals->departed.value, 1);
   }
   HEADRACE_FN void before_abandon() const { depart(); }
 
@@ -72,26 +72,26 @@ struct Lease {
   }
 };
 
-// A unit's waits, all of which end with the lease.
+// A unit's waits, each of which gives up when the lease expires.
 template <class Unit>
 class LeaseWait {
  public:
   HEADRACE_FN LeaseWait(Unit unit, const Lease& lease)
       : unit_(unit), lease_(lease), limit_(lease.is_launch_mode ? 0 : lease.number) {}
 
-  // False if the lease is over before `ready()` holds. That is asked at least once, and gives all
-  // members the same answer.
+  // False if the lease expires before `ready()` holds. `ready` is called at least once, and must
+  // give all members the same answer.
   template <class Ready>
   HEADRACE_FN bool until(Ready ready) {
     for (Backoff backoff(lease_.spins);; backoff.pause()) {
-      // This load is not used until the poll is back, so it adds nothing to it.
+      // This load is not used until the poll has returned, so it adds no latency.
       if (unit_.size() <= 32 || unit_.rank() == 0) expired_ = lease_.expired();
       if (ready()) return true;
       if (over()) return false;
     }
   }
 
-  // As of the last wait.
+  // Whether the lease had expired at the last wait.
   HEADRACE_FN bool over() const { return unit_.any(expired_ >= limit_); }
 
  private:

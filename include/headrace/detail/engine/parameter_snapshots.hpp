@@ -1,11 +1,13 @@
-// The parameters of a role's stages, for the version that a record names.
+// Live parameters: finds and loads the snapshot of a role's stages for the version that a record
+// names.
 //
 //   word            lives in      writer      readers
 //   versions[i]     grid memory   the host    the role's teams
 //   snapshots[i]    grid memory   the host    the role's teams
 //
-// A snapshot holds from its version until a later one's. The host writes it, then its version, and
-// only then lets a record name that. It reuses an entry once every team's tally has passed it.
+// A snapshot applies from its version until a later one's. The host writes it, then its version,
+// and only then lets a record name that version. It reuses an entry once every team's
+// `TeamCounters::version` has passed it.
 #pragma once
 
 #include <headrace/detail/engine/role_layout.hpp>
@@ -18,7 +20,7 @@ namespace headrace::detail {
 inline constexpr u32 snapshot_index_bits = 8;
 inline constexpr u32 max_snapshots = 1U << snapshot_index_bits;
 
-// Each stage follows this, behind its `StageHeader`.
+// The start of a snapshot. The role's stages follow, each behind its `StageHeader`.
 struct alignas(sizeof(StageHeader)) Snapshot {
   const Range* ranges;
   u32 range_count;
@@ -27,8 +29,8 @@ struct alignas(sizeof(StageHeader)) Snapshot {
   u32 cached_array_count;
 };
 
-// An array that a block copies into its shared memory, if there is room: all of it, or the part
-// along its share.
+// An array parameter that a block copies into its shared memory, if there is room: all of it, or
+// the part that its lane needs.
 struct alignas(16) CachedArray {
   u64 bytes;      // in all, or for each element or item
   u32 member_at;  // the array's pointer, from the snapshot's start
@@ -40,7 +42,7 @@ struct alignas(16) CachedArray {
     u64 bytes;
   };
 
-  // In whole vectors.
+  // The bytes that a lane needs, widened to whole vectors.
   HEADRACE_FN Stretch stretch(const LaneShare* shares) const {
     Range range{0, 0};
     if (along != Along::nothing) {
@@ -51,7 +53,7 @@ struct alignas(16) CachedArray {
   }
 };
 
-// A snapshot is known by a key: its version, above its index.
+// One unit's current snapshot. A snapshot's key is `version << snapshot_index_bits | index`.
 template <class Config>
 class Snapshots {
  public:
@@ -63,14 +65,15 @@ class Snapshots {
         copy_(scratch.take<u8>(gpu_code ? layout_.snapshot_bytes : 0)),
         shares_(scratch.take<LaneShare>(gpu_code && config.has(Trait::split) ? layout_.stage_count
                                                                              : 0)),
-        held_(scratch.take<u8>(config.has(Trait::caches_arrays) ? layout_.array_cache_bytes : 0)) {}
+        array_cache_(
+            scratch.take<u8>(config.has(Trait::caches_arrays) ? layout_.array_cache_bytes : 0)) {}
 
-  // By link, if the role is split.
+  // This lane's share at each stage, if the role is split.
   HEADRACE_FN const LaneShare* shares() const { return gpu_code ? shares_ : stored_shares(); }
   HEADRACE_FN const Snapshot& current() const { return *reinterpret_cast<const Snapshot*>(at()); }
   HEADRACE_FN const u8* stage_data() const { return at() + sizeof(Snapshot); }
 
-  // The key of the snapshot that holds for `version`, which the unit has read in a head.
+  // The key of the snapshot that applies to `version`, which the unit has read in a head.
   template <class Unit>
   HEADRACE_FN u64 find(Unit unit, u64 version) const {
     fence(Scope::system);
@@ -100,7 +103,8 @@ class Snapshots {
   }
 
  private:
-  // The stage still counts from the array's start, which may then lie outside the shared memory.
+  // Copies arrays into shared memory, and points the stages at the copies. A stage still indexes
+  // from the whole array's start, so its pointer may lie outside the shared memory.
   template <class Unit>
   HEADRACE_FN void cache_arrays(Unit unit) const {
     const auto* cached_arrays =
@@ -111,8 +115,8 @@ class Snapshots {
       const auto [first, bytes] = cached_arrays[i].stretch(shares_);
       if (used + bytes > layout_.array_cache_bytes) continue;
       const u8* array = *reinterpret_cast<const u8* const*>(stored() + cached_arrays[i].member_at);
-      copy_aligned(unit, held_ + used, array + first, bytes);
-      u64 address = reinterpret_cast<u64>(held_ + used);
+      copy_aligned(unit, array_cache_ + used, array + first, bytes);
+      u64 address = reinterpret_cast<u64>(array_cache_ + used);
       // Keeps the subtraction out of shared memory's 32 bits.
       if constexpr (gpu_code) gpu::make_opaque(address);
       if (unit.rank() == 0)
@@ -135,7 +139,7 @@ class Snapshots {
   u32 lane_;
   u8* copy_;
   LaneShare* shares_;
-  u8* held_;
+  u8* array_cache_;
   u64 key_ = ~u64{0};
 };
 

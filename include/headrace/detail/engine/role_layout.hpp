@@ -1,9 +1,9 @@
 // Everything that the teams of one role need to know, as the host lays it out.
 //
-//   word     lives in      writer                  readers
-//   Tally    host memory   the team's first thread   the host
+//   word          lives in     writer                   readers
+//   TeamCounters  host memory  the team's first thread  the host
 //
-// A tally guards no data: the host waits for the records themselves.
+// The counters guard no data: the host waits for the records themselves.
 #pragma once
 
 #include <headrace/detail/engine/lease.hpp>
@@ -19,12 +19,12 @@ inline constexpr u32 max_out_rings = 32;
 struct Trait {
   static constexpr u32 multi_block = 1;        // a team has several units
   static constexpr u32 ranged = 2;             // a stage has ranges
-  static constexpr u32 sent_ranges = 4;        // which each record brings
+  static constexpr u32 sent_ranges = 4;        // each record brings its own ranges
   static constexpr u32 live = 8;               // a parameter can change
   static constexpr u32 all_shared = 16;        // all scratch fits in shared memory
-  static constexpr u32 connection_stage = 32;  // the stage is one of relays.hpp
+  static constexpr u32 connection_stage = 32;  // the stage is one of connection_stages.hpp
   static constexpr u32 uneven = 64;            // records in and records out do not pair up
-  static constexpr u32 feeds_join = 128;       // it is raw, and a join waits to hear of each record
+  static constexpr u32 feeds_join = 128;       // a connection stage whose output leads to a join
   static constexpr u32 split = 256;            // each lane has a fixed share of every record
   static constexpr u32 caches_arrays = 512;    // arrays are copied into shared memory
   static constexpr u32 shared_state = 1024;    // the state lies in shared memory during a lease
@@ -39,24 +39,24 @@ struct alignas(line_bytes) TeamCounters {
   u64 produced;     // the position of the first record not sent whole, and `ended`
   u64 version;      // of the newest record that it has seen
   u64 dropped;      // records that found no room, or samples that wait for their window
-  u64 exit_reason;  // how a stepwise lease ended: `worked` and `has_more`
-  u64 left;         // the number of the last lease that it has left
+  u64 exit_reason;  // in launch mode, how the lease ended: `worked` and `has_more`
+  u64 left;         // the number of the last lease that it has exited
   u64 consumed[max_input_ports];  // these two only if the role is uneven
   u64 skipped[max_input_ports];
 };
 
-// What a team carries from one lease to the next, besides its places in the rings.
+// What a team carries from one lease to the next, besides its positions in the rings.
 struct alignas(16) TeamProgress {
   u64 produced;
   u64 version;
-  u64 snapshot;  // see `Snapshots`
-  u64 previous;  // the sequence number after the last record's
+  u64 snapshot;       // see `Snapshots`
+  u64 next_sequence;  // the sequence number after the last record's
   u64 dropped;
-  u32 range;       // the next of the record's ranges that falls to this team
-  u32 taken;       // a bit for each input that the record in hand came from
-  u32 late_flags;  // for the next record, of those that were not sent
-  bool sending;    // the stages have run, and the rest describes what follows once all is sent
-  bool last;       // this team has no more to do for the record
+  u32 range;           // the next of the record's ranges that falls to this team
+  u32 matched_inputs;  // a bit for each input that the current record came from
+  u32 carried_flags;   // flags of unsent records, which the next record carries
+  bool sending;        // the stages have run; the flags below say what follows once all is sent
+  bool is_last_range;  // this team has no more ranges of the record
   bool emits;
   bool repeats;
   bool ends;
@@ -71,9 +71,9 @@ struct alignas(16) Job {
   u64 snapshot;
   Range range;
   u32 number;  // the range's place in its list
-  u32 pieces;  // how many that has
+  u32 pieces;  // the length of that list
   u32 flags;
-  u32 leading;  // the input whose header the outputs get
+  u32 header_input;  // the input whose header the outputs get
   Action action;
   u32 in_slots[InRings];
   u32 out_slots[OutRings];
@@ -82,7 +82,7 @@ struct alignas(16) Job {
 inline constexpr u32 job_bytes = sizeof(Job<max_input_ports, max_out_rings>);
 
 // A role has `replicas * lanes` teams of `units` blocks or CPU threads each, numbered replica by
-// replica. What the pointers lead to is there once for each team, up to `state`.
+// replica. The pointers before `state` lead to arrays with an entry for each team.
 struct RoleLayout {
   TeamCounters* team_counters;
   TeamProgress* progress;
@@ -96,12 +96,12 @@ struct RoleLayout {
   u8* state;             // starts with the records that delays hold
   const u64* versions;
   const u8* snapshots;
-  const LaneShare* shares;  // by lane, then by link
+  const LaneShare* shares;  // by lane, then by stage
   StageLogView stage_log;
   u64 scratch_bytes;
   u64 state_bytes;
   u32 shared_bytes;       // of a block's shared memory, what scratch may use
-  u32 array_cache_bytes;  // of that, what arrays may
+  u32 array_cache_bytes;  // of that, what cached arrays may use
   u32 stage_count;
   u32 snapshot_bytes;
   u32 snapshot_count;
@@ -111,12 +111,12 @@ struct RoleLayout {
   u32 lanes;
   u32 replicas;
   u32 units;
-  u32 multi_block_from;  // a team's first unit takes a range of fewer samples alone
+  u32 multi_block_from;  // samples; a team's first unit works on a shorter range alone
 
   HEADRACE_FN u32 teams() const { return replicas * lanes; }
 };
 
-// A role's form is its traits and the kinds of its ends. The CPU reads them from the wiring.
+// A role's config is its traits and the modes of its rings. The CPU reads them from the layout.
 struct RuntimeConfig {
   static constexpr u32 most_in_rings = max_input_ports;
   static constexpr u32 most_out_rings = max_out_rings;
@@ -153,7 +153,7 @@ struct CompiledModes {
   }
 };
 
-// The GPU's are constants, so its code holds only what the role uses.
+// On the GPU they are constants, so its code holds only what the role uses.
 template <u32 Traits, class InRings, class OutRings>
 struct CompiledConfig {
   static constexpr u32 most_in_rings = InRings::count;

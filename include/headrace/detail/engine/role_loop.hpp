@@ -1,9 +1,10 @@
-// The resident loop: what one block, or one CPU thread, does for the length of a lease.
+// The persistent loop: what one block, or one CPU thread, does for the length of a lease.
 //
-// A team's first unit waits, sends and releases. It calls the team's other units in for a long
-// record, and sends them home when the lease is over. It leaves only at a wait, with its places and
-// any unsent result saved, so a stage is never cut short and never runs twice. It takes one record
-// in each lease if it can, however short that is.
+// A team's first unit, its leader, waits for records, sends results and releases slots. It hands
+// the team's other units a job for each long record, and a last one that makes them leave when the
+// lease has expired. It leaves only at a wait, with its ring positions and any unsent result saved,
+// so a stage is never cut short and never runs twice. It takes one record in each lease if it can,
+// however short the lease is.
 #pragma once
 
 #include <headrace/detail/engine/parameter_snapshots.hpp>
@@ -26,7 +27,7 @@ class RoleLoop {
         lease_(lease),
         unit_(unit),
         team_(Config::may_be_multi_block ? index / layout_.units : index),
-        member_(Config::may_be_multi_block ? index % layout_.units : 0),
+        unit_index_(Config::may_be_multi_block ? index % layout_.units : 0),
         lane_(config.has(Trait::ranged | Trait::split) ? team_ % layout_.lanes : 0),
         scratch_(shared, gpu_code ? layout_.shared_bytes - scratch_slack : 0, global(),
                  layout_.scratch_bytes, config.has(Trait::all_shared)),
@@ -39,22 +40,22 @@ class RoleLoop {
     if (Config::may_be_multi_block) scratch_.follow(team_scratch_);
   }
 
-  // The stages are called from one place, since each call is a copy of their code.
+  // The stages are called from one place, since each call site inlines all their code.
   HEADRACE_FN void serve() {
-    const bool leads = member_ == 0;
-    if (leads) load();
+    const bool is_leader = unit_index_ == 0;
+    if (is_leader) load();
     for (Job job{};;) {
-      if (!leads || !next_job(job)) job.action = Action::leave;
-      const bool together = is_multi_block() && (job.action == Action::leave || is_long(job));
-      if (together) share(job);
+      if (!is_leader || !next_job(job)) job.action = Action::leave;
+      const bool uses_all_units = is_multi_block() && (job.action == Action::leave || is_long(job));
+      if (uses_all_units) broadcast_job(job);
       if (job.action == Action::leave) break;
-      Call call(together ? team_scratch_ : scratch_);
-      work(team_of(together ? layout_.units : 1), job, call);
-      if (leads) send(job, call);
+      Call call(uses_all_units ? team_scratch_ : scratch_);
+      run_job(team_of(uses_all_units ? layout_.units : 1), job, call);
+      if (is_leader) send(job, call);
     }
-    // All must have read their dismissal before the next lease writes a job.
+    // All units must have read the job that makes them leave before the next lease overwrites it.
     if (is_multi_block()) team_of(layout_.units).sync();
-    if (leads) save();
+    if (is_leader) save();
   }
 
  private:
@@ -74,8 +75,8 @@ class RoleLoop {
     if constexpr (Config::may_be_multi_block) {
       const ExchangeBuffer exchange{
           layout_.exchange_buffers + u64{team_} * ExchangeBuffer::bytes(layout_.units),
-          &exchange_turn_};
-      return MultiBlockTeam<Unit, Lease>(unit_, member_, units, &layout_.barriers[team_].value,
+          &exchange_phase_};
+      return MultiBlockTeam<Unit, Lease>(unit_, unit_index_, units, &layout_.barriers[team_].value,
                                          exchange, lease_);
     } else {
       return unit_;
@@ -102,21 +103,21 @@ class RoleLoop {
     if (unit_.rank() != 0) return;
     inputs_.save();
     layout_.progress[team_] = progress_;
-    // Only the watchdog reads this, and nothing on the strength of it.
+    // Only the watchdog reads this, and it guards no data.
     store_relaxed<Scope::system>(&team_counters().left, lease_.number);
     if (lease_.is_launch_mode) store_after_reads(&team_counters().exit_reason, exit_reason_);
   }
 
-  // The barrier passes on what the first unit has acquired.
-  HEADRACE_FN void share(Job& job) {
+  // Hands the leader's job to the other units. The barrier passes on what the leader has acquired.
+  HEADRACE_FN void broadcast_job(Job& job) {
     auto* stored = reinterpret_cast<Job*>(layout_.jobs + u64{team_} * job_bytes);
-    if (member_ == 0 && unit_.rank() == 0) *stored = job;
+    if (unit_index_ == 0 && unit_.rank() == 0) *stored = job;
     team_of(layout_.units).sync();
     job = *stored;
     if (job.action != Action::leave) snapshots_.adopt(unit_, job.snapshot);
   }
 
-  // Finishes the last job, and waits for the next. False once the lease is over.
+  // Finishes the last job, and waits for the next. False once the lease has expired.
   HEADRACE_FN bool next_job(Job& job) {
     for (;;) {
       if (progress_.sending) {
@@ -137,17 +138,18 @@ class RoleLoop {
       }
     }
     job.number = config_.has(Trait::ranged) ? progress_.range : 0;
-    const bool passes =
+    const bool skips_stages =
         (job.flags & (config_.has(Trait::connection_stage) ? Marker::end : Marker::any)) != 0;
-    if (passes) job.pieces = 1;
-    job.action = passes || job.number >= job.pieces ? Action::pass : Action::run;
+    if (skips_stages) job.pieces = 1;
+    job.action = skips_stages || job.number >= job.pieces ? Action::pass : Action::run;
     if (config_.has(Trait::sent_ranges) && job.action == Action::run) {
       job.range = inputs_.sent_range(job);
     }
     return true;
   }
 
-  // A join that heard nothing of the newest records would hold up the stream that brings the next.
+  // Before a join, a record is dropped only if a later one is there. A join that got no word of the
+  // newest records would hold up the stream that brings the next.
   HEADRACE_FN bool may_drop(const Job& job) {
     return (job.flags & Marker::end) == 0 &&
            (!config_.has(Trait::feeds_join) || inputs_.has_next());
@@ -158,10 +160,11 @@ class RoleLoop {
     return false;
   }
 
-  // All that can be done before the record is there, is.
+  // Waits for room and for the next record. Whatever does not need the record is done before it
+  // arrives, to keep that off its latency.
   HEADRACE_FN bool await_record(Job& job) {
-    const bool spent = (exit_reason_ & TeamCounters::worked) != 0 && wait_.over();
-    if (spent && !lease_.is_launch_mode) return false;
+    const bool must_leave = (exit_reason_ & TeamCounters::worked) != 0 && wait_.over();
+    if (must_leave && !lease_.is_launch_mode) return false;
     // A loop may have no room until what it has sent back is taken in.
     if (!inputs_.await_delays(wait_, progress_)) return false;
     if (!outputs_.drops() && !wait_.until([&] { return outputs_.has_room(job); })) {
@@ -169,10 +172,10 @@ class RoleLoop {
     }
     look_up_range(job);
     if (!inputs_.await(wait_)) return false;
-    if (spent) return leave(TeamCounters::has_more);
+    if (must_leave) return leave(TeamCounters::has_more);
 
     inputs_.match(job, progress_);
-    const Head& head = inputs_.head(job.leading);
+    const Head& head = inputs_.head(job.header_input);
     if (config_.has(Trait::live) && head.header.version > progress_.version) [[unlikely]] {
       progress_.version = head.header.version;
       progress_.snapshot = snapshots_.find(unit_, progress_.version);
@@ -196,31 +199,31 @@ class RoleLoop {
     if (progress_.range < job.pieces) job.range = snapshot.ranges[progress_.range];
   }
 
-  // The next range comes out of memory while this one is searched and sent. A core that asked for
-  // both halves at once would stall until most had come.
-  HEADRACE_FN void look_ahead(const Job& job, u32 half) const {
+  // On the CPU, prefetches the next range while this one is worked on and sent. A core that asked
+  // for both halves at once would stall until most had arrived.
+  HEADRACE_FN void prefetch_next_range(const Job& job, u32 half) const {
     if (!config_.has(Trait::ranged) || config_.has(Trait::sent_ranges)) return;
     if (job.number == lane_ && half == 0) {
-      inputs_.anticipate(job, job.range, 0);
-      inputs_.anticipate(job, job.range, 1);
+      inputs_.prefetch_range(job, job.range, 0);
+      inputs_.prefetch_range(job, job.range, 1);
     }
     const u32 next = job.number + layout_.lanes;
-    if (next < job.pieces) inputs_.anticipate(job, snapshots_.current().ranges[next], half);
+    if (next < job.pieces) inputs_.prefetch_range(job, snapshots_.current().ranges[next], half);
   }
 
   template <class Team>
-  HEADRACE_FN void work(Team team, const Job& job, Call& call) {
-    call.header = &inputs_.head(job.leading).header;
+  HEADRACE_FN void run_job(Team team, const Job& job, Call& call) {
+    call.header = &inputs_.head(job.header_input).header;
     call.sequence = call.header->sequence;
     mark(Moment::arrived, call.sequence);
     call.flags = job.flags;
     call.feeds_join = config_.has(Trait::feeds_join);
-    if (config_.has(Trait::connection_stage)) call.flags |= late_flags(job);
+    if (config_.has(Trait::connection_stage)) call.flags |= carried_flags(job);
     call.is_split = config_.has(Trait::split);
     if (call.is_split) call.shares = snapshots_.shares();
     if (job.action == Action::run) {
-      if (!gpu_code) call.place = &inputs_.first_ring_state();
-      if (!gpu_code && team.size() == 1) look_ahead(job, 0);
+      if (!gpu_code) call.place = &inputs_.first_reader_state();
+      if (!gpu_code && team.size() == 1) prefetch_next_range(job, 0);
       call.stage_log = layout_.stage_log;
       call.state = config_.has(Trait::shared_state) ? shared_state_ : layout_.state;
       if (config_.has(Trait::ranged | Trait::split)) call.offset = job.range.first;
@@ -228,7 +231,7 @@ class RoleLoop {
       inputs_.fetch(team, job, snapshots_.current().lead, call);
       mark(Moment::fetched, call.header->sequence);
       stages_.run(team, call, snapshots_.stage_data());
-      if (!gpu_code && team.size() == 1) look_ahead(job, 1);
+      if (!gpu_code && team.size() == 1) prefetch_next_range(job, 1);
       mark(Moment::all_stages, call.header->sequence);
     }
     outputs_.pack(team, job, call);
@@ -236,32 +239,32 @@ class RoleLoop {
   }
 
   // Only the first thread's flags reach a head.
-  HEADRACE_FN u32 late_flags(const Job& job) const {
-    return member_ == 0 && (job.flags & Marker::end) == 0 ? progress_.late_flags : 0;
+  HEADRACE_FN u32 carried_flags(const Job& job) const {
+    return unit_index_ == 0 && (job.flags & Marker::end) == 0 ? progress_.carried_flags : 0;
   }
 
   HEADRACE_FN void send(const Job& job, const Call& call) {
     progress_.ends = (call.flags & Marker::end) != 0;
-    progress_.last =
+    progress_.is_last_range =
         !config_.has(Trait::ranged) || progress_.ends || job.number + layout_.lanes >= job.pieces;
     progress_.emits = call.emits;
     progress_.repeats = call.repeats;
-    if (call.emits) outputs_.send(job, progress_.last, progress_.ends);
+    if (call.emits) outputs_.send(job, progress_.is_last_range, progress_.ends);
     mark(Moment::sent, call.header->sequence);
     progress_.sending = true;
-    progress_.previous = call.header->sequence + 1;
-    inputs_.count_unmatched(progress_.ends ? 0 : progress_.taken);
+    progress_.next_sequence = call.header->sequence + 1;
+    inputs_.count_unmatched(progress_.ends ? 0 : progress_.matched_inputs);
     if (!config_.has(Trait::connection_stage) || progress_.ends) return;
-    progress_.late_flags = call.emits ? 0 : call.flags & RecordFlag::after_loss;
+    progress_.carried_flags = call.emits ? 0 : call.flags & RecordFlag::after_loss;
     if (!outputs_.drops()) progress_.dropped = call.remainder;
   }
 
   HEADRACE_FN void drop(const Job& job) {
     if ((job.flags & Marker::absent) == 0) {
       ++progress_.dropped;
-      progress_.late_flags = RecordFlag::after_loss;
+      progress_.carried_flags = RecordFlag::after_loss;
     }
-    progress_.sending = progress_.last = true;
+    progress_.sending = progress_.is_last_range = true;
     progress_.emits = progress_.repeats = progress_.ends = false;
   }
 
@@ -269,25 +272,25 @@ class RoleLoop {
     unit_.sync();
     progress_.sending = false;
     progress_.range += layout_.lanes;
-    if (!progress_.last) return;
+    if (!progress_.is_last_range) return;
     progress_.range = lane_;
     has_record_ = false;
     exit_reason_ |= TeamCounters::worked;
     progress_.ended = progress_.ends;
     if (progress_.emits && !progress_.ends) progress_.produced += layout_.replicas;
-    if (unit_.rank() == 0) report();
+    if (unit_.rank() == 0) store_counters();
     if (progress_.ends) return inputs_.abandon_delays();
-    if (!progress_.repeats) inputs_.release(progress_.taken, team_counters());
+    if (!progress_.repeats) inputs_.release(progress_.matched_inputs, team_counters());
     if (progress_.emits) outputs_.advance();
   }
 
-  HEADRACE_FN void report() const {
+  HEADRACE_FN void store_counters() const {
     if (config_.has(Trait::connection_stage))
       store_after_reads(&team_counters().dropped, progress_.dropped);
     store_after_reads(&team_counters().produced,
                       progress_.produced | (progress_.ended ? TeamCounters::ended : 0));
     if (gpu_code && lane_ == 0) {
-      store_relaxed<Scope::gpu>(&lease_.control->last_result.value, progress_.produced);
+      store_relaxed<Scope::gpu>(&lease_.signals->last_result.value, progress_.produced);
     }
   }
 
@@ -297,7 +300,7 @@ class RoleLoop {
   const Lease& lease_;
   Unit unit_;
   u32 team_;
-  u32 member_;
+  u32 unit_index_;
   u32 lane_;
   Scratch scratch_;
   Snapshots<Config> snapshots_;
@@ -307,7 +310,7 @@ class RoleLoop {
   StageOutputs<Config, Unit> outputs_;
   LeaseWait<Unit> wait_;
   TeamProgress progress_{};
-  u32 exchange_turn_ = 0;
+  u32 exchange_phase_ = 0;
   u32 exit_reason_ = 0;
   bool has_record_ = false;
 };

@@ -14,9 +14,9 @@ struct Input {
   u32 count;
 };
 
-// Stands before each stage in a snapshot of a role's parameters.
+// Precedes each stage's struct in a snapshot of a role's parameters.
 struct alignas(16) StageHeader {
-  u64 state_at;  // these two count from the role's state
+  u64 state_at;  // these two are offsets into the role's state
   u64 kept_at;
   Shape shape;  // of its first input
   u32 kept_size;
@@ -24,20 +24,20 @@ struct alignas(16) StageHeader {
   u16 stage_index;  // its place in the role
 };
 
-// What falls to one lane of a split role, at one of its stages. A map's items are its elements.
+// What one lane of a split role works on, at one of its stages. A map's items are its elements.
 struct LaneShare {
   Range reads;
   Range items;
 };
 
-// What a stage's seat and parameters come to, where a kernel is compiled for them. Otherwise zeros.
+// A stage's sizes as constants, where a kernel is compiled for them. Otherwise zeros.
 struct CompiledSizes {
   Shape shape;
   u32 items = 0;
-  u32 output_size = 0;  // of the first
+  u32 output_size = 0;  // of the first output
 };
 
-// Only the ports in use are ever set.
+// What passes from stage to stage. Only the ports in use are ever initialised.
 struct Call {  // NOLINT(*-member-init)
   HEADRACE_FN explicit Call(const Scratch& fresh) : scratch(fresh) {}
 
@@ -56,12 +56,12 @@ struct Call {  // NOLINT(*-member-init)
   Scratch scratch;
   Input in[max_input_ports];
   OutputView out[max_output_ports];
-  Input lead{};  // the record's first samples, for a stage with ranges
-  u32 offset = 0;
-  u32 number = 0;
+  Input lead{};    // the record's first samples, for a stage with ranges
+  u32 offset = 0;  // of the first input's element 0, in the record
+  u32 number = 0;  // the range's place in its list
   bool is_split = false;
-  const LaneShare* shares = nullptr;  // by link, if so
-  CompiledSizes sizes{};              // of the stage in hand
+  const LaneShare* shares = nullptr;  // by stage, if so
+  CompiledSizes sizes{};              // of the current stage
 
   const Header* header;
   const ReaderState* place;  // of the first input; set only on the CPU
@@ -71,7 +71,7 @@ struct Call {  // NOLINT(*-member-init)
   u32 omitted = 0;
   bool failed = false;  // in this thread
 
-  // For the engine's own stages.
+  // For the stages of connection_stages.hpp.
   bool feeds_join = false;
   u64 sequence;
   u64 remainder = 0;     // samples that wait for their window

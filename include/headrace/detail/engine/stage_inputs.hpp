@@ -7,7 +7,7 @@
 
 namespace headrace::detail {
 
-// The room that a delay takes at the start of its role's state.
+// The bytes that a delayed input's record takes at the start of its role's state.
 HEADRACE_FN u64 held_bytes(const RingView& ring) {
   return round_up<u64>(u64{ring.size} * ring.element_bytes, line_bytes);
 }
@@ -41,13 +41,13 @@ class StageInputs {
     return *reinterpret_cast<const Head*>(message);
   }
 
-  HEADRACE_FN const ReaderState& first_ring_state() const { return states_[0]; }
+  HEADRACE_FN const ReaderState& first_reader_state() const { return states_[0]; }
 
-  // Waits for what each delay brings. False if the lease ends first.
+  // Waits for the record of each delayed input. False if the lease expires first.
   HEADRACE_FN bool await_delays(LeaseWait<Unit>& wait, const TeamProgress& progress) {
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) {
-      if (mode(i).is_delayed && !catch_up(wait, i, progress.previous)) return false;
+      if (mode(i).is_delayed && !catch_up(wait, i, progress.next_sequence)) return false;
     }
     return true;
   }
@@ -61,14 +61,14 @@ class StageInputs {
     return true;
   }
 
-  // Whether a record follows the one in hand on the first input.
+  // Whether a record follows the current one on the first input.
   HEADRACE_FN bool has_next() { return ring_reader(0).has_next(unit_, lane_); }
 
   // Chooses the least sequence number. If an input lacks it, or has ended, the record is absent.
   HEADRACE_FN void match(Job& job, TeamProgress& progress) {
     job.flags = head(0).payload.flags;
-    job.leading = 0;
-    progress.taken = 1;
+    job.header_input = 0;
+    progress.matched_inputs = 1;
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) job.in_slots[i] = states_[i].at.slot;
     if (config_.in_rings() == 1) return;
@@ -79,43 +79,45 @@ class StageInputs {
     for (u32 i = 0; i < config_.in_rings(); ++i) {
       failure |= mode(i).is_delayed ? states_[i].failure : head(i).payload.flags & Marker::failure;
       if (mode(i).is_delayed) continue;
-      if (sequence(i) < least) job.leading = i;
+      if (sequence(i) < least) job.header_input = i;
       least = lesser(least, sequence(i));
     }
     job.flags = least == never || failure != 0 ? Marker::end | failure : 0;
-    progress.taken = 0;
+    progress.matched_inputs = 0;
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) {
       if (mode(i).is_delayed) continue;
       job.flags |= sequence(i) == least ? head(i).payload.flags : Marker::absent;
-      progress.taken |= u32{sequence(i) == least} << i;
+      progress.matched_inputs |= u32{sequence(i) == least} << i;
     }
   }
 
-  // Counts the records in hand that have no partner. For once in a record.
-  HEADRACE_FN void count_unmatched(u32 taken) {
+  // Counts the current records that have no partner at a join. Call it once for each record.
+  HEADRACE_FN void count_unmatched(u32 matched_inputs) {
     bool unmatched = false;
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) {
-      unmatched |= !mode(i).is_delayed && (taken >> i & 1) == 0;
+      unmatched |= !mode(i).is_delayed && (matched_inputs >> i & 1) == 0;
     }
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) {
-      const bool present = (taken >> i & 1) != 0 && (head(i).payload.flags & Marker::any) == 0;
+      const bool present =
+          (matched_inputs >> i & 1) != 0 && (head(i).payload.flags & Marker::any) == 0;
       if (config_.in_rings() > 1 && unmatched && present) ++states_[i].skipped;
     }
   }
 
-  // One thread reads, since many reads of one line of host memory queue up behind each other.
+  // The job's range, from those that the record brings. Only one thread reads it, since many reads
+  // of one line of host memory queue up behind each other.
   HEADRACE_FN Range sent_range(const Job& job) const {
     const auto* own = reinterpret_cast<const Range*>(ring(0).piece(job.in_slots[0], lane_));
     return unit_.broadcast(unit_.rank() == 0 ? own[job.number / config_.role_layout.lanes]
                                              : Range{});
   }
 
-  // Has a CPU load `half` 0 or 1 of the start of a range. Its own prefetcher follows on, but cannot
-  // foresee a jump.
-  HEADRACE_FN void anticipate(const Job& job, Range range, u32 half) const {
+  // Prefetches `half` 0 or 1 of the start of a range. The CPU's own prefetcher follows on, but
+  // cannot foresee a jump.
+  HEADRACE_FN void prefetch_range(const Job& job, Range range, u32 half) const {
     constexpr u64 most_bytes = 4096;
     if (!mode(0).has_body() || (mode(0).in_pieces() || mode(0).is_delayed)) return;
     const u64 each = ring(0).element_bytes;
@@ -124,7 +126,8 @@ class StageInputs {
     for (u64 at = 0; at < bytes; at += cpu_line_bytes) prefetch_to_read(first + at);
   }
 
-  // Sets the call's inputs. `lead` counts the samples that a stage with ranges reads besides.
+  // Sets the call's inputs. `lead` counts the record's first samples, which a stage with ranges
+  // reads besides its range.
   template <class Team>
   HEADRACE_FN void fetch(Team team, const Job& job, u32 lead, Call& call) const {
     bool copied = false;
@@ -132,7 +135,7 @@ class StageInputs {
     for (u32 i = 0; i < config_.in_rings(); ++i) {
       const Payload& payload = head(i).payload;
       if (mode(i).is_delayed) {
-        call.in[i] = {held(i), ring(i).size};
+        call.in[i] = {delayed_record(i), ring(i).size};
       } else if (config_.has(Trait::connection_stage) && (job.flags & Marker::absent) != 0) {
         call.in[i] = {messages_[i], 0};
       } else if (mode(i).in_pieces()) {
@@ -146,11 +149,11 @@ class StageInputs {
     if (copied) team.sync();
   }
 
-  // Moves on from the record that came from the inputs in `taken`.
-  HEADRACE_FN void release(u32 taken, TeamCounters& team_counters) {
+  // Releases the current record on each input whose bit is set in `matched_inputs`.
+  HEADRACE_FN void release(u32 matched_inputs, TeamCounters& team_counters) {
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) {
-      if (config_.in_rings() > 1 && (taken >> i & 1) == 0) continue;
+      if (config_.in_rings() > 1 && (matched_inputs >> i & 1) == 0) continue;
       ring_reader(i).release(unit_, team_, config_.role_layout.replicas);
       if (!config_.has(Trait::uneven) || unit_.rank() != 0) continue;
       store_after_reads(&team_counters.skipped[i], states_[i].skipped);
@@ -183,7 +186,7 @@ class StageInputs {
     return values_in(ring(i), mode(i), messages_[i], slot);
   }
 
-  HEADRACE_FN u8* held(u32 input) const {
+  HEADRACE_FN u8* delayed_record(u32 input) const {
     u8* record = config_.role_layout.state;
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) {
@@ -196,8 +199,8 @@ class StageInputs {
     return ring_reader(i).await(unit_, wait, lane_, messages_[i]);
   }
 
-  // Takes in all that a delay brings before sequence number `limit`, and holds the last that is not
-  // absent.
+  // Consumes a delayed input's records before sequence number `limit`, and keeps a copy of the last
+  // that is not absent.
   HEADRACE_FN bool catch_up(LeaseWait<Unit>& wait, u32 i, u64 limit) {
     ReaderState& state = states_[i];
     while (state.held_through < limit) {
@@ -206,7 +209,7 @@ class StageInputs {
       state.failure = head(i).payload.flags & Marker::failure;
       if (found >= limit) break;
       if ((head(i).payload.flags & Marker::absent) == 0) {
-        copy_record(unit_, held(i), values(i, state.at.slot),
+        copy_record(unit_, delayed_record(i), values(i, state.at.slot),
                     u64{ring(i).size} * ring(i).element_bytes);
       }
       unit_.sync();
@@ -217,8 +220,8 @@ class StageInputs {
     return true;
   }
 
-  // A GPU reads all but the host's memory in place, unless it has only a share to read and room for
-  // it on its chip. A CPU does unless the record is unaligned, or may change.
+  // A GPU reads its own memory in place, unless it has only a lane's share to read and that fits in
+  // shared memory. A CPU reads in place unless the record is unaligned, or may change.
   HEADRACE_FN bool needs_copy(u32 i, const u8* record) const {
     if (config_.has(Trait::connection_stage) || !mode(i).has_body()) return false;
     if (gpu_code) {

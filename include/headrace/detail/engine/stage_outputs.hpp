@@ -18,7 +18,8 @@ class StageOutputs {
   HEADRACE_FN StageOutputs(Config config, Unit unit, u32 team, u32 lane, u8* shared, u8* global)
       : config_(config), unit_(unit), team_(team), lane_(lane), shared_(shared), global_(global) {}
 
-  // Shared memory ends with the launch, so it is set aside while a queue has yet to take a result.
+  // Shared memory ends with the launch, so `save` spills it to global memory while a queue has yet
+  // to take a result, and `load` restores it.
   HEADRACE_FN void load(bool sending) {
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.out_rings(); ++i) states_[i] = stored(i);
@@ -51,12 +52,12 @@ class StageOutputs {
   template <class Team>
   HEADRACE_FN void pack(Team team, const Job& job, Call& call) {
     u8* blank = call.scratch.template take<u8>(OutputView::bytes(0)) + sizeof(Head);
-    const bool made = job.action == Job::Action::run && (call.flags & Marker::any) == 0;
+    const bool has_values = job.action == Job::Action::run && (call.flags & Marker::any) == 0;
     Payload payloads[Config::most_out_rings];
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.out_rings(); ++i) {
       OutputView out{blank, 0, 0, 0, 0};
-      if (made) out = call.out[mode(i).port];
+      if (has_values) out = call.out[mode(i).port];
       Payload payload{out.count, call.omitted + out.omitted, call.flags | out.flags, job.pieces};
       if ((payload.flags & Marker::any) != 0) payload.count = 0;
       // A range that was filtered out leaves an empty piece.
@@ -80,20 +81,20 @@ class StageOutputs {
       if (mode(i).in_parts()) {
         const Range items = call.shares[config_.role_layout.stage_count - 1].items;
         if (!mode(i).has_body()) {
-          stamp_part(team, i, job, items, values, !made);
-        } else if (made) {
+          stamp_part(team, i, job, items, values, !has_values);
+        } else if (has_values) {
           fill_part(team, i, job, items, values);
         }
       } else if (mode(i).has_body() && call.emits) {
         fill_body(team, i, job, payloads[i], values);
       }
     }
-    // A head vouches for its body, unless that has stamps of its own.
+    // A body must be complete before its head is sent, unless it has stamps of its own.
     if (any_ring([](RingMode each) { return each.has_body(); })) team.sync();
   }
 
-  // Publishes to the rings, once the team has done its `last` for the record, and readies the
-  // parcels for the queues.
+  // Publishes to the rings, if this was the team's `last` range of the record, and starts the
+  // messages for the queues.
   HEADRACE_FN void send(const Job& job, bool last, bool ends) {
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.out_rings(); ++i) {
@@ -106,12 +107,12 @@ class StageOutputs {
         const bool shared = config_.has(Trait::all_shared) || (gpu_code && is_in_shared(message));
         states_[i].pending = {u64(message - (shared ? shared_ : global_)), words_for(bytes), 0,
                               shared};
-        ResultQueue(ring(i), team_).offer(unit_, states_[i], message);
+        ResultQueue(ring(i), team_).send_if_fits(unit_, states_[i], message);
       }
     }
   }
 
-  // Sends the parcels. False if the lease ends first.
+  // Sends the rest of the pending messages. False if the lease expires first.
   HEADRACE_FN bool flush(LeaseWait<Unit>& wait) {
     if (!has_queue()) return true;
     return wait.until([&] {
@@ -131,7 +132,7 @@ class StageOutputs {
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.out_rings(); ++i) {
       if (mode(i).is_queue()) {
-        ResultQueue(ring(i), team_).top_up(unit_, states_[i]);
+        ResultQueue(ring(i), team_).refresh_room(unit_, states_[i]);
       } else {
         ring_writer(i).advance(config_.role_layout.replicas);
       }
@@ -192,7 +193,7 @@ class StageOutputs {
   // The same for a stamped body.
   template <class Team>
   HEADRACE_FN void stamp_part(Team team, u32 i, const Job& job, Range items, const u8* values,
-                              bool marks) const {
+                              bool is_marker) const {
     const RingView& view = ring(i);
     const u32 each = view.item_size * view.element_bytes;
     const u32 bytes = items.size() * each;
@@ -204,7 +205,7 @@ class StageOutputs {
       const u32 first = at / body_payload;
       const bool is_last = at + bytes == view.size * view.element_bytes;
       const u32 limit = is_last ? view.stamped_words() : (at + bytes) / body_payload;
-      send_part(team, words + first, values, marks, limit - first, stamp_of(states_[i].at.lap));
+      send_part(team, words + first, values, is_marker, limit - first, stamp_of(states_[i].at.lap));
     }
   }
 

@@ -1,5 +1,5 @@
-// When each block reached each step of its newest records. Unless the kernel is compiled with
-// HEADRACE_TIMELINE, the marks are no code at all.
+// Profiling marks: when each block reached each step of its newest records. Unless the kernel is
+// compiled with HEADRACE_TIMELINE, the marks compile to nothing.
 #pragma once
 
 #include <headrace/detail/platform/backoff.hpp>

@@ -19,7 +19,7 @@ struct BatchHead {
   u32 rows;
   u32 columns;
   u32 jobs;
-  u32 units;  // of the output that are taken; work-groups add to it
+  u32 units;  // of the output that are in use; work-groups add to it
   u32 spare;
 };
 

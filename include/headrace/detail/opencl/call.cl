@@ -1,7 +1,7 @@
-// What a stage's body is handed, and what it may call. docs/opencl.md has the contract. A team is a
-// work-group of `HEADRACE_TEAM` items: 1, or a multiple of 16.
+// The `Call` that a stage's OpenCL body gets, and the functions that it may call. docs/opencl.md
+// has the contract. A team is a work-group of `HEADRACE_TEAM` items: 1, or a multiple of 16.
 
-// Each member has its own.
+// Each work-item has its own.
 typedef struct {
   Parameters parameters;
   global const In* in;
@@ -18,7 +18,7 @@ typedef struct {
   uint kept_size;
 
   struct {
-    local uint* board;
+    local uint* exchange;
     global struct BatchHead* head;
     global uchar* output;
     global uchar* scratch;
@@ -28,7 +28,7 @@ typedef struct {
   } engine;
 } Call;
 
-#define HEADRACE_BOARD_WORDS (HEADRACE_TEAM + HEADRACE_TEAM / 16 + 1)
+#define HEADRACE_EXCHANGE_WORDS (HEADRACE_TEAM + HEADRACE_TEAM / 16 + 1)
 
 uint team_size(void) { return HEADRACE_TEAM; }
 uint team_rank(void) { return HEADRACE_TEAM == 1 ? 0 : get_local_id(0); }
@@ -40,35 +40,35 @@ void team_sync(void) {
 }
 
 // The first member's value.
-uint headrace_broadcast(local uint* board, uint value) {
+uint headrace_broadcast(local uint* exchange, uint value) {
   if (HEADRACE_TEAM == 1) return value;
-  if (team_rank() == 0) board[0] = value;
+  if (team_rank() == 0) exchange[0] = value;
   team_sync();
-  value = board[0];
+  value = exchange[0];
   team_sync();
   return value;
 }
 
 // Gives the sum over the members of lower rank, and sets that over all. Rows of 16 are added first.
-#define HEADRACE_SCAN(name, Type)                                                    \
-  Type name(Call* call, Type value, Type* total) {                                   \
-    Type before = 0;                                                                 \
-    *total = value;                                                                  \
-    if (HEADRACE_TEAM == 1) return before;                                           \
-    local uint* board = call->engine.board;                                          \
-    const uint rank = team_rank();                                                   \
-    board[rank] = as_uint(value);                                                    \
-    team_sync();                                                                     \
-    for (uint i = rank / 16 * 16; i < rank; ++i) before += as_##Type(board[i]);      \
-    if (rank % 16 == 15) board[HEADRACE_TEAM + rank / 16] = as_uint(before + value); \
-    team_sync();                                                                     \
-    *total = 0;                                                                      \
-    for (uint row = 0; row < HEADRACE_TEAM / 16; ++row) {                            \
-      if (row == rank / 16) before += *total;                                        \
-      *total += as_##Type(board[HEADRACE_TEAM + row]);                               \
-    }                                                                                \
-    team_sync();                                                                     \
-    return before;                                                                   \
+#define HEADRACE_SCAN(name, Type)                                                       \
+  Type name(Call* call, Type value, Type* total) {                                      \
+    Type before = 0;                                                                    \
+    *total = value;                                                                     \
+    if (HEADRACE_TEAM == 1) return before;                                              \
+    local uint* exchange = call->engine.exchange;                                       \
+    const uint rank = team_rank();                                                      \
+    exchange[rank] = as_uint(value);                                                    \
+    team_sync();                                                                        \
+    for (uint i = rank / 16 * 16; i < rank; ++i) before += as_##Type(exchange[i]);      \
+    if (rank % 16 == 15) exchange[HEADRACE_TEAM + rank / 16] = as_uint(before + value); \
+    team_sync();                                                                        \
+    *total = 0;                                                                         \
+    for (uint row = 0; row < HEADRACE_TEAM / 16; ++row) {                               \
+      if (row == rank / 16) before += *total;                                           \
+      *total += as_##Type(exchange[HEADRACE_TEAM + row]);                               \
+    }                                                                                   \
+    team_sync();                                                                        \
+    return before;                                                                      \
   }
 
 HEADRACE_SCAN(team_scan, uint)
@@ -115,7 +115,7 @@ void resize(Call* call, uint count) {
     unit =
         atomic_add(&call->engine.head->units, (uint)headrace_units(outcome->count * sizeof(Out)));
   }
-  outcome->unit = headrace_broadcast(call->engine.board, unit);
+  outcome->unit = headrace_broadcast(call->engine.exchange, unit);
   call->out = (global Out*)(call->engine.output + (ulong)outcome->unit * batch_unit);
   call->out_size = outcome->count;
 }
@@ -124,7 +124,7 @@ void run(Call* call);
 
 // Makes one call of a batch.
 void headrace_serve(global uchar* input, ulong head_at, global uchar* output, global uchar* scratch,
-                    global uchar* state, local uint* board, uint number) {
+                    global uchar* state, local uint* exchange, uint number) {
   global struct BatchHead* head = (global struct BatchHead*)(input + head_at);
   const struct BatchJob job = ((global const struct BatchJob*)(input + head->jobs_at))[number];
   const struct BatchOutcome nothing = {0, 0, 0, 0};
@@ -142,7 +142,7 @@ void headrace_serve(global uchar* input, ulong head_at, global uchar* output, gl
   call.state = state;
   call.kept = state + head->kept_at;
   call.kept_size = head->kept_size;
-  call.engine.board = board;
+  call.engine.exchange = exchange;
   call.engine.head = head;
   call.engine.output = output;
   call.engine.scratch = scratch + get_group_id(0) * head->scratch_bytes;

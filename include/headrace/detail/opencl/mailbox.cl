@@ -6,19 +6,21 @@
 //   expired       the host                   work-groups; the newest lease that must end
 //   first, jobs   the host, before `posted`  work-groups; the tickets of a slot's batch
 //   claimed       work-groups, atomically    the same; the next ticket to be had
-//   done          work-groups add 1          the host; releases a call's output. The host zeroes
-//   it.
+//   done          work-groups add 1          the host; releases a call's output
+//
+// The host also zeroes `done`.
 
 enum { mailbox_slots = 3 };
 
-// Each line has one side's words.
+// The padding keeps the words that the host writes and those that work-groups write in different
+// cache lines.
 struct Mailbox {
   MailWord posted;
   MailWord expired;
   MailWord first[mailbox_slots];
   MailWord jobs[mailbox_slots];
-  u32 apart[24];
+  u32 padding[24];
   MailWord claimed;
-  u32 further_apart[31];
+  u32 more_padding[31];
   MailWord done[mailbox_slots];
 };

@@ -1,4 +1,5 @@
-// What comes before a stage's own types. OpenCL C 1.2 is enough for all but resident.cl.
+// The types that every OpenCL stage needs, included before the stage's own. OpenCL C 1.2 is enough
+// for all but resident.cl.
 
 // A device then rounds as the other back ends do.
 #pragma OPENCL FP_CONTRACT OFF

@@ -1,13 +1,14 @@
-// The kernel that stays for a lease. No work-group waits for another, and one that finds nothing to
-// do in `patience` looks leaves, so it ends even if the host never speaks again.
+// The persistent OpenCL kernel, which stays for one lease. No work-group waits for another, and one
+// that finds nothing to do in `max_polls` polls exits, so the kernel ends even if the host never
+// writes again.
 
 #include <headrace/detail/opencl/sharing.cl>
 
 #define HEADRACE_LEAVE 0xffffffff
 
 // Gives a call's number in its batch, times `mailbox_slots`, plus its slot.
-uint headrace_claim(global struct Mailbox* mailbox, uint lease, uint patience) {
-  for (uint polls = 0; polls < patience; ++polls) {
+uint headrace_claim(global struct Mailbox* mailbox, uint lease, uint max_polls) {
+  for (uint polls = 0; polls < max_polls; ++polls) {
     if ((int)(headrace_acquire(&mailbox->expired) - lease) >= 0) break;
     uint ticket = headrace_acquire(&mailbox->claimed);
     if (ticket == headrace_acquire(&mailbox->posted) ||
@@ -30,14 +31,15 @@ uint headrace_claim(global struct Mailbox* mailbox, uint lease, uint patience) {
 // A slot is an input, and then an output.
 kernel __attribute__((reqd_work_group_size(HEADRACE_TEAM, 1, 1))) void headrace_kernel(
     global struct Mailbox* mailbox, global uchar* slots, ulong slot_bytes, ulong head_at,
-    ulong output_at, global uchar* scratch, global uchar* state, uint patience, uint lease) {
-  local uint board[HEADRACE_BOARD_WORDS];
+    ulong output_at, global uchar* scratch, global uchar* state, uint max_polls, uint lease) {
+  local uint exchange[HEADRACE_EXCHANGE_WORDS];
   for (;;) {
-    const uint claim =
-        headrace_broadcast(board, team_rank() == 0 ? headrace_claim(mailbox, lease, patience) : 0);
+    const uint claim = headrace_broadcast(
+        exchange, team_rank() == 0 ? headrace_claim(mailbox, lease, max_polls) : 0);
     if (claim == HEADRACE_LEAVE) return;
     global uchar* input = slots + claim % mailbox_slots * slot_bytes;
-    headrace_serve(input, head_at, input + output_at, scratch, state, board, claim / mailbox_slots);
+    headrace_serve(input, head_at, input + output_at, scratch, state, exchange,
+                   claim / mailbox_slots);
     if (team_rank() == 0) headrace_count(&mailbox->done[claim % mailbox_slots]);
     // Without this, a compiler may join the first member's two branches across the loop's end.
     team_sync();

@@ -106,7 +106,7 @@ HEADRACE_FN void increment_relaxed(u64& counter) {
 }
 
 // For words in the grid's own memory. True if the word held `expected`, and now holds `desired`.
-HEADRACE_FN bool replace(u64* word, u64 expected, u64 desired) {
+HEADRACE_FN bool compare_and_swap(u64* word, u64 expected, u64 desired) {
 #ifdef __CUDA_ARCH__
   return atomicCAS(reinterpret_cast<unsigned long long*>(word), expected, desired) == expected;
 #else
@@ -140,7 +140,7 @@ HEADRACE_FN void store_release(u64* word, u64 value) {
   store_after_fence(word, value);
 }
 
-// A release that no later `load_in_order` of this thread overtakes.
+// Sequentially consistent: a release that no later `load_in_order` of this thread overtakes.
 HEADRACE_FN void store_in_order(u64* word, u64 value) {
 #ifdef __CUDA_ARCH__
   store_release(word, value);

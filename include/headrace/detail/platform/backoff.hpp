@@ -1,4 +1,4 @@
-// What a waiting thread does between two looks, and its clock.
+// What a waiting thread does between two polls, and the clock on both processors.
 #pragma once
 
 #include <headrace/detail/platform/arithmetic.hpp>
@@ -23,7 +23,7 @@ HEADRACE_FN u64 now_ns() {
 #endif
 }
 
-// A GPU thread looks again at once. A CPU thread spins, then yields, then sleeps: pure spinning
+// A GPU thread polls again at once. A CPU thread spins, then yields, then sleeps: pure spinning
 // costs a whole time slice for each hand-over once threads outnumber cores.
 class Backoff {
  public:

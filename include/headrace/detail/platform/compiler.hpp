@@ -12,8 +12,8 @@
 #endif
 
 // These act only on the GPU. The first unrolls a loop, so that an array which it indexes can stay
-// in registers. The second keeps a loop that seldom turns twice short. The third promises the
-// optimiser that a condition holds.
+// in registers. The second forbids unrolling, which keeps the code short where a loop seldom runs
+// twice. The third promises the optimiser that a condition holds.
 #ifdef __CUDA_ARCH__
 #define HEADRACE_UNROLL _Pragma("unroll")
 #define HEADRACE_ROLLED _Pragma("unroll 1")

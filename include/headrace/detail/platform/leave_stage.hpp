@@ -8,7 +8,7 @@ namespace headrace::detail {
 struct Stopped {};
 struct ScratchOverrun {};
 
-// Gives up the work in hand, after a stop.
+// Gives up the current work, after a stop.
 HEADRACE_FN void abandon() {
 #ifdef __CUDA_ARCH__
   gpu::exit_thread();

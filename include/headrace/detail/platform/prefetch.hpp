@@ -1,4 +1,5 @@
-// Hints that have a CPU ask for several cache lines at once. On a GPU they are no code.
+// Prefetch hints, with which a CPU loads several cache lines at once. On a GPU they compile to
+// nothing.
 #pragma once
 
 #include <headrace/detail/platform/arithmetic.hpp>

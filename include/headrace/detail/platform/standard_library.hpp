@@ -118,13 +118,13 @@ HEADRACE_INTEGERS(intptr, long) HEADRACE_INTEGERS(intmax, long)
     static constexpr T quiet_NaN() { return of(0, NAN, NAN); }
 
    private:
-    static constexpr T of(unsigned long integer, float narrow, double multi_block) {
+    static constexpr T of(unsigned long integer, float narrow, double wide) {
       if constexpr (is_integer) {
         return T(integer);
       } else if constexpr (sizeof(T) == 4) {
         return narrow;
       } else {
-        return multi_block;
+        return wide;
       }
     }
   };

@@ -1,13 +1,14 @@
-// A team's end of the queues that take results of varying length to the host.
+// The writing end of a result queue, which carries results of varying length from a team to the
+// host.
 //
 //   word              lives in      writer       readers
 //   the team's queue  host memory   that team    the host
 //   released[team]    host memory   the host     that team's first thread
 //
-// Each team has a queue of stamped words to itself, so no team waits for another, and the host puts
-// the pieces in order. A message is the record's header (for piece 0), a frame, and the values. It
-// may be longer than the queue. `released` counts the words that the host has read. Of the view,
-// `heads` are the queues and `depth` is the logarithm of their length.
+// Each team has its own queue of stamped words, so no team waits for another, and the host puts the
+// pieces in order. A message is the record's `Header` (only for piece 0), a `Payload`, and the
+// values. It may be longer than the queue. `released` counts the words that the host has read. In
+// the `RingView`, `heads` points at the queues and `depth` is log2 of their length.
 #pragma once
 
 #include <headrace/detail/ring/ring_writer.hpp>
@@ -25,41 +26,41 @@ class ResultQueue {
   }
   HEADRACE_FN u64* released() const { return &view_.released[team_].value; }
 
-  // Sends as much of the parcel at `message` as there is room for. True once it is all sent.
+  // Sends as much of the pending message as there is room for. True once it is all sent.
   template <class Unit>
   HEADRACE_FN bool send(Unit unit, WriterState& state, const u8* message) const {
     PendingMessage& pending = state.pending;
     while (pending.sent < pending.words) {
-      if (room(state) == 0) ask_for_room(unit, state);
+      if (room(state) == 0) load_released(unit, state);
       const auto count =
-          u32(lesser(pending.words - pending.sent, lesser(room(state), most_at_once)));
+          u32(lesser(pending.words - pending.sent, lesser(room(state), max_words_at_once)));
       if (count == 0) return false;
-      put(unit, state, message + pending.sent * word_payload, count);
+      write_words(unit, state, message + pending.sent * word_payload, count);
     }
     return true;
   }
 
-  // Sends a new parcel at once if it is known to fit, as nearly all do.
+  // Sends a new message at once if it is known to fit, as nearly all do.
   template <class Unit>
-  HEADRACE_FN void offer(Unit unit, WriterState& state, const u8* message) const {
-    if (state.pending.words <= lesser(room(state), most_at_once))
-      put(unit, state, message, u32(state.pending.words));
+  HEADRACE_FN void send_if_fits(Unit unit, WriterState& state, const u8* message) const {
+    if (state.pending.words <= lesser(room(state), max_words_at_once))
+      write_words(unit, state, message, u32(state.pending.words));
   }
 
-  // Asks the host for room between records, so that an answer seldom has to.
+  // Reads the host's count between records, so that sending a result seldom has to.
   template <class Unit>
-  HEADRACE_FN void top_up(Unit unit, WriterState& state) const {
-    if (room(state) < capacity() / 2) ask_for_room(unit, state);
+  HEADRACE_FN void refresh_room(Unit unit, WriterState& state) const {
+    if (room(state) < capacity() / 2) load_released(unit, state);
   }
 
  private:
   // Keeps a message's offsets within 32 bits.
-  static constexpr u64 most_at_once = u64{1} << 28;
+  static constexpr u64 max_words_at_once = u64{1} << 28;
 
-  // Words go, and are given back, in whole rows, so `message` is aligned to 8 bytes.
+  // Words are written and released in whole rows, so `message` is aligned to 8 bytes.
   template <class Unit>
-  HEADRACE_FN void put([[maybe_unused]] Unit unit, WriterState& state, const u8* message,
-                       u32 count) const {
+  HEADRACE_FN void write_words([[maybe_unused]] Unit unit, WriterState& state, const u8* message,
+                               u32 count) const {
     if constexpr (gpu_code) {
       u64* words = word(0);
       const u32 first = u32(state.at.position) & u32(capacity() - 1);
@@ -87,7 +88,7 @@ class ResultQueue {
 
   // Acquires the emptied words from the host's release.
   template <class Unit>
-  HEADRACE_FN void ask_for_room(Unit unit, WriterState& state) const {
+  HEADRACE_FN void load_released(Unit unit, WriterState& state) const {
     const u64 read = unit.rank() == 0 ? load_acquire<Scope::system>(released()) : 0;
     state.room_until = unit.broadcast(read) + capacity();
   }

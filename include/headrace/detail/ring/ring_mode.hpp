@@ -29,7 +29,7 @@ struct alignas(4) RingMode {
   RingKind kind = RingKind::in_head;
   WhenFull when_full = WhenFull::wait;
 
-  // The rest belongs to one end.
+  // The members below differ between the ends of one ring.
   u8 port = 0;                   // the stage's output that a writer sends
   bool is_remote : 1 = false;    // this end is on a GPU, and the ring is not in that GPU's memory
   bool is_delayed : 1 = false;   // the reader hands its stage the previous record

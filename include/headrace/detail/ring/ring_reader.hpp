@@ -11,10 +11,10 @@ namespace headrace::detail {
 struct ReaderState {
   Cursor at;
   u64 skipped;       // records that `latest` passed over, or that a join found no partner for
-  u64 held_through;  // under a delay: the sequence number after the last record taken in
+  u64 held_through;  // for a delay: the sequence number after the last record read
   u32 picked;        // under `latest`: `at` names a slot that the writer leaves alone
   u32 after_loss;    // and records before it were passed over
-  u32 failure;       // under a delay: the marker, once a stage before it has failed
+  u32 failure;       // for a delay: `Marker::failure`, once an earlier stage has failed
 };
 
 // The values of the record in `slot`, whose heads have been unpacked at `message`.
@@ -34,7 +34,7 @@ class RingReader {
   // behind it.
   template <class Unit>
   HEADRACE_FN bool look(Unit unit, u32 lane, u8* message) const {
-    if (mode_.keeps_latest() && state_.picked == 0 && !pick(unit)) return false;
+    if (mode_.keeps_latest() && state_.picked == 0 && !pick_latest(unit)) return false;
     // Acquires the body from the fence in `RingWriter::publish`.
     if (!receive(unit, heads(state_.at.slot, lane), words(), stamp_of(state_.at.lap), message,
                  mode_.has_body())) {
@@ -44,7 +44,7 @@ class RingReader {
       if (!unit.all(body_reader(message).poll(unit))) return false;
       unit.sync();
     }
-    complete_flags(unit, message);
+    merge_flags(unit, message);
     return true;
   }
 
@@ -57,7 +57,8 @@ class RingReader {
     return wait.until([&] { return look(unit, lane, message); });
   }
 
-  // Whether the writer has begun on the next record's head. Nothing is read on the strength of it.
+  // Whether the writer has begun on the next record's head. This is only a hint: it acquires no
+  // data.
   template <class Unit>
   HEADRACE_FN bool has_next(Unit unit, u32 lane) const {
     Cursor next = state_.at;
@@ -75,14 +76,14 @@ class RingReader {
       ++state_.at.position;
     } else {
       state_.at.advance(step, ring_.depth);
-      announce(unit, team, state_.at.position);
+      store_released(unit, team, state_.at.position);
     }
   }
 
-  // Never holds the writer up again.
+  // Releases all slots for good, so that this reader never blocks the writer again.
   template <class Unit>
   HEADRACE_FN void abandon(Unit unit, u32 team) const {
-    if (!mode_.keeps_latest()) announce(unit, team, u64{1} << 63);
+    if (!mode_.keeps_latest()) store_released(unit, team, u64{1} << 63);
   }
 
  private:
@@ -97,61 +98,62 @@ class RingReader {
             stamp_of(state_.at.lap), message + ring_.values_at(mode_)};
   }
 
-  // For the GPU. Every instruction between two polls delays half of all records, so this loop only
-  // looks.
+  // `await` for a GPU unit that has a thread for each word of the heads. Every instruction between
+  // two polls delays half of all records, so this loop does nothing but poll.
   template <class Unit, class Wait>
   HEADRACE_FN bool await_narrow(Unit unit, Wait& wait, u32 lane, u8* message) const {
     const u32 count = words();
-    const u64* own = heads(state_.at.slot, lane) + unit.rank();
-    gpu::make_opaque(own);  // keeps the address from being worked out anew each time
+    const u64* own_word = heads(state_.at.slot, lane) + unit.rank();
+    gpu::make_opaque(own_word);  // keeps the address from being worked out anew each time
     const u64 stamp = stamp_of(state_.at.lap);
     const auto load = [&] {
-      return load_word(own - unit.rank(), unit.rank(), count, stamp, mode_.has_body());
+      return load_word(own_word - unit.rank(), unit.rank(), count, stamp, mode_.has_body());
     };
     StampedBodyReader body = body_reader(message);
-    // Many readers leave a body alone until the first part's head shows.
+    // With several readers, none polls the body until the first part's head has arrived.
     bool begun = !mode_.has_stamped_body() || ring_.readers == 1;
-    bool lacks_flags = true;
+    bool needs_flag_merge = true;
     const bool arrived = wait.until([&] {
       if (!begun) begun = unit.any(unit.rank() < count && has_stamp(load(), stamp));
       if (!begun) return false;
-      // Parts come from close by, so a warp looks several times between two barriers.
+      // Parts come from the same GPU, so a warp polls several times between two barriers.
       u64 word = 0;
-      bool whole = false;
+      bool is_complete = false;
       HEADRACE_ROLLED
-      for (u32 looks = mode_.in_parts() && !mode_.is_remote ? 8 : 1;;) {
+      for (u32 polls = mode_.in_parts() && !mode_.is_remote ? 8 : 1;;) {
         word = load();
-        whole = !mode_.has_stamped_body() || body.poll(unit);
-        whole &= has_stamp(word, stamp);
-        if (--looks == 0 || !unit.warp().any(!whole)) break;
+        is_complete = !mode_.has_stamped_body() || body.poll(unit);
+        is_complete &= has_stamp(word, stamp);
+        if (--polls == 0 || !unit.warp().any(!is_complete)) break;
       }
       constexpr bool is_warp = is_same<Unit, decltype(unit.warp())>;
-      if (is_warp && unit.any(!whole)) return false;
+      if (is_warp && unit.any(!is_complete)) return false;
       unpack(message, unit.rank(), count, word);
       if (mode_.in_parts() &&
-          unit.sync_all(all_of(whole, unit.rank() < row_words || u32(word) == 0))) {
-        lacks_flags = false;
+          unit.sync_all(all_of(is_complete, unit.rank() < row_words || u32(word) == 0))) {
+        needs_flag_merge = false;
         return true;
       }
-      if (!is_warp) return unit.sync_all(whole);
+      if (!is_warp) return unit.sync_all(is_complete);
       return unit.sync(), true;
     });
-    if (arrived && lacks_flags) complete_flags(unit, message);
+    if (arrived && needs_flag_merge) merge_flags(unit, message);
     return arrived;
   }
 
   template <class Unit>
-  HEADRACE_FN void announce(Unit unit, u32 team, u64 position) const {
+  HEADRACE_FN void store_released(Unit unit, u32 team, u64 position) const {
     HEADRACE_ROLLED
     for (const u32 copy_number : unit.indices(ring_.released_copies)) {
       store_after_reads(&ring_.released[copy_number * ring_.readers + team].value, position);
     }
   }
 
-  // Naming a pair and reading its place are in order with the writer's choice of a pair, so the
-  // writer has either seen the name or finished the slot.
+  // Chooses the newest record's slot under `latest`. Naming a pair and reading its place are
+  // sequentially consistent with the writer's choice of a pair, so the writer has either seen the
+  // name or finished the slot. False if there is no new record.
   template <class Unit>
-  HEADRACE_FN bool pick(Unit unit) const {
+  HEADRACE_FN bool pick_latest(Unit unit) const {
     Cursor choice{0, LatestSlots::slots, 0};
     if (unit.rank() == 0) {
       const u64 newest = load_in_order(&ring_.latest->newest.value);
@@ -172,9 +174,9 @@ class RingReader {
     return true;
   }
 
-  // Gathers the flags of all lanes, and of the ring itself, in the first head.
+  // Merges the flags of all lanes, and those of the ring itself, into the first head.
   template <class Unit>
-  HEADRACE_FN void complete_flags(Unit unit, u8* message) const {
+  HEADRACE_FN void merge_flags(Unit unit, u8* message) const {
     if (!(mode_.in_pieces() || mode_.in_parts() || mode_.keeps_latest())) return;
     u32* flags = &reinterpret_cast<Head*>(message)->payload.flags;
     u32 all = 0;

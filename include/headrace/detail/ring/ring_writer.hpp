@@ -6,8 +6,8 @@
 
 namespace headrace::detail {
 
-// A message on its way into a queue. It lies this far into the unit's shared memory, or the team's
-// scratch.
+// A message that is not yet wholly in its result queue. It lies `offset` bytes into the unit's
+// shared memory, or into the team's scratch.
 struct PendingMessage {
   u64 offset;
   u64 words;
@@ -34,7 +34,7 @@ class RingWriter {
   HEADRACE_FN bool has_room(Unit unit, u32 team) const {
     if (state_.at.position < state_.room_until) return true;
     if (mode_.keeps_latest()) {
-      const u32 pair = 1 - unit.broadcast(unit.rank() == 0 ? reading() : 0);
+      const u32 pair = 1 - unit.broadcast(unit.rank() == 0 ? pair_being_read() : 0);
       state_.at.slot = 2 * pair + 1 - (state_.pair_places >> pair & 1);
       state_.room_until = state_.at.position + 1;
       return true;
@@ -77,11 +77,12 @@ class RingWriter {
       if (unit.rank() < ring_.head_words) store_after_fence(words + unit.rank(), word);
     }
     // Only the host's rings have copies. A marker's message ends with its head.
-    const bool marks = !mode_.is_channel() &&
-                       (reinterpret_cast<const Head*>(message)->payload.flags & Marker::any) != 0;
+    const bool is_marker =
+        !mode_.is_channel() &&
+        (reinterpret_cast<const Head*>(message)->payload.flags & Marker::any) != 0;
     const u32 copies = gpu_code ? u32{!mode_.is_narrow} : ring_.copies;
     for (u32 copy = 0; copy < copies; ++copy, words += ring_.copy_words) {
-      if (marks) [[unlikely]] {
+      if (is_marker) [[unlikely]] {
         HEADRACE_ROLLED
         for (const u32 i : unit.indices(ring_.head_words)) {
           store_after_fence(words + i, pack(message, i % row_words, stamp));
@@ -90,7 +91,7 @@ class RingWriter {
         send_words(unit, words, message, ring_.head_words, stamp);
       }
     }
-    if (mode_.keeps_latest()) announce(unit, ends);
+    if (mode_.keeps_latest()) publish_latest(unit, ends);
   }
 
   HEADRACE_FN void advance(u32 step) const {
@@ -102,11 +103,12 @@ class RingWriter {
   }
 
  private:
-  HEADRACE_FN u32 reading() const { return u32(load_in_order(&ring_.released->value) & 1); }
+  HEADRACE_FN u32 pair_being_read() const { return u32(load_in_order(&ring_.released->value) & 1); }
 
-  // The reader must see the slot before its place, and the place before its pair.
+  // Makes this the newest record under `latest`. The reader must see the slot before its place in
+  // the pair, and that place before the pair's number.
   template <class Unit>
-  HEADRACE_FN void announce(Unit unit, bool ends) const {
+  HEADRACE_FN void publish_latest(Unit unit, bool ends) const {
     LatestSlots& latest = *ring_.latest;
     const u32 pair = state_.at.slot / 2;
     unit.sync();

@@ -1,6 +1,6 @@
 // A body of stamped words, for a short record that several lanes write. Each word has four bytes of
-// data, so that any lane's part is whole words. The rules are those of stamped.hpp: the writers
-// need no fence, and the poll that finds the last part has also fetched it.
+// data, so that any lane's part is whole words. The rules are those of stamped_words.hpp: the
+// writers need no fence, and the poll that finds the last part has also fetched it.
 #pragma once
 
 #include <headrace/detail/ring/stamped_words.hpp>
@@ -12,24 +12,26 @@ inline constexpr u32 body_payload = 4;
 // Words are read in pairs, so a body has an even number.
 HEADRACE_FN constexpr u32 body_words(u32 bytes) { return round_up(bytes / body_payload, 2U); }
 
-// The last members send it, while the first send the head. A marker has zeros for values.
+// Sends one lane's part. The team's last threads do so, while its first threads send the head. A
+// marker has zeros for values.
 template <class Team>
-HEADRACE_FN void send_part(Team team, u64* words, const u8* values, bool marks, u32 count,
+HEADRACE_FN void send_part(Team team, u64* words, const u8* values, bool is_marker, u32 count,
                            u64 stamp) {
   HEADRACE_ROLLED
   for (u32 i = team.size() - 1 - team.rank(); i < count; i += team.size()) {
     u32 value = 0;
     if constexpr (gpu_code) {
-      if (!marks) value = reinterpret_cast<const u32*>(values)[i];
+      if (!is_marker) value = reinterpret_cast<const u32*>(values)[i];
     } else {
-      if (!marks) copy_memory(&value, values + u64{i} * body_payload, sizeof value);
+      if (!is_marker) copy_memory(&value, values + u64{i} * body_payload, sizeof value);
     }
     store_after_fence(words + i, value | stamp);
   }
 }
 
-// Each of the next two is one thread's share of reading a body, and asks again only for the words
-// that have not come. `poll` is true once the thread has put all its words' data among the values.
+// Each of the next two is one thread's share of reading a body, and reloads only the words that
+// have not arrived. `poll` is true once the thread has copied the data of all its words to
+// `values`.
 
 class GpuBodyReader {
  public:
@@ -51,12 +53,12 @@ class GpuBodyReader {
       HEADRACE_UNROLL
       for (u32 k = 0; k < batch; ++k) {
         const u64* from = words_ + 2 * u64{first} + 2 * k * step;
-        gpu::load_pair_if(lacks(pairs_[k]), from, pairs_[k].low, pairs_[k].high);
+        gpu::load_pair_if(missing_stamps(pairs_[k]), from, pairs_[k].low, pairs_[k].high);
       }
-      u32 lacking = 0;
+      u32 missing = 0;
       HEADRACE_UNROLL
-      for (const Pair& pair : pairs_) lacking |= lacks(pair);
-      if (lacking != 0) return false;
+      for (const Pair& pair : pairs_) missing |= missing_stamps(pair);
+      if (missing != 0) return false;
       HEADRACE_UNROLL
       for (u32 k = 0; k < batch; ++k) {
         if (!exists(k)) continue;
@@ -76,11 +78,11 @@ class GpuBodyReader {
   };
 
   // Not 0 unless both words bear the stamp.
-  HEADRACE_FN u32 lacks(const Pair& pair) const {
+  HEADRACE_FN u32 missing_stamps(const Pair& pair) const {
     return u32(((pair.low ^ stamp_) | (pair.high ^ stamp_)) >> 32);
   }
 
-  Pair pairs_[batch]{};  // the batch in hand
+  Pair pairs_[batch]{};  // the current batch
   bool is_begun_ = false;
   const u64* words_;
   u8* values_;

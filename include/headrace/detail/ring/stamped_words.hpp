@@ -1,9 +1,9 @@
-// Stamped words: seven bytes of data under one byte that names the ring's lap. A word is loaded
-// whole, so a reader that sees the stamp holds the data. No word vouches for another, which is why
-// they need no ordering and the writer no fence.
+// Stamped words: seven bytes of data under one byte, the stamp, that names the ring's lap. A word
+// is loaded whole, so a reader that sees the stamp holds the data. Each word proves only its own
+// arrival, which is why they need no ordering and the writer no fence.
 //
-// Every word of a message is written on every lap. A word therefore holds
-// this lap's stamp or the last one's, and the stamp may wrap.
+// Every word of a message is written on every lap. A word therefore holds this lap's stamp or the
+// last one's, and the stamp may wrap.
 #pragma once
 
 #include <headrace/detail/platform/atomics.hpp>
@@ -50,7 +50,8 @@ HEADRACE_FN u64 pack(const u8* message, Index index, u64 stamp) {
   return (bytes & payload_mask) | stamp;
 }
 
-// Sends `count` words of `message`. A GPU thread's lie whole rows apart, and overlap in time.
+// Sends `count` words of `message`. Each GPU thread's words lie whole rows apart, and it packs
+// several at once.
 template <class Unit>
 HEADRACE_FN void send_words(Unit unit, u64* words, const u8* message, u32 count, u64 stamp) {
   constexpr u32 batch = gpu_code ? 4 : 1;
@@ -70,14 +71,14 @@ HEADRACE_FN void send_words(Unit unit, u64* words, const u8* message, u32 count,
   }
 }
 
-// For the GPU: word `i` of `count`, or a bare stamp past them.
+// For the GPU: loads word `i` of `count`. Past the last it gives the stamp with no data.
 HEADRACE_FN u64 load_word(const u64* words, u32 i, u32 count, u64 stamp, bool acquire) {
   if (i >= count) return stamp;
   return acquire ? load_acquire<Scope::system>(words + i) : load_before_fence(words + i);
 }
 
-// For a whole warp, with neighbouring words. A row's eight threads hold seven aligned pieces of the
-// message between them.
+// Strips the stamp off word `i` and stores its data in `message`. A whole warp calls this with
+// consecutive words: a row's eight threads hold seven aligned 8-byte pieces between them.
 HEADRACE_FN void unpack(u8* message, u32 i, u32 count, u64 word) {
   const u32 column = i % row_words;
   const u64 next = gpu::shuffle_down(word);
@@ -104,8 +105,8 @@ HEADRACE_FN bool receive_row(const u64* words, u32 count, u64 stamp, u8* to) {
   return differences <= payload_mask;
 }
 
-// Reads `count` words once. True if all bear the stamp; the unit then
-// finds their data in `message`. With `acquire`, it also sees what was written before them.
+// Polls `count` words once. True if all bear the stamp; the unit then finds their data in
+// `message`. With `acquire`, it also sees what was written before them.
 template <class Unit>
 HEADRACE_FN bool receive(Unit unit, const u64* words, u32 count, u64 stamp, u8* message,
                          [[maybe_unused]] bool acquire) {
@@ -125,14 +126,14 @@ HEADRACE_FN bool receive(Unit unit, const u64* words, u32 count, u64 stamp, u8* 
     // Each line that another processor has written is a cache miss, so several are on their way.
     constexpr u32 ahead = 12 * row_words;
     for (u32 i = row_words; i < lesser(count, ahead); i += row_words) prefetch_to_read(words + i);
-    // The rest of a long message comes sooner than its start could be read again.
-    for (u32 first = 0, waits = is_long ? 64 : 0; first < count;) {
+    // Waiting briefly for the rest of a long message costs less than reading its start again.
+    for (u32 first = 0, retries = is_long ? 64 : 0; first < count;) {
       if (first + ahead < count) prefetch_to_read(words + first + ahead);
       u8* to = message + u64{first} * word_payload;
       if (count - first >= row_words ? receive_row(words + first, row_words, stamp, to)
                                      : receive_row(words + first, count - first, stamp, to)) {
         first += row_words;
-      } else if (waits-- == 0) {
+      } else if (retries-- == 0) {
         return false;
       }
     }

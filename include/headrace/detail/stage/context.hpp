@@ -1,10 +1,10 @@
-// What a stage may know of the record in hand, and how it speaks to the host.
+// `Context`: a stage's view of the current record's header, and how it logs and fails.
 //
-//   word               lives in      writer                         readers
-//   StageLog::lines[i]  host memory   the thread with that ticket    the host
-//   StageLog::failure   host memory   the first thread to fail       the host
-//   StageLog::read      host memory   the host                       threads that find no room
-//   Tickets            grid memory   any thread, atomically         the same
+//   word                lives in     writer                       readers
+//   StageLog::lines[i]  host memory  the thread with that ticket  the host
+//   StageLog::failure   host memory  the first thread to fail     the host
+//   StageLog::read      host memory  the host                     threads that log
+//   LogTickets          grid memory  any thread, atomically       the same
 #pragma once
 
 #include <headrace/detail/platform/atomics.hpp>
@@ -20,7 +20,7 @@ struct alignas(line_bytes) LogLine {
   u64 sequence;
   u32 node;
   u16 count;
-  u16 fills;  // it took the last room, so later lines may be missing
+  u16 fills;  // it took the last free line, so later lines may be missing
   double numbers[max_numbers];
   char text[200];
 };
@@ -68,7 +68,7 @@ class Context {
       const u64 limit =
           load_acquire<Scope::system>(&view_.stage_log->read.value) + StageLog::capacity;
       if (ticket >= limit) return;
-      if (!replace(tickets, ticket, ticket + 1)) continue;
+      if (!compare_and_swap(tickets, ticket, ticket + 1)) continue;
       LogLine& line = view_.stage_log->lines[ticket % StageLog::capacity];
       line.fills = ticket + 1 == limit;
       write(line, ticket, text, numbers...);
@@ -81,7 +81,7 @@ class Context {
   template <class... Numbers>
   HEADRACE_FN void fail(const char* text, Numbers... numbers) const {
     *failed_ = true;
-    if (detail::replace(&view_.tickets->failures.value, 0, 1)) {
+    if (detail::compare_and_swap(&view_.tickets->failures.value, 0, 1)) {
       write(view_.stage_log->failure, 0, text, numbers...);
     }
   }

@@ -27,7 +27,7 @@ enum class Dtype : u8 { HEADRACE_DTYPES(HEADRACE_NAME) };
 
 namespace detail {
 
-// As `long` and `long long` are.
+// Whether two types have the same representation, as `long` and `long long` do.
 template <class A, class B>
 inline constexpr bool is_stored_alike =
     sizeof(A) == sizeof(B) && is_float<A> == is_float<B> && (A(-1) < A(0)) == (B(-1) < B(0));

@@ -38,8 +38,8 @@ namespace detail {
 inline constexpr u32 max_input_ports = 8;
 inline constexpr u32 max_output_ports = 16;
 
-// One thread's view of an output. The values have room before them for a head, so that the whole
-// travels as one message.
+// One thread's view of an output. The values have room before them for a `Head`, so that both are
+// sent as one message.
 struct OutputView {
   HEADRACE_FN static constexpr u64 bytes(u64 value_bytes) {
     return Scratch::bytes<u8>(sizeof(Head) + value_bytes + message_slack);

@@ -1,4 +1,4 @@
-// What describes a record, on either side of the bus.
+// A record's header, flags and shape, as both the host and the GPU see them.
 #pragma once
 
 #include <headrace/detail/platform/arithmetic.hpp>
@@ -41,10 +41,10 @@ namespace detail {
 
 // Flags that users never see. A record with one of them is a marker, and has no values.
 struct Marker {
-  static constexpr u32 given_up = 1U << 28;  // beside `absent`: by its source, after some strips
+  static constexpr u32 given_up = 1U << 28;  // with `absent`: its source dropped it midway
   static constexpr u32 absent = 1U << 29;    // stands in for a record that was filtered out
   static constexpr u32 end = 1U << 30;       // no record follows
-  static constexpr u32 failure = 1U << 31;   // beside `end`: because a stage failed
+  static constexpr u32 failure = 1U << 31;   // with `end`: because a stage failed
   static constexpr u32 any = given_up | absent | end | failure;
 };
 

@@ -1,3 +1,4 @@
+// `Scratch`: a bump allocator for a stage's temporary memory.
 #pragma once
 
 #include <headrace/detail/platform/arithmetic.hpp>
@@ -39,10 +40,10 @@ class Scratch {
     return reinterpret_cast<T*>(piece);
   }
 
-  // What is left of it that other blocks can reach too.
+  // The remaining global memory alone, which other blocks can reach too.
   HEADRACE_FN Scratch global_part() const { return {global_, 0, global_, global_bytes_, false}; }
 
-  // Gives up what its `global_part` has taken since.
+  // Skips the memory that `part`, a copy from `global_part`, has taken since.
   HEADRACE_FN void follow(const Scratch& part) {
     global_ = part.global_;
     global_bytes_ = part.global_bytes_;

@@ -1,5 +1,5 @@
-// Reads a stage's ports and needs from the arguments of its function. docs/stages.md has the
-// contract.
+// Deduces a stage's ports and requirements from the arguments of its function. docs/stages.md has
+// the contract.
 #pragma once
 
 #include <headrace/detail/stage/context.hpp>
@@ -13,6 +13,7 @@ struct Types {
   static constexpr u32 size = sizeof...(Items);
 };
 
+// As `std::integer_sequence`, which NVRTC lacks. `CountTo<N>::Type` holds 0 to N - 1.
 template <u32... Numbers>
 struct Sequence {};
 template <u32 Count, u32... Numbers>
@@ -22,6 +23,7 @@ struct CountTo<0, Numbers...> {
   using Type = Sequence<Numbers...>;
 };
 
+// `T` without const or reference.
 template <class T>
 struct Plain {
   using Type = T;
@@ -33,16 +35,16 @@ struct Plain<T&> : Plain<T> {};
 
 // A function's result, its first argument (the team, or a map's element) and the others.
 template <class R, class A, class... More>
-struct Parts {
+struct FunctionParts {
   using Result = R;
   using First = typename Plain<A>::Type;
   using Rest = Types<typename Plain<More>::Type...>;
 };
 
 template <class R, class... A>
-Parts<R, A...> parts_of(R (*function)(A...));
+FunctionParts<R, A...> parts_of(R (*function)(A...));
 template <class S, class R, class... A>
-Parts<R, A...> parts_of(R (S::*function)(A...) const);
+FunctionParts<R, A...> parts_of(R (S::*function)(A...) const);
 
 // A function may be a template over the elements of its first input, which `Sample` then names.
 template <class Stage>
@@ -70,6 +72,7 @@ HEADRACE_FN auto function_parts() {
   }
 }
 
+// What an argument of `run` or `map` is for. Any type that has no other use is the stage's state.
 enum class Use : u8 { input, output, outputs, kept, scratch, context, index, shape, part, state };
 
 template <class Argument>
@@ -82,19 +85,19 @@ struct UseOf {
                                                           : Use::state;
   using Element = Argument;
 };
-template <Use its_use, class T>
-struct Carrying {
-  static constexpr Use use = its_use;
+template <Use argument_use, class T>
+struct UseWithElement {
+  static constexpr Use use = argument_use;
   using Element = T;
 };
 template <class T>
-struct UseOf<In<T>> : Carrying<Use::input, T> {};
+struct UseOf<In<T>> : UseWithElement<Use::input, T> {};
 template <class T>
-struct UseOf<Out<T>> : Carrying<Use::output, T> {};
+struct UseOf<Out<T>> : UseWithElement<Use::output, T> {};
 template <class T>
-struct UseOf<Outs<T>> : Carrying<Use::outputs, T> {};
+struct UseOf<Outs<T>> : UseWithElement<Use::outputs, T> {};
 template <class T>
-struct UseOf<Kept<T>> : Carrying<Use::kept, T> {};
+struct UseOf<Kept<T>> : UseWithElement<Use::kept, T> {};
 
 // How many of the first `limit` arguments have this use.
 template <class... Arguments>
@@ -110,17 +113,18 @@ template <class Stage>
 concept VariesInCount = requires(const Stage& stage) { stage.max_output_size(u32{}); };
 template <class Stage>
 concept ShapesOutput = requires { &Stage::output_shape; };
-// Its items can be shared out among teams.
+// A stage with `reads`, whose items can be split among lanes.
 template <class Stage>
 concept Divisible = requires { &Stage::reads; };
 
+// All that a stage's function declares, with the checks on it.
 template <class Stage, class Sample>
 struct Signature : decltype(function_parts<Stage, Sample>()) {
-  using Parts = decltype(function_parts<Stage, Sample>());
-  using Arguments = typename Parts::Rest;
+  using FunctionParts = decltype(function_parts<Stage, Sample>());
+  using Arguments = typename FunctionParts::Rest;
   using Numbers = typename CountTo<Arguments::size>::Type;
 
-  static constexpr bool is_map = !is_same<typename Parts::First, Solo>;
+  static constexpr bool is_map = !is_same<typename FunctionParts::First, Solo>;
   static constexpr bool is_generic = !FixedMap<Stage> && !FixedRun<Stage>;
   static constexpr u32 inputs = count_uses(Arguments{}, Use::input);
   static constexpr u32 outputs = count_uses(Arguments{}, Use::output);

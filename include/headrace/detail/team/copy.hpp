@@ -1,4 +1,4 @@
-// Copies that a team makes together. Its members see the whole after their next barrier.
+// Memory copies that a team makes together. Its members see the result after their next barrier.
 #pragma once
 
 #include <headrace/detail/platform/arithmetic.hpp>
@@ -36,10 +36,10 @@ HEADRACE_FN void copy_as(Team team, u8* to, const u8* from, u64 bytes) {
 template <class Team>
 HEADRACE_FN void copy_bytes(Team team, u8* to, const u8* from, u64 bytes) {
   if constexpr (gpu_code) {
-    const u64 unevenness = reinterpret_cast<u64>(to) | reinterpret_cast<u64>(from) | bytes;
-    if (unevenness % sizeof(gpu::Vector4) == 0) {
+    const u64 alignment_bits = reinterpret_cast<u64>(to) | reinterpret_cast<u64>(from) | bytes;
+    if (alignment_bits % sizeof(gpu::Vector4) == 0) {
       copy_as<gpu::Vector4>(team, to, from, bytes);
-    } else if (unevenness % sizeof(u32) == 0) {
+    } else if (alignment_bits % sizeof(u32) == 0) {
       copy_as<u32>(team, to, from, bytes);
     } else {
       copy_as<u8>(team, to, from, bytes);

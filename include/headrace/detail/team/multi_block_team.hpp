@@ -1,7 +1,7 @@
 // A team of several units: GPU blocks, or CPU threads. Its calls are listed in team.hpp.
 //
-//   word          lives in      writer             readers
-//   the barrier   grid memory   each unit adds     each unit's first thread
+//   word         lives in     writer          readers
+//   the barrier  grid memory  each unit adds  each unit's first thread
 #pragma once
 
 #include <headrace/detail/platform/leave_stage.hpp>
@@ -10,7 +10,7 @@
 namespace headrace::detail {
 
 // `Waiter` is a `Lease` or an `ExitVote`. It has `wait_unless_stopped` and `before_abandon`, and
-// may have the `turn` at the exchange buffer.
+// may hold the exchange buffer's `exchange_phase`.
 template <class Unit, class Waiter>
 class MultiBlockTeam : public TeamBase<MultiBlockTeam<Unit, Waiter>> {
  public:
@@ -40,7 +40,7 @@ class MultiBlockTeam : public TeamBase<MultiBlockTeam<Unit, Waiter>> {
   // together. A stop does, and then this call does not return.
   HEADRACE_FN void sync() const {
     unit_.sync();
-    if (units_ == 1 || unit_.any(unit_.rank() == 0 && meet())) return;
+    if (units_ == 1 || unit_.any(unit_.rank() == 0 && arrive_and_wait())) return;
     waiter_.before_abandon();
     abandon();
   }
@@ -50,7 +50,7 @@ class MultiBlockTeam : public TeamBase<MultiBlockTeam<Unit, Waiter>> {
     value = unit_.reduce(value, op);
     if (units_ == 1) return value;
     const T* values = gather(value);
-    // A thread folds a few values sooner than its squad can share them out.
+    // One thread folds a few values faster than its warp can share them out.
     if (units_ > 8) return unit_.warp().fold(values, units_, op);
     return fold(values, units_, op);
   }
@@ -87,7 +87,7 @@ class MultiBlockTeam : public TeamBase<MultiBlockTeam<Unit, Waiter>> {
  private:
   // The units' additions sum to the top bit, so it flips when the last of them arrives. Each adds
   // with a release what the others then acquire. False if the run stops first.
-  HEADRACE_FN bool meet() const {
+  HEADRACE_FN bool arrive_and_wait() const {
     constexpr u64 top = u64{1} << 63;
     const u64 before = add_release(barrier_, index_ == 0 ? top - (units_ - 1) : 1);
     return waiter_.wait_unless_stopped(
@@ -98,11 +98,11 @@ class MultiBlockTeam : public TeamBase<MultiBlockTeam<Unit, Waiter>> {
   template <class T>
   HEADRACE_FN const T* gather(T value) const {
     T* values = nullptr;
-    // A team that pointed at its own turn could not stay in registers.
-    if constexpr (!requires { waiter_.turn; }) {
+    // A team that held a pointer to its own phase could not stay in registers.
+    if constexpr (!requires { waiter_.exchange_phase; }) {
       values = exchange_.next<T>(units_);
     } else {
-      values = exchange_.half<T>(waiter_.turn ^= 1, units_);
+      values = exchange_.half<T>(waiter_.exchange_phase ^= 1, units_);
     }
     if (unit_.rank() == 0) values[index_] = value;
     sync();

@@ -1,4 +1,4 @@
-// What all teams share, and the team of one.
+// The calls that every team offers, and `Solo`, the team of one thread.
 //
 // A team is the set of threads that run a stage on one record. Each offers:
 //
@@ -10,11 +10,12 @@
 //   scan(x)            the sum over lower ranks, and over all
 //   broadcast(x)       rank 0's value
 //   increment(counter) adds 1 to a counter that others may be adding to
-//   squad()            the members that run in step with this one: a warp, or this thread alone
-//   squads(), warp_indices(n)     how many squads there are, and this one's part of 0..n-1
+//   warp()             the members that run in step with this one: a warp, or this thread alone
+//   warps()            how many warps there are
+//   warp_indices(n)    this warp's part of 0..n-1
 //
 // Every member must make the same calls to sync, reduce, scan and broadcast, in the same order.
-// A squad's members also call warp_indices together.
+// A warp's members also call warp_indices together.
 #pragma once
 
 #include <headrace/detail/platform/arithmetic.hpp>
@@ -78,12 +79,12 @@ namespace detail {
 // The largest value that members can exchange.
 inline constexpr u32 exchange_bytes = 32;
 
-// Memory through which `members` trade values. Exchanges take turns between its two halves: a
-// member reaches the next but one only through a barrier that all passed after reading this one,
-// so an exchange needs a single barrier.
+// Memory through which `members` exchange values. Exchanges alternate between its two halves: a
+// member reaches the next but one only through a barrier that all passed after reading this one, so
+// an exchange needs a single barrier.
 struct ExchangeBuffer {
   u8* memory;
-  u32* turn;  // private to each thread
+  u32* exchange_phase;  // which half was used last; private to each thread
 
   HEADRACE_FN static constexpr u32 bytes(u32 members) { return 2 * members * exchange_bytes; }
 
@@ -95,7 +96,7 @@ struct ExchangeBuffer {
 
   template <class T>
   HEADRACE_FN T* next(u32 members) const {
-    return half<T>(*turn ^= 1, members);
+    return half<T>(*exchange_phase ^= 1, members);
   }
 };
 
@@ -106,7 +107,7 @@ HEADRACE_FN T fold(const T* values, u32 count, Op op) {
   return result;
 }
 
-// Places a scan within one group among the `totals` of all groups.
+// Turns a scan within one group into one over all groups, given each group's total.
 template <class T>
 HEADRACE_FN Scanned<T> join_scans(T before, const T* totals, u32 group, u32 groups) {
   Scanned<T> result{before, T{}};
@@ -118,7 +119,7 @@ HEADRACE_FN Scanned<T> join_scans(T before, const T* totals, u32 group, u32 grou
   return result;
 }
 
-// The calls that follow from rank, size and reduce.
+// The calls that can be built from `rank`, `size` and `reduce`.
 template <class Team>
 class TeamBase {
  public:

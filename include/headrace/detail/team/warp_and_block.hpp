@@ -1,4 +1,4 @@
-// The teams within one GPU block. Their calls are listed in team.hpp.
+// `Warp` and `Block`, the teams within one GPU block. Their calls are listed in team.hpp.
 #pragma once
 
 #include <headrace/detail/platform/block_memory.hpp>
@@ -10,7 +10,7 @@ namespace headrace::detail {
 class Warp : public TeamBase<Warp> {
  public:
   HEADRACE_FN Warp() {}
-  HEADRACE_FN explicit Warp(u32* /*turn*/) {}
+  HEADRACE_FN explicit Warp(u32* /*exchange_phase*/) {}
 
   HEADRACE_FN static u32 rank() { return gpu::thread_number() % size(); }
   HEADRACE_FN static constexpr u32 size() { return 32; }
@@ -81,7 +81,7 @@ class Warp : public TeamBase<Warp> {
     return value_of(0, value);
   }
 
-  // Of at least one value, in memory that all lanes read.
+  // Reduces `count` values, at least one, that lie in memory which all lanes can read.
   template <class T, class Op>
   HEADRACE_FN static T fold(const T* values, u32 count, Op op) {
     T value = values[lesser(rank(), count - 1)];
@@ -94,7 +94,7 @@ class Warp : public TeamBase<Warp> {
     return value_of(0, value);
   }
 
-  // `lane` is taken modulo 32.
+  // The `value` of another lane, by shuffles. `lane` is taken modulo 32.
   template <class T>
   HEADRACE_FN static T value_of(u32 lane, T value) {
     u32 words[(sizeof(T) + 3) / 4] = {};
@@ -105,7 +105,7 @@ class Warp : public TeamBase<Warp> {
     return value;
   }
 
-  // The least rank for which `holds` does, or 32.
+  // The least rank at which `holds` is true, or 32.
   HEADRACE_FN static u32 first_where(bool holds) {
     const u32 bits = gpu::ballot(holds);
     return count_bits((bits - 1) & ~bits);
@@ -116,7 +116,8 @@ class Warp : public TeamBase<Warp> {
   HEADRACE_FN static Indices warp_indices(u32 count) { return {0, count, 1}; }
 
  private:
-  // Two reductions of integers that sort as the numbers do take a third as long as five shuffles.
+  // The warp's minimum. Two reductions of integers that sort as the numbers do take a third as long
+  // as five shuffles.
   HEADRACE_FN static double least(double value) {
     const auto sorted = [](i64 bits) { return bits ^ i64(u64(bits >> 63) >> 1); };
     const i64 key = sorted(bit_cast<i64>(value));
@@ -126,15 +127,16 @@ class Warp : public TeamBase<Warp> {
   }
 };
 
-// With `Threads` 0, of whatever number of warps it is launched with.
+// A block as a team. With `Threads` 0, its size is whatever number of warps it is launched with.
 template <u32 Threads>
 class Block : public TeamBase<Block<Threads>> {
  public:
-  // `turn` is a variable of the calling thread that starts at 0 and outlives the team. With
-  // `Threads` 0 there is none, and each exchange has a second barrier instead.
-  HEADRACE_FN explicit Block(u32* turn = nullptr) {
+  // `exchange_phase` is a variable of the calling thread that starts at 0 and outlives the team.
+  // With `Threads` 0 there is none, and each exchange has a second barrier instead.
+  HEADRACE_FN explicit Block(u32* exchange_phase = nullptr) {
     u8* memory = block_memory<Block, ExchangeBuffer::bytes(Threads != 0 ? Threads / 32 : 32), 16>();
-    exchange_ = ExchangeBuffer{Threads != 0 ? gpu::kept_in_register(memory) : memory, turn};
+    exchange_ =
+        ExchangeBuffer{Threads != 0 ? gpu::kept_in_register(memory) : memory, exchange_phase};
   }
 
   HEADRACE_FN static u32 rank() {
@@ -155,7 +157,7 @@ class Block : public TeamBase<Block<Threads>> {
     const T* values = gather(Warp::reduce(value, op));
     if (Threads == 0) return Warp::fold(values, warps(), op);
     value = values[Warp::rank() % warps()];
-    // It does no harm that several lanes hold each.
+    // These operations are idempotent, so it does no harm that several lanes hold each value.
     if (is_same<T, u32> && (is_same<Op, BitOr> || is_same<Op, Lesser> || is_same<Op, Greater>))
       return Warp::reduce(value, op);
     HEADRACE_UNROLL

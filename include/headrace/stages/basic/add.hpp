@@ -1,3 +1,4 @@
+// The `add` stage: adds a constant to each sample.
 #pragma once
 
 #include <headrace/stage.hpp>

@@ -1,3 +1,4 @@
+// The `average` stage: the mean of each N records.
 #pragma once
 
 #include <headrace/stage.hpp>

@@ -1,3 +1,4 @@
+// The `convert` stage: scales samples and changes their type.
 #pragma once
 
 #include <headrace/stage.hpp>

@@ -1,3 +1,4 @@
+// The `histogram` stage: counts peaks, crossings or numbers in equal bins.
 #pragma once
 
 #include <headrace/stage.hpp>
@@ -46,7 +47,8 @@ class Bins {
   HEADRACE_FN Bins(u32 count, double min, double max)
       : count_(count), min_(min), max_(max), width_((max - min) / count), scale_(1 / width_) {}
 
-  // Then rounding puts a value at most one bin from its own.
+  // Whether float64 tells the edges apart. If so, rounding puts a value at most one bin from its
+  // own.
   HEADRACE_FN bool are_distinct() const {
     return width_ <= largest && scale_ <= largest && width_ >= 0x1p-50 * greater(-min_, max_);
   }

@@ -1,3 +1,4 @@
+// The `split` stage: separates interleaved channels.
 #pragma once
 
 #include <headrace/stage.hpp>

@@ -1,3 +1,4 @@
+// The `threshold` stage: zeroes the pixels at or below a level.
 #pragma once
 
 #include <headrace/stages/frames/pixels.hpp>

@@ -1,3 +1,4 @@
+// The `bad_pixels` stage: replaces listed or masked pixels from their good neighbours.
 #pragma once
 
 #include <headrace/stages/common/numbers.hpp>
@@ -83,7 +84,7 @@ struct BadPixels {
   static constexpr u32 far = 5;
   static constexpr u32 none = ~0U;
 
-  // In steps to one of the eight neighbours.
+  // The Chebyshev distance: a step to any of the eight neighbours counts as 1.
   HEADRACE_FN static u32 distance(u32 from, u32 to, Shape frame) {
     if (to == none) return none;
     const auto apart = [](u32 a, u32 b) { return greater(a, b) - lesser(a, b); };
@@ -127,8 +128,8 @@ struct BadPixels {
     return sum / count;
   }
 
-  // For each pixel: its distance from the nearest good one, or from `far` on, `far` plus the index
-  // of that.
+  // For each pixel: its distance from the nearest good one. From `far` on, it is `far` plus the
+  // index of that good pixel instead.
   Array<u32> repairs_;
 };
 

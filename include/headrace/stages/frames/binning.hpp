@@ -1,3 +1,4 @@
+// The `binning` stage: sums or averages rectangles of pixels.
 #pragma once
 
 #include <headrace/stages/common/numbers.hpp>

@@ -9,18 +9,18 @@ namespace headrace {
 struct CentroidSettings {
   static constexpr const char* help = "Measures the spot in a frame, or in each of its windows";
 
-  detail::Weighing weighing;
+  detail::PixelWeights weights;
   double saturation = infinity;
 
   template <class Declare>
   void parameters(Declare& declare) {
-    weighing.parameters(declare);
+    weights.parameters(declare);
     declare(saturation, {"saturation", "The end of the camera's scale; by default, of the type's"});
   }
 
   template <class Sample>
-  HEADRACE_FN detail::Meter<Sample> meter_of(In<Sample> in) const {
-    return {in, weighing, lesser<double>(saturation, detail::top_of<Sample>())};
+  HEADRACE_FN detail::MomentSummer<Sample> summer_of(In<Sample> in) const {
+    return {in, weights, lesser<double>(saturation, detail::top_of<Sample>())};
   }
 };
 
@@ -35,7 +35,7 @@ struct WindowCentroids : CentroidSettings {
 
   HEADRACE_FN const char* check(Shape frame) const {
     const char* problem = windows.check(frame);
-    return problem != nullptr ? problem : weighing.calibration.check(frame);
+    return problem != nullptr ? problem : weights.calibration.check(frame);
   }
 
   HEADRACE_FN Shape output_shape(Shape /*frame*/) const { return {1, windows.count()}; }
@@ -49,7 +49,7 @@ struct WindowCentroids : CentroidSettings {
                        Scratch& scratch) const {
     using namespace detail;
     u32 flags = 0;
-    windows.measure<Moments>(team, part, scratch, meter_of(in),
+    windows.measure<Moments>(team, part, scratch, summer_of(in),
                              [&](u32 place, const Window& window, const Moments& sums) {
                                out[place] = sums.centroid(part.items.first + place, window);
                                flags |= record_flags(out[place]);
@@ -63,7 +63,7 @@ struct WindowCentroids : CentroidSettings {
 struct BandMoments : CentroidSettings {
   static constexpr u32 stretches = 8;
 
-  HEADRACE_FN const char* check(Shape frame) const { return weighing.calibration.check(frame); }
+  HEADRACE_FN const char* check(Shape frame) const { return weights.calibration.check(frame); }
 
   HEADRACE_FN static u32 items(Shape frame) {
     return greater(lesser(frame.size() / least_pixels, lesser(frame.rows, most_bands)), 1U);
@@ -80,7 +80,7 @@ struct BandMoments : CentroidSettings {
   template <class Team, class Sample>
   HEADRACE_FN void run(Team team, In<Sample> in, Out<detail::Moments> out, Part part,
                        Scratch& scratch) const {
-    const auto meter = meter_of(in);
+    const auto summer = summer_of(in);
     auto* partial = scratch.take<detail::Moments>(u64{out.size()} * stretches);
     const auto warp = team.warp();
     const auto [rows, columns] = part.shape;
@@ -94,9 +94,9 @@ struct BandMoments : CentroidSettings {
       for (u32 row = at / columns; at < limit; at = ++row * columns) {
         const u32 first = at + warp.rank();
         const u32 end = greater(first, lesser(limit, (row + 1) * columns));
-        sums = sums + meter({first, warp.size(), divide_up(end - first, warp.size()),
-                             first - row * columns - (columns - 1) / 2.0, double(warp.size()),
-                             row - (rows - 1) / 2.0, false});
+        sums = sums + summer({first, warp.size(), divide_up(end - first, warp.size()),
+                              first - row * columns - (columns - 1) / 2.0, double(warp.size()),
+                              row - (rows - 1) / 2.0, false});
       }
       sums = sums.summed_over(warp);
       if (warp.rank() == 0) partial[task] = sums;

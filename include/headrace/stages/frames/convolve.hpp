@@ -1,3 +1,4 @@
+// The `convolve` stage: a 2D convolution of each frame.
 #pragma once
 
 #include <headrace/stages/common/numbers.hpp>

@@ -1,3 +1,4 @@
+// The `correct` stage: dark and flat-field correction.
 #pragma once
 
 #include <headrace/stages/frames/pixels.hpp>

@@ -1,4 +1,4 @@
-// Sums over pixels, about a point that lies among them.
+// Image moments: the weighted sums over pixels that give a spot's centroid and width.
 #pragma once
 
 #include <headrace/stages/frames/pixels.hpp>
@@ -91,43 +91,43 @@ struct Moments {
     if (!(flux > 0)) return spot.flags |= CentroidFlag::no_flux, spot;
     const double mean_x = quotient(x, flux);
     const double mean_y = quotient(y, flux);
-    const double variance_x = about_means(quotient(xx, flux), mean_x * mean_x);
-    const double variance_y = about_means(quotient(yy, flux), mean_y * mean_y);
+    const double variance_x = central_moment(quotient(xx, flux), mean_x * mean_x);
+    const double variance_y = central_moment(quotient(yy, flux), mean_y * mean_y);
     if (variance_x < 0 || variance_y < 0) spot.flags |= CentroidFlag::negative_variance;
     if (!window.holds(mean_x, mean_y)) spot.flags |= CentroidFlag::outside;
     spot.x += mean_x;
     spot.y += mean_y;
     spot.sigma_x = square_root(variance_x);
     spot.sigma_y = square_root(variance_y);
-    spot.covariance = about_means(quotient(xy, flux), mean_x * mean_y);
+    spot.covariance = central_moment(quotient(xy, flux), mean_x * mean_y);
     return spot;
   }
 
  private:
-  // What is left over from rounding is no width.
-  HEADRACE_FN static double about_means(double moment, double means) {
+  // A central moment. A difference as small as the rounding error counts as 0.
+  HEADRACE_FN static double central_moment(double moment, double means) {
     const double central = moment - means;
     return greater(central, -central) <= 1e-13 * greater(means, -means) ? 0 : central;
   }
 };
 
 HEADRACE_FN u32 record_flags(const Centroid& spot) {
-  constexpr u32 spotless = CentroidFlag::no_flux | CentroidFlag::outside;
-  return ((spot.flags & spotless) != 0 ? RecordFlag::no_flux : 0) |
+  constexpr u32 no_spot = CentroidFlag::no_flux | CentroidFlag::outside;
+  return ((spot.flags & no_spot) != 0 ? RecordFlag::no_flux : 0) |
          ((spot.flags & CentroidFlag::has_nan) != 0 ? RecordFlag::has_nan : 0);
 }
 
-// Sums lines of pixels. One that is masked, or not finite, counts as 0. The compiler drops the sums
-// that go unused.
+// Sums the moments of lines of pixels. A pixel that is masked, or not finite, counts as 0. The
+// compiler drops the sums that go unused.
 template <class Sample>
-class Meter {
+class MomentSummer {
  public:
-  HEADRACE_FN Meter(In<Sample> in, const Weighing& weighing, double saturation)
+  HEADRACE_FN MomentSummer(In<Sample> in, const PixelWeights& weights, double saturation)
       : in_(in),
-        weighing_(weighing),
-        common_(weighing.calibration.common()),
+        weights_(weights),
+        common_(weights.calibration.common()),
         saturation_(saturation),
-        is_plain_(weighing.is_plain()) {}
+        is_plain_(weights.is_plain()) {}
 
   HEADRACE_FN Moments operator()(const PixelLine& line) const {
     Moments sums;
@@ -146,11 +146,11 @@ class Meter {
 
   HEADRACE_FN static bool is_number(double pixel) { return !is_float<Sample> || is_finite(pixel); }
 
-  // The neighbouring pixels that a CPU passes at once, in vectors, if none has any weight.
+  // The neighbouring pixels that a CPU skips at once, in vectors, if none has any weight.
   static constexpr u32 stretch = 32;
 
   HEADRACE_FN bool is_dim(double pixel, Calibration::Values values) const {
-    return all_of(weighing_.is_dim(pixel, values), pixel < saturation_, is_number(pixel));
+    return all_of(weights_.is_dim(pixel, values), pixel < saturation_, is_number(pixel));
   }
 
   HEADRACE_FN bool are_dim(u32 first) const {
@@ -165,8 +165,8 @@ class Meter {
       if (frame.size() <= 1) return use([common](u64) { return common; });
       return use([own = frame.data() + first](u64 k) { return own[k]; });
     };
-    return with(weighing_.calibration.dark, common_.dark, [&](auto dark) {
-      return with(weighing_.calibration.flat, common_.flat,
+    return with(weights_.calibration.dark, common_.dark, [&](auto dark) {
+      return with(weights_.calibration.flat, common_.flat,
                   [&](auto flat) { return all(dark, flat); });
     });
   }
@@ -194,7 +194,7 @@ class Meter {
         pixels[k] = double(k < left ? samples[apart] : Sample{});
         values[k] = common_;
         if (plain) continue;
-        weighing_.calibration.load(first + apart, k < left, values[k]);
+        weights_.calibration.load(first + apart, k < left, values[k]);
         dim &= is_dim(pixels[k], values[k]);
       }
       if (dim) {
@@ -206,8 +206,8 @@ class Meter {
       for (u32 k = 0; k < batch; ++k) {
         const bool finite = is_number(pixels[k]);
         const bool counts = k < left && (plain || !values[k].masks());
-        const double light = plain ? weighing_.cutoff.apply(pixels[k] - common_.dark)
-                                   : weighing_.weigh(pixels[k], values[k]);
+        const double light = plain ? weights_.cutoff.apply(pixels[k] - common_.dark)
+                                   : weights_.weigh(pixels[k], values[k]);
         const double weight = counts && finite ? light : 0;
         const double at = start + k * line.step;
         sums.flux += weight;
@@ -222,7 +222,7 @@ class Meter {
   }
 
   In<Sample> in_;
-  Weighing weighing_;
+  PixelWeights weights_;
   Calibration::Values common_;
   double saturation_;
   bool is_plain_;

@@ -7,8 +7,9 @@
 
 namespace headrace::detail {
 
+// Dark and flat-field correction.
 struct Calibration {
-  // One pixel's.
+  // One pixel's dark and flat.
   struct Values {
     double dark;
     double flat;
@@ -54,6 +55,7 @@ struct Calibration {
   }
 };
 
+// A threshold.
 struct Cutoff {
   enum class Mode : u8 { keep, subtract };
 
@@ -77,8 +79,8 @@ struct Cutoff {
   }
 };
 
-// Both, in turn.
-struct Weighing {
+// A pixel's weight in a centroid: the calibration, and then the threshold.
+struct PixelWeights {
   Calibration calibration;
   Cutoff cutoff;
 
@@ -94,26 +96,27 @@ struct Weighing {
            !calibration.common().masks();
   }
 
-  // The same in integers, for pixels of up to 16 bits.
-  struct Whole {
-    bool is_exact;  // otherwise the rest means nothing
-    i32 cut;        // pixels at or below this weigh nothing
-    i32 less;       // and the others this much less than their value
+  // The same weights in integers, for pixels of up to 16 bits.
+  struct IntegerWeights {
+    bool is_exact;   // otherwise the rest means nothing
+    i32 threshold;   // pixels at or below this weigh nothing
+    i32 subtracted;  // and the others this much less than their value
   };
 
-  HEADRACE_FN Whole in_integers() const {
+  HEADRACE_FN IntegerWeights in_integers() const {
     constexpr double most = 1 << 20;
     const double dark = calibration.common().dark;
     const bool subtracts = all_of(cutoff.level != -infinity, cutoff.mode == Cutoff::Mode::subtract);
     const auto narrowed = [=](double x) { return i32(lesser(greater(-most, x), most)); };
-    const i32 whole_dark = narrowed(dark);
+    const i32 integer_dark = narrowed(dark);
     const i32 level = -narrowed(ceiling(-cutoff.level));
-    return {all_of(is_plain(), whole_dark == dark, whole_dark<most / 2, whole_dark> - most / 2,
-                   !subtracts || level == cutoff.level),
-            whole_dark + level, whole_dark + (subtracts ? level : 0)};
+    return {
+        all_of(is_plain(), integer_dark == dark, integer_dark<most / 2, integer_dark> - most / 2,
+               !subtracts || level == cutoff.level),
+        integer_dark + level, integer_dark + (subtracts ? level : 0)};
   }
 
-  // Most pixels of a frame are so far below the threshold that they need not be weighed.
+  // Whether a pixel is surely below the threshold. Most of a frame's are, and need no division.
   HEADRACE_FN bool is_dim(double pixel, Calibration::Values values) const {
     const double factor = cutoff.level >= 0 ? 0.999 * cutoff.level : not_a_number;
     return pixel - values.dark <= factor * values.flat;

@@ -1,3 +1,4 @@
+// The `roi` stage: crops each frame to a region of interest.
 #pragma once
 
 #include <headrace/stages/frames/rows.hpp>

@@ -1,11 +1,11 @@
-// For stages that make a frame, and whose items are its rows.
+// The loop over output pixels, for stages that make a frame and whose items are its rows.
 #pragma once
 
 #include <headrace/stage.hpp>
 
 namespace headrace::detail {
 
-// The most pixels that a member makes at once: a GPU's threads take turns, and a CPU has vectors.
+// The most pixels that a member makes at once: a GPU's threads interleave, and a CPU has vectors.
 inline constexpr u32 longest_run = gpu_code ? 1 : 64;
 
 // Neighbouring pixels of one row of the whole output.

@@ -1,3 +1,4 @@
+// The `slopes` stage: the shift of each spot of a Shack-Hartmann sensor.
 #pragma once
 
 #include <headrace/stages/frames/windows.hpp>
@@ -12,7 +13,7 @@ struct Slopes {
   enum class Order : u8 { xxyy, xyxy };
 
   detail::Windows windows;
-  detail::Weighing weighing;
+  detail::PixelWeights weights;
   Array<u8> valid;
   Array<double> reference;
   Order order = Order::xxyy;
@@ -22,7 +23,7 @@ struct Slopes {
   void parameters(Declare& declare) {
     using detail::largest;
     windows.parameters(declare);
-    weighing.parameters(declare);
+    weights.parameters(declare);
     declare(valid, {"valid", "1 for each window that is used, and 0 for the others", "", "", 0, 1});
     declare(reference, {"reference", "What is subtracted from the slopes, in their order", "pixels",
                         "", -largest, largest});
@@ -47,7 +48,7 @@ struct Slopes {
     if (reference.columns() > 1 && reference.columns() != columns) {
       return "`reference` is a table in the other `order`; transpose it, or give a flat list";
     }
-    return weighing.calibration.check(frame);
+    return weights.calibration.check(frame);
   }
 
   HEADRACE_FN u32 items(Shape /*frame*/) const { return windows.count(); }
@@ -65,11 +66,11 @@ struct Slopes {
                        Part part, Scratch& scratch) const {
     using namespace detail;
     u32 flags = 0;
-    const auto sum = [this, &flags, in, whole = weighing.in_integers()](const PixelLine& line) {
+    const auto sum = [this, &flags, in, integers = weights.in_integers()](const PixelLine& line) {
       if constexpr (sizeof(Sample) <= 2) {
-        if (whole.is_exact && line.count <= batch) return sum_whole(in, whole, line);
+        if (integers.is_exact && line.count <= batch) return sum_in_integers(in, integers, line);
       }
-      const Moments sums = Meter<Sample>(in, weighing, infinity)(line);
+      const Moments sums = MomentSummer<Sample>(in, weights, infinity)(line);
       if (sums.not_finite != 0) flags |= RecordFlag::has_nan;
       return Sums{sums.flux, sums.x, sums.y};
     };
@@ -116,17 +117,18 @@ struct Slopes {
 
   static constexpr u32 batch = 8;
 
-  // A short line of small integers takes a third of the instructions.
+  // In integers, a short line of small samples takes a third of the instructions.
   template <class Sample>
-  HEADRACE_FN static Sums sum_whole(In<Sample> in, detail::Weighing::Whole whole,
-                                    const detail::PixelLine& line) {
+  HEADRACE_FN static Sums sum_in_integers(In<Sample> in,
+                                          detail::PixelWeights::IntegerWeights integers,
+                                          const detail::PixelLine& line) {
     const Sample* samples = in.data() + (line.first - in.offset());
     i32 flux = 0;
     i32 moment = 0;
     HEADRACE_UNROLL
     for (u32 k = 0; k < batch; ++k) {
-      const i32 pixel = k < line.count ? samples[u64{k} * line.stride] : whole.cut;
-      const i32 weight = pixel > whole.cut ? pixel - whole.less : 0;
+      const i32 pixel = k < line.count ? samples[u64{k} * line.stride] : integers.threshold;
+      const i32 weight = pixel > integers.threshold ? pixel - integers.subtracted : 0;
       flux += weight;
       moment += weight * i32(k);
     }

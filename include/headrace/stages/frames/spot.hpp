@@ -1,3 +1,4 @@
+// `Centroid`: what the `centroid` stage gives for each spot.
 #pragma once
 
 #include <headrace/detail/platform/arithmetic.hpp>

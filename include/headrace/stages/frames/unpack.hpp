@@ -1,3 +1,4 @@
+// The `unpack` stage: decodes a camera's GenICam pixel formats.
 #pragma once
 
 #include <headrace/stages/frames/rows.hpp>

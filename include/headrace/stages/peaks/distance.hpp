@@ -17,7 +17,8 @@
 
 namespace headrace::detail::peaks {
 
-// The first of `first..limit-1` for which `holds` does, or `limit`. It holds for all after it.
+// Binary search: the first of `first..limit-1` for which `holds` is true, or `limit`. It must be
+// true for all after that.
 template <class Holds>
 HEADRACE_FN u32 first_where(u32 first, u32 limit, Holds holds) {
   while (first < limit) {
@@ -31,6 +32,7 @@ HEADRACE_FN u32 first_where(u32 first, u32 limit, Holds holds) {
   return first;
 }
 
+// Applies the condition, in the four steps above.
 template <class Team>
 class Thinning {
  public:

@@ -1,4 +1,4 @@
-// A signal as it is searched: by keys, which compare as its values do.
+// Search keys: a signal's samples in a form that is cheap to compare, and sorts as their values do.
 #pragma once
 
 #include <headrace/stages/signal/pulse_signal.hpp>
@@ -75,8 +75,8 @@ class Keys {
     }
   }
 
-  // Of 1 to 32 samples from `first`. Keys never reorder samples, so only the two extremes are
-  // converted.
+  // The extent of 1 to 32 samples from `first`. Keys never reorder samples, so only the two
+  // extremes are converted.
   template <class WarpTeam>
   HEADRACE_FN Extent<Key> extent(WarpTeam warp, u32 first, u32 count) const {
     const Sample* samples = signal_.samples() + first;

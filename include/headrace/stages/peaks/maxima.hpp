@@ -30,7 +30,7 @@ class Maxima {
   using Key = typename Keys<Sample>::Key;
 
   HEADRACE_FN static u64 scratch_bytes(u32 size) {
-    return Scratch::bytes<Marks>(divide_up(size, fan)) + Scratch::bytes<u32>(max_maxima(size));
+    return Scratch::bytes<Marks>(divide_up(size, fan_out)) + Scratch::bytes<u32>(max_maxima(size));
   }
 
   HEADRACE_FN Maxima(Keys<Sample> keys, const LocalConditions& conditions, Scratch& scratch)
@@ -43,13 +43,13 @@ class Maxima {
   HEADRACE_FN void mark(WarpTeam warp, u32 chunk, Extent<Key> extent) const {
     Marks marks{0, 0};
     if (!(extent.high < least_)) {
-      if constexpr (WarpTeam::size() == fan) {
-        judge(lesser(chunk * fan + warp.rank(), keys_.size() - 1), marks);
+      if constexpr (WarpTeam::size() == fan_out) {
+        classify(lesser(chunk * fan_out + warp.rank(), keys_.size() - 1), marks);
       } else {
-        const u32 first = greater(chunk * fan, 1U);
-        const u32 limit = greater(first, lesser((chunk + 1) * fan, keys_.size() - 1));
-        for (u32 bits = sift(first, limit - first); bits != 0; bits &= bits - 1) {
-          judge(first + lowest_bit(bits), marks);
+        const u32 first = greater(chunk * fan_out, 1U);
+        const u32 limit = greater(first, lesser((chunk + 1) * fan_out, keys_.size() - 1));
+        for (u32 bits = candidate_bits(first, limit - first); bits != 0; bits &= bits - 1) {
+          classify(first + lowest_bit(bits), marks);
         }
       }
       marks = {warp.reduce(marks.sharp, BitOr{}), warp.reduce(marks.flat, BitOr{})};
@@ -66,7 +66,8 @@ class Maxima {
         Marks& marks = marks_[chunk];
         HEADRACE_ROLLED
         for (u32 bits = marks.flat; bits != 0; bits &= bits - 1) {
-          if (middle(pyramid, chunk * fan + lowest_bit(bits)) == none) marks.flat ^= bits & -bits;
+          if (middle(pyramid, chunk * fan_out + lowest_bit(bits)) == none)
+            marks.flat ^= bits & -bits;
         }
         mine += count_bits(marks.sharp | marks.flat);
       }
@@ -78,7 +79,7 @@ class Maxima {
       const Marks marks = marks_[chunk];
       HEADRACE_ROLLED
       for (u32 bits = marks.sharp | marks.flat; bits != 0; bits &= bits - 1) {
-        const u32 start = chunk * fan + lowest_bit(bits);
+        const u32 start = chunk * fan_out + lowest_bit(bits);
         indices[at++] = start;
         if ((marks.flat & bits & -bits) != 0) [[unlikely]]
           indices[at - 1] = middle(pyramid, start);
@@ -96,10 +97,10 @@ class Maxima {
   };
   static constexpr u32 none = 0;
 
-  HEADRACE_FN u32 chunks() const { return divide_up(keys_.size(), fan); }
+  HEADRACE_FN u32 chunks() const { return divide_up(keys_.size(), fan_out); }
 
   // A bit for each of `count` samples that may be a maximum. It has no branch, and so vectorises.
-  HEADRACE_FN u32 sift(u32 first, u32 count) const {
+  HEADRACE_FN u32 candidate_bits(u32 first, u32 count) const {
     const auto bits_of = [keys = keys_, least = least_, start = u64{first}](u32 length) {
       u32 bits = 0;
       for (u32 i = 0; i < length; ++i) {
@@ -109,11 +110,12 @@ class Maxima {
       }
       return bits;
     };
-    return count == fan ? bits_of(fan) : bits_of(count);
+    return count == fan_out ? bits_of(fan_out) : bits_of(count);
   }
 
-  // Whole numbers often make a top of two samples, so that is settled here too.
-  HEADRACE_FN void judge(u32 i, Marks& marks) const {
+  // Marks sample `i` if it starts a maximum. Integer samples often make a top of two, so that case
+  // is decided here too.
+  HEADRACE_FN void classify(u32 i, Marks& marks) const {
     const u32 last = keys_.size() - 1;
     const Key before = keys_[greater(i, 1U) - 1];
     const Key top = keys_[i];
@@ -123,8 +125,8 @@ class Maxima {
     const bool is_level = after == top;
     const bool is_sharp =
         all_of(rises, (is_level ? next : after) < top, admit(is_level ? 2 : 1, before, top, after));
-    marks.sharp |= u32{is_sharp} << i % fan;
-    marks.flat |= u32{all_of(rises, is_level, next == top, i + 2 < last)} << i % fan;
+    marks.sharp |= u32{is_sharp} << i % fan_out;
+    marks.flat |= u32{all_of(rises, is_level, next == top, i + 2 < last)} << i % fan_out;
   }
 
   HEADRACE_FN bool admit(double plateau, Key before, Key top, Key after) const {

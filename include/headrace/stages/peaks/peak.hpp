@@ -1,3 +1,4 @@
+// `Peak`: what the `peaks` stage gives for each peak.
 #pragma once
 
 #include <headrace/detail/platform/arithmetic.hpp>

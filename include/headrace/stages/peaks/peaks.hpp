@@ -1,3 +1,4 @@
+// The `peaks` stage. The other headers in this folder hold its steps.
 #pragma once
 
 #include <headrace/stage.hpp>
@@ -65,7 +66,7 @@ struct Peaks {
     const u32 maxima = max_maxima(size);
     return detail::Mean::scratch_bytes(greater(baseline.first, 1U << 16)) +
            Maxima<double>::scratch_bytes(size) + Pyramid<double>::scratch_bytes(size) +
-           Sums<double>::scratch_bytes(size) + Scratch::bytes<Outline>(maxima) +
+           Sums<double>::scratch_bytes(size) + Scratch::bytes<PeakShape>(maxima) +
            Thinning<Solo>::scratch_bytes(maxima);
   }
 
@@ -90,7 +91,7 @@ struct Peaks {
 
     List maxima = finder.list(team, pyramid, scratch);
     if (thins() && maxima.size > 1) {
-      maxima = Thinning<Team>(team, maxima, whole(distance), scratch).apply(signal, scratch);
+      maxima = Thinning<Team>(team, maxima, whole_length(distance), scratch).apply(signal, scratch);
     }
     if (maxima.size == 0) return;
     report(team, in, out, signal, maxima, measure_all(team, pyramid, maxima, scratch), scratch);
@@ -101,23 +102,23 @@ struct Peaks {
   HEADRACE_FN bool thins() const { return distance > 2; }
 
   // Rounds a length up, as SciPy does, and caps it beyond any record's.
-  HEADRACE_FN static u32 whole(double length) {
+  HEADRACE_FN static u32 whole_length(double length) {
     return u32(detail::ceiling(lesser<double>(length, 1U << 30)));
   }
 
-  // A few maxima are measured soonest by a squad each, and many by a thread each.
+  // A few maxima are measured fastest by a warp each, and many by a thread each.
   template <class Team, class Sample>
-  HEADRACE_FN const detail::peaks::Outline* measure_all(
+  HEADRACE_FN const detail::peaks::PeakShape* measure_all(
       Team team, const detail::peaks::Pyramid<Sample>& pyramid, detail::peaks::List maxima,
       Scratch& scratch) const {
     using namespace detail::peaks;
-    const ShapeConditions conditions{prominence, width, whole(wlen) / 2, rel_height};
-    auto* shapes = scratch.take<Outline>(maxima.size);
+    const ShapeConditions conditions{prominence, width, whole_length(wlen) / 2, rel_height};
+    auto* shapes = scratch.take<PeakShape>(maxima.size);
     const auto warp = team.warp();
     if (warp.size() > 1 && maxima.size <= 6 * team.warps()) {
       HEADRACE_ROLLED
       for (const u32 m : team.warp_indices(maxima.size)) {
-        const Outline shape = measure(warp, pyramid, maxima[m], conditions);
+        const PeakShape shape = measure(warp, pyramid, maxima[m], conditions);
         if (warp.rank() == 0) shapes[m] = shape;
       }
     } else {
@@ -136,12 +137,12 @@ struct Peaks {
   // leaves the peak's own sample as that end.
   template <class Sample>
   HEADRACE_FN Range area_stretch(In<Sample> in, u32 index,
-                                 const detail::peaks::Outline& shape) const {
+                                 const detail::peaks::PeakShape& shape) const {
     if (gate.set) {
       return {index - lesser(index, gate.before),
               index + lesser(in.size() - 1 - index, gate.after)};
     }
-    return {is_nan(shape.left) ? index : whole(shape.left + in.offset()) - in.offset(),
+    return {is_nan(shape.left) ? index : whole_length(shape.left + in.offset()) - in.offset(),
             is_nan(shape.right) ? index : u32(shape.right + in.offset()) - in.offset()};
   }
 
@@ -155,14 +156,14 @@ struct Peaks {
 
   template <class Team, class Sample>
   HEADRACE_FN void report(Team team, In<Sample> in, Out<Peak> out, detail::Signal<Sample> signal,
-                          detail::peaks::List maxima, const detail::peaks::Outline* shapes,
+                          detail::peaks::List maxima, const detail::peaks::PeakShape* shapes,
                           Scratch& scratch) const {
     using namespace detail::peaks;
     u32 mine = 0;
     bool has_long_area = false;
     HEADRACE_ROLLED
     for (const u32 m : team.share(maxima.size)) {
-      const Outline shape = shapes[m];
+      const PeakShape shape = shapes[m];
       const double span = gate.set ? double(gate.before) + gate.after : shape.right - shape.left;
       mine += shape.admitted ? 1 : 0;
       has_long_area |= all_of(shape.admitted, Sums<Sample>::may_be_long(span));
@@ -174,7 +175,7 @@ struct Peaks {
 
     HEADRACE_ROLLED
     for (const u32 m : team.share(maxima.size)) {
-      const Outline shape = shapes[m];
+      const PeakShape shape = shapes[m];
       if (!shape.admitted || at >= out.size()) continue;
       const u32 index = maxima[m];
       const Range stretch = area_stretch(in, index, shape);

@@ -1,5 +1,6 @@
-// Summaries of a signal at every scale, so that a search over any stretch takes a time
-// logarithmic in its length. Level 0 is the signal; an entry of a higher level covers 32 below it.
+// A min/max pyramid over a signal, so that a search over any stretch takes a time logarithmic in
+// its length. Level 0 is the signal; an entry of a higher level covers 32 below it. The 32 samples
+// under an entry of level 1 are a chunk.
 #pragma once
 
 #include <headrace/stages/peaks/keys.hpp>
@@ -7,7 +8,7 @@
 namespace headrace::detail::peaks {
 
 inline constexpr u32 fan_bits = 5;
-inline constexpr u32 fan = 1U << fan_bits;
+inline constexpr u32 fan_out = 1U << fan_bits;
 
 enum class Toward : u8 { start, end };
 
@@ -17,7 +18,7 @@ class Levels {
   HEADRACE_FN explicit Levels(u32 size)
       : size_(size), top_(greater(1U, highest_bit(size / 2 | 1) / fan_bits)) {}
 
-  HEADRACE_FN static u32 max_entries(u32 size) { return size / (fan - 1) + 1; }
+  HEADRACE_FN static u32 max_entries(u32 size) { return size / (fan_out - 1) + 1; }
 
   HEADRACE_FN u32 top() const { return top_; }
   // Only whole entries exist.
@@ -42,17 +43,17 @@ class Pyramid {
   using Extent = peaks::Extent<Key>;
 
   // How far a walk got.
-  struct Reach {
+  struct Walk {
     u32 boundary;  // just short of the sample that ended it, or the limit
     bool ended = false;
-    Key lowest = top_of<Key>();  // of what this member passed: the squad's `min` covers all
+    Key lowest = top_of<Key>();  // of what this member passed: the warp's `min` covers all
   };
 
   HEADRACE_FN static u64 scratch_bytes(u32 size) {
     return Scratch::bytes<Extent>(Levels::max_entries(size));
   }
 
-  // `visit(chunk, extent)` is called by a squad for each 32 samples, the last few included.
+  // `visit(chunk, extent)` is called by a warp for each 32 samples, the last few included.
   template <class Team, class Visit>
   HEADRACE_FN Pyramid(Team team, Keys<Sample> keys, Scratch& scratch, Visit visit)
       : keys_(keys),
@@ -60,7 +61,7 @@ class Pyramid {
         extents_(scratch.take<Extent>(Levels::max_entries(keys.size()))) {
     const auto warp = team.warp();
     vectorised([&] {
-      const auto [first, limit, step] = team.warp_indices(divide_up(keys.size(), fan));
+      const auto [first, limit, step] = team.warp_indices(divide_up(keys.size(), fan_out));
       HEADRACE_ROLLED
       for (u32 at = first; at < limit; at += batch * step) {
         warp.sync();  // lets the compiler overlap what follows
@@ -97,59 +98,61 @@ class Pyramid {
   // The walk goes up a level after passing 32 entries, and down into an entry that stops it. Going
   // up looks at some samples again, but never at one before `from`.
   template <Toward toward, class WarpTeam, class Ends>
-  HEADRACE_FN Reach seek(WarpTeam warp, u32 from, u32 to, Ends ends) const {
-    Reach reach = begin_near<toward>(warp, from, to, ends);
-    finish<toward>(warp, reach, to, ends);
-    return reach;
+  HEADRACE_FN Walk seek(WarpTeam warp, u32 from, u32 to, Ends ends) const {
+    Walk walk = begin_short<toward>(warp, from, to, ends);
+    finish<toward>(warp, walk, to, ends);
+    return walk;
   }
 
   // The same in two calls: one of these two, then `finish`. In a warp they have no branch, so walks
   // that begin together overlap. This one covers 32 samples.
   template <Toward toward, class WarpTeam, class Ends>
-  HEADRACE_FN Reach begin_near(WarpTeam warp, u32 from, u32 to, Ends ends) const {
-    Reach reach{from};
-    if (!leap<toward>(reach, to, ends)) pass_samples<toward>(warp, reach, to, ends);
-    return reach;
+  HEADRACE_FN Walk begin_short(WarpTeam warp, u32 from, u32 to, Ends ends) const {
+    Walk walk{from};
+    if (!skip_chunk<toward>(walk, to, ends)) pass_samples<toward>(warp, walk, to, ends);
+    return walk;
   }
 
   // This one covers 32 chunks, which it looks at before it knows that it will get there.
   template <Toward toward, class WarpTeam, class Ends>
-  HEADRACE_FN Reach begin_far(WarpTeam warp, u32 from, u32 to, Ends ends) const {
-    Reach reach = begin_near<toward>(warp, from, to, ends);
-    if (warp.size() == 1) return reach;
-    Reach far{toward == Toward::end ? lesser(from + fan, to) : from - lesser(fan, from - to)};
-    stride<toward>(warp, far, to, fan_bits, extents_, ends);
-    reach.boundary += (far.boundary - reach.boundary) * u32{!reach.ended};
-    reach.lowest = all_of(!reach.ended, far.lowest < reach.lowest) ? far.lowest : reach.lowest;
-    pass_samples<toward>(warp, reach, to, ends);
-    return reach;
+  HEADRACE_FN Walk begin_long(WarpTeam warp, u32 from, u32 to, Ends ends) const {
+    Walk walk = begin_short<toward>(warp, from, to, ends);
+    if (warp.size() == 1) return walk;
+    Walk over_chunks{toward == Toward::end ? lesser(from + fan_out, to)
+                                           : from - lesser(fan_out, from - to)};
+    pass_entries<toward>(warp, over_chunks, to, fan_bits, extents_, ends);
+    walk.boundary += (over_chunks.boundary - walk.boundary) * u32{!walk.ended};
+    walk.lowest =
+        all_of(!walk.ended, over_chunks.lowest < walk.lowest) ? over_chunks.lowest : walk.lowest;
+    pass_samples<toward>(warp, walk, to, ends);
+    return walk;
   }
 
   template <Toward toward, class WarpTeam, class Ends>
-  HEADRACE_FN void finish(WarpTeam warp, Reach& reach, u32 to, Ends ends) const {
-    if (reach.ended) return;
+  HEADRACE_FN void finish(WarpTeam warp, Walk& walk, u32 to, Ends ends) const {
+    if (walk.ended) return;
     const Extent* extents = extents_;
     for (u32 level = 1;;) {
-      stride<toward>(warp, reach, to, level * fan_bits, extents, ends);
-      if (reach.ended) {
+      pass_entries<toward>(warp, walk, to, level * fan_bits, extents, ends);
+      if (walk.ended) {
         if (--level == 0) break;
         extents -= levels_.entries(level);
       } else if (level < levels_.top()) {
         extents += levels_.entries(level++);
       }
     }
-    pass_samples<toward>(warp, reach, to, ends);
+    pass_samples<toward>(warp, walk, to, ends);
   }
 
  private:
-  // The chunks whose loads a squad has in flight together.
+  // The chunks whose loads a warp has in flight together.
   static constexpr u32 batch = gpu_code ? 3 : 1;
 
   template <class WarpTeam>
   HEADRACE_FN Extent extent_of(WarpTeam warp, u32 chunk) const {
-    const u32 count = keys_.size() - chunk * fan;
-    if (!gpu_code && count >= fan) return keys_.extent(warp, chunk * fan, fan);
-    return keys_.extent(warp, chunk * fan, lesser(count, fan));
+    const u32 count = keys_.size() - chunk * fan_out;
+    if (!gpu_code && count >= fan_out) return keys_.extent(warp, chunk * fan_out, fan_out);
+    return keys_.extent(warp, chunk * fan_out, lesser(count, fan_out));
   }
 
   struct Samples {
@@ -158,50 +161,50 @@ class Pyramid {
   };
 
   template <Toward toward, class WarpTeam, class Ends>
-  HEADRACE_FN void pass_samples(WarpTeam warp, Reach& reach, u32 to, Ends ends) const {
-    stride<toward>(warp, reach, to, 0, Samples{keys_}, ends);
+  HEADRACE_FN void pass_samples(WarpTeam warp, Walk& walk, u32 to, Ends ends) const {
+    pass_entries<toward>(warp, walk, to, 0, Samples{keys_}, ends);
   }
 
   // On a CPU, passes the rest of a chunk at once, if nothing in that chunk ends the walk.
   template <Toward toward, class Ends>
-  HEADRACE_FN bool leap(Reach& reach, u32 to, Ends ends) const {
+  HEADRACE_FN bool skip_chunk(Walk& walk, u32 to, Ends ends) const {
     if constexpr (gpu_code) return false;
     constexpr bool forward = toward == Toward::end;
-    const u32 from = reach.boundary;
-    const u32 chunk = (forward ? from : from - 1) / fan;
-    const u32 edge = (forward ? chunk + 1 : chunk) * fan;
+    const u32 from = walk.boundary;
+    const u32 chunk = (forward ? from : from - 1) / fan_out;
+    const u32 edge = (forward ? chunk + 1 : chunk) * fan_out;
     if (chunk >= levels_.entries(1) || (forward ? edge > to : edge < to) || ends(extents_[chunk]))
       return false;
-    reach = {edge, false,
-             keys_.extent(Solo{}, lesser(from, edge), forward ? edge - from : from - edge).low};
+    walk = {edge, false,
+            keys_.extent(Solo{}, lesser(from, edge), forward ? edge - from : from - edge).low};
     return true;
   }
 
   // Passes up to 32 entries of 2^shift samples. It has ended if one stops it, or reaches beyond
   // `to`.
   template <Toward toward, class WarpTeam, class Entries, class Ends>
-  HEADRACE_FN static void stride(WarpTeam warp, Reach& reach, u32 to, u32 shift, Entries entries,
-                                 Ends ends) {
+  HEADRACE_FN static void pass_entries(WarpTeam warp, Walk& walk, u32 to, u32 shift,
+                                       Entries entries, Ends ends) {
     constexpr bool forward = toward == Toward::end;
     const u32 round = (1U << shift) - 1;
-    const u32 first = (forward ? reach.boundary : reach.boundary + round) >> shift;
+    const u32 first = (forward ? walk.boundary : walk.boundary + round) >> shift;
     const u32 whole = forward ? (to >> shift) - first : first - ((to + round) >> shift);
     const auto index = [first](u32 step) { return forward ? first + step : first - 1 - step; };
     u32 passed = 0;
     if constexpr (WarpTeam::size() == 1) {
       HEADRACE_ROLLED
-      for (; passed < lesser(whole, fan) && !ends(entries[index(passed)]); ++passed) {
-        reach.lowest = lesser(reach.lowest, entries[index(passed)].low);
+      for (; passed < lesser(whole, fan_out) && !ends(entries[index(passed)]); ++passed) {
+        walk.lowest = lesser(walk.lowest, entries[index(passed)].low);
       }
     } else {
       const u32 step = warp.rank();
       const Extent extent = entries[step < whole ? index(step) : 0];
       const bool stops = ends(extent);
       passed = warp.first_where(stops || step >= whole);
-      reach.lowest = all_of(step < passed, extent.low < reach.lowest) ? extent.low : reach.lowest;
+      walk.lowest = all_of(step < passed, extent.low < walk.lowest) ? extent.low : walk.lowest;
     }
-    reach.boundary = (forward ? first + passed : first - passed) << shift;
-    reach.ended = passed < fan;
+    walk.boundary = (forward ? first + passed : first - passed) << shift;
+    walk.ended = passed < fan_out;
   }
 
   template <class Team>
@@ -215,7 +218,7 @@ class Pyramid {
     HEADRACE_ROLLED
     for (const u32 entry : team.warp_indices(levels_.entries(level))) {
       Extent extent{top_of<Key>(), bottom_of<Key>()};
-      for (const u32 i : warp.indices(fan)) extent = join(extent, below[entry * fan + i]);
+      for (const u32 i : warp.indices(fan_out)) extent = join(extent, below[entry * fan_out + i]);
       extent = warp.reduce(extent, join);
       if (warp.rank() == 0) extents_[levels_.offset(level) + entry] = extent;
     }

@@ -6,8 +6,8 @@
 
 namespace headrace::detail::peaks {
 
-// Positions count from the range's start.
-struct alignas(16) Outline {
+// A maximum's measures. Positions count from the range's start.
+struct alignas(16) PeakShape {
   double prominence;
   double left;
   double right;
@@ -31,46 +31,46 @@ HEADRACE_FN double crossing(const Signal<Sample>& signal, u32 outer, u32 inner, 
   return outer + (value < level ? (inner > outer ? fraction : -fraction) : 0);
 }
 
-// All members of the squad get the same answer. Its barriers only tell the compiler that they are
-// in step, which spares each vote a branch.
+// Measures the maximum at `index`. All members of the warp get the same answer. The barriers only
+// tell the compiler that they are in step, which spares each vote a branch.
 template <class WarpTeam, class Sample>
-HEADRACE_FN Outline measure(WarpTeam warp, const Pyramid<Sample>& pyramid, u32 index,
-                            const ShapeConditions& conditions) {
+HEADRACE_FN PeakShape measure(WarpTeam warp, const Pyramid<Sample>& pyramid, u32 index,
+                              const ShapeConditions& conditions) {
   using Key = typename Keys<Sample>::Key;
   const Keys<Sample>& keys = pyramid.keys();
   const Signal<Sample>& signal = keys.signal();
   warp.sync();
-  const Key summit = keys[index];
+  const Key top_key = keys[index];
   const u32 first = index - lesser(index, conditions.reach);
   const u32 limit = index + 1 + lesser(signal.size() - 1 - index, conditions.reach);
-  const auto is_higher = [summit](Extent<Key> extent) { return !(extent.high <= summit); };
-  auto before = pyramid.template begin_far<Toward::start>(warp, index, first, is_higher);
-  auto after = pyramid.template begin_far<Toward::end>(warp, index + 1, limit, is_higher);
+  const auto is_higher = [top_key](Extent<Key> extent) { return !(extent.high <= top_key); };
+  auto before = pyramid.template begin_long<Toward::start>(warp, index, first, is_higher);
+  auto after = pyramid.template begin_long<Toward::end>(warp, index + 1, limit, is_higher);
   pyramid.template finish<Toward::start>(warp, before, first, is_higher);
   pyramid.template finish<Toward::end>(warp, after, limit, is_higher);
   warp.sync();
-  const Key left_foot = lesser(summit, warp.min(before.lowest));
-  const Key right_foot = lesser(summit, warp.min(after.lowest));
-  const double top = keys.value_of(summit);
-  const double left_base = keys.value_of(left_foot);
-  const double right_base = keys.value_of(right_foot);
+  const Key left_base_key = lesser(top_key, warp.min(before.lowest));
+  const Key right_base_key = lesser(top_key, warp.min(after.lowest));
+  const double top = keys.value_of(top_key);
+  const double left_base = keys.value_of(left_base_key);
+  const double right_base = keys.value_of(right_base_key);
 
-  Outline shape{top - keys.value_of(greater(left_foot, right_foot)), 0, 0, 0, false};
+  PeakShape shape{top - keys.value_of(greater(left_base_key, right_base_key)), 0, 0, 0, false};
   if (!conditions.prominence.admits(shape.prominence)) return shape;
   const double level = top - shape.prominence * conditions.rel_height;
   warp.sync();
   // A flank ends at the level, or else at its base.
-  const auto down_to = [&keys, level](Key foot) {
+  const auto down_to = [&keys, level](Key base_key) {
     return [=](Extent<Key> extent) {
-      return !all_of(level < keys.value_of(extent.low), !(extent.low <= foot));
+      return !all_of(level < keys.value_of(extent.low), !(extent.low <= base_key));
     };
   };
-  auto left = pyramid.template begin_near<Toward::start>(warp, index + 1, before.boundary,
-                                                         down_to(left_foot));
-  auto right =
-      pyramid.template begin_near<Toward::end>(warp, index, after.boundary, down_to(right_foot));
-  pyramid.template finish<Toward::start>(warp, left, before.boundary, down_to(left_foot));
-  pyramid.template finish<Toward::end>(warp, right, after.boundary, down_to(right_foot));
+  auto left = pyramid.template begin_short<Toward::start>(warp, index + 1, before.boundary,
+                                                          down_to(left_base_key));
+  auto right = pyramid.template begin_short<Toward::end>(warp, index, after.boundary,
+                                                         down_to(right_base_key));
+  pyramid.template finish<Toward::start>(warp, left, before.boundary, down_to(left_base_key));
+  pyramid.template finish<Toward::end>(warp, right, after.boundary, down_to(right_base_key));
   shape.left = crossing(signal, left.boundary - 1, left.boundary, level);
   shape.right = crossing(signal, right.boundary, right.boundary - 1, level);
   shape.admitted = conditions.width.admits(shape.right - shape.left);

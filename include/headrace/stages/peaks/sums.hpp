@@ -1,3 +1,4 @@
+// Sums over stretches of a signal, for the areas of peaks.
 #pragma once
 
 #include <headrace/stages/peaks/pyramid.hpp>
@@ -25,7 +26,7 @@ class Sums {
     for (u32 level = 1; level <= levels_.top(); ++level) {
       HEADRACE_ROLLED
       for (const u32 entry : team.indices(levels_.entries(level))) {
-        sums_[levels_.offset(level) + entry] = add_up(level - 1, entry * fan, fan);
+        sums_[levels_.offset(level) + entry] = add_up(level - 1, entry * fan_out, fan_out);
       }
       team.sync();
     }
@@ -41,7 +42,7 @@ class Sums {
       const u32 fits = lesser(lowest_bit(from | 1U << 30), highest_bit(length)) / fan_bits;
       const u32 level = lesser(levels_.top(), fits);
       const u32 first = from >> level * fan_bits;
-      const u32 count = lesser(fan - first % fan, length >> level * fan_bits);
+      const u32 count = lesser(fan_out - first % fan_out, length >> level * fan_bits);
       sum += add_up(level, first, count);
       from += count << level * fan_bits;
     }
@@ -49,7 +50,7 @@ class Sums {
   }
 
  private:
-  static constexpr u32 longest_direct = 4 * fan;
+  static constexpr u32 longest_direct = 4 * fan_out;
 
   HEADRACE_FN double add_up(u32 level, u32 first, u32 count) const {
     double sum = 0;

@@ -1,3 +1,4 @@
+// The `integrator` stage: a leaky integrator with limits, the controller of a servo loop.
 #pragma once
 
 #include <headrace/stage.hpp>
@@ -40,18 +41,18 @@ struct Integrator {
   }
 
   HEADRACE_FN const char* check(u32 size) const {
-    const auto misfits = [size](const Array<double>& list) {
+    const auto has_wrong_length = [size](const Array<double>& list) {
       return list.size() > 1 && list.size() != size;
     };
-    if (misfits(gain))
+    if (has_wrong_length(gain))
       return "`gain` is not as long as a record; give one number, or one for each element";
-    if (misfits(leak))
+    if (has_wrong_length(leak))
       return "`leak` is not as long as a record; give one number, or one for each element";
-    if (misfits(min))
+    if (has_wrong_length(min))
       return "`min` is not as long as a record; give one number, or one for each element";
-    if (misfits(max))
+    if (has_wrong_length(max))
       return "`max` is not as long as a record; give one number, or one for each element";
-    if (misfits(offset))
+    if (has_wrong_length(offset))
       return "`offset` is not as long as a record; give one number, or one for each element";
     for (u32 i = 0; i < greater(min.size(), max.size()); ++i) {
       if (min.value_or(i, -infinity) > max.value_or(i, infinity))
@@ -79,11 +80,11 @@ struct Integrator {
     const bool moves = closed && !faulty;
     const u32 longest = greater(greater(gain.size(), leak.size()), greater(min.size(), max.size()));
     if (longest <= 1 && moves && !resets && !has_anchors) {
-      steer<false>(team, in, out, kept, false, true, [terms](u32) { return terms; });
+      update<false>(team, in, out, kept, false, true, [terms](u32) { return terms; });
     } else {
       if (team.rank() == 0) state = {reset.presses, true, has_anchors};
-      steer<true>(team, in, out, kept, resets, moves,
-                  [own = *this](u32 i) { return own.terms_at(i); });
+      update<true>(team, in, out, kept, resets, moves,
+                   [own = *this](u32 i) { return own.terms_at(i); });
     }
   }
 
@@ -118,10 +119,11 @@ struct Integrator {
     return found;
   }
 
-  // A batch is read before any of it is written, so that a GPU overlaps its elements.
+  // Updates each u and writes its command. A batch is read before any of it is written, so that a
+  // GPU overlaps its elements.
   template <bool has_anchors, class Team, class Sample, class Real, class TermsAt>
-  HEADRACE_FN static void steer(Team team, In<Sample> in, Out<Real> out, Kept<double> kept,
-                                bool resets, bool moves, TermsAt terms_at) {
+  HEADRACE_FN static void update(Team team, In<Sample> in, Out<Real> out, Kept<double> kept,
+                                 bool resets, bool moves, TermsAt terms_at) {
     constexpr u32 batch = detail::gpu_code ? 3 : 1;
     const auto [first, limit, step] = team.indices(in.size());
     HEADRACE_ROLLED

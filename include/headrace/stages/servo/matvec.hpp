@@ -1,3 +1,4 @@
+// The `matvec` stage: a matrix-vector product.
 #pragma once
 
 #include <headrace/stage.hpp>
@@ -37,8 +38,9 @@ struct Matvec {
     return Scratch::bytes<Real>(u64{part.items.size() | 1} * partials_of(part.shape.size()));
   }
 
-  // A member takes a strand of a few rows at once, so that it loads each sample once for all of
-  // them. The order of the additions depends only on the row's length and on the processor.
+  // A member takes a strand (every nth pack of columns) of a few rows at once, so that it loads
+  // each sample once for all of them. The order of the additions depends only on the row's length
+  // and on the processor.
   template <class Team, class Sample>
   HEADRACE_FN void run(Team team, In<Sample> in, Out<Real> out, Part part, Scratch& scratch) const {
     const u32 rows = out.size();
@@ -73,24 +75,24 @@ struct Matvec {
     });
     team.sync();
     // A sample that is not finite spoils every row, and an overflow its own.
-    bool is_spoilt = false;
+    bool has_non_finite = false;
     for (const u32 row : team.indices(rows)) {
       Real sum = partial[row];
       for (u32 i = 1; i < partials; ++i) sum += partial[u64{i} * apart + row];
       out[row] = sum;
-      is_spoilt |= is_nan(sum * 0);
+      has_non_finite |= is_nan(sum * 0);
     }
-    if (team.any(is_spoilt)) out.flag(RecordFlag::has_nan);
+    if (team.any(has_non_finite)) out.flag(RecordFlag::has_nan);
   }
 
  private:
   static constexpr u32 tile = 8;
   // The numbers in one load.
-  static constexpr u32 wide = (detail::gpu_code ? 16 : 32) / sizeof(Real);
+  static constexpr u32 pack_size = (detail::gpu_code ? 16 : 32) / sizeof(Real);
 
   template <class T>
-  struct alignas(detail::gpu_code ? wide * sizeof(T) : sizeof(T)) Pack {
-    T at[wide];
+  struct alignas(detail::gpu_code ? pack_size * sizeof(T) : sizeof(T)) Pack {
+    T at[pack_size];
   };
 
   // A GPU copies a pack with one load, and a CPU would do so in halves.
@@ -111,8 +113,8 @@ struct Matvec {
   template <class Sample>
   HEADRACE_FN static void multiply(const Real* rows, u32 count, u32 columns, const Sample* in,
                                    u32 start, u32 step, Real (&totals)[tile]) {
-    constexpr u32 ways = detail::gpu_code ? 1 : wide;
-    const u32 packs = detail::gpu_code && columns % wide != 0 ? 0 : columns / wide;
+    constexpr u32 ways = detail::gpu_code ? 1 : pack_size;
+    const u32 packs = detail::gpu_code && columns % pack_size != 0 ? 0 : columns / pack_size;
     const auto row = [=](u32 r) { return rows + u64{lesser(r, count - 1)} * columns; };
     Real sums[tile][ways] = {};
     HEADRACE_ROLLED
@@ -122,16 +124,16 @@ struct Matvec {
       for (u32 r = 0; r < tile; ++r) {
         Loaded<Real> m = reinterpret_cast<const Pack<Real>*>(row(r))[p];
         HEADRACE_UNROLL
-        for (u32 j = 0; j < wide; ++j) {
+        for (u32 j = 0; j < pack_size; ++j) {
           sums[r][j % ways] = detail::add_product<Real>(sums[r][j % ways], m.at[j], Real(x.at[j]));
         }
       }
     }
     HEADRACE_UNROLL
     for (u32 r = 0; r < tile; ++r) totals[r] = detail::fold(sums[r], ways, Plus{});
-    if (packs * wide == columns) return;
+    if (packs * pack_size == columns) return;
     HEADRACE_ROLLED
-    for (u32 c = packs * wide + start; c < columns; c += step) {
+    for (u32 c = packs * pack_size + start; c < columns; c += step) {
       HEADRACE_UNROLL
       for (u32 r = 0; r < tile; ++r)
         totals[r] = detail::add_product<Real>(totals[r], row(r)[c], Real(in[c]));

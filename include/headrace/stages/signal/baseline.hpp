@@ -1,3 +1,4 @@
+// The `baseline` stage: subtracts the level of no signal.
 #pragma once
 
 #include <headrace/stage.hpp>

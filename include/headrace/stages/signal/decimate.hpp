@@ -1,3 +1,4 @@
+// The `decimate` stage: lowers the sample rate, by picking or by averaging.
 #pragma once
 
 #include <headrace/stage.hpp>
@@ -40,7 +41,7 @@ struct DecimateByPick : DecimateSettings {
 };
 
 struct DecimateByMean : DecimateSettings {
-  // A thread sums each short group, and a squad each long one, and the last if it is cut short.
+  // A thread sums each short group. A warp sums each long one, and the last if it is cut short.
   template <class Team, class Sample>
   HEADRACE_FN void run(Team team, In<Sample> in, Out<detail::Real<Sample>> out) const {
     const u32 short_groups = factor < 2 * lanes ? in.size() / factor : 0;

@@ -1,3 +1,4 @@
+// The `fir` stage: a finite impulse response filter.
 #pragma once
 
 #include <headrace/stage.hpp>
@@ -62,7 +63,7 @@ struct Fir {
   }
 
  private:
-  // The outputs that a squad sums at once: four to each thread of a warp, or as many as keep a
+  // The outputs that a warp sums at once: four to each thread of a warp, or as many as keep a
   // CPU's adders busy.
   static constexpr u32 widest_tile = 128;
   static constexpr u32 tile = detail::gpu_code ? widest_tile : 256 / sizeof(Real);

@@ -19,7 +19,7 @@ struct Dimensions {
     requires requires(Dim3 other) { other.z; }
   constexpr Dimensions(Dim3 other) : Dimensions(other.x, other.y, other.z) {}
 
-  // Past 2^32 it says no more than that.
+  // A count past 2^32 is not exact, but stays past it.
   constexpr u64 count() const { return lesser(u64{x} * y, u64{1} << 32) * z; }
 };
 
@@ -33,7 +33,7 @@ struct Program {
 
   // Empty where there is no code for a GPU. It gives a `CUfunction` of the current context.
   std::function<void*()> find_kernel = {};
-  std::vector<void*> arguments = {};  // after the charter
+  std::vector<void*> arguments = {};  // those after the `LaunchState`
   std::shared_ptr<void> values = {};  // that those point at
 
   // Empty where there is none for the CPU.

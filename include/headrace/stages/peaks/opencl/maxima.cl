@@ -28,9 +28,9 @@ uint visit_maxima(const Parameters* parameters, const Pyramid* pyramid, global u
   const Stretch share = share_of(pyramid->signal.size);
   uint count = 0;
   for (uint i = max(share.first, 1U); i < share.limit && i + 1 < pyramid->signal.size; ++i) {
-    const uint chunk = i / fan;
+    const uint chunk = i / fan_out;
     if (chunk < entries_of(pyramid, 1) && pyramid->extents[chunk].high < parameters->height.min) {
-      i |= fan - 1;
+      i |= fan_out - 1;
       continue;
     }
     const uint index = maximum_from(parameters, pyramid, i);

@@ -1,7 +1,7 @@
 // A maximum's prominence, width and area: see ../shape.hpp and ../sums.hpp. Every operation comes
 // in the order that it has there, so that the results have the same bits.
 
-// Those of `PeakFlag`.
+// The bits of `PeakFlag`.
 enum { saturated = 1, width_cut = 2, gate_cut = 4, near_nan = 8, truncated = 16 };
 
 typedef struct {
@@ -10,7 +10,7 @@ typedef struct {
   double right;
   uint flags;
   uint admitted;
-} Outline;
+} PeakShape;
 
 // Rounds a length up, and caps it beyond any record's.
 uint whole_length(double length) {
@@ -31,18 +31,18 @@ double crossing(const Pyramid* pyramid, bool rising, uint index, uint limit, dou
   return rising ? outer + fraction : outer - fraction;
 }
 
-Outline measure(const Parameters* parameters, const Pyramid* pyramid, uint index) {
+PeakShape measure(const Parameters* parameters, const Pyramid* pyramid, uint index) {
   const Signal* signal = &pyramid->signal;
   const double top = value_at(signal, index);
   const uint reach = whole_length(parameters->wlen) / 2;
   const uint first = index - min(index, reach);
   const uint limit = index + 1 + min(signal->size - 1 - index, reach);
-  const Reach before = seek(pyramid, false, index, first, higher, top, 0);
-  const Reach after = seek(pyramid, true, index + 1, limit, higher, top, 0);
+  const Walk before = seek(pyramid, false, index, first, higher, top, 0);
+  const Walk after = seek(pyramid, true, index + 1, limit, higher, top, 0);
   const double left_base = lesser(top, before.lowest);
   const double right_base = lesser(top, after.lowest);
 
-  Outline shape = {top - greater(left_base, right_base), 0, 0, 0, false};
+  PeakShape shape = {top - greater(left_base, right_base), 0, 0, 0, false};
   if (!admits(parameters->prominence, shape.prominence)) return shape;
   const double level = top - shape.prominence * parameters->rel_height;
   shape.left = crossing(pyramid, true, index, before.boundary, level, left_base);
@@ -76,14 +76,15 @@ global const double* sums_of(Call* call, const Pyramid* pyramid) {
   global double* sums = take(call, max_entries(pyramid->signal.size) * sizeof(double));
   for (uint level = 1; level <= pyramid->top; ++level) {
     for (uint entry = team_rank(); entry < entries_of(pyramid, level); entry += team_size()) {
-      sums[level_at(pyramid, level) + entry] = add_up(pyramid, sums, level - 1, entry * fan, fan);
+      sums[level_at(pyramid, level) + entry] =
+          add_up(pyramid, sums, level - 1, entry * fan_out, fan_out);
     }
     team_sync();
   }
   return sums;
 }
 
-bool needs_sums(Stretch stretch) { return stretch.limit - stretch.first > 4 * fan; }
+bool needs_sums(Stretch stretch) { return stretch.limit - stretch.first > 4 * fan_out; }
 
 double sum_over(const Pyramid* pyramid, global const double* sums, Stretch stretch) {
   if (!needs_sums(stretch)) {
@@ -95,7 +96,7 @@ double sum_over(const Pyramid* pyramid, global const double* sums, Stretch stret
     const uint bounded = from | 1U << 30;
     const uint level = min(pyramid->top, highest_bit(min(bounded & -bounded, left)) / fan_bits);
     const uint first = from >> level * fan_bits;
-    const uint count = min(fan - first % fan, left >> level * fan_bits);
+    const uint count = min(fan_out - first % fan_out, left >> level * fan_bits);
     sum += add_up(pyramid, sums, level, first, count);
     from += count << level * fan_bits;
   }

@@ -1,4 +1,5 @@
-// The body of `Peaks`. tests/peaks holds it to the C++, bit for bit. It takes no more scratch.
+// The `peaks` stage in OpenCL C. The tests hold it to the C++, bit for bit. It takes no more
+// scratch than that does.
 
 #include <headrace/stages/peaks/opencl/pyramid.cl>
 // These two build on it.
@@ -22,7 +23,7 @@ bool has_nan(Call* call, const Signal* signal) {
   return team_any(call, found);
 }
 
-Stretch area_stretch(const Call* call, uint index, Outline shape) {
+Stretch area_stretch(const Call* call, uint index, PeakShape shape) {
   const Gate gate = call->parameters.gate;
   Stretch stretch = {index, index + 1};
   if (gate.set) {
@@ -35,7 +36,7 @@ Stretch area_stretch(const Call* call, uint index, Outline shape) {
   return stretch;
 }
 
-void report(Call* call, const Pyramid* pyramid, List maxima, global const Outline* shapes) {
+void report(Call* call, const Pyramid* pyramid, List maxima, global const PeakShape* shapes) {
   const Gate gate = call->parameters.gate;
   const Stretch share = share_of(maxima.size);
   uint mine = 0;
@@ -52,7 +53,7 @@ void report(Call* call, const Pyramid* pyramid, List maxima, global const Outlin
   resize(call, total);
 
   for (uint m = share.first; m < share.limit && at < call->out_size; ++m) {
-    const Outline shape = shapes[m];
+    const PeakShape shape = shapes[m];
     if (!shape.admitted) continue;
     const uint index = maxima.items[m];
     const Stretch stretch = area_stretch(call, index, shape);
@@ -90,7 +91,7 @@ void run(Call* call) {
     maxima = thin_out(call, &signal, maxima, whole_length(call->parameters.distance));
   }
   if (maxima.size == 0) return;
-  global Outline* shapes = take(call, maxima.size * sizeof(Outline));
+  global PeakShape* shapes = take(call, maxima.size * sizeof(PeakShape));
   for (uint m = team_rank(); m < maxima.size; m += team_size()) {
     shapes[m] = measure(&call->parameters, &pyramid, maxima.items[m]);
   }

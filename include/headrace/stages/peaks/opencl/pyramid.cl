@@ -1,6 +1,6 @@
-// The signal, and its summaries at every scale: see ../pyramid.hpp. A search is one member's.
+// The signal, and its min/max pyramid: see ../pyramid.hpp. Here one work-item does a whole search.
 
-enum { fan_bits = 5, fan = 1 << fan_bits };
+enum { fan_bits = 5, fan_out = 1 << fan_bits };
 
 // Either samples, less the baseline and right way up, or the heights of maxima.
 typedef struct {
@@ -48,7 +48,7 @@ double value_at(const Signal* signal, uint index) {
   return signal->sign * (double)signal->samples[index] + signal->offset;
 }
 
-uint max_entries(uint size) { return size / (fan - 1) + 1; }
+uint max_entries(uint size) { return size / (fan_out - 1) + 1; }
 uint entries_of(const Pyramid* pyramid, uint level) {
   return pyramid->signal.size >> level * fan_bits;
 }
@@ -73,8 +73,8 @@ void summarise(const Pyramid* pyramid, uint level) {
   for (uint entry = team_rank(); entry < entries_of(pyramid, level); entry += team_size()) {
     Extent whole = {INFINITY, -INFINITY};
     bool has_nan = false;
-    for (uint i = 0; i < fan; ++i) {
-      const Extent part = extent_at(pyramid, level - 1, below, entry * fan + i);
+    for (uint i = 0; i < fan_out; ++i) {
+      const Extent part = extent_at(pyramid, level - 1, below, entry * fan_out + i);
       whole.low = lesser(whole.low, part.low);
       whole.high = greater(whole.high, part.high);
       has_nan |= isnan(part.high);
@@ -114,36 +114,37 @@ bool is_met(Goal goal, Extent extent) {
 typedef struct {
   uint boundary;  // just short of the sample that ended the search, or the limit
   double lowest;  // of those passed
-} Reach;
+} Walk;
 
 // Passes up to 32 entries of a level. True if one stops it, or reaches beyond `to`.
-bool stride(const Pyramid* pyramid, bool forward, Reach* reach, uint to, uint level, Goal goal) {
+bool pass_entries(const Pyramid* pyramid, bool forward, Walk* walk, uint to, uint level,
+                  Goal goal) {
   const uint shift = level * fan_bits;
   const uint rest = (1U << shift) - 1;
-  const uint first = (forward ? reach->boundary : reach->boundary + rest) >> shift;
+  const uint first = (forward ? walk->boundary : walk->boundary + rest) >> shift;
   const uint whole = forward ? (to >> shift) - first : first - ((to + rest) >> shift);
   const uint offset = level_at(pyramid, level);
   uint passed = 0;
-  for (; passed < min(whole, (uint)fan); ++passed) {
+  for (; passed < min(whole, (uint)fan_out); ++passed) {
     const Extent extent =
         extent_at(pyramid, level, offset, forward ? first + passed : first - 1 - passed);
     if (is_met(goal, extent)) break;
-    reach->lowest = lesser(reach->lowest, extent.low);
+    walk->lowest = lesser(walk->lowest, extent.low);
   }
-  reach->boundary = (forward ? first + passed : first - passed) << shift;
-  return passed < fan;
+  walk->boundary = (forward ? first + passed : first - passed) << shift;
+  return passed < fan_out;
 }
 
 // Walks from boundary `from` to boundary `to`. Boundary b lies just before sample b.
-Reach seek(const Pyramid* pyramid, bool forward, uint from, uint to, enum Until until, double value,
-           double base) {
+Walk seek(const Pyramid* pyramid, bool forward, uint from, uint to, enum Until until, double value,
+          double base) {
   const Goal goal = {until, value, base};
-  Reach reach = {from, INFINITY};
+  Walk walk = {from, INFINITY};
   for (uint level = 0;;) {
-    if (!stride(pyramid, forward, &reach, to, level, goal)) {
+    if (!pass_entries(pyramid, forward, &walk, to, level, goal)) {
       level = min(level + 1, pyramid->top);
     } else if (level-- == 0) {
-      return reach;
+      return walk;
     }
   }
 }
