@@ -1,4 +1,5 @@
-// One translation unit, since nvcc takes longer over the headers than over any of these.
+// The benchmark's CUDA sources as one translation unit, since nvcc takes longer over the headers
+// than over any of them.
 // NOLINTBEGIN(bugprone-suspicious-include)
 #include "baselines/card.cu"
 #include "baselines/daq.cu"

@@ -1,3 +1,4 @@
+// The table of workloads, and the loop that measures each of their variants.
 #include "bench.hpp"
 
 #include <fmt/format.h>

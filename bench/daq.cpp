@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Until the run is over.
+// Changes the parameters until the run is over.
 void keep_changing(const Run& run) {
   for (u64 version = 1; !run.wait(1ms); ++version) {
     run.set("peaks0", {{"height", height_in(version)}});
@@ -44,14 +44,14 @@ Measurement paced(const DaqRecords& records, double seconds, const RunOptions& o
   };
   std::future<void> changer;
   if (soaks) changer = std::async(std::launch::async, keep_changing, std::cref(run));
-  double settled_mb = 0;
+  double warm_mb = 0;
   u64 last_version = 0;
   stream(run, records, writer, produce, [&](const Result<Peak>& result) {
     times[answered] = Clock::now() - result.timestamp;
-    if (answered++ == count / 100 && soaks) settled_mb = resident_mb();
+    if (answered++ == count / 100 && soaks) warm_mb = resident_mb();
     last_version = result.version;
   });
-  const double gained_mb = resident_mb() - settled_mb;
+  const double gained_mb = resident_mb() - warm_mb;
   times.resize(answered);
   Measurement measurement = from_latencies(std::move(times), count - answered);
   if (!soaks) return measurement;
@@ -73,7 +73,8 @@ Measurement at_full_speed(const DaqRecords& records, u32 count, const RunOptions
   return bench::at_full_speed(run, records, count);
 }
 
-// Those that need a GPU. The floor has a block for each 4 kB, up to as many as fill the link.
+// Adds the baselines that need a GPU. The floor has a block for each 4 kB, up to as many as fill
+// the link.
 void add_daq_baselines(std::vector<Variant>& variants,
                        const std::shared_ptr<const DaqRecords>& records, u32 count) {
   if constexpr (has_baselines) {

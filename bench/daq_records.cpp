@@ -1,3 +1,4 @@
+// Generates the digitizer's records, and finds their peaks by a plain serial search.
 #include "daq_records.hpp"
 
 #include <algorithm>

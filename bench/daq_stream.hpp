@@ -40,7 +40,7 @@ void stream(Run& run, const DaqRecords& records, const End& end, Produce produce
     end.close();
   });
   Result<Peak> result;
-  while ((result = reader.take(patience))) {
+  while ((result = reader.take(wait_limit))) {
     note(result);
     if (!records.are_right(result.tag, result.values, height_in(result.version))) break;
   }

@@ -1,3 +1,4 @@
+// Writes records past the cache, with several threads for a large one.
 #include "dma.hpp"
 
 #include <atomic>

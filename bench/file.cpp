@@ -1,4 +1,5 @@
-// A long input in pageable memory, searched whole, beside each of its steps alone.
+// The `file` workloads: search a long input in pageable memory, and time the copy and the search
+// alone for comparison.
 #include <unistd.h>
 
 #include <cstring>

@@ -1,3 +1,4 @@
+// Generates the camera's frames, and checks the spots that are found in them.
 #include "frame_records.hpp"
 
 #include <cmath>

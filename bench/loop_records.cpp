@@ -1,3 +1,4 @@
+// Generates the control loops' inputs, and checks their commands.
 #include "loop_records.hpp"
 
 #include <algorithm>
@@ -24,7 +25,7 @@ void Controller::expect(std::span<const float> input) {
   }
 }
 
-bool Follower::is_right(u64 number, std::span<const float> commands) {
+bool CommandChecker::is_right(u64 number, std::span<const float> commands) {
   const std::vector<double>& errors = controller_.products[number % rotation];
   for (u32 i = 0; i < state_.size(); ++i) {
     state_[i] =

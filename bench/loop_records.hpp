@@ -14,7 +14,7 @@ struct Controller {
 
   Controller(u32 outputs, u32 inputs);
 
-  // Adds one to the rotation.
+  // Appends the product that this input must give to `products`.
   void expect(std::span<const float> input);
 
   u32 rows;
@@ -24,9 +24,9 @@ struct Controller {
 };
 
 // Follows one run's integrator, so it must be shown each command in turn.
-class Follower {
+class CommandChecker {
  public:
-  explicit Follower(const Controller& controller)
+  explicit CommandChecker(const Controller& controller)
       : controller_(controller), state_(controller.rows) {}
 
   bool is_right(u64 number, std::span<const float> commands);

@@ -22,16 +22,16 @@ Measurement servo_through(const ServoRecords& records, u32 count, const RunOptio
       options);
   const Writer<float> writer = run.writer<float>("in");
   const Reader<float> reader = run.reader<float>("out");
-  Follower follower(records.controller);
+  CommandChecker checker(records.controller);
   Result<float> result;
   return time_trips(
       count, [](u32 /*i*/) {},
       [&](u32 i, Clock::time_point start) {
         require(writer.push(records.inputs[i % rotation], {.timestamp = start}) == Status::ok,
                 "a record was refused");
-        result = reader.take(patience);
+        result = reader.take(wait_limit);
       },
-      [&](u32 i) { return follower.is_right(i, result.values); });
+      [&](u32 i) { return checker.is_right(i, result.values); });
 }
 
 Measurement ao_through(const AoRecords& records, u32 count, const RunOptions& options) {
@@ -43,12 +43,12 @@ Measurement ao_through(const AoRecords& records, u32 count, const RunOptions& op
   }
   std::vector<Step> steps = steps_of(records.controller);
   steps.insert(steps.begin(), {"slopes", {{"windows", windows}}});
-  Follower follower(records.controller);
+  CommandChecker checker(records.controller);
   return time_slots<u16, float>(
       row({{"dtype", "uint16"}, {"shape", Value::List{AoRecords::side, AoRecords::side}}}, steps),
       options, count,
       [&](u32 i, u16* slot, const Writer<u16>& /*writer*/) { records.write(i, slot); },
-      [&](u32 i, std::span<const float> commands) { return follower.is_right(i, commands); });
+      [&](u32 i, std::span<const float> commands) { return checker.is_right(i, commands); });
 }
 
 }  // namespace

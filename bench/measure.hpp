@@ -15,7 +15,7 @@
 
 namespace headrace::bench {
 
-inline constexpr Duration patience = std::chrono::seconds(10);
+inline constexpr Duration wait_limit = std::chrono::seconds(10);
 
 struct Percentiles {
   double p50_us;

@@ -1,3 +1,4 @@
+// The variants that use `Resident`: a doorbell, channels and `iterate`.
 #include "baselines/baselines.hpp"
 #include "baselines/sweep.cuh"
 #include "jacobi.hpp"
@@ -58,7 +59,8 @@ Measurement solve_with(Resident& gpu, const Step& step, float* cells, u32 blocks
   return plate.time(
       count, [&] { gpu.write(cells, plate.start); },
       [&] {
-        require(iterate(gpu, step, {blocks, plate.sweeps}).wait(patience), "a solve does not end");
+        require(iterate(gpu, step, {blocks, plate.sweeps}).wait(wait_limit),
+                "a solve does not end");
       },
       [&](std::vector<float>& solved) { gpu.read(solved, cells); });
 }
@@ -72,7 +74,7 @@ Measurement ping_by_doorbell(u32 count) {
   Status status{};
   return time_trips(
       count, [](u32 /*i*/) {},
-      [&](u32 i, Clock::time_point /*start*/) { status = gpu.ring_and_wait(bell, i, patience); },
+      [&](u32 i, Clock::time_point /*start*/) { status = gpu.ring_and_wait(bell, i, wait_limit); },
       [&](u32 /*i*/) { return status == Status::ok; });
 }
 
@@ -85,9 +87,9 @@ Measurement ping_by_channels(u32 count) {
   return time_trips(
       count, [](u32 /*i*/) {},
       [&](u32 i, Clock::time_point /*start*/) {
-        require(gpu.send(in, headrace::bit_cast<Words>(ping_of(i)), patience) == Status::ok,
+        require(gpu.send(in, headrace::bit_cast<Words>(ping_of(i)), wait_limit) == Status::ok,
                 "no room");
-        answer = gpu.receive(out, patience).value;
+        answer = gpu.receive(out, wait_limit).value;
       },
       [&](u32 i) { return headrace::bit_cast<Ping>(answer) == ping_of(i, 1); });
 }

@@ -5,7 +5,7 @@
 
 namespace headrace::bench {
 
-// One block answers a ring, or passes 32 bytes back with 1 added to each word.
+// One block answers a doorbell, or passes 32 bytes back with 1 added to each word.
 Measurement ping_by_doorbell(std::uint32_t count);
 Measurement ping_by_channels(std::uint32_t count);
 

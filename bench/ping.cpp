@@ -1,4 +1,5 @@
-// 32 bytes in, each word plus one, out: through one stage, or through a chain of eight.
+// The `ping` workloads: 32 bytes go in and come out with one added to each word, through one stage
+// or through a chain of eight.
 #include "baselines/baselines.hpp"
 #include "own_kernels.hpp"
 #include "workloads.hpp"
@@ -20,7 +21,7 @@ Measurement through_headrace(u32 stages, u32 records, const RunOptions& options)
       records, [&](u32 i) { sent = ping_of(i); },
       [&](u32 /*i*/, Clock::time_point start) {
         require(writer.push(sent, {.timestamp = start}) == Status::ok, "a record was refused");
-        result = reader.take(patience);
+        result = reader.take(wait_limit);
       },
       [&](u32 i) { return std::ranges::equal(result.values, ping_of(i, stages)); });
 }

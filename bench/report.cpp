@@ -1,3 +1,4 @@
+// Describes the machine, and formats the measurements as a table or as JSON.
 #include "report.hpp"
 
 #include <fmt/core.h>

@@ -1,3 +1,4 @@
+// The benchmark's output.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,4 @@
+// Declares each workload, and the helpers with which they build and time a pipeline.
 #pragma once
 
 #include <functional>
@@ -60,13 +61,13 @@ Measurement time_slots(const Pipeline& pipeline, const RunOptions& options, u32 
   return time_trips(
       count,
       [&](u32 i) {
-        const Slot<Sample> slot = writer.claim(patience);
+        const Slot<Sample> slot = writer.claim(wait_limit);
         require(bool(slot), "the ring has no room");
         fill(i, slot.samples.data(), writer);
       },
       [&](u32 /*i*/, Clock::time_point start) {
         require(writer.publish({.timestamp = start}) == Status::ok, "a record was refused");
-        const Result<Found> result = reader.take(patience);
+        const Result<Found> result = reader.take(wait_limit);
         found.assign(result.values.begin(), result.values.end());
       },
       [&](u32 i) { return is_right(i, found); });

@@ -21,7 +21,7 @@ function(headrace_set_test_flags name)
   endif()
 endfunction()
 
-add_library(headrace_test_support STATIC support/backends.cpp support/trial.cpp)
+add_library(headrace_test_support STATIC support/backends.cpp support/stage_harness.cpp)
 headrace_set_test_flags(headrace_test_support)
 target_include_directories(headrace_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(headrace_test_support PUBLIC headrace GTest::gmock GTest::gtest_main)

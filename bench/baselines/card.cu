@@ -1,3 +1,4 @@
+// The GPU's name and driver version, and copies to it, for code that is built without CUDA.
 #include <dlfcn.h>
 
 #include "baselines/runtime.cuh"

@@ -9,7 +9,7 @@ namespace {
 __global__ void echo(const Signal* bell, Signal* between, Signal* reply) {
   const Signal* from = blockIdx.x == 0 ? bell : between + blockIdx.x;
   Signal* to = blockIdx.x + 1 == gridDim.x ? reply : between + blockIdx.x + 1;
-  for (u32 seen = 0; seen != Dismissal::word;) {
+  for (u32 seen = 0; seen != StopOnExit::word;) {
     seen = next_ring(from, seen);
     answer(&to->word, seen);
   }
@@ -21,7 +21,7 @@ struct alignas(16) Quad {
 };
 
 __global__ void echo_quads(const Quad* in, Quad* out) {
-  for (u32 seen = 0; seen != Dismissal::word;) {
+  for (u32 seen = 0; seen != StopOnExit::word;) {
     uint4 quad;
     asm volatile("ld.relaxed.sys.v4.u32 {%0, %1, %2, %3}, [%4];"
                  : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w)
@@ -35,7 +35,7 @@ __global__ void echo_quads(const Quad* in, Quad* out) {
   }
 }
 
-struct Tally {
+struct Accumulator {
   u32 sum;
   u32 arrived;
 };
@@ -46,7 +46,8 @@ struct alignas(8) Sum {
 };
 
 // The last block to finish answers, with one store.
-__device__ void sum_and_answer(const uint4* data, u32 vectors, Tally* tally, Sum* out, u32 trip) {
+__device__ void sum_and_answer(const uint4* data, u32 vectors, Accumulator* accumulator, Sum* out,
+                               u32 trip) {
   __shared__ u32 block_sum;
   if (threadIdx.x == 0) block_sum = 0;
   __syncthreads();
@@ -60,20 +61,21 @@ __device__ void sum_and_answer(const uint4* data, u32 vectors, Tally* tally, Sum
   if (threadIdx.x % 32 == 0) atomicAdd(&block_sum, sum);
   __syncthreads();
   if (threadIdx.x != 0) return;
-  atomicAdd(&tally->sum, block_sum);
+  atomicAdd(&accumulator->sum, block_sum);
   __threadfence();
-  if (atomicInc(&tally->arrived, gridDim.x - 1) != gridDim.x - 1) return;
-  const u64 both = u64{atomicExch(&tally->sum, 0)} << 32 | trip;
+  if (atomicInc(&accumulator->arrived, gridDim.x - 1) != gridDim.x - 1) return;
+  const u64 both = u64{atomicExch(&accumulator->sum, 0)} << 32 | trip;
   asm volatile("st.relaxed.sys.u64 [%0], %1;" ::"l"(out), "l"(both) : "memory");
 }
 
-__global__ void sum_once(const uint4* data, u32 vectors, Tally* tally, Sum* out, u32 trip) {
-  sum_and_answer(data, vectors, tally, out, trip);
+__global__ void sum_once(const uint4* data, u32 vectors, Accumulator* accumulator, Sum* out,
+                         u32 trip) {
+  sum_and_answer(data, vectors, accumulator, out, trip);
 }
 
 // The data is read past the caches, so a relaxed poll is enough.
-__global__ void sum_resident(const Signal* bells, const uint4* data, u32 vectors, Tally* tally,
-                             Sum* out) {
+__global__ void sum_resident(const Signal* bells, const uint4* data, u32 vectors,
+                             Accumulator* accumulator, Sum* out) {
   __shared__ u32 trip;
   for (u32 seen = 0;;) {
     if (threadIdx.x == 0) {
@@ -88,8 +90,8 @@ __global__ void sum_resident(const Signal* bells, const uint4* data, u32 vectors
     }
     __syncthreads();
     seen = trip;
-    if (seen == Dismissal::word) return;
-    sum_and_answer(data, vectors, tally, out, seen);
+    if (seen == StopOnExit::word) return;
+    sum_and_answer(data, vectors, accumulator, out, seen);
   }
 }
 
@@ -100,7 +102,7 @@ Measurement ping_floor(u32 stages, u32 count) {
   const auto reply = pinned<Signal>(1);
   const auto between = on_device<Signal>(stages);
   const auto stream = new_stream();
-  const Dismissal dismissal(bell.get(), 1);
+  const StopOnExit stop_on_exit(bell.get(), 1);
   echo<<<stages, 1, 0, stream.get()>>>(bell.get(), between.get(), reply.get());
   check(cudaGetLastError());
   return time_trips(
@@ -123,7 +125,7 @@ Measurement servo_floor(u32 count) {
       __atomic_store_n(&in[k].trip, trip, __ATOMIC_RELEASE);
     }
   };
-  const std::shared_ptr<void> dismissal(nullptr, [&](void*) { send(Dismissal::word); });
+  const std::shared_ptr<void> stop_on_exit(nullptr, [&](void*) { send(StopOnExit::word); });
   echo_quads<<<1, quads, 0, stream.get()>>>(in.get(), out.get());
   check(cudaGetLastError());
   return time_trips(
@@ -142,11 +144,12 @@ Measurement read_floor(u32 bytes, u32 blocks, u32 count) {
   const auto record = pinned<i32>(samples);
   const auto bells = pinned<Signal>(blocks);
   const auto sum = pinned<Sum>(1);
-  const auto tally = on_device<Tally>(1);
+  const auto accumulator = on_device<Accumulator>(1);
   const auto stream = new_stream();
-  const Dismissal dismissal(bells.get(), blocks);
-  sum_resident<<<blocks, 256, 0, stream.get()>>>(
-      bells.get(), reinterpret_cast<uint4*>(record.get()), samples / 4, tally.get(), sum.get());
+  const StopOnExit stop_on_exit(bells.get(), blocks);
+  sum_resident<<<blocks, 256, 0, stream.get()>>>(bells.get(),
+                                                 reinterpret_cast<uint4*>(record.get()),
+                                                 samples / 4, accumulator.get(), sum.get());
   check(cudaGetLastError());
   return time_trips(
       count, [&](u32 i) { write_as_dma(record.get(), &source[i % rotation], bytes); },
@@ -165,12 +168,13 @@ Measurement link_floor(u64 record_bytes, u32 count) {
   const auto data = pinned<uint4>(vectors);
   for (u32 i = 0; i < vectors; ++i) data[i] = {1, i, 0 - i, 0};
   const auto sum = pinned<Sum>(1);
-  const auto tally = on_device<Tally>(1);
+  const auto accumulator = on_device<Accumulator>(1);
   const auto stream = new_stream();
   const u32 batches = divide_up(count, batch);
   Clock::time_point start;
   for (u32 trip = 1; trip <= batches + 1; ++trip) {
-    sum_once<<<64, 1024, 0, stream.get()>>>(data.get(), vectors, tally.get(), sum.get(), trip);
+    sum_once<<<64, 1024, 0, stream.get()>>>(data.get(), vectors, accumulator.get(), sum.get(),
+                                            trip);
     check(cudaGetLastError());
     await(sum[0].trip, trip);
     require(sum[0].value == vectors, "a sum is wrong");

@@ -1,4 +1,5 @@
-// One kernel reads the frame from host memory, and sums it in float32.
+// The baseline of the `frame` workloads: one kernel reads the frame from host memory, and sums it
+// in float32.
 #include "baselines/runtime.cuh"
 
 namespace headrace::bench {

@@ -1,3 +1,4 @@
+// The baseline of the `iterate` workloads: a launch for each Jacobi sweep.
 #include "baselines/runtime.cuh"
 #include "baselines/sweep.cuh"
 

@@ -1,4 +1,5 @@
-// The servo in one kernel, and adaptive optics in two with cuBLAS between them.
+// The baselines of the control loops: the servo in one kernel, and adaptive optics in two with
+// cuBLAS between them.
 #include <dlfcn.h>
 
 #include "baselines/runtime.cuh"
@@ -91,7 +92,7 @@ Measurement servo_by(Launching launching, const ServoRecords& records, u32 count
     steer<<<1, 4 * size, 0, stream.get()>>>(in.get(), reinterpret_cast<float4*>(matrix.get()),
                                             state.get(), out.get());
   });
-  Follower follower(records.controller);
+  CommandChecker checker(records.controller);
   std::vector<float> commands(size);
   return time_trips(
       count, [&](u32 /*i*/) { check(cudaStreamSynchronize(stream.get())); },
@@ -100,7 +101,7 @@ Measurement servo_by(Launching launching, const ServoRecords& records, u32 count
         launch();
         collect(out.get(), i, commands);
       },
-      [&](u32 i) { return follower.is_right(i, commands); });
+      [&](u32 i) { return checker.is_right(i, commands); });
 }
 
 Measurement ao_by(Launching launching, const AoRecords& records, u32 count) {
@@ -134,7 +135,7 @@ Measurement ao_by(Launching launching, const AoRecords& records, u32 count) {
     command<<<divide_up(controller.rows, 128U), 128, 0, stream.get()>>>(
         errors.get(), controller.rows, state.get(), out.get());
   });
-  Follower follower(controller);
+  CommandChecker checker(controller);
   std::vector<float> commands(controller.rows);
   return time_trips(
       count,
@@ -146,7 +147,7 @@ Measurement ao_by(Launching launching, const AoRecords& records, u32 count) {
         launch();
         collect(out.get(), i, commands);
       },
-      [&](u32 i) { return follower.is_right(i, commands); });
+      [&](u32 i) { return checker.is_right(i, commands); });
 }
 
 }  // namespace headrace::bench

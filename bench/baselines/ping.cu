@@ -1,3 +1,4 @@
+// The baseline of the `ping` workloads: a launch for each stage.
 #include "baselines/runtime.cuh"
 
 namespace headrace::bench {

@@ -72,7 +72,7 @@ inline void await(const u32& word, u32 value) {
   }
 }
 
-// A number that says itself when it has arrived, so that the kernel needs no fence.
+// A value with its trip's number in the same 8-byte word, so that the kernel needs no fence.
 struct alignas(8) Stamped {
   float value;
   u32 trip;
@@ -85,15 +85,15 @@ inline void collect(const Stamped* words, u32 trip, std::vector<float>& values) 
   }
 }
 
-// Sends a resident kernel home, however its measurement ends.
-class Dismissal {
+// Makes a resident kernel exit, however its measurement ends.
+class StopOnExit {
  public:
   static constexpr u32 word = ~0U;
 
-  Dismissal(Signal* bells, u32 count) : bells_(bells), count_(count) {}
-  Dismissal(const Dismissal&) = delete;
-  Dismissal& operator=(const Dismissal&) = delete;
-  ~Dismissal() {
+  StopOnExit(Signal* bells, u32 count) : bells_(bells), count_(count) {}
+  StopOnExit(const StopOnExit&) = delete;
+  StopOnExit& operator=(const StopOnExit&) = delete;
+  ~StopOnExit() {
     for (u32 i = 0; i < count_; ++i) ring(bells_[i], word);
   }
 

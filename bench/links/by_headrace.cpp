@@ -1,4 +1,4 @@
-// The same exchanges as pipelines over several processes.
+// The exchanges of exchanges.hpp, as pipelines over several processes.
 #include <array>
 
 #include "daq_stream.hpp"
@@ -36,7 +36,7 @@ Measurement in_each_process(const Pipeline& pipeline, unsigned count, const char
 }
 
 Slot<u64> claim_from(const Writer<u64>& writer) {
-  const Slot<u64> slot = writer.claim(patience);
+  const Slot<u64> slot = writer.claim(wait_limit);
   require(bool(slot), "the ring has no room");
   return slot;
 }
@@ -61,8 +61,8 @@ Measurement stream_by_headrace(const Exchange& exchange) {
     Clock::time_point start;
     for (u64 i = 0; i < total; ++i) {
       if (i == exchange.warm_up()) start = Clock::now();
-      const Result<u64> record = reader.take(patience);
-      require(record && bears(record.values, i), "a record is wrong");
+      const Result<u64> record = reader.take(wait_limit);
+      require(record && has_stamp(record.values, i), "a record is wrong");
     }
     return from_throughput(exchange.count, exchange.bytes(), Clock::now() - start);
   });
@@ -77,8 +77,8 @@ Measurement trips_by_headrace(const Exchange& exchange) {
     const Reader<u64> reader = run.reader<u64>(number == 0 ? "answers_out" : "records_out");
     Measurement measurement;
     Result<u64> taken;
-    for (u64 i = 1; number == 1 && (taken = reader.take(patience)); ++i) {
-      const std::array answer{bears(taken.values, i) ? i : 0};
+    for (u64 i = 1; number == 1 && (taken = reader.take(wait_limit)); ++i) {
+      const std::array answer{has_stamp(taken.values, i) ? i : 0};
       require(writer.push(answer) == Status::ok, "an answer was refused");
     }
     if (number == 0) {
@@ -86,7 +86,7 @@ Measurement trips_by_headrace(const Exchange& exchange) {
           exchange.count, [&](u32 i) { stamp(claim_from(writer).samples, i); },
           [&](u32 /*i*/, Clock::time_point start) {
             require(writer.publish({.timestamp = start}) == Status::ok, "a record was refused");
-            taken = reader.take(patience);
+            taken = reader.take(wait_limit);
           },
           [&](u32 i) { return taken && taken.values[0] == i; });
     }

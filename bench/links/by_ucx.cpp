@@ -20,7 +20,7 @@ constexpr std::uint32_t window = 32;
 constexpr std::uint64_t ring_bytes = 16 << 20;
 constexpr std::uint64_t most_slots = 2048;
 
-struct Meeting {
+struct Rendezvous {
   std::array<std::array<char, 8192>, 2> addresses;
   std::atomic<unsigned> arrivals;
 };
@@ -28,8 +28,8 @@ struct Meeting {
 // The process ends without tearing it down.
 class Side {
  public:
-  Side(unsigned number, Meeting& meeting, const Exchange& exchange)
-      : meeting_(meeting),
+  Side(unsigned number, Rendezvous& rendezvous, const Exchange& exchange)
+      : rendezvous_(rendezvous),
         words_(exchange.words),
         slots_(std::clamp<std::uint64_t>(ring_bytes / exchange.bytes(), window, most_slots)),
         memory_(slots_ * words_) {
@@ -43,13 +43,14 @@ class Side {
     require(ucp_init(&features, nullptr, &context) == UCS_OK &&
                 ucp_worker_create(context, &single_threaded, &worker_) == UCS_OK &&
                 ucp_worker_get_address(worker_, &address, &bytes) == UCS_OK &&
-                bytes <= meeting.addresses[0].size(),
+                bytes <= rendezvous.addresses[0].size(),
             "UCX does not start");
-    std::memcpy(meeting.addresses.at(number).data(), address, bytes);
+    std::memcpy(rendezvous.addresses.at(number).data(), address, bytes);
     meet();
     ucp_ep_params_t peer{};
     peer.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS;
-    peer.address = reinterpret_cast<const ucp_address_t*>(meeting.addresses.at(1 - number).data());
+    peer.address =
+        reinterpret_cast<const ucp_address_t*>(rendezvous.addresses.at(1 - number).data());
     require(ucp_ep_create(worker_, &peer, &endpoint_) == UCS_OK, "UCX does not connect");
   }
 
@@ -73,11 +74,11 @@ class Side {
 
   void meet() {
     meetings_ += 2;
-    for (++meeting_.arrivals; meeting_.arrivals < meetings_;) ucp_worker_progress(worker_);
+    for (++rendezvous_.arrivals; rendezvous_.arrivals < meetings_;) ucp_worker_progress(worker_);
   }
 
  private:
-  Meeting& meeting_;
+  Rendezvous& rendezvous_;
   unsigned meetings_ = 0;
   std::uint64_t words_;
   std::uint64_t slots_;
@@ -89,9 +90,9 @@ class Side {
 
 template <class Work>
 Measurement on_two_sides(const Exchange& exchange, Work work) {
-  const auto meeting = make_forked<Meeting>();
+  const auto rendezvous = make_fork_shared<Rendezvous>();
   return in_processes(2, exchange.transports, [&](unsigned number) {
-    Side side(number, *meeting, exchange);
+    Side side(number, *rendezvous, exchange);
     const Measurement measurement = work(side, number == 0);
     side.meet();
     return measurement;
@@ -113,7 +114,7 @@ Measurement stream_by_ucx(const Exchange& exchange) {
       if (done == exchange.warm_up()) start = Clock::now();
       side.await(requests.front());
       requests.pop_front();
-      require(bears(side.slot(done), done), "a record is wrong");
+      require(has_stamp(side.slot(done), done), "a record is wrong");
     }
     return from_throughput(exchange.count, exchange.bytes(), Clock::now() - start);
   });
@@ -125,7 +126,7 @@ Measurement trips_by_ucx(const Exchange& exchange) {
     if (!asks) {
       for (std::uint64_t i = 1; i <= exchange.count + trips_to_warm_up(exchange.count); ++i) {
         side.await(side.receive(side.slot(i)));
-        answer[0] = bears(side.slot(i), i) ? i : 0;
+        answer[0] = has_stamp(side.slot(i), i) ? i : 0;
         side.await(side.send(answer));
       }
       return Measurement{};

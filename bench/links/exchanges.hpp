@@ -1,4 +1,5 @@
-// Records of words that go from one process to another. Each bears its number at both ends.
+// Records of words that go from one process to another. Each has its number in its first and
+// last word.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +23,7 @@ inline void stamp(std::span<std::uint64_t> record, std::uint64_t number) {
   record.front() = record.back() = number;
 }
 
-inline bool bears(std::span<const std::uint64_t> record, std::uint64_t number) {
+inline bool has_stamp(std::span<const std::uint64_t> record, std::uint64_t number) {
   return record.front() == number && record.back() == number;
 }
 

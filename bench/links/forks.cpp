@@ -1,3 +1,4 @@
+// Forks a process for each side of a measurement, and collects the result.
 #include "forks.hpp"
 
 #include <sys/prctl.h>
@@ -13,7 +14,7 @@ namespace headrace::bench {
 // The parent has no threads, and has not started UCX.
 Measurement in_processes(unsigned count, const char* transports,
                          const std::function<Measurement(unsigned)>& side) {
-  const auto measurement = make_forked<Measurement>();
+  const auto measurement = make_fork_shared<Measurement>();
   for (unsigned number = 0; number < count; ++number) {
     const pid_t child = fork();
     require(child >= 0, "no process can be started");

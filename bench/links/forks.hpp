@@ -12,7 +12,7 @@ namespace headrace::bench {
 
 // Memory that the processes forked later share.
 template <class T>
-std::shared_ptr<T> make_forked() {
+std::shared_ptr<T> make_fork_shared() {
   void* memory =
       mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   require(memory != MAP_FAILED, "there is no memory");

@@ -1,3 +1,4 @@
+// Finds a free port on loopback, and keeps other benchmarks and tests from taking it.
 #pragma once
 
 #include <netinet/in.h>

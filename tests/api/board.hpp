@@ -1,15 +1,15 @@
-// A board that writes records into memory of the user's. Into a GPU's, the copy engine stands for
-// it.
+// The fixture for the user's own buffers. It plays an acquisition board that writes records into
+// them; in a GPU's memory, the copy engine does the writing.
 #pragma once
 
 #include "backend/backend.hpp"
-#include "support/trial.hpp"
+#include "support/stage_harness.hpp"
 
 namespace headrace::test {
 
 // "in" has the user's buffers, and feeds `step`, or "out" itself if that has no type.
-inline Pipeline lent(const std::string& place, const Value& shape, const Step& step,
-                     u32 depth = 0) {
+inline Pipeline with_user_buffers(const std::string& place, const Value& shape, const Step& step,
+                                  u32 depth = 0) {
   Pipeline pipeline;
   Node last =
       pipeline.add("in", "input", {{"dtype", "int32"}, {"shape", shape}, {"buffers", place}});
@@ -43,7 +43,7 @@ class BoardTest : public StageTest {
   }
 
   static Result<i32> expect_record(const headrace::Run& run, u64 number, u32 size, i32 added) {
-    const Result<i32> result = run.reader<i32>("out").take(patience);
+    const Result<i32> result = run.reader<i32>("out").take(wait_limit);
     EXPECT_EQ(result.sequence, number);
     EXPECT_TRUE(std::ranges::equal(result.values, record(number, size, added))) << number;
     return result;

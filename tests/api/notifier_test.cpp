@@ -1,4 +1,4 @@
-// Waiting without spinning, and pinning for those who do spin.
+// Tests notifiers and callbacks, which wait without spinning, and the pinning of threads that spin.
 #include <poll.h>
 #include <sched.h>
 
@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-bool fires(const Notifier& notifier, Duration timeout = patience) {
+bool fires(const Notifier& notifier, Duration timeout = wait_limit) {
   pollfd event{notifier.descriptor(), POLLIN, 0};
   return poll(&event, 1, int(timeout / 1ms)) == 1;
 }
@@ -25,7 +25,7 @@ class Notifiers : public BoardTest {
         : run(row("int32", size, {step}, 8), options()), samples(record(0, size)) {}
 
     void push(u32 count) const {
-      for (; count > 0; --count) ASSERT_EQ(writer.push(samples, {}, patience), Status::ok);
+      for (; count > 0; --count) ASSERT_EQ(writer.push(samples, {}, wait_limit), Status::ok);
     }
 
     headrace::Run run;
@@ -43,13 +43,13 @@ TEST_P(Notifiers, a_descriptor_fires_once_enough_results_are_ready_and_again_aft
     EXPECT_FALSE(fires(notifier, 10ms));
     ends.push(1);
     ASSERT_TRUE(fires(notifier));
-    for (u32 i = 0; i < 3; ++i) EXPECT_TRUE(reader.take(patience));
+    for (u32 i = 0; i < 3; ++i) EXPECT_TRUE(reader.take(wait_limit));
     EXPECT_TRUE(fires(notifier, 0s));
     notifier.rearm();
   }
   ends.writer.close();
   EXPECT_TRUE(fires(notifier));
-  EXPECT_EQ(reader.take(patience).status, Status::ended);
+  EXPECT_EQ(reader.take(wait_limit).status, Status::ended);
 }
 
 TEST_P(Notifiers, a_count_that_the_ring_cannot_hold_fires_when_it_is_full) {
@@ -71,13 +71,13 @@ TEST_P(Notifiers, a_descriptor_fires_once_enough_slots_are_free) {
   }
   const Notifier notifier = ends.writer.notify({.count = 5});
   EXPECT_FALSE(fires(notifier, 10ms));
-  for (u32 i = 0; i < 8; ++i) ASSERT_TRUE(ends.run.reader<i32>("out").take(patience));
+  for (u32 i = 0; i < 8; ++i) ASSERT_TRUE(ends.run.reader<i32>("out").take(wait_limit));
   ASSERT_TRUE(fires(notifier));
   for (u32 i = 0; i < 5; ++i) EXPECT_EQ(ends.writer.push(ends.samples, {}, 0s), Status::ok);
 }
 
 TEST_P(Notifiers, a_descriptor_fires_once_enough_buffers_are_back) {
-  const headrace::Run run(lent("host", 4, add_one), options());
+  const headrace::Run run(with_user_buffers("host", 4, add_one), options());
   const Buffers buffers = run.buffers("in");
   const Notifier notifier = buffers.notify({.count = 2});
   ASSERT_EQ(buffers.submit({buffers.allocate(64), 4}), Status::ok);
@@ -102,14 +102,14 @@ TEST_P(Notifiers, a_callback_takes_a_whole_stream) {
   ends.push(501);
   ends.writer.close();
   std::future count = all.get_future();
-  ASSERT_EQ(count.wait_for(patience), std::future_status::ready);
+  ASSERT_EQ(count.wait_for(wait_limit), std::future_status::ready);
   EXPECT_EQ(count.get(), 501);
 }
 
 TEST_P(Notifiers, a_callback_that_throws_fails_the_run) {
   Ends ends;
   const Notifier notifier = ends.writer.notify({.callback = []() -> bool { throw Error("no"); }});
-  ASSERT_TRUE(ends.run.wait(patience));
+  ASSERT_TRUE(ends.run.wait(wait_limit));
   EXPECT_THROW(ends.run.stop(), Error);
 }
 
@@ -131,7 +131,7 @@ TEST(Pinning, threads_keep_to_the_cores_given_and_a_missing_core_is_refused) {
   const Pipeline pipeline = row("int32", 4, {add_one});
   const headrace::Run run(pipeline, {.backend = Backend::cpu, .budget = 1, .cores = {core}});
   ASSERT_EQ(run.writer<i32>("in").push(std::vector<i32>(4)), Status::ok);
-  ASSERT_TRUE(run.reader<i32>("out").take(patience));
+  ASSERT_TRUE(run.reader<i32>("out").take(wait_limit));
   EXPECT_EQ(threads_held_to(core), 1);
   std::jthread([&] {
     pin_thread(core);

@@ -1,3 +1,4 @@
+// Tests the errors for mistakes in setting a run up, and the choice of a back end.
 #include "support/word_stream/stream.hpp"
 
 namespace headrace::test {
@@ -17,7 +18,7 @@ std::string refusal(const Pipeline& pipeline, const RunOptions& options = on_cpu
   return "it started";
 }
 
-TEST(SetUp, a_bad_setting_names_the_node_the_value_and_the_cure) {
+TEST(SetupErrors, a_bad_setting_names_the_node_the_value_and_the_cure) {
   EXPECT_THAT(refusal(chain(words(1), "add", {{"amount", "lots"}})),
               HasSubstr("stage: `amount` \"lots\" is not a whole number from"));
   EXPECT_THAT(refusal(chain(words(1), "add", {{"amuont", 1}})),
@@ -26,7 +27,7 @@ TEST(SetUp, a_bad_setting_names_the_node_the_value_and_the_cure) {
   EXPECT_THAT(refusal(chain({{"dtype", "int8"}, {"shape", 1}}, "CountUp")), HasSubstr("int8"));
 }
 
-TEST(SetUp, sizes_past_the_limits_are_refused) {
+TEST(SetupErrors, sizes_past_the_limits_are_refused) {
   EXPECT_THAT(refusal(chain(words(1U << 29), "add")), HasSubstr("at most 268435456 samples"));
   EXPECT_THAT(refusal(chain(words(1U << 20), "add", {}, {.depth = 1U << 20})),
               HasSubstr("past the limit of 16 GiB"));
@@ -35,13 +36,13 @@ TEST(SetUp, sizes_past_the_limits_are_refused) {
   EXPECT_THROW(chain(words(1), "add").check({.stall_timeout = 1ms}), InputError);
 }
 
-TEST(SetUp, a_placement_that_does_not_fit_is_refused) {
+TEST(SetupErrors, a_placement_that_does_not_fit_is_refused) {
   EXPECT_THAT(refusal(chain(words(999), "add", {{"team_size", 5}})), HasSubstr("`budget`"));
   EXPECT_THAT(refusal(chain(words(999), "RunningTotal", {{"replicas", 2}})),
               HasSubstr("keeps state"));
 }
 
-TEST(SetUp, nodes_need_distinct_names_and_known_types) {
+TEST(SetupErrors, nodes_need_distinct_names_and_known_types) {
   Pipeline pipeline;
   const Node node = pipeline.add("a", "add");
   EXPECT_THAT([&] { pipeline.add("a", "add"); }, ThrowsMessage<InputError>(HasSubstr("taken")));
@@ -49,14 +50,14 @@ TEST(SetUp, nodes_need_distinct_names_and_known_types) {
   EXPECT_THROW(pipeline.connect(node.in, node.out), InputError);
 }
 
-TEST(SetUp, an_end_of_the_wrong_type_or_name_is_refused) {
+TEST(SetupErrors, an_end_of_the_wrong_type_or_name_is_refused) {
   const headrace::Run run(chain(words(1), "add"), on_cpu);
   EXPECT_THAT([&] { run.writer<float>("in"); },
               ThrowsMessage<InputError>(HasSubstr("carries uint32, not float32")));
   EXPECT_THROW(run.reader<u32>("in"), InputError);
 }
 
-TEST(SetUp, auto_takes_the_best_back_end_and_a_named_one_never_falls_back) {
+TEST(SetupErrors, auto_takes_the_best_back_end_and_a_named_one_never_falls_back) {
   const Pipeline pipeline = chain(words(1), "add");
   const bool has_gpu = absence_of(Backend::cuda).empty();
   const headrace::Run run(pipeline);

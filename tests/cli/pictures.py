@@ -8,7 +8,7 @@ import subprocess
 import zlib
 
 import numpy as np
-from support import PATIENCE, command_line
+from support import WAIT_LIMIT, command_line
 
 FITS_BLOCK = 2880
 
@@ -167,7 +167,7 @@ def refusal_of(name):
         command_line(["-"], "cpu", "centroid"),
         input=fits(frame) if name == "FITS" else tiff([frame]),
         capture_output=True,
-        timeout=PATIENCE,
+        timeout=WAIT_LIMIT,
     )
     return done.stderr.decode().strip() if b"this build cannot" in done.stderr else ""
 

@@ -9,12 +9,12 @@ from ctypes import POINTER, byref, c_char, c_char_p, c_int64, c_uint32, c_uint64
 from unittest import mock
 
 import numpy as np
-from support import BINARY, PATIENCE, FileCase, read_until
+from support import BINARY, WAIT_LIMIT, FileCase, read_until
 
 LIBRARY = ctypes.CDLL(str(BINARY.parents[1] / "lib/libheadrace_shm.so"))
 LIBRARY.headrace_shm_error.restype = c_char_p
 OK, TIMEOUT, ENDED, FAILED, INVALID = range(5)
-LONG = PATIENCE * 10**9
+LONG = WAIT_LIMIT * 10**9
 
 
 def members(kind, names):
@@ -142,7 +142,7 @@ class ShmCase(FileCase):
 
     def make_socket(self):
         made = self.enter(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
-        made.settimeout(PATIENCE)
+        made.settimeout(WAIT_LIMIT)
         return made
 
     def connect(self, name="x"):

@@ -19,7 +19,7 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("HEADRACE_BIN", ROOT / "build/bin/headrace")).resolve()
 # The longest that a test waits for anything that should happen, in seconds.
-PATIENCE = 60
+WAIT_LIMIT = 60
 
 HEADER = "record,range,index,height,prominence,width,left,right,area,flags"
 # Record r has one peak, at index r + 1. No record reads the same in the other byte order.
@@ -64,7 +64,7 @@ def absence_of(backend):
         command_line(["-"], backend),
         input=npy_bytes(RECORDS),
         capture_output=True,
-        timeout=PATIENCE,
+        timeout=WAIT_LIMIT,
     )
     error = done.stderr.decode().strip()
     return error if f"cannot use {backend}" in error.lower() else ""
@@ -87,7 +87,7 @@ class OnOpenCl(OnGpu):
 
 def read_until(descriptor, is_enough):
     text = b""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + WAIT_LIMIT
     while not is_enough(text):
         left = deadline - time.monotonic()
         ready = left > 0 and select.select([descriptor], [], [], left)[0]
@@ -99,7 +99,7 @@ def read_until(descriptor, is_enough):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + WAIT_LIMIT
     while not condition():
         if time.monotonic() > deadline:
             raise AssertionError("the deadline passed")
@@ -165,7 +165,7 @@ class Case(unittest.TestCase):
 
     def finish(self, process, feed=None, seen=b""):
         """Closes the input. `seen` is the output that the test has already read."""
-        out, err = process.communicate(feed, timeout=PATIENCE)
+        out, err = process.communicate(feed, timeout=WAIT_LIMIT)
         outcome = Outcome(process.returncode, (seen + (out or b"")).decode(), (err or b"").decode())
         self.assertNotRegex(outcome.err, "Sanitizer|runtime error")
         return outcome

@@ -6,19 +6,19 @@ import stat
 import struct
 
 from processes import NAMES, ProcessCase
-from support import PATIENCE, read_until
+from support import WAIT_LIMIT, read_until
 
 HELLO = b"headrace" + struct.pack("<I", 2) + bytes(32)
 
 
-class Strangers(ProcessCase):
+class UnknownCallers(ProcessCase):
     def setUp(self):
         super().setUp()
         self.lay_out(find="height = 5")
 
     def call_front(self, words=b""):
         address = ("127.0.0.1", self.ports["front"])
-        call = self.enterContext(socket.create_connection(address, PATIENCE))
+        call = self.enterContext(socket.create_connection(address, WAIT_LIMIT))
         call.sendall(words)
         return call
 
@@ -61,7 +61,7 @@ class Strangers(ProcessCase):
 
     def test_a_listener_of_another_release_is_named(self):
         server = self.enterContext(socket.create_server(("127.0.0.1", self.ports["front"])))
-        server.settimeout(PATIENCE)
+        server.settimeout(WAIT_LIMIT)
         left = self.start_as("left")
         call = self.enterContext(server.accept()[0])
         self.await_line(left, b"Headrace 0.1.0, which speaks wire version 1")

@@ -6,10 +6,10 @@ import subprocess
 import numpy as np
 from support import (
     BINARY,
-    PATIENCE,
     PEAKS,
     RAW,
     RECORDS,
+    WAIT_LIMIT,
     Case,
     Outcome,
     npy_bytes,
@@ -64,7 +64,7 @@ class BadArguments(Case):
     def test_a_missing_or_unknown_command_points_to_the_help(self):
         for words in [], ["peeks"]:
             done = subprocess.run(
-                [BINARY, *words], capture_output=True, text=True, timeout=PATIENCE
+                [BINARY, *words], capture_output=True, text=True, timeout=WAIT_LIMIT
             )
             self.assert_refused(
                 Outcome(done.returncode, done.stdout, done.stderr), *words, "--help"
@@ -205,11 +205,11 @@ class Limits(Case):
     def test_a_npy_record_past_the_limit_is_refused_before_it_is_sent(self):
         process = self.start("-")
         process.stdin.write(npy_header((2**40,)))
-        process.wait(PATIENCE)
+        process.wait(WAIT_LIMIT)
         self.assert_refused(self.finish(process), str(2**40), str(2**28), "--shape")
 
     def test_a_piped_fortran_array_too_large_to_hold_is_refused_before_it_is_sent(self):
         process = self.start("-")
         process.stdin.write(npy_header((2**50, 5), fortran_order=True))
-        process.wait(PATIENCE)
+        process.wait(WAIT_LIMIT)
         self.assert_refused(self.finish(process), "Fortran", "4 GiB", "file")

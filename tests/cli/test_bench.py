@@ -9,7 +9,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from support import BINARY, PATIENCE, ROOT, absence_of
+from support import BINARY, ROOT, WAIT_LIMIT, absence_of
 
 RECORDS = 100
 # 0.01 s at one record every 30 us.
@@ -22,7 +22,7 @@ def bench(*arguments):
         [BINARY, "bench", "--records", str(RECORDS), "--seconds", "0.01", *arguments],
         capture_output=True,
         text=True,
-        timeout=4 * PATIENCE,
+        timeout=4 * WAIT_LIMIT,
     )
 
 
@@ -85,7 +85,7 @@ class Bench(unittest.TestCase):
                 [program, "--records", "16", "--json"],
                 env=os.environ | {"HEADRACE_KEY_FILE": f"{folder}/key"},
                 capture_output=True,
-                timeout=4 * PATIENCE,
+                timeout=4 * WAIT_LIMIT,
             )
         self.assertEqual(done.returncode, 0, done.stderr)
         rows = {
@@ -116,7 +116,7 @@ class Plot(unittest.TestCase):
                 [sys.executable, ROOT / "bench/plot_latency.py", report, picture],
                 capture_output=True,
                 text=True,
-                timeout=PATIENCE,
+                timeout=WAIT_LIMIT,
             )
             return done, picture.read_text() if picture.exists() else None
 

@@ -5,7 +5,7 @@ import signal
 import time
 import unittest
 
-from support import PATIENCE, PEAKS, RAW, RECORDS, FileCase, OnGpu, OnOpenCl, chain, read_until
+from support import PEAKS, RAW, RECORDS, WAIT_LIMIT, FileCase, OnGpu, OnOpenCl, chain, read_until
 
 HEADER = """\
 struct Spin {
@@ -42,12 +42,12 @@ class Hosts(FileCase):
         process, _ = self.start_and_answer_three("--lease", "forever")
         self.assert_finds(self.peaks("in.npy"))
         process.kill()
-        self.assertEqual(process.wait(PATIENCE), -signal.SIGKILL)
+        self.assertEqual(process.wait(WAIT_LIMIT), -signal.SIGKILL)
         self.assert_finds(self.peaks("in.npy"))
 
     def test_silence_ends_the_run_after_its_idle_timeout(self):
         process, seen = self.start_and_answer_three("--idle-timeout", "500ms")
-        process.wait(PATIENCE)
+        process.wait(WAIT_LIMIT)
         outcome = self.finish(process, seen=seen)
         self.assert_ends_in_error(outcome, 1, "input: no record came", "--idle-timeout of 0.5 s")
         self.assertEqual((outcome.peaks, outcome.counts), (PEAKS, (3, 3, 0)))

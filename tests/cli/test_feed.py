@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 from shm_support import ShmCase
-from support import BINARY, PATIENCE, PEAKS, RAW, RECORDS, ROOT
+from support import BINARY, PEAKS, RAW, RECORDS, ROOT, WAIT_LIMIT
 
 
 class Feed(ShmCase):
@@ -58,13 +58,13 @@ class Feed(ShmCase):
         alone = self.start_feed("in.npy", "shm:x")
         self.await_line(alone, "waiting for a run")
         alone.send_signal(signal.SIGINT)
-        self.assertEqual(alone.wait(PATIENCE), 130)
+        self.assertEqual(alone.wait(WAIT_LIMIT), 130)
 
         run = self.start_waiting("shm:x")
         feed = self.start_feed("in.npy", "shm:x", "--period", "3600s")
         seen = self.await_rows(run, 1)
         feed.send_signal(signal.SIGINT)
-        self.assertEqual(feed.wait(PATIENCE), 130)
+        self.assertEqual(feed.wait(WAIT_LIMIT), 130)
         self.assert_finds(self.finish(run, seen=seen), PEAKS[:1])
 
     def test_the_simulator_plays_until_the_run_stops(self):
@@ -86,7 +86,7 @@ class Feed(ShmCase):
         text = (ROOT / "examples/11_producer.toml").read_text()
         run = self.start_file(text.replace('"digitizer"', '"digitizer"\ndepth = 8'))
         command = [BINARY.with_name("example_producer"), "1000", "0.05"]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=WAIT_LIMIT)
         lost = int(re.search(r"^50 records, (\d+) lost$", done.stdout, re.MULTILINE)[1])
         self.assertRegex(self.finish(run).err, rf"50 records, \d+ values, {lost} lost")
         # Noise gives a few pulses two tops.

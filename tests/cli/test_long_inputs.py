@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 from support import (
-    PATIENCE,
     PEAKS,
     RAW,
     RECORDS,
+    WAIT_LIMIT,
     FileCase,
     chain,
     npy_bytes,
@@ -98,7 +98,7 @@ class Repeat(FileCase):
 
     def test_a_pipe_is_refused_before_it_is_read(self):
         process = self.start("-", "--repeat", 2)
-        process.wait(PATIENCE)
+        process.wait(WAIT_LIMIT)
         self.assert_refused(self.finish(process), "pipe", "--repeat")
 
     def test_a_bad_count_is_refused(self):

@@ -6,7 +6,7 @@ import signal
 
 import numpy as np
 from processes import IS_SANITIZED, NAMES, ProcessCase
-from support import PATIENCE, OnGpu, read_until
+from support import WAIT_LIMIT, OnGpu, read_until
 
 LAP = 7
 
@@ -37,7 +37,7 @@ class Losses(ProcessCase):
         self.assert_ends_in_error(outcome, 1, f"process {peer} at 127.0.0.1:", why)
         return int(re.search(r"records from (\d+) on count as unanswered", outcome.last_line)[1])
 
-    def books(self, outcome):
+    def records_and_lost(self, outcome):
         return map(int, re.search(r"(\d+) records?, .* (\d+) lost", outcome.err).groups())
 
     def lose_a_worker(self, number, *flags):
@@ -46,7 +46,7 @@ class Losses(ProcessCase):
         front = self.finish(processes["front"], seen=seen)
         answered = self.assert_rows(front)
         self.assertEqual(self.first_unanswered(front, "left"), answered)
-        records, lost = self.books(front)
+        records, lost = self.records_and_lost(front)
         self.assertEqual(records - lost, answered)
         self.assert_ends_in_error(self.finish(processes["right"]), 1, "process left")
         return processes["left"], front, answered
@@ -86,9 +86,9 @@ class Losses(ProcessCase):
             processes, seen = self.start_endless()
             processes[name].send_signal(signal.SIGINT)
             front = self.finish(processes["front"], seen=seen)
-            records, lost = self.books(front)
+            records, lost = self.records_and_lost(front)
             self.assertEqual(self.assert_rows(front), records - lost)
-            self.assertEqual(processes[name].wait(PATIENCE), 130)
+            self.assertEqual(processes[name].wait(WAIT_LIMIT), 130)
             self.assertIn(self.finish(processes["left"]).status, (0, 1))
 
 

@@ -6,7 +6,7 @@ import signal
 
 import numpy as np
 from shm_support import OK, ShmCase
-from support import PATIENCE, RAW, RECORDS, OnGpu, chain, npy_bytes, wait_until
+from support import RAW, RECORDS, WAIT_LIMIT, OnGpu, chain, npy_bytes, wait_until
 
 FILTER = chain('type = "fir"\ntaps = [1]').replace('"in.npy"', '"-"\ndtype = "int16"\nshape = 5')
 
@@ -45,7 +45,7 @@ class RemovedFolder(NameCase):
         second = self.start_waiting("shm:x", *RAW, "--name", "daq")
         first.send_signal(signal.SIGCONT)
         first.terminate()
-        first.wait(PATIENCE)
+        first.wait(WAIT_LIMIT)
         self.assertEqual(sorted(p.name for p in (self.folder / "shm").iterdir()), ["daq.run", "x"])
         self.assertEqual(self.feed("in.npy", "shm:x").status, 0)
         self.assert_finds(self.finish(second))

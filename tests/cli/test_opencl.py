@@ -6,7 +6,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from support import BINARY, PATIENCE, ROOT, FileCase, OnOpenCl, chain
+from support import BINARY, ROOT, WAIT_LIMIT, FileCase, OnOpenCl, chain
 
 DATA = os.environ.get("HEADRACE_TEST_DATA")
 
@@ -51,7 +51,7 @@ class WithDevice(OnOpenCl, FileCase):
 
     def test_the_benchmark_checks_its_records(self):
         words = "bench", "daq-opencl", "--records", "100", "--seconds", "0.01", "--json"
-        done = subprocess.run([BINARY, *words], capture_output=True, text=True, timeout=PATIENCE)
+        done = subprocess.run([BINARY, *words], capture_output=True, text=True, timeout=WAIT_LIMIT)
         rows = json.loads(done.stdout)["results"]
         self.assertEqual(
             [(row["variant"], row["lost"]) for row in rows], [("headrace", 0), ("singly", 0)]

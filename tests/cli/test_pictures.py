@@ -17,7 +17,7 @@ from pictures import (
     tiff,
     tiled_fits,
 )
-from support import PATIENCE, PEAKS, RECORDS, FileCase, chain, command_line
+from support import PEAKS, RECORDS, WAIT_LIMIT, FileCase, chain, command_line
 
 FRAMES = np.random.default_rng(0).integers(0, 30000, (3, 18, 20), "u2")
 BYTES = FRAMES.astype("u1")
@@ -74,7 +74,7 @@ class PictureCase(FileCase):
             write_stack(self.folder / "stack", count)
             words = command_line([self.folder / "stack", "--windows", "0,0,1,1"], "cpu", "centroid")
             command = [sys.executable, "-S", "-c", script, *words]
-            lines = subprocess.check_output(command, stderr=subprocess.DEVNULL, timeout=PATIENCE)
+            lines = subprocess.check_output(command, stderr=subprocess.DEVNULL, timeout=WAIT_LIMIT)
             self.assertEqual(len(lines.splitlines()), count + 2)
             megabytes.append(int(lines.splitlines()[-1]))
         self.assertLess(megabytes[1] - megabytes[0], 25)

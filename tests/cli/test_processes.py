@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from processes import NAMES, ProcessCase, noise
-from support import BINARY, PATIENCE, ROOT, OnGpu
+from support import BINARY, ROOT, WAIT_LIMIT, OnGpu
 
 
 class SameOutput(ProcessCase):
@@ -55,7 +55,7 @@ class SameOutput(ProcessCase):
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            timeout=PATIENCE,
+            timeout=WAIT_LIMIT,
         )
         self.assertEqual((done.returncode, done.stdout), (0, self.alone()), done.stderr)
 
@@ -100,7 +100,7 @@ class Starting(ProcessCase):
         self.lay_out()
         front = self.start_and_await("front")
         front.send_signal(signal.SIGINT)
-        self.assertEqual(front.wait(PATIENCE), 130)
+        self.assertEqual(front.wait(WAIT_LIMIT), 130)
 
     def test_the_wait_has_a_limit(self):
         self.lay_out()

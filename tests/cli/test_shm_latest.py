@@ -5,12 +5,12 @@ import time
 
 import numpy as np
 from shm_support import ENDED, OK, TIMEOUT, ShmCase
-from support import PATIENCE, OnGpu, json_lines, wait_until
+from support import WAIT_LIMIT, OnGpu, json_lines, wait_until
 
 AFTER_LOSS, LATE = 1, 8
 
 
-class Taking(ShmCase):
+class LatestConsumers(ShmCase):
     def start_loop(self, policy, *flags, source='type = "shm"\nname = "x"', stage="add"):
         return self.start_file(
             f'connect = ["card -> stage", {{ from = "stage", to = "out", policy = "{policy}" }}]\n'
@@ -70,7 +70,7 @@ class Taking(ShmCase):
                 break
         self.assertEqual((status, taken), (OK, sorted(set(taken))))
         run.send_signal(signal.SIGINT)
-        run.wait(PATIENCE)
+        run.wait(WAIT_LIMIT)
         err = self.finish(run).err
         records, values, lost = (int(word) for word in err.splitlines()[-3].split()[::2])
         dropped = int(err.splitlines()[-2].split()[3])
@@ -94,5 +94,5 @@ class Taking(ShmCase):
                 self.assertIn("1 result past the deadline", self.finish(run).err)
 
 
-class TakingOnGpu(OnGpu, Taking):
+class LatestConsumersOnGpu(OnGpu, LatestConsumers):
     pass

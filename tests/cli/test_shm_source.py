@@ -9,7 +9,7 @@ from ctypes import c_uint64
 
 import numpy as np
 from shm_support import ENDED, FAILED, INVALID, MAGIC, OK, TIMEOUT, ShmCase, error
-from support import PATIENCE, PEAKS, RAW, RECORDS, OnGpu, chain
+from support import PEAKS, RAW, RECORDS, WAIT_LIMIT, OnGpu, chain
 
 
 class Producers(ShmCase):
@@ -79,7 +79,7 @@ class Attaching(ShmCase):
         typed, untyped = self.start_waiting("shm:x", *RAW), self.start_waiting("shm:z")
         for run in typed, untyped:
             run.send_signal(signal.SIGINT)
-            self.assertEqual(run.wait(PATIENCE), 130)
+            self.assertEqual(run.wait(WAIT_LIMIT), 130)
         self.assertEqual(self.finish(typed).counts, (0, 0, 0))
 
     def test_a_wrong_or_second_peer_is_refused_and_the_run_goes_on(self):
@@ -154,7 +154,7 @@ class Attaching(ShmCase):
         self.assertEqual(self.check(typed).status, 0)
 
 
-class Nonsense(ShmCase):
+class BadProducers(ShmCase):
     def test_a_producer_that_writes_nonsense_is_detached(self):
         run = self.start_waiting("shm:x", *RAW)
         for words in [

@@ -5,7 +5,7 @@ import os
 import signal
 
 from shm_support import ShmCase
-from support import PATIENCE, PEAKS, RAW, RECORDS, OnGpu, OnOpenCl, json_lines, wait_until
+from support import PEAKS, RAW, RECORDS, WAIT_LIMIT, OnGpu, OnOpenCl, json_lines, wait_until
 
 
 class SignalCase(ShmCase):
@@ -24,7 +24,7 @@ class SignalCase(ShmCase):
 
     def assert_ends_by(self, process, number):
         process.send_signal(number)
-        self.assertEqual(process.wait(PATIENCE), 128 + number)
+        self.assertEqual(process.wait(WAIT_LIMIT), 128 + number)
 
 
 class Signals(SignalCase):
@@ -50,7 +50,7 @@ class Signals(SignalCase):
         self.await_rows(run, 3)
         run.stderr = self.enter(os.fdopen(reader, "rb", closefd=False))
         self.assertRegex(self.await_line(run, "latency"), "(?s)waiting for a.*3 records")
-        self.assertEqual(run.wait(PATIENCE), 0)
+        self.assertEqual(run.wait(WAIT_LIMIT), 0)
 
 
 class SignalsOnGpu(OnGpu, Signals):
@@ -89,7 +89,7 @@ class OtherEndings(SignalCase):
             for layout in (), RAW:
                 with self.subTest(source=source, layout=layout):
                     run = self.start(source, *layout, "--idle-timeout", "50ms")
-                    run.wait(PATIENCE)
+                    run.wait(WAIT_LIMIT)
                     self.assert_ends_in_error(self.finish(run), 1, "input: no record came")
 
     def test_a_named_pipe_waits_for_a_writer_that_comes_after_the_start(self):

@@ -132,7 +132,7 @@ class OwnColumns(FileCase):
             self.assertEqual((self.folder / name).read_bytes(), before)
 
 
-class Apart(FileCase):
+class OutputCollisions(FileCase):
     def test_calibration_frames_and_window_lists_are_inputs(self):
         frame = npy_bytes(np.ones(RECORDS.shape))
         for flag, name, content in (

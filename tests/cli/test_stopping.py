@@ -5,7 +5,7 @@ import select
 import signal
 
 import numpy as np
-from support import PATIENCE, PEAKS, RAW, RECORDS, Case, OnGpu, OnOpenCl, read_until, wait_until
+from support import PEAKS, RAW, RECORDS, WAIT_LIMIT, Case, OnGpu, OnOpenCl, read_until, wait_until
 
 
 class Stopping(Case):
@@ -17,7 +17,7 @@ class Stopping(Case):
     def interrupt(self, process, seen=b"", number=signal.SIGINT):
         """The process must end while its input is still open and its output unread."""
         process.send_signal(number)
-        self.assertEqual(process.wait(PATIENCE), 128 + number)
+        self.assertEqual(process.wait(WAIT_LIMIT), 128 + number)
         return self.finish(process, seen=seen)
 
     def test_three_records_then_silence_then_ctrl_c_gives_three_results(self):
@@ -70,7 +70,7 @@ class Stopping(Case):
         # All is taken though nothing is read, since a paced input never waits.
         unsent = memoryview(np.tile(RECORDS, (count // 3, 1)).tobytes())
         while unsent:
-            self.assertTrue(select.select([], [process.stdin], [], PATIENCE)[1])
+            self.assertTrue(select.select([], [process.stdin], [], WAIT_LIMIT)[1])
             unsent = unsent[process.stdin.write(unsent[: select.PIPE_BUF]) :]
         outcome = self.finish(process)
         records, peaks, lost = outcome.counts

@@ -8,9 +8,9 @@ from unittest import mock
 
 import numpy as np
 from support import (
-    PATIENCE,
     RAW,
     RECORDS,
+    WAIT_LIMIT,
     FileCase,
     OnGpu,
     absence_of,
@@ -85,7 +85,7 @@ class WatchingOnGpu(OnGpu, Watching):
     pass
 
 
-class Reaching(NamedCase):
+class ControlRequests(NamedCase):
     def test_bad_change_is_refused_whole_and_the_run_goes_on(self):
         run = self.start_named()
         for change, words in [
@@ -137,7 +137,7 @@ class Reaching(NamedCase):
     def test_name_of_a_killed_run_is_free(self):
         run = self.start_named()
         run.send_signal(signal.SIGKILL)
-        run.wait(PATIENCE)
+        run.wait(WAIT_LIMIT)
         self.assert_refused(self.ask("top", "daq"), "no run")
         self.assert_finds(self.peaks("in.npy", "--name", "daq"))
 
@@ -149,7 +149,7 @@ class Reaching(NamedCase):
             (b"headrace 2 dance\n", b"knows no request"),
         ]:
             with socket.socket(socket.AF_UNIX) as caller:
-                caller.settimeout(PATIENCE)
+                caller.settimeout(WAIT_LIMIT)
                 caller.connect(str(self.folder / "names/daq.run"))
                 caller.sendall(request)
                 caller.shutdown(socket.SHUT_WR)

@@ -1,2 +1,2 @@
-headrace_add_tests(control_tests remote_test.cpp)
+headrace_add_tests(control_tests named_run_test.cpp)
 target_link_libraries(control_tests PRIVATE word_stream_fixture)

@@ -1,4 +1,4 @@
-// A named run, as another process sees it.
+// Tests a named run's control server: the life of its name, and the values that are sent to it.
 #include <unistd.h>
 
 #include <random>
@@ -9,7 +9,7 @@
 namespace headrace::test {
 namespace {
 
-class Named : public OnEveryBackend {
+class NamedRuns : public OnEveryBackend {
  protected:
   static std::string name() { return "test-" + std::to_string(getpid()); }
   static RunOptions named() {
@@ -18,9 +18,9 @@ class Named : public OnEveryBackend {
     return all;
   }
 };
-HEADRACE_ON_EVERY_BACKEND(Named);
+HEADRACE_ON_EVERY_BACKEND(NamedRuns);
 
-TEST_P(Named, name_is_held_from_the_start_to_the_stop) {
+TEST_P(NamedRuns, name_is_held_from_the_start_to_the_stop) {
   const Pipeline pipeline = chain(words(4), "add");
   headrace::Run first(pipeline, named());
   EXPECT_THAT(run_names(), testing::Contains(name()));
@@ -35,7 +35,7 @@ TEST_P(Named, name_is_held_from_the_start_to_the_stop) {
   EXPECT_THAT(remote.counters_json(), testing::HasSubstr("\"values\":4,"));
 }
 
-TEST_P(Named, run_that_is_replaced_or_refused_gives_its_name_up) {
+TEST_P(NamedRuns, run_that_is_replaced_or_refused_gives_its_name_up) {
   EXPECT_THROW(headrace::Run(chain(words(4), "add", {{"amount", "x"}}), named()), InputError);
   headrace::Run run(chain(words(4), "add"), named());
   const Writer<u32> writer = run.writer<u32>("in");
@@ -44,7 +44,7 @@ TEST_P(Named, run_that_is_replaced_or_refused_gives_its_name_up) {
   EXPECT_THAT(run_names(), testing::Not(testing::Contains(name())));
 }
 
-TEST_P(Named, matrix_arrives_with_its_shape) {
+TEST_P(NamedRuns, matrix_arrives_with_its_shape) {
   const headrace::Run run(chain({{"dtype", "float32"}, {"shape", 2}}, "matvec",
                                 {{"matrix", Value(std::vector{1, 0, 0, 1}, 2)}}),
                           named());
@@ -52,7 +52,7 @@ TEST_P(Named, matrix_arrives_with_its_shape) {
   EXPECT_THROW(remote.set({{"stage", {{"matrix", Value(std::vector{1, 2, 3}, 3)}}}}), InputError);
   EXPECT_EQ(remote.set({{"stage", {{"matrix", Value(std::vector{1.0, 2.0, 3.0, 0.5}, 2)}}}}), 1);
   ASSERT_EQ(run.writer<float>("in").push(std::vector{10.F, 100.F}), Status::ok);
-  EXPECT_THAT(run.reader<float>("out").take(patience).values, testing::ElementsAre(210, 80));
+  EXPECT_THAT(run.reader<float>("out").take(wait_limit).values, testing::ElementsAre(210, 80));
 }
 
 TEST(PackedValues, come_back_whole_and_damage_is_an_error_at_worst) {

@@ -70,11 +70,11 @@ SAMPLES = {
 }
 
 
-def furnish(folder, page, text):
+def write_samples(folder, page, text):
     """Writes each sample that the text names, and those that a pipeline file names in turn."""
     for name in set(re.findall(r"[\w.]+", text)):
         if make := SAMPLES.get((page, name), SAMPLES.get(name)):
             (folder / name).write_bytes(make())
             (folder / name).chmod(0o644 if "." in name else 0o755)
             if name.endswith(".toml"):
-                furnish(folder, page, make().decode())
+                write_samples(folder, page, make().decode())

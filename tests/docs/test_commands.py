@@ -11,8 +11,8 @@ import unittest
 from pathlib import Path
 
 from blocks import ROOT, blocks, blocks_in, is_covered, is_output
-from samples import furnish
-from support import BINARY, PATIENCE
+from samples import write_samples
+from support import BINARY, WAIT_LIMIT
 
 # For a block of TOML that is only a part of a pipeline file.
 PIPELINE = """connect = ["in -> add -> out"]
@@ -58,7 +58,7 @@ class Command:
         self.process.wait()
 
     def output(self):
-        self.process.wait(PATIENCE)
+        self.process.wait(WAIT_LIMIT)
         return self.log.read_text()
 
     def expect_success(self):
@@ -75,7 +75,7 @@ def shell_for(block):
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         shutil.copytree(ROOT / "examples", folder / "examples")
-        furnish(folder, block.page, block.text + str(block.marks))
+        write_samples(folder, block.page, block.text + str(block.marks))
         (folder / "shm").mkdir(0o700)
         (folder / "build").mkdir()
         (folder / "build/bin").symlink_to(BINARY.parent)

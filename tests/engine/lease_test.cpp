@@ -1,3 +1,4 @@
+// Tests that records and state survive the hand-over from one kernel launch to the next.
 #include <numeric>
 
 #include "support/word_stream/stream.hpp"
@@ -17,7 +18,7 @@ class Leases : public OnEveryBackend {
 
   static void let_leases_pass(const headrace::Run& run) {
     const u64 wanted = run.counters().leases + 5;
-    const Clock::time_point deadline = Clock::now() + patience;
+    const Clock::time_point deadline = Clock::now() + wait_limit;
     while (run.counters().leases < wanted && Clock::now() < deadline) run.wait(1ms);
     ASSERT_GE(run.counters().leases, wanted);
   }
@@ -30,7 +31,7 @@ class Leases : public OnEveryBackend {
     const u64 leases = on_gpu() ? 500 : 3;
     Stream stream(chain(words(size), "add", placement, {.depth = 2}), with_lease(1ms));
     // A quick machine needs several batches to meet that many hand-overs.
-    const Clock::time_point deadline = Clock::now() + patience;
+    const Clock::time_point deadline = Clock::now() + wait_limit;
     u64 records = 0;
     while (records == 0 || (stream.run.counters().leases <= leases && Clock::now() < deadline)) {
       ASSERT_TRUE(stream.pump_through_add(batch, size, records));

@@ -12,8 +12,8 @@ class RandomGraphs : public InEveryMode {
     if (on_gpu()) chosen.budget = 128;
     for (const RandomGraph& random : random_graphs(on_gpu())) {
       SCOPED_TRACE(random.text);
-      Flow flow(graph(random.nodes, random.paths), chosen);
-      random.expect_numpys_results(flow);
+      GraphHarness harness(graph(random.nodes, random.paths), chosen);
+      random.expect_numpys_results(harness);
     }
   }
 };

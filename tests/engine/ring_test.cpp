@@ -1,3 +1,4 @@
+// Tests the rings around one stage: record sizes, order, back-pressure, losses and ranges.
 #include <numeric>
 #include <thread>
 
@@ -17,7 +18,7 @@ TEST_P(Rings, a_result_carries_its_records_sequence_tag_and_timestamp) {
                         options());
     const Clock::time_point stamp(123456ns);
     ASSERT_EQ(stream.writer.push(Words(size, 10), {.tag = 99, .timestamp = stamp}), Status::ok);
-    const Result<u32> result = stream.reader.take(patience);
+    const Result<u32> result = stream.reader.take(wait_limit);
     EXPECT_EQ(result.sequence, 7);
     EXPECT_EQ(result.tag, 99);
     EXPECT_EQ(result.timestamp, stamp);
@@ -42,12 +43,12 @@ TEST_P(Rings, a_writer_and_a_reader_work_from_two_threads) {
   const Stream stream(chain(words(300), "add", {}, {.depth = 16}), options());
   const std::jthread producer([&] {
     for (u32 i = 0; i < count; ++i) {
-      ASSERT_EQ(stream.writer.push(Words(300, i), {}, patience), Status::ok);
+      ASSERT_EQ(stream.writer.push(Words(300, i), {}, wait_limit), Status::ok);
     }
     stream.writer.close();
   });
   for (u32 i = 0; i < count; ++i) ASSERT_EQ(stream.take_values(), Words(300, i + 1));
-  EXPECT_EQ(stream.reader.take(patience).status, Status::ended);
+  EXPECT_EQ(stream.reader.take(wait_limit).status, Status::ended);
 }
 
 TEST_P(Rings, full_ring_blocks_the_writer_and_loses_nothing) {
@@ -82,7 +83,7 @@ TEST_P(Rings, a_lost_record_leaves_a_gap_a_flag_and_a_count) {
   stream.writer.count_lost();
   for (const u32 flags : {RecordFlag::after_loss, 0U}) {
     ASSERT_EQ(stream.writer.push(Words{1}), Status::ok);
-    const Result<u32> result = stream.reader.take(patience);
+    const Result<u32> result = stream.reader.take(wait_limit);
     EXPECT_EQ(result.flags, flags);
     EXPECT_EQ(result.sequence, flags != 0 ? 1 : 2);
   }
@@ -96,8 +97,8 @@ TEST_P(Rings, sequence_numbers_pass_two_to_the_32) {
     const Stream stream(chain(words(size, {{"first_sequence", first}}), "add", {}, {.depth = 3}),
                         options());
     for (u32 i = 0; i < 5; ++i) {
-      ASSERT_EQ(stream.writer.push(Words(size, i), {}, patience), Status::ok);
-      const Result<u32> result = stream.reader.take(patience);
+      ASSERT_EQ(stream.writer.push(Words(size, i), {}, wait_limit), Status::ok);
+      const Result<u32> result = stream.reader.take(wait_limit);
       ASSERT_EQ(result.sequence, first + i);
       EXPECT_EQ(result.values.back(), i + 1);
     }
@@ -116,7 +117,7 @@ TEST_P(Rings, a_result_may_be_empty_or_longer_than_its_ring) {
 TEST_P(Rings, values_past_a_stages_cap_are_flagged_and_counted) {
   const Stream stream(chain(words(2), "CountUp"), options());
   ASSERT_EQ(stream.writer.push(Words{200'007, 0}), Status::ok);
-  const Result<u32> result = stream.reader.take(patience);
+  const Result<u32> result = stream.reader.take(wait_limit);
   EXPECT_EQ(result.values.size(), 200'000);
   EXPECT_EQ(result.omitted, 7);
   EXPECT_EQ(result.flags, RecordFlag::truncated);

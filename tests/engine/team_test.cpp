@@ -1,3 +1,4 @@
+// Tests a team's reductions, scan and broadcast against a serial loop, for each kind of team.
 #include <algorithm>
 #include <numeric>
 #include <random>

@@ -1,5 +1,5 @@
-// A pipeline that cannot run is refused with what is wrong, and the cure.
-#include "support/graphs/flow.hpp"
+// Tests that a pipeline that cannot run is refused with what is wrong, and the cure.
+#include "support/graphs/graph_harness.hpp"
 
 namespace headrace::test {
 namespace {
@@ -15,7 +15,7 @@ void expect_refused(const std::vector<NodeText>& nodes, const std::vector<PathTe
   EXPECT_THAT([&] { Run(graph(nodes, paths), {.backend = Backend::cpu}); }, names_all);
 }
 
-TEST(Refusals, an_error_carries_its_node_and_setting) {
+TEST(GraphRefusals, an_error_carries_its_node_and_setting) {
   const auto expect_fields = [](const NodeText& stage, const char* node, const char* setting) {
     const auto check = [&] {
       graph({input("in", 2), stage, output("out")}, {{"in -> f -> out"}}).check({});
@@ -30,7 +30,7 @@ TEST(Refusals, an_error_carries_its_node_and_setting) {
   expect_fields({"f", "fir", {{"taps", "absent.npy"}}}, "f", "taps");
 }
 
-TEST(Refusals, types_that_differ) {
+TEST(GraphRefusals, types_that_differ) {
   expect_refused({input("in", 4, {{"dtype", "float32"}}), {"f", "Affine"}, output("out")},
                  {{"in -> f -> out"}}, "in -> f", "f takes uint32, but gets float32", "convert");
   expect_refused(
@@ -39,7 +39,7 @@ TEST(Refusals, types_that_differ) {
       "gets int16", "convert");
 }
 
-TEST(Refusals, lengths_that_differ_at_a_join) {
+TEST(GraphRefusals, lengths_that_differ_at_a_join) {
   expect_refused({input("a", 4), input("b", 5), {"mix", "Mix"}, output("out")},
                  {{"a -> mix.left -> out"}, {"b -> mix.right"}}, "b -> mix.right",
                  "brings 5 uint32 beside 4 uint32", "inputs of one length");
@@ -48,14 +48,14 @@ TEST(Refusals, lengths_that_differ_at_a_join) {
                  "g -> mix.right", "brings 2 uint32", "inputs of one length");
 }
 
-TEST(Refusals, a_length_that_the_stage_cannot_take) {
+TEST(GraphRefusals, a_length_that_the_stage_cannot_take) {
   expect_refused({input("in", 1), {"split", "Split"}, output("out")},
                  {{"in -> split"}, {"split.odd -> out"}}, "split", "needs at least 2", "`shape`");
   expect_refused({input("in", 2), {"box", "Boxcar"}, output("out")}, {{"in -> box -> out"}}, "box",
                  "too many `taps`", "it gets 2 uint32");
 }
 
-TEST(Refusals, a_varying_count_where_one_length_is_needed) {
+TEST(GraphRefusals, a_varying_count_where_one_length_is_needed) {
   expect_refused({input("in", 4), {"s", "Select"}, {"cut", "Cut"}, output("out")},
                  {{"in -> s -> cut -> out"}}, "cut", "s gives up to 4 uint32", "connect");
   expect_refused({input("in", 4), {"s", "Select"}, output("out")},
@@ -65,13 +65,13 @@ TEST(Refusals, a_varying_count_where_one_length_is_needed) {
                  "both -> both.right", "a `delay` needs records of one length", "connect");
 }
 
-TEST(Refusals, a_join_of_unlike_windows) {
+TEST(GraphRefusals, a_join_of_unlike_windows) {
   expect_refused({input("in", 4), {"mix", "Mix"}, output("out")},
                  {{"in -> mix.left -> out"}, {"in -> mix.right", {.window = 4, .overlap = 1}}},
                  "in -> mix.right", "cut otherwise", "the same `window` and `overlap`");
 }
 
-TEST(Refusals, loops_that_cannot_turn) {
+TEST(GraphRefusals, loops_that_cannot_run) {
   const std::vector<NodeText> nodes{output("out"), input("in", 4), {"mix", "Mix"}, {"f", "Affine"}};
   expect_refused(nodes, {{"in -> mix.left -> f -> out"}, {"f -> mix.right"}}, "f -> mix.right",
                  "lies in a loop", "set `delay`");
@@ -88,7 +88,7 @@ TEST(Refusals, loops_that_cannot_turn) {
       "f -> mix.right", "cut otherwise", "`window`");
 }
 
-TEST(Refusals, ports_that_are_not_connected) {
+TEST(GraphRefusals, ports_that_are_not_connected) {
   const std::vector<NodeText> nodes{input("in", 4), {"mix", "Mix"}, output("out")};
   expect_refused(nodes, {{"in -> mix.left -> out"}}, "mix", "its input right", "connect one");
   expect_refused(nodes, {{"in -> mix.left"}, {"in -> mix.right"}}, "out", "its input in",
@@ -99,7 +99,7 @@ TEST(Refusals, ports_that_are_not_connected) {
                  "not connected", "connect its output");
 }
 
-TEST(Refusals, ports_that_are_misnamed_or_fed_twice) {
+TEST(GraphRefusals, ports_that_are_misnamed_or_fed_twice) {
   const std::vector<NodeText> nodes{input("in", 4), {"mix", "Mix"}, output("out")};
   expect_refused(nodes, {{"in -> mix -> out"}}, "in -> mix", "left, right", "as in mix.left");
   expect_refused(nodes, {{"in -> mix.rihgt -> out"}}, "in -> mix.rihgt", "is not an input of mix",
@@ -108,7 +108,7 @@ TEST(Refusals, ports_that_are_misnamed_or_fed_twice) {
                  "in -> out", "fed by mix already", "a stage with two inputs");
 }
 
-TEST(Refusals, teams_that_a_stage_cannot_have) {
+TEST(GraphRefusals, teams_that_a_stage_cannot_have) {
   const auto with = [](const char* type, const Settings& settings) {
     return std::vector<NodeText>{
         input("in", 4), {"f", type, settings}, {"g", "Affine"}, output("out")};
@@ -122,13 +122,13 @@ TEST(Refusals, teams_that_a_stage_cannot_have) {
                  "4 `replicas`", "`depth`");
 }
 
-TEST(Refusals, a_fusion_that_cannot_be) {
+TEST(GraphRefusals, a_fusion_that_cannot_be) {
   expect_refused({input("in", 4), {"f", "Affine"}, {"g", "Affine"}, output("x"), output("y")},
                  {{"in -> f -> x"}, {"f -> g", {.fuse = true}}, {"g -> y"}}, "f -> g",
                  "several outputs or readers", "leave out `fuse`");
 }
 
-TEST(Refusals, a_plan_that_cannot_be_resident) {
+TEST(GraphRefusals, a_plan_that_cannot_be_resident) {
   const std::vector<NodeText> nodes{
       input("in", 4), {"f", "Affine"}, {"g", "Prefix", {{"team_size", 8}}}, output("out")};
   expect_refused(nodes, {{"in -> f -> g -> out"}}, "g", "needs 9 blocks (f 1, g 8), but 5",
@@ -137,7 +137,7 @@ TEST(Refusals, a_plan_that_cannot_be_resident) {
                  "`budget`", {.backend = Backend::cpu, .budget = 6, .fuse = false});
 }
 
-TEST(Refusals, a_ring_that_is_too_large) {
+TEST(GraphRefusals, a_ring_that_is_too_large) {
   expect_refused({input("in", 1 << 20), output("out")}, {{"in -> out", {.depth = 1 << 20}}},
                  "in -> out", "past the limit of 16 GiB", "a `depth` of at most 4095");
 }

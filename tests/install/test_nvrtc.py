@@ -107,10 +107,10 @@ class Oldest(Outside):
     def test_every_built_in_stage_and_kind_of_ring_compiles(self):
         for program, tests in {
             "api": "BufferKernels.*",
-            "compiler": "Ptx.*/several_blocks:Kernels.every_end_compiles_for_warps"
-            ":Kernels.every_end_compiles_for_blocks",
+            "compiler": "Ptx.*/several_blocks:GraphKernels.every_end_compiles_for_warps"
+            ":GraphKernels.every_end_compiles_for_blocks",
             "frames": "FrameKernels.compile_for_lanes:FrameKernels.compile_for_several_blocks",
-            "servo": "LoopKernels.*",
+            "servo": "ServoKernels.*",
             "stages": "StageKernels.compile_for_blocks",
         }.items():
             with self.subTest(program):

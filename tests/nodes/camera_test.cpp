@@ -1,4 +1,5 @@
-// What Aravis's fake camera cannot show: gaps in the frame ids, incomplete frames, packed formats.
+// Tests the camera source on a scripted camera, for what Aravis's fake one cannot show: gaps in the
+// frame ids, incomplete frames and packed formats.
 #include "nodes/camera.hpp"
 
 #include <gmock/gmock.h>
@@ -49,14 +50,15 @@ class ScriptedCamera final : public Camera {
   u64 sent_ = 0;
 };
 
-struct Filmed {
+struct Captured {
   std::vector<u64> sequences;
   std::vector<u32> flags;
   u64 frame_bytes = 0;
   Counters counters;
 };
 
-Filmed film(const std::string& ids, u64 frames, const char* format = "Mono8", bool packed = false) {
+Captured capture(const std::string& ids, u64 frames, const char* format = "Mono8",
+                 bool packed = false) {
   Pipeline pipeline;
   const Node camera = pipeline.add("camera", "camera",
                                    {{"id", ids},
@@ -67,17 +69,17 @@ Filmed film(const std::string& ids, u64 frames, const char* format = "Mono8", bo
   pipeline.connect(camera.out, pipeline.add("out", "output").in);
   Run run(pipeline, {.backend = Backend::cpu});
   const auto reader = run.reader<u8>("out");
-  Filmed filmed;
+  Captured captured;
   while (const auto result = reader.take(std::chrono::seconds(60))) {
-    EXPECT_EQ(result.values.back(), filmed.sequences.size());
-    filmed.sequences.push_back(result.sequence);
-    filmed.flags.push_back(result.flags);
-    filmed.frame_bytes = result.values.size();
+    EXPECT_EQ(result.values.back(), captured.sequences.size());
+    captured.sequences.push_back(result.sequence);
+    captured.flags.push_back(result.flags);
+    captured.frame_bytes = result.values.size();
   }
   run.stop();
-  filmed.counters = run.counters();
-  EXPECT_EQ(filmed.counters.records, frames);
-  return filmed;
+  captured.counters = run.counters();
+  EXPECT_EQ(captured.counters.records, frames);
+  return captured;
 }
 
 std::string repeated(const std::string& word, u64 count) {
@@ -85,37 +87,37 @@ std::string repeated(const std::string& word, u64 count) {
 }
 
 TEST(Cameras, ids_that_wrap_or_start_anew_lose_nothing) {
-  EXPECT_EQ(film("65534 65535 1 2", 4).counters.lost, 0);
-  EXPECT_EQ(film("65534 65535 65536 65537", 4).counters.lost, 0);
-  EXPECT_EQ(film("18446744073709551615 1 2 0 0", 5).counters.lost, 0);
+  EXPECT_EQ(capture("65534 65535 1 2", 4).counters.lost, 0);
+  EXPECT_EQ(capture("65534 65535 65536 65537", 4).counters.lost, 0);
+  EXPECT_EQ(capture("18446744073709551615 1 2 0 0", 5).counters.lost, 0);
 }
 
 TEST(Cameras, a_gap_in_the_ids_is_lost) {
-  const Filmed wrapped = film("65535 2", 3);
+  const Captured wrapped = capture("65535 2", 3);
   EXPECT_THAT(wrapped.sequences, testing::ElementsAre(0, 2));
   EXPECT_THAT(wrapped.flags, testing::ElementsAre(0, RecordFlag::after_loss));
   EXPECT_EQ(wrapped.counters.lost, 1);
-  EXPECT_EQ(film("4294967295 8589934592", (u64{1} << 32) + 2).counters.lost, u64{1} << 32);
-  EXPECT_EQ(film("1 100", 5).counters.lost, 4);
+  EXPECT_EQ(capture("4294967295 8589934592", (u64{1} << 32) + 2).counters.lost, u64{1} << 32);
+  EXPECT_EQ(capture("1 100", 5).counters.lost, 4);
 }
 
 TEST(Cameras, an_incomplete_frame_is_flagged_and_counted_and_is_not_lost) {
-  const Filmed filmed = film("7 ? 9 ? 12", 6);
-  EXPECT_THAT(filmed.flags, testing::ElementsAre(0, RecordFlag::incomplete, 0,
-                                                 RecordFlag::incomplete, RecordFlag::after_loss));
-  EXPECT_EQ(filmed.counters.incomplete, 2);
-  EXPECT_EQ(filmed.counters.lost, 1);
+  const Captured captured = capture("7 ? 9 ? 12", 6);
+  EXPECT_THAT(captured.flags, testing::ElementsAre(0, RecordFlag::incomplete, 0,
+                                                   RecordFlag::incomplete, RecordFlag::after_loss));
+  EXPECT_EQ(captured.counters.incomplete, 2);
+  EXPECT_EQ(captured.counters.lost, 1);
 }
 
 TEST(Cameras, frames_that_cannot_be_read_end_the_run) {
   const auto fails = testing::ThrowsMessage<Error>(testing::HasSubstr("Aravis cannot read"));
-  EXPECT_THAT([] { film(repeated("?", 40), 40); }, fails);
-  EXPECT_THAT([] { film("! !", 2); }, fails);
-  EXPECT_THAT([] { film("1 " + repeated("!", 40), 41); }, fails);
+  EXPECT_THAT([] { capture(repeated("?", 40), 40); }, fails);
+  EXPECT_THAT([] { capture("! !", 2); }, fails);
+  EXPECT_THAT([] { capture("1 " + repeated("!", 40), 41); }, fails);
 }
 
-TEST(Cameras, a_bad_spell_does_not_end_the_run) {
-  EXPECT_EQ(film("! 2 ! " + repeated("?", 40) + " 44", 44).counters.incomplete, 42);
+TEST(Cameras, a_stretch_of_bad_frames_does_not_end_the_run) {
+  EXPECT_EQ(capture("! 2 ! " + repeated("?", 40) + " 44", 44).counters.incomplete, 42);
 }
 
 TEST(Cameras, a_check_does_not_set_the_camera_up) {
@@ -128,8 +130,8 @@ TEST(Cameras, a_check_does_not_set_the_camera_up) {
 }
 
 TEST(Cameras, a_packed_format_is_delivered_as_bytes_only_where_that_is_asked_for) {
-  EXPECT_EQ(film("1", 1, "Mono12p", true).frame_bytes, 12);
-  EXPECT_THROW(film("1", 1, "Mono12p"), InputError);
+  EXPECT_EQ(capture("1", 1, "Mono12p", true).frame_bytes, 12);
+  EXPECT_THROW(capture("1", 1, "Mono12p"), InputError);
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+// Tests when file sinks sync their files to disk, and when they release their locks.
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -61,7 +62,7 @@ class FileSinks : public testing::Test {
 
   template <class Condition>
   static bool comes_true(Condition condition) {
-    const Clock::time_point due = Clock::now() + patience;
+    const Clock::time_point due = Clock::now() + wait_limit;
     while (!condition() && Clock::now() < due) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }

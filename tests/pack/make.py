@@ -29,7 +29,7 @@ KERNELS = BUILD / "kernel-cache"
 LIMIT = 50 * MIB
 PYTHON_FOLDERS = ("cli", "examples", "python")
 # The C and C++ runtimes, and NVIDIA's libraries.
-THE_MACHINE_S = re.compile(r"lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+)\.|ld-|lib(cu[db]|nv)")
+SYSTEM_LIBRARIES = re.compile(r"lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+)\.|ld-|lib(cu[db]|nv)")
 # The other machine's Python may be of another version, so the module is linked there.
 BUILD_MODULE = """set -e
 module=$1 nanobind=build/python/nanobind
@@ -73,7 +73,7 @@ def find_tests() -> list[Test]:
 
 
 def compile_kernels(tests: list[Test], architecture: int) -> None:
-    """With no GPU, each run compiles its kernel and goes on on the CPU. No verdict counts."""
+    """With no GPU, each run compiles its kernel and goes on on the CPU. Failures are ignored."""
     tests = [
         Test(
             t.name, t.command, t.folder, t.environment | {"HEADRACE_PRECOMPILE": str(architecture)}
@@ -115,12 +115,12 @@ def copy_libraries(programs: list[Path], to: Path) -> None:
         for program in programs
         for name in re.findall(rb"(lib[\w.+-]+\.so[.\d]*)\0", program.read_bytes())
     }
-    found = {name: known[name] for name in named & known.keys() if not THE_MACHINE_S.match(name)}
+    found = {name: known[name] for name in named & known.keys() if not SYSTEM_LIBRARIES.match(name)}
     if "libucs.so.0" in known:
         modules = known["libucs.so.0"].parent.glob("ucx/*.so.0")
         found |= {f"ucx/{module.name}": module for module in modules}
     for name, path in re.findall(r"(\S+) => (/\S+)", output_of("ldd", *found.values())):
-        if not THE_MACHINE_S.match(name):
+        if not SYSTEM_LIBRARIES.match(name):
             found[name] = Path(path)
     for name, path in found.items():
         copy(path, to / name)

@@ -13,10 +13,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 # Processes share a card by time slices. These tests wait for it at every record, or fill it.
-ALONE = re.compile(r"(^|\.)(Moments\.|Bench\.|SharedCard)|ten_million|launched_and_resident")
+ALONE = re.compile(r"(^|\.)(RandomStops\.|Bench\.|SharedCard)|ten_million|launched_and_resident")
 # As GoogleTest and unittest print a skip and its reason.
 SKIP = re.compile(r"(?::\d+: Skipped\n|\.\.\. skipped ['\"])(.*)")
-EXCUSE = "optional: "
+OPTIONAL_SKIP = "optional: "
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Test:
 @dataclass
 class Result:
     name: str
-    verdict: str  # passed, failed, skipped or unfinished
+    outcome: str  # passed, failed, skipped or unfinished
     reason: str = ""
     seconds: float = 0
     output: str = ""
@@ -49,7 +49,7 @@ def judge(status: int, output: str) -> tuple[str, str]:
         return "failed", f"exit status {status}"
     reasons = SKIP.findall(output)
     for reason in reasons:
-        if not reason.startswith(EXCUSE):
+        if not reason.startswith(OPTIONAL_SKIP):
             return "failed", f"it skipped: {reason}"
     if reasons:
         return "skipped", reasons[0]
@@ -92,19 +92,19 @@ class Pool:
             log.seek(0)
             output = log.read().decode(errors="replace")
         if status is not None:
-            verdict, reason = judge(status, output)
+            outcome, reason = judge(status, output)
         elif start + self.deadline <= self.end:
-            verdict, reason = "failed", f"it passed its deadline of {self.deadline:g} s"
+            outcome, reason = "failed", f"it passed its deadline of {self.deadline:g} s"
         else:
-            verdict, reason = "unfinished", ""
-        return Result(test.name, verdict, reason, time.monotonic() - start, output)
+            outcome, reason = "unfinished", ""
+        return Result(test.name, outcome, reason, time.monotonic() - start, output)
 
     def run(self, tests: list[Test], prepare: Callable[[Test], None]) -> None:
         def run_one(test: Test) -> None:
             prepare(test)
             result = self.execute(test)
             self.results.append(result)
-            if result.verdict == "failed" and not self.quiet:
+            if result.outcome == "failed" and not self.quiet:
                 self.say(f"FAILED {result.name}: {result.reason}\n{result.output[-6000:]}")
             if len(self.results) % 200 == 0:
                 self.say(f"{len(self.results)} of {len(tests)} done")
@@ -116,12 +116,12 @@ class Pool:
 
     def summary(self, seconds: float) -> str:
         lines = []
-        for verdict, most in ("skipped", None), ("unfinished", 20), ("failed", None):
-            found = [result for result in self.results if result.verdict == verdict]
-            lines += [f"{verdict} {result.name} {result.reason}" for result in found[:most]]
+        for outcome, most in ("skipped", None), ("unfinished", 20), ("failed", None):
+            found = [result for result in self.results if result.outcome == outcome]
+            lines += [f"{outcome} {result.name} {result.reason}" for result in found[:most]]
         slowest = sorted(self.results, key=lambda result: -result.seconds)[:10]
         lines += ["Slowest:", *(f"{result.seconds:7.1f} s {result.name}" for result in slowest)]
-        count = Counter(result.verdict for result in self.results)
+        count = Counter(result.outcome for result in self.results)
         total = ", ".join(f"{count[word]} {word}" for word in ("passed", "failed", "skipped"))
         if count["unfinished"]:
             total += f", {count['unfinished']} unfinished"
@@ -129,4 +129,4 @@ class Pool:
 
     @property
     def has_passed(self) -> bool:
-        return all(result.verdict in ("passed", "skipped") for result in self.results)
+        return all(result.outcome in ("passed", "skipped") for result in self.results)

@@ -145,7 +145,7 @@ def main() -> int:
         pool.run(sorted(tests, key=needs_module), lambda t: needs_module(t) and module.result())
 
     for result in pool.results:
-        log.write(f"{result.seconds:7.1f} s {result.verdict} {result.name}\n")
+        log.write(f"{result.seconds:7.1f} s {result.outcome} {result.name}\n")
     if arguments.save_kernels:
         kernels = folder / "kernels"
         packed = set((PACK / "kernels.txt").read_text().splitlines())

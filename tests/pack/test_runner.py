@@ -100,7 +100,7 @@ class Runner(unittest.TestCase):
         alone = f"test -e one && test -e other && mkdir card && sleep 0.1 && rmdir card && {PASS}"
         scripts = {
             "p.SharedCards.a": alone,
-            "p.Moments.b/cuda": alone,
+            "p.RandomStops.b/cuda": alone,
             "one/cuda": f"touch one; until test -e other; do sleep 0.01; done; {PASS}",
             "other/cuda": f"sleep 0.1; touch other; {PASS}",
         }

@@ -1,4 +1,5 @@
-// Stages on several GPUs. Where they run, two grids on one card stand for two cards.
+// Tests plans with stages on several GPUs. In the tests that run one, two grids on one GPU stand
+// for two GPUs.
 #include <cstdlib>
 #include <random>
 
@@ -36,7 +37,7 @@ TEST(DevicePlans, a_ring_between_peers_lies_with_its_reader) {
   EXPECT_EQ(places_in(there_and_back(8), {2}), std::pair(Words{1, 2, 1}, Words{0, 2, 1, 0}));
 }
 
-TEST(DevicePlans, a_ring_to_a_gpu_out_of_reach_lies_in_host_memory) {
+TEST(DevicePlans, a_ring_to_a_gpu_without_peer_access_lies_in_host_memory) {
   EXPECT_EQ(places_in(there_and_back(8), {}).second, (Words{0, 0, 1, 0}));
 }
 
@@ -55,9 +56,9 @@ TEST(DevicePlans, only_stages_on_one_gpu_are_fused) {
 }
 
 TEST(DevicePlans, the_cpu_back_end_runs_them_all) {
-  const Flow flow(there_and_back(5), {.backend = Backend::cpu});
+  const GraphHarness harness(there_and_back(5), {.backend = Backend::cpu});
   const Records in = records_of(20, 5);
-  EXPECT_EQ(flow.pump(in),
+  EXPECT_EQ(harness.pump(in),
             answers_of(20, [&](u64 n) { return affine(prefix(affine(in[n], 3, 0)), 1, 1); }));
 }
 
@@ -86,41 +87,41 @@ INSTANTIATE_TEST_SUITE_P(, TwoGrids, testing::Bool(), [](const auto& info) {
 
 TEST_P(TwoGrids, pass_records_there_and_back) {
   for (const u32 size : {4, 3000, 40'000}) {
-    Flow flow(there_and_back(size), options());
-    EXPECT_THAT(flow.run.description(), testing::HasSubstr(" and cuda ("));
+    GraphHarness harness(there_and_back(size), options());
+    EXPECT_THAT(harness.run.description(), testing::HasSubstr(" and cuda ("));
     const u32 count = size > 3000 ? 200 : 3000;
     const Records in = records_of(count, size);
-    EXPECT_EQ(flow.pump(in),
+    EXPECT_EQ(harness.pump(in),
               answers_of(count, [&](u64 n) { return affine(prefix(affine(in[n], 3, 0)), 1, 1); }));
-    EXPECT_EQ(flow.stop().answered, count);
+    EXPECT_EQ(harness.stop().answered, count);
   }
 }
 
 TEST_P(TwoGrids, pass_records_with_a_launch_for_each) {
-  const Flow flow(there_and_back(4), {.backend = Backend::cuda, .mode = Mode::launch});
+  const GraphHarness harness(there_and_back(4), {.backend = Backend::cuda, .mode = Mode::launch});
   const Records in = records_of(50, 4);
-  EXPECT_EQ(flow.pump(in),
+  EXPECT_EQ(harness.pump(in),
             answers_of(50, [&](u64 n) { return affine(prefix(affine(in[n], 3, 0)), 1, 1); }));
 }
 
 TEST_P(TwoGrids, take_a_change_of_parameters_at_one_record) {
-  Flow flow(
+  GraphHarness harness(
       graph({input("in", 4), {"f", "Affine"}, {"g", "Affine", {{"device", 1}}}, output("out")},
             {{"in -> f -> g -> out"}}),
       options());
   const auto change = [&](const std::string& /*source*/, u64 n) {
-    if (n == 50) flow.run.set({{"f", {{"gain", 2}}}, {"g", {{"offset", 7}}}});
+    if (n == 50) harness.run.set({{"f", {{"gain", 2}}}, {"g", {{"offset", 7}}}});
   };
-  EXPECT_EQ(flow.pump(counting(100, 4), change),
+  EXPECT_EQ(harness.pump(counting(100, 4), change),
             answers_of(100, [](u64 n) { return Words(4, n < 50 ? n : 2 * n + 7); }));
 }
 
 TEST_P(TwoGrids, stop_with_their_rings_full) {
-  Flow flow(there_and_back(3000), options());
+  GraphHarness harness(there_and_back(3000), options());
   const Words record(3000);
-  while (flow.run.writer<u32>("in").push(record, {}, 200ms) == Status::ok) {
+  while (harness.run.writer<u32>("in").push(record, {}, 200ms) == Status::ok) {
   }
-  EXPECT_GT(flow.stop(0ms).lost, 0);
+  EXPECT_GT(harness.stop(0ms).lost, 0);
 }
 
 TEST_P(TwoGrids, match_numpy_on_random_graphs) {
@@ -133,8 +134,8 @@ TEST_P(TwoGrids, match_numpy_on_random_graphs) {
       if (node.type != "input" && node.type != "output")
         node.settings.emplace("device", dice() % 2);
     }
-    Flow flow(graph(random.nodes, random.paths), options());
-    random.expect_numpys_results(flow);
+    GraphHarness harness(graph(random.nodes, random.paths), options());
+    random.expect_numpys_results(harness);
   }
 }
 

@@ -1,8 +1,8 @@
-// What the planner chooses, how a user overrides it, and how a plan is shown. None of this needs a
-// GPU.
+// Tests what the planner chooses, how a user overrides it, and how a plan is shown. None of this
+// needs a GPU.
 #include <utility>
 
-#include "support/graphs/flow.hpp"
+#include "support/graphs/graph_harness.hpp"
 
 namespace headrace::test {
 namespace {
@@ -68,7 +68,7 @@ TEST(Plans, each_choice_of_team_can_be_overridden) {
               HasSubstr(" gpu 2 blocks x 3 lanes x 5 replicas 30 blocks"));
 }
 
-TEST(Plans, stages_whose_wishes_clash_are_not_fused) {
+TEST(Plans, stages_whose_team_settings_clash_are_not_fused) {
   const auto apart = HasSubstr("\nf -> g ");
   EXPECT_THAT(
       plan_of_two(8, {"f", "Affine", {{"replicas", 2}}}, {"g", "Affine", {{"replicas", 3}}}),

@@ -17,7 +17,7 @@ import numpy as np
 import headrace
 
 ROOT = Path(__file__).resolve().parents[2]
-PATIENCE = 120
+WAIT_LIMIT = 120
 MUON_SEARCH = {"polarity": "negative", "height": 0.035, "prominence": 0.03}
 
 
@@ -27,15 +27,15 @@ def instrument_file(name):
     return Path(os.environ["HEADRACE_TEST_DATA"], name)
 
 
-def chain(type="add", *, dtype="float32", shape=4, depth=None, inlet=None, **settings):
+def chain(type="add", *, dtype="float32", shape=4, depth=None, input_settings=None, **settings):
     """The pipeline records -> stage -> results, which by default changes nothing.
 
-    `inlet` has further settings of the input.
+    `input_settings` has further settings of the input.
     """
     if type == "add":
         settings.setdefault("amount", 0)
     pipeline = headrace.Pipeline()
-    pipeline.add("records", "input", dtype=dtype, shape=shape, **(inlet or {}))
+    pipeline.add("records", "input", dtype=dtype, shape=shape, **(input_settings or {}))
     pipeline.add("stage", type, **settings)
     pipeline.add("results", "output")
     pipeline.connect("records", "stage", "results", depth=depth)
@@ -64,7 +64,7 @@ def run_python(code, *arguments, cwd=None, **variables):
         [sys.executable, "-B", "-c", textwrap.dedent(code), *map(str, arguments)],
         capture_output=True,
         text=True,
-        timeout=PATIENCE,
+        timeout=WAIT_LIMIT,
         cwd=cwd,
         env=child_environment(**variables),
     )
@@ -92,7 +92,7 @@ class Case(unittest.TestCase):
     backend = "cpu"
 
     def setUp(self):
-        faulthandler.dump_traceback_later(2 * PATIENCE, exit=True)
+        faulthandler.dump_traceback_later(2 * WAIT_LIMIT, exit=True)
         self.addCleanup(faulthandler.cancel_dump_traceback_later)
         if absence_of(self.backend):
             self.skipTest(absence_of(self.backend))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from fake_gpu import Array, LibraryArray, fake_gpu
-from support import PATIENCE, Case, chain
+from support import WAIT_LIMIT, Case, chain
 
 from headrace import find_peaks
 
@@ -35,7 +35,7 @@ class WithoutGpu(Case):
         for call, message in (
             (lambda: find_peaks(array, backend="cpu"), "lies on a GPU"),
             (lambda: self.start(chain()).writer().push(array), 'buffers="gpu"'),
-            (lambda: self.start(chain(inlet=ON_GPU)), "read on the CPU"),
+            (lambda: self.start(chain(input_settings=ON_GPU)), "read on the CPU"),
             (lambda: chain("fir", taps=array), "`taps` lies on a GPU"),
             (lambda: find_peaks(Array(noise(4), (13, 0))), "managed memory"),
             (lambda: find_peaks(Array(noise(4), (10, 0))), "device of type 10"),
@@ -75,7 +75,7 @@ class WithFakeGpu(Case):
             find_peaks(LibraryArray(noise(9).astype(np.complex64)))
 
     def test_a_record_that_does_not_suit_the_input_is_refused(self):
-        writer = self.start(chain(inlet=ON_GPU)).writer()
+        writer = self.start(chain(input_settings=ON_GPU)).writer()
         for record, message in (
             (Array(noise(4), (2, 1)), "lies on GPU 1, but .* on GPU 0"),
             (noise(4), "lies on the host"),
@@ -86,7 +86,7 @@ class WithFakeGpu(Case):
                 writer.push(record)
 
     def test_an_array_is_held_until_it_has_been_read_or_the_run_stops(self):
-        run = self.start(chain(inlet=ON_GPU, depth=2))
+        run = self.start(chain(input_settings=ON_GPU, depth=2))
         memories = []
         with self.assertRaises(TimeoutError):
             while True:
@@ -95,7 +95,7 @@ class WithFakeGpu(Case):
                 memories.append(weakref.ref(array.memory))
         self.assertIsNotNone(memories[-1]())
         for number in range(2):
-            self.assert_same(run.reader().take(PATIENCE).values, np.full(4, number))
+            self.assert_same(run.reader().take(WAIT_LIMIT).values, np.full(4, number))
         self.assertIsNone(memories[0]())
         run.stop(0)
         self.assertEqual([memory for memory in memories if memory() is not None], [])
@@ -104,7 +104,7 @@ class WithFakeGpu(Case):
         def resident_bytes():
             return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
 
-        run = self.start(chain(inlet=ON_GPU, depth=64))
+        run = self.start(chain(input_settings=ON_GPU, depth=64))
         arrays = (Array(np.full(4, number, np.float32)) for number in range(12_000))
         for result in run.stream(arrays):
             self.assertEqual(result.values[0], result.sequence)

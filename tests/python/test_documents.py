@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 from scipy import signal
-from support import PATIENCE, ROOT, Case, child_environment, installed, run_python
+from support import ROOT, WAIT_LIMIT, Case, child_environment, installed, run_python
 
 import headrace
 
@@ -26,7 +26,7 @@ def run_script(path, *arguments):
         [sys.executable, "-B", ROOT / path, *arguments],
         capture_output=True,
         text=True,
-        timeout=PATIENCE,
+        timeout=WAIT_LIMIT,
         env=child_environment(),
     )
 

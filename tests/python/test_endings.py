@@ -4,7 +4,7 @@ import contextlib
 import warnings
 
 import numpy as np
-from support import PATIENCE, Case, chain, run_python
+from support import WAIT_LIMIT, Case, chain, run_python
 from test_runs import fill
 
 import headrace
@@ -89,7 +89,7 @@ class OnEachBackend(Case):
         np.save(path, np.zeros((3, 4), np.float32))
         run = headrace.Run(file_into(path, "csv", "/dev/full"), backend=self.backend)
         with self.assertRaisesRegex(headrace.Error, "No space left"):
-            run.wait(PATIENCE)
+            run.wait(WAIT_LIMIT)
 
     def test_a_file_that_is_cut_off_is_an_error_after_its_whole_records(self):
         path = self.folder() / "in.raw"
@@ -97,7 +97,7 @@ class OnEachBackend(Case):
         pipeline = file_into(path, "output", dtype="uint8", shape=4)
         run = headrace.Run(pipeline, backend=self.backend)
         with self.refused("card: "):
-            run.wait(PATIENCE)
+            run.wait(WAIT_LIMIT)
         self.assertEqual([run.reader().take().sequence for _ in range(2)], [0, 1])
         with self.refused("card: "):
             run.reader().take()
@@ -126,7 +126,7 @@ class Warnings(Case):
         folder = self.folder()
         np.save(folder / "in.npy", np.zeros((3, 1), np.uint8))
         for settings, end, is_whole in (
-            ({}, lambda run: run.wait(PATIENCE), True),
+            ({}, lambda run: run.wait(WAIT_LIMIT), True),
             ({"period": 1000}, lambda run: run.stop(), False),
             ({"period": 1000, "repeat": "forever"}, lambda run: None, False),
         ):
@@ -135,7 +135,7 @@ class Warnings(Case):
                 end(run)
             self.assertEqual(run.counters().answered == 3, is_whole)
 
-    def test_the_script_s_end_tells_what_nobody_has_heard(self):
+    def test_the_script_s_end_prints_what_was_never_reported(self):
         folder = self.folder()
         np.save(folder / "in.npy", np.zeros((3, 1), np.uint8))
         code = """

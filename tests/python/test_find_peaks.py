@@ -1,3 +1,5 @@
+"""`find_peaks`, against SciPy and the command."""
+
 import array
 import io
 import os
@@ -5,7 +7,7 @@ import subprocess
 
 import numpy as np
 from scipy import signal
-from support import MUON_SEARCH, PATIENCE, ROOT, Case, chain, instrument_file
+from support import MUON_SEARCH, ROOT, WAIT_LIMIT, Case, chain, instrument_file
 
 import headrace
 from headrace import find_peaks
@@ -83,7 +85,7 @@ class FindPeaks(Agreement):
             [command, "peaks", path, "--backend=cpu", *flags],
             capture_output=True,
             check=True,
-            timeout=PATIENCE,
+            timeout=WAIT_LIMIT,
         ).stdout
         rows = np.genfromtxt(io.BytesIO(printed), delimiter=",", names=True)
         peaks = find_peaks(np.load(path), **MUON_SEARCH)

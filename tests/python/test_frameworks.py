@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from support import MUON_SEARCH, PATIENCE, Case, chain, installed, instrument_file, run_python
+from support import MUON_SEARCH, WAIT_LIMIT, Case, chain, installed, instrument_file, run_python
 
 from headrace import find_peaks
 
@@ -39,7 +39,7 @@ class Producer:
         self.assert_finds_the_same(self.upload(RECORDS.astype("f2")), RECORDS.astype("f2"))
 
     def test_a_record_is_read_only_once_its_stream_has_made_it(self):
-        run = self.start(chain(shape=4000, inlet=ON_GPU))
+        run = self.start(chain(shape=4000, input_settings=ON_GPU))
         with self.on_a_side_stream():
             records = self.upload(RECORDS)
             # The first round also loads the kernels, which hides a missing wait.
@@ -48,7 +48,7 @@ class Producer:
                 self.delay()
                 record += records[number]
                 run.writer().push(record)
-                self.assert_same(run.reader().take(PATIENCE).values, RECORDS[number])
+                self.assert_same(run.reader().take(WAIT_LIMIT).values, RECORDS[number])
             late = self.upload(np.zeros_like(RECORDS))
             self.delay()
             late += records
@@ -57,7 +57,7 @@ class Producer:
     def test_fresh_arrays_are_held_while_they_are_read_and_no_longer(self):
         records = self.upload(RECORDS)
         before = self.bytes_in_use()
-        run = self.start(chain(shape=4000, inlet=ON_GPU, depth=16))
+        run = self.start(chain(shape=4000, input_settings=ON_GPU, depth=16))
         for result in run.stream(records[number % 60] * 2 for number in range(600)):
             self.assert_same(result.values, RECORDS[result.sequence % 60] * 2)
             self.assertLess(self.bytes_in_use() - before, 32 * RECORDS[0].nbytes)
@@ -168,4 +168,4 @@ class TorchOnGpu(Producer, Case):
                 self.assertEqual((ones @ ones)[3, 5].item(), 256)
             finally:
                 is_done.set()
-            self.assertEqual(checked.result(PATIENCE) % 60, 0)
+            self.assertEqual(checked.result(WAIT_LIMIT) % 60, 0)

@@ -10,7 +10,7 @@ from unittest import mock
 
 import numpy as np
 from fake_gpu import Array, fake_gpu
-from support import PATIENCE, Case, chain, run_python
+from support import WAIT_LIMIT, Case, chain, run_python
 
 import headrace
 
@@ -91,7 +91,7 @@ class OtherThreads(Case):
                 time.sleep(1e-4)
 
         interval = sys.getswitchinterval()
-        sys.setswitchinterval(PATIENCE)
+        sys.setswitchinterval(WAIT_LIMIT)
         threading.Thread(target=count).start()
         try:
             for _ in range(50):
@@ -132,25 +132,25 @@ class OtherThreads(Case):
 
         self.assert_lets_others_run(lambda: reader.take(0), answer)
         answer()
-        self.assert_lets_others_run(lambda: writer.push(record), lambda: reader.take(PATIENCE))
+        self.assert_lets_others_run(lambda: writer.push(record), lambda: reader.take(WAIT_LIMIT))
 
 
-class Loans(Case):
+class BorrowedArrays(Case):
     def test_an_array_outlasts_a_stage_that_outlasts_the_stop(self):
         self.enterContext(fake_gpu())
-        pipeline = chain("Hold", source=HOLD, dtype="int32", inlet={"buffers": "gpu"})
+        pipeline = chain("Hold", source=HOLD, dtype="int32", input_settings={"buffers": "gpu"})
         run = headrace.Run(pipeline, backend="cpu", stall_timeout=0.2)
         array = Array(np.ones(4, np.int32))
         memory = weakref.ref(array.memory)
         run.writer().push(array)
         del array
         with self.assertRaisesRegex(headrace.Error, "has been in one record"):
-            run.reader().take(PATIENCE)
+            run.reader().take(WAIT_LIMIT)
         del run
         gc.collect()
         self.assertIsNotNone(memory())
         memory()[0] = 0
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + WAIT_LIMIT
         while memory() is not None and time.monotonic() < deadline:
             time.sleep(0.01)
         self.assertIsNone(memory())

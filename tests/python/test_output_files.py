@@ -1,5 +1,7 @@
+"""Output files that a run resumes or replaces."""
+
 import numpy as np
-from support import PATIENCE, ROOT, Case
+from support import ROOT, WAIT_LIMIT, Case
 
 import headrace
 
@@ -10,7 +12,7 @@ class OutputFiles(Case):
         pipeline.add("card", "file", path=ROOT / "examples/pulses.npy", first_record=first_record)
         pipeline.connect("card", pipeline.add("copy", kind, path=path, **settings))
         with headrace.Run(pipeline, backend="cpu") as run:
-            self.assertTrue(run.wait(PATIENCE))
+            self.assertTrue(run.wait(WAIT_LIMIT))
         return path.read_bytes()
 
     def test_a_first_record_resumes_the_table(self):

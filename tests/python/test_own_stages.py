@@ -1,3 +1,5 @@
+"""A user's stage, compiled from source text."""
+
 import contextlib
 import io
 import os
@@ -5,7 +7,7 @@ import shutil
 from unittest import mock
 
 import numpy as np
-from support import PATIENCE, Case, chain, run_python
+from support import WAIT_LIMIT, Case, chain, run_python
 
 import headrace
 
@@ -38,7 +40,7 @@ class OnEachBackend(Case):
         with headrace.Run(pipeline, backend=self.backend, log=lines.append) as run:
             run.set("again", gain=10)
             run.writer().push(np.ones(4))
-            self.assert_same(run.reader("more").take(PATIENCE).values, np.full(4, 20))
+            self.assert_same(run.reader("more").take(WAIT_LIMIT).values, np.full(4, 20))
         self.assertEqual(lines, ["stage: record 0: saw 1"])
 
     def test_a_failure_follows_the_earlier_results(self):
@@ -104,5 +106,5 @@ class Sources(Case):
             run = self.start(chain("Guard", source=GUARD), log=log)
             run.writer().push(np.ones(4))
             run.writer().push(np.ones(4))
-            self.assertTrue(run.wait(PATIENCE))
+            self.assertTrue(run.wait(WAIT_LIMIT))
         self.assertIn("KeyError", errors.getvalue())

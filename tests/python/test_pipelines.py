@@ -1,10 +1,12 @@
+"""Pipelines that are built in code or read from files, and what the package describes."""
+
 import contextlib
 import os
 import sys
 from unittest import mock
 
 import numpy as np
-from support import PATIENCE, ROOT, Case, chain
+from support import ROOT, WAIT_LIMIT, Case, chain
 
 import headrace
 from headrace import _nvrtc
@@ -45,7 +47,7 @@ class InCode(Case):
         card = pipeline.add("card", "file", path=ROOT / "examples/pulses.npy", period=1e-4)
         pipeline.connect(card, pipeline.add("copy", "npy", path=path))
         with headrace.Run(pipeline, backend="cpu", lease=float("inf"), deadline=0.5) as run:
-            self.assertTrue(run.wait(PATIENCE))
+            self.assertTrue(run.wait(WAIT_LIMIT))
         self.assert_same(np.load(path), PULSES)
         with self.refused("`lease`.*too short"):
             headrace.Run(pipeline, lease=50e-6)
@@ -95,7 +97,10 @@ class InCode(Case):
             (lambda: pipeline.connect("records", "stage", policy="newest"), "`policy`"),
             (lambda: headrace.Run(pipeline, bakend="cpu"), "did you mean backend"),
             (lambda: self.start(chain(amont=1)), "did you mean amount"),
-            (lambda: self.start(chain(inlet={"buffers": "host"})).writer(), "leave the setting"),
+            (
+                lambda: self.start(chain(input_settings={"buffers": "host"})).writer(),
+                "leave the setting",
+            ),
         ):
             with self.subTest(message), self.refused(message):
                 call()

@@ -1,3 +1,5 @@
+"""One pipeline over several processes."""
+
 import os
 import sys
 import tempfile
@@ -6,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import numpy as np
-from support import PATIENCE, ROOT
+from support import ROOT, WAIT_LIMIT
 
 import headrace
 
@@ -29,22 +31,22 @@ class Processes(unittest.TestCase):
         pipeline.add("out", "output", process=far)
         pipeline.connect("in", "add", "out")
 
-    def start(self, process, timeout=PATIENCE):
+    def start(self, process, timeout=WAIT_LIMIT):
         return headrace.Run(self.pipeline, backend="cpu", process=process, connect_timeout=timeout)
 
     def test_each_run_has_the_ends_of_its_own_process(self):
         def feed():
             with self.start("near") as run:
                 for number in range(20):
-                    run.writer().push(np.full(4, number), timeout=PATIENCE)
+                    run.writer().push(np.full(4, number), timeout=WAIT_LIMIT)
                 run.writer().close()
-                return run.wait(PATIENCE)
+                return run.wait(WAIT_LIMIT)
 
         with ThreadPoolExecutor() as pool:
             feeding = pool.submit(feed)
             with self.start("far") as run:
                 results = [(result.sequence, result.values[0]) for result in run.reader()]
-            self.assertTrue(feeding.result(PATIENCE))
+            self.assertTrue(feeding.result(WAIT_LIMIT))
         self.assertEqual(results, [(number, number + 1) for number in range(20)])
 
     def test_either_process_changes_a_shared_stage_in_both(self):
@@ -54,8 +56,8 @@ class Processes(unittest.TestCase):
             for version, asked in enumerate((near, far), 1):
                 self.assertEqual(asked.set("add", amount=10 * version), version)
                 for _ in range(4):
-                    near.writer().push(np.zeros(4), timeout=PATIENCE)
-                    result = far.reader().take(PATIENCE)
+                    near.writer().push(np.zeros(4), timeout=WAIT_LIMIT)
+                    result = far.reader().take(WAIT_LIMIT)
                     self.assertEqual((result.version, result.values[0]), (version, 10 * version))
 
     def test_a_process_that_never_comes_is_named(self):

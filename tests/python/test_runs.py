@@ -1,3 +1,5 @@
+"""A run's writers and readers, its live parameters and its stop."""
+
 import gc
 import itertools
 import time
@@ -6,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import numpy as np
-from support import PATIENCE, Case, chain, run_threads
+from support import WAIT_LIMIT, Case, chain, run_threads
 
 import headrace
 
@@ -31,7 +33,7 @@ class OnEachBackend(Case):
         run = self.start(chain(amount=1))
         now = time.monotonic()
         run.writer().push([1, 2, 3, 4], tag=2**64 - 1, timestamp=now, flags=1 << 8)
-        result = run.reader().take(PATIENCE)
+        result = run.reader().take(WAIT_LIMIT)
         self.assert_same(result.values, np.float32([2, 3, 4, 5]))
         self.assertEqual((result.sequence, result.tag, result.flags), (0, 2**64 - 1, 1 << 8))
         self.assertAlmostEqual(result.timestamp, now, places=6)
@@ -47,7 +49,7 @@ class OnEachBackend(Case):
     def test_a_borrowed_slot_is_read_only_and_outlives_the_run(self):
         with headrace.Run(chain(shape=(64, 64), depth=4), backend=self.backend) as run:
             run.writer().push(np.full((64, 64), 7))
-            values = run.reader().take(PATIENCE, borrow=True).values
+            values = run.reader().take(WAIT_LIMIT, borrow=True).values
         del run
         gc.collect()
         self.assert_no_run_is_left()
@@ -58,7 +60,7 @@ class OnEachBackend(Case):
         run = self.start(chain(depth=2))
         firsts = [result.values[0] for result in run.stream(numbered(2000))]
         self.assertEqual(firsts, list(range(2000)))
-        self.assertTrue(run.wait(PATIENCE))
+        self.assertTrue(run.wait(WAIT_LIMIT))
 
     def test_each_result_names_the_parameters_that_made_it(self):
         run = self.start(chain(amount=1))
@@ -77,7 +79,7 @@ class OnEachBackend(Case):
 
         def write():
             for number, record in enumerate(numbered(300)):
-                run.writer().push(record, tag=number, timeout=PATIENCE)
+                run.writer().push(record, tag=number, timeout=WAIT_LIMIT)
 
         with ThreadPoolExecutor(4) as pool:
             readers = [pool.submit(list, run.reader()) for _ in range(2)]
@@ -116,9 +118,9 @@ class Ends(Case):
         reader = run.reader()
         self.assertIsNone(reader.shape)
         run.writer().push(np.arange(20_001) == 5)
-        first = reader.take(PATIENCE, borrow=True)
+        first = reader.take(WAIT_LIMIT, borrow=True)
         run.writer().push(np.arange(20_001) % 2)
-        self.assertEqual(len(reader.take(PATIENCE, borrow=True).values), 10_000)
+        self.assertEqual(len(reader.take(WAIT_LIMIT, borrow=True).values), 10_000)
         self.assertEqual(first.values[["index", "height"]].tolist(), [(5, 1)])
 
     def test_a_cap_is_flagged_and_counted(self):
@@ -126,9 +128,9 @@ class Ends(Case):
         self.assertEqual((result.flags, result.omitted), (headrace.RecordFlag.TRUNCATED, 2))
 
     def test_a_record_may_bring_its_ranges(self):
-        run = self.start(chain("peaks", shape=9, inlet={"max_ranges": 1}))
+        run = self.start(chain("peaks", shape=9, input_settings={"max_ranges": 1}))
         run.writer().push(WAVE, ranges=np.array([[5, 8]]))
-        self.assert_same(run.reader().take(PATIENCE).values["index"], [6])
+        self.assert_same(run.reader().take(WAIT_LIMIT).values["index"], [6])
         for ranges in [(5, 9)], [(0, 2), (3, 5)], [(4, 2)], (1, 5), [(0.5, 3)]:
             with self.subTest(ranges), self.refused("records: `ranges`"):
                 run.writer().push(WAVE, ranges=ranges)
@@ -143,7 +145,7 @@ class Ends(Case):
         run = self.start(chain(dtype=np.int16, shape=2))
         for record in [1, 2], np.array([1.0, 2.0]), np.array([1, 0, 2], ">i2")[::2], b"\1\2":
             run.writer().push(record)
-            self.assert_same(run.reader().take(PATIENCE).values, [1, 2])
+            self.assert_same(run.reader().take(WAIT_LIMIT).values, [1, 2])
         for record in [1, 2**15], [0.5, 1], [np.nan, 1]:
             with self.subTest(record), self.refused("int16 cannot hold"):
                 run.writer().push(record)
@@ -181,7 +183,7 @@ class Stopping(Case):
     def test_an_exception_in_the_block_stops_the_run(self):
         with self.assertRaises(KeyError), headrace.Run(chain(), backend="cpu") as run:
             run.writer().push(np.zeros(4))
-            run.reader().take(PATIENCE)
+            run.reader().take(WAIT_LIMIT)
             self.assertNotEqual(run_threads(), [])
             raise KeyError
         self.assert_no_run_is_left()
@@ -193,7 +195,7 @@ class Stopping(Case):
         for record in numbered(3):
             run.writer().push(record)
         self.assertFalse(run.wait(0))
-        run.stop(PATIENCE)
+        run.stop(WAIT_LIMIT)
         self.assertEqual([result.sequence for result in run.reader()], [0, 1, 2])
 
     def test_a_stop_ends_another_thread_s_wait(self):
@@ -201,7 +203,7 @@ class Stopping(Case):
         with ThreadPoolExecutor(1) as pool:
             taken = pool.submit(run.reader().take)
             run.stop()
-            self.assertIsNone(taken.result(PATIENCE))
+            self.assertIsNone(taken.result(WAIT_LIMIT))
 
     def test_a_run_lasts_as_long_as_one_of_its_ends(self):
         writer = headrace.Run(chain(), backend="cpu").writer()

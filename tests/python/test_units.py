@@ -30,7 +30,7 @@ class Wrapper:
 class Units(Case):
     def assert_refused_everywhere(self, in_millivolts):
         trace, level = in_millivolts(TRACE), in_millivolts(100)
-        run = self.start(chain("peaks", shape=5, inlet={"max_ranges": 1}))
+        run = self.start(chain("peaks", shape=5, input_settings={"max_ranges": 1}))
         writer = run.writer()
         for name, call in (
             ("`records`", lambda: headrace.find_peaks(trace, height=0.1)),

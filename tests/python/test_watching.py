@@ -1,10 +1,12 @@
+"""A run's counters and report, and a named run from another process."""
+
 import os
 import time
 from html.parser import HTMLParser
 from unittest import mock
 
 import numpy as np
-from support import PATIENCE, Case, chain, run_python
+from support import WAIT_LIMIT, Case, chain, run_python
 
 import headrace
 
@@ -21,7 +23,7 @@ def tags_of(page):
 
 class Counters(Case):
     def test_every_record_is_accounted_for_and_times_are_in_seconds(self):
-        run = self.start(chain("peaks", shape=9), deadline=PATIENCE)
+        run = self.start(chain("peaks", shape=9), deadline=WAIT_LIMIT)
         run.writer().count_lost()
         run.writer().push(WAVE, timestamp=time.monotonic() - 1)
         run.writer().push(WAVE, timestamp=time.monotonic() - 1)
@@ -31,8 +33,8 @@ class Counters(Case):
         counters = run.counters()
         self.assertEqual((counters.records, counters.answered, counters.lost), (3, 2, 1))
         self.assertEqual((counters.values, counters.late, counters.connections), (6, 0, []))
-        self.assertTrue(0.98 < counters.latency.p50 < PATIENCE)
-        self.assertTrue(0 < counters.elapsed < PATIENCE)
+        self.assertTrue(0.98 < counters.latency.p50 < WAIT_LIMIT)
+        self.assertTrue(0 < counters.elapsed < WAIT_LIMIT)
         nodes = [(node.name, node.type, node.records) for node in counters.nodes]
         self.assertEqual(nodes[1:], [("stage", "peaks", 2), ("results", "output", 2)])
         self.assertEqual(counters.nodes[2].latency, counters.latency)
@@ -88,7 +90,7 @@ class NamedRuns(Case):
     def test_another_process_reads_the_counters_and_sets_a_parameter(self):
         run = self.start(chain("peaks", shape=9, height=500), name="daq")
         run.writer().push(WAVE)
-        self.assert_same(run.reader().take(PATIENCE).values["index"], [2])
+        self.assert_same(run.reader().take(WAIT_LIMIT).values["index"], [2])
         done = run_python("""
             import headrace
             (name,) = headrace.run_names()

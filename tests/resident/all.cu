@@ -1,4 +1,4 @@
-// One translation unit, since nvcc takes long over GoogleTest's headers.
+// This folder's tests as one translation unit, since nvcc takes long over GoogleTest's headers.
 #include "channels_test.cuh"
 #include "iterate_test.cuh"
 #include "stop_test.cuh"

@@ -1,4 +1,4 @@
-// Doorbells, channels and roles.
+// Tests the doorbells, channels and roles of a user's own kernel.
 #pragma once
 
 #include "fixture.cuh"
@@ -53,7 +53,7 @@ struct Double {
   }
 };
 
-// Each ring has its blocks meet, and leaves a sum in the ring's place.
+// At each ring of the doorbell, adds a sum over all blocks to `sums[value rung]`.
 struct SumTogether {
   Doorbell bell;
   u64* sums;
@@ -104,10 +104,10 @@ TEST_P(Channels, values_pass_from_role_to_role_in_order_across_leases) {
     return value;
   };
   for (u32 sent = 0, taken = 0; taken < many(); ++taken) {
-    while (device.send(in, wide(sent, 0), sent == taken ? patience : 0s) == Status::ok) {
+    while (device.send(in, wide(sent, 0), sent == taken ? wait_limit : 0s) == Status::ok) {
       if (++sent > taken + 1) break;
     }
-    const Received<Wide> got = device.receive(out, patience);
+    const Received<Wide> got = device.receive(out, wait_limit);
     ASSERT_TRUE(got && std::ranges::equal(got.value.words, wide(taken, 2).words)) << taken;
   }
   EXPECT_GT(device.leases(), 1);
@@ -115,30 +115,30 @@ TEST_P(Channels, values_pass_from_role_to_role_in_order_across_leases) {
   EXPECT_EQ(device.receive(in).status, Status::invalid);
 }
 
-TEST_P(Channels, a_role_may_wait_for_another_in_mid_work_when_the_lease_is_called) {
+TEST_P(Channels, a_role_may_wait_for_another_in_mid_work_when_the_lease_expires) {
   Resident device = open();
   const auto between = [&] { return device.channel<u8>(Direction::between_blocks); };
   const Ask ask{device.channel<u32>(Direction::to_grid), between(), between(),
                 device.channel<u32>(Direction::to_host), device.allocate<u32>(100)};
   launch_roles<96>(device, Role{1, ask}, Role{1, Double{ask.question, ask.reply, ask.table}});
-  const Clock::time_point due = Clock::now() + patience;
+  const Clock::time_point due = Clock::now() + wait_limit;
   for (u32 i = 0; i < many() || device.leases() < 5; ++i) {
-    ASSERT_EQ(device.send(ask.in, i, patience), Status::ok);
-    ASSERT_EQ(device.receive(ask.out, patience).value, 2 * (100 * i + 4950));
+    ASSERT_EQ(device.send(ask.in, i, wait_limit), Status::ok);
+    ASSERT_EQ(device.receive(ask.out, wait_limit).value, 2 * (100 * i + 4950));
     ASSERT_LT(Clock::now(), due);
   }
 }
 
-TEST_P(Channels, every_block_hears_every_ring_once_and_meets_the_others) {
+TEST_P(Channels, every_block_sees_each_doorbell_ring_once_and_syncs_with_the_others) {
   for (const u32 blocks : {1, 3, 11}) {
     Resident device = open();
     const u32 rings = many() / 3;
     const SumTogether role{device.doorbell(blocks, 4), device.allocate_shared<u64>(rings)};
     launch_roles<32>(device, Role{blocks, role});
     for (u32 i = 0; i < rings; ++i) {
-      ASSERT_EQ(device.ring(role.bell, i, patience), Status::ok);
+      ASSERT_EQ(device.ring(role.bell, i, wait_limit), Status::ok);
       const u32 ahead = std::min(i, i / 50 % 4);
-      ASSERT_EQ(device.wait_for_answers(role.bell, patience, ahead), Status::ok);
+      ASSERT_EQ(device.wait_for_answers(role.bell, wait_limit, ahead), Status::ok);
       ASSERT_EQ(role.sums[i - ahead], u64{i - ahead} * blocks * (blocks - 1) / 2);
     }
   }
@@ -154,8 +154,8 @@ TEST_P(Channels, a_role_that_has_returned_stays_so_and_the_last_ends_the_kernel)
   launch_roles(device, Role{1, brief}, Role{1, lasting});
   while (device.leases() < 4) ASSERT_FALSE(device.wait(1ms));
   for (const CountOut& role : {lasting, brief}) {
-    for (u32 i = 0; i < role.limit; ++i) ASSERT_EQ(device.receive(role.out, patience).value, i);
-    EXPECT_TRUE(device.wait(patience));
+    for (u32 i = 0; i < role.limit; ++i) ASSERT_EQ(device.receive(role.out, wait_limit).value, i);
+    EXPECT_TRUE(device.wait(wait_limit));
     EXPECT_EQ(device.receive(role.out).status, Status::ended);
   }
 }
@@ -164,7 +164,7 @@ TEST_P(Channels, roles_have_their_own_blocks_and_can_all_meet) {
   Resident device = open();
   u32* marks = device.allocate_shared<u32>(10);
   launch_roles(device, Role{2, MeetAll{marks, 0}}, Role{3, MeetAll{marks, 2}});
-  ASSERT_TRUE(device.wait(patience));
+  ASSERT_TRUE(device.wait(wait_limit));
   EXPECT_EQ(marks[5], 13);
   EXPECT_EQ(marks[7], 13);
 }
@@ -178,18 +178,18 @@ TEST_P(Channels, too_many_blocks_and_other_mistakes_are_errors) {
   }
   EXPECT_EQ(device.ring(role.bell), Status::failed);
   launch_roles<32>(device, Role{3, role});
-  EXPECT_TRUE(throws([&] { device.wait(patience); }, "made for another number"));
+  EXPECT_TRUE(throws([&] { device.wait(wait_limit); }, "made for another number"));
 
   const CountOut backward{device.channel<u32>(Direction::to_grid), nullptr, 1};
   launch_roles(device, Role{1, backward}, Role{1, backward});
-  EXPECT_TRUE(throws([&] { device.wait(patience); }, "against its direction"));
+  EXPECT_TRUE(throws([&] { device.wait(wait_limit); }, "against its direction"));
 
   const CountOut twice{device.channel<u32>(Direction::to_host), device.allocate<u32>(1), 0};
   launch_roles(device, Role{2, twice});
-  EXPECT_TRUE(throws([&] { device.wait(patience); }, "each is for one block"));
+  EXPECT_TRUE(throws([&] { device.wait(wait_limit); }, "each is for one block"));
 
   launch_roles<32>(device, Role{2, role});
-  EXPECT_EQ(device.ring_and_wait(role.bell, 0, patience), Status::ok);
+  EXPECT_EQ(device.ring_and_wait(role.bell, 0, wait_limit), Status::ok);
   EXPECT_TRUE(throws([&] { launch_roles<32>(device, Role{2, role}); }, "still running"));
 }
 

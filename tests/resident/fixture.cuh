@@ -1,3 +1,4 @@
+// The fixture for tests of a user's own kernel.
 #pragma once
 
 #include <headrace/roles.hpp>

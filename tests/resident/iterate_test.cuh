@@ -1,4 +1,4 @@
-// Loops with no launches.
+// Tests `iterate`, which runs a loop on the GPU without a launch for each step.
 #pragma once
 
 #include <vector>
@@ -42,8 +42,8 @@ struct Accumulate {
 struct Rotate {
   static constexpr u32 threads = 32;
   u32 posts;
-  u64* cells;    // two for each block
-  u32 deserter;  // a block that leaves the loop alone
+  u64* cells;        // two for each block
+  u32 early_leaver;  // a block that leaves the loop alone
 
   template <class Loop>
   HEADRACE_FN void begin(Loop& loop) const {
@@ -61,7 +61,7 @@ struct Rotate {
       pass(loop, 1 - loop.steps() % 2, posted[0]);
     }
     loop.sync_with(before, (loop.block_index() + 1) % loop.blocks());
-    return loop.block_index() != deserter;
+    return loop.block_index() != early_leaver;
   }
 
   template <class Loop>
@@ -101,7 +101,7 @@ TEST_P(Iterate, jacobi_gives_the_plain_loops_numbers_and_stops_where_that_does) 
   const auto solve = iterate(device, Jacobi<side>{plate, {tolerance}}, {Jacobi<side>::blocks});
   u64 sweeps = 1;
   while (sweep(wanted, side) >= tolerance || sweeps % 100 != 0) ++sweeps;
-  ASSERT_TRUE(solve.wait(patience));
+  ASSERT_TRUE(solve.wait(wait_limit));
   std::vector<float> cells(wanted.size());
   device.read(cells, plate);
   EXPECT_TRUE(cells == wanted);
@@ -116,7 +116,7 @@ TEST_P(Iterate, a_loop_takes_the_steps_asked_for_unless_its_test_ends_it) {
   const u64 enough = u64{20} * many();
   for (const u64 steps : {0UL, 1UL, 9UL, enough / 4 * 3 + 1, enough / 4 * 5}) {
     const auto loop = iterate(device, Accumulate{totals, 3 * enough, {3}}, {11, steps});
-    ASSERT_TRUE(loop.wait(patience));
+    ASSERT_TRUE(loop.wait(wait_limit));
     EXPECT_EQ(loop.steps(), std::min<u64>(steps, enough));
     EXPECT_EQ(loop.has_converged(), steps > enough);
     EXPECT_EQ(totals[0], 3 * loop.steps());
@@ -130,24 +130,24 @@ TEST_P(Iterate, changes_and_a_cancel_fall_on_the_same_step_in_every_block) {
   const auto loop = iterate(device, Accumulate{totals, endless, {0}}, {.blocks = 3});
   u64 skipped = 0;
   for (u64 amount = 1; amount <= 30; ++amount) {
-    const std::optional<u64> from = loop.set({amount}, patience);
+    const std::optional<u64> from = loop.set({amount}, wait_limit);
     ASSERT_TRUE(from);
     EXPECT_GE(loop.steps(), *from);
     skipped += *from;
   }
   loop.cancel();
-  ASSERT_TRUE(loop.wait(patience));
+  ASSERT_TRUE(loop.wait(wait_limit));
   EXPECT_FALSE(loop.has_converged());
   EXPECT_EQ(totals[0], 30 * loop.steps() - skipped);
   EXPECT_EQ(totals[1], totals[0]);
-  EXPECT_FALSE(loop.set({0}, patience));
+  EXPECT_FALSE(loop.set({0}, wait_limit));
   EXPECT_GT(device.leases(), 1);
 }
 
 TEST_P(Iterate, neighbours_see_one_anothers_memory_and_posts) {
   Resident device = open();
   u64* cells = device.allocate<u64>(10);
-  ASSERT_TRUE(iterate(device, Rotate{2, cells, ~0U}, {5, many() + 2}).wait(patience));
+  ASSERT_TRUE(iterate(device, Rotate{2, cells, ~0U}, {5, many() + 2}).wait(wait_limit));
   std::vector<u64> got(10);
   device.read(got, cells);
   for (u64 block = 0; block < 5; ++block) EXPECT_EQ(got[2 * block], (block + 3) % 5 * 0x100000001);
@@ -159,7 +159,7 @@ TEST_P(Iterate, a_stop_ends_a_loop_in_mid_step) {
   for (u32 trial = 0; trial < 5; ++trial) {
     const auto solve = iterate(device, Jacobi<128>{plate, {0}}, {Jacobi<128>::blocks});
     EXPECT_FALSE(solve.wait(trial * 300us));
-    ASSERT_NO_THROW(device.stop(on_gpu() ? default_stop_timeout : patience));
+    ASSERT_NO_THROW(device.stop(on_gpu() ? default_stop_timeout : wait_limit));
     EXPECT_TRUE(solve.wait(0s));
     EXPECT_FALSE(solve.has_converged());
   }
@@ -169,8 +169,8 @@ TEST_P(Iterate, a_block_that_leaves_alone_or_posts_out_of_range_is_an_error) {
   Resident device = open();
   u64* cells = device.allocate<u64>(10);
   EXPECT_TRUE(
-      throws([&] { iterate(device, Rotate{2, cells, 3}, {5}).wait(patience); }, "decide alike"));
-  EXPECT_TRUE(throws([&] { iterate(device, Rotate{1, cells, ~0U}, {5}).wait(patience); },
+      throws([&] { iterate(device, Rotate{2, cells, 3}, {5}).wait(wait_limit); }, "decide alike"));
+  EXPECT_TRUE(throws([&] { iterate(device, Rotate{1, cells, ~0U}, {5}).wait(wait_limit); },
                      "raise the step's `posts`"));
 }
 

@@ -1,12 +1,12 @@
-// `__global__` functions, which only a GPU runs.
+// Tests a user's own `__global__` functions, which only a GPU runs.
 #pragma once
 
 #include "fixture.cuh"
-#include "support/trial.hpp"
+#include "support/stage_harness.hpp"
 
 namespace headrace::test {
 
-// Reads a place that changes with each ring, which shows a stale cache.
+// Reads memory that changes with each ring of the doorbell, so that a stale cache shows.
 __global__ void copy_cells(Lease lease, Doorbell bell, const u32* from, u32* to) {
   for (Grid grid(lease); grid.next(bell);) to[grid.rank()] = from[grid.rank()] + grid.sum(1U);
 }
@@ -26,10 +26,10 @@ TEST_P(OwnKernels, blocks_with_rows_see_each_new_frame_while_other_work_goes_on)
   u32* to = device.allocate_shared<u32>(cells);
   const Doorbell bell = device.doorbell(10, 1);
   device.launch(copy_cells, {dim3(2, 5), dim3(4, 8, 3)}, bell, from, to);
-  const Trial run(row("int32", 2, {{"add", {{"amount", 1}}}}), options(), "int32");
+  const StageHarness run(row("int32", 2, {{"add", {{"amount", 1}}}}), options(), "int32");
   for (u32 i = 0; i < many(); ++i) {
     std::fill_n(from, cells, i);
-    ASSERT_EQ(device.ring_and_wait(bell, 0, patience), Status::ok);
+    ASSERT_EQ(device.ring_and_wait(bell, 0, wait_limit), Status::ok);
     ASSERT_EQ(std::count(to, to + cells, i + cells), cells);
     if (i % 5000 != 0) continue;
     ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);

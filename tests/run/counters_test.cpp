@@ -1,4 +1,4 @@
-// Each node's counters, and the report.
+// Tests each node's counters, and the report.
 #include <algorithm>
 #include <thread>
 
@@ -10,12 +10,12 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-using Watching = OnEveryBackend;
-HEADRACE_ON(all_targets, Watching);
+using RunCounters = OnEveryBackend;
+HEADRACE_ON(all_targets, RunCounters);
 
-// The state of each node, once each has been in only one over some looks at the rings.
+// The state of each node, once each has stayed in one state over several samples.
 std::string steady_states(const Run& run) {
-  const Clock::time_point deadline = Clock::now() + patience;
+  const Clock::time_point deadline = Clock::now() + wait_limit;
   for (Counters before = run.counters(); Clock::now() < deadline;) {
     std::this_thread::sleep_for(20ms);
     const Counters now = run.counters();
@@ -32,12 +32,12 @@ std::string steady_states(const Run& run) {
   return "unsteady";
 }
 
-TEST_P(Watching, silent_source_starves_every_node) {
+TEST_P(RunCounters, silent_source_starves_every_node) {
   const Stream stream(chain(words(4), "add"), options());
   EXPECT_EQ(steady_states(stream.run), "starved starved starved ");
 }
 
-TEST_P(Watching, reader_that_stays_away_blocks_every_node_before_it) {
+TEST_P(RunCounters, reader_that_stays_away_blocks_every_node_before_it) {
   for (const u32 size : {4, 4000}) {
     const Stream stream(chain(words(size), "add", {}, {.depth = 4}, {.depth = 8}), options());
     stream.answer(Words(size));
@@ -51,7 +51,7 @@ TEST_P(Watching, reader_that_stays_away_blocks_every_node_before_it) {
   }
 }
 
-TEST_P(Watching, full_queue_blocks_its_writer) {
+TEST_P(RunCounters, full_queue_blocks_its_writer) {
   const Stream stream(chain(words(2), "CountUp", {}, {.depth = 4}), options());
   stream.fill_up({200'000, 0});
   const Counters before = stream.run.counters();
@@ -59,14 +59,14 @@ TEST_P(Watching, full_queue_blocks_its_writer) {
   EXPECT_GT(stream.run.counters().nodes[1].blocked, before.nodes[1].blocked);
 }
 
-TEST_P(Watching, losses_are_counted_where_they_happen) {
+TEST_P(RunCounters, losses_are_counted_where_they_happen) {
   Stream stream(chain(words(4), "add", {}, {}, {.depth = 2, .policy = Policy::drop}), options());
   stream.writer.count_lost();
-  for (u32 i = 0; i < 10; ++i) ASSERT_EQ(stream.writer.push(Words(4), {}, patience), Status::ok);
+  for (u32 i = 0; i < 10; ++i) ASSERT_EQ(stream.writer.push(Words(4), {}, wait_limit), Status::ok);
   stream.writer.close();
   u64 taken = 0;
-  while (stream.reader.take(patience)) ++taken;
-  stream.run.stop(patience);
+  while (stream.reader.take(wait_limit)) ++taken;
+  stream.run.stop(wait_limit);
   const Counters counters = stream.run.counters();
   EXPECT_EQ(counters.nodes.front().lost, 1);
   EXPECT_EQ(counters.nodes.front().records, 10);
@@ -79,7 +79,7 @@ TEST_P(Watching, losses_are_counted_where_they_happen) {
   }
 }
 
-TEST_P(Watching, report_draws_the_first_records_whole_with_their_own_ranges) {
+TEST_P(RunCounters, report_draws_the_first_records_whole_with_their_own_ranges) {
   RunOptions reporting = options();
   reporting.report = true;
   const headrace::Run run(chain({{"dtype", "int32"}, {"shape", 600}, {"max_ranges", 1}}, "peaks"),
@@ -91,8 +91,8 @@ TEST_P(Watching, report_draws_the_first_records_whole_with_their_own_ranges) {
   record[500] = 9000;
   for (u32 i = 0; i < 10; ++i) {
     const std::array ranges{Range{i, 30}};
-    ASSERT_EQ(writer.push(record, {.ranges = ranges}, patience), Status::ok);
-    ASSERT_EQ(reader.take(patience).values.size(), 1);
+    ASSERT_EQ(writer.push(record, {.ranges = ranges}, wait_limit), Status::ok);
+    ASSERT_EQ(reader.take(wait_limit).values.size(), 1);
   }
   const std::string page = run.report();
   EXPECT_THAT(page, HasSubstr("<title>7-30</title>"));
@@ -101,18 +101,18 @@ TEST_P(Watching, report_draws_the_first_records_whole_with_their_own_ranges) {
   EXPECT_THAT(page, HasSubstr(">8000<")) << "the sample outside the range sets the scale";
 }
 
-TEST_P(Watching, report_draws_records_that_lie_in_the_users_buffers) {
+TEST_P(RunCounters, report_draws_records_that_lie_in_the_users_buffers) {
   RunOptions reporting = options();
   reporting.report = true;
   const headrace::Run run(chain(words(4, {{"buffers", "host"}}), "add"), reporting);
   const Buffers buffers = run.buffers("in");
   const std::span memory = buffers.allocate(16);
   std::ranges::copy(Words{5000, 5100, 5700, 5300}, reinterpret_cast<u32*>(memory.data()));
-  ASSERT_EQ(buffers.submit({memory}, patience), Status::ok);
+  ASSERT_EQ(buffers.submit({memory}, wait_limit), Status::ok);
   EXPECT_THAT(run.report(), HasSubstr(">5600<"));
 }
 
-TEST_P(Watching, report_that_was_not_asked_for_has_the_plan_but_no_records) {
+TEST_P(RunCounters, report_that_was_not_asked_for_has_the_plan_but_no_records) {
   const Stream stream(chain(words(4), "add"), options());
   stream.answer(Words(4));
   EXPECT_THAT(stream.run.report(), testing::AllOf(HasSubstr("NODES"), Not(HasSubstr("Record 0"))));

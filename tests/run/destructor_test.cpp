@@ -1,4 +1,5 @@
-// What becomes of records and errors when a run is destroyed without a stop, or stopped twice.
+// Tests what becomes of records and errors when a run is destroyed without a stop, or stopped
+// twice.
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,7 +9,7 @@
 #include <future>
 #include <thread>
 
-#include "support/graphs/flow.hpp"
+#include "support/graphs/graph_harness.hpp"
 
 namespace headrace::test {
 namespace {
@@ -22,7 +23,7 @@ class Destructors : public InEveryMode {
 
   RunOptions logged() {
     RunOptions chosen = options();
-    chosen.stall_timeout = patience;
+    chosen.stall_timeout = wait_limit;
     chosen.log = [this](const std::string& line) { lines.push_back(line); };
     return chosen;
   }
@@ -50,64 +51,64 @@ TEST_P(Destructors, a_closed_input_reaches_a_slow_sink_whole) {
     return std::count(std::istreambuf_iterator<char>(pipe), {}, '\n');
   });
   {
-    const Flow flow(
+    const GraphHarness harness(
         graph({input("in", 1000), {"f", "Affine"}, {"out", "jsonl", {{"path", path("pipe")}}}},
               {{"in -> f -> out", {.depth = 64}}}),
         logged());
-    for (const Words& record : records_of(40, 1000)) flow.push("in", record);
-    flow.close("in");
+    for (const Words& record : records_of(40, 1000)) harness.push("in", record);
+    harness.close("in");
   }
   EXPECT_EQ(rows.get(), 40);
   EXPECT_THAT(lines, testing::IsEmpty());
 }
 
 TEST_P(Destructors, a_closed_input_is_answered_beside_a_source_that_goes_on) {
-  std::optional<Flow> flow(
+  std::optional<GraphHarness> harness(
       std::in_place,
       graph({input("in", 1), paced("10ms"), {"mix", "Mix"}, output("out")},
             {{"in -> mix.left -> out", {.depth = 64}}, {"card -> mix.right", {.depth = 1024}}}),
       logged());
-  const Reader<u32> reader = flow->run.reader<u32>("out");
-  for (const Words& record : counting(40)) flow->push("in", record);
-  flow->close("in");
-  flow.reset();
+  const Reader<u32> reader = harness->run.reader<u32>("out");
+  for (const Words& record : counting(40)) harness->push("in", record);
+  harness->close("in");
+  harness.reset();
   u32 results = 0;
-  while (reader.take(patience)) ++results;
+  while (reader.take(wait_limit)) ++results;
   EXPECT_EQ(results, 40);
 }
 
 TEST_P(Destructors, an_error_that_no_stop_has_thrown_is_logged) {
   {
-    const Flow flow(
+    const GraphHarness harness(
         graph({input("in", 1), {"out", "csv", {{"path", "/dev/full"}}}}, {{"in -> out"}}),
         logged());
-    std::ignore = flow.run.writer<u32>("in").push(Words{1});
-    EXPECT_TRUE(flow.run.wait(patience));
+    std::ignore = harness.run.writer<u32>("in").push(Words{1});
+    EXPECT_TRUE(harness.run.wait(wait_limit));
   }
   EXPECT_THAT(lines, testing::ElementsAre(testing::HasSubstr("No space left")));
 }
 
 TEST_P(Destructors, a_file_that_was_not_read_to_its_end_is_logged) {
   {
-    const Flow flow(
+    const GraphHarness harness(
         graph({paced("1000s"), {"out", "csv", {{"path", path("out.csv")}}}}, {{"card -> out"}}),
         logged());
-    flow.await([](const Counters& now) { return now.answered == 1; });
+    harness.await([](const Counters& now) { return now.answered == 1; });
   }
   EXPECT_THAT(lines, testing::ElementsAre(testing::HasSubstr("after 1 of 1000 records")));
 }
 
 TEST_P(Destructors, a_second_stop_cuts_a_longer_one_short) {
-  Flow flow(
+  GraphHarness harness(
       graph({input("in", 2), {"f", "Affine"}, output("out")}, {{"in -> f -> out", {.depth = 2}}}),
       logged());
-  for (const Words& record : records_of(4, 2)) flow.push("in", record);
-  auto first = std::async(std::launch::async, [&] { flow.run.stop(2 * patience); });
-  const Writer<u32> writer = flow.run.writer<u32>("in");
-  EXPECT_EQ(writer.push(Words(2), {}, patience), Status::ended);
-  auto second = std::async(std::launch::async, [&] { flow.run.stop(); });
-  EXPECT_EQ(second.wait_for(patience), std::future_status::ready);
-  EXPECT_EQ(first.wait_for(patience), std::future_status::ready);
+  for (const Words& record : records_of(4, 2)) harness.push("in", record);
+  auto first = std::async(std::launch::async, [&] { harness.run.stop(2 * wait_limit); });
+  const Writer<u32> writer = harness.run.writer<u32>("in");
+  EXPECT_EQ(writer.push(Words(2), {}, wait_limit), Status::ended);
+  auto second = std::async(std::launch::async, [&] { harness.run.stop(); });
+  EXPECT_EQ(second.wait_for(wait_limit), std::future_status::ready);
+  EXPECT_EQ(first.wait_for(wait_limit), std::future_status::ready);
 }
 
 }  // namespace

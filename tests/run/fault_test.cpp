@@ -1,4 +1,4 @@
-// Stages that never return or that fault, and processes that fork or exit beside a run.
+// Tests stages that never return or that fault, and processes that fork or exit beside a run.
 #include <sys/wait.h>
 
 #include <headrace/remote_run.hpp>
@@ -18,19 +18,19 @@ using testing::ThrowsMessage;
 
 class Faults : public OnEveryBackend {
  protected:
-  // The stages before and after the culprit also have records that they have not answered.
-  static Pipeline around_culprit(const Settings& placement = {}) {
+  // The stages before and after the faulty one also have records that they have not answered.
+  static Pipeline around_faulty_stage(const Settings& placement = {}) {
     Pipeline pipeline;
     Port last = pipeline.add("in", "input", words(4)).out;
     for (const Node& node :
-         {pipeline.add("before", "add"), pipeline.add("culprit", "Wreck", placement),
+         {pipeline.add("before", "add"), pipeline.add("culprit", "Faulty", placement),
           pipeline.add("after", "add"), pipeline.add("out", "output")}) {
       pipeline.connect(std::exchange(last, node.out), node.in, {.depth = 8});
     }
     return pipeline;
   }
 
-  static RunOptions impatient(Duration lease) {
+  static RunOptions with_short_timeout(Duration lease) {
     RunOptions chosen = options();
     chosen.lease = lease;
     chosen.fuse = false;
@@ -40,7 +40,7 @@ class Faults : public OnEveryBackend {
   }
 
   // Three results are finished, and then five records meet the fault or wait behind it.
-  static void wreck(const Stream& stream, u32 how) {
+  static void trigger_fault(const Stream& stream, u32 how) {
     for (u32 n = 0; n < 3; ++n) ASSERT_EQ(stream.writer.push(Words(4, n)), Status::ok);
     while (stream.run.counters().answered < 3) std::this_thread::sleep_for(1ms);
     for (u32 n = 0; n < 5; ++n) std::ignore = stream.writer.push(Words(4, how - 1));
@@ -51,7 +51,7 @@ class Faults : public OnEveryBackend {
     EXPECT_THAT([&] { stream.run.stop(); },
                 ThrowsMessage<Error>(AllOf(message, HasSubstr("restart"))));
     for (u32 n = 0; n < 3; ++n) EXPECT_EQ(stream.take_values(), Words(4, n + 2));
-    EXPECT_EQ(stream.reader.take(patience).status, Status::failed);
+    EXPECT_EQ(stream.reader.take(wait_limit).status, Status::failed);
     const Counters counters = stream.run.counters();
     EXPECT_EQ(counters.answered, 3);
     EXPECT_GT(counters.lost, 0);
@@ -65,9 +65,9 @@ class Faults : public OnEveryBackend {
   }
 
   static void expect_endless_loop_to_be_named(Duration lease, const Settings& placement = {}) {
-    Stream stream(around_culprit(placement), impatient(lease));
-    wreck(stream, Wreck::loop);
-    ASSERT_TRUE(stream.run.wait(patience));
+    Stream stream(around_faulty_stage(placement), with_short_timeout(lease));
+    trigger_fault(stream, Faulty::loop);
+    ASSERT_TRUE(stream.run.wait(wait_limit));
     expect_failure(stream,
                    StartsWith("culprit: has been in one record of \"before -> culprit\" for 1 s; "
                               "after waits for a record in \"culprit -> after\""));
@@ -88,8 +88,8 @@ TEST_P(Faults, one_member_that_loops_is_found_under_an_endless_lease) {
 
 TEST_P(Faults, a_stop_names_a_stage_that_does_not_leave) {
   in_child([] {
-    Stream stream(around_culprit(), impatient(20ms));
-    wreck(stream, Wreck::loop);
+    Stream stream(around_faulty_stage(), with_short_timeout(20ms));
+    trigger_fault(stream, Faulty::loop);
     expect_failure(stream, StartsWith("culprit: has been in one record"));
   });
 }
@@ -97,9 +97,9 @@ TEST_P(Faults, a_stop_names_a_stage_that_does_not_leave) {
 TEST_P(Faults, a_bad_address_on_the_gpu_is_named_and_finished_results_are_kept) {
   if (!on_gpu()) GTEST_SKIP() << "optional: elsewhere it ends the process";
   in_child([] {
-    Stream stream(around_culprit(), impatient(forever));
-    wreck(stream, Wreck::stray);
-    ASSERT_TRUE(stream.run.wait(patience));
+    Stream stream(around_faulty_stage(), with_short_timeout(forever));
+    trigger_fault(stream, Faulty::stray);
+    ASSERT_TRUE(stream.run.wait(wait_limit));
     expect_failure(stream, AllOf(HasSubstr("culprit"), HasSubstr("a kernel has faulted")));
     expect_gpu_to_be_lost();
   });
@@ -107,17 +107,17 @@ TEST_P(Faults, a_bad_address_on_the_gpu_is_named_and_finished_results_are_kept) 
 
 TEST_P(Faults, a_sound_run_names_the_other_whose_stage_took_the_gpu_down) {
   if (!on_gpu()) GTEST_SKIP() << "optional: elsewhere it ends the process";
-  for (const u32 how : {Wreck::stray, Wreck::loop}) {
+  for (const u32 how : {Faulty::stray, Faulty::loop}) {
     in_child([how] {
       Stream sound(chain(words(4), "add"), options());
-      Stream stream(around_culprit(), impatient(20ms));
-      wreck(stream, how);
-      while (sound.writer.push(Words(4)) == Status::ok && sound.reader.take(patience)) {
+      Stream stream(around_faulty_stage(), with_short_timeout(20ms));
+      trigger_fault(stream, how);
+      while (sound.writer.push(Words(4)) == Status::ok && sound.reader.take(wait_limit)) {
       }
       EXPECT_THAT([&] { sound.run.stop(); },
                   ThrowsMessage<Error>(StartsWith("culprit of another run: ")));
       expect_failure(stream, AllOf(StartsWith("culprit: "),
-                                   HasSubstr(how == Wreck::stray ? "indices" : "one record")));
+                                   HasSubstr(how == Faulty::stray ? "indices" : "one record")));
     });
   }
 }
@@ -145,14 +145,14 @@ TEST_P(Faults, a_stop_names_a_slow_built_in_stage_and_the_gpu_survives) {
 
 TEST(LateStages, keep_their_buffers_until_the_stop_and_give_no_result_after_it) {
   if (is_sanitized()) GTEST_SKIP() << "it changes a buffer that is being read";
-  headrace::Run run(chain(words(4, {{"buffers", "host"}}), "Wreck"),
+  headrace::Run run(chain(words(4, {{"buffers", "host"}}), "Faulty"),
                     {.backend = Backend::cpu, .stall_timeout = 200ms});
   const Buffers buffers = run.buffers("in");
   const std::span memory = buffers.allocate(16);
   volatile u32& first = *reinterpret_cast<u32*>(memory.data());
-  first = Wreck::loop;
+  first = Faulty::loop;
   ASSERT_EQ(buffers.submit({.memory = memory}), Status::ok);
-  EXPECT_EQ(buffers.reclaim(patience).status, Status::failed);
+  EXPECT_EQ(buffers.reclaim(wait_limit).status, Status::failed);
   EXPECT_THROW(run.stop(), Error);
   EXPECT_EQ(buffers.reclaim(0s).status, Status::ok);
   first = 7;

@@ -1,4 +1,4 @@
-// A run beside other users of its GPU, and under a driver that is set up otherwise.
+// Tests a run beside other users of its GPU, and under unusual settings of the driver.
 #include <future>
 #include <headrace/resident.hpp>
 #include <thread>

@@ -1,4 +1,4 @@
-// Runs on a real GPU whose multiprocessors or memory other work has taken, or that is reset.
+// Tests runs on a real GPU whose SMs or memory other work has taken, or that is reset.
 #include <headrace/resident.hpp>
 #include <thread>
 
@@ -114,7 +114,7 @@ class SharedCard : public OnEveryBackend {
 
   static double product_of_ones(const headrace::Run& run) {
     EXPECT_EQ(run.writer<u32>("in").push(Words(columns, 1)), Status::ok);
-    const Result<double> result = run.reader<double>("out").take(patience);
+    const Result<double> result = run.reader<double>("out").take(wait_limit);
     return result ? result.values.back() : 0;
   }
 };

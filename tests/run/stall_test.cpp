@@ -1,10 +1,10 @@
-// What the watchdog says of a run in which nothing moves.
+// Tests what the watchdog reports about a run in which nothing moves.
 #include <mutex>
 #include <thread>
 
 #include "api/assemble.hpp"
 #include "run/watchdog.hpp"
-#include "support/graphs/flow.hpp"
+#include "support/graphs/graph_harness.hpp"
 
 namespace headrace::test {
 namespace {
@@ -32,14 +32,14 @@ class Stalls : public InEveryMode {
                  {{"in -> f -> out", {.depth = 2}}});
   }
 
-  static void push_four(const Flow& flow) {
-    for (u32 n = 0; n < 4; ++n) flow.push("in", {n, n});
+  static void push_four(const GraphHarness& harness) {
+    for (u32 n = 0; n < 4; ++n) harness.push("in", {n, n});
   }
 
-  static void expect_failure(Flow& flow, const std::string& message) {
-    ASSERT_TRUE(flow.run.wait(patience));
-    EXPECT_THAT([&] { flow.run.stop(); }, testing::ThrowsMessage<Error>(message));
-    const Counters counters = flow.run.counters();
+  static void expect_failure(GraphHarness& harness, const std::string& message) {
+    ASSERT_TRUE(harness.run.wait(wait_limit));
+    EXPECT_THAT([&] { harness.run.stop(); }, testing::ThrowsMessage<Error>(message));
+    const Counters counters = harness.run.counters();
     EXPECT_EQ(counters.records, counters.answered + counters.dropped + counters.lost);
   }
 
@@ -50,14 +50,14 @@ class Stalls : public InEveryMode {
 HEADRACE_IN_EVERY_MODE(Stalls);
 
 TEST_P(Stalls, a_reader_that_stays_away_is_named_once_and_a_silent_source_never) {
-  Flow silent(row(), watched());
-  Flow flow(row(), watched());
-  push_four(flow);
-  flow.await([&](const Counters& /*now*/) { return !lines().empty(); });
+  GraphHarness silent(row(), watched());
+  GraphHarness harness(row(), watched());
+  push_four(harness);
+  harness.await([&](const Counters& /*now*/) { return !lines().empty(); });
   std::this_thread::sleep_for(100ms);
-  flow.close("in");
-  EXPECT_EQ(flow.rest("out").size(), 4);
-  EXPECT_EQ(flow.stop().lost, 0);
+  harness.close("in");
+  EXPECT_EQ(harness.rest("out").size(), 4);
+  EXPECT_EQ(harness.stop().lost, 0);
   EXPECT_EQ(silent.stop().records, 0);
   EXPECT_THAT(lines(),
               testing::ElementsAre("no progress for 1 s: in waits for room in \"in -> f\"; f waits "
@@ -65,31 +65,31 @@ TEST_P(Stalls, a_reader_that_stays_away_is_named_once_and_a_silent_source_never)
 }
 
 TEST_P(Stalls, a_join_that_waits_for_a_silent_source_is_named_and_goes_on) {
-  Flow flow(graph({input("in", 2), input("b", 2), {"mix", "Mix"}, output("out")},
-                  {{"in -> mix.left -> out", {.depth = 4}}, {"b -> mix.right"}}),
-            watched());
-  push_four(flow);
-  flow.await([&](const Counters& /*now*/) { return !lines().empty(); });
+  GraphHarness harness(graph({input("in", 2), input("b", 2), {"mix", "Mix"}, output("out")},
+                             {{"in -> mix.left -> out", {.depth = 4}}, {"b -> mix.right"}}),
+                       watched());
+  push_four(harness);
+  harness.await([&](const Counters& /*now*/) { return !lines().empty(); });
   EXPECT_THAT(lines(), testing::ElementsAre(testing::EndsWith(
                            "mix waits for a record in \"b -> mix.right\"; b is silent")));
-  flow.push("b", {1, 1});
-  EXPECT_EQ(flow.take("out"), (Answer{0, {3, 3}}));
+  harness.push("b", {1, 1});
+  EXPECT_EQ(harness.take("out"), (Answer{0, {3, 3}}));
 }
 
 TEST_P(Stalls, a_source_that_is_silent_for_its_idle_timeout_fails_the_run_with_nothing_lost) {
-  Flow flow(row(), watched(1s));
-  push_four(flow);
-  EXPECT_FALSE(flow.run.wait(1200ms));
-  EXPECT_EQ(flow.rest("out", Status::failed).size(), 4);
-  expect_failure(flow, "in: no record came within the `idle_timeout` of 1 s");
-  EXPECT_EQ(flow.run.counters().answered, 4);
+  GraphHarness harness(row(), watched(1s));
+  push_four(harness);
+  EXPECT_FALSE(harness.run.wait(1200ms));
+  EXPECT_EQ(harness.rest("out", Status::failed).size(), 4);
+  expect_failure(harness, "in: no record came within the `idle_timeout` of 1 s");
+  EXPECT_EQ(harness.run.counters().answered, 4);
 }
 
-// The watchdog alone, before counts that are made up.
-class Diagnoses : public testing::Test {
+// Runs the watchdog alone, on team counters that the test makes up.
+class StallDiagnoses : public testing::Test {
  protected:
   class FirstLease final : public detail::Execution {
-    bool halt(Duration /*patience*/) override { return true; }
+    bool halt(Duration /*timeout*/) override { return true; }
     u64 leases() const override { return 1; }
   };
 
@@ -105,14 +105,14 @@ class Diagnoses : public testing::Test {
     return *layout_->addresses.role_layouts[role].team_counters;
   }
 
-  // Until it fails the run or logs a line.
+  // Runs the watchdog until it fails the run or logs a line.
   void watch() {
     const RunOptions chosen{.log = [this](const std::string& text) { line = text; },
                             .stall_timeout = 200ms};
     detail::Watchdog watchdog(
         layout_, {}, {std::make_shared<FirstLease>()}, run_state,
         std::make_shared<detail::FaultAttribution>("", layout_, detail::HostCounters{}), chosen);
-    const Clock::time_point due = Clock::now() + patience;
+    const Clock::time_point due = Clock::now() + wait_limit;
     for (; !run_state->failed && line.empty() && Clock::now() < due; watchdog.look())
       std::this_thread::sleep_for(1ms);
   }
@@ -126,7 +126,7 @@ class Diagnoses : public testing::Test {
 
 // The planner allows no graph that is known to deadlock. These are the counts of a relay that has
 // dropped four records and not told the join.
-TEST_F(Diagnoses, a_deadlock_fails_the_run_and_names_each_wait) {
+TEST_F(StallDiagnoses, a_deadlock_fails_the_run_and_names_each_wait) {
   lay_out(graph({input("in", 2), {"mix", "Mix"}, output("out")},
                 {{"in -> mix.left -> out", {.depth = 4}},
                  {"in -> mix.right", {.depth = 4, .policy = Policy::drop}}}));
@@ -138,7 +138,7 @@ TEST_F(Diagnoses, a_deadlock_fails_the_run_and_names_each_wait) {
                             "record in \"in -> mix.right\"; .* waits for a record in .*"));
 }
 
-TEST_F(Diagnoses, a_slow_built_in_stage_is_named_and_left_to_finish) {
+TEST_F(StallDiagnoses, a_slow_built_in_stage_is_named_and_left_to_finish) {
   lay_out(chain({{"dtype", "int16"}, {"shape", 9}}, "peaks"));
   team_counters(0).produced = 1;
   watch();

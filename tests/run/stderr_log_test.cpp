@@ -1,3 +1,4 @@
+// Tests that `StderrLog` does not block while standard error is stalled.
 #include <gmock/gmock.h>
 #include <unistd.h>
 

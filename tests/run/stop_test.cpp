@@ -1,3 +1,4 @@
+// Tests stopping a run of one stage, with rings full or empty and with callers waiting.
 #include <future>
 #include <optional>
 
@@ -19,7 +20,7 @@ HEADRACE_ON(all_targets, Stopping);
 TEST_P(Stopping, records_in_the_ring_are_answered_first) {
   Stream stream(shallow(1), options());
   for (u32 i = 0; i < 3; ++i) ASSERT_EQ(stream.writer.push(Words{i}), Status::ok);
-  stream.run.stop(patience);
+  stream.run.stop(wait_limit);
   for (u32 i = 0; i < 3; ++i) EXPECT_THAT(stream.take_values(), ElementsAre(i + 1));
   EXPECT_EQ(stream.reader.take().status, Status::ended);
   EXPECT_EQ(stream.writer.push(Words{1}), Status::ended);
@@ -36,7 +37,7 @@ TEST_P(Stopping, with_full_rings_and_no_reader_each_record_is_answered_or_counte
     const u64 sent = stream.fill_up(Words(300, 1));
     stream.run.stop(5ms);
     u64 taken = 0;
-    while (stream.reader.take(patience)) ++taken;
+    while (stream.reader.take(wait_limit)) ++taken;
     const Counters counters = stream.run.counters();
     EXPECT_EQ(counters.records, sent);
     EXPECT_EQ(counters.answered, taken);
@@ -62,7 +63,7 @@ TEST_P(Stopping, a_new_run_starts_clean_after_an_overflow) {
 TEST_P(Stopping, wakes_a_waiting_reader) {
   Stream stream(shallow(1), options());
   auto waiting =
-      std::async(std::launch::async, [&] { return stream.reader.take(patience).status; });
+      std::async(std::launch::async, [&] { return stream.reader.take(wait_limit).status; });
   stream.run.stop();
   EXPECT_EQ(waiting.get(), Status::ended);
 }
@@ -71,7 +72,7 @@ TEST_P(Stopping, wakes_a_waiting_writer) {
   Stream stream(shallow(1), options());
   stream.fill_up({1});
   auto waiting =
-      std::async(std::launch::async, [&] { return stream.writer.claim(patience).status; });
+      std::async(std::launch::async, [&] { return stream.writer.claim(wait_limit).status; });
   stream.run.stop(0ns);
   EXPECT_EQ(waiting.get(), Status::ended);
 }
@@ -82,7 +83,7 @@ TEST_P(Stopping, a_busy_team_of_three_leaves_at_once) {
     for (u32 i = 0; i < 3 * round; ++i) ASSERT_EQ(stream.writer.push(Words(500, i)), Status::ok);
     stream.run.stop(0ns);
     u64 taken = 0;
-    while (stream.reader.take(patience)) ++taken;
+    while (stream.reader.take(wait_limit)) ++taken;
     EXPECT_EQ(taken + stream.run.counters().lost, 3 * round);
   }
 }
@@ -91,7 +92,7 @@ TEST_P(Stopping, closing_the_writer_ends_the_run_once_all_is_answered) {
   const Stream stream(shallow(1), options());
   ASSERT_EQ(stream.writer.push(Words{1}), Status::ok);
   stream.writer.close();
-  EXPECT_TRUE(stream.run.wait(patience));
+  EXPECT_TRUE(stream.run.wait(wait_limit));
   EXPECT_THAT(stream.take_values(), ElementsAre(2));
   EXPECT_EQ(stream.reader.take().status, Status::ended);
 }
@@ -101,7 +102,7 @@ TEST_P(Stopping, writers_and_readers_outlive_their_run) {
   const Writer<u32> writer = stream->writer;
   const Reader<u32> reader = stream->reader;
   ASSERT_EQ(writer.push(Words{1}), Status::ok);
-  stream->run.stop(patience);
+  stream->run.stop(wait_limit);
   stream.reset();
   EXPECT_EQ(writer.push(Words{1}), Status::ended);
   EXPECT_THAT(reader.take().values, ElementsAre(2));

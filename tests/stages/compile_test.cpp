@@ -1,6 +1,7 @@
-// What NVRTC makes of these stages. None of this needs a GPU.
+// Tests that NVRTC compiles the basic and signal stages for each kind of team. None of this needs a
+// GPU.
 #include "support/kernels.hpp"
-#include "support/trial.hpp"
+#include "support/stage_harness.hpp"
 
 namespace headrace::test {
 namespace {

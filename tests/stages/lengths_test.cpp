@@ -1,5 +1,5 @@
-// Records that are shorter than their bound, or empty.
-#include "support/trial.hpp"
+// Tests the built-in stages on records that are shorter than their bound, or empty.
+#include "support/stage_harness.hpp"
 
 namespace headrace::test {
 namespace {
@@ -19,10 +19,10 @@ TEST_P(VaryingLengths, stages_take_each_record_at_its_own_length) {
                                 {{"decimate", {{"method", "mean"}}}, {2, 6, 9}, {1}}};
   for (const Case& each : cases) {
     SCOPED_TRACE(each.step.type);
-    const Trial trial = start(row("float32", 7, {{"Counted"}, each.step}), "float32");
-    EXPECT_TRUE(same(trial.answer({5, 1, 3, 5, 7, 9, 11}), each.of_five));
-    EXPECT_TRUE(same(trial.answer({0, 1, 3, 5, 7, 9, 11}), {}));
-    EXPECT_TRUE(same(trial.answer({1, 1, 3, 5, 7, 9, 11}), each.of_one));
+    const StageHarness harness = start(row("float32", 7, {{"Counted"}, each.step}), "float32");
+    EXPECT_TRUE(same(harness.answer({5, 1, 3, 5, 7, 9, 11}), each.of_five));
+    EXPECT_TRUE(same(harness.answer({0, 1, 3, 5, 7, 9, 11}), {}));
+    EXPECT_TRUE(same(harness.answer({1, 1, 3, 5, 7, 9, 11}), each.of_one));
   }
 }
 
@@ -35,10 +35,10 @@ TEST_P(VaryingLengths, record_may_end_between_two_channels) {
   pipeline.connect(counted.out, split.in);
   pipeline.connect(split.port("out0"), pipeline.add("even", "output").in);
   pipeline.connect(split.port("out1"), pipeline.add("odd", "output").in);
-  const Trial trial = start(pipeline, "float32");
-  trial.push({3, 1, 2, 3, 4});
-  EXPECT_TRUE(same(trial.take("even").values, {1, 3}));
-  EXPECT_TRUE(same(trial.take("odd").values, {2}));
+  const StageHarness harness = start(pipeline, "float32");
+  harness.push({3, 1, 2, 3, 4});
+  EXPECT_TRUE(same(harness.take("even").values, {1, 3}));
+  EXPECT_TRUE(same(harness.take("odd").values, {2}));
 }
 
 TEST_P(VaryingLengths, stages_that_need_one_length_refuse_them) {

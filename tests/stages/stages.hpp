@@ -1,3 +1,4 @@
+// A stage that feeds the built-in ones with records of varying length.
 #pragma once
 
 #include <headrace/stage.hpp>

@@ -1,3 +1,4 @@
+// Finds out which back ends this machine has, and names each one's tests.
 #include "backends.hpp"
 
 #include <dlfcn.h>

@@ -10,7 +10,7 @@
 namespace headrace::test {
 
 // The longest that a test waits for anything that should happen.
-inline constexpr Duration patience = std::chrono::seconds(30);
+inline constexpr Duration wait_limit = std::chrono::seconds(30);
 
 // Whether the program runs under a sanitizer, and so many times slower.
 bool is_sanitized();
@@ -35,7 +35,7 @@ class OnEveryBackend : public testing::TestWithParam<Target> {
     return {.backend = backend,
             .mode = mode,
             .budget = backend == Backend::cpu ? 12U : 0U,
-            .stall_timeout = patience};
+            .stall_timeout = wait_limit};
   }
 };
 
@@ -56,5 +56,5 @@ Pipeline chain(Settings input, const std::string& type, Settings stage = {},
 #define HEADRACE_ON(targets, Suite)                                               \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(::headrace::test::targets), \
                            ::headrace::test::backend_name)
-// Those that run C++. A suite whose stages all have OpenCL bodies runs on `all_targets`.
+// The back ends that run C++. A suite whose stages all have OpenCL bodies runs on `all_targets`.
 #define HEADRACE_ON_EVERY_BACKEND(Suite) HEADRACE_ON(cpp_targets, Suite)

@@ -1,4 +1,4 @@
-// Runs part of a test in a process of its own, which a fault may spoil.
+// Runs part of a test in a process of its own, for a test whose fault leaves the process unusable.
 #pragma once
 
 #include <gtest/gtest.h>

@@ -1,4 +1,5 @@
-#include "trial.hpp"
+// Implements `StageHarness`, which converts between float64 and each type of sample.
+#include "stage_harness.hpp"
 
 #include <cmath>
 #include <headrace/stages/cfd.hpp>
@@ -88,15 +89,16 @@ Pipeline fan(const std::string& dtype, Shape frame, const std::vector<Step>& ste
   return fan_of(dtype, text_of(frame), steps);
 }
 
-Trial::Trial(const Pipeline& pipeline, const RunOptions& options, std::string result_type)
+StageHarness::StageHarness(const Pipeline& pipeline, const RunOptions& options,
+                           std::string result_type)
     : run_(pipeline, options),
       sample_type_(detail::GraphAccess::of(pipeline).vertices[0].settings.at("dtype").text()),
       result_type_(std::move(result_type)) {}
 
-void Trial::push(const Numbers& record) const {
+void StageHarness::push(const Numbers& record) const {
   const Status status = with_type_named(sample_type_, [&]<class T>(T /*sample*/) {
     const Writer<T> writer = run_.writer<T>("in");
-    const Slot<T> slot = writer.claim(patience);
+    const Slot<T> slot = writer.claim(wait_limit);
     if (!slot) return slot.status;
     if (slot.samples.size() != record.size()) return Status::invalid;
     for (std::size_t i = 0; i < record.size(); ++i) slot.samples[i] = T(record[i]);
@@ -105,38 +107,38 @@ void Trial::push(const Numbers& record) const {
   require_ok(status, "in");
 }
 
-void Trial::lose_record() const {
+void StageHarness::lose_record() const {
   with_type_named(sample_type_, [&]<class T>(T /*sample*/) { run_.writer<T>("in").count_lost(); });
 }
 
-Reply Trial::reply(const std::string& type, const std::string& sink, Status* status) const {
-  if (type == "crossing") return reply_to(run_.reader<Crossing>(sink).take(patience), status);
-  if (type == "centroid") return reply_to(run_.reader<Centroid>(sink).take(patience), status);
+Reply StageHarness::reply(const std::string& type, const std::string& sink, Status* status) const {
+  if (type == "crossing") return reply_to(run_.reader<Crossing>(sink).take(wait_limit), status);
+  if (type == "centroid") return reply_to(run_.reader<Centroid>(sink).take(wait_limit), status);
   return with_type_named(type, [&]<class T>(T /*number*/) {
-    return reply_to(run_.reader<T>(sink).take(patience), status);
+    return reply_to(run_.reader<T>(sink).take(wait_limit), status);
   });
 }
 
-Reply Trial::take(const std::string& sink) const {
+Reply StageHarness::take(const std::string& sink) const {
   Status status{};
   Reply taken = reply(result_type_, sink, &status);
   require_ok(status, sink);
   return taken;
 }
 
-Numbers Trial::take_as(const std::string& type, const std::string& sink) const {
+Numbers StageHarness::take_as(const std::string& type, const std::string& sink) const {
   Status status{};
   const Reply taken = reply(type, sink, &status);
   require_ok(status, sink);
   return taken.values;
 }
 
-Numbers Trial::answer(const Numbers& record) const {
+Numbers StageHarness::answer(const Numbers& record) const {
   push(record);
   return take().values;
 }
 
-std::vector<Reply> Trial::finish() const {
+std::vector<Reply> StageHarness::finish() const {
   with_type_named(sample_type_, [&]<class T>(T /*sample*/) { run_.writer<T>("in").close(); });
   std::vector<Reply> replies;
   for (Status status{};;) {
@@ -147,7 +149,7 @@ std::vector<Reply> Trial::finish() const {
   }
 }
 
-std::string Trial::refusal(const Settings& settings) const {
+std::string StageHarness::refusal(const Settings& settings) const {
   try {
     set(settings);
   } catch (const InputError& error) {
@@ -156,7 +158,7 @@ std::string Trial::refusal(const Settings& settings) const {
   return "the change was made";
 }
 
-Trial StageTest::start(const Pipeline& pipeline, const std::string& result_type) {
+StageHarness StageTest::start(const Pipeline& pipeline, const std::string& result_type) {
   return {pipeline, options(), result_type};
 }
 

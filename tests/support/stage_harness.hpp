@@ -36,12 +36,12 @@ struct Reply {
   Numbers values;
 };
 
-// A run whose every wait has a deadline. Its calls throw where they get nowhere.
-class Trial {
+// A run whose every wait has a deadline. Its calls throw when that passes, or the run fails.
+class StageHarness {
  public:
   // `result_type` is that of every output's elements: a number's, "crossing" or "centroid". Any
   // other makes `take` throw.
-  Trial(const Pipeline& pipeline, const RunOptions& options, std::string result_type);
+  StageHarness(const Pipeline& pipeline, const RunOptions& options, std::string result_type);
 
   void push(const Numbers& record) const;
   void lose_record() const;
@@ -54,7 +54,7 @@ class Trial {
   void set(const Settings& settings, const std::string& node = "stage") const {
     run_.set(node, settings);
   }
-  // What `set` says against the settings.
+  // The message with which `set` refuses the settings.
   std::string refusal(const Settings& settings) const;
 
  private:
@@ -67,8 +67,8 @@ class Trial {
 
 class StageTest : public OnEveryBackend {
  protected:
-  static Trial start(const Pipeline& pipeline, const std::string& result_type);
-  // What a run says against the pipeline.
+  static StageHarness start(const Pipeline& pipeline, const std::string& result_type);
+  // The message with which a run refuses the pipeline.
   static std::string refusal(const Pipeline& pipeline);
   // The settings for a warp or one thread, and for three blocks or threads.
   static std::vector<Settings> on_each_team(const Settings& settings);

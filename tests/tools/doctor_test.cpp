@@ -1,4 +1,4 @@
-// What the doctor makes of machines that the tests do not have.
+// Tests the doctor's findings on made-up facts about a machine.
 #include "support/word_stream/stream.hpp"
 #include "tools/doctor/machine_facts.hpp"
 

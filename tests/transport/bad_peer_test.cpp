@@ -1,4 +1,4 @@
-// What a process makes of a peer that breaks the wire's rules.
+// Tests how a process treats a peer that breaks the wire protocol.
 #include <thread>
 
 #include "api/assemble.hpp"
@@ -13,19 +13,20 @@ using detail::net::Arrival, detail::net::Envelope, detail::net::Kind, detail::ne
 
 // Stands for "left", which sends records of 4 words to the front's "out". It keeps the rules until
 // the run has begun.
-class Rogue : public testing::Test {
+class BadPeer : public testing::Test {
  protected:
   void SetUp() override {
     set_up_links();
     front_ = std::async(std::launch::async, [this] {
-      Flow flow(pipeline_, {.backend = Backend::cpu, .log = [](auto&) {}, .process = "front"});
-      std::ignore = flow.run.wait(patience);
-      flow.run.stop();
+      GraphHarness harness(pipeline_,
+                           {.backend = Backend::cpu, .log = [](auto&) {}, .process = "front"});
+      std::ignore = harness.run.wait(wait_limit);
+      harness.run.stop();
     });
   }
 
   void join() {
-    mesh_.emplace(part_, patience, [this](const Envelope& envelope, const Arrival& /*arrival*/) {
+    mesh_.emplace(part_, wait_limit, [this](const Envelope& envelope, const Arrival& /*arrival*/) {
       has_room_ |= envelope.kind == Kind::progress && envelope.index != 0;
     });
     turn_until([&] { return mesh().is_there(0); });
@@ -60,7 +61,7 @@ class Rogue : public testing::Test {
 
  private:
   void turn_until(const std::function<bool()>& condition) {
-    for (const Clock::time_point end = Clock::now() + patience; !condition();) {
+    for (const Clock::time_point end = Clock::now() + wait_limit; !condition();) {
       ASSERT_LT(Clock::now(), end);
       if (mesh_) {
         mesh_->worker().progress();
@@ -78,37 +79,37 @@ class Rogue : public testing::Test {
   bool has_room_ = false;
 };
 
-TEST_F(Rogue, may_not_describe_its_stream_with_nonsense) {
+TEST_F(BadPeer, may_not_describe_its_stream_with_nonsense) {
   join();
   post(Kind::announcement, 0, std::string(200, '\xff'));
   expect_error("lost process left at 127.0.0.1:");
 }
 
-TEST_F(Rogue, may_not_send_records_before_the_start) {
+TEST_F(BadPeer, may_not_send_records_before_the_start) {
   join();
   post(Kind::batch, 0, record(good));
   expect_error("it sent a message for no stream of this process");
 }
 
-TEST_F(Rogue, may_not_name_a_stream_that_there_is_not) {
+TEST_F(BadPeer, may_not_name_a_stream_that_there_is_not) {
   begin();
   post(Kind::batch, 0, record(good), 9);
   expect_error("it sent a message for no stream of this process");
 }
 
-TEST_F(Rogue, may_not_invent_a_kind_of_message) {
+TEST_F(BadPeer, may_not_invent_a_kind_of_message) {
   begin();
   post(Kind{200}, 0);
   expect_error("it sent a message of an unknown kind");
 }
 
-TEST_F(Rogue, may_not_overrun_a_slot) {
+TEST_F(BadPeer, may_not_overrun_a_slot) {
   begin();
   post(Kind::batch, 0, record({0, 0, 0, 5000, 0, 0, 0}, 5000));
   expect_error("it sent a record of the wrong length; records from 0 on");
 }
 
-TEST_F(Rogue, may_not_offer_more_than_its_head_says) {
+TEST_F(BadPeer, may_not_offer_more_than_its_head_says) {
   begin();
   const std::vector<u8> values(1 << 20);
   Outbox::Letter letter;
@@ -118,45 +119,45 @@ TEST_F(Rogue, may_not_offer_more_than_its_head_says) {
   mesh().close();
 }
 
-TEST_F(Rogue, may_not_send_less_than_its_head_says) {
+TEST_F(BadPeer, may_not_send_less_than_its_head_says) {
   begin();
   post(Kind::batch, 0, record(good, 3));
   expect_error("it sent a message that is cut short");
 }
 
-TEST_F(Rogue, may_not_send_past_its_room) {
+TEST_F(BadPeer, may_not_send_past_its_free_slots) {
   begin();
   post(Kind::batch, ~u64{0}, record(good));
   expect_error("it sent a record for which there is no room");
 }
 
-TEST_F(Rogue, may_not_fill_a_slot_twice) {
+TEST_F(BadPeer, may_not_fill_a_slot_twice) {
   begin();
   post(Kind::batch, 1, record(good));
   post(Kind::batch, 1, record(good));
   expect_error("it sent a record twice");
 }
 
-TEST_F(Rogue, may_not_pass_off_a_record_as_the_end) {
+TEST_F(BadPeer, may_not_pass_off_a_record_as_the_end) {
   begin();
   post(Kind::batch, 0, record({0, 0, 0, 4, 0, detail::Marker::end, 0}));
   expect_error("it sent a record with unknown flags");
 }
 
-TEST_F(Rogue, may_not_count_backwards) {
+TEST_F(BadPeer, may_not_count_backwards) {
   begin();
   post(Kind::batch, 0, record({7, 0, 0, 4, 0, 0, 0}) + record(good));
   expect_error("it sent a record out of order");
 }
 
-TEST_F(Rogue, may_not_end_before_its_own_records) {
+TEST_F(BadPeer, may_not_end_before_its_own_records) {
   begin();
   post(Kind::batch, 0, record(good));
   post(Kind::end, 0);
   expect_error("it sent an end that does not fit its records");
 }
 
-TEST_F(Rogue, cannot_write_control_codes_to_a_terminal) {
+TEST_F(BadPeer, cannot_write_control_codes_to_a_terminal) {
   begin();
   post(Kind::trouble, 0, "a\x1b[2J\nb");
   post(Kind::bye, 0);

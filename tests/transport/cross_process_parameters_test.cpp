@@ -1,11 +1,11 @@
-// Live parameters in a run of several processes.
+// Tests live parameters in a run of several processes.
 
 #include "process_group.hpp"
 
 namespace headrace::test {
 namespace {
 
-class SharedChanges : public OnEveryBackend {
+class CrossProcessParameters : public OnEveryBackend {
  protected:
   void SetUp() override {
     OnEveryBackend::SetUp();
@@ -32,9 +32,9 @@ class SharedChanges : public OnEveryBackend {
     }
   }
 };
-HEADRACE_ON_EVERY_BACKEND(SharedChanges);
+HEADRACE_ON_EVERY_BACKEND(CrossProcessParameters);
 
-TEST_P(SharedChanges, reach_every_worker_from_the_next_record_on_whichever_is_asked) {
+TEST_P(CrossProcessParameters, reach_every_worker_from_the_next_record_on_whichever_is_asked) {
   ProcessGroup group(shared_by("front,left,right"), shared_machine());
   u32 version = 0;
   for (const char* asked : {"right", "front", "left"}) {
@@ -46,8 +46,8 @@ TEST_P(SharedChanges, reach_every_worker_from_the_next_record_on_whichever_is_as
   }
 }
 
-// Each asker's change also sets a stage of its own, so that a result shows if it is mixed.
-TEST_P(SharedChanges, fall_whole_on_one_record_while_two_processes_ask_at_once) {
+// Each process's change also sets a stage of its own, so that a result shows if it is mixed.
+TEST_P(CrossProcessParameters, fall_whole_on_one_record_while_two_processes_ask_at_once) {
   ProcessGroup group(spread({input("in", 1),
                              {"before", "Affine"},
                              {"f", "Affine", {{"process", "front,left,right"}}},
@@ -60,14 +60,14 @@ TEST_P(SharedChanges, fall_whole_on_one_record_while_two_processes_ask_at_once) 
     std::map<u64, u32> by_version{{0, 0}};
     for (u32 n = 1; n <= rounds; ++n) {
       const Settings value{{shared, shared == std::string("gain") ? n + 1 : 1000 * n}};
-      by_version[group.run_of(process).set({{own, {{"offset", n}}}, {"f", value}}, patience)] = n;
+      by_version[group.run_of(process).set({{own, {{"offset", n}}}, {"f", value}}, wait_limit)] = n;
     }
     return by_version;
   };
   auto fronts = std::async(std::launch::async, ask, "front", "before", "gain");
   auto rights = std::async(std::launch::async, ask, "right", "after", "offset");
   Answers answers;
-  const Clock::time_point deadline = Clock::now() + patience;
+  const Clock::time_point deadline = Clock::now() + wait_limit;
   for (u32 n = 0; n < 3; ++n) group.front.push("in", {1});
   while (answers.empty() || answers.back().version < 2 * rounds) {
     group.front.push("in", {1});
@@ -83,7 +83,7 @@ TEST_P(SharedChanges, fall_whole_on_one_record_while_two_processes_ask_at_once) 
   }
 }
 
-TEST_P(SharedChanges, that_no_record_uses_take_no_room) {
+TEST_P(CrossProcessParameters, that_no_record_uses_take_no_room) {
   ProcessGroup group(shared_by("left,right"), shared_machine());
   group.run_of("left").set("f", {{"gain", 7}});
   expect_next(group, 7, 1);
@@ -92,7 +92,7 @@ TEST_P(SharedChanges, that_no_record_uses_take_no_room) {
 }
 
 // `left` has written its new gain by the time that `right` finds the range too long.
-TEST_P(SharedChanges, are_void_everywhere_if_one_process_refuses) {
+TEST_P(CrossProcessParameters, are_void_everywhere_if_one_process_refuses) {
   ProcessGroup group(spread({input("in", 1),
                              {"f", "Affine", {{"process", "left,right"}}},
                              {"cut", "Cut", {{"process", "right"}, {"ranges", "0-0"}}},
@@ -105,7 +105,7 @@ TEST_P(SharedChanges, are_void_everywhere_if_one_process_refuses) {
   expect_next(group, cut({3}, {{0, 0}})[0], 1);
 }
 
-TEST_P(SharedChanges, are_kept_for_records_that_have_yet_to_cross) {
+TEST_P(CrossProcessParameters, are_kept_for_records_that_have_yet_to_cross) {
   ProcessGroup group(spread({input("in", 1),
                              {"wait", "Affine"},
                              {"f", "Affine", {{"process", "left,right"}}},

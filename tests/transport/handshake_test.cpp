@@ -1,4 +1,4 @@
-// How two ends prove the key, and how its file comes to be.
+// Tests how two processes prove that they have the key, and how the key's file is created.
 #include "transport/ucx/handshake.hpp"
 
 #include <filesystem>

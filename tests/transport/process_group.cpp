@@ -1,3 +1,4 @@
+// Starts the threads that stand for the other processes, and keeps their links on loopback.
 #include "process_group.hpp"
 
 #include <cstdlib>
@@ -11,14 +12,14 @@ namespace {
 
 RunOptions as(const std::string& process, RunOptions options) {
   options.process = process;
-  options.connect_timeout = options.peer_timeout = patience;
+  options.connect_timeout = options.peer_timeout = wait_limit;
   options.log = [](const std::string& /*line*/) {};
   return options;
 }
 
 Counters run_to_the_end(const std::shared_future<std::shared_ptr<Run>>& started) {
   Run& run = *started.get();
-  EXPECT_TRUE(run.wait(4 * patience));
+  EXPECT_TRUE(run.wait(4 * wait_limit));
   run.stop();
   return run.counters();
 }

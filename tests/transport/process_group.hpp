@@ -3,7 +3,7 @@
 
 #include <future>
 
-#include "support/graphs/flow.hpp"
+#include "support/graphs/graph_harness.hpp"
 
 namespace headrace::test {
 
@@ -32,7 +32,7 @@ class ProcessGroup {
   std::map<std::string, Member> others_;
 
  public:
-  Flow front;
+  GraphHarness front;
 };
 
 // Keeps UCX on loopback, and the key in a temporary folder.

@@ -1,4 +1,4 @@
-// Streams between processes give what they give within one.
+// Tests that streams between processes give the same results as within one.
 #include <random>
 
 #include "process_group.hpp"
@@ -27,7 +27,8 @@ class Processes : public OnEveryBackend {
 };
 HEADRACE_ON_EVERY_BACKEND(Processes);
 
-// Stamped, in a batch, the last that fits one, and fetched.
+// The sizes give a stamped record, a batched one, the largest that fits a batch, and two that the
+// receiver fetches.
 TEST_P(Processes, carry_records_of_every_size_through_shallow_rings) {
   for (const u32 size : {1, 3000, 16'240, 16'241, 100'000}) {
     ProcessGroup group(through("left,right", size, {.depth = 3}), shared_machine());
@@ -43,7 +44,7 @@ TEST_P(Processes, keep_tags_and_timestamps) {
   ProcessGroup group(through("left", 4), shared_machine());
   const Clock::time_point then = Clock::now() - 7s;
   group.front.push("in", {1, 2, 3, 4}, {.tag = ~u64{5}, .timestamp = then});
-  const Result<u32> result = group.front.run.reader<u32>("out").take(patience);
+  const Result<u32> result = group.front.run.reader<u32>("out").take(wait_limit);
   ASSERT_TRUE(result);
   EXPECT_EQ(result.tag, ~u64{5});
   EXPECT_EQ(result.timestamp, then);
@@ -91,7 +92,7 @@ TEST_P(Processes, hold_the_source_back_while_the_reader_is_away_and_lose_nothing
   EXPECT_EQ(group.front.stop().lost, 0);
 }
 
-TEST_P(Processes, let_a_far_tap_drop_without_holding_up_the_main_path) {
+TEST_P(Processes, let_a_remote_tap_drop_without_holding_up_the_main_path) {
   for (const Policy policy : {Policy::drop, Policy::latest}) {
     ProcessGroup group(
         spread({input("in", 500),

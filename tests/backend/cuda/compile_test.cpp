@@ -1,4 +1,4 @@
-// What NVRTC makes of the stages. None of this needs a GPU.
+// Tests the PTX that NVRTC generates, and the kernel cache. None of this needs a GPU.
 #include <sys/wait.h>
 
 #include <filesystem>
@@ -53,7 +53,7 @@ TEST_P(Ptx, every_stage_compiles_and_synchronises_by_acquire_alone) {
   }
 }
 
-class Cache : public testing::Test {
+class KernelCaching : public testing::Test {
  protected:
   void TearDown() override { std::filesystem::remove_all(folder); }
 
@@ -63,13 +63,13 @@ class Cache : public testing::Test {
   KernelCache cache{folder};
 };
 
-TEST_F(Cache, returns_what_was_stored_under_that_key_alone) {
+TEST_F(KernelCaching, returns_what_was_stored_under_that_key_alone) {
   cache.store("key", "code");
   EXPECT_EQ(cache.load("key"), "code");
   EXPECT_EQ(cache.load("other"), std::nullopt);
 }
 
-TEST_F(Cache, a_plan_is_compiled_once_and_again_when_its_entry_is_damaged) {
+TEST_F(KernelCaching, a_plan_is_compiled_once_and_again_when_its_entry_is_damaged) {
   const Plan plan = plan_for_add();
   const auto [cubin, usage, shared_bytes] = cached_kernel(plan, 90, cache);
   EXPECT_THAT(usage, testing::ContainsRegex("^[1-9][0-9]* registers"));
@@ -85,12 +85,12 @@ TEST_F(Cache, a_plan_is_compiled_once_and_again_when_its_entry_is_damaged) {
   EXPECT_EQ(std::filesystem::file_size(only_entry()), size);
 }
 
-TEST_F(Cache, a_kernel_s_entry_is_little_more_than_its_code) {
+TEST_F(KernelCaching, a_kernel_s_entry_is_little_more_than_its_code) {
   const Kernel kernel = cached_kernel(plan_for_add(), 90, cache);
   EXPECT_LT(std::filesystem::file_size(only_entry()), kernel.cubin.size() + 2000);
 }
 
-TEST_F(Cache, a_card_that_is_newer_than_nvrtc_gets_ptx) {
+TEST_F(KernelCaching, a_card_that_is_newer_than_nvrtc_gets_ptx) {
   const Plan plan = plan_for_add();
   const Kernel kernel = cached_kernel(plan, 990, cache);
   EXPECT_THAT(kernel.cubin, HasSubstr("\n.target sm_"));
@@ -99,7 +99,7 @@ TEST_F(Cache, a_card_that_is_newer_than_nvrtc_gets_ptx) {
               testing::ContainsRegex("NVRTC 1[0-9.]+, which is older than the GPU.*PTX"));
 }
 
-TEST_F(Cache, a_folder_that_cannot_be_made_costs_only_time) {
+TEST_F(KernelCaching, a_folder_that_cannot_be_made_costs_only_time) {
   std::ofstream(folder) << "a file is in the way";
   EXPECT_THAT(cached_kernel(plan_for_add(), 90, cache).cubin, HasSubstr("ELF"));
 }

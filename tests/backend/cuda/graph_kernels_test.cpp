@@ -1,8 +1,8 @@
-// Every kind of ring end and team passes through NVRTC. None of this needs a GPU.
+// Tests that NVRTC compiles every kind of ring end and team. None of this needs a GPU.
 #include "api/assemble.hpp"
 #include "backend/backend.hpp"
 #include "backend/cuda/compiler.hpp"
-#include "support/graphs/flow.hpp"
+#include "support/graphs/graph_harness.hpp"
 
 namespace headrace::test {
 namespace {
@@ -65,13 +65,15 @@ void expect_sound_code(u32 size, const Settings& team, int architecture) {
   EXPECT_THAT(ptx, Not(testing::ContainsRegex("(atom|red)[a-z.]*\\.sys")));
 }
 
-TEST(Kernels, every_end_compiles_for_warps) { expect_sound_code(3, {{"team", "warp"}}, 75); }
-TEST(Kernels, every_end_compiles_for_blocks) { expect_sound_code(1000, {{"team", "block"}}, 90); }
-TEST(Kernels, every_end_compiles_for_several_blocks) {
+TEST(GraphKernels, every_end_compiles_for_warps) { expect_sound_code(3, {{"team", "warp"}}, 75); }
+TEST(GraphKernels, every_end_compiles_for_blocks) {
+  expect_sound_code(1000, {{"team", "block"}}, 90);
+}
+TEST(GraphKernels, every_end_compiles_for_several_blocks) {
   expect_sound_code(20'000, {{"team_size", 2}}, 90);
 }
 
-TEST(Kernels, each_gpu_has_a_kernel_of_its_own_stages) {
+TEST(GraphKernels, each_gpu_has_a_kernel_of_its_own_stages) {
   using namespace detail;
   const Pipeline pipeline = graph(
       {input("in", 3000), {"f", "Prefix"}, {"g", "Say", {{"device", 1}}}}, {{"in -> f -> g"}});

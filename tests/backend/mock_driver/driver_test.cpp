@@ -1,4 +1,5 @@
-// Runs on a mock driver, each in a process of its own, since the library remembers its card.
+// Tests the CUDA back end on a mock driver. Each test has a process of its own, since the library
+// keeps its state of the GPU for the life of a process.
 #include <headrace/doctor.hpp>
 #include <thread>
 
@@ -25,13 +26,13 @@ RunOptions on_card(Duration stall_timeout = 200ms) {
 
 Pipeline adder() { return chain(words(4), "add"); }
 
-// The mock runs no stage.
-Pipeline lending(const char* place) {
+// The stage is on the CPU, since the mock runs none.
+Pipeline with_user_buffers(const char* place) {
   return chain(words(4, {{"buffers", place}}), "add", {{"backend", "cpu"}});
 }
 
 std::string error_of(Stream& stream) {
-  EXPECT_TRUE(stream.run.wait(patience));
+  EXPECT_TRUE(stream.run.wait(wait_limit));
   try {
     stream.run.stop();
   } catch (const Error& error) {
@@ -67,7 +68,7 @@ TEST(MockDriver, memory_that_a_stopped_run_still_reads_is_not_registered_again) 
   in_child([] {
     std::vector<std::byte> memory(64);
     headrace::Run slow(chain(words(4, {{"buffers", "host"}}), "add"), on_card());
-    const headrace::Run next(lending("host"), on_card());
+    const headrace::Run next(with_user_buffers("host"), on_card());
     slow.buffers("in").register_memory(memory);
     card.is_occupied = true;
     ASSERT_EQ(slow.buffers("in").submit({.memory = memory}), Status::ok);
@@ -77,26 +78,26 @@ TEST(MockDriver, memory_that_a_stopped_run_still_reads_is_not_registered_again) 
   });
 }
 
-TEST(MockDriver, a_fault_is_laid_at_the_users_stage_in_whichever_run) {
+TEST(MockDriver, a_fault_is_attributed_to_the_users_stage_in_whichever_run) {
   in_child([] {
-    Stream culprit(chain(words(4), "Wreck"), on_card(forever));
+    Stream faulty(chain(words(4), "Faulty"), on_card(forever));
     Stream bystander(adder(), on_card(forever));
-    for (const Stream* each : {&culprit, &bystander}) std::ignore = each->writer.push(Words(4));
+    for (const Stream* each : {&faulty, &bystander}) std::ignore = each->writer.push(Words(4));
     card.has_faulted = true;
-    EXPECT_THAT(error_of(culprit), AllOf(StartsWith("stage: "), HasSubstr("indices")));
+    EXPECT_THAT(error_of(faulty), AllOf(StartsWith("stage: "), HasSubstr("indices")));
     EXPECT_THAT(error_of(bystander), StartsWith("stage of another run: "));
   });
 }
 
-TEST(MockDriver, a_trap_is_laid_at_the_stage_that_never_returned) {
+TEST(MockDriver, a_trap_is_attributed_to_the_stage_that_never_returned) {
   in_child([] {
     card.is_under_mps = true;
     RunOptions named = on_card();
     named.name = "culprit-" + std::to_string(getpid());
-    Stream bystander(chain(words(4), "Wreck"), on_card(forever));
-    Stream culprit(chain(words(4), "Wreck"), named);
-    for (const Stream* each : {&culprit, &bystander}) std::ignore = each->writer.push(Words(4));
-    EXPECT_THAT(error_of(culprit), AllOf(StartsWith("stage: has been"), HasSubstr("MPS")));
+    Stream bystander(chain(words(4), "Faulty"), on_card(forever));
+    Stream faulty(chain(words(4), "Faulty"), named);
+    for (const Stream* each : {&faulty, &bystander}) std::ignore = each->writer.push(Words(4));
+    EXPECT_THAT(error_of(faulty), AllOf(StartsWith("stage: has been"), HasSubstr("MPS")));
     EXPECT_THAT(error_of(bystander),
                 StartsWith("stage of another run, " + named.name + ": never returned"));
   });
@@ -150,7 +151,7 @@ TEST(MockDriver, auto_takes_the_cpu_while_the_card_is_full_or_held_and_says_so) 
 TEST(MockDriver, records_are_copied_where_pinned_memory_has_another_address_on_the_gpu) {
   in_child([] {
     card.pins_at_another_address = true;
-    const headrace::Run run(lending("host"), on_card(patience));
+    const headrace::Run run(with_user_buffers("host"), on_card(wait_limit));
     const Buffers buffers = run.buffers("in");
     Words pool(30);
     const std::span memory = std::as_writable_bytes(std::span(pool));
@@ -161,10 +162,10 @@ TEST(MockDriver, records_are_copied_where_pinned_memory_has_another_address_on_t
       const std::span part = memory.subspan(u64{first} * 4, 40);
       ASSERT_EQ(buffers.submit({.memory = part, .records = 2, .record_header = 4}), Status::ok);
       for (const u32 at : {100 * n + 2, 100 * n + 7}) {
-        EXPECT_THAT(run.reader<u32>("out").take(patience).values,
+        EXPECT_THAT(run.reader<u32>("out").take(wait_limit).values,
                     ElementsAre(at, at + 1, at + 2, at + 3));
       }
-      EXPECT_EQ(buffers.reclaim(patience).memory.data(), part.data());
+      EXPECT_EQ(buffers.reclaim(wait_limit).memory.data(), part.data());
     }
   });
 }

@@ -1,3 +1,4 @@
+// The mock's implementation of the CUDA driver API. It is built as libcuda.so.1.
 #include "mock_driver.hpp"
 
 #include <cuda.h>
@@ -19,9 +20,9 @@ struct Allocation {
   CUdeviceptr on_gpu;
 };
 
-// A stream, once a grid is on it.
+// A CUDA stream. It knows the host commands of the grid that was launched on it.
 struct Queue {
-  HostCommands* orders = nullptr;
+  HostCommands* commands = nullptr;
 };
 
 headrace::test::MockCard card;
@@ -205,18 +206,18 @@ CUresult cuStreamSynchronize(CUstream) { return CUDA_SUCCESS; }
 CUresult cuLaunchCooperativeKernel(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned,
                                    unsigned, unsigned, CUstream stream, void** arguments) {
   if (static_cast<const Lease*>(arguments[0])->number != 1) return CUDA_SUCCESS;
-  HostCommands* orders = reinterpret_cast<Queue*>(stream)->orders =
+  HostCommands* commands = reinterpret_cast<Queue*>(stream)->commands =
       *static_cast<HostCommands**>(arguments[1]);
-  __atomic_store_n(&orders->begun.value, 1, __ATOMIC_RELAXED);
+  __atomic_store_n(&commands->begun.value, 1, __ATOMIC_RELAXED);
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamQuery(CUstream stream) {
-  if (const HostCommands* orders = reinterpret_cast<Queue*>(stream)->orders) {
-    const auto term = __atomic_load_n(&orders->lease_ns.value, __ATOMIC_RELAXED);
-    if (term == HostCommands::trap) card.was_trapped = card.has_faulted = true;
+  if (const HostCommands* commands = reinterpret_cast<Queue*>(stream)->commands) {
+    const auto lease_ns = __atomic_load_n(&commands->lease_ns.value, __ATOMIC_RELAXED);
+    if (lease_ns == HostCommands::trap) card.was_trapped = card.has_faulted = true;
     if (card.has_faulted) return CUDA_ERROR_ILLEGAL_ADDRESS;
-    if (term != HostCommands::stop || card.is_occupied) return CUDA_ERROR_NOT_READY;
+    if (lease_ns != HostCommands::stop || card.is_occupied) return CUDA_ERROR_NOT_READY;
   }
   return CUDA_SUCCESS;
 }

@@ -12,7 +12,7 @@ struct MockCard {
   static constexpr int out_of_memory = 2;
   static constexpr int held_exclusively = 46;
 
-  // What it is.
+  // The GPU's properties.
   int context_error = 0;
   std::atomic<std::size_t> free_bytes = std::size_t{1} << 34;
   bool pins_at_another_address = false;
@@ -21,7 +21,7 @@ struct MockCard {
   bool flushes_peer_writes = true;
   bool is_under_mps = false;
 
-  // What happens to it.
+  // Conditions that a test imposes.
   std::atomic<bool> is_occupied = false;  // no launch ends, and no other kernel starts
   std::atomic<bool> has_faulted = false;
 

@@ -1,12 +1,12 @@
-// Calls are sent ahead of the role that asks for them. Whatever lies in the ring, each must get its
-// own answer.
+// Tests the window of calls that the OpenCL back end sends to the device ahead of the role that
+// asks for them. Whatever lies in the ring, each call must get its own result.
 #include <gmock/gmock.h>
 
 #include <random>
 
 #include "backend/opencl/transport.hpp"
 #include "stages.hpp"
-#include "support/trial.hpp"
+#include "support/stage_harness.hpp"
 
 namespace headrace::test {
 namespace {
@@ -15,10 +15,10 @@ using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-using Window = OnEveryBackend;
-HEADRACE_ON(opencl_targets, Window);
+using CallWindow = OnEveryBackend;
+HEADRACE_ON(opencl_targets, CallWindow);
 
-TEST_P(Window, is_resident_exactly_where_the_device_allows_it_and_the_mode_asks) {
+TEST_P(CallWindow, is_resident_exactly_where_the_device_allows_it_and_the_mode_asks) {
   detail::opencl::Device& device = detail::opencl::Device::get(0);
   EXPECT_EQ(can_stay(device), device.facts.claims_sharing);
   RunOptions chosen = options();
@@ -31,13 +31,13 @@ TEST_P(Window, is_resident_exactly_where_the_device_allows_it_and_the_mode_asks)
 }
 
 // The ranges come from the stage or with the record, and records go missing on the way.
-TEST_P(Window, a_backlog_keeps_its_order_through_losses_and_changes) {
+TEST_P(CallWindow, a_backlog_keeps_its_order_through_losses_and_changes) {
   constexpr u32 size = 300;
   for (const auto& [max_ranges, replicas] : {std::pair(0U, 1), {4, 1}, {0, 3}, {4, 2}}) {
     Settings input{{"dtype", "float32"}, {"shape", size}};
     if (max_ranges != 0) input.emplace("max_ranges", max_ranges);
     const Settings stage{{"ranges", "1-2"}, {"replicas", replicas}};
-    const headrace::Run run(chain(input, "Sift", stage, {.depth = 37}), options());
+    const headrace::Run run(chain(input, "FirstOfRange", stage, {.depth = 37}), options());
     const Writer<float> writer = run.writer<float>("in");
     const Reader<Hit> reader = run.reader<Hit>("out");
     std::mt19937 random(max_ranges);
@@ -57,10 +57,10 @@ TEST_P(Window, a_backlog_keeps_its_order_through_losses_and_changes) {
         std::vector<float> record(size);
         for (u32 i = 0; i < size; ++i) record[i] = float(round + (n + 1) * i);
         const Metadata metadata{.ranges = brings ? asked[n] : std::span<const Range>()};
-        ASSERT_EQ(writer.push(record, metadata, patience), Status::ok);
+        ASSERT_EQ(writer.push(record, metadata, wait_limit), Status::ok);
       }
       for (u32 n = 0; n < asked.size(); ++n) {
-        const Result<Hit> result = reader.take(patience);
+        const Result<Hit> result = reader.take(wait_limit);
         ASSERT_EQ(result.values.size(), asked[n].size());
         for (u32 r = 0; r < asked[n].size(); ++r) {
           ASSERT_EQ(result.values[r].value, (n + 1) * asked[n][r].first);
@@ -70,7 +70,7 @@ TEST_P(Window, a_backlog_keeps_its_order_through_losses_and_changes) {
   }
 }
 
-TEST_P(Window, more_calls_than_a_batch_holds_and_more_output_than_was_guessed) {
+TEST_P(CallWindow, more_calls_than_a_batch_holds_and_more_output_than_was_guessed) {
   constexpr u32 size = 5000;
   std::vector<Range> ranges(3000, Range{0, size - 1});
   const headrace::Run run(
@@ -79,7 +79,7 @@ TEST_P(Window, more_calls_than_a_batch_holds_and_more_output_than_was_guessed) {
     std::vector<i16> record(size);
     for (u32 i = 1; i < size; i += step) record[i] = 1;
     ASSERT_EQ(run.writer<i16>("in").push(record), Status::ok);
-    const Result<Peak> result = run.reader<Peak>("out").take(patience);
+    const Result<Peak> result = run.reader<Peak>("out").take(wait_limit);
     const u32 each = size / step;
     ASSERT_EQ(result.values.size(), ranges.size() * each);
     for (u32 n = 0; n < result.values.size(); ++n) {
@@ -89,22 +89,22 @@ TEST_P(Window, more_calls_than_a_batch_holds_and_more_output_than_was_guessed) {
   }
 }
 
-TEST_P(Window, a_lossy_connection_gives_right_results_and_counts_the_rest) {
+TEST_P(CallWindow, a_lossy_connection_gives_right_results_and_counts_the_rest) {
   constexpr u32 count = 3000;
   for (const Policy policy : {Policy::drop, Policy::latest}) {
     const ConnectionOptions into{.depth = policy == Policy::drop ? 5U : 0U, .policy = policy};
-    headrace::Run run(chain({{"dtype", "float32"}, {"shape", 400}}, "Sift",
+    headrace::Run run(chain({{"dtype", "float32"}, {"shape", 400}}, "FirstOfRange",
                             {{"ranges", "1-5,399-399"}}, into, {.depth = count}),
                       options());
     std::vector<float> record(400);
     for (u32 n = 0; n < count; ++n) {
       record[1] = record[399] = float(n);
-      ASSERT_NE(run.writer<float>("in").push(record, {}, patience), Status::invalid);
+      ASSERT_NE(run.writer<float>("in").push(record, {}, wait_limit), Status::invalid);
     }
-    run.stop(patience);
+    run.stop(wait_limit);
     u64 taken = 0;
     const Reader<Hit> reader = run.reader<Hit>("out");
-    for (Result<Hit> result; (result = reader.take(patience)); ++taken) {
+    for (Result<Hit> result; (result = reader.take(wait_limit)); ++taken) {
       const auto is_its_own = testing::Field(&Hit::value, result.sequence);
       ASSERT_THAT(result.values, ElementsAre(is_its_own, is_its_own));
     }
@@ -113,10 +113,12 @@ TEST_P(Window, a_lossy_connection_gives_right_results_and_counts_the_rest) {
   }
 }
 
-TEST_P(Window, takes_windows_and_the_parts_of_a_split_stage) {
+TEST_P(CallWindow, takes_windows_and_the_parts_of_a_split_stage) {
   const Settings split{{"backend", "cpu"}, {"lanes", 3}};
-  const Trial parts(row("float32", 300, {{"add", split}, {"add"}}, 16), options(), "float32");
-  const Trial windows(row("float32", 3, {{"add", {}, {.window = 2}}}, 32), options(), "float32");
+  const StageHarness parts(row("float32", 300, {{"add", split}, {"add"}}, 16), options(),
+                           "float32");
+  const StageHarness windows(row("float32", 3, {{"add", {}, {.window = 2}}}, 32), options(),
+                             "float32");
   for (u32 n = 0; n < 16; ++n) parts.push(Numbers(300, n));
   for (u32 n = 0; n < 16; ++n) windows.push({3. * n, 3. * n + 1, 3. * n + 2});
   for (u32 n = 0; n < 16; ++n) EXPECT_EQ(parts.take().values, Numbers(300, n + 2));
@@ -124,15 +126,16 @@ TEST_P(Window, takes_windows_and_the_parts_of_a_split_stage) {
     EXPECT_THAT(windows.take().values, ElementsAre(2 * n + 1, 2 * n + 2));
 }
 
-TEST_P(Window, takes_the_pieces_of_a_stage_with_ranges) {
+TEST_P(CallWindow, takes_the_pieces_of_a_stage_with_ranges) {
   const Settings ranges{{"ranges", "4-5,0-1"}};
-  const Trial trial(row("float32", 6, {{"Excerpt", ranges}, {"add"}}, 8), options(), "float32");
-  for (u32 n = 0; n < 8; ++n) trial.push({1, 2, 3, 4, 5, double(n)});
-  for (u32 n = 0; n < 8; ++n) EXPECT_THAT(trial.take().values, ElementsAre(6, n + 1, 2, 3));
+  const StageHarness harness(row("float32", 6, {{"CopyRanges", ranges}, {"add"}}, 8), options(),
+                             "float32");
+  for (u32 n = 0; n < 8; ++n) harness.push({1, 2, 3, 4, 5, double(n)});
+  for (u32 n = 0; n < 8; ++n) EXPECT_THAT(harness.take().values, ElementsAre(6, n + 1, 2, 3));
 }
 
 // The writer stays open, so no end marker helps the last records out.
-TEST_P(Window, a_source_that_falls_silent_gets_every_answer_and_the_run_stops) {
+TEST_P(CallWindow, a_source_that_falls_silent_gets_every_answer_and_the_run_stops) {
   for (const Duration lease : {Duration(1ms), forever}) {
     RunOptions chosen = options();
     chosen.lease = lease;
@@ -141,7 +144,7 @@ TEST_P(Window, a_source_that_falls_silent_gets_every_answer_and_the_run_stops) {
       ASSERT_EQ(run.writer<float>("in").push(std::array{0.F, float(n)}), Status::ok);
     }
     const Reader<float> reader = run.reader<float>("out");
-    for (u32 n = 0; n < 50; ++n) ASSERT_THAT(reader.take(patience).values, ElementsAre(1, n + 1));
+    for (u32 n = 0; n < 50; ++n) ASSERT_THAT(reader.take(wait_limit).values, ElementsAre(1, n + 1));
     EXPECT_NO_THROW(run.stop());
     EXPECT_EQ(reader.take().status, Status::ended);
     EXPECT_EQ(run.counters().lost, 0);

@@ -1,11 +1,11 @@
-// What OpenCL cannot run is refused, with the stage's name and a cure.
+// Tests that what OpenCL cannot run is refused, with the stage's name and a cure.
 #include <gmock/gmock.h>
 
 #include <headrace/resident.hpp>
 
 #include "api/assemble.hpp"
 #include "backend/opencl/program_text.hpp"
-#include "support/trial.hpp"
+#include "support/stage_harness.hpp"
 
 namespace headrace::test {
 namespace {
@@ -40,7 +40,7 @@ TEST_P(OpenclRefusals, a_stage_with_two_outputs) {
 }
 
 TEST_P(OpenclRefusals, a_body_that_does_not_compile_with_its_line) {
-  expect_refusal(row("float32", 8, {{"Garbled"}}), "stage: its OpenCL body", ":2:", "no_such_name");
+  expect_refusal(row("float32", 8, {{"BadBody"}}), "stage: its OpenCL body", ":2:", "no_such_name");
 }
 
 TEST_P(OpenclRefusals, a_body_that_takes_too_much_or_resizes_twice) {
@@ -49,9 +49,9 @@ TEST_P(OpenclRefusals, a_body_that_takes_too_much_or_resizes_twice) {
     const Writer<float> writer = run.writer<float>("in");
     ASSERT_EQ(writer.push(std::array{64.F, 1.F}), Status::ok);
     ASSERT_EQ(writer.push(std::array{float(record[0]), float(record[1])}), Status::ok);
-    EXPECT_TRUE(run.wait(patience));
+    EXPECT_TRUE(run.wait(wait_limit));
     EXPECT_THAT([&] { run.stop(); }, ThrowsMessage<Error>(HasSubstr("stage: took more")));
-    EXPECT_TRUE(run.reader<float>("out").take(patience));
+    EXPECT_TRUE(run.reader<float>("out").take(wait_limit));
   }
 }
 
@@ -80,7 +80,7 @@ TEST(OpenclLimits, a_device_without_float64_refuses_what_needs_it) {
 }
 
 TEST_P(OpenclRefusals, what_needs_no_float64_compiles_without_it) {
-  for (const char* type : {"add", "Tally"}) {
+  for (const char* type : {"add", "RunningSums"}) {
     const std::string text = "#define double no_float64\n" + text_without_float64("float32", type);
     EXPECT_NO_THROW(detail::opencl::Device::get(0).kernel(text, false));
   }

@@ -5,8 +5,8 @@
 
 namespace headrace::test {
 
-// Gives back its parameters, and what it is told of its input.
-struct Recital {
+// Outputs its parameters, and the description that it gets of its input.
+struct EchoParameters {
   enum class Way : u8 { up, down };
 
   bool on = false;
@@ -77,7 +77,7 @@ struct Weigh {
 };
 
 // Gives each sample's sum over all records so far, plus the record's own sum.
-struct Tally {
+struct RunningSums {
   static constexpr const char* opencl = R"(
     void run(Call* call) {
       global float* sums = call->kept;
@@ -115,7 +115,7 @@ struct Hit {
 
 // Gives the first sample of each range, less the record's first. It skips a negative one, and flags
 // a zero.
-struct Sift {
+struct FirstOfRange {
   Ranges ranges;
 
   template <class Declare>
@@ -193,7 +193,7 @@ struct Reserved {
 };
 
 // Gives its ranges as they are.
-struct Excerpt {
+struct CopyRanges {
   Ranges ranges;
 
   template <class Declare>
@@ -228,7 +228,7 @@ struct Greedy {
                        Scratch& /*room*/) const {}
 };
 
-struct Garbled {
+struct BadBody {
   static constexpr const char* opencl = "void run(Call* call) {\n  no_such_name = 1;\n}";
 
   HEADRACE_FN static float map(float x) { return x; }

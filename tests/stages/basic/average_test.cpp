@@ -1,83 +1,84 @@
-#include "support/trial.hpp"
+// Tests the `average` stage.
+#include "support/stage_harness.hpp"
 
 namespace headrace::test {
 namespace {
 
-class Averaging : public StageTest {
+class AverageStage : public StageTest {
  protected:
-  static Trial of_pairs(u32 records) {
+  static StageHarness of_pairs(u32 records) {
     return start(row("float32", 2, {{"average", {{"records", records}}}}), "float32");
   }
 };
 
-TEST_P(Averaging, each_group_has_one_result_numbered_as_its_last_record_on_every_team) {
+TEST_P(AverageStage, each_group_has_one_result_numbered_as_its_last_record_on_every_team) {
   for (const Settings& settings : on_each_team({{"records", 3}})) {
-    const Trial trial = start(row("int16", 1001, {{"average", settings}}), "float32");
+    const StageHarness harness = start(row("int16", 1001, {{"average", settings}}), "float32");
     for (u32 group = 0; group < 4; ++group) {
       Numbers wanted(1001);
       for (u32 n = 3 * group; n < 3 * group + 3; ++n) {
         const Numbers record = noise(1001, -32768, 32767, n);
         for (u32 i = 0; i < record.size(); ++i) wanted[i] += record[i];
-        trial.push(record);
+        harness.push(record);
       }
       for (double& sum : wanted) sum /= 3;
-      const Reply reply = trial.take();
+      const Reply reply = harness.take();
       EXPECT_EQ(reply.sequence, 3 * group + 2);
       EXPECT_TRUE(same(reply.values, as_float32(wanted)));
     }
   }
 }
 
-TEST_P(Averaging, sums_of_wide_integers_are_exact) {
-  const Trial trial = start(row("uint32", 2, {{"average", {{"records", 2}}}}), "float64");
-  trial.push({4294967295, 0});
-  EXPECT_TRUE(same(trial.answer({4294967294, 1}), {4294967294.5, 0.5}));
+TEST_P(AverageStage, sums_of_wide_integers_are_exact) {
+  const StageHarness harness = start(row("uint32", 2, {{"average", {{"records", 2}}}}), "float64");
+  harness.push({4294967295, 0});
+  EXPECT_TRUE(same(harness.answer({4294967294, 1}), {4294967294.5, 0.5}));
 }
 
-TEST_P(Averaging, floats_are_summed_in_float64) {
-  const Trial trial = of_pairs(3);
-  trial.push({0x1p127, 0x1p30});
-  trial.push({0x1p127, 3});
-  EXPECT_TRUE(same(trial.answer({0x1p127, -0x1p30}), {0x1p127, 1}));
+TEST_P(AverageStage, floats_are_summed_in_float64) {
+  const StageHarness harness = of_pairs(3);
+  harness.push({0x1p127, 0x1p30});
+  harness.push({0x1p127, 3});
+  EXPECT_TRUE(same(harness.answer({0x1p127, -0x1p30}), {0x1p127, 1}));
 }
 
-TEST_P(Averaging, nan_and_infinity_do_not_outlast_their_group) {
-  const Trial trial = of_pairs(2);
-  trial.push({nan, inf});
-  EXPECT_TRUE(same(trial.answer({1, 1}), {nan, inf}));
-  trial.push({1, 2});
-  EXPECT_TRUE(same(trial.answer({3, 4}), {2, 3}));
+TEST_P(AverageStage, nan_and_infinity_do_not_outlast_their_group) {
+  const StageHarness harness = of_pairs(2);
+  harness.push({nan, inf});
+  EXPECT_TRUE(same(harness.answer({1, 1}), {nan, inf}));
+  harness.push({1, 2});
+  EXPECT_TRUE(same(harness.answer({3, 4}), {2, 3}));
 }
 
-TEST_P(Averaging, lost_record_does_not_count_and_a_partial_last_group_has_no_result) {
-  const Trial trial = of_pairs(2);
-  trial.push({1, 2});
-  trial.lose_record();
-  trial.push({3, 4});
-  trial.push({5, 6});
-  const std::vector<Reply> replies = trial.finish();
+TEST_P(AverageStage, lost_record_does_not_count_and_a_partial_last_group_has_no_result) {
+  const StageHarness harness = of_pairs(2);
+  harness.push({1, 2});
+  harness.lose_record();
+  harness.push({3, 4});
+  harness.push({5, 6});
+  const std::vector<Reply> replies = harness.finish();
   ASSERT_EQ(replies.size(), 1U);
   EXPECT_EQ(replies[0].sequence, 2U);
   EXPECT_TRUE(same(replies[0].values, {2, 3}));
 }
 
-TEST_P(Averaging, lower_count_ends_the_group_with_the_mean_of_all_it_has) {
-  const Trial trial = of_pairs(100);
-  trial.push({1, 10});
-  trial.push({2, 20});
-  trial.set({{"records", 1}});
-  EXPECT_TRUE(same(trial.answer({6, 60}), {3, 30}));
-  EXPECT_TRUE(same(trial.answer({7, 70}), {7, 70}));
+TEST_P(AverageStage, lower_count_ends_the_group_with_the_mean_of_all_it_has) {
+  const StageHarness harness = of_pairs(100);
+  harness.push({1, 10});
+  harness.push({2, 20});
+  harness.set({{"records", 1}});
+  EXPECT_TRUE(same(harness.answer({6, 60}), {3, 30}));
+  EXPECT_TRUE(same(harness.answer({7, 70}), {7, 70}));
 }
 
-TEST_P(Averaging, no_records_and_structs_are_refused) {
+TEST_P(AverageStage, no_records_and_structs_are_refused) {
   EXPECT_TRUE(says(refusal(row("int16", 8, {{"average", {{"records", 0}}}})), "`records`",
                    "from 1 to 2147483648"));
   EXPECT_TRUE(
       says(refusal(row("int16", 8, {{"peaks"}, {"average"}})), "takes no", "plain numbers"));
 }
 
-HEADRACE_ON_EVERY_BACKEND(Averaging);
+HEADRACE_ON_EVERY_BACKEND(AverageStage);
 
 }  // namespace
 }  // namespace headrace::test

@@ -1,9 +1,10 @@
-#include "support/trial.hpp"
+// Tests the `split` stage.
+#include "support/stage_harness.hpp"
 
 namespace headrace::test {
 namespace {
 
-class Splitting : public StageTest {
+class SplitStage : public StageTest {
  protected:
   // Each channel has an output of its own name.
   static Pipeline into_channels(u32 size, u32 channels, Settings settings = {}) {
@@ -21,35 +22,36 @@ class Splitting : public StageTest {
 
   static void expect_channels(u32 length, u32 channels, const Settings& settings = {}) {
     const Numbers record = noise(length * channels, -32768, 32767);
-    const Trial trial = start(into_channels(length * channels, channels, settings), "int16");
-    trial.push(record);
+    const StageHarness harness =
+        start(into_channels(length * channels, channels, settings), "int16");
+    harness.push(record);
     for (u32 channel = 0; channel < channels; ++channel) {
       Numbers wanted;
       for (u32 i = 0; i < length; ++i) wanted.push_back(record[i * channels + channel]);
-      EXPECT_TRUE(same(trial.take("out" + std::to_string(channel)).values, wanted))
+      EXPECT_TRUE(same(harness.take("out" + std::to_string(channel)).values, wanted))
           << "channel " << channel << " of " << channels;
     }
   }
 };
 
-TEST_P(Splitting, each_channel_gets_its_samples_on_every_team) {
+TEST_P(SplitStage, each_channel_gets_its_samples_on_every_team) {
   for (const Settings& team : on_each_team({})) expect_channels(1001, 3, team);
 }
 
-TEST_P(Splitting, takes_from_1_to_16_channels) {
+TEST_P(SplitStage, takes_from_1_to_16_channels) {
   for (const u32 channels : {1, 2, 4}) expect_channels(1001, channels);
   expect_channels(1, 16);
 }
 
-TEST_P(Splitting, uneven_records_and_bad_counts_are_refused) {
+TEST_P(SplitStage, uneven_records_and_bad_counts_are_refused) {
   EXPECT_TRUE(says(refusal(into_channels(10, 3)), "gets 10 int16", "multiple of `channels`"));
   EXPECT_TRUE(says(refusal(into_channels(10, 0)), "`channels`", "from 1 to 16"));
   EXPECT_TRUE(says(refusal(into_channels(34, 17)), "`channels`", "from 1 to 16"));
-  const Trial trial = start(into_channels(2002, 2), "int16");
-  EXPECT_TRUE(says(trial.refusal({{"channels", 1}}), "`channels` is fixed", "new run"));
+  const StageHarness harness = start(into_channels(2002, 2), "int16");
+  EXPECT_TRUE(says(harness.refusal({{"channels", 1}}), "`channels` is fixed", "new run"));
 }
 
-HEADRACE_ON_EVERY_BACKEND(Splitting);
+HEADRACE_ON_EVERY_BACKEND(SplitStage);
 
 }  // namespace
 }  // namespace headrace::test

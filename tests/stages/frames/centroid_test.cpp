@@ -1,3 +1,4 @@
+// Tests the `centroid` stage.
 #include <cmath>
 #include <headrace/stages/frames/spot.hpp>
 
@@ -8,12 +9,13 @@ namespace {
 
 class Centroids : public FrameTest {
  protected:
-  static Trial measuring(const std::string& dtype, Shape shape, const Settings& settings = {}) {
+  static StageHarness start_centroid(const std::string& dtype, Shape shape,
+                                     const Settings& settings = {}) {
     return start(row(dtype, shape, {{"centroid", settings}}), "centroid");
   }
 
-  static Spot only_spot(const Trial& trial, const Numbers& pixels) {
-    const std::vector<Spot> spots = spots_of(trial.answer(pixels));
+  static Spot only_spot(const StageHarness& harness, const Numbers& pixels) {
+    const std::vector<Spot> spots = spots_of(harness.answer(pixels));
     EXPECT_EQ(spots.size(), 1U);
     return spots.at(0);
   }
@@ -32,15 +34,15 @@ class Centroids : public FrameTest {
 TEST_P(Centroids, a_pixels_centre_is_at_its_column_and_row) {
   Image image = filled({4, 4}, 0);
   image.at(2, 1) = 7;
-  EXPECT_TRUE(same_spot(only_spot(measuring("uint16", {4, 4}), image.pixels),
+  EXPECT_TRUE(same_spot(only_spot(start_centroid("uint16", {4, 4}), image.pixels),
                         {0, 2, 1, 7, 0, 0, 0, 7, 0, 0}));
 }
 
 TEST_P(Centroids, one_that_lies_outside_its_window_or_frame_is_flagged) {
   for (const Settings& settings : {Settings{}, Settings{{"windows", "0,0,3,3"}}}) {
-    const Trial trial = measuring("int16", {3, 3}, settings);
-    trial.push({0, 0, 0, -9, 0, 10, 0, 0, 0});
-    const Reply reply = trial.take();
+    const StageHarness harness = start_centroid("int16", {3, 3}, settings);
+    harness.push({0, 0, 0, -9, 0, 10, 0, 0, 0});
+    const Reply reply = harness.take();
     const Spot spot = spots_of(reply.values).at(0);
     EXPECT_EQ(reply.flags, RecordFlag::no_flux);
     EXPECT_TRUE(
@@ -54,18 +56,20 @@ TEST_P(Centroids, a_lone_pixel_is_found_anywhere_in_a_dim_row) {
   for (const Settings& calibration :
        {Settings{{"dark", 1}}, Settings{{"dark", ones}}, Settings{{"dark", 1}, {"flat", ones}},
         Settings{{"dark", ones}, {"flat", ones}}}) {
-    const Trial trial = measuring("uint16", shape, with(calibration, {{"threshold", 10}}));
+    const StageHarness harness =
+        start_centroid("uint16", shape, with(calibration, {{"threshold", 10}}));
     for (u32 x = 0; x < shape.columns; ++x) {
       Image image = filled(shape, 5);
       image.at(x, 0) = 12;
       ASSERT_TRUE(
-          same_spot(only_spot(trial, image.pixels), {0, double(x), 0, 11, 0, 0, 0, 11, 0, 0}));
+          same_spot(only_spot(harness, image.pixels), {0, double(x), 0, 11, 0, 0, 0, 11, 0, 0}));
     }
   }
 }
 
 TEST_P(Centroids, a_saturated_frame_overflows_no_sum) {
-  const Spot spot = only_spot(measuring("uint16", {512, 512}), filled({512, 512}, 65535).pixels);
+  const Spot spot =
+      only_spot(start_centroid("uint16", {512, 512}), filled({512, 512}, 65535).pixels);
   const double sigma = std::sqrt((512 * 512 - 1) / 12.0);
   EXPECT_TRUE(same({spot.flux, spot.x, spot.y}, {17'179'607'040, 255.5, 255.5}));
   EXPECT_TRUE(same_spot(spot, {0, 255.5, 255.5, spot.flux, sigma, sigma, 0, 65535, 512 * 512,
@@ -73,32 +77,32 @@ TEST_P(Centroids, a_saturated_frame_overflows_no_sum) {
 }
 
 TEST_P(Centroids, pixels_below_the_dark_level_weigh_against_the_spot) {
-  const Trial trial = measuring("uint16", {1, 11}, {{"dark", 10}});
-  EXPECT_TRUE(same_spot(only_spot(trial, {9, 12, 9, 10, 14, 18, 14, 10, 9, 12, 9}),
+  const StageHarness harness = start_centroid("uint16", {1, 11}, {{"dark", 10}});
+  EXPECT_TRUE(same_spot(only_spot(harness, {9, 12, 9, 10, 14, 18, 14, 10, 9, 12, 9}),
                         {0, 5, 0, 16, 0.5, 0, 0, 8, 0, 0}));
-  EXPECT_TRUE(same_spot(only_spot(trial, {9, 10, 10, 10, 10, 18, 10, 10, 10, 10, 9}),
+  EXPECT_TRUE(same_spot(only_spot(harness, {9, 10, 10, 10, 10, 18, 10, 10, 10, 10, 9}),
                         {0, 5, 0, 6, nan, 0, 0, 8, 0, CentroidFlag::negative_variance}));
 }
 
 TEST_P(Centroids, a_frame_without_light_gives_its_centre_and_a_flag) {
-  const Trial trial = measuring("uint16", {3, 4});
-  trial.push(Numbers(12, 0));
-  const Reply reply = trial.take();
+  const StageHarness harness = start_centroid("uint16", {3, 4});
+  harness.push(Numbers(12, 0));
+  const Reply reply = harness.take();
   EXPECT_EQ(reply.flags, RecordFlag::no_flux);
   EXPECT_TRUE(same(reply.values, {0, 1.5, 1, 0, 0, 0, 0, 0, 0, CentroidFlag::no_flux}));
 }
 
 TEST_P(Centroids, saturation_is_judged_before_correction_and_not_where_masked) {
-  const Trial trial =
-      measuring("uint16", {1, 4}, {{"dark", 95}, {"flat", "0,2,1,2"}, {"saturation", 4095}});
-  const Spot spot = only_spot(trial, {4095, 4095, 95, 4095});
+  const StageHarness harness =
+      start_centroid("uint16", {1, 4}, {{"dark", 95}, {"flat", "0,2,1,2"}, {"saturation", 4095}});
+  const Spot spot = only_spot(harness, {4095, 4095, 95, 4095});
   EXPECT_TRUE(same_spot(spot, {0, 2, 0, 4000, 1, 0, 0, 2000, 2, CentroidFlag::saturated}));
 }
 
 TEST_P(Centroids, a_pixel_that_is_not_finite_counts_as_0_and_is_flagged) {
-  const Trial trial = measuring("float32", {2, 2});
-  trial.push({nan, 3, -inf, 3});
-  const Reply reply = trial.take();
+  const StageHarness harness = start_centroid("float32", {2, 2});
+  harness.push({nan, 3, -inf, 3});
+  const Reply reply = harness.take();
   EXPECT_EQ(reply.flags, RecordFlag::has_nan);
   EXPECT_TRUE(same(reply.values, {0, 1, 0.5, 6, 0, 0.5, 0, 3, 0, CentroidFlag::has_nan}));
 }
@@ -108,18 +112,18 @@ TEST_P(Centroids, a_whole_frame_agrees_with_float64_in_every_placement) {
   Image image = noisy(shape, 0, 400);
   for (u32 i = 0; i < 90; ++i) image.at(60 + i, 20 + i) += 30'000;
   for (const Settings& placement : in_each_placement({{"dark", 150}})) {
-    const Trial trial = measuring("uint16", shape, placement);
-    EXPECT_TRUE(same_spot(only_spot(trial, image.pixels),
+    const StageHarness harness = start_centroid("uint16", shape, placement);
+    EXPECT_TRUE(same_spot(only_spot(harness, image.pixels),
                           spot_in(corrected(image, filled(shape, 150), filled(shape, 1)))));
     for (const bool subtract : {false, true}) {
       const Image dark = noisy(shape, 100, 200, subtract ? 1 : 2);
-      trial.set({{"dark", dark.value()},
-                 {"flat", uneven_flat(shape, 3).value()},
-                 {"threshold", 50},
-                 {"threshold_mode", subtract ? "subtract" : "keep"}});
+      harness.set({{"dark", dark.value()},
+                   {"flat", uneven_flat(shape, 3).value()},
+                   {"threshold", 50},
+                   {"threshold_mode", subtract ? "subtract" : "keep"}});
       const Image weights =
           thresholded(corrected(image, dark, uneven_flat(shape, 3)), 50, subtract);
-      EXPECT_TRUE(same_spot(only_spot(trial, image.pixels), spot_in(weights)));
+      EXPECT_TRUE(same_spot(only_spot(harness, image.pixels), spot_in(weights)));
     }
   }
 }
@@ -131,7 +135,7 @@ TEST_P(Centroids, windows_at_a_fractional_pitch_agree_with_float64) {
   for (const bool hexagonal : {false, true}) {
     const Boxes boxes = lenslets(shape, 7.3, hexagonal);
     const Settings settings{{"windows", table_of(boxes)}, {"dark", dark.value()}};
-    expect_windows(measuring("uint16", shape, in_lanes(settings)).answer(image.pixels),
+    expect_windows(start_centroid("uint16", shape, in_lanes(settings)).answer(image.pixels),
                    corrected(image, dark, filled(shape, 1)), boxes);
   }
 }
@@ -143,26 +147,26 @@ TEST_P(Centroids, windows_may_overlap_differ_in_size_and_come_in_any_order) {
   const Boxes boxes{
       {112, 96, 1, 1}, {0, 0, 113, 97}, {0, 0, 1, 1}, {9.5, 4.5, 70, 2}, {3, 1, 1, 90}};
   const Settings team{{"windows", table_of(boxes)}, {"team_size", 3}, {"replicas", 1}};
-  const Trial trial = measuring("uint16", shape, team);
-  trial.push(image.pixels);
-  const Reply reply = trial.take();
+  const StageHarness harness = start_centroid("uint16", shape, team);
+  harness.push(image.pixels);
+  const Reply reply = harness.take();
   EXPECT_EQ(reply.flags, RecordFlag::no_flux);
   expect_windows(reply.values, image, boxes);
-  EXPECT_TRUE(says(trial.refusal({{"windows", "0,0,1,1"}}), "`windows` is fixed", "new run"));
+  EXPECT_TRUE(says(harness.refusal({{"windows", "0,0,1,1"}}), "`windows` is fixed", "new run"));
 }
 
 TEST_P(Centroids, a_recorded_laser_beam_is_where_scipy_finds_it) {
   const Numbers pixels = recorded_bytes("beam_hene_8bit.pgm", 16, 960 * 1280);
   if (pixels.empty()) GTEST_SKIP() << "HEADRACE_TEST_DATA is not set";
-  const Trial trial = measuring("uint8", {960, 1280});
+  const StageHarness harness = start_centroid("uint8", {960, 1280});
   const auto position = [&] {
-    const Spot spot = only_spot(trial, pixels);
+    const Spot spot = only_spot(harness, pixels);
     return Numbers{spot.x, spot.y};
   };
   EXPECT_TRUE(same(position(), {649.7231, 491.2801}, 1e-4));
-  trial.set({{"threshold", 20}});
+  harness.set({{"threshold", 20}});
   EXPECT_TRUE(same(position(), {651.3917, 491.1281}, 1e-4));
-  trial.set({{"threshold_mode", "subtract"}});
+  harness.set({{"threshold_mode", "subtract"}});
   EXPECT_TRUE(same(position(), {651.2837, 491.1493}, 1e-4));
 }
 

@@ -1,4 +1,4 @@
-// Frame stages in a row, where each takes the part of a frame that the one before has made.
+// Tests frame stages in a row, where each takes the part of a frame that the one before has made.
 #include "reference.hpp"
 
 namespace headrace::test {
@@ -30,9 +30,9 @@ class FrameChains : public FrameTest {
     Image wanted = rounded(corrected(cut(image, 7, 5, region), dark, flat));
     wanted = binned(convolved(thresholded(rounded(repaired(wanted, bad)), 100), kernel), {3, 2});
     const Numbers bytes = packed(image, "Mono10p");
-    const Trial trial = start(row("uint8", u32(bytes.size()), steps), "float32");
+    const StageHarness harness = start(row("uint8", u32(bytes.size()), steps), "float32");
     // The pixels reach 200,000, and a kernel's sums are float32.
-    EXPECT_TRUE(same(trial.answer(bytes), wanted.pixels, 0.05));
+    EXPECT_TRUE(same(harness.answer(bytes), wanted.pixels, 0.05));
   }
 };
 
@@ -47,7 +47,7 @@ TEST_P(FrameChains, fused_lanes_each_make_the_rows_that_their_later_stages_read)
 TEST_P(FrameChains, a_camera_frame_is_measured_while_its_dark_frame_changes) {
   const Shape shape{301, 402};
   const Image flat = uneven_flat(shape);
-  const Trial trial =
+  const StageHarness harness =
       start(row("uint8", shape.size() * 3 / 2,
                 {{"unpack", {{"format", "Mono12p"}, {"width", 402}, {"height", 301}}},
                  {"correct", {{"dark", filled(shape, 0).value()}, {"flat", flat.value()}}},
@@ -58,20 +58,21 @@ TEST_P(FrameChains, a_camera_frame_is_measured_while_its_dark_frame_changes) {
   for (const u32 seed : {1, 2}) {
     const Image image = noisy(shape, 0, 4095, seed);
     const Image dark = noisy(shape, 0, 2000, seed + 2);
-    trial.set({{"dark", dark.value()}}, "step1");
-    trial.push(packed(image, "Mono12p"));
+    harness.set({{"dark", dark.value()}}, "step1");
+    harness.push(packed(image, "Mono12p"));
     wanted.push_back(spot_in(thresholded(rounded(corrected(image, dark, flat)), 3000)));
   }
-  for (const Spot& spot : wanted) EXPECT_TRUE(same_spot(spots_of(trial.take().values).at(0), spot));
+  for (const Spot& spot : wanted)
+    EXPECT_TRUE(same_spot(spots_of(harness.take().values).at(0), spot));
 }
 
 TEST_P(FrameChains, positions_after_a_roi_count_from_its_corner) {
   const Image image = noisy({301, 402}, 0, 4095);
   const Settings region{{"x", 201}, {"y", 99}, {"width", 31}, {"height", 5}};
-  const Trial trial =
+  const StageHarness harness =
       start(row("uint16", image.shape, {{"roi", region}, {"centroid"}}), "centroid");
-  EXPECT_TRUE(
-      same_spot(spots_of(trial.answer(image.pixels)).at(0), spot_in(cut(image, 201, 99, {5, 31}))));
+  EXPECT_TRUE(same_spot(spots_of(harness.answer(image.pixels)).at(0),
+                        spot_in(cut(image, 201, 99, {5, 31}))));
 }
 
 HEADRACE_ON_EVERY_BACKEND(FrameChains);

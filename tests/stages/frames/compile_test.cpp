@@ -1,4 +1,4 @@
-// What NVRTC makes of these stages. None of this needs a GPU.
+// Tests that NVRTC compiles the frame stages for each kind of team. None of this needs a GPU.
 #include "reference.hpp"
 #include "support/kernels.hpp"
 

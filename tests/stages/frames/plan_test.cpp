@@ -1,4 +1,5 @@
-// How frames are shared out on a GPU, and what crosses the bus. None of this needs one.
+// Tests how the planner splits frames among lanes, and what crosses the bus. None of this needs a
+// GPU.
 #include <algorithm>
 
 #include "reference.hpp"

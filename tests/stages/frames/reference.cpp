@@ -1,3 +1,4 @@
+// Implements the reference frame stages, and generates the frames that they are tested on.
 #include "reference.hpp"
 
 #include <algorithm>

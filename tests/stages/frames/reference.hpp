@@ -1,7 +1,7 @@
 // The frame stages as docs/frames.md defines them, in float64 and with no thought for speed.
 #pragma once
 
-#include "support/trial.hpp"
+#include "support/stage_harness.hpp"
 
 namespace headrace::test {
 

@@ -1,4 +1,4 @@
-// The stages that need a pixel's place: `roi`, `binning`, `bad_pixels` and `convolve`.
+// Tests the stages that need a pixel's position: `roi`, `binning`, `bad_pixels` and `convolve`.
 #include "reference.hpp"
 
 namespace headrace::test {
@@ -8,8 +8,9 @@ class Regions : public FrameTest {
  protected:
   static constexpr Shape shape{45, 203};
 
-  static Trial start_in_lanes(const std::string& dtype, const std::string& type,
-                              const Settings& settings, const std::string& result = "float32") {
+  static StageHarness start_in_lanes(const std::string& dtype, const std::string& type,
+                                     const Settings& settings,
+                                     const std::string& result = "float32") {
     return start(row(dtype, shape, {{type, in_lanes(settings)}}), result);
   }
 };
@@ -28,25 +29,27 @@ TEST_P(Regions, a_roi_keeps_the_type_and_reaches_the_edges_by_default) {
 TEST_P(Regions, bins_sum_past_the_type_of_their_pixels) {
   const Image image = noisy(shape, 60'000, 65'535);
   for (const Shape bin : {Shape{3, 7}, Shape{5, 1}, Shape{1, 203}}) {
-    const Trial trial =
+    const StageHarness harness =
         start_in_lanes("uint16", "binning", {{"width", bin.columns}, {"height", bin.rows}});
     Numbers wanted = binned(image, bin).pixels;
-    EXPECT_TRUE(same(trial.answer(image.pixels), wanted));
-    trial.set({{"method", "mean"}});
+    EXPECT_TRUE(same(harness.answer(image.pixels), wanted));
+    harness.set({{"method", "mean"}});
     for (double& sum : wanted) sum /= bin.size();
-    EXPECT_TRUE(same(trial.answer(image.pixels), as_float32(wanted)));
+    EXPECT_TRUE(same(harness.answer(image.pixels), as_float32(wanted)));
   }
 }
 
 TEST_P(Regions, a_bad_pixel_becomes_the_mean_of_its_good_neighbours) {
   const Settings settings{{"pixels", Value(Numbers{0, 0, 1, 1, 1, 1}, 2)}};
-  const Trial trial = start(row("float32", Shape{3, 3}, {{"bad_pixels", settings}}), "float32");
+  const StageHarness harness =
+      start(row("float32", Shape{3, 3}, {{"bad_pixels", settings}}), "float32");
   EXPECT_TRUE(
-      same(trial.answer({99, 1, 2, 4, nan, 5, nan, 8, 10}), {2.5, 1, 2, 4, 5, 5, nan, 8, 10}));
-  EXPECT_TRUE(says(trial.refusal({{"mask", filled({3, 3}, 255).value()}}), "every pixel", "good"));
+      same(harness.answer({99, 1, 2, 4, nan, 5, nan, 8, 10}), {2.5, 1, 2, 4, 5, 5, nan, 8, 10}));
+  EXPECT_TRUE(
+      says(harness.refusal({{"mask", filled({3, 3}, 255).value()}}), "every pixel", "good"));
   // Nothing is known of the first pixel.
-  trial.push({99, nan, 2, inf, 0, 5, 6, 8, 9});
-  const Reply reply = trial.take();
+  harness.push({99, nan, 2, inf, 0, 5, 6, 8, 9});
+  const Reply reply = harness.take();
   EXPECT_TRUE(same(reply.values, {nan, nan, 2, inf, 6, 5, 6, 8, 9}));
   EXPECT_EQ(reply.flags, RecordFlag::has_nan);
 }
@@ -64,52 +67,54 @@ TEST_P(Regions, the_middle_of_a_cluster_comes_from_the_nearest_good_pixels) {
                    Numbers(25, 10)));
 
   const Image image = noisy(shape, 1, 65'535);
-  const Trial trial = start_in_lanes("uint16", "bad_pixels", {});
+  const StageHarness harness = start_in_lanes("uint16", "bad_pixels", {});
   for (const Image& mask : {blot(shape, 0, 11, {8, 203}), blot(shape, 199, 0, {45, 4})}) {
-    trial.set({{"mask", mask.value()}});
-    EXPECT_TRUE(same(trial.answer(image.pixels), as_float32(repaired(image, mask).pixels)));
+    harness.set({{"mask", mask.value()}});
+    EXPECT_TRUE(same(harness.answer(image.pixels), as_float32(repaired(image, mask).pixels)));
   }
   // Far from the rim, a pixel takes after a good one on the nearer side.
   Image halves = filled(shape, 10);
   for (u32 i = 0; i < shape.size(); ++i) halves.pixels[i] += i % shape.columns > 100 ? 10 : 0;
-  trial.set({{"mask", blot(shape, 2, 0, {45, 198}).value()}});
-  EXPECT_TRUE(same(trial.answer(halves.pixels), halves.pixels));
+  harness.set({{"mask", blot(shape, 2, 0, {45, 198}).value()}});
+  EXPECT_TRUE(same(harness.answer(halves.pixels), halves.pixels));
 }
 
 TEST_P(Regions, the_mask_and_the_list_of_bad_pixels_add_up_across_lanes) {
   const Image image = noisy(shape, 0, 65'535);
-  const Trial trial = start_in_lanes("uint16", "bad_pixels", {{"mask", filled(shape, 0).value()}});
-  EXPECT_TRUE(same(trial.answer(image.pixels), image.pixels));
+  const StageHarness harness =
+      start_in_lanes("uint16", "bad_pixels", {{"mask", filled(shape, 0).value()}});
+  EXPECT_TRUE(same(harness.answer(image.pixels), image.pixels));
   for (const u32 seed : {1, 2}) {
     Image mask = thresholded(noisy(shape, 0, 9, seed), 6);
     Numbers list;
     for (u32 y = 0; y < shape.rows; ++y) list.insert(list.end(), {202.0 - y * seed, double(y)});
-    trial.set({{"mask", mask.value()}, {"pixels", list}});
+    harness.set({{"mask", mask.value()}, {"pixels", list}});
     for (u32 y = 0; y < shape.rows; ++y) mask.at(202 - y * seed, y) = 1;
-    EXPECT_TRUE(same(trial.answer(image.pixels), as_float32(repaired(image, mask).pixels)));
+    EXPECT_TRUE(same(harness.answer(image.pixels), as_float32(repaired(image, mask).pixels)));
   }
 }
 
 TEST_P(Regions, a_point_becomes_the_kernel_and_an_edge_is_repeated) {
   const Image kernel{{3, 3}, {1, 2, 3, 4, 5, 6, 7, 8, 9}};
-  const Trial trial =
+  const StageHarness harness =
       start(row("float64", Shape{3, 3}, {{"convolve", {{"kernel", kernel.value()}}}}), "float64");
-  EXPECT_TRUE(same(trial.answer({0, 0, 0, 0, 1, 0, 0, 0, 0}), kernel.pixels));
-  EXPECT_TRUE(same(trial.answer(Numbers(9, 0.5)), Numbers(9, 22.5)));
+  EXPECT_TRUE(same(harness.answer({0, 0, 0, 0, 1, 0, 0, 0, 0}), kernel.pixels));
+  EXPECT_TRUE(same(harness.answer(Numbers(9, 0.5)), Numbers(9, 22.5)));
   // A flat list is one row, and may be wider than the frame.
-  trial.set({{"kernel", "1,0,0,0,0,0,0"}});
-  EXPECT_TRUE(same(trial.answer(kernel.pixels), {3, 3, 3, 6, 6, 6, 9, 9, 9}));
+  harness.set({{"kernel", "1,0,0,0,0,0,0"}});
+  EXPECT_TRUE(same(harness.answer(kernel.pixels), {3, 3, 3, 6, 6, 6, 9, 9, 9}));
 }
 
 TEST_P(Regions, lanes_leave_no_seam_in_a_convolution) {
   const Image image = noisy(shape, 0, 4095);
-  const Trial trial = start_in_lanes("uint16", "convolve", {{"kernel", filled({5, 3}, 0).value()}});
+  const StageHarness harness =
+      start_in_lanes("uint16", "convolve", {{"kernel", filled({5, 3}, 0).value()}});
   for (const Shape size : {Shape{5, 3}, Shape{3, 9}, Shape{5, 1}, Shape{1, 1}}) {
     const Image kernel = noisy(size, -20, 20, 1);
-    trial.set({{"kernel", kernel.value()}});
-    EXPECT_TRUE(same(trial.answer(image.pixels), convolved(image, kernel).pixels));
+    harness.set({{"kernel", kernel.value()}});
+    EXPECT_TRUE(same(harness.answer(image.pixels), convolved(image, kernel).pixels));
   }
-  EXPECT_TRUE(says(trial.refusal({{"kernel", filled({7, 1}, 1).value()}}), "lanes", "new run"));
+  EXPECT_TRUE(says(harness.refusal({{"kernel", filled({7, 1}, 1).value()}}), "lanes", "new run"));
 }
 
 TEST_P(Regions, a_region_or_bin_that_does_not_fit_is_refused) {

@@ -1,3 +1,4 @@
+// Tests the `slopes` stage.
 #include <cmath>
 
 #include "reference.hpp"
@@ -5,10 +6,10 @@
 namespace headrace::test {
 namespace {
 
-class SlopeSensing : public FrameTest {
+class SlopesStage : public FrameTest {
  protected:
   // Each port has an output of its own name.
-  static Trial sensing(Shape shape, const Settings& settings) {
+  static StageHarness start_slopes(Shape shape, const Settings& settings) {
     Pipeline pipeline = row("int16", shape, {{"slopes", settings}});
     for (const char* port : {"flux", "valid"}) {
       pipeline.connect({"stage", port}, pipeline.add(port, "output").in, {.depth = depth});
@@ -30,7 +31,7 @@ class SlopeSensing : public FrameTest {
     }
   };
 
-  static void expect_next(const Trial& trial, const Sensor& sensor, const Image& weights) {
+  static void expect_next(const StageHarness& harness, const Sensor& sensor, const Image& weights) {
     const auto count = u32(sensor.boxes.size());
     Numbers slopes(2 * count, 0);
     Numbers flux;
@@ -45,107 +46,109 @@ class SlopeSensing : public FrameTest {
       slopes[x] = spot.x - sensor.boxes[i].centre_x() - sensor.reference[x];
       slopes[y] = spot.y - sensor.boxes[i].centre_y() - sensor.reference[y];
     }
-    EXPECT_TRUE(same(trial.take().values, slopes, 2e-6));
-    EXPECT_TRUE(same(trial.take("flux").values, as_float32(flux)));
-    EXPECT_TRUE(same(trial.take_as("uint8", "valid"), used));
+    EXPECT_TRUE(same(harness.take().values, slopes, 2e-6));
+    EXPECT_TRUE(same(harness.take("flux").values, as_float32(flux)));
+    EXPECT_TRUE(same(harness.take_as("uint8", "valid"), used));
   }
 };
 
-TEST_P(SlopeSensing, a_slope_counts_from_the_windows_centre) {
+TEST_P(SlopesStage, a_slope_counts_from_the_windows_centre) {
   Image image = filled({4, 4}, 0);
   image.at(2, 1) = 7;
-  EXPECT_TRUE(same(sensing({4, 4}, {{"windows", "0,0,4,4"}}).answer(image.pixels), {0.5, -0.5}));
+  EXPECT_TRUE(
+      same(start_slopes({4, 4}, {{"windows", "0,0,4,4"}}).answer(image.pixels), {0.5, -0.5}));
 }
 
-TEST_P(SlopeSensing, a_dark_window_gives_0_and_a_flag_whatever_its_reference) {
-  const Trial trial = sensing({2, 4}, {{"windows", "0,0,2,2,2,0,2,2"}, {"reference", "1,2,3,4"}});
+TEST_P(SlopesStage, a_dark_window_gives_0_and_a_flag_whatever_its_reference) {
+  const StageHarness harness =
+      start_slopes({2, 4}, {{"windows", "0,0,2,2,2,0,2,2"}, {"reference", "1,2,3,4"}});
   const auto expect = [&](u32 flags, const Numbers& slopes, const Numbers& used) {
-    trial.push({0, 0, 5, 0, 0, 0, 0, 0});
-    const Reply reply = trial.take();
+    harness.push({0, 0, 5, 0, 0, 0, 0, 0});
+    const Reply reply = harness.take();
     EXPECT_EQ(reply.flags, flags);
     EXPECT_TRUE(same(reply.values, slopes));
-    EXPECT_TRUE(same(trial.take("flux").values, {0, 5}));
-    EXPECT_TRUE(same(trial.take_as("uint8", "valid"), used));
+    EXPECT_TRUE(same(harness.take("flux").values, {0, 5}));
+    EXPECT_TRUE(same(harness.take_as("uint8", "valid"), used));
   };
   expect(RecordFlag::no_flux, {0, -2.5, 0, -4.5}, {0, 1});
   // One that is not in use is not missed.
-  trial.set({{"valid", "0,1"}});
+  harness.set({{"valid", "0,1"}});
   expect(0, {0, -2.5, 0, -4.5}, {0, 1});
-  trial.set({{"min_flux", 5}});
+  harness.set({{"min_flux", 5}});
   expect(RecordFlag::no_flux, {0, 0, 0, 0}, {0, 0});
 }
 
-TEST_P(SlopeSensing, a_centroid_outside_its_window_gives_0_and_a_flag) {
-  const Trial trial = sensing({3, 3}, {{"windows", "0,0,3,3"}, {"reference", "1,2"}});
+TEST_P(SlopesStage, a_centroid_outside_its_window_gives_0_and_a_flag) {
+  const StageHarness harness = start_slopes({3, 3}, {{"windows", "0,0,3,3"}, {"reference", "1,2"}});
   for (const Numbers& frame :
        {Numbers{0, 0, 0, -9, 0, 10, 0, 0, 0}, Numbers{0, 0, 0, 10, 0, -9, 0, 0, 0},
         Numbers{0, -3, 0, 0, 0, 0, 0, 10, 0}, Numbers{0, 10, 0, 0, 0, 0, 0, -3, 0}}) {
-    trial.push(frame);
-    const Reply reply = trial.take();
+    harness.push(frame);
+    const Reply reply = harness.take();
     EXPECT_EQ(reply.flags, RecordFlag::no_flux);
     EXPECT_TRUE(same(reply.values, {0, 0}));
-    EXPECT_GT(trial.take("flux").values.at(0), 0);
-    EXPECT_TRUE(same(trial.take_as("uint8", "valid"), {0}));
+    EXPECT_GT(harness.take("flux").values.at(0), 0);
+    EXPECT_TRUE(same(harness.take_as("uint8", "valid"), {0}));
   }
-  EXPECT_TRUE(same(trial.answer({0, 0, 0, -1, 0, 9, 0, 0, 0}), {0.25, -2}));
+  EXPECT_TRUE(same(harness.answer({0, 0, 0, -1, 0, 9, 0, 0, 0}), {0.25, -2}));
 }
 
-TEST_P(SlopeSensing, pure_noise_gives_no_slope_past_its_window) {
+TEST_P(SlopesStage, pure_noise_gives_no_slope_past_its_window) {
   const Shape shape{97, 113};
   const Sensor sensor{lenslets(shape, 7.3, false)};
-  const Trial trial = sensing(shape, sensor.settings());
+  const StageHarness harness = start_slopes(shape, sensor.settings());
   const Image image = noisy(shape, -100, 100);
-  trial.push(image.pixels);
-  expect_next(trial, sensor, image);
-  for (const double slope : trial.answer(image.pixels)) EXPECT_LE(std::abs(slope), 4.5);
+  harness.push(image.pixels);
+  expect_next(harness, sensor, image);
+  for (const double slope : harness.answer(image.pixels)) EXPECT_LE(std::abs(slope), 4.5);
 }
 
-TEST_P(SlopeSensing, both_orders_and_grids_agree_with_float64_in_every_placement) {
+TEST_P(SlopesStage, both_orders_and_grids_agree_with_float64_in_every_placement) {
   const Shape shape{97, 113};
   const Image image = noisy(shape, -100, 4000);
   for (const bool interleaved : {false, true}) {
     Sensor sensor{lenslets(shape, 7.3, interleaved), interleaved};
     const auto count = u32(sensor.boxes.size());
     for (const Settings& placement : in_each_placement({{"threshold", 3900}})) {
-      const Trial trial = sensing(shape, with(sensor.settings(), placement));
-      trial.push(image.pixels);
+      const StageHarness harness = start_slopes(shape, with(sensor.settings(), placement));
+      harness.push(image.pixels);
 
       Sensor changed = sensor;
       changed.valid = noise(count, 0, 1);
       changed.reference = uneven_flat({2, count}).pixels;
       const Image dark = noisy(shape, 0, 200, 1);
-      trial.set({{"valid", changed.valid},
-                 {"reference", changed.reference},
-                 {"dark", dark.value()},
-                 {"threshold", 10}});
-      trial.push(image.pixels);
+      harness.set({{"valid", changed.valid},
+                   {"reference", changed.reference},
+                   {"dark", dark.value()},
+                   {"threshold", 10}});
+      harness.push(image.pixels);
 
-      expect_next(trial, sensor, thresholded(image, 3900));
-      expect_next(trial, changed, thresholded(corrected(image, dark, filled(shape, 1)), 10));
+      expect_next(harness, sensor, thresholded(image, 3900));
+      expect_next(harness, changed, thresholded(corrected(image, dark, filled(shape, 1)), 10));
     }
   }
 }
 
-TEST_P(SlopeSensing, whole_and_fractional_levels_agree_with_float64) {
+TEST_P(SlopesStage, whole_and_fractional_levels_agree_with_float64) {
   const Shape shape{31, 45};
   const Image image = noisy(shape, -100, 400);
   const Sensor sensor{lenslets(shape, 8, false)};
-  const Trial trial = sensing(shape, sensor.settings());
+  const StageHarness harness = start_slopes(shape, sensor.settings());
   for (const double dark : {0.0, -30.0, 12.5, -3e6}) {
     for (const double level : {100.0, 99.5, -20.5, 3e6}) {
       for (const bool subtracts : {false, true}) {
-        trial.set({{"dark", dark},
-                   {"threshold", level},
-                   {"threshold_mode", subtracts ? "subtract" : "keep"}});
-        trial.push(image.pixels);
+        harness.set({{"dark", dark},
+                     {"threshold", level},
+                     {"threshold_mode", subtracts ? "subtract" : "keep"}});
+        harness.push(image.pixels);
         const Image light = corrected(image, filled(shape, dark), filled(shape, 1));
-        expect_next(trial, sensor, thresholded(light, level, subtracts));
+        expect_next(harness, sensor, thresholded(light, level, subtracts));
       }
     }
   }
 }
 
-TEST_P(SlopeSensing, a_recorded_frame_with_a_negative_background_agrees_with_float64) {
+TEST_P(SlopesStage, a_recorded_frame_with_a_negative_background_agrees_with_float64) {
   const Shape shape{512, 512};
   const Numbers bytes = recorded_bytes("sh_mmt_int16.fits", 5760, 2 * shape.size());
   if (bytes.empty()) GTEST_SKIP() << "HEADRACE_TEST_DATA is not set";
@@ -154,13 +157,14 @@ TEST_P(SlopeSensing, a_recorded_frame_with_a_negative_background_agrees_with_flo
     image.pixels.push_back(i16(u16(256 * bytes[i] + bytes[i + 1])));
   }
   const Sensor sensor{lenslets(shape, 29.7, false)};
-  const Trial trial = sensing(shape, with(sensor.settings(), {{"dark", -183}, {"threshold", 50}}));
-  trial.push(image.pixels);
-  expect_next(trial, sensor,
+  const StageHarness harness =
+      start_slopes(shape, with(sensor.settings(), {{"dark", -183}, {"threshold", 50}}));
+  harness.push(image.pixels);
+  expect_next(harness, sensor,
               thresholded(corrected(image, filled(shape, -183), filled(shape, 1)), 50));
 }
 
-TEST_P(SlopeSensing, lists_that_do_not_match_the_windows_are_refused) {
+TEST_P(SlopesStage, lists_that_do_not_match_the_windows_are_refused) {
   const auto against = [](const Settings& settings) {
     return refusal_of("slopes", with({{"windows", "0,0,2,2,2,0,2,2,4,0,2,2"}}, settings));
   };
@@ -173,7 +177,7 @@ TEST_P(SlopeSensing, lists_that_do_not_match_the_windows_are_refused) {
   EXPECT_TRUE(says(against({{"flat", "1,2"}}), "`flat` has another", "each pixel"));
 }
 
-HEADRACE_ON_EVERY_BACKEND(SlopeSensing);
+HEADRACE_ON_EVERY_BACKEND(SlopesStage);
 
 }  // namespace
 }  // namespace headrace::test

@@ -1,9 +1,10 @@
+// Tests the `unpack` stage.
 #include "reference.hpp"
 
 namespace headrace::test {
 namespace {
 
-class Unpacking : public FrameTest {
+class UnpackStage : public FrameTest {
  protected:
   static Settings camera(const std::string& format, Shape frame, u32 stride = 0) {
     return {
@@ -29,31 +30,31 @@ class Unpacking : public FrameTest {
   }
 };
 
-TEST_P(Unpacking, packed_formats_have_their_published_layouts) {
+TEST_P(UnpackStage, packed_formats_have_their_published_layouts) {
   EXPECT_TRUE(same(unpack({0xBC, 0x3A, 0x12}, camera("Mono12p", {1, 2})), {0xABC, 0x123}));
   EXPECT_TRUE(same(unpack({0xAB, 0x3C, 0x12}, camera("Mono12Packed", {1, 2})), {0xABC, 0x123}));
   EXPECT_TRUE(
       same(unpack({0x01, 0xFC, 0x5F, 0x95, 0xAA}, camera("Mono10p", {1, 4})), {1, 1023, 341, 682}));
 }
 
-TEST_P(Unpacking, words_are_little_endian_and_lose_their_unused_bits) {
+TEST_P(UnpackStage, words_are_little_endian_and_lose_their_unused_bits) {
   EXPECT_TRUE(same(unpack({0x34, 0xF2, 0xFF, 0}, camera("Mono16", {1, 2})), {0xF234, 0xFF}));
   EXPECT_TRUE(same(unpack({0x34, 0xF2, 0xFF, 0}, camera("Mono12", {1, 2})), {0x234, 0xFF}));
 }
 
-TEST_P(Unpacking, rows_of_an_odd_width_run_on_within_a_byte) {
+TEST_P(UnpackStage, rows_of_an_odd_width_run_on_within_a_byte) {
   EXPECT_TRUE(same(unpack({0xBC, 0x3A, 0x12}, camera("Mono12p", {2, 1})), {0xABC, 0x123}));
   expect_every_format({41, 131}, 0);
 }
 
-TEST_P(Unpacking, padding_is_skipped) { expect_every_format({41, 131}, 267); }
+TEST_P(UnpackStage, padding_is_skipped) { expect_every_format({41, 131}, 267); }
 
-TEST_P(Unpacking, the_last_row_needs_no_padding_and_the_last_group_may_be_whole) {
+TEST_P(UnpackStage, the_last_row_needs_no_padding_and_the_last_group_may_be_whole) {
   EXPECT_TRUE(same(unpack({1, 2, 9, 3, 4}, camera("Mono8", {2, 2}, 3)), {1, 2, 3, 4}));
   EXPECT_TRUE(same(unpack({0xAB, 0x3C, 0x12}, camera("Mono12Packed", {1, 1})), {0xABC}));
 }
 
-TEST_P(Unpacking, settings_that_do_not_fit_the_record_are_refused) {
+TEST_P(UnpackStage, settings_that_do_not_fit_the_record_are_refused) {
   EXPECT_TRUE(says(refusal_for(48, {{"width", 8}}), "needs `width` and `height`", "in pixels"));
   EXPECT_TRUE(says(refusal_for(71, camera("Mono12p", {6, 8})), "too few bytes", "gets 71 uint8"));
   EXPECT_TRUE(says(refusal_for(73, camera("Mono12p", {6, 8})), "too many bytes", "`stride`"));
@@ -63,7 +64,7 @@ TEST_P(Unpacking, settings_that_do_not_fit_the_record_are_refused) {
   EXPECT_TRUE(says(refusal_of("unpack", camera("Mono16", {6, 8})), "gets uint16", "`dtype`"));
 }
 
-HEADRACE_ON_EVERY_BACKEND(Unpacking);
+HEADRACE_ON_EVERY_BACKEND(UnpackStage);
 
 }  // namespace
 }  // namespace headrace::test

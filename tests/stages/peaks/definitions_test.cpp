@@ -1,4 +1,4 @@
-// Small records whose right values can be worked out on paper.
+// Tests `peaks` on small records whose right values can be worked out on paper.
 #include "search.hpp"
 
 namespace headrace::test {

@@ -1,4 +1,4 @@
-// The flags of peaks and of results, and the rule for NaN.
+// Tests the flags of peaks and of results, and the rule for NaN.
 #include <limits>
 
 #include "search.hpp"

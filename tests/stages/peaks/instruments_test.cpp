@@ -1,5 +1,5 @@
-// Recordings of real instruments, from the folder in HEADRACE_TEST_DATA. The right values are
-// SciPy's, on float64 copies.
+// Tests `peaks` on recordings of real instruments, from the folder in HEADRACE_TEST_DATA. The right
+// values are SciPy's, on float64 copies.
 #include <cstdlib>
 #include <filesystem>
 #include <string>
@@ -41,7 +41,7 @@ class RecordedPeaks : public PeaksTest {
     const Reader<Peak> reader = run.reader<Peak>("out");
     std::vector<Answer> answers;
     Result<Peak> result;
-    while ((result = reader.take(patience))) answers.push_back(answer_of(result));
+    while ((result = reader.take(wait_limit))) answers.push_back(answer_of(result));
     EXPECT_EQ(result.status, Status::ended);
     run.stop();
     return answers;

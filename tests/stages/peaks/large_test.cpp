@@ -1,5 +1,6 @@
-// Long records, and records on which a plain walk from each maximum takes quadratic time. At these
-// lengths that is hours, so the deadline on each result tells the two apart.
+// Tests `peaks` on long records, and on records where a plain walk from each maximum takes
+// quadratic time. At these lengths that is hours, so the deadline on each result tells the two
+// apart.
 #include "search.hpp"
 
 namespace headrace::test {
@@ -14,7 +15,7 @@ const u32 samples = 2 * teeth + 1;
 
 class LargePeaks : public PeaksTest {
  protected:
-  static Settings on_a_wide_team(Settings stage = {}) {
+  static Settings on_a_multi_block_team(Settings stage = {}) {
     stage.emplace("team_size", on_gpu() ? 23 : 3);
     return stage;
   }
@@ -51,7 +52,7 @@ TEST_P(LargePeaks, bases_lie_millions_of_samples_from_their_peaks) {
 
   const std::vector<Range> ranges{{1, longest - 2}};
   for (const Settings& stage :
-       {Settings{{"ranges", ranges}}, on_a_wide_team({{"ranges", ranges}})}) {
+       {Settings{{"ranges", ranges}}, on_a_multi_block_team({{"ranges", ranges}})}) {
     const Answer answer = search(record, stage);
     ASSERT_THAT(answer.indices(), ElementsAre(early, late));
     EXPECT_THAT(answer.column(&Peak::prominence), ElementsAre(110, 46));
@@ -72,7 +73,7 @@ TEST_P(LargePeaks, rising_saw_tooth_is_measured_in_time) {
 TEST_P(LargePeaks, equal_teeth_with_widths_and_areas_of_the_whole_record_are_measured_in_time) {
   std::vector<std::int32_t> record = saw([](u32) { return 1; });
   record.front() = record.back() = -9;
-  const Answer answer = search(record, on_a_wide_team());
+  const Answer answer = search(record, on_a_multi_block_team());
   expect_evenly_spaced(answer, 1, 2, teeth);
   for (const Peak& peak : answer.peaks) {
     ASSERT_EQ(peak.prominence, 10);
@@ -84,7 +85,7 @@ TEST_P(LargePeaks, equal_teeth_with_widths_and_areas_of_the_whole_record_are_mea
 TEST_P(LargePeaks, huge_plateau_is_one_peak) {
   std::vector<std::int32_t> record(samples, 7);
   record.front() = record.back() = 0;
-  const Answer answer = search(record, on_a_wide_team({{"plateau_size", samples - 2}}));
+  const Answer answer = search(record, on_a_multi_block_team({{"plateau_size", samples - 2}}));
   ASSERT_THAT(answer.indices(), ElementsAre(teeth));
   EXPECT_EQ(answer.peaks[0].width, samples - 2);
   EXPECT_EQ(answer.peaks[0].area, 7.0 * (samples - 2));
@@ -94,7 +95,7 @@ TEST_P(LargePeaks, huge_distance_is_applied_in_time) {
   const u32 distance = teeth / 2;
   const std::vector<Answer> answers = search_all<std::int32_t>(
       {rising_saw(), saw([](u32 t) { return teeth - t; }), saw([](u32) { return 1; })},
-      on_a_wide_team({{"distance", distance}}));
+      on_a_multi_block_team({{"distance", distance}}));
   expect_evenly_spaced(answers[0], distance - 1, distance, 4);
   expect_evenly_spaced(answers[1], 1, distance, 4);
   expect_evenly_spaced(answers[2], 1, distance, 4);
@@ -106,7 +107,8 @@ TEST_P(LargePeaks, distance_beyond_the_record_leaves_the_highest_peak) {
 
 // Whether a tooth stays depends on every tooth after it.
 TEST_P(LargePeaks, chain_of_removals_runs_the_length_of_the_record) {
-  expect_evenly_spaced(search(rising_saw(), on_a_wide_team({{"distance", 3}})), 3, 4, teeth / 2);
+  expect_evenly_spaced(search(rising_saw(), on_a_multi_block_team({{"distance", 3}})), 3, 4,
+                       teeth / 2);
 }
 
 HEADRACE_ON(all_targets, LargePeaks);

@@ -1,4 +1,4 @@
-// Ranges in the stage's settings, and ranges that records bring.
+// Tests `peaks` with ranges in its settings, and with ranges that records bring.
 #include "search.hpp"
 
 namespace headrace::test {
@@ -81,7 +81,7 @@ TEST_P(PeakRanges, bad_ranges_are_invalid_and_leave_the_run_as_it_was) {
   const headrace::Run run(chain(input, "peaks", {}, {max_depth}), options());
   const Writer<std::int32_t> writer = run.writer<std::int32_t>("in");
   const auto push = [&](const std::vector<Range>& ranges) {
-    return writer.push(comb(16), {.ranges = ranges}, patience);
+    return writer.push(comb(16), {.ranges = ranges}, wait_limit);
   };
   EXPECT_EQ(push({{7, 4}}), Status::invalid) << "backward";
   EXPECT_EQ(push({{0, 3}, {12, 16}}), Status::invalid) << "past the end";
@@ -99,7 +99,7 @@ TEST_P(PeakRanges, input_without_max_ranges_takes_none) {
   const headrace::Run run(chain({{"dtype", "int32"}, {"shape", 16}}, "peaks", {}, {max_depth}),
                           options());
   const std::vector<Range> ranges{{0, 3}};
-  EXPECT_EQ(run.writer<std::int32_t>("in").push(comb(16), {.ranges = ranges}, patience),
+  EXPECT_EQ(run.writer<std::int32_t>("in").push(comb(16), {.ranges = ranges}, wait_limit),
             Status::invalid);
 }
 

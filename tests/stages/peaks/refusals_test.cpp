@@ -1,4 +1,4 @@
-// Settings that a run refuses, and what it says about them.
+// Tests which settings of `peaks` a run refuses, and its messages.
 #include <string>
 
 #include "search.hpp"

@@ -1,4 +1,5 @@
-// Random records against SciPy's answers, which write_cases.py puts beside this program.
+// Tests `peaks` on random records against SciPy's answers, which write_cases.py puts beside this
+// program.
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
@@ -125,7 +126,7 @@ class RandomPeaks : public PeaksTest {
       ASSERT_TRUE(all_agree(answers[i].peaks, each.expected[i])) << "in record " << i;
     }
 
-    // SciPy has no flags, and leaves the last bits of an area open. One CPU thread settles both.
+    // SciPy has no flags, and leaves the last bits of an area open. One CPU thread decides both.
     Settings unplaced = each.stage;
     for (const char* name : {"team", "team_size", "lanes", "replicas"}) unplaced.erase(name);
     const RunOptions one_thread{.backend = Backend::cpu, .budget = 1};

@@ -1,3 +1,4 @@
+// Implements the fixture for `peaks`, and the bit-for-bit comparison of its results.
 #include "search.hpp"
 
 #include <algorithm>
@@ -41,7 +42,7 @@ Answer answer_of(const Result<Peak>& result) {
 }
 
 Answer take_answer(const Reader<Peak>& reader) {
-  const Result<Peak> result = reader.take(patience);
+  const Result<Peak> result = reader.take(wait_limit);
   if (!result)
     throw std::runtime_error("no result, but status " + std::to_string(int(result.status)));
   return answer_of(result);

@@ -78,7 +78,7 @@ class PeaksTest : public OnEveryBackend {
       if (i >= depth) answers.push_back(take_answer(reader));
       Metadata metadata;
       if (!sent.empty()) metadata.ranges = sent[i];
-      if (writer.push(records[i], metadata, patience) != Status::ok) {
+      if (writer.push(records[i], metadata, wait_limit) != Status::ok) {
         throw std::runtime_error("the run did not take a record");
       }
     }

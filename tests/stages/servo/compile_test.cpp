@@ -1,6 +1,7 @@
-// How loops are planned for a GPU, and what NVRTC makes of them. None of this needs one.
+// Tests how servo loops are planned for a GPU, and the PTX of their kernels. None of this needs a
+// GPU.
 #include "support/kernels.hpp"
-#include "support/trial.hpp"
+#include "support/stage_harness.hpp"
 
 namespace headrace::test {
 namespace {
@@ -11,7 +12,7 @@ Pipeline loop_with(Shape matrix) {
               {"integrator", {{"gain", 0.5}}}});
 }
 
-TEST(LoopKernels, a_small_loop_is_one_block_with_its_matrix_and_state_on_chip) {
+TEST(ServoKernels, a_small_loop_is_one_block_with_its_matrix_and_state_on_chip) {
   const detail::Plan plan = plan_for_gpu(loop_with({64, 64}));
   ASSERT_EQ(plan.units_on(1), 1);
   EXPECT_GE(plan.roles[1].array_cache_bytes, sizeof(float) * 64 * 64);
@@ -20,7 +21,7 @@ TEST(LoopKernels, a_small_loop_is_one_block_with_its_matrix_and_state_on_chip) {
   expect_sound_kernel(loop_with({64, 64}), 75);
 }
 
-TEST(LoopKernels, a_large_matrix_is_on_chip_and_its_results_need_no_fence) {
+TEST(ServoKernels, a_large_matrix_is_on_chip_and_its_results_need_no_fence) {
   const Pipeline pipeline = loop_with({1320, 3200});
   const detail::Plan plan = plan_for_gpu(pipeline);
   u64 held = 0;

@@ -1,4 +1,5 @@
-#include "support/trial.hpp"
+// Tests the deadline on a result.
+#include "support/stage_harness.hpp"
 
 namespace headrace::test {
 namespace {
@@ -13,7 +14,7 @@ TEST_P(Deadlines, a_late_result_is_flagged_counted_and_still_whole) {
   for (const int age : {0, 2, 0, 3}) {
     const Metadata metadata{.timestamp = Clock::now() - std::chrono::hours(age)};
     ASSERT_EQ(run.writer<float>("in").push(std::array{1.0F}, metadata), Status::ok);
-    const Result<float> result = run.reader<float>("out").take(patience);
+    const Result<float> result = run.reader<float>("out").take(wait_limit);
     EXPECT_EQ(result.flags, age == 0 ? 0 : RecordFlag::late);
     EXPECT_TRUE(same({result.values.begin(), result.values.end()}, {--wanted}));
   }

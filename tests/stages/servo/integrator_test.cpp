@@ -1,19 +1,20 @@
+// Tests the `integrator` stage.
 #include <algorithm>
 
-#include "support/trial.hpp"
+#include "support/stage_harness.hpp"
 
 namespace headrace::test {
 namespace {
 
 class Integrators : public StageTest {
  protected:
-  static Trial of_one(const Settings& settings) {
+  static StageHarness of_one(const Settings& settings) {
     return start(row("float32", 1, {{"integrator", settings}}), "float32");
   }
 
-  static Numbers commands(const Trial& trial, const Numbers& errors) {
+  static Numbers commands(const StageHarness& harness, const Numbers& errors) {
     Numbers all;
-    for (const double error : errors) all.push_back(trial.answer({error}).at(0));
+    for (const double error : errors) all.push_back(harness.answer({error}).at(0));
     return all;
   }
 };
@@ -24,7 +25,7 @@ TEST_P(Integrators, a_fault_holds_every_command_and_is_counted) {
   Numbers flags;
   for (const double error : {1.0, nan, 1.0, inf}) {
     ASSERT_EQ(run.writer<float>("in").push(std::array{float(error), 2.0F}), Status::ok);
-    const Result<float> result = run.reader<float>("out").take(patience);
+    const Result<float> result = run.reader<float>("out").take(wait_limit);
     got.insert(got.end(), result.values.begin(), result.values.end());
     flags.push_back(result.flags);
     EXPECT_EQ(run.counters().with_nan, flags.size() / 2);
@@ -34,21 +35,21 @@ TEST_P(Integrators, a_fault_holds_every_command_and_is_counted) {
 }
 
 TEST_P(Integrators, limits_do_not_wind_up) {
-  const Trial trial = of_one({{"gain", 0.5}, {"min", -1}, {"max", 1}});
-  EXPECT_TRUE(same(commands(trial, {1, 1, 1, 1, -1}), {-0.5, -1, -1, -1, -0.5}));
+  const StageHarness harness = of_one({{"gain", 0.5}, {"min", -1}, {"max", 1}});
+  EXPECT_TRUE(same(commands(harness, {1, 1, 1, 1, -1}), {-0.5, -1, -1, -1, -0.5}));
 }
 
 TEST_P(Integrators, limits_bound_the_command_with_its_offset) {
-  const Trial trial = of_one({{"offset", 10}, {"min", 8}, {"max", 11}, {"leak", 0.5}});
-  EXPECT_TRUE(same(commands(trial, {0, 5, 0, -9, 0}), {10, 8, 9, 11, 10.5}));
+  const StageHarness harness = of_one({{"offset", 10}, {"min", 8}, {"max", 11}, {"leak", 0.5}});
+  EXPECT_TRUE(same(commands(harness, {0, 5, 0, -9, 0}), {10, 8, 9, 11, 10.5}));
 }
 
 TEST_P(Integrators, an_offset_that_passes_a_limit_leaves_no_trace) {
   for (const double sign : {1, -1}) {
-    const Trial trial = of_one({{"gain", 0}, {"min", -1}, {"max", 1}});
+    const StageHarness harness = of_one({{"gain", 0}, {"min", -1}, {"max", 1}});
     const auto after = [&](const Settings& settings, const Numbers& errors) {
-      trial.set(settings);
-      return commands(trial, errors);
+      harness.set(settings);
+      return commands(harness, errors);
     };
     EXPECT_TRUE(same(after({{"offset", 0}}, {1}), {0}));
     EXPECT_TRUE(same(after({{"offset", 1.5 * sign}}, {1, 1}), {sign, sign}));
@@ -61,28 +62,28 @@ TEST_P(Integrators, an_offset_that_passes_a_limit_leaves_no_trace) {
 }
 
 TEST_P(Integrators, a_command_leaves_a_limit_at_once_wherever_that_was_put) {
-  const Trial trial = of_one({{"offset", 10}, {"min", 12}, {"max", 20}});
-  EXPECT_TRUE(same(commands(trial, {0, -1, -6}), {12, 13, 19}));
-  trial.set({{"max", 15}});
-  EXPECT_TRUE(same(commands(trial, {0, 1}), {15, 14}));
-  trial.set({{"offset", 0}, {"reset", true}});
-  EXPECT_TRUE(same(commands(trial, {0, -1}), {12, 13}));
+  const StageHarness harness = of_one({{"offset", 10}, {"min", 12}, {"max", 20}});
+  EXPECT_TRUE(same(commands(harness, {0, -1, -6}), {12, 13, 19}));
+  harness.set({{"max", 15}});
+  EXPECT_TRUE(same(commands(harness, {0, 1}), {15, 14}));
+  harness.set({{"offset", 0}, {"reset", true}});
+  EXPECT_TRUE(same(commands(harness, {0, -1}), {12, 13}));
 }
 
 TEST_P(Integrators, an_open_loop_holds_and_a_reset_acts_once) {
-  const Trial trial = of_one({{"closed", false}, {"offset", 10}});
-  EXPECT_TRUE(same(commands(trial, {1}), {10}));
-  trial.set({{"closed", true}});
-  EXPECT_TRUE(same(commands(trial, {1, 1}), {9, 8}));
-  trial.set({{"closed", false}});
-  EXPECT_TRUE(same(commands(trial, {1, 1}), {8, 8}));
-  trial.set({{"reset", true}});
-  EXPECT_TRUE(same(commands(trial, {1}), {10}));
-  trial.set({{"closed", true}});
-  EXPECT_TRUE(same(commands(trial, {1, 1}), {9, 8}));
-  trial.set({{"reset", true}});
-  trial.set({{"gain", 2}});
-  EXPECT_TRUE(same(commands(trial, {1, 1}), {8, 6}));
+  const StageHarness harness = of_one({{"closed", false}, {"offset", 10}});
+  EXPECT_TRUE(same(commands(harness, {1}), {10}));
+  harness.set({{"closed", true}});
+  EXPECT_TRUE(same(commands(harness, {1, 1}), {9, 8}));
+  harness.set({{"closed", false}});
+  EXPECT_TRUE(same(commands(harness, {1, 1}), {8, 8}));
+  harness.set({{"reset", true}});
+  EXPECT_TRUE(same(commands(harness, {1}), {10}));
+  harness.set({{"closed", true}});
+  EXPECT_TRUE(same(commands(harness, {1, 1}), {9, 8}));
+  harness.set({{"reset", true}});
+  harness.set({{"gain", 2}});
+  EXPECT_TRUE(same(commands(harness, {1, 1}), {8, 6}));
 }
 
 // The state lies on chip during a lease, and these last 100 us.
@@ -97,16 +98,16 @@ TEST_P(Integrators, each_element_follows_its_own_terms_through_many_leases_on_ev
   teams.emplace_back();
   for (Settings& settings : teams) {
     settings.insert({{"gain", gain}, {"leak", 0.03}, {"min", -90}, {"max", most}});
-    const Trial trial(row("int16", size, {{"integrator", settings}}), brief, "float32");
+    const StageHarness harness(row("int16", size, {{"integrator", settings}}), brief, "float32");
     Numbers wanted(size);
     for (u32 n = 0; n < 100; ++n) {
       const Numbers errors = noise(size, -100, 100, n);
       for (u32 i = 0; i < size; ++i) {
         wanted[i] = std::clamp((1 - 0.03) * wanted[i] - gain[i] * errors[i], -90.0, most[i]);
       }
-      ASSERT_TRUE(same(trial.answer(errors), as_float32(wanted))) << n;
+      ASSERT_TRUE(same(harness.answer(errors), as_float32(wanted))) << n;
     }
-    EXPECT_TRUE(trial.finish().empty());
+    EXPECT_TRUE(harness.finish().empty());
   }
 }
 

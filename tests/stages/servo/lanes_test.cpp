@@ -1,8 +1,8 @@
-// A user's stage that works on parts of a record.
+// Tests a user's stage whose lanes each work on a part of a record.
 #include <gmock/gmock.h>
 
 #include "stages.hpp"
-#include "support/trial.hpp"
+#include "support/stage_harness.hpp"
 
 namespace headrace::test {
 namespace {
@@ -35,10 +35,10 @@ class Lanes : public StageTest {
 TEST_P(Lanes, parts_come_together_in_their_planes_on_every_lap) {
   for (const u32 size : sizes) {
     for (const bool to_stage : {false, true}) {
-      const Trial trial = start(in_lanes(size, to_stage), "float32");
+      const StageHarness harness = start(in_lanes(size, to_stage), "float32");
       for (u32 n = 0; n < (to_stage ? 300 : 5); ++n) {
         const Numbers record = noise(size, 0, 1000, n);
-        ASSERT_TRUE(same(trial.answer(record), neighbours_of(record, 2))) << size << ", " << n;
+        ASSERT_TRUE(same(harness.answer(record), neighbours_of(record, 2))) << size << ", " << n;
       }
     }
   }
@@ -46,26 +46,26 @@ TEST_P(Lanes, parts_come_together_in_their_planes_on_every_lap) {
 
 TEST_P(Lanes, parts_may_read_the_same_samples) {
   const Numbers record = noise(1006, 0, 1000);
-  const Trial trial = start(in_lanes(1006, false, 1), "float32");
-  EXPECT_TRUE(same(trial.answer(record), neighbours_of(record, 1)));
+  const StageHarness harness = start(in_lanes(1006, false, 1), "float32");
+  EXPECT_TRUE(same(harness.answer(record), neighbours_of(record, 1)));
 }
 
 TEST_P(Lanes, any_lane_can_flag_or_skip_the_whole_record) {
   for (const u32 size : sizes) {
-    const Trial trial = start(in_lanes(size, true), "float32");
+    const StageHarness harness = start(in_lanes(size, true), "float32");
     for (const u32 at : {0U, size / 4 * 2, size - 2}) {
       Numbers record = noise(size, 0, 1000, at);
       record[at] = Neighbours::skipped;
       // Nothing of an older lap may pass for a part that a marker left unwritten.
-      for (u32 n = 0; n < 255; ++n) trial.push(record);
+      for (u32 n = 0; n < 255; ++n) harness.push(record);
       record[at] = Neighbours::flagged;
-      trial.push(record);
-      const Reply reply = trial.take();
+      harness.push(record);
+      const Reply reply = harness.take();
       EXPECT_EQ(reply.sequence % 256, 255);
       EXPECT_EQ(reply.flags, Neighbours::flag);
       EXPECT_TRUE(same(reply.values, neighbours_of(record, 2)));
     }
-    EXPECT_TRUE(trial.finish().empty());
+    EXPECT_TRUE(harness.finish().empty());
   }
 }
 
@@ -75,8 +75,8 @@ TEST_P(Lanes, a_failure_in_one_lane_keeps_the_earlier_results) {
   ASSERT_EQ(run.writer<float>("in").push(record), Status::ok);
   record[500] = Neighbours::fatal;
   ASSERT_EQ(run.writer<float>("in").push(record), Status::ok);
-  EXPECT_EQ(run.reader<float>("out").take(patience).values.size(), 1006);
-  EXPECT_EQ(run.reader<float>("out").take(patience).status, Status::failed);
+  EXPECT_EQ(run.reader<float>("out").take(wait_limit).values.size(), 1006);
+  EXPECT_EQ(run.reader<float>("out").take(wait_limit).status, Status::failed);
   EXPECT_THAT([&] { run.stop(); },
               testing::ThrowsMessage<Error>(testing::HasSubstr("record 1: item 250 is fatal")));
 }
@@ -84,9 +84,9 @@ TEST_P(Lanes, a_failure_in_one_lane_keeps_the_earlier_results) {
 TEST_P(Lanes, parts_outlast_the_ends_of_leases) {
   RunOptions brief = options();
   brief.lease = std::chrono::microseconds(100);
-  const Trial trial(in_lanes(1006, true), brief, "float32");
-  for (u32 n = 0; n < 500; ++n) trial.push(noise(1006, 0, 1000, n));
-  const std::vector<Reply> replies = trial.finish();
+  const StageHarness harness(in_lanes(1006, true), brief, "float32");
+  for (u32 n = 0; n < 500; ++n) harness.push(noise(1006, 0, 1000, n));
+  const std::vector<Reply> replies = harness.finish();
   ASSERT_EQ(replies.size(), 500);
   for (u32 n = 0; n < 500; ++n) {
     ASSERT_TRUE(same(replies[n].values, neighbours_of(noise(1006, 0, 1000, n), 2))) << n;

@@ -1,6 +1,7 @@
+// Tests the `matvec` stage.
 #include <thread>
 
-#include "support/trial.hpp"
+#include "support/stage_harness.hpp"
 
 namespace headrace::test {
 namespace {
@@ -20,10 +21,11 @@ class Matvecs : public StageTest {
                              Settings settings = {}) {
     const Numbers matrix = noise(shape.size(), -9, 9);
     settings.emplace("matrix", Value(matrix, shape.columns));
-    const Trial trial = start(row(dtype, shape.columns, {{"matvec", settings}}), result_type);
+    const StageHarness harness =
+        start(row(dtype, shape.columns, {{"matvec", settings}}), result_type);
     for (u32 n = 1; n < 4; ++n) {
       const Numbers record = noise(shape.columns, 0, 99, n);
-      EXPECT_TRUE(same(trial.answer(record), product(matrix, record)))
+      EXPECT_TRUE(same(harness.answer(record), product(matrix, record)))
           << shape.rows << " x " << shape.columns;
     }
   }
@@ -48,7 +50,8 @@ TEST_P(Matvecs, a_product_that_is_not_finite_is_flagged_and_counted) {
       record.back() = float(last);
       ASSERT_EQ(run.writer<float>("in").push(record), Status::ok);
       const bool is_sound = first == 1 && last == 1;
-      EXPECT_EQ(run.reader<float>("out").take(patience).flags, is_sound ? 0 : RecordFlag::has_nan);
+      EXPECT_EQ(run.reader<float>("out").take(wait_limit).flags,
+                is_sound ? 0 : RecordFlag::has_nan);
       EXPECT_EQ(run.counters().with_nan, flagged += is_sound ? 0 : 1);
     }
   }
@@ -81,9 +84,9 @@ TEST_P(Matvecs, fractions_agree_with_float64) {
   for (Numbers* numbers : {&matrix, &record}) {
     for (double& number : *numbers) number = float(number / 777);
   }
-  const Trial trial = start(
+  const StageHarness harness = start(
       row("float32", 604, {{"matvec", {{"matrix", Value(matrix, 604)}, {"lanes", 5}}}}), "float32");
-  EXPECT_TRUE(same(trial.answer(record), product(matrix, record), 1e-4));
+  EXPECT_TRUE(same(harness.answer(record), product(matrix, record), 1e-4));
 }
 
 // Version v has v + 1 in every place, so a command shows any mixture of two matrices.
@@ -106,7 +109,7 @@ TEST_P(Matvecs, a_matrix_is_swapped_whole_in_a_closed_loop) {
   double wanted = 0;
   for (u64 version = 0; version < 20;) {
     ASSERT_EQ(run.writer<float>("in").push(record), Status::ok);
-    const Result<float> result = run.reader<float>("out").take(patience);
+    const Result<float> result = run.reader<float>("out").take(wait_limit);
     version = result.version;
     wanted -= double(version + 1);
     ASSERT_TRUE(same({result.values.begin(), result.values.end()}, Numbers(rows, float(wanted))));
@@ -124,9 +127,9 @@ TEST_P(Matvecs, a_matrix_that_does_not_fit_the_record_is_refused) {
 }
 
 TEST_P(Matvecs, a_swap_to_another_shape_is_refused_and_changes_nothing) {
-  const Trial trial = start(row("float32", 1, {{"matvec", {{"matrix", 3}}}}), "float32");
-  EXPECT_TRUE(says(trial.refusal({{"matrix", Value(Numbers{1, 2}, 1)}}), "", "new run"));
-  EXPECT_TRUE(same(trial.answer({2}), {6}));
+  const StageHarness harness = start(row("float32", 1, {{"matvec", {{"matrix", 3}}}}), "float32");
+  EXPECT_TRUE(says(harness.refusal({{"matrix", Value(Numbers{1, 2}, 1)}}), "", "new run"));
+  EXPECT_TRUE(same(harness.answer({2}), {6}));
 }
 
 HEADRACE_ON_EVERY_BACKEND(Matvecs);

@@ -1,3 +1,4 @@
+// A user's stage that can be split among lanes, for lanes_test.cpp.
 #pragma once
 
 #include <headrace/stage.hpp>

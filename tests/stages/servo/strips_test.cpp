@@ -1,8 +1,8 @@
-// A frame that is published while it is still being written.
+// Tests frames that are published in strips, while they are still being written.
 #include <algorithm>
 #include <thread>
 
-#include "support/trial.hpp"
+#include "support/stage_harness.hpp"
 
 namespace headrace::test {
 namespace {
@@ -23,7 +23,7 @@ class Strips : public StageTest {
   // Writes and publishes strips of `length`, up to `limit`.
   static void write(const headrace::Run& run, u32 number, u32 length, u32 limit = frame.size()) {
     const Writer<u16> writer = run.writer<u16>("in");
-    const Slot<u16> slot = writer.claim(patience);
+    const Slot<u16> slot = writer.claim(wait_limit);
     ASSERT_TRUE(slot);
     for (u32 done = 0; done < limit; std::this_thread::yield()) {
       for (const u32 end = std::min(done + length, limit); done < end; ++done) {
@@ -34,7 +34,7 @@ class Strips : public StageTest {
   }
 
   static Result<u16> expect_frame(const headrace::Run& run, u32 number, u32 added = 1) {
-    const Result<u16> result = run.reader<u16>("out").take(patience);
+    const Result<u16> result = run.reader<u16>("out").take(wait_limit);
     Numbers wanted;
     for (u32 i = 0; i < frame.size(); ++i) wanted.push_back(pixel(number, i) + added);
     EXPECT_EQ(result.sequence, number);
@@ -82,7 +82,7 @@ TEST_P(Strips, a_frame_that_is_given_up_is_lost_and_the_next_is_right) {
   write(run, 1, 5000);
   ASSERT_EQ(run.writer<u16>("in").publish(), Status::ok);
   EXPECT_EQ(expect_frame(run, 1).flags, RecordFlag::after_loss);
-  run.stop(patience);
+  run.stop(wait_limit);
   const Counters counters = run.counters();
   EXPECT_EQ(counters.records, 2);
   EXPECT_EQ(counters.answered, 1);
@@ -97,8 +97,8 @@ TEST_P(Strips, a_stream_can_end_in_mid_frame) {
   write(run, 1, 5000, 30'000);
   run.writer<u16>("in").close();
   expect_frame(run, 0);
-  EXPECT_EQ(run.reader<u16>("out").take(patience).status, Status::ended);
-  EXPECT_TRUE(run.wait(patience));
+  EXPECT_EQ(run.reader<u16>("out").take(wait_limit).status, Status::ended);
+  EXPECT_TRUE(run.wait(wait_limit));
 }
 
 TEST_P(Strips, a_strip_needs_a_claimed_slot_that_holds_it) {

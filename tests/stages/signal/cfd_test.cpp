@@ -1,15 +1,16 @@
+// Tests the `cfd` stage, a constant-fraction discriminator.
 #include <algorithm>
 #include <cmath>
 
-#include "support/trial.hpp"
+#include "support/stage_harness.hpp"
 
 namespace headrace::test {
 namespace {
 
 // Each crossing comes as its range, index and time.
-class Timing : public StageTest {
+class CfdStage : public StageTest {
  protected:
-  static Trial timer(u32 size, Settings settings = {}) {
+  static StageHarness start_cfd(u32 size, Settings settings = {}) {
     settings.insert({{"threshold", 5}, {"delay", 2}});
     return start(row("float32", size, {{"cfd", settings}}), "crossing");
   }
@@ -39,81 +40,81 @@ Numbers crossings_in(const Numbers& signal, double threshold, double fraction, u
   return found;
 }
 
-TEST_P(Timing, time_is_at_the_fraction_whatever_the_height_and_the_phase) {
-  const Trial trial = timer(64, {{"fraction", 0.25}, {"delay", 8}});
+TEST_P(CfdStage, time_is_at_the_fraction_whatever_the_height_and_the_phase) {
+  const StageHarness harness = start_cfd(64, {{"fraction", 0.25}, {"delay", 8}});
   for (const double height : {64, 1000, 1'000'000}) {
     for (const double start : {20.0, 20.25, 29.875}) {
       Numbers record(64);
       add_trapezoid(record, start, height);
       const double index = std::ceil(start + 8 * 5 / height);
-      EXPECT_TRUE(same(trial.answer(record), {0, index, start + 2}, 1e-9)) << height;
+      EXPECT_TRUE(same(harness.answer(record), {0, index, start + 2}, 1e-9)) << height;
     }
   }
 }
 
-TEST_P(Timing, noise_gives_the_crossings_of_the_definition_on_every_team) {
+TEST_P(CfdStage, noise_gives_the_crossings_of_the_definition_on_every_team) {
   for (const Settings& settings : on_each_team({{"threshold", 300}, {"fraction", 0.3}})) {
-    const Trial trial = start(row("int16", 3001, {{"cfd", settings}}), "crossing");
+    const StageHarness harness = start(row("int16", 3001, {{"cfd", settings}}), "crossing");
     for (const u32 delay : {1, 4, 33, 700}) {
       const Numbers record = noise(3001, -1000, 1000, delay);
       const Numbers wanted = crossings_in(record, 300, 0.3, delay);
       EXPECT_GT(wanted.size(), 300U);
-      trial.set({{"delay", delay}});
-      EXPECT_TRUE(same(trial.answer(record), wanted)) << delay;
+      harness.set({{"delay", delay}});
+      EXPECT_TRUE(same(harness.answer(record), wanted)) << delay;
     }
   }
 }
 
-TEST_P(Timing, pulse_at_every_other_sample_is_not_too_many) {
+TEST_P(CfdStage, pulse_at_every_other_sample_is_not_too_many) {
   Numbers record(101);
   Numbers wanted;
   for (u32 i = 1; i < record.size(); i += 2) {
     record[i] = 10;
     wanted.insert(wanted.end(), {0, double(i), i - 1 + 1.0 / 3});
   }
-  EXPECT_TRUE(same(timer(101, {{"delay", 1}}).answer(record), wanted, 1e-12));
+  EXPECT_TRUE(same(start_cfd(101, {{"delay", 1}}).answer(record), wanted, 1e-12));
 }
 
-TEST_P(Timing, threshold_arms_it_when_reached_but_not_at_the_first_sample) {
-  const Trial trial = timer(8);
-  EXPECT_TRUE(same(trial.answer({0, 0, 0, 5, 5, 5, 5, 5}), {0, 3, 2.5}));
-  EXPECT_TRUE(same(trial.answer({0, 0, 0, 4, 4, 4, 4, 4}), {}));
-  EXPECT_TRUE(same(trial.answer({5, 9, 40, 40, 40, 40, 40, 40}), {}));
+TEST_P(CfdStage, threshold_arms_it_when_reached_but_not_at_the_first_sample) {
+  const StageHarness harness = start_cfd(8);
+  EXPECT_TRUE(same(harness.answer({0, 0, 0, 5, 5, 5, 5, 5}), {0, 3, 2.5}));
+  EXPECT_TRUE(same(harness.answer({0, 0, 0, 4, 4, 4, 4, 4}), {}));
+  EXPECT_TRUE(same(harness.answer({5, 9, 40, 40, 40, 40, 40, 40}), {}));
 }
 
-TEST_P(Timing, pulse_that_rises_sooner_than_the_delay_is_timed) {
-  EXPECT_TRUE(same(timer(8, {{"delay", 4}}).answer({0, 0, 8, 8, 8, 8, 8, 8}), {0, 2, 1.5}));
+TEST_P(CfdStage, pulse_that_rises_sooner_than_the_delay_is_timed) {
+  EXPECT_TRUE(same(start_cfd(8, {{"delay", 4}}).answer({0, 0, 8, 8, 8, 8, 8, 8}), {0, 2, 1.5}));
 }
 
-TEST_P(Timing, pulse_that_the_end_cuts_off_has_no_time) {
-  EXPECT_TRUE(same(timer(8).answer({0, 0, 0, 0, 0, 0, 8, 8}), {}));
+TEST_P(CfdStage, pulse_that_the_end_cuts_off_has_no_time) {
+  EXPECT_TRUE(same(start_cfd(8).answer({0, 0, 0, 0, 0, 0, 8, 8}), {}));
 }
 
-TEST_P(Timing, ranges_count_from_the_records_start_and_share_its_baseline) {
+TEST_P(CfdStage, ranges_count_from_the_records_start_and_share_its_baseline) {
   Numbers record(200, 100);
   add_trapezoid(record, 40, -80);
   add_trapezoid(record, 150.5, -160);
-  const Trial trial = timer(200, {{"ranges", "140-199,100-100,30-79"},
-                                  {"polarity", "negative"},
-                                  {"baseline", "first:16"},
-                                  {"delay", 6}});
-  EXPECT_TRUE(same(trial.answer(record), {0, 151, 154.5, 2, 41, 44}));
-  trial.set({{"ranges", "0-99"}, {"baseline", 100}, {"threshold", 25}, {"fraction", 0.75}});
-  EXPECT_TRUE(same(trial.answer(record), {0, 43, 46}));
+  const StageHarness harness = start_cfd(200, {{"ranges", "140-199,100-100,30-79"},
+                                               {"polarity", "negative"},
+                                               {"baseline", "first:16"},
+                                               {"delay", 6}});
+  EXPECT_TRUE(same(harness.answer(record), {0, 151, 154.5, 2, 41, 44}));
+  harness.set({{"ranges", "0-99"}, {"baseline", 100}, {"threshold", 25}, {"fraction", 0.75}});
+  EXPECT_TRUE(same(harness.answer(record), {0, 43, 46}));
 }
 
-TEST_P(Timing, nan_is_flagged_and_hides_only_the_pulse_that_it_touches) {
-  const Trial trial = timer(16);
-  trial.push({0, 0, 0, 8, nan, 0, 0, 0, 0, 0, 0, 8, 8, 8, 8, 8});
-  trial.push({0, 0, 0, inf, inf, inf, 0, 0, 0, 0, 0, 8, 8, 8, 8, 8});
+TEST_P(CfdStage, nan_is_flagged_and_hides_only_the_pulse_that_it_touches) {
+  const StageHarness harness = start_cfd(16);
+  harness.push({0, 0, 0, 8, nan, 0, 0, 0, 0, 0, 0, 8, 8, 8, 8, 8});
+  harness.push({0, 0, 0, inf, inf, inf, 0, 0, 0, 0, 0, 8, 8, 8, 8, 8});
   for (const u32 flags : {RecordFlag::has_nan, 0U}) {
-    const Reply reply = trial.take();
+    const Reply reply = harness.take();
     EXPECT_EQ(reply.flags, flags);
     EXPECT_TRUE(same(reply.values, {0, 11, 10.5}));
   }
 }
 
-TEST_P(Timing, settings_that_could_time_nothing_are_refused) {
+TEST_P(CfdStage, settings_that_could_time_nothing_are_refused) {
   const auto with = [](Settings settings) {
     settings.emplace("threshold", 5);
     return refusal(row("int16", 8, {{"cfd", settings}}));
@@ -125,10 +126,10 @@ TEST_P(Timing, settings_that_could_time_nothing_are_refused) {
   EXPECT_TRUE(says(with({{"delay", 0}}), "`delay`", "from 1"));
   EXPECT_TRUE(says(with({{"delay", 7}}), "`delay`", "lower it"));
   EXPECT_TRUE(says(with({{"baseline", "first:9"}}), "first 9 samples", "ask for fewer"));
-  EXPECT_TRUE(says(timer(8).refusal({{"delay", 7}}), "`delay`", "lower it"));
+  EXPECT_TRUE(says(start_cfd(8).refusal({{"delay", 7}}), "`delay`", "lower it"));
 }
 
-HEADRACE_ON_EVERY_BACKEND(Timing);
+HEADRACE_ON_EVERY_BACKEND(CfdStage);
 
 }  // namespace
 }  // namespace headrace::test

@@ -1,5 +1,5 @@
 # The fixture that builds a graph from text, and knows NumPy's answers for random ones.
-headrace_add_fixture(graph_fixture flow.cpp random_graph.cpp)
+headrace_add_fixture(graph_fixture graph_harness.cpp random_graph.cpp)
 
 set(stages Affine Ripple Lookup Guard Prefix Mix Append Split Route Keep Select Digest Total Boxcar
   Cut Say)

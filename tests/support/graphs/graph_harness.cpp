@@ -1,4 +1,5 @@
-#include "flow.hpp"
+// Implements `GraphHarness`, graphs from text, and the expected results of the test stages.
+#include "graph_harness.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -34,10 +35,10 @@ void require(Status status, Status wanted, const std::string& node) {
 
 class Pump {
  public:
-  Pump(const headrace::Run& run, const Flow::Hook& before_push)
+  Pump(const headrace::Run& run, const GraphHarness::Hook& before_push)
       : run_(run), before_push_(before_push) {}
 
-  // Each returns whether it got anywhere.
+  // Each returns whether it made progress.
   bool feed(const std::string& source, const Records& records) {
     const Writer<u32> writer = run_.writer<u32>(source);
     u64& next = sent_[source];
@@ -75,12 +76,12 @@ class Pump {
 
  private:
   const headrace::Run& run_;
-  const Flow::Hook& before_push_;
+  const GraphHarness::Hook& before_push_;
   std::map<std::string, u64> sent_;
 };
 
 // Describes a plan as the real one does, but compiles nothing.
-class PaperGpu final : public detail::Executor {
+class PlanOnlyGpu final : public detail::Executor {
   Backend kind() const override { return Backend::cuda; }
   std::string describe(const detail::Plan& /*plan*/) const override { return "cuda"; }
   detail::Capacity capacity() const override { return {}; }
@@ -187,54 +188,55 @@ Answers answers_of(u64 count, const std::function<Words(u64)>& make,
   return answers;
 }
 
-void Flow::push(const std::string& source, const Words& record, const Metadata& metadata) const {
-  require(run.writer<u32>(source).push(record, metadata, patience), Status::ok, source);
+void GraphHarness::push(const std::string& source, const Words& record,
+                        const Metadata& metadata) const {
+  require(run.writer<u32>(source).push(record, metadata, wait_limit), Status::ok, source);
 }
 
-Answer Flow::take(const std::string& sink) const {
-  const Result<u32> result = run.reader<u32>(sink).take(patience);
+Answer GraphHarness::take(const std::string& sink) const {
+  const Result<u32> result = run.reader<u32>(sink).take(wait_limit);
   require(result.status, Status::ok, sink);
   return answer_in(result);
 }
 
-Answers Flow::rest(const std::string& sink, Status last) const {
+Answers GraphHarness::rest(const std::string& sink, Status last) const {
   const Reader<u32> reader = run.reader<u32>(sink);
   Answers answers;
   Result<u32> result;
-  while ((result = reader.take(patience))) answers.push_back(answer_in(result));
+  while ((result = reader.take(wait_limit))) answers.push_back(answer_in(result));
   require(result.status, last, sink);
   return answers;
 }
 
-std::map<std::string, Answers> Flow::pump(const std::map<std::string, Records>& sources,
-                                          const std::vector<std::string>& sinks,
-                                          const Hook& before_push) const {
+std::map<std::string, Answers> GraphHarness::pump(const std::map<std::string, Records>& sources,
+                                                  const std::vector<std::string>& sinks,
+                                                  const Hook& before_push) const {
   Pump pump(run, before_push);
-  Clock::time_point deadline = Clock::now() + patience;
+  Clock::time_point deadline = Clock::now() + wait_limit;
   while (pump.fed.size() < sources.size() || pump.emptied.size() < sinks.size()) {
     bool moved = false;
     for (const auto& [name, records] : sources) moved |= pump.feed(name, records);
     for (const std::string& name : sinks) moved |= pump.empty(name);
-    if (moved) deadline = Clock::now() + patience;
+    if (moved) deadline = Clock::now() + wait_limit;
     if (Clock::now() > deadline) throw std::runtime_error("the run has stalled");
     std::this_thread::yield();
   }
   return std::move(pump.answers);
 }
 
-Answers Flow::pump(const Records& records, const Hook& before_push) const {
+Answers GraphHarness::pump(const Records& records, const Hook& before_push) const {
   return pump({{"in", records}}, {"out"}, before_push).at("out");
 }
 
-void Flow::await(const std::function<bool(const Counters&)>& test) const {
-  const Clock::time_point deadline = Clock::now() + patience;
+void GraphHarness::await(const std::function<bool(const Counters&)>& test) const {
+  const Clock::time_point deadline = Clock::now() + wait_limit;
   while (!test(run.counters())) {
     if (Clock::now() > deadline) throw std::runtime_error("the counters never got there");
     std::this_thread::sleep_for(200us);
   }
 }
 
-Counters Flow::stop(Duration deadline) {
+Counters GraphHarness::stop(Duration deadline) {
   run.stop(deadline);
   Counters counters = run.counters();
   EXPECT_EQ(counters.records, counters.answered + counters.dropped + counters.lost);
@@ -258,7 +260,7 @@ RunOptions InEveryMode::options(bool fuse) {
           .mode = GetParam().second,
           .lease = 500us,
           .fuse = fuse,
-          .stall_timeout = patience};
+          .stall_timeout = wait_limit};
 }
 
 std::string mode_name(const testing::TestParamInfo<InEveryMode::ParamType>& info) {
@@ -270,7 +272,7 @@ std::string gpu_plan(const Pipeline& pipeline, const RunOptions& options) {
   using namespace detail;
   const Machine machine{{.most_units = 64}, {{gpu_capacity(options)}}};
   const Plan plan = make_plan(assemble(GraphAccess::of(pipeline)).checked, machine, options.fuse);
-  std::string text = report_plan(plan, {std::make_unique<PaperGpu>()}, PlanFormat::text);
+  std::string text = report_plan(plan, {std::make_unique<PlanOnlyGpu>()}, PlanFormat::text);
   text.erase(std::ranges::unique(text, [](char a, char b) { return a == ' ' && b == ' '; }).begin(),
              text.end());
   return text;

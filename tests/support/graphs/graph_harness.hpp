@@ -1,4 +1,4 @@
-// Graphs of uint32 records, and the ways in which tests feed them.
+// Builds graphs of uint32 records from text, feeds them, and collects their results.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -39,7 +39,7 @@ Records records_of(u32 count, u32 size, u32 seed = 0);
 // Record n holds `size` samples of n.
 Records counting(u32 count, u32 size = 1);
 
-// What the stages of these names make.
+// The expected results of the stages of these names, in stages.hpp.
 Words affine(Words record, u32 gain, u32 offset);
 Words prefix(Words record);
 Words mix(Words left, const Words& right);
@@ -69,9 +69,9 @@ Answers answers_of(u64 count, const std::function<Words(u64)>& make,
                    const std::function<bool(u64)>& is_kept = {});
 
 // A run whose every wait has a deadline, and fails the test when that passes.
-class Flow {
+class GraphHarness {
  public:
-  Flow(const Pipeline& pipeline, const RunOptions& options) : run(pipeline, options) {}
+  GraphHarness(const Pipeline& pipeline, const RunOptions& options) : run(pipeline, options) {}
 
   void push(const std::string& source, const Words& record, const Metadata& metadata = {}) const;
   void close(const std::string& source) const { run.writer<u32>(source).close(); }
@@ -91,7 +91,7 @@ class Flow {
   // Waits until the counters pass the test.
   void await(const std::function<bool(const Counters&)>& test) const;
   // Stops the run, and checks that each record is accounted for.
-  Counters stop(Duration deadline = patience);
+  Counters stop(Duration deadline = wait_limit);
 
   headrace::Run run;
 };

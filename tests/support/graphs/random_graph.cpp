@@ -1,3 +1,4 @@
+// Reads the random graphs from the file of write_cases.py, and checks a run's results.
 #include "random_graph.hpp"
 
 #include <algorithm>
@@ -52,10 +53,10 @@ void read_line(const std::string& line, RandomGraph& random) {
 
 }  // namespace
 
-void RandomGraph::expect_numpys_results(Flow& flow) const {
+void RandomGraph::expect_numpys_results(GraphHarness& harness) const {
   std::vector<std::string> names;
   for (const auto& [name, answers] : sinks) names.push_back(name);
-  for (auto& [name, answers] : flow.pump(sources, names)) {
+  for (auto& [name, answers] : harness.pump(sources, names)) {
     for (Answer& answer : answers) {
       answer.values = {u32(answer.values.size()), digest(answer.values)[0]};
     }
@@ -63,7 +64,7 @@ void RandomGraph::expect_numpys_results(Flow& flow) const {
   }
   u64 given_up = 0;
   for (const auto& [name, records] : sources) given_up += std::ranges::count(records, Words{});
-  EXPECT_EQ(flow.stop().lost, given_up);
+  EXPECT_EQ(harness.stop().lost, given_up);
 }
 
 std::vector<RandomGraph> random_graphs(bool on_gpu) {

@@ -1,7 +1,7 @@
 // The graphs that write_cases.py makes up, with NumPy's results.
 #pragma once
 
-#include "flow.hpp"
+#include "graph_harness.hpp"
 
 namespace headrace::test {
 
@@ -13,7 +13,7 @@ struct RandomGraph {
   std::map<std::string, Answers> sinks;  // each with a count and a checksum for its values
 
   // Feeds the run's sources, compares what its sinks give, and stops it.
-  void expect_numpys_results(Flow& flow) const;
+  void expect_numpys_results(GraphHarness& harness) const;
 };
 
 // A GPU compiles a kernel for each, and a sanitizer is as slow, so they take only the first few.

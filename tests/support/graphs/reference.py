@@ -18,7 +18,7 @@ def indices(size: int) -> Record:
 
 
 def record_of(sequence: int, size: int, seed: int) -> Record:
-    """The same as in flow.cpp."""
+    """The same as in graph_harness.cpp."""
     mixed = (indices(size) * U32(97) + U32(sequence * 7919 + seed * 104_729 + 1)) * U32(2654435761)
     return mixed ^ mixed >> U32(15)
 

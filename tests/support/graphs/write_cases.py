@@ -1,4 +1,4 @@
-"""Writes random graphs, and NumPy's results for them, to a file for random_test.cpp.
+"""Writes random graphs, and NumPy's results for them, to a file for random_graph.cpp.
 
 Each line starts with a word that says what it holds:
 

@@ -5,4 +5,4 @@ if(NOT HEADRACE_SANITIZE MATCHES thread)
 endif()
 headrace_add_stages(word_stream_fixture HEADERS stages.hpp SAMPLES u32 STAGES
   headrace::test::TeamCalls headrace::test::RunningTotal headrace::test::CountUp
-  headrace::test::Wreck)
+  headrace::test::Faulty)

@@ -93,8 +93,9 @@ struct CountUp {
   }
 };
 
-// Passes records on, until a sample tells the last member to do harm.
-struct Wreck {
+// Passes records on, until a record's first sample makes the team's last member spin for ever
+// (`loop`) or read a bad address (`stray`).
+struct Faulty {
   static constexpr u32 loop = 100;
   static constexpr u32 stray = 200;
 
@@ -106,11 +107,11 @@ struct Wreck {
 
   template <class Team>
   HEADRACE_FN void run(Team team, In<u32> in, Out<u32> out) const {
-    const u32 harm = team.rank() + 1 == team.size() ? in[0] : 0;
+    const u32 fault = team.rank() + 1 == team.size() ? in[0] : 0;
     const volatile u32* first = in.data();
-    while (harm == loop && *first == loop) {
+    while (fault == loop && *first == loop) {
     }
-    const u32 extra = team.sum(harm == stray ? *reinterpret_cast<volatile u32*>(u64{harm}) : 0);
+    const u32 extra = team.sum(fault == stray ? *reinterpret_cast<volatile u32*>(u64{fault}) : 0);
     for (const u32 i : team.indices(in.size())) out[i] = in[i] + extra;
   }
 };

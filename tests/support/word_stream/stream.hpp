@@ -26,13 +26,13 @@ struct Stream {
       : run(pipeline, options), writer(run.writer<u32>("in")), reader(run.reader<u32>("out")) {}
 
   Words take_values() const {
-    const Result<u32> result = reader.take(patience);
+    const Result<u32> result = reader.take(wait_limit);
     EXPECT_EQ(result.status, Status::ok);
     return {result.values.begin(), result.values.end()};
   }
 
   Words answer(const Words& record, const Metadata& metadata = {}) const {
-    EXPECT_EQ(writer.push(record, metadata, patience), Status::ok);
+    EXPECT_EQ(writer.push(record, metadata, wait_limit), Status::ok);
     return take_values();
   }
 
@@ -52,12 +52,12 @@ struct Stream {
     u64 sent = first;
     for (u64 taken = first; taken < end; ++taken) {
       while (sent < end) {
-        const Slot<u32> slot = writer.claim(sent == taken ? patience : 0ns);
+        const Slot<u32> slot = writer.claim(sent == taken ? wait_limit : 0ns);
         if (!slot) break;
         fill(sent, slot.samples);
         if (writer.publish({.tag = ~sent++}) != Status::ok) break;
       }
-      const Result<u32> result = reader.take(patience);
+      const Result<u32> result = reader.take(wait_limit);
       if (!result || result.sequence != taken || result.tag != ~taken ||
           !is_right(taken, result.values)) {
         return testing::AssertionFailure()
