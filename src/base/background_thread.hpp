@@ -1,3 +1,4 @@
+// The owner of each thread that the library starts, and deadlines for joining it.
 #pragma once
 
 #include <pthread.h>
@@ -13,12 +14,12 @@
 
 namespace headrace::detail {
 
-// A thread of the library's own. It takes no signals, so they reach the user's threads, and a write
-// to a closed pipe is an ordinary error. Its owner never waits for it without a deadline, so its
-// work must own all that it uses.
+// The thread blocks signals, so they reach the user's threads, and a write to a closed pipe is an
+// ordinary error. It is never joined without a deadline and may outlive this object, so `work` must
+// own all that it uses.
 class BackgroundThread {
  public:
-  // `core` has been checked.
+  // The thread is pinned to `core`, which the caller has checked to be usable.
   template <class Work>
   BackgroundThread(const char* name, Work work, std::optional<u32> core = {}) {
     std::promise<void> done;

@@ -1,3 +1,4 @@
+// Reads and sets a thread's CPU affinity.
 #include "base/cores.hpp"
 
 #include <sched.h>
@@ -29,7 +30,7 @@ void pin_or_refuse(u32 core) {
                    " is not one that this process may use; lscpu lists them, from 0");
 }
 
-// They are tried on a thread of their own.
+// The cores are tried on a temporary thread, so that the caller's affinity does not change.
 Cores::Cores(std::vector<u32> list) : list_(std::move(list)) {
   if (list_.empty()) return;
   std::async(std::launch::async, [&] { std::ranges::for_each(list_, pin_or_refuse); }).get();

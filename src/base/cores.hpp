@@ -1,4 +1,4 @@
-// Which cores threads run on.
+// Pins threads to CPU cores.
 #pragma once
 
 #include <headrace/detail/platform/arithmetic.hpp>
@@ -7,27 +7,25 @@
 
 namespace headrace::detail {
 
-// That the calling thread may use.
+// How many cores the calling thread may use.
 u32 usable_cores();
 
-// Moves the calling thread, unless the process may not use the core.
+// Pins the calling thread to `core`. False if the process may not use that core.
 bool pin(u32 core);
-// Throws `InputError` if it may not.
+// Like `pin`, but throws `InputError` on failure.
 void pin_or_refuse(u32 core);
 
-// Deals cores to threads, while they last.
+// Hands out the cores that the user has listed, one for each thread, until none is left.
 class Cores {
  public:
-  // Throws `InputError`.
+  // Throws `InputError` if the process may not use one of them.
   explicit Cores(std::vector<u32> list);
 
-  std::optional<u32> next() {
-    return dealt_ < list_.size() ? list_[dealt_++] : std::optional<u32>();
-  }
+  std::optional<u32> next() { return next_ < list_.size() ? list_[next_++] : std::optional<u32>(); }
 
  private:
   std::vector<u32> list_;
-  u32 dealt_ = 0;
+  u32 next_ = 0;
 };
 
 }  // namespace headrace::detail

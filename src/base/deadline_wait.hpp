@@ -1,3 +1,4 @@
+// Back-off and a timeout for a loop that polls.
 #pragma once
 
 #include <headrace/detail/platform/backoff.hpp>
@@ -6,7 +7,8 @@
 
 namespace headrace::detail {
 
-// Paces a wait, and reads the clock only once there is something to wait for.
+// Call `pause` after each poll that finds nothing. The clock is not read before then, so a poll
+// that succeeds at once costs nothing extra.
 class DeadlineWait {
  public:
   DeadlineWait(Duration timeout, u32 spins) : timeout_(timeout), backoff_(spins / 4) {}
@@ -14,8 +16,9 @@ class DeadlineWait {
   // False once the time is up.
   bool pause() {
     if (timeout_ <= Duration::zero()) return false;
-    // A pause and a look at the clock each take longer than a look at the ring.
-    if (++looks_ % 16 != 0) return true;
+    // Backing off and reading the clock each take longer than polling a ring, so most calls skip
+    // both.
+    if (++polls_ % 16 != 0) return true;
     if (timeout_ != forever) {
       if (deadline_ == Clock::time_point{}) deadline_ = deadline_after(timeout_);
       if (Clock::now() >= deadline_) return false;
@@ -27,7 +30,7 @@ class DeadlineWait {
  private:
   Duration timeout_;
   Backoff backoff_;
-  u32 looks_ = 0;
+  u32 polls_ = 0;
   Clock::time_point deadline_;
 };
 

@@ -1,4 +1,5 @@
-// What the host knows of each type of number. All of it follows from the table in dtype.hpp.
+// The name and size of each number type, for the host. All are generated from the table in
+// dtype.hpp.
 #pragma once
 
 #include <array>
@@ -27,7 +28,7 @@ inline const DtypeInfo& about(Dtype dtype) { return dtypes.at(std::size_t(dtype)
 inline std::string_view name_of(Dtype dtype) { return about(dtype).name; }
 inline u32 size_of(Dtype dtype) { return about(dtype).bytes; }
 
-// The type that has this text in this column.
+// The type whose `DtypeInfo` has `text` in the member `column`.
 inline std::optional<Dtype> find_dtype(std::string_view DtypeInfo::* column,
                                        std::string_view text) {
   for (const DtypeInfo& info : dtypes) {

@@ -1,3 +1,4 @@
+// A process-wide mutex that is safe across `fork`.
 #pragma once
 
 #include <pthread.h>
@@ -7,7 +8,8 @@
 namespace headrace::detail {
 
 // Guards tables that the whole process shares, and the loading of libraries. `fork` waits for it,
-// so a child finds it free and those whole. It is never held while a compiler runs, nor twice.
+// so a child finds it unlocked and the tables consistent. It is not recursive, and is never held
+// while a compiler runs.
 class ForkLock {
  public:
   ForkLock() { lock(); }

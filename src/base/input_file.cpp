@@ -1,3 +1,4 @@
+// Buffered reading that polls, so that a stop can interrupt it.
 #include "base/input_file.hpp"
 
 #include <fcntl.h>
@@ -18,7 +19,7 @@ namespace {
 
 constexpr u64 buffer_bytes = u64{64} * 1024;
 
-// Waits briefly, so that the caller can look at its flag in between.
+// Waits at most 10 ms, so that the caller can check its stop flag between calls.
 bool is_ready(const Descriptor& file, short events) {
   pollfd request{file.number(), events, 0};
   return poll(&request, 1, 10) > 0;
@@ -37,13 +38,9 @@ int open_path(const std::string& path, int standard, int flags) {
 
 }  // namespace
 
-Descriptor::~Descriptor() {
-  if (number_ >= 0) close(number_);
-}
-
 void InputFile::Unmap::operator()(u8* first) const { munmap(first, bytes); }
 
-// A named pipe opens without a writer, so that all waiting is in `read_once`.
+// With O_NONBLOCK a named pipe opens before it has a writer, so all waiting happens in `read_once`.
 InputFile::InputFile(std::string node, const std::string& path)
     : node_(std::move(node)),
       name_(path == "-" ? "standard input" : in_quotes(path)),
@@ -98,10 +95,10 @@ u64 InputFile::read_at(u64 position, u8* to, u64 bytes) const {
 }
 
 u64 InputFile::read_once(u8* to, u64 bytes) {
-  const Clock::time_point since = while_silent_ ? Clock::now() : Clock::time_point{};
+  const Clock::time_point since = on_idle_ ? Clock::now() : Clock::time_point{};
   while (!interrupted() && !decoded_) {
     if (!is_ready(file_, POLLIN)) {
-      if (while_silent_) while_silent_(since);
+      if (on_idle_) on_idle_(since);
       continue;
     }
     const ssize_t got = ::read(file_.number(), to, bytes);
@@ -161,8 +158,8 @@ u64 InputFile::skip(u64 bytes) {
   return done;
 }
 
-// The memory grows with what arrives, and its pages are never copied. The file itself is not
-// mapped, since one that shrinks would then kill the process.
+// The mapping grows as data arrives, and `mremap` copies no pages. The file itself is not mapped,
+// since one that shrinks would then kill the process with SIGBUS.
 std::span<const u8> InputFile::rest(u64 most) {
   u64 done = 0;
   do {

@@ -1,4 +1,4 @@
-// Files and standard streams that can be left while they are silent or blocked.
+// Reads a file, a pipe or standard input. A read that is waiting for data can be interrupted.
 #pragma once
 
 #include <atomic>
@@ -13,20 +13,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/descriptor.hpp"
+
 namespace headrace::detail {
-
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor();
-
-  int number() const { return number_; }
-
- private:
-  int number_;
-};
 
 // Errors are `InputError`s that name the node and the file.
 class InputFile {
@@ -40,18 +29,17 @@ class InputFile {
   // From here on, a read that is waiting ends early once `stopping` is set.
   void watch(const std::atomic<bool>& stopping) { stopping_ = &stopping; }
   bool interrupted() const { return stopping_ != nullptr && *stopping_; }
-  // A read that is waiting calls this every 10 ms. It may throw.
-  void while_silent(std::function<void(Clock::time_point since)> call) {
-    while_silent_ = std::move(call);
-  }
+  // A read that is waiting calls `call` every 10 ms, with the time at which it began. `call` may
+  // throw.
+  void on_idle(std::function<void(Clock::time_point since)> call) { on_idle_ = std::move(call); }
 
   // For a library that reads by position.
   const Descriptor& descriptor() const { return file_; }
 
-  // The bytes still to come, unless this is a pipe or a device.
+  // How many bytes are left to read. Empty for a pipe or a device.
   std::optional<u64> remaining() const;
 
-  // Where the next read starts. Neither is for a pipe or a device.
+  // Where the next read starts. Neither works on a pipe or a device.
   u64 position() const;
   void seek(u64 position);
 
@@ -60,16 +48,17 @@ class InputFile {
   u64 read(u8* to, u64 bytes);
   u64 skip(u64 bytes);
 
-  // Looks byte by byte, so that a live stream is not held up for more than it has sent.
+  // Peeks one byte at a time and stops at the first mismatch, so it waits for no more of a live
+  // stream than it needs.
   bool starts_with(std::string_view magic);
 
-  // Leaves the position as it is. Not for a pipe or a device.
+  // Like `pread`, it leaves the position unchanged. It does not work on a pipe or a device.
   u64 read_at(u64 position, u8* to, u64 bytes) const;
 
   // Refuses a file that is shorter than when it was opened. A read that meets the end does so too.
   void check_not_shrunk() const;
 
-  // A copy of all that is left, up to `most` bytes.
+  // Reads all that is left, up to `most` bytes, into memory that this object owns.
   std::span<const u8> rest(u64 most);
 
   // For a format that must be decoded: from here on, reads give these bytes and then the end.
@@ -89,7 +78,7 @@ class InputFile {
   Descriptor file_;
   u64 opened_bytes_ = 0;
   const std::atomic<bool>* stopping_ = nullptr;
-  std::function<void(Clock::time_point since)> while_silent_;
+  std::function<void(Clock::time_point since)> on_idle_;
   std::vector<u8> buffer_;
   u64 begin_ = 0;
   u64 end_ = 0;

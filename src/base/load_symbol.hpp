@@ -1,4 +1,4 @@
-// For the libraries that are loaded on first use.
+// Looks up a function in a library that is loaded with `dlopen`.
 #pragma once
 
 #include <dlfcn.h>
@@ -7,12 +7,12 @@
 
 namespace headrace::detail {
 
-// Throws `Failure`, with the message "OWNER lacks NAME" and then the `cure`.
+// If the symbol is missing, throws `Failure` with the message "OWNER lacks NAME" and then `remedy`.
 template <class Failure, class Function>
 void load_call(void* library, const char* name, Function& function, const char* owner,
-               const char* cure = "") {
+               const char* remedy = "") {
   function = reinterpret_cast<Function>(dlsym(library, name));
-  if (function == nullptr) throw Failure(std::string(owner) + " lacks " + name + cure);
+  if (function == nullptr) throw Failure(std::string(owner) + " lacks " + name + remedy);
 }
 
 }  // namespace headrace::detail

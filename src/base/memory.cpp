@@ -1,3 +1,4 @@
+// Allocates pages with `mmap`, and implements `TeamMemory` for the heap.
 #include "base/memory.hpp"
 
 #include <sys/mman.h>

@@ -1,3 +1,4 @@
+// Allocates host memory and the memory of teams, and divides an allocation into parts.
 #pragma once
 
 #include <headrace/detail/platform/arithmetic.hpp>
@@ -9,10 +10,10 @@ namespace headrace::detail {
 // Zeroed memory, aligned to a page.
 using Memory = std::shared_ptr<u8>;
 
-// Ordinary memory that costs nothing until it is touched.
+// Host memory whose pages cost nothing until they are touched.
 Memory reserve_pages(u64 bytes);
 
-// Ordinary memory with every page in place, so that the hot path meets no page fault.
+// Host memory with every page already mapped, so that the hot path meets no page fault.
 Memory allocate_pages(u64 bytes);
 
 // Memory that only teams use: a GPU's own, or the heap. The host reaches it through these calls.
@@ -21,16 +22,18 @@ class TeamMemory {
   virtual ~TeamMemory() = default;
 
   virtual Memory allocate(u64 bytes) const { return reserve_pages(bytes); }
-  // The same, but not zeroed: a GPU would need a kernel for that, which waits for room to run.
+  // Like `allocate`, but need not zero the memory. A GPU zeroes with a kernel, which has to wait
+  // until there is an SM with room for it.
   virtual Memory reserve(u64 bytes) const { return allocate(bytes); }
-  // Both have arrived when they return. Teams may be reading the word, and acquire with it all that
-  // was written before.
+  // Both writes are complete when they return. Teams may be polling the word of `write_word`; one
+  // that acquires it also sees all that was written before.
   virtual void write(void* to, const void* from, u64 bytes) const;
   virtual void write_word(u64* to, u64 value) const;
   virtual void read(void* to, const void* from, u64 bytes) const;
 };
 
-// Hands out the parts of one allocation. Without one, it measures what they need.
+// Hands out consecutive parts of one allocation. Without an allocation, it only measures the size
+// that the parts need.
 class BumpAllocator {
  public:
   explicit BumpAllocator(const Memory& memory = {}) : base_(reinterpret_cast<u64>(memory.get())) {}

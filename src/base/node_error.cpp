@@ -1,4 +1,4 @@
-// Fills a `NodeError`'s fields from the marks in its problem.
+// Fills a `NodeError`'s fields from the backticks and quotes in its message.
 #include "base/node_error.hpp"
 
 #include <algorithm>

@@ -1,4 +1,5 @@
-// The error of one node or connection, in fields, so that no handler searches its message.
+// An error about one node or connection. It has fields, so that no handler needs to parse its
+// message.
 #pragma once
 
 #include <headrace/detail/platform/compiler.hpp>
@@ -21,7 +22,7 @@ class NodeError : public InputError {
   struct Details {
     std::string problem;            // the message, without the node's name
     std::vector<Mention> mentions;  // in the problem's order
-    u32 line;                       // in the pipeline's file; 0 where the mentions tell it
+    u32 line;  // in the pipeline's file; 0 if it is to be found from `mentions`
   };
 
   NodeError(const std::string& node, Details details);
@@ -36,7 +37,7 @@ class NodeError : public InputError {
 // as a stage's `check` does. Those fill the error's fields, and the command shows them as flags.
 [[noreturn]] void refuse(std::string_view node, const std::string& problem, u32 line = 0);
 
-// The same error, led by "FILE:LINE: ". `line` may be 0.
+// A copy of `error` whose message starts with "FILE:LINE: ", or with "FILE: " if `line` is 0.
 InputError in_file(const InputError& error, const std::string& file, u32 line);
 
 }  // namespace headrace::detail

@@ -1,3 +1,4 @@
+// Checks, opens and writes output files. Pipes are polled, so that a stop can interrupt a write.
 #include "base/output_file.hpp"
 
 #include <fcntl.h>
@@ -15,14 +16,14 @@
 namespace headrace::detail {
 namespace {
 
-// Waits briefly, so that the caller can look at its flag in between.
-bool takes_more(const Descriptor& file) {
+// Waits at most 10 ms, so that the caller can check its `urgent` flag between calls.
+bool is_writable(const Descriptor& file) {
   pollfd request{file.number(), POLLOUT, 0};
   return poll(&request, 1, 10) > 0;
 }
 
-// A pipe that polls as writable takes PIPE_BUF bytes without blocking. They end with a line, so
-// that giving up never leaves half a number to be read as a whole one.
+// A pipe that polls as writable takes PIPE_BUF bytes without blocking. The portion ends at a line's
+// end, so that an abandoned write never leaves half a number to be read as a whole one.
 std::string_view pipe_portion(std::string_view text) {
   const std::string_view most = text.substr(0, PIPE_BUF);
   const std::size_t line_end = most.rfind('\n');
@@ -75,7 +76,7 @@ OutputFile::OutputFile(std::string node, const std::string& path, u64 kept_bytes
 
 bool OutputFile::write(std::string_view bytes, const std::atomic<bool>& urgent) {
   while (!bytes.empty()) {
-    if (!regular_ && !takes_more(file_)) {
+    if (!regular_ && !is_writable(file_)) {
       if (urgent) return false;
       continue;
     }

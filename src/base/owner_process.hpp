@@ -1,3 +1,4 @@
+// Detects objects that a child process has inherited through `fork`.
 #pragma once
 
 #include <pthread.h>
@@ -17,7 +18,7 @@ class OwnerProcess {
     [[maybe_unused]] static const int once = pthread_atfork(nullptr, nullptr, [] { ++forks; });
   }
 
-  // The count changes only while the process has one thread.
+  // A relaxed load is enough, since `forks` changes only in a new child, which has one thread.
   bool is_inherited() const { return forks_before_ != forks.load(std::memory_order_relaxed); }
 
  private:
@@ -26,9 +27,10 @@ class OwnerProcess {
   unsigned forks_before_ = forks;
 };
 
+// Why a GPU back end is unavailable in a child of `fork`.
 inline constexpr const char* lost_in_fork = "its driver was started before this process was forked";
 
-// A T that only the process that made it destroys.
+// Like `make_shared`, but a child of `fork` never destroys its copy of the object.
 template <class T, class... Arguments>
 std::shared_ptr<T> make_for_this_process(Arguments&&... arguments) {
   return {new T(std::forward<Arguments>(arguments)...), [owner_process = OwnerProcess()](T* made) {

@@ -1,3 +1,4 @@
+// Serializes values, and checks the bytes as it reads them back.
 #include "base/packed_settings.hpp"
 
 #include <algorithm>

@@ -1,4 +1,5 @@
-// Settings as bytes, for a named run and between processes. A change here is a new version of both.
+// Serializes settings, for the control of a named run and for links between processes. A change
+// here needs a new version of both protocols.
 #pragma once
 
 #include <headrace/value.hpp>

@@ -1,3 +1,4 @@
+// Sizes and printed forms of records' shapes and types.
 #include "base/record_type.hpp"
 
 #include <algorithm>

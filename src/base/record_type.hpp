@@ -16,13 +16,13 @@ inline constexpr u64 max_samples = u64{1} << 28;
 inline constexpr u32 max_axes = 64;  // as in NumPy
 inline constexpr u32 max_ranges = 1U << 16;
 
-// A record's extents, slowest first. Empty where none was given.
+// A record's length along each axis, the slowest axis first. Empty where no shape was given.
 struct Extents {
   std::vector<u64> extents;
 
   // Saturates instead of overflowing.
   u64 samples() const;
-  // All but the last extent count as rows. For at most `max_samples`.
+  // The 2-D shape, in which all axes but the last count as rows. Needs `samples() <= max_samples`.
   Shape shape() const;
   std::string text() const;
 };
@@ -38,7 +38,7 @@ std::optional<Dtype> dtype_of(const Element& element);
 // Such as "int32", or "{index, height}".
 std::string text_of(const Element& element);
 
-// What a stream carries.
+// The type and shape of the records in a stream.
 struct Format {
   Element element;
   Extents shape;  // the largest, where the count varies

@@ -1,3 +1,4 @@
+// Parses each type of setting, and words the error for a bad value.
 #include "base/setting_syntax.hpp"
 
 #include <algorithm>
@@ -15,7 +16,7 @@ namespace {
 
 bool is_list(const Value& value) { return value.list() != nullptr || value.array() != nullptr; }
 
-// NaN is no setting: it would make every comparison false without a word.
+// NaN is refused, since it would silently make every comparison with the setting false.
 std::optional<double> to_real(std::string_view text) {
   const std::optional<double> number = to_number<double>(text);
   return number && !is_nan(*number) ? number : std::nullopt;
@@ -55,7 +56,7 @@ void add_numbers(const Value& value, const Parameter& parameter, std::vector<T>&
     }
   };
   if (const std::vector<double>* array = value.array()) {
-    // Only a number that may be at fault takes the way through text.
+    // Only a number that may be invalid is converted to text and parsed, which is slow.
     const double least = std::max<double>(parameter.min, std::numeric_limits<T>::lowest());
     const double most = std::min(parameter.max, double(std::numeric_limits<T>::max()));
     for (const double item : *array) {

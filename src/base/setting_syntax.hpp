@@ -15,9 +15,10 @@
 
 namespace headrace::detail {
 
+// Thrown by `parse`. `Binder` catches it, and adds the names of the node and the setting.
 struct Unparsable {
   std::string value;   // the part at fault
-  std::string remedy;  // continues "VALUE ..."
+  std::string remedy;  // the rest of the message, which starts with the value
 };
 
 // Text that names a file, or "-". A relative one starts from its pipeline file's folder.
@@ -49,7 +50,8 @@ struct ParsedArray {
   u32 columns;
 };
 
-// Whether an array's setting is other than a list, a list of rows, or numbers joined by commas.
+// Whether an array's setting names a file. Anything does that is not a list, a list of rows, or
+// numbers joined by commas.
 bool names_file(const Value& value);
 // An array of `dtype`. Empty if the value names a file.
 std::optional<ParsedArray> parse_array(const Value& value, const Parameter& parameter, Dtype dtype);

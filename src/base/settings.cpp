@@ -1,3 +1,4 @@
+// Looks up a node's settings by name, and refuses those that are unknown or set twice.
 #include "base/settings.hpp"
 
 #include <algorithm>

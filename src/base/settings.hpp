@@ -12,13 +12,14 @@
 
 namespace headrace::detail {
 
-// A name may be spelled as its flag is.
+// Replaces `-` with `_`, since a setting may be spelled like its command-line flag.
 std::string canonical(std::string name);
 
-// `path` as seen from the vertex's folder.
+// Resolves a relative `path` against the folder of the vertex's pipeline file.
 std::string path_from(const Graph::Vertex& vertex, const std::string& path);
 
-// Passed to `parameters`, sets each member for which there is a setting.
+// The visitor for a node's `parameters` function. It sets each member for which the user has given
+// a setting.
 class Binder {
  public:
   explicit Binder(const Graph::Vertex& vertex) : vertex_(vertex) {}
@@ -31,7 +32,7 @@ class Binder {
     });
   }
 
-  // Calls `use(value)` if the parameter is set. That may throw `Unparsable`.
+  // Calls `use(value)` if the parameter is set. `use` may throw `Unparsable`.
   template <class Use>
   void with_setting(const Parameter& parameter, Use use) {
     const Value* value = find(parameter.name);

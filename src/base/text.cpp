@@ -1,3 +1,4 @@
+// Quotes, splits and joins text, and suggests names for misspelled ones.
 #include "base/text.hpp"
 
 #include <algorithm>
@@ -76,8 +77,8 @@ std::string joined(const std::vector<std::string>& parts, std::string_view separ
 
 namespace {
 
-// The edits that turn one text into the other, whatever their case. A swap of neighbours is one.
-std::size_t distance(std::string_view a, std::string_view b) {
+// The edit distance, ignoring case. Swapping two neighbouring letters counts as one edit.
+std::size_t edit_distance(std::string_view a, std::string_view b) {
   const auto same = [&](std::size_t i, std::size_t k) {
     return std::tolower(u8(a[i - 1])) == std::tolower(u8(b[k - 1]));
   };
@@ -103,7 +104,7 @@ std::string suggestion(std::string_view given, const std::vector<std::string>& n
   const std::string* nearest = nullptr;
   std::size_t least = 2 + given.size() / 3;
   for (const std::string& name : names) {
-    const std::size_t edits = distance(given, std::string_view(name).substr(0, longest));
+    const std::size_t edits = edit_distance(given, std::string_view(name).substr(0, longest));
     if (edits >= least || edits >= name.size()) continue;
     least = edits;
     nearest = &name;

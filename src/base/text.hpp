@@ -11,7 +11,7 @@
 
 namespace headrace::detail {
 
-// A user's text, made fit for a one-line message.
+// A user's text for a one-line message: shortened, and with control characters replaced.
 std::string printable(std::string_view text);
 std::string in_quotes(std::string_view text);
 
@@ -25,7 +25,7 @@ std::string number_text(T number) {
 // Such as "1 thread" or "2 threads".
 std::string counted(unsigned long count, const std::string& noun);
 
-// Throws `InputError` unless `name` can name what `of` says, such as "a node".
+// Throws `InputError` unless `name` is a valid name. `of` says what it names, such as "a node".
 void check_name(const std::string& name, const char* of);
 
 std::string in_lower_case(std::string text);

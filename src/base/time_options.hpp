@@ -15,7 +15,7 @@ struct RunTime {
   Duration RunOptions::* member;
   Duration least = Duration::min();
 
-  // Continues "VALUE ...", for one below the least.
+  // The end of the message for a value below `least`.
   std::string remedy() const {
     const auto us = std::chrono::floor<std::chrono::microseconds>(least).count();
     return "is too short; give " +
@@ -31,7 +31,7 @@ inline constexpr std::array run_times{
     RunTime{"stall_timeout", &RunOptions::stall_timeout, std::chrono::milliseconds(200)},
     RunTime{"idle_timeout", &RunOptions::idle_timeout, std::chrono::milliseconds(10)}};
 
-// Throws `InputError`.
+// Throws `InputError` if one of the times is too short.
 inline void check_times(const RunOptions& options) {
   for (const RunTime& time : run_times) {
     if (options.*time.member >= time.least) continue;

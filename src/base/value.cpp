@@ -1,3 +1,4 @@
+// The members of the public `Value` that are not inline.
 #include <headrace/value.hpp>
 
 #include "base/text.hpp"

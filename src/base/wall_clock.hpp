@@ -1,4 +1,4 @@
-// Relates timestamps to the time of day, for those that leave the process.
+// Relates the steady clock to the time of day, for timestamps that leave the process.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +10,8 @@ namespace headrace::detail {
 
 // The Unix time at which this process's timestamps are 0, as the wall clock stands now.
 inline i64 unix_time_of_zero_ns() {
-  // The thread may be interrupted between two clocks, which only makes their difference larger.
+  // The thread may be preempted between the two readings. That only makes their difference larger,
+  // so the smallest of several is the best.
   Duration least = forever;
   for (u32 i = 0; i < 8; ++i) {
     const Duration steady = Clock::now().time_since_epoch();

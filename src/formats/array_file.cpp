@@ -1,3 +1,4 @@
+// Reads an array, or the mean of a file's frames, into a `Value`.
 #include "formats/array_file.hpp"
 
 #include <utility>
@@ -10,7 +11,7 @@
 namespace headrace::detail {
 namespace {
 
-FileSettings file_named(const Graph::Vertex& vertex, const Value& setting) {
+FileSettings file_settings_of(const Graph::Vertex& vertex, const Value& setting) {
   const Value::Table* table = setting.table();
   auto named = bind<FileSettings>(
       {vertex.name, "an array's file",
@@ -20,13 +21,14 @@ FileSettings file_named(const Graph::Vertex& vertex, const Value& setting) {
   return named;
 }
 
-// A raw file's size is the only check on its `dtype` and `shape`. One with a header may also end in
-// padding, but a wrong type would leave a whole array or more.
-u64 count_raw(const InputFile& file, const FileSettings& settings, const Layout& layout, Cut cut) {
+// How many records a raw file holds. Its size is the only check on its `dtype` and `shape`. A file
+// with a header may also end in padding, but a wrong type would leave a whole array or more.
+u64 count_raw_records(const InputFile& file, const FileSettings& settings, const FileLayout& layout,
+                      RecordKind record_kind) {
   const u64 bytes = *file.remaining();
   const u64 each = layout.record_header + layout.record.samples() * size_of(layout.dtype);
   const u64 count = bytes / each;
-  if (count == 0 || (count > 1 && cut == Cut::whole) ||
+  if (count == 0 || (count > 1 && record_kind == RecordKind::whole) ||
       (bytes % each != 0 && settings.offset == 0)) {
     file.refuse("has " + number_text(bytes) + " bytes of samples, but " + layout.record.text() +
                 " " + std::string(name_of(layout.dtype)) + " take " + number_text(each) +
@@ -35,24 +37,24 @@ u64 count_raw(const InputFile& file, const FileSettings& settings, const Layout&
   return count;
 }
 
-Value mean_record(const std::string& node, const FileSettings& settings, const Wanted& wanted,
+Value mean_record(const std::string& node, const FileSettings& settings, const ReadRequest& request,
                   u64 most) {
   auto file = std::make_unique<InputFile>(node, settings.path);
-  const Layout layout = read_layout(*file, settings, wanted);
+  const FileLayout layout = read_layout(*file, settings, request);
   if (layout.record.samples() > most) {
     file->refuse("has " + layout.record.text() + " numbers, past the limit of " +
                  number_text(most));
   }
   std::optional<u64> padded_count;
-  if (!layout.promised && !layout.decoder && file->remaining())
-    padded_count = count_raw(*file, settings, layout, wanted.cut);
+  if (!layout.stated_records && !layout.decoder && file->remaining())
+    padded_count = count_raw_records(*file, settings, layout, request.record_kind);
 
   RecordFile records(std::move(file), layout);
   const Memory record = reserve_pages(records.record_bytes());
   std::vector<double> numbers;
   u64 count = 0;
   for (; count != padded_count && records.read(record.get()); ++count) {
-    if (count == 1 && wanted.cut == Cut::whole) {
+    if (count == 1 && request.record_kind == RecordKind::whole) {
       records.file().refuse("holds more than " + layout.record.text() + " numbers; " +
                             (settings.shape.extents.empty() ? "give one frame, such as their mean"
                                                             : "check `shape`"));
@@ -72,13 +74,13 @@ Value mean_record(const std::string& node, const FileSettings& settings, const W
 
 LoadedArray read_array_file(const Graph::Vertex& vertex, const Parameter& parameter,
                             const Value& setting) {
-  const FileSettings settings = file_named(vertex, setting);
-  const Wanted wanted{Cut::whole, parameter.columns, parameter.is_list};
-  return {mean_record(vertex.name, settings, wanted, max_samples), settings.path};
+  const FileSettings settings = file_settings_of(vertex, setting);
+  const ReadRequest request{RecordKind::whole, parameter.columns, parameter.is_list};
+  return {mean_record(vertex.name, settings, request, max_samples), settings.path};
 }
 
 Value read_mean_frame(const Graph::Vertex& vertex, const Value& setting, u64 most) {
-  return mean_record(vertex.name, file_named(vertex, setting), {Cut::frames}, most);
+  return mean_record(vertex.name, file_settings_of(vertex, setting), {RecordKind::frames}, most);
 }
 
 }  // namespace headrace::detail

@@ -1,4 +1,4 @@
-// Arrays in files. A setting names one by its path, or by a table of `FileSettings`.
+// Loads a stage's array parameter from a file. The setting is a path, or a table of `FileSettings`.
 #pragma once
 
 #include <headrace/value.hpp>

@@ -1,3 +1,4 @@
+// Computes CRC-32C with the CPU's instruction where it has one, and otherwise with tables.
 #include "formats/crc32c.hpp"
 
 #include <array>
@@ -31,7 +32,8 @@ constexpr u32 crc_by_table(u32 crc, std::span<const std::byte> bytes) {
   return crc;
 }
 
-// The CRC's published check value, since no test on x86 comes this way with whole words.
+// Checks the tables against the CRC's published check value, since on x86 the tests send whole
+// words to the instruction instead.
 static_assert([] {
   std::array<std::byte, 9> digits{};
   for (u32 i = 0; i < digits.size(); ++i) digits[i] = std::byte('1' + i);

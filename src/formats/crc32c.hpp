@@ -1,3 +1,4 @@
+// The checksum that recordings use.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// The table of file formats, and the rules that divide a file's array into records.
 #include "formats/detect_format.hpp"
 
 #include <algorithm>
@@ -8,8 +9,8 @@
 #include "formats/npy.hpp"
 #include "formats/pgm.hpp"
 #include "formats/recording_reader.hpp"
-#include "formats/text_export.hpp"
 #include "formats/text_table.hpp"
+#include "formats/text_trace.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -28,11 +29,11 @@ bool is_text(InputFile& file, const FileSettings& settings) {
   return std::ranges::none_of(file.peek(4096), [](unsigned char c) { return c < '\t'; });
 }
 
-StoredArray read_text(InputFile& file, const FileSettings& settings, const Wanted& wanted) {
-  if (wanted.cut == Cut::rows || !settings.column.empty()) {
-    return read_text_export(file, settings.column);
+StoredArray read_text(InputFile& file, const FileSettings& settings, const ReadRequest& request) {
+  if (request.record_kind == RecordKind::rows || !settings.column.empty()) {
+    return read_text_trace(file, settings.column);
   }
-  return read_text_table(file, wanted.columns, wanted.is_list);
+  return read_text_table(file, request.columns, request.is_list);
 }
 
 bool is_fits(InputFile& file) { return file.starts_with("SIMPLE  ="); }
@@ -43,49 +44,54 @@ bool is_tiff(InputFile& file) {
          file.starts_with("II+\0\x08\0"sv) || file.starts_with("MM\0+\0\x08"sv);
 }
 
-// Whoever gives `dtype` and `offset` knows the header, and wants the bytes behind it.
+// A user who gives `dtype` and `offset` knows the header, and wants the raw bytes after it.
 template <bool (*has_magic)(InputFile&)>
 bool is_image(InputFile& file, const FileSettings& settings) {
   return !(settings.dtype && settings.offset != 0) && has_magic(file);
 }
 
-[[noreturn]] void refuse_unbuilt(const InputFile& file, const std::string& format,
-                                 const std::string& library) {
+[[noreturn]] void refuse_missing_library(const InputFile& file, const std::string& format,
+                                         const std::string& library) {
   file.refuse("is a " + format +
               " file, which this build cannot read; save it as .npy, or install " + library +
               ", build with HEADRACE_" + format + "=ON and link headrace::images");
 }
 
-StoredArray read_fits(InputFile& file, const FileSettings& settings, const Wanted& wanted) {
-  if (open_fits == nullptr) refuse_unbuilt(file, "FITS", "cfitsio");
-  return open_fits(file, settings.hdu, wanted.shows_note);
+StoredArray read_fits(InputFile& file, const FileSettings& settings, const ReadRequest& request) {
+  if (open_fits == nullptr) refuse_missing_library(file, "FITS", "cfitsio");
+  return open_fits(file, settings.hdu, request.shows_note);
 }
 
-StoredArray read_tiff(InputFile& file, const FileSettings& /*settings*/, const Wanted& /*wanted*/) {
-  if (open_tiff == nullptr) refuse_unbuilt(file, "TIFF", "libtiff");
+StoredArray read_tiff(InputFile& file, const FileSettings& /*settings*/,
+                      const ReadRequest& /*request*/) {
+  if (open_tiff == nullptr) refuse_missing_library(file, "TIFF", "libtiff");
   return open_tiff(file);
 }
 
-// A format that knows its layout. `read` gives a decoder, or leaves the file at the array's first
-// byte, if need be by decoding it whole for `InputFile::continue_with`.
+// A self-describing format. `read` returns a decoder, or leaves the file at the array's first byte.
+// To do that it may decode the whole file and call `InputFile::continue_with`.
 struct FileFormat {
   const char* name;
   bool (*matches)(InputFile& file, const FileSettings& settings);
-  StoredArray (*read)(InputFile& file, const FileSettings& settings, const Wanted& wanted);
+  StoredArray (*read)(InputFile& file, const FileSettings& settings, const ReadRequest& request);
 };
 
 // The first that matches is taken. Any other file is raw.
 constexpr std::array formats{
-    FileFormat{
-        "a .npy file", [](InputFile& file, const FileSettings&) { return is_npy(file); },
-        [](InputFile& file, const FileSettings&, const Wanted&) { return read_npy_header(file); }},
-    FileFormat{
-        "a recording", [](InputFile& file, const FileSettings&) { return is_recording(file); },
-        [](InputFile& file, const FileSettings&, const Wanted&) { return open_recording(file); }},
+    FileFormat{"a .npy file", [](InputFile& file, const FileSettings&) { return is_npy(file); },
+               [](InputFile& file, const FileSettings&, const ReadRequest&) {
+                 return read_npy_header(file);
+               }},
+    FileFormat{"a recording",
+               [](InputFile& file, const FileSettings&) { return is_recording(file); },
+               [](InputFile& file, const FileSettings&, const ReadRequest&) {
+                 return open_recording(file);
+               }},
     FileFormat{"a FITS file", is_image<is_fits>, read_fits},
     FileFormat{"a TIFF file", is_image<is_tiff>, read_tiff},
-    FileFormat{"a Netpbm file", is_image<is_netpbm>,
-               [](InputFile& file, const FileSettings&, const Wanted&) { return open_pgm(file); }},
+    FileFormat{
+        "a Netpbm file", is_image<is_netpbm>,
+        [](InputFile& file, const FileSettings&, const ReadRequest&) { return open_pgm(file); }},
     FileFormat{"text", is_text, read_text},
 };
 
@@ -96,11 +102,13 @@ const FileFormat* format_of(InputFile& file, const FileSettings& settings) {
   return found == formats.end() ? nullptr : &*found;
 }
 
-Extents usual_record(const InputFile& file, const StoredArray& stored, Cut cut) {
+// The shape of a record where the user has given no `shape`.
+Extents default_record_shape(const InputFile& file, const StoredArray& stored,
+                             RecordKind record_kind) {
   const Extents& array = stored.shape;
   const std::vector<u64>& axes = array.extents;
-  if (cut == Cut::whole || stored.is_picture || axes.size() <= 1) return array;
-  if (cut == Cut::rows) return {{axes.begin() + 1, axes.end()}};
+  if (record_kind == RecordKind::whole || stored.is_one_record || axes.size() <= 1) return array;
+  if (record_kind == RecordKind::rows) return {{axes.begin() + 1, axes.end()}};
   Extents frame{{axes.end() - 2, axes.end()}};
   constexpr u64 most_colours = 4;
   constexpr u64 least_picture = 32;
@@ -112,7 +120,7 @@ Extents usual_record(const InputFile& file, const StoredArray& stored, Cut cut) 
   return frame;
 }
 
-// Frames may be stacked or flattened. Any other cut would scramble their pixels.
+// `shape` may stack frames or flatten them. Any other reshaping would scramble their pixels.
 void check_frames(const InputFile& file, const Extents& array, const Extents& frame) {
   const std::vector<u64>& axes = array.extents;
   if (frame.extents.size() != 2 || axes.size() < 2) return;
@@ -122,32 +130,33 @@ void check_frames(const InputFile& file, const Extents& array, const Extents& fr
               " columns; give `shape` as ROWSxCOLUMNS, or leave it out");
 }
 
-Layout own_layout(InputFile& file, const FileFormat& format, const FileSettings& settings,
-                  const Wanted& wanted) {
+FileLayout layout_from_header(InputFile& file, const FileFormat& format,
+                              const FileSettings& settings, const ReadRequest& request) {
   const std::string is = std::string("is ") + format.name;
   if (settings.offset != 0 || settings.record_header != 0 || settings.big_endian) {
     file.refuse(is +
                 ", which knows its layout; leave out `offset`, `record_header` and `big_endian`");
   }
-  const StoredArray array = format.read(file, settings, wanted);
+  const StoredArray array = format.read(file, settings, request);
   if (settings.dtype && *settings.dtype != array.dtype) {
     file.refuse(is + " of " + std::string(name_of(array.dtype)) + ", not " +
                 std::string(name_of(*settings.dtype)) + "; leave out `dtype`");
   }
-  const Extents record =
-      settings.shape.extents.empty() ? usual_record(file, array, wanted.cut) : settings.shape;
+  const Extents record = settings.shape.extents.empty()
+                             ? default_record_shape(file, array, request.record_kind)
+                             : settings.shape;
   if (record.samples() == 0) file.refuse("holds no samples: its shape is " + array.shape.text());
   check_frames(file, array.shape, record);
   if (array.shape.samples() % record.samples() != 0) {
     file.refuse("holds " + array.shape.text() + " samples, which do not divide into records of " +
                 record.text() + "; correct `shape`");
   }
-  std::optional<u64> promised;
-  if (array.count) promised = *array.count * (array.shape.samples() / record.samples());
+  std::optional<u64> stated_records;
+  if (array.count) stated_records = *array.count * (array.shape.samples() / record.samples());
   return {.dtype = array.dtype,
           .big_endian = array.big_endian,
           .record = record,
-          .promised = promised,
+          .stated_records = stated_records,
           .fortran_array = array.fortran_order ? array.shape : Extents{},
           .decoder = array.decoder,
           .note = array.note};
@@ -160,7 +169,7 @@ void skip_offset(InputFile& file, u64 offset) {
               " bytes; give a smaller one");
 }
 
-[[noreturn]] void refuse_unknown(InputFile& file, Cut cut) {
+[[noreturn]] void refuse_unknown(InputFile& file, RecordKind record_kind) {
   if (file.peek(1).empty()) file.refuse("is empty; give a .npy file or raw samples");
   if (file.peek(4) == "PK\3\4") {
     file.refuse(
@@ -174,17 +183,17 @@ void skip_offset(InputFile& file, u64 offset) {
   }
   file.refuse(
       std::string("is neither .npy, FITS, TIFF, PGM nor UTF-8 text; ") +
-      (cut == Cut::whole
+      (record_kind == RecordKind::whole
            ? "save it as one, or in a pipeline file give a raw one as { path, dtype, shape }"
            : "for raw binary samples, set `dtype` and `shape`"));
 }
 
-Layout raw_layout(InputFile& file, const FileSettings& settings, Cut cut) {
-  if (!settings.dtype) refuse_unknown(file, cut);
+FileLayout raw_layout(InputFile& file, const FileSettings& settings, RecordKind record_kind) {
+  if (!settings.dtype) refuse_unknown(file, record_kind);
   skip_offset(file, settings.offset);
-  Layout layout = stated_layout(settings);
+  FileLayout layout = stated_layout(settings);
   if (!layout.record.extents.empty()) return layout;
-  if (cut == Cut::frames) {
+  if (record_kind == RecordKind::frames) {
     file.refuse("does not tell a frame's size; set `shape` to ROWSxCOLUMNS, such as 480x640");
   }
 
@@ -203,16 +212,16 @@ Layout raw_layout(InputFile& file, const FileSettings& settings, Cut cut) {
 
 }  // namespace
 
-Layout read_layout(InputFile& file, const FileSettings& settings, const Wanted& wanted) {
+FileLayout read_layout(InputFile& file, const FileSettings& settings, const ReadRequest& request) {
   const FileFormat* format = format_of(file, settings);
   const auto read = format != nullptr ? format->read : nullptr;
   if (!settings.column.empty() && read != read_text) file.refuse("is not text; leave out `column`");
   if (!settings.hdu.empty() && read != read_fits) file.refuse("is not FITS; leave out `hdu`");
-  if (format != nullptr) return own_layout(file, *format, settings, wanted);
-  return raw_layout(file, settings, wanted.cut);
+  if (format != nullptr) return layout_from_header(file, *format, settings, request);
+  return raw_layout(file, settings, request.record_kind);
 }
 
-Layout stated_layout(const FileSettings& settings) {
+FileLayout stated_layout(const FileSettings& settings) {
   return {*settings.dtype, settings.big_endian, settings.shape, settings.record_header, {}, {}};
 }
 

@@ -1,5 +1,5 @@
-// Tells a file's format, and how its records lie in it. Sources and array parameters both come
-// here, so a format that is added to `formats` in formats.cpp serves them all.
+// Detects a file's format, and how its records are laid out. Sources and array parameters both use
+// this, so a format that is added to `formats` in detect_format.cpp serves them all.
 #pragma once
 
 #include <headrace/detail/stage/parameter.hpp>
@@ -11,7 +11,7 @@
 
 namespace headrace::detail {
 
-// What a user can say about a file.
+// The settings with which a user describes an input file.
 struct FileSettings {
   Path path;
   std::optional<Dtype> dtype;
@@ -37,25 +37,28 @@ struct FileSettings {
   }
 };
 
-// What a record of an array is, unless `shape` says.
-enum class Cut : u8 {
+// Which part of a file's array makes one record, unless `shape` is set.
+enum class RecordKind : u8 {
   rows,    // all but the first axis
   frames,  // the last two axes
-  whole,   // a parameter's value
+  whole,   // the whole array, as a parameter's value
 };
 
-struct Wanted {
-  Cut cut;
+// What the caller wants from the file.
+struct ReadRequest {
+  RecordKind record_kind;
   const char* columns = "";  // these two as in `Parameter`
   bool is_list = false;
-  bool shows_note = false;  // otherwise no part of a file is picked without being named
+  // The caller shows `FileLayout::note`. Otherwise a reader must not choose among a file's images.
+  bool shows_note = false;
 };
 
-// Reads up to the first record.
-Layout read_layout(InputFile& file, const FileSettings& settings, const Wanted& wanted);
+// Detects the format, and reads up to the first record. Throws `InputError`.
+FileLayout read_layout(InputFile& file, const FileSettings& settings, const ReadRequest& request);
 
-// The same in two steps, for a raw pipe that is not to be read yet.
-Layout stated_layout(const FileSettings& settings);
+// `read_layout` in two steps, for a raw pipe that is not to be read yet. The first takes the layout
+// from the settings alone, and the second later checks the pipe's start and skips `offset`.
+FileLayout stated_layout(const FileSettings& settings);
 void begin_raw_pipe(InputFile& file, u64 offset);
 
 }  // namespace headrace::detail

@@ -1,3 +1,4 @@
+// What a format's reader reports about a file: its types and shapes, and a decoder if it needs one.
 #pragma once
 
 #include <memory>
@@ -9,8 +10,8 @@
 
 namespace headrace::detail {
 
-// Gives the samples of a file that does not hold them plainly, a piece at a time. Pieces need not
-// end where records do.
+// Decodes a file that does not store its samples as a plain array, a piece at a time. Pieces need
+// not end where records do.
 class Decoder {
  public:
   virtual ~Decoder() = default;
@@ -21,26 +22,26 @@ class Decoder {
 };
 
 // How records lie in a file, from the reading position on.
-struct Layout {
+struct FileLayout {
   Dtype dtype = Dtype::uint8;
   bool big_endian = false;
   Extents record;
-  u64 record_header = 0;        // bytes to skip before each record
-  std::optional<u64> promised;  // how many records the file says it has
-  Extents fortran_array;        // the whole array's extents, if its first index runs fastest
+  u64 record_header = 0;              // bytes to skip before each record
+  std::optional<u64> stated_records;  // how many records the file says it has
+  Extents fortran_array;              // the whole array's extents, if its first index runs fastest
   std::shared_ptr<Decoder> decoder = {};
   std::string note = {};  // which part of the file is read, where there was a choice
 };
 
-// A whole array, as a format that knows its layout describes it.
+// A whole array, as the header of a self-describing format gives it.
 struct StoredArray {
   Dtype dtype = Dtype::uint8;
   bool big_endian = false;
   Extents shape;
   bool fortran_order = false;
-  // A picture is one record, and its file may hold more of them, or an unknown number.
-  bool is_picture = false;
-  std::optional<u64> count = 1;
+  // The array is a single record, as a picture is, and is not divided along an axis.
+  bool is_one_record = false;
+  std::optional<u64> count = 1;  // how many such arrays the file holds, if that is known
   std::shared_ptr<Decoder> decoder = {};
   std::string note = {};
 };

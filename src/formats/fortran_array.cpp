@@ -1,3 +1,4 @@
+// Loads a Fortran-order array a band at a time, and transposes each band as it is read.
 #include "formats/fortran_array.hpp"
 
 #include <algorithm>
@@ -11,7 +12,7 @@ namespace {
 
 constexpr u64 most_band_bytes = u64{32} << 20;
 constexpr u64 fortran_page_bytes = 4096;
-// As often as a file in C order would show that it has shrunk.
+// Checks for a shrunken file as often as the buffered reads of a C-order file would notice it.
 constexpr u64 bytes_between_checks = u64{64} * 1024;
 
 u64 product_of(std::span<const u64> extents) {
@@ -21,8 +22,8 @@ u64 product_of(std::span<const u64> extents) {
 }  // namespace
 
 FortranArray::FortranArray(InputFile& file, const Extents& shape, u64 sample_bytes)
-    : file_(file), extents_(shape.extents), size_(sample_bytes), band_rows_(extents_[0]) {
-  const u64 bytes = shape.samples() * size_;
+    : file_(file), extents_(shape.extents), sample_bytes_(sample_bytes), band_rows_(extents_[0]) {
+  const u64 bytes = shape.samples() * sample_bytes_;
   if (const std::optional<u64> stored = file_.remaining()) {
     start_ = file_.position();
     file_.seek(start_ + std::min(bytes, *stored));
@@ -39,9 +40,9 @@ FortranArray::FortranArray(InputFile& file, const Extents& shape, u64 sample_byt
   index_.resize(band_extents_.size());
 }
 
-// Like an odometer whose last wheel turns fastest.
+// Steps through the band in C order, where the last index changes fastest.
 bool FortranArray::read(u8* to, u64 samples) {
-  unchecked_bytes_ += samples * size_;
+  unchecked_bytes_ += samples * sample_bytes_;
   if (unchecked_bytes_ >= bytes_between_checks) {
     file_.check_not_shrunk();
     unchecked_bytes_ = 0;
@@ -51,9 +52,9 @@ bool FortranArray::read(u8* to, u64 samples) {
     if (file_.interrupted()) return false;
     const u64 count = std::min(samples, left_);
     const u64 last_stride = band_samples_ / band_extents_.back();
-    for (const u8* end = to + count * size_; to != end; to += size_) {
-      if ((offset_ + 1) * size_ > band_.size()) return false;
-      std::memcpy(to, band_.data() + offset_ * size_, size_);
+    for (const u8* end = to + count * sample_bytes_; to != end; to += sample_bytes_) {
+      if ((offset_ + 1) * sample_bytes_ > band_.size()) return false;
+      std::memcpy(to, band_.data() + offset_ * sample_bytes_, sample_bytes_);
       u64 stride = last_stride;
       u64 axis = index_.size() - 1;
       for (; axis > 0 && index_[axis] + 1 == band_extents_[axis]; --axis) {
@@ -86,12 +87,14 @@ void FortranArray::load_band() {
   // How many of the band's samples lie side by side in the file.
   const u64 run = step != 1 ? 1 : rows != length ? rows : band_samples_;
   for (u64 done = 0; done < band_samples_ && !file_.interrupted(); done += run) {
-    const u64 position = start_ + (first + (done / rows * length + done % rows) * step) * size_;
-    if (!fetch(position, done * size_, run * size_)) return;
+    const u64 position =
+        start_ + (first + (done / rows * length + done % rows) * step) * sample_bytes_;
+    if (!fetch(position, done * sample_bytes_, run * sample_bytes_)) return;
   }
 }
 
-// Puts what the file has of these bytes behind the `done` that the band has.
+// Appends `bytes` from the file's `position` to the `done` bytes that the band has. False if the
+// file ends first.
 bool FortranArray::fetch(u64 position, u64 done, u64 bytes) {
   u8* to = storage_.data() + done;
   u64 got = std::min(bytes, storage_.size() - done);

@@ -1,4 +1,4 @@
-// Gives the samples of an array whose first index runs fastest, in C order.
+// Reads an array that is stored in Fortran order, with its first index fastest, in C order.
 #pragma once
 
 #include <span>
@@ -9,14 +9,14 @@
 
 namespace headrace::detail {
 
-// A file is read in bands. A band has one index on each axis before `axis_`, a range on that one,
-// and all of the later ones. A pipe is a single band.
+// A file is read in bands, which limits the memory used. A band has one index on each axis before
+// `axis_`, a range on that axis, and all of the later axes. A pipe is a single band.
 class FortranArray {
  public:
-  // The array starts at the file's position, and the file is left behind it.
+  // The array starts at the file's position, which is moved to the array's end.
   FortranArray(InputFile& file, const Extents& shape, u64 sample_bytes);
 
-  // False if the file is cut off before the last of them, or is interrupted.
+  // False if the file is cut off before the last of these samples, or is interrupted.
   bool read(u8* to, u64 samples);
 
  private:
@@ -25,19 +25,19 @@ class FortranArray {
 
   InputFile& file_;
   std::vector<u64> extents_;
-  u64 size_;
+  u64 sample_bytes_;
   u64 start_ = 0;
   std::size_t axis_ = 0;
-  u64 band_rows_;      // the most that a band takes of `axis_`
-  u64 rows_done_ = 0;  // of the axes up to `axis_`, taken as one
+  u64 band_rows_;      // the longest range that a band has on `axis_`
+  u64 rows_done_ = 0;  // the rows loaded, with the axes up to `axis_` flattened into one
   u64 unchecked_bytes_ = 0;
 
   std::span<const u8> band_;  // in the file's order, and short where that is cut off
   std::vector<u8> storage_;
   std::vector<u64> band_extents_;
   u64 band_samples_ = 0;
-  u64 left_ = 0;            // of the band's samples
-  std::vector<u64> index_;  // of the next one
+  u64 left_ = 0;            // the band's samples that are still to be read
+  std::vector<u64> index_;  // the next sample's index in the band
   u64 offset_ = 0;          // the same, in samples from the band's start
 
   std::vector<u8> page_;  // saves a system call for each short run of samples

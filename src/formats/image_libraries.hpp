@@ -1,5 +1,6 @@
-// The readers that need a library. They are in src/formats/images, and null in a program that does
-// not link headrace::images or whose build lacks the library.
+// The image readers that need a third-party library. They are defined in src/formats/images. These
+// weak symbols are null in a program that does not link headrace::images, or whose build lacks the
+// library.
 #pragma once
 
 #include <string>

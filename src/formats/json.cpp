@@ -1,3 +1,4 @@
+// Escapes text for JSON, and validates its UTF-8.
 #include "formats/json.hpp"
 
 #include <array>

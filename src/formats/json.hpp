@@ -1,3 +1,4 @@
+// Writes text as a JSON string.
 #pragma once
 
 #include <string>
@@ -5,7 +6,8 @@
 
 namespace headrace::detail {
 
-// In quotes. A byte that is not UTF-8 is taken for Latin-1, so that different names stay different.
+// The result includes its quotes. A byte that is not UTF-8 is read as Latin-1, so that different
+// names stay different.
 std::string json_string(std::string_view text);
 
 }  // namespace headrace::detail

@@ -1,3 +1,4 @@
+// Parses and writes the header of a .npy file.
 #include "formats/npy.hpp"
 
 #include <algorithm>
@@ -10,7 +11,6 @@ namespace headrace::detail {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
-// In the order of `Dtype`.
 constexpr u64 max_header_bytes = u64{1} << 16;
 // The first record of a Fortran array ends near the end of the data, so a pipe's is held whole.
 constexpr u64 max_piped_fortran_bytes = u64{4} << 30;

@@ -1,3 +1,4 @@
+// Parses PGM headers, and decodes their pixels a piece at a time.
 #include "formats/pgm.hpp"
 
 #include <algorithm>
@@ -48,7 +49,7 @@ class PgmDecoder : public Decoder {
     file_.refuse("is cut off in frame " + number_text(frame_) + "; copy or save it again");
   }
 
-  int look() {
+  int peek_byte() {
     const std::string_view next = file_.peek(1);
     return next.empty() ? EOF : u8(next[0]);
   }
@@ -63,23 +64,23 @@ class PgmDecoder : public Decoder {
 
   // Up to the end of its line, which then counts as a blank.
   void skip_comment() {
-    if (look() != '#') return;
-    while (look() != '\n' && look() != '\r' && look() != EOF) advance();
+    if (peek_byte() != '#') return;
+    while (peek_byte() != '\n' && peek_byte() != '\r' && peek_byte() != EOF) advance();
   }
 
   void skip_blanks() {
-    for (skip_comment(); std::isspace(look()) != 0; skip_comment()) advance();
+    for (skip_comment(); std::isspace(peek_byte()) != 0; skip_comment()) advance();
   }
 
   u64 read_number(const char* what, u64 least, u64 most) {
     skip_blanks();
-    if (look() == EOF) refuse_cut_off();
-    const bool has_digit = std::isdigit(look()) != 0;
+    if (peek_byte() == EOF) refuse_cut_off();
+    const bool has_digit = std::isdigit(peek_byte()) != 0;
     u64 number = 0;
-    for (; std::isdigit(look()) != 0 && number <= most; advance()) {
-      number = number * 10 + (look() - '0');
+    for (; std::isdigit(peek_byte()) != 0 && number <= most; advance()) {
+      number = number * 10 + (peek_byte() - '0');
     }
-    const bool ends = look() == EOF || look() == '#' || std::isspace(look()) != 0;
+    const bool ends = peek_byte() == EOF || peek_byte() == '#' || std::isspace(peek_byte()) != 0;
     if (!has_digit || !ends || number < least || number > most) {
       file_.refuse(std::string("has ") + what + " in frame " + number_text(frame_) +
                    " that is no whole number from " + number_text(least) + " to " +
@@ -99,10 +100,11 @@ class PgmDecoder : public Decoder {
     Picture picture;
     picture.columns = read_number("a width", 1, max_samples);
     picture.rows = read_number("a height", 1, max_samples);
-    white_ = read_number("a greatest value", 1, 65535);
-    picture.dtype = white_ > 255 ? Dtype::uint16 : Dtype::uint8;
+    max_value_ = read_number("a greatest value", 1, 65535);
+    picture.dtype = max_value_ > 255 ? Dtype::uint16 : Dtype::uint8;
     check_size(file_, picture);
-    // One blank only, since a pixel may look like another.
+    // Exactly one whitespace byte ends the header, since the first pixel may have a whitespace's
+    // value.
     skip_comment();
     advance();
     header_bytes_.reset();
@@ -112,7 +114,7 @@ class PgmDecoder : public Decoder {
 
   bool start_next_picture() {
     skip_blanks();
-    if (look() == EOF) return false;
+    if (peek_byte() == EOF) return false;
     if (!is_netpbm(file_)) {
       file_.refuse("goes on after frame " + number_text(frame_) +
                    " with what is no PGM picture; check its header");
@@ -124,7 +126,7 @@ class PgmDecoder : public Decoder {
 
   void read_binary() {
     if (file_.read(piece_.data(), piece_.size()) != piece_.size()) refuse_cut_off();
-    if (white_ == 255 || white_ == 65535) return;
+    if (max_value_ == 255 || max_value_ == 65535) return;
     u16 most = 0;
     if (picture_.dtype == Dtype::uint8) {
       most = std::ranges::max(piece_);
@@ -133,15 +135,15 @@ class PgmDecoder : public Decoder {
         most = std::max(most, u16(256 * piece_[2 * i] + piece_[2 * i + 1]));
       }
     }
-    if (most <= white_) return;
+    if (most <= max_value_) return;
     file_.refuse("has a pixel of " + number_text(most) + " in frame " + number_text(frame_) +
-                 ", above its greatest value of " + number_text(white_) +
+                 ", above its greatest value of " + number_text(max_value_) +
                  "; correct its header, or save it with the most significant byte first");
   }
 
   void read_plain() {
     for (auto to = piece_.begin(); to != piece_.end();) {
-      const u64 pixel = read_number("a pixel", 0, white_);
+      const u64 pixel = read_number("a pixel", 0, max_value_);
       if (picture_.dtype == Dtype::uint16) *to++ = u8(pixel >> 8);
       *to++ = u8(pixel);
     }
@@ -151,7 +153,7 @@ class PgmDecoder : public Decoder {
   u64 frame_ = 0;
   std::optional<u64> header_bytes_;  // so far, while one is being read
   bool is_plain_ = false;
-  u64 white_ = 0;
+  u64 max_value_ = 0;
   u64 left_ = 0;  // bytes of this frame
   Picture picture_;
   std::vector<u8> piece_;
@@ -163,7 +165,7 @@ bool is_netpbm(InputFile& file) {
   if (!file.starts_with("P")) return false;
   const std::string_view start = file.peek(4);
   if (start.size() < 4 || start[1] < '1' || start[1] > '7') return false;
-  // What follows tells it from raw samples, and from a table's header such as "P1 P2".
+  // The next bytes distinguish it from raw samples, and from a table's header such as "P1 P2".
   if (start[2] == '#' || start == "P7\nW") return true;
   const u8 next = start[3];
   return std::isspace(u8(start[2])) != 0 &&

@@ -6,7 +6,7 @@
 
 namespace headrace::detail {
 
-// Also its other formats, so that they are refused by name.
+// True for every Netpbm format, so that those other than PGM are refused by name.
 bool is_netpbm(InputFile& file);
 
 // The decoder reads on from `file`.

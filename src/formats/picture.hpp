@@ -1,4 +1,4 @@
-// What the readers of image formats share.
+// A picture's type and size, and the checks that the readers of image formats share.
 #pragma once
 
 #include <string>
@@ -26,7 +26,7 @@ struct Picture {
   file.refuse("is a picture with colours or channels; save one colour, or convert it to grey");
 }
 
-// Before anything is allocated for what a header claims.
+// Call this before allocating memory for the size that a header claims.
 inline void check_size(const InputFile& file, const Picture& picture) {
   const u64 samples = picture.shape().samples();
   if (samples != 0 && samples <= max_samples) return;
@@ -45,7 +45,7 @@ inline StoredArray pictures(const Picture& picture, std::optional<u64> count,
                             std::shared_ptr<Decoder> decoder) {
   return {.dtype = picture.dtype,
           .shape = picture.shape(),
-          .is_picture = true,
+          .is_one_record = true,
           .count = count,
           .decoder = std::move(decoder)};
 }

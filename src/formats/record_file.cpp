@@ -1,3 +1,4 @@
+// Reads one record at a time, converts its byte order, and reports a file that is cut off.
 #include "formats/record_file.hpp"
 
 #include <algorithm>
@@ -18,14 +19,16 @@ void reverse_bytes(u8* samples, u64 count) {
 
 }  // namespace
 
-RecordFile::RecordFile(std::shared_ptr<InputFile> file, Layout layout)
+RecordFile::RecordFile(std::shared_ptr<InputFile> file, FileLayout layout)
     : file_(std::move(file)), layout_(std::move(layout)) {
   if (layout_.record.samples() > max_samples) {
     file_->refuse("has records of " + layout_.record.text() + " samples, past the limit of " +
                   to_string(max_samples) + "; set `shape` to cut them into shorter ones");
   }
-  const bool is_due = layout_.promised ? *layout_.promised != 0 : file_->remaining() != 0;
-  if (is_due && !layout_.decoder && max_records() == 0) refuse_cut_off(*file_->remaining());
+  const bool expects_records =
+      layout_.stated_records ? *layout_.stated_records != 0 : file_->remaining() != 0;
+  if (expects_records && !layout_.decoder && max_records() == 0)
+    refuse_cut_off(*file_->remaining());
 }
 
 RecordType RecordFile::type() const {
@@ -34,18 +37,18 @@ RecordType RecordFile::type() const {
 
 std::optional<u64> RecordFile::max_records() const {
   const std::optional<u64> bytes = file_->remaining();
-  if (!bytes || layout_.decoder) return layout_.promised;
+  if (!bytes || layout_.decoder) return layout_.stated_records;
   return *bytes / (layout_.record_header + record_bytes());
 }
 
 bool RecordFile::read(u8* record) {
-  if (count_ == layout_.promised) {
+  if (count_ == layout_.stated_records) {
     if (!layout_.decoder && !file_->peek(1).empty()) {
       file_->refuse("goes on after the end of its array; save all records as one array");
     }
     return false;
   }
-  if (!(layout_.fortran_array.extents.empty() ? read_in_order(record) : gather(record)))
+  if (!(layout_.fortran_array.extents.empty() ? read_in_order(record) : read_fortran_order(record)))
     return false;
   convert(record);
   ++count_;
@@ -60,7 +63,7 @@ bool RecordFile::read_in_order(u8* record) {
     got += file_->read(record, record_bytes());
   }
   if (got == layout_.record_header + record_bytes()) return true;
-  if (file_->interrupted() || (got == 0 && !layout_.promised)) return false;
+  if (file_->interrupted() || (got == 0 && !layout_.stated_records)) return false;
   refuse_cut_off(got);
 }
 
@@ -78,7 +81,7 @@ u64 RecordFile::decode(u8* record) {
   return done;
 }
 
-bool RecordFile::gather(u8* record) {
+bool RecordFile::read_fortran_order(u8* record) {
   if (!fortran_) fortran_.emplace(*file_, layout_.fortran_array, size_of(layout_.dtype));
   if (fortran_->read(record, layout_.record.samples())) return true;
   if (file_->interrupted()) return false;
@@ -106,9 +109,9 @@ void RecordFile::convert(u8* record) const {
 }
 
 void RecordFile::refuse_cut_off(u64 bytes) const {
-  if (layout_.promised) {
+  if (layout_.stated_records) {
     file_->refuse("is cut off after " + to_string(count_) + " of its " +
-                  to_string(*layout_.promised) + " records; copy or save it again");
+                  to_string(*layout_.stated_records) + " records; copy or save it again");
   }
   file_->refuse(
       "is cut off in record " + to_string(count_) + ", which has " + to_string(bytes) + " of its " +

@@ -13,9 +13,9 @@ namespace headrace::detail {
 
 class RecordFile {
  public:
-  // Throws `InputError` if a record is past the limit or the file ends within the first, so that
-  // nothing is allocated for a mere claim.
-  RecordFile(std::shared_ptr<InputFile> file, Layout layout);
+  // Throws `InputError` if a record is past the limit or the file ends within the first, so that no
+  // memory is allocated for a size that only the header claims.
+  RecordFile(std::shared_ptr<InputFile> file, FileLayout layout);
 
   InputFile& file() { return *file_; }
 
@@ -31,14 +31,14 @@ class RecordFile {
  private:
   bool read_in_order(u8* record);
   u64 decode(u8* record);
-  bool gather(u8* record);
+  bool read_fortran_order(u8* record);
   void convert(u8* record) const;
   [[noreturn]] void refuse_cut_off(u64 bytes) const;
 
   std::shared_ptr<InputFile> file_;
-  Layout layout_;
+  FileLayout layout_;
   u64 count_ = 0;
-  std::span<const u8> piece_;  // what is left of the decoder's last
+  std::span<const u8> piece_;  // the unread part of the decoder's last piece
   std::optional<FortranArray> fortran_;
 };
 

@@ -1,3 +1,4 @@
+// Writes and validates a recording's header.
 #include "formats/recording.hpp"
 
 #include <span>
@@ -13,11 +14,11 @@ constexpr u32 recording_version = 1;
 constexpr u64 recording_lead_bytes = recording_magic.size() + 2 * sizeof(u32);
 constexpr u32 max_recording_header_bytes = 1U << 24;
 
-u32 check_of(std::string_view bytes) { return crc32c(std::as_bytes(std::span(bytes))); }
+u32 checksum_of(std::string_view bytes) { return crc32c(std::as_bytes(std::span(bytes))); }
 
 }  // namespace
 
-u32 RecordedHead::due_check() const {
+u32 RecordedHead::compute_check() const {
   return crc32c(std::as_bytes(std::span(this, 1)).first(offsetof(RecordedHead, check)));
 }
 
@@ -26,7 +27,7 @@ std::string recording_header(const Format& format, i64 epoch_ns) {
   const std::string header = std::string(recording_magic) + stored(recording_version) +
                              stored(u32(recording_lead_bytes + fields.size() + sizeof(u32))) +
                              fields;
-  return header + stored(check_of(header));
+  return header + stored(checksum_of(header));
 }
 
 bool is_recording(InputFile& file) { return file.starts_with(recording_magic); }
@@ -60,7 +61,7 @@ Format read_recording_header(InputFile& file) {
   StoredFields fields(header, refuse);
   fields.take(recording_lead_bytes + sizeof(i64));  // a replay has no use for the epoch
   Format format = fields.take_format();
-  const u32 check = check_of(std::string_view(header).substr(0, length - sizeof(u32)));
+  const u32 check = checksum_of(std::string_view(header).substr(0, length - sizeof(u32)));
   fields.require(fields.take<u32>() == check && fields.are_done());
   return format;
 }

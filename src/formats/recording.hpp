@@ -10,24 +10,25 @@
 
 namespace headrace::detail {
 
-// The high bit and the line ends show a transfer that took the file for text.
+// As in PNG, the high bit and the line ends reveal a transfer that treated the file as text.
 inline constexpr std::string_view recording_magic = "\x89HRC\r\n\x1A\n";
 
 // Precedes each record's values. A last one, with no values, marks the end.
 struct RecordedHead {
   static constexpr u32 end_count = ~0U;
 
-  u64 sequence = 0;  // of the end mark: the number of records
+  u64 sequence = 0;  // in the end mark, the number of records
   i64 timestamp_ns = 0;
   u64 tag = 0;
   u64 omitted = 0;
   u32 flags = 0;
   u32 count = 0;
   u32 values_check = 0;
-  // With a check of its own, a damaged count is not taken for a record that is cut off.
+  // The CRC of the fields above, so that a damaged count is not mistaken for a record that is cut
+  // off.
   u32 check = 0;
 
-  u32 due_check() const;
+  u32 compute_check() const;
 };
 static_assert(sizeof(RecordedHead) == 48 && std::endian::native == std::endian::little);
 

@@ -1,3 +1,4 @@
+// Checks each recorded head and its values, and notes a recording that was not closed.
 #include "formats/recording_reader.hpp"
 
 #include <utility>
@@ -41,7 +42,7 @@ std::span<const u8> RecordingReader::next() {
 std::optional<RecordedHead> RecordingReader::read_head() {
   RecordedHead head;
   if (ended_ || !read_bytes(&head, sizeof head, 0)) return std::nullopt;
-  if (head.check != head.due_check()) refuse_damage("the next one's head fails its check");
+  if (head.check != head.compute_check()) refuse_damage("the next one's head fails its check");
   if (head.count == RecordedHead::end_count) {
     if (head.sequence != records_) refuse_damage("its end counts " + number_text(head.sequence));
     if (!file_.peek(1).empty()) refuse_damage("it goes on after its end");
@@ -81,7 +82,7 @@ StoredArray open_recording(InputFile& file) {
   const auto reader = std::make_shared<RecordingReader>(file);
   return {.dtype = dtype_of(reader->format().element).value_or(Dtype::uint8),
           .shape = reader->format().shape,
-          .is_picture = true,
+          .is_one_record = true,
           .count = std::nullopt,
           .decoder = reader};
 }

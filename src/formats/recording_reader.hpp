@@ -9,10 +9,10 @@
 
 namespace headrace::detail {
 
-// As a decoder it gives the values alone, for a calibration frame and the like.
+// Used as a `Decoder`, it gives the values without their heads, as a calibration frame needs them.
 class RecordingReader final : public Decoder {
  public:
-  // Reads up to the first record's values. All throw `InputError`.
+  // Reads up to the first record's values. This and both ways of reading throw `InputError`.
   explicit RecordingReader(InputFile& file);
 
   const Format& format() const { return format_; }
@@ -23,7 +23,7 @@ class RecordingReader final : public Decoder {
   std::optional<RecordedHead> read(u8* values);
   std::span<const u8> next() override;
 
-  // Once `read` has found the end: a line that says if the end mark was missing.
+  // Once `read` has found the end: a line for the log if the end mark was missing, or else empty.
   const std::string& note() const { return note_; }
 
  private:

@@ -1,3 +1,4 @@
+// Serializes a `Format`, and checks every field as it reads one back.
 #include "formats/stored_type.hpp"
 
 #include <array>

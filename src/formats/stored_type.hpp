@@ -1,5 +1,5 @@
-// A stream's type as bytes, in a recording and between processes. A change here is a new version of
-// both.
+// Serializes integers and a stream's type, for recordings and for links between processes. A change
+// here needs a new version of both formats.
 #pragma once
 
 #include <functional>
@@ -23,9 +23,11 @@ std::string stored(T number) {
 
 std::string stored(const Format& format);
 
+// Reads serialized fields in order from bytes that are not trusted.
 class StoredFields {
  public:
-  // It throws. It is told what lies past which limit, if that is the fault.
+  // Called for bad bytes, and must throw. `excess` describes a count that is past its limit, and is
+  // empty for any other fault.
   using Refuse = std::function<void(const std::string& excess)>;
 
   StoredFields(std::string_view bytes, Refuse refuse) : bytes_(bytes), refuse_(std::move(refuse)) {}

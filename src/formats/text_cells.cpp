@@ -1,3 +1,4 @@
+// Splits text into lines and cells, and guesses its separator and decimal mark.
 #include "formats/text_cells.hpp"
 
 #include <algorithm>
@@ -29,7 +30,8 @@ std::size_t find_unquoted(std::string_view text, std::string_view wanted) {
   return nowhere;
 }
 
-// A stretch at a time, since a file may have only one of the two endings.
+// Searches 1 KiB at a time. A file may have only one of the two line endings, and a search for the
+// other would scan all of it.
 std::size_t line_end_in(std::string_view text) {
   constexpr std::size_t step = 1024;
   for (std::size_t at = 0; at < text.size(); at += step) {
@@ -176,7 +178,7 @@ bool may_be_one_number(std::string_view content) {
   return content.find_first_of(". \"") == nowhere && number_in(content);
 }
 
-void refuse_pair(const InputFile& file, u64 line) {
+void refuse_ambiguous_comma(const InputFile& file, u64 line) {
   refuse_line(file, line,
               "may be one number with a decimal comma, or two; use a decimal point, or name both "
               "columns");

@@ -17,7 +17,7 @@ inline constexpr std::size_t nowhere = std::string_view::npos;
 // How pandas writes a missing sample in a single column, to tell it from a blank line.
 inline constexpr std::string_view empty_cell = "\"\"";
 
-// Without its byte-order mark, and valid as long as the file is.
+// The rest of the file, without its byte-order mark. The text is valid as long as `file` is.
 std::string_view read_whole_text(InputFile& file);
 
 struct TextLine {
@@ -25,7 +25,7 @@ struct TextLine {
   u64 number = 0;  // from 1
 };
 
-// Starts before the first line. A copy goes on from the same place.
+// A cursor over lines, which starts before the first. A copy continues from the same place.
 class TextLines {
  public:
   explicit TextLines(std::string_view text) : rest_(text) {}
@@ -41,7 +41,8 @@ class TextLines {
 [[noreturn]] void refuse_line(const InputFile& file, u64 line, const std::string& problem);
 [[noreturn]] void refuse_ragged(const InputFile& file, u64 line, u64 wanted, u64 found);
 
-// Cells and titles take many times the memory of their text.
+// These limit a line's length and the number of titles, since cells and titles take many times the
+// memory of their text.
 void check_line(const InputFile& file, const TextLine& line, u64 most_bytes);
 void check_titles(const InputFile& file, u64 count, u64 line);
 
@@ -51,32 +52,32 @@ std::size_t comment_in(std::string_view line);
 // Whether there is nothing but separators.
 bool is_blank(std::string_view content);
 
-// A blank stands for any run of spaces and tabs.
+// Guesses the line's separator. A space stands for any run of spaces and tabs.
 char separator_in(std::string_view line);
 
-// Without their quotes, and without empty ones at the end.
+// The line's cells, without their quotes, and without empty ones at the end.
 Cells cells_of(std::string_view line, char separator);
 
 inline std::string_view cell_at(const Cells& cells, std::size_t column) {
   return column < cells.size() ? cells[column] : "";
 }
 
-// With a decimal point or comma.
+// Parses a number with a decimal point or a decimal comma.
 std::optional<double> number_in(std::string_view cell);
 
-// A damaged first row still counts as one of numbers, so that it is refused and not skipped. One
-// that starts with an empty cell is the header above a column of row numbers.
+// Whether this row is the first of numbers. A damaged one still counts, so that it is refused and
+// not skipped. A row that starts with an empty cell is the header above a column of row numbers.
 bool starts_numbers(const Cells& cells);
 
-// As the header does that pandas gives to columns without names.
+// Whether the cells are 0, 1, 2 and so on, which is how pandas heads columns without names.
 bool counts_from_zero(const Cells& cells);
 
-// In lower case, and without a unit such as "(px)".
+// A header cell's name, in lower case and without a unit such as "(px)".
 std::string column_name(std::string_view cell);
 
 // One column with decimal commas looks like two of whole numbers.
 bool may_be_one_number(std::string_view content);
-[[noreturn]] void refuse_pair(const InputFile& file, u64 line);
+[[noreturn]] void refuse_ambiguous_comma(const InputFile& file, u64 line);
 
 // Collects a file's numbers, and what they show of its decimal mark.
 class NumberList {

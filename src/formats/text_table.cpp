@@ -1,3 +1,4 @@
+// Finds a table's header, picks its columns, and refuses rows whose meaning is ambiguous.
 #include "formats/text_table.hpp"
 
 #include <algorithm>
@@ -74,7 +75,7 @@ class TableReader {
   Extents finish() {
     if (rows_ == 0) file_.refuse("has no row of numbers; give a table of them");
     if (gap_.text == empty_cell) refuse_gap();
-    if (only_fractions_ && rows_ > 1) refuse_pair(file_, line_);
+    if (only_fractions_ && rows_ > 1) refuse_ambiguous_comma(file_, line_);
     if (names_.empty()) check_titles_hold_no_numbers();
     if (is_list_) check_list();
     numbers_.finish(separator_);
@@ -83,19 +84,20 @@ class TableReader {
   }
 
  private:
-  struct Place {
+  struct Title {
     std::string_view text;
     u64 line = 0;
     bool is_comment = false;
   };
 
-  void add_title(const Place& title) {
-    above_.push_back(title);
-    check_titles(file_, above_.size(), line_);
+  void add_title(const Title& title) {
+    titles_.push_back(title);
+    check_titles(file_, titles_.size(), line_);
   }
 
-  // Where only its place tells what a number means, a row without any would shift all that follow.
-  // A spreadsheet saves an empty cell of a single column as a blank line.
+  // Where columns have no names, a number's meaning depends on its position, so skipping an empty
+  // row would shift all that follow. A spreadsheet saves an empty cell of a single column as a
+  // blank line.
   void note_gap(std::string_view content) {
     if (!names_.empty() || gap_.text == empty_cell) return;
     const bool is_row = rows_ != 0 && (width_ == 1 || !content.empty());
@@ -108,9 +110,10 @@ class TableReader {
 
   void check_titles_hold_no_numbers() const {
     bool is_nearest = true;
-    for (auto title = above_.rbegin(); title != above_.rend(); ++title) {
+    for (auto title = titles_.rbegin(); title != titles_.rend(); ++title) {
       if (title->is_comment) continue;
-      // A coefficient file for an FPGA says this of numbers that may look decimal.
+      // A coefficient file for an FPGA states a radix, and its numbers may look decimal when they
+      // are not.
       const Cells setting = split(title->text, "=;");
       if (setting.size() > 1 && column_name(setting[0]).ends_with("radix") && setting[1] != "10") {
         refuse_line(file_, title->line,
@@ -170,21 +173,21 @@ class TableReader {
   // numpy.savetxt puts it. Other names would leave their meaning to a guess.
   void pick_columns(const Cells& first) {
     width_ = first.size();
-    std::optional<Place> unknown;
+    std::optional<Title> unknown;
     bool indexed = false;
-    for (auto above = above_.rbegin(); above != above_.rend(); ++above) {
-      const Cells header = cells_of(above->text, separator_in(above->text));
+    for (auto title = titles_.rbegin(); title != titles_.rend(); ++title) {
+      const Cells header = cells_of(title->text, separator_in(title->text));
       std::vector<std::size_t> places = places_in(header);
       const u64 missing = std::ranges::count(places, nowhere);
       const bool fits = header.size() == width_;
-      if (!names_.empty() && missing == 0 && (fits || !above->is_comment)) {
+      if (!names_.empty() && missing == 0 && (fits || !title->is_comment)) {
         width_ = header.size();
         picked_ = std::move(places);
         return;
       }
-      if (fits && (!above->is_comment || missing < names_.size())) unknown = *above;
-      indexed |= fits && !above->is_comment && header[0].empty();
-      if (header_.empty() && !above->is_comment) header_ = header;
+      if (fits && (!title->is_comment || missing < names_.size())) unknown = *title;
+      indexed |= fits && !title->is_comment && header[0].empty();
+      if (header_.empty() && !title->is_comment) header_ = header;
     }
     if (!names_.empty() && unknown) {
       refuse_line(file_, unknown->line,
@@ -201,12 +204,12 @@ class TableReader {
 
   // One column with decimal commas looks like two of whole numbers. A single title, a zero that no
   // whole number has, or nothing but zeros before the commas gives it away.
-  void check_pair(const Cells& cells) {
+  void check_ambiguous_comma(const Cells& cells) {
     const std::string_view both(cells[0].begin(), cells[1].end());
     const bool ambiguous = may_be_one_number(both);
     only_fractions_ = (rows_ == 0 || only_fractions_) && ambiguous && cells[0] == "0";
     const bool padded = cells[0] == "-0" || (cells[1].size() > 1 && cells[1][0] == '0');
-    if (ambiguous && (header_.size() == 1 || padded)) refuse_pair(file_, line_);
+    if (ambiguous && (header_.size() == 1 || padded)) refuse_ambiguous_comma(file_, line_);
   }
 
   void read_row(const Cells& cells) {
@@ -217,7 +220,7 @@ class TableReader {
     }
     if (names_.empty() && separator_ == ',' && width_ == 2 && cells.size() == 2 &&
         header_.size() != 2)
-      check_pair(cells);
+      check_ambiguous_comma(cells);
     for (const std::size_t column : picked_) numbers_.add(numbers_.parse(cells, column, line_));
     ++rows_;
   }
@@ -226,9 +229,9 @@ class TableReader {
   Cells names_;
   bool is_list_;
   u64 line_ = 0;
-  std::vector<Place> above_;  // the first row of numbers
-  Cells header_;              // the nearest line above that is no comment
-  TextLine gap_;              // an empty row since the last numbers
+  std::vector<Title> titles_;  // the titles above the first row of numbers
+  Cells header_;               // the nearest line above that is no comment
+  TextLine gap_;               // an empty row since the last numbers
   bool only_fractions_ = false;
   char separator_ = ' ';
   u64 width_ = 0;

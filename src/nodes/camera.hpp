@@ -1,4 +1,4 @@
-// A camera, as its node sees it.
+// The interface between the `camera` node and a camera's driver.
 #pragma once
 
 #include <memory>
@@ -25,7 +25,7 @@ struct Shot {
   bool is_unreadable = false;  // incomplete for its kind or size, and not for a lost packet
 };
 
-// Its calls throw `Error`. Its destructor stops it, and then it writes to no buffer.
+// Its calls throw `Error`. Its destructor stops the camera, which then writes to no buffer.
 class Camera {
  public:
   virtual ~Camera() = default;
@@ -33,7 +33,7 @@ class Camera {
   virtual const FrameLayout& layout() const = 0;
   // Each buffer holds a payload. They are numbered from 0.
   virtual void start(std::span<const std::span<std::byte>> buffers) = 0;
-  // It does not wait.
+  // The next filled buffer, if there is one. It does not wait.
   virtual std::optional<Shot> take() = 0;
   virtual void give_back(u32 buffer) = 0;
 };

@@ -1,3 +1,4 @@
+// Checks a camera's settings, passes its buffers to the run, and counts lost frames.
 #include "nodes/camera_source.hpp"
 
 #include <algorithm>
@@ -78,7 +79,8 @@ Format frame_format(const std::string& node, const FrameLayout& layout, bool pac
   refuse(node, "the camera's frames have no pixels; check `region` and `features`");
 }
 
-// Ids have 16 or 64 bits, and pass over 0 as they wrap. One that steps back has started anew.
+// How many frames are missing between two ids. Ids have 16 or 64 bits, and skip 0 when they wrap.
+// An id that steps back means that the count has restarted.
 u64 frames_between(u64 last, u64 next) {
   const u64 top = last <= 0xffff ? 0xffff : ~u64{0};
   const u64 gap = next > last ? next - last - 1 : top - last + std::max<u64>(next, 1) - 1;
@@ -93,7 +95,7 @@ class Acquisition {
       : node_(std::move(node)),
         camera_(std::move(camera)),
         buffers_(buffers),
-        left_(settings.frames != 0 ? settings.frames : never) {
+        frames_left_(settings.frames != 0 ? settings.frames : never) {
     const u64 payload = camera_->layout().payload_bytes;
     const u32 depth = settings.depth != 0 ? settings.depth
                                           : u32(std::clamp<u64>((u64{64} << 20) / payload, 4, 256));
@@ -104,65 +106,68 @@ class Acquisition {
   }
 
   void run(const std::atomic<bool>& stopping, u32 spins) {
-    std::optional<Shot> shot;  // that waits for room in the ring
-    for (DeadlineWait patience(forever, spins); !stopping && reclaim(); patience.pause()) {
-      if (!shot) shot = take();
-      if (left_ == 0) return;
-      if (!shot || !submit(*shot)) continue;
-      shot.reset();
-      if (--left_ == 0) return;
-      patience = DeadlineWait(forever, spins);
+    std::optional<Shot> frame;  // a frame that waits for room in the ring
+    for (DeadlineWait wait(forever, spins); !stopping && reclaim(); wait.pause()) {
+      if (!frame) frame = take();
+      if (frames_left_ == 0) return;
+      if (!frame || !submit(*frame)) continue;
+      frame.reset();
+      if (--frames_left_ == 0) return;
+      wait = DeadlineWait(forever, spins);
     }
-    if (shot) buffers_.count_lost();
+    if (frame) buffers_.count_lost();
   }
 
  private:
   std::optional<Shot> take() {
-    const std::optional<Shot> shot = camera_->take();
-    if (!shot) return shot;
-    check_readable(*shot);
-    count_gap_before(*shot);
-    return shot;
+    const std::optional<Shot> frame = camera_->take();
+    if (!frame) return frame;
+    check_readable(*frame);
+    count_gap_before(*frame);
+    return frame;
   }
 
-  // A bad packet can make one frame unreadable, so it takes many in a row. Older versions of Aravis
-  // report such frames as merely incomplete, which therefore counts until one has come whole.
-  void check_readable(const Shot& shot) {
+  // A bad packet can make one frame unreadable, so the run fails only after many in a row. Older
+  // versions of Aravis report such frames as merely incomplete, so incomplete frames count too
+  // until a complete one has arrived.
+  void check_readable(const Shot& frame) {
     constexpr u64 most_in_a_row = 32;
-    if (shot.is_complete) unreadable_ = 0;
-    if (shot.is_complete || (last_id_ && !shot.is_unreadable)) return;
-    if (++unreadable_ < most_in_a_row && (last_id_ || left_ > 1)) return;
+    if (frame.is_complete) unreadable_ = 0;
+    if (frame.is_complete || (last_id_ && !frame.is_unreadable)) return;
+    if (++unreadable_ < most_in_a_row && (last_id_ || frames_left_ > 1)) return;
     throw Error(
         node_ + ": the camera has sent " + counted(unreadable_, "frame") +
         " in a row that Aravis cannot read whole; turn compression, chunks and GenDC off in "
         "`features`, and check the link's packet size and speed");
   }
 
-  // An incomplete frame may have missed the packet with its id, so it only fills a place in a gap.
-  void count_gap_before(const Shot& shot) {
-    if (!shot.is_complete) {
+  // An incomplete frame may have missed the packet with its id. Its id is ignored, and it only
+  // reduces the number of frames lost in the next gap.
+  void count_gap_before(const Shot& frame) {
+    if (!frame.is_complete) {
       ++incomplete_;
       return;
     }
-    const u64 gap = last_id_ ? frames_between(*last_id_, shot.frame_id) : 0;
-    const u64 lost = std::min(gap - std::min(gap, incomplete_), left_);
+    const u64 gap = last_id_ ? frames_between(*last_id_, frame.frame_id) : 0;
+    const u64 lost = std::min(gap - std::min(gap, incomplete_), frames_left_);
     buffers_.count_lost(lost);
-    left_ -= lost;
-    last_id_ = shot.frame_id;
+    frames_left_ -= lost;
+    last_id_ = frame.frame_id;
     incomplete_ = 0;
   }
 
-  bool submit(const Shot& shot) {
-    const Buffer buffer{
-        .memory = memory_[shot.buffer],
-        .offset = shot.offset,
-        .metadata = {.tag = shot.frame_id, .flags = shot.is_complete ? 0 : RecordFlag::incomplete}};
+  bool submit(const Shot& frame) {
+    const Buffer buffer{.memory = memory_[frame.buffer],
+                        .offset = frame.offset,
+                        .metadata = {.tag = frame.frame_id,
+                                     .flags = frame.is_complete ? 0 : RecordFlag::incomplete}};
     const Status status = buffers_.submit(buffer, Duration::zero());
     if (status == Status::invalid) throw Error("the camera has sent a frame that is too short");
     return status == Status::ok;
   }
 
-  // False once the run takes no more.
+  // Returns the buffers that the run has finished with to the camera. False once the run takes no
+  // more records.
   bool reclaim() {
     for (;;) {
       const auto [status, memory] = buffers_.reclaim(Duration::zero());
@@ -175,11 +180,11 @@ class Acquisition {
   std::string node_;
   std::unique_ptr<Camera> camera_;
   const Buffers& buffers_;
-  u64 left_;
+  u64 frames_left_;
   std::vector<std::span<std::byte>> memory_;
-  std::optional<u64> last_id_;  // of a complete frame
-  u64 incomplete_ = 0;          // since then
-  u64 unreadable_ = 0;          // the same
+  std::optional<u64> last_id_;  // of the last complete frame
+  u64 incomplete_ = 0;          // incomplete frames since then
+  u64 unreadable_ = 0;          // unreadable frames since then
 };
 
 }  // namespace

@@ -1,3 +1,4 @@
+// The source that takes frames from a GenICam camera, and its settings.
 #pragma once
 
 #include <headrace/detail/stage/parameter.hpp>
@@ -54,7 +55,7 @@ struct CameraSource {
   // The NAME and VALUE of each of the `features` that has neither quotes nor spaces.
   std::vector<std::pair<std::string, std::string>> plain_features() const;
 
-  // A check leaves the camera as it is.
+  // Where the pipeline is only being checked, this changes none of the camera's settings.
   Source open(const std::string& node, const Startup& startup) const;
 };
 

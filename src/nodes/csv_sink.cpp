@@ -1,3 +1,4 @@
+// Formats records as CSV rows.
 #include "nodes/csv_sink.hpp"
 
 #include <utility>
@@ -8,8 +9,8 @@
 namespace headrace::detail {
 namespace {
 
-// As RFC 4180 has it. A spreadsheet would run some texts as formulas, unless an apostrophe leads
-// them, and may be set to split at semicolons or tabs.
+// Quotes a cell as RFC 4180 says. A spreadsheet would run some texts as formulas unless an
+// apostrophe leads them, and may be set to split at semicolons or tabs.
 std::string csv_cell(std::string text) {
   const std::size_t first = text.find_first_not_of(" \t\r\n");
   if (first != std::string::npos && text.find_first_of("=+-@") == first) text.insert(0, 1, '\'');
@@ -21,13 +22,13 @@ std::string csv_cell(std::string text) {
 
 class CsvWriter final : public FileWriter {
  public:
-  CsvWriter(Destination destination, const Format& format)
-      : FileWriter(std::move(destination), format.element), numbered_(dtype_of(format.element)) {
-    if (this->destination().kept_bytes == 0) buffer() = csv_lines(format).header;
+  CsvWriter(SinkFile sink_file, const Format& format)
+      : FileWriter(std::move(sink_file), format.element), numbered_(dtype_of(format.element)) {
+    if (this->sink_file().kept_bytes == 0) buffer() = csv_lines(format).header;
   }
 
-  static void prepare(Destination& destination, const Format& format, u64 resume_from) {
-    destination.resume_at(resume_from, csv_lines(format));
+  static void prepare(SinkFile& sink_file, const Format& format, u64 resume_from) {
+    sink_file.resume_at(resume_from, csv_lines(format));
   }
 
  private:

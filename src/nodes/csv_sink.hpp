@@ -1,3 +1,4 @@
+// The sink that writes CSV.
 #pragma once
 
 #include <string>
@@ -8,6 +9,7 @@
 
 namespace headrace::detail {
 
+// What the lines of this stream's CSV look like, for resuming a file.
 LineFormat csv_lines(const Format& format);
 
 // The node type `csv`.

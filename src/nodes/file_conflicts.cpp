@@ -1,3 +1,4 @@
+// Compares a pipeline's files by device and inode, and locks those that it reads.
 #include "nodes/file_conflicts.hpp"
 
 #include <sys/stat.h>
@@ -44,11 +45,11 @@ std::optional<FileIdentity> identify(const std::string& path, int standard) {
 std::vector<FileIdentity> lock_inputs(Assembly& assembly, const std::string& pipeline_file) {
   std::vector<FileIdentity> inputs;
   std::map<std::string, std::string> readers;  // by stream
-  const auto add = [&](const std::string& node, const std::string& path, const char* cure) {
+  const auto add = [&](const std::string& node, const std::string& path, const char* remedy) {
     if (const std::string stream = stream_identity(path); !stream.empty()) {
       const std::string other = std::exchange(readers[stream], node);
       const std::string name = path == "-" ? "standard input" : in_quotes(path);
-      if (!other.empty()) refuse(node, other + " reads " + name + " too; " + cure);
+      if (!other.empty()) refuse(node, other + " reads " + name + " too; " + remedy);
     }
     // What is written to a terminal or a socket is not what is read from it.
     const std::optional<FileIdentity> file = identify(path, STDIN_FILENO);

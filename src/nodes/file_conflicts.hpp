@@ -1,3 +1,4 @@
+// Refuses a pipeline whose nodes would overwrite each other's files or share one input stream.
 #pragma once
 
 #include <string>
@@ -7,8 +8,8 @@
 namespace headrace::detail {
 
 // Throws `InputError` if a sink would write a file that the pipeline reads or that another sink
-// writes, under whatever name, or if two nodes would read standard input. What other runs and
-// processes do is for the locks to find, so it fills in `read_locks`.
+// writes, under whatever name, or if two nodes would read standard input. Conflicts with other runs
+// and processes are found by file locks, so this also fills in `assembly.read_locks`.
 void keep_files_apart(Assembly& assembly, const std::string& pipeline_file);
 
 // The same text for every name of a pipe, or of standard input, whose readers would take bytes from

@@ -1,3 +1,4 @@
+// Takes and releases the locks, as open-file-description locks of `fcntl`.
 #include "nodes/file_locks.hpp"
 
 #include <fcntl.h>
@@ -17,8 +18,8 @@ namespace {
 constexpr off_t writing_byte = std::numeric_limits<off_t>::max() - 2;
 constexpr off_t reading_byte = writing_byte + 1;
 
-// A run that has just ended, or been killed, takes a moment to let go.
-constexpr std::chrono::milliseconds lock_patience{500};
+// A run that has just ended, or been killed, takes a moment to release its locks.
+constexpr std::chrono::milliseconds lock_timeout{500};
 
 constexpr const char* being_written = " is being written already, by another run or as a report";
 constexpr const char* being_read = " is an input of another run or process";
@@ -63,20 +64,20 @@ ReadLock::ReadLock(const std::string& node, const std::string& path)
 WriteLock::WriteLock(const std::string& node, const std::string& path)
     : is_standard_output_(path == "-") {
   check_writable(node, path);
-  const Clock::time_point due = Clock::now() + lock_patience;
-  while (const char* obstacle = take(node, path)) {
+  const Clock::time_point due = Clock::now() + lock_timeout;
+  while (const char* conflict = try_lock(node, path)) {
     file_.reset();
     if (Clock::now() > due) {
-      refuse(node, output_name(path) + obstacle + "; write to another file");
+      refuse(node, output_name(path) + conflict + "; write to another file");
     }
-    std::this_thread::sleep_for(lock_patience / 100);
+    std::this_thread::sleep_for(lock_timeout / 100);
   }
   std::error_code ignored;
   if (file_ && !is_standard_output_) real_path_ = std::filesystem::canonical(path, ignored);
 }
 
-// Returns what stands in the way, or null.
-const char* WriteLock::take(const std::string& node, const std::string& path) {
+// Tries once to take the locks. Returns the reason for a failure, or null.
+const char* WriteLock::try_lock(const std::string& node, const std::string& path) {
   if (is_standard_output_) {
     file_ = open_to_share("/dev/stdout");
     return !file_ || set_lock(*file_, F_RDLCK, writing_byte) ? nullptr : being_written;

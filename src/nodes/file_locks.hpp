@@ -9,14 +9,15 @@
 // regular files are locked. On a file system that has no locks, nothing is refused.
 #pragma once
 
+#include <headrace/detail/platform/arithmetic.hpp>
 #include <memory>
 #include <string>
 
-#include "base/input_file.hpp"
+#include "base/descriptor.hpp"
 
 namespace headrace::detail {
 
-// Closing is not enough, since a child of `fork` shares the locks.
+// A deleter that unlocks the file. Closing is not enough, since a child of `fork` shares the locks.
 struct Unlock {
   void operator()(Descriptor* file) const;
 };
@@ -42,15 +43,16 @@ class WriteLock {
 
   // Absolute and without links. Empty unless the path names a regular file.
   const std::string& real_path() const { return real_path_; }
-  // Of a regular file other than standard output, and otherwise 0.
+  // The size of a regular file other than standard output, and otherwise 0.
   u64 bytes() const;
 
   // Whether the file outlasts the lock. At first, only one that already existed does.
   void keep_file(bool keeps) { keeps_file_ = keeps; }
+  // Releases the reading byte, once the file has been emptied.
   void admit_readers();
 
  private:
-  const char* take(const std::string& node, const std::string& path);
+  const char* try_lock(const std::string& node, const std::string& path);
 
   LockedFile file_;
   std::string real_path_;

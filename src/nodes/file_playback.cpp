@@ -1,3 +1,4 @@
+// Repeats a file, and renumbers and retimes its records so that the passes form one stream.
 #include "nodes/file_playback.hpp"
 
 #include <algorithm>
@@ -10,16 +11,17 @@ namespace {
 // Times and the positions of samples stay below this, so that no sum of two overflows.
 constexpr i64 playback_limit = i64{1} << 61;
 
-// A pipe whose layout is stated is first read once the run has started, so that the start, which
-// takes a GPU seconds, does not hold up a live source's first records.
+// A pipe whose layout the settings state is not read until the run has started. Starting takes a
+// GPU seconds, which would otherwise hold up a live source's first records.
 bool is_live(const InputFile& file, const FileSource& settings) {
   return !file.remaining() && settings.dtype && !settings.shape.extents.empty() &&
          settings.column.empty() && settings.hdu.empty();
 }
 
-Layout layout_in(InputFile& file, const FileSource& settings) {
+FileLayout layout_in(InputFile& file, const FileSource& settings) {
   return read_layout(file, settings,
-                     {.cut = settings.as_frames ? Cut::frames : Cut::rows, .shows_note = true});
+                     {.record_kind = settings.as_frames ? RecordKind::frames : RecordKind::rows,
+                      .shows_note = true});
 }
 
 }  // namespace
@@ -32,13 +34,13 @@ Playback::Playback(const std::string& node, FileSource settings, const Startup& 
   if (settings_.repeat.passes != 1 && !file_->remaining()) {
     file_->refuse("is a pipe or a device, which can be read only once; leave out `repeat`");
   }
-  file_->while_silent([&](Clock::time_point since) { startup.check_wait(node, since); });
+  file_->on_idle([&](Clock::time_point since) { startup.check_wait(node, since); });
   layout_ = is_live_ ? stated_layout(settings_) : layout_in(*file_, settings_);
   if (!layout_.decoder) restart_at_ = file_->position();
   format_ = open_reader();
   if (recording_ != nullptr) first_sequence_ = recording_->first_sequence();
   start_.sequence = first_sequence_;
-  file_->while_silent({});
+  file_->on_idle({});
 }
 
 Format Playback::open_reader() {
@@ -88,8 +90,8 @@ std::optional<RecordedHead> Playback::read_any(u8* values) {
   if (count_++ == 0) first_ = *head;
 
   const u64 step = head->sequence - first_.sequence;
-  const u64 room = playback_limit / format_.size();
-  if (step >= room || start_.sequence - first_sequence_ >= room) {
+  const u64 max_step = playback_limit / format_.size();
+  if (step >= max_step || start_.sequence - first_sequence_ >= max_step) {
     file_->refuse("has sequence numbers too far apart, at record " + number_text(head->sequence));
   }
   head->sequence = start_.sequence + step;
@@ -110,7 +112,7 @@ std::optional<RecordedHead> Playback::read_in_pass(u8* values) {
   return head;
 }
 
-// The next pass follows the last record after the mean interval.
+// The next pass starts one mean interval after the last record.
 bool Playback::start_next_pass() {
   if (count_ == 0 || ++passes_ == settings_.repeat.passes || file_->interrupted()) return false;
   const i64 interval = (last_.timestamp_ns - start_.timestamp_ns) / std::max<i64>(count_ - 1, 1);

@@ -1,4 +1,4 @@
-// The records that a `file` node delivers: those of its file, pass after pass.
+// Reads the records that a `file` node delivers, once or in repeated passes over its file.
 #pragma once
 
 #include <memory>
@@ -10,7 +10,7 @@
 
 namespace headrace::detail {
 
-// All throw `InputError`.
+// Whatever reads the file throws `InputError` if it is bad.
 class Playback {
  public:
   // `startup` may end the wait for a pipe's header, with an `Error`.
@@ -39,14 +39,14 @@ class Playback {
   std::shared_ptr<InputFile> file_;
   bool is_live_;
   u64 restart_at_;  // the position from which a later pass reads
-  Layout layout_;
+  FileLayout layout_;
   std::optional<RecordFile> records_;  // unless it is a recording
   RecordingReader* recording_ = nullptr;
   Format format_;
   u64 first_sequence_ = 0;
   std::string closing_note_;
 
-  std::optional<i64> origin_ns_;  // the time of the first record that is not passed over
+  std::optional<i64> origin_ns_;  // the time of the first record that is not skipped
   u64 passes_ = 0;
   u64 count_ = 0;       // in this pass
   RecordedHead first_;  // of this pass, as stored

@@ -1,3 +1,4 @@
+// Opens a `file` node's input, and sets up the function that plays it into the run.
 #include "nodes/file_source.hpp"
 
 #include "base/settings.hpp"
@@ -31,7 +32,7 @@ Source FileSource::open(const std::string& node, const Startup& startup) const {
   source.source_spec.format = playback->format();
   source.source_spec.first_sequence = playback->first_sequence();
   source.source_spec.resume_from = first_record;
-  // One slot more, in which to look for the end.
+  // The ring needs one extra slot, which is claimed for the read that finds the file's end.
   if (const std::optional<u64> count = playback->max_records())
     source.source_spec.records = *count + 1;
   source.source_spec.can_wait = period == Duration::zero();
@@ -52,13 +53,13 @@ Source FileSource::open(const std::string& node, const Startup& startup) const {
                  keeps_pace = playback->has_timestamps() && !unpaced](
                     SourceEnd& end, const std::atomic<bool>& stopping, const Services& services) {
     const ReadLock while_playing = std::move(*lock);
-    const auto tell = [&](const std::string& note) {
+    const auto log_note = [&](const std::string& note) {
       if (!note.empty()) services.log(node + ": " + note);
     };
-    tell(playback->opening_note());
+    log_note(playback->opening_note());
     playback->begin(stopping);
     play(*playback, period, keeps_pace, end, stopping);
-    tell(playback->closing_note());
+    log_note(playback->closing_note());
   };
   return source;
 }

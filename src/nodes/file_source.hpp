@@ -1,3 +1,4 @@
+// The source that reads records from a file or a pipe, and its settings.
 #pragma once
 
 #include <string>
@@ -7,7 +8,7 @@
 
 namespace headrace::detail {
 
-// N, or `forever`.
+// The `repeat` setting: a number of passes, or `forever`.
 struct Repeat {
   u64 passes = 1;
 };

@@ -1,3 +1,4 @@
+// The thread that calls `fdatasync` twice a second while files are being written.
 #include "nodes/file_syncer.hpp"
 
 #include <fcntl.h>
@@ -7,12 +8,12 @@
 #include <list>
 #include <utility>
 
-#include "base/input_file.hpp"
+#include "base/descriptor.hpp"
 #include "run/run_state.hpp"
 
 namespace headrace::detail {
 
-Syncer::Syncer(const std::vector<std::string>& paths) {
+FileSyncer::FileSyncer(const std::vector<std::string>& paths) {
   if (paths.empty()) return;
   std::list<Descriptor> files;
   std::list<Descriptor> folders;
@@ -25,18 +26,19 @@ Syncer::Syncer(const std::vector<std::string>& paths) {
                         finishing = finishing_.get_future()]() mutable {
         for (bool is_last = false; !is_last;) {
           is_last = finishing.wait_for(std::chrono::milliseconds(500)) == std::future_status::ready;
-          if (!state->is_due.exchange(false) && !is_last) continue;
+          if (!state->is_dirty.exchange(false) && !is_last) continue;
           for (const Descriptor& file : files) {
             // EINVAL is from a file system that has no disk.
             if (fdatasync(file.number()) != 0 && errno != EINVAL) state->error = errno;
           }
-          // A new file's name is its folder's to keep. One that cannot be listed cannot be synced.
+          // A new file's name is stored in its folder, so that is synced once too. A folder that
+          // cannot be listed cannot be synced.
           for (const Descriptor& folder : std::exchange(folders, {})) fsync(folder.number());
         }
       });
 }
 
-bool Syncer::finish() {
+bool FileSyncer::finish() {
   if (!thread_) return true;
   finishing_.set_value();
   // A stop waits for a sink's thread for `stop_grace`.

@@ -1,3 +1,4 @@
+// Flushes a sink's files to the disk in the background.
 #pragma once
 
 #include <atomic>
@@ -11,23 +12,22 @@
 
 namespace headrace::detail {
 
-// Has the kernel put files on the disk as they grow. That takes milliseconds or more, so it has a
-// thread of its own.
-class Syncer {
+// Syncs files as they grow. A sync takes milliseconds or more, so it has a thread of its own.
+class FileSyncer {
  public:
   // The paths are absolute. With none, it does nothing.
-  explicit Syncer(const std::vector<std::string>& paths);
-  ~Syncer() { finish(); }
+  explicit FileSyncer(const std::vector<std::string>& paths);
+  ~FileSyncer() { finish(); }
 
-  void note_write() { state_->is_due.store(true, std::memory_order_release); }
+  void note_write() { state_->is_dirty.store(true, std::memory_order_release); }
   // The `errno` of a sync that failed, or 0.
   int error() const { return state_->error.load(std::memory_order_relaxed); }
-  // Syncs once more. False if the disk is still at it after some seconds.
+  // Syncs once more. False if that sync has not finished after some seconds.
   bool finish();
 
  private:
   struct State {
-    std::atomic<bool> is_due = true;
+    std::atomic<bool> is_dirty = true;
     std::atomic<int> error = 0;
   };
 

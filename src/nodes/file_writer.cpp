@@ -1,3 +1,4 @@
+// The loop that writes a stream to a file, and counts the records that are written whole.
 #include "nodes/file_writer.hpp"
 
 #include <sys/stat.h>
@@ -11,9 +12,9 @@
 namespace headrace::detail {
 namespace {
 
-std::vector<std::string> real_paths_of(const Destination& destination) {
+std::vector<std::string> real_paths_of(const SinkFile& sink_file) {
   std::vector<std::string> paths;
-  for (const WriteLock& lock : destination.locks) {
+  for (const WriteLock& lock : sink_file.locks) {
     if (!lock.real_path().empty()) paths.push_back(lock.real_path());
   }
   return paths;
@@ -21,13 +22,13 @@ std::vector<std::string> real_paths_of(const Destination& destination) {
 
 }  // namespace
 
-FileWriter::FileWriter(Destination destination, Element element)
-    : file_(destination.node, destination.path, destination.kept_bytes),
-      syncer_(real_paths_of(destination)),
-      destination_(std::move(destination)),
+FileWriter::FileWriter(SinkFile sink_file, Element element)
+    : file_(sink_file.node, sink_file.path, sink_file.kept_bytes),
+      syncer_(real_paths_of(sink_file)),
+      sink_file_(std::move(sink_file)),
       element_(std::move(element)) {
-  destination_.locks.front().keep_file(true);
-  destination_.locks.front().admit_readers();
+  sink_file_.locks.front().keep_file(true);
+  sink_file_.locks.front().admit_readers();
 }
 
 void FileWriter::drain(const Reader<std::byte>& reader, Delivery& delivery) {
@@ -39,9 +40,9 @@ void FileWriter::drain(const Reader<std::byte>& reader, Delivery& delivery) {
     file_.cut_back_to(whole_bytes_);
     throw;
   }
-  destination_.locks.clear();
+  sink_file_.locks.clear();
   if (!syncer_.finish()) {
-    delivery.services.log(destination_.node + ": " + output_name(destination_.path) +
+    delivery.services.log(sink_file_.node + ": " + output_name(sink_file_.path) +
                           " is complete, but the disk is still taking it");
   }
   if (syncer_.error() != 0) file_.fail(syncer_.error());
@@ -85,7 +86,7 @@ void FileWriter::put(std::string_view bytes) {
   try {
     if (syncer_.error() != 0) file_.fail(syncer_.error());
     if (file_.write(bytes, delivery_->urgent)) return;
-    throw Error(destination_.node +
+    throw Error(sink_file_.node +
                 ": nothing was reading the output at the stop, so its last rows are lost");
   } catch (const Error&) {
     count_written();
@@ -95,7 +96,7 @@ void FileWriter::put(std::string_view bytes) {
 
 void FileWriter::count_written() {
   if (file_.written() >= header_end_) whole_bytes_ = std::max(whole_bytes_, header_end_);
-  const auto end = std::ranges::upper_bound(record_ends_, file_.written(), {}, &Boundary::bytes);
+  const auto end = std::ranges::upper_bound(record_ends_, file_.written(), {}, &RecordEnd::bytes);
   if (end == record_ends_.begin()) return;
   completed(end[-1].elements);
   whole_bytes_ = end[-1].bytes;

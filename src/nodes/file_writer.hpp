@@ -17,23 +17,23 @@ namespace headrace::detail {
 
 class FileWriter {
  public:
-  FileWriter(Destination destination, Element element);
+  FileWriter(SinkFile sink_file, Element element);
   virtual ~FileWriter() = default;
 
-  // Writes whenever the stream pauses, so that a live reader sees each record at once. After a
-  // failure the file ends with a whole record.
+  // Writes the whole stream. It flushes whenever the stream pauses, so that a live reader sees each
+  // record at once. After a failure the file ends with a whole record.
   void drain(const Reader<std::byte>& reader, Delivery& delivery);
 
  protected:
   virtual void append(const Result<std::byte>& result) = 0;
   // Adds what follows the last record.
   virtual void append_end(u64 /*records*/) {}
-  // The file now holds whole records with this many elements in all.
+  // Called when the file holds whole records with this many elements in all.
   virtual void completed(u64 /*elements*/) {}
 
   // What is still to be written.
   std::string& buffer() { return buffer_; }
-  // Adds bytes as they are. Many of them skip the buffer.
+  // Adds bytes as they are. A long run of them bypasses the buffer.
   void append_bytes(std::span<const std::byte> bytes);
 
   // Calls `visit(index, element)` for each of a result's values, and keeps the buffer short.
@@ -46,14 +46,14 @@ class FileWriter {
   }
 
   const Element& element() const { return element_; }
-  Destination& destination() { return destination_; }
+  SinkFile& sink_file() { return sink_file_; }
   OutputFile& file() { return file_; }
 
  private:
   static constexpr u64 flush_bytes = u64{64} * 1024;
 
-  // A place up to which the file is whole.
-  struct Boundary {
+  // Where a record ends in the file.
+  struct RecordEnd {
     u64 bytes;     // as `OutputFile::written` counts them
     u64 elements;  // of the records before it
   };
@@ -64,34 +64,36 @@ class FileWriter {
   void count_written();
 
   OutputFile file_;
-  Syncer syncer_;
-  Destination destination_;  // lets go of the file before the last sync
+  FileSyncer syncer_;
+  SinkFile sink_file_;  // declared after `syncer_`, to unlock before the last sync
   Element element_;
   Delivery* delivery_ = nullptr;  // while draining
   std::string buffer_;
-  std::vector<Boundary> record_ends_;  // of those that are not yet counted
+  std::vector<RecordEnd> record_ends_;  // of the records that are not yet counted
   u64 header_end_ = 0;
   u64 whole_bytes_ = 0;
 };
 
-// `Writer::prepare(destination, format, resume_from)` refuses what the file cannot hold or must
-// not lose. A `Writer(destination, format)` is made when the run starts.
+// Makes a `Sink` from a class derived from `FileWriter`. `Writer::prepare(sink_file, format,
+// resume_from)` refuses what the file cannot hold or must not lose. A `Writer(sink_file, format)`
+// is made when the run starts.
 template <class Writer>
 Sink file_sink(const std::string& node, const FileSinkSettings& settings) {
-  const auto held = std::make_shared<std::optional<Destination>>();
+  const auto locked_file = std::make_shared<std::optional<SinkFile>>();
   return {.node = node,
           .path = settings.path,
-          .open = [held](const Format& format) -> Sink::Drain {
+          .open = [locked_file](const Format& format) -> Sink::Drain {
             return std::bind_front(&Writer::drain,
-                                   std::make_shared<Writer>(std::move(**held), format));
+                                   std::make_shared<Writer>(std::move(**locked_file), format));
           },
           .prepare =
-              [node, settings, held](const Format& format, u64 resume_from) {
-                Writer::prepare(held->emplace(node, settings), format, resume_from);
+              [node, settings, locked_file](const Format& format, u64 resume_from) {
+                Writer::prepare(locked_file->emplace(node, settings), format, resume_from);
               }};
 }
 
-// For a format whose header is rewritten, as `what`'s is. Throws `InputError`.
+// For a format that rewrites its header, which `what` names. Throws `InputError` if `path` is
+// empty, standard output, a pipe or a socket.
 void refuse_stream(const std::string& node, const std::string& path, const std::string& what);
 
 }  // namespace headrace::detail

@@ -1,3 +1,4 @@
+// Formats records as lines of JSON, and recognises such lines when a file is resumed.
 #include "nodes/jsonl_sink.hpp"
 
 #include <utility>
@@ -23,7 +24,7 @@ void append_json(std::string& text, T number) {
 constexpr std::string_view record_key = "{\"record\":";
 constexpr std::string_view values_key = ",\"values\":[";
 
-// What stands around the numbers of a record's values.
+// The keys and brackets around the numbers of a record's values.
 struct JsonValues {
   explicit JsonValues(const Format& format)
       : is_plain(dtype_of(format.element)), count(format.varies ? 0 : format.size()) {
@@ -44,7 +45,7 @@ struct JsonValues {
     return lists;
   }
 
-  // How many values the line has, unless it is of another stream.
+  // How many values the line has. Empty if it does not match this stream's format.
   std::optional<u64> count_in(std::string_view line) const {
     const auto take = [&](std::string_view text) {
       const bool is_next = line.starts_with(text);
@@ -76,11 +77,11 @@ struct JsonValues {
 
 class JsonlWriter final : public FileWriter {
  public:
-  JsonlWriter(Destination destination, const Format& format)
-      : FileWriter(std::move(destination), format.element), values_(format) {}
+  JsonlWriter(SinkFile sink_file, const Format& format)
+      : FileWriter(std::move(sink_file), format.element), values_(format) {}
 
-  static void prepare(Destination& destination, const Format& format, u64 resume_from) {
-    destination.resume_at(resume_from, jsonl_lines(format));
+  static void prepare(SinkFile& sink_file, const Format& format, u64 resume_from) {
+    sink_file.resume_at(resume_from, jsonl_lines(format));
   }
 
  private:
@@ -115,7 +116,7 @@ class JsonlWriter final : public FileWriter {
 
 }  // namespace
 
-// The first line that has values speaks for the rest.
+// Lines are checked only up to the first that has values. The rest are assumed to match it.
 LineFormat jsonl_lines(const Format& format) {
   return {"", record_key,
           [values = JsonValues(format), is_known = false](std::string_view line) mutable {

@@ -1,3 +1,4 @@
+// The sink that writes JSON Lines.
 #pragma once
 
 #include <string>
@@ -8,6 +9,7 @@
 
 namespace headrace::detail {
 
+// What the lines of this stream's JSON look like, for resuming a file.
 LineFormat jsonl_lines(const Format& format);
 
 // The node type `jsonl`.

@@ -1,3 +1,4 @@
+// Appends records to a .npy file, and keeps the row count in its header up to date.
 #include "nodes/npy_sink.hpp"
 
 #include <algorithm>
@@ -45,7 +46,7 @@ std::string descr_of(const std::string& node, const Format& format) {
   return descr;
 }
 
-// Changes the first extent in a header of `npy_header`'s, whose padding has room for any.
+// Changes the first extent in a header made by `npy_header`, whose padding has room for any count.
 void set_npy_rows(std::string& header, u64 rows) {
   std::array<char, 20> digits{};
   const std::string_view count(digits.begin(),
@@ -56,8 +57,8 @@ void set_npy_rows(std::string& header, u64 rows) {
   header.erase(header.size() - 1 - growth, growth).replace(first, length, count);
 }
 
-// The record of each row, as an array in a file of its own. It is written from the start, since
-// catching up at the first gap would hold the stream up, and is removed if no gap comes.
+// Each row's record number, as an array in a second file. That file is written from the start,
+// since catching up at the first gap would hold the stream up. It is removed if no gap comes.
 class RowNumbers {
  public:
   RowNumbers(const std::string& node, WriteLock& lock)
@@ -68,14 +69,14 @@ class RowNumbers {
   }
 
   void add(u64 record) {
-    if (record != rows_ + waiting_.size() / sizeof record) lock_.keep_file(true);
-    append_field(waiting_, record);
+    if (record != rows_ + pending_.size() / sizeof record) lock_.keep_file(true);
+    append_field(pending_, record);
   }
 
   void write_up_to(u64 rows) {
     const u64 bytes = (rows - rows_) * sizeof(u64);
-    file_.write(std::string_view(waiting_).substr(0, bytes), true);
-    waiting_.erase(0, bytes);
+    file_.write(std::string_view(pending_).substr(0, bytes), true);
+    pending_.erase(0, bytes);
     rows_ = rows;
     file_.rewrite_start(header());
   }
@@ -89,36 +90,38 @@ class RowNumbers {
   WriteLock& lock_;
   OutputFile file_;
   std::string header_ = npy_header(npy_descr(Dtype::uint64), 0, {});
-  std::string waiting_;
+  std::string pending_;
   u64 rows_ = 0;
 };
 
-// The header always follows the data that it counts, so the file opens whenever the process ends.
+// The header is updated only after the data that it counts, so the file is valid whenever the
+// process dies.
 class NpyWriter final : public FileWriter {
  public:
-  NpyWriter(Destination held, const Format& format)
-      : FileWriter(std::move(held), format.element),
+  NpyWriter(SinkFile locked_file, const Format& format)
+      : FileWriter(std::move(locked_file), format.element),
         row_(format.varies ? Extents{} : format.shape),
-        header_(npy_header(descr_of(destination().node, format), 0, row_)),
+        header_(npy_header(descr_of(sink_file().node, format), 0, row_)),
         varies_(format.varies),
         is_plain_(dtype_of(format.element)) {
-    if (destination().locks.size() > 1) {
-      numbers_.emplace(destination().node, destination().locks.back());
+    if (sink_file().locks.size() > 1) {
+      numbers_.emplace(sink_file().node, sink_file().locks.back());
     }
-    // Such rows have a column for their record. Numbers that an earlier run has left still go.
+    // Rows of varying records have a column for the record's number, and need no second file.
+    // Making `numbers_` first still removes one that an earlier run has left.
     if (varies_) numbers_.reset();
     buffer() = header_;
     completed(0);
   }
 
-  static void prepare(Destination& destination, const Format& format, u64 resume_from) {
-    descr_of(destination.node, format);
-    if (resume_from != 0 && destination.is_occupied()) {
-      destination.refuse_occupied("exists, and only csv and jsonl can be resumed at record " +
-                                  number_text(resume_from));
+  static void prepare(SinkFile& sink_file, const Format& format, u64 resume_from) {
+    descr_of(sink_file.node, format);
+    if (resume_from != 0 && sink_file.is_occupied()) {
+      sink_file.refuse_occupied("exists, and only csv and jsonl can be resumed at record " +
+                                number_text(resume_from));
     }
-    const std::string& path = destination.locks.front().real_path();
-    if (!path.empty()) destination.locks.emplace_back(destination.node, path + ".records");
+    const std::string& path = sink_file.locks.front().real_path();
+    if (!path.empty()) sink_file.locks.emplace_back(sink_file.node, path + ".records");
   }
 
  private:

@@ -1,3 +1,4 @@
+// The sink that writes a NumPy .npy file.
 #pragma once
 
 #include <string>

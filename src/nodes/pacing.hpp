@@ -1,5 +1,5 @@
-// When records are delivered. They come from a `Playback` or its like, and go into a `SourceEnd` or
-// its like.
+// Delivers records at full speed, at their recorded pace or at a fixed period. `Records` is a class
+// like `FilePlayback`, and `End` is one like `SourceEnd`.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +14,7 @@ namespace headrace::detail {
 
 // Sleeps while there is time, and spins for the last stretch, which a sleep would overshoot. False
 // at a stop.
-inline bool wait_for(Clock::time_point due, const std::atomic<bool>& stopping) {
+inline bool wait_until_due(Clock::time_point due, const std::atomic<bool>& stopping) {
   using namespace std::chrono_literals;
   for (Duration left = due - Clock::now(); left > 0ns && !stopping; left = due - Clock::now()) {
     if (left > 300us) std::this_thread::sleep_for(std::min<Duration>(left - 200us, 10ms));
@@ -22,17 +22,19 @@ inline bool wait_for(Clock::time_point due, const std::atomic<bool>& stopping) {
   return !stopping;
 }
 
-// Whether a result is late is for this run to find.
+// Gives the next record its recorded number, count and flags. The `late` flag is dropped, since
+// this run decides for itself what is late.
 template <class End>
-void restore(const RecordedHead& head, End& end) {
+void restore_head(const RecordedHead& head, End& end) {
   const u32 flags = head.flags & ~(RecordFlag::late | Marker::any);
   end.restore(head.sequence, {head.count, u32(std::min<u64>(head.omitted, ~u32{0})), flags, 0});
 }
 
-// Waits for the ring even where it keeps a recording's pace. That may be the pace of a faster
-// machine, or of a file read at full speed, and a replay is to give the same results each time.
+// Waits for room in the ring even while it keeps a recording's pace. That may be the pace of a
+// faster machine, or of a file read at full speed, and a replay must give the same results each
+// time.
 template <class Records, class End>
-void feed_without_loss(Records& playback, bool keeps_pace, End& end,
+void play_without_loss(Records& playback, bool keeps_pace, End& end,
                        const std::atomic<bool>& stopping) {
   std::optional<Clock::time_point> start;
   while (const Slot<std::byte> slot = end.claim(forever)) {
@@ -42,16 +44,17 @@ void feed_without_loss(Records& playback, bool keeps_pace, End& end,
     if (keeps_pace) {
       if (!start) start = Clock::now();
       metadata.timestamp = *start + Duration(head->timestamp_ns);
-      if (!wait_for(*metadata.timestamp, stopping)) return;
+      if (!wait_until_due(*metadata.timestamp, stopping)) return;
     }
-    restore(*head, end);
+    restore_head(*head, end);
     if (end.publish(metadata) != Status::ok) return;
   }
 }
 
-// Stands for hardware, so it never waits for the ring. The schedule starts with the first record.
+// Imitates hardware: a record that finds the ring full when it is due is lost. The schedule starts
+// with the first record.
 template <class Records, class End>
-void feed_periodically(Records& playback, Duration period, End& end,
+void play_periodically(Records& playback, Duration period, End& end,
                        const std::atomic<bool>& stopping) {
   const Memory discard = reserve_pages(playback.format().bytes());
   std::optional<Clock::time_point> due;
@@ -62,8 +65,8 @@ void feed_periodically(Records& playback, Duration period, End& end,
         playback.read(slot ? reinterpret_cast<u8*>(slot.samples.data()) : discard.get());
     if (!head) return;
     if (!due) due = Clock::now();
-    if (!wait_for(*due, stopping)) return;
-    restore(*head, end);
+    if (!wait_until_due(*due, stopping)) return;
+    restore_head(*head, end);
     if (!slot) {
       end.count_lost();
     } else if (end.publish({.tag = head->tag, .timestamp = due}) != Status::ok) {
@@ -72,12 +75,13 @@ void feed_periodically(Records& playback, Duration period, End& end,
   }
 }
 
-// Until the end, or soon after `stopping` is set. A `period` of zero is none.
+// Returns at the end of the records, or soon after `stopping` is set. A `period` of zero means that
+// there is no fixed period.
 template <class Records, class End>
 void play(Records& playback, Duration period, bool keeps_pace, End& end,
           const std::atomic<bool>& stopping) {
-  if (period == Duration::zero()) return feed_without_loss(playback, keeps_pace, end, stopping);
-  feed_periodically(playback, period, end, stopping);
+  if (period == Duration::zero()) return play_without_loss(playback, keeps_pace, end, stopping);
+  play_periodically(playback, period, end, stopping);
 }
 
 }  // namespace headrace::detail

@@ -1,3 +1,4 @@
+// Appends each record, with its head and checksums, to a recording.
 #include "nodes/recording_sink.hpp"
 
 #include <algorithm>
@@ -16,19 +17,19 @@ namespace {
 // whole recording.
 class RecordingWriter final : public FileWriter {
  public:
-  RecordingWriter(Destination destination, const Format& format)
-      : FileWriter(std::move(destination), format.element), format_(format) {
+  RecordingWriter(SinkFile sink_file, const Format& format)
+      : FileWriter(std::move(sink_file), format.element), format_(format) {
     if (format.varies) format_.shape = {{std::max<u64>(format.size(), 1)}};
     file().write(recording_header(format_, epoch_ns_), true);
   }
 
-  static void prepare(const Destination& destination, const Format& format, u64 /*resume_from*/) {
-    if (destination.is_occupied()) destination.refuse_occupied("already exists");
+  static void prepare(const SinkFile& sink_file, const Format& format, u64 /*resume_from*/) {
+    if (sink_file.is_occupied()) sink_file.refuse_occupied("already exists");
     if (format.size() <= max_samples && format.bytes() <= max_recorded_bytes) return;
-    refuse(destination.node, "a record of " + format.text() + " is past a recording's limit of " +
-                                 number_text(max_samples) + " values or " +
-                                 bytes_text(max_recorded_bytes) +
-                                 "; cap the count, or write csv or jsonl");
+    refuse(sink_file.node, "a record of " + format.text() + " is past a recording's limit of " +
+                               number_text(max_samples) + " values or " +
+                               bytes_text(max_recorded_bytes) +
+                               "; cap the count, or write csv or jsonl");
   }
 
  private:
@@ -54,7 +55,7 @@ class RecordingWriter final : public FileWriter {
   }
 
   void append_head(RecordedHead head) {
-    head.check = head.due_check();
+    head.check = head.compute_check();
     append_bytes(std::as_bytes(std::span(&head, 1)));
   }
 

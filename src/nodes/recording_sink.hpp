@@ -1,3 +1,4 @@
+// The sink that writes a recording, which a `file` node can replay.
 #pragma once
 
 #include <string>

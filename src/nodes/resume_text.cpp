@@ -1,3 +1,4 @@
+// Scans an earlier run's lines, and checks that they can be continued.
 #include "nodes/resume_text.hpp"
 
 #include <optional>

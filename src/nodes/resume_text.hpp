@@ -1,4 +1,4 @@
-// Finds where a run that resumes goes on in the text that an earlier run has left.
+// Finds where a resumed run continues in the CSV or JSON Lines that an earlier run has written.
 #pragma once
 
 #include <functional>
@@ -10,7 +10,7 @@
 namespace headrace::detail {
 
 struct Unresumable {
-  std::string reason;  // continues "... cannot be resumed: "
+  std::string reason;  // ends the message "FILE cannot be resumed at record N: "
 };
 
 // A text is its header, and then lines that each start with `lead`, a record's number and a comma.

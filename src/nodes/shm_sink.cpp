@@ -1,5 +1,7 @@
-// Copies a run's results into shared memory. One is counted, and its latency measured, only when a
-// consumer takes it.
+// Copies a run's results into shared memory. A result is counted, and its latency measured, only
+// when a consumer takes it. transport/shm/client/layout.h describes the shared words.
+#include "nodes/shm_sink.hpp"
+
 #include <algorithm>
 #include <headrace/error.hpp>
 #include <optional>
@@ -8,7 +10,6 @@
 
 #include "base/deadline_wait.hpp"
 #include "base/text.hpp"
-#include "nodes/shm_nodes.hpp"
 #include "run/sink_end.hpp"
 #include "transport/shm/peer_admission.hpp"
 #include "transport/shm/shared_ring.hpp"
@@ -16,10 +17,11 @@
 namespace headrace::detail {
 namespace {
 
-class Outflow {
+// Moves results from the run into the shared ring, and follows the consumer's progress.
+class ShmSinkLoop {
  public:
-  Outflow(const std::string& node, std::shared_ptr<ShmPeerAdmission> admission,
-          std::shared_ptr<SinkEnd> end, const Format& format, u32 depth)
+  ShmSinkLoop(const std::string& node, std::shared_ptr<ShmPeerAdmission> admission,
+              std::shared_ptr<SinkEnd> end, const Format& format, u32 depth)
       : node_(node),
         admission_(std::move(admission)),
         end_(std::move(end)),
@@ -31,7 +33,7 @@ class Outflow {
 
   void drain(const Reader<std::byte>& /*reader*/, Delivery& delivery) {
     try {
-      pass_on(delivery);
+      run(delivery);
     } catch (...) {
       close(shm_broken);
       admission_->shut();
@@ -43,64 +45,66 @@ class Outflow {
  private:
   struct Place {
     u64 position;
-    u64 start;  // in the values. Except under `latest`, it counts on past the memory's end.
+    u64 start;  // byte offset in the values. Except under `latest`, it grows without wrapping.
   };
 
   // The run's own copy of what it has put in a slot.
   struct Published {
     Place place{};
     Result<std::byte> result;
-    bool is_waiting = false;  // neither taken nor passed over
+    bool is_waiting = false;  // neither taken by the consumer nor replaced
   };
 
-  void pass_on(Delivery& delivery) {
+  void run(Delivery& delivery) {
     const Services& services = delivery.services;
     if (admission_->seat() == ShmPeerAdmission::Seat::empty)
       services.log(admission_->waiting_line());
-    Result<std::byte> result;  // that waits for room, if it is `ok`
-    for (DeadlineWait patience(forever, services.spins);; patience.pause()) {
+    Result<std::byte> result;  // if its status is `ok`, it is waiting for room
+    for (DeadlineWait wait(forever, services.spins);; wait.pause()) {
       const bool is_urgent = delivery.urgent;
       if (!result && closed_ == shm_open_still) result = end_->fetch(Duration::zero());
       if (result.status == Status::ended) close(shm_complete);
       if (result.status == Status::failed) close(shm_broken);
       const bool has_published = result && publish(result);
-      const bool has_followed = follow(services.log);
-      if (keeps_latest_) pass_over_replaced();
+      const bool has_freed_slots = poll_consumer(services.log);
+      if (keeps_latest_) count_replaced();
       delivery.records.set(taken_);
       if (has_published) result = {};
-      if (has_published || has_followed) patience = DeadlineWait(forever, services.spins);
+      if (has_published || has_freed_slots) wait = DeadlineWait(forever, services.spins);
       if (is_urgent && !has_published) return close(shm_complete);
     }
   }
 
-  // The first word counts. It releases the last count to the acquire in `look_for_result`.
+  // Only the first call has an effect. The store releases the final `published` count to the
+  // consumer's acquire in `look_for_result`.
   void close(ShmClosed how) {
     if (closed_ != shm_open_still) return;
     __atomic_store_n(&ring_.words().closed, closed_ = how, __ATOMIC_RELEASE);
   }
 
-  // Results lie one after another, and none is cut by the memory's end. Empty if there is no room.
+  // Results lie one after another, and none wraps around the memory's end. Empty if there is no
+  // room.
   std::optional<Place> place_in_order(u64 bytes) const {
-    const u64 room = ring_.values().size();
-    if (bytes > room) {
+    const u64 capacity = ring_.values().size();
+    if (bytes > capacity) {
       throw Error(node_ + ": a result of " + bytes_text(bytes) + " is larger than the ring's " +
-                  bytes_text(room) + "; raise `depth`");
+                  bytes_text(capacity) + "; raise `depth`");
     }
-    const u64 start = free_ % room + bytes > room ? round_up(free_, room) : free_;
+    const u64 start = free_ % capacity + bytes > capacity ? round_up(free_, capacity) : free_;
     const u64 oldest =
         released_ == published_ ? start : slots_[released_ % ring_.depth()].place.start;
-    if (published_ - released_ == ring_.depth() || start + bytes - oldest > room) return {};
+    if (published_ - released_ == ring_.depth() || start + bytes - oldest > capacity) return {};
     return Place{published_, start};
   }
 
   // Under `latest`, whether the consumer has this result or may be about to take it.
-  bool is_in_reach(const Published& slot) const {
+  bool is_in_use(const Published& slot) const {
     return slot.place.position == released_ || slot.place.position + 1 == published_;
   }
 
   Place place_of_latest() const {
     u64 slot = 0;
-    while (slots_[slot].result && is_in_reach(slots_[slot])) ++slot;
+    while (slots_[slot].result && is_in_use(slots_[slot])) ++slot;
     return {round_up<u64>(published_, ring_.depth()) + slot,
             u64(ring_.slot(slot).data() - ring_.values().data())};
   }
@@ -130,10 +134,10 @@ class Outflow {
     return true;
   }
 
-  // Reads the consumer's counts, once each. True if it has made room.
-  bool follow(const Log& log) {
+  // Reads each of the consumer's counts once. True if the consumer has freed a slot.
+  bool poll_consumer(const Log& log) {
     const ShmPeerAdmission::Seat seat = admission_->seat();
-    if (seat == ShmPeerAdmission::Seat::asked) welcome();
+    if (seat == ShmPeerAdmission::Seat::asked) attach_peer();
     if (seat < ShmPeerAdmission::Seat::taken) return false;
     // These acquire the slots and the receipts. In this order, each result that the consumer has
     // finished with is seen to have been taken.
@@ -142,16 +146,17 @@ class Outflow {
     const bool is_sane =
         keeps_latest_ || (released_ <= released && released <= taken && taken <= published_);
     if (!is_sane || !read_receipts(taken)) {
-      dismiss(log, "has written impossible counts, and is detached");
+      detach_peer(log, "has written impossible counts, and is detached");
       return false;
     }
     const bool has_made_room = std::exchange(released_, released) != released;
     const bool is_done = closed_ != shm_open_still && after_taken_ == published_;
-    if (seat == ShmPeerAdmission::Seat::left && !is_done) dismiss(log, "has left");
+    if (seat == ShmPeerAdmission::Seat::left && !is_done) detach_peer(log, "has left");
     return has_made_room;
   }
 
-  // False if one names a result that is not waiting. Relaxed loads, since `taken` has ordered them.
+  // Counts the results that the consumer has taken. False if a receipt names a result that is not
+  // waiting. The loads are relaxed, since the acquire of `taken` has ordered them.
   bool read_receipts(u64 taken) {
     for (; taken_ < taken; ++taken_) {
       const ShmReceipt& receipt = ring_.receipt(taken_);
@@ -167,15 +172,16 @@ class Outflow {
     return true;
   }
 
-  void pass_over_replaced() {
+  void count_replaced() {
     for (Published& slot : slots_) {
-      if (!is_in_reach(slot) && std::exchange(slot.is_waiting, false)) end_->count_passed_over();
+      if (!is_in_use(slot) && std::exchange(slot.is_waiting, false)) end_->count_passed_over();
     }
   }
 
-  // Except under `latest`, a result that a consumer has died with is handed out again. The socket
-  // orders these stores.
-  void welcome() {
+  // Resets the shared words for a new consumer. Except under `latest`, a result that the last
+  // consumer held when it died is handed out again. The stores are relaxed, since the reply through
+  // the socket orders them.
+  void attach_peer() {
     ShmWords& words = ring_.words();
     __atomic_store_n(&words.published, published_, __ATOMIC_RELAXED);
     __atomic_store_n(&words.closed, closed_, __ATOMIC_RELAXED);
@@ -184,7 +190,7 @@ class Outflow {
     admission_->welcome(ring_.invite(keeps_latest_ ? after_taken_ : released_), ring_.memory());
   }
 
-  void dismiss(const Log& log, const char* what) {
+  void detach_peer(const Log& log, const char* what) {
     ring_.revoke();
     if (keeps_latest_) released_ = never;
     log(admission_->dismiss(what));
@@ -214,8 +220,8 @@ Sink ShmSink::open(const std::string& node) const {
   sink.node = node;
   sink.attach = [end](std::shared_ptr<SinkEnd> own) { *end = std::move(own); };
   sink.open = [node, admission, end, depth = depth](const Format& format) -> Sink::Drain {
-    return std::bind_front(&Outflow::drain,
-                           std::make_shared<Outflow>(node, admission, *end, format, depth));
+    return std::bind_front(&ShmSinkLoop::drain,
+                           std::make_shared<ShmSinkLoop>(node, admission, *end, format, depth));
   };
   return sink;
 }

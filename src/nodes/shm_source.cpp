@@ -1,36 +1,43 @@
-// Lends a run the slots that a producer has published. Each shared word is read once and checked.
+// Submits the slots that a producer has published to the run, without copying them. The producer is
+// not trusted, so each shared word is read once and checked. transport/shm/client/layout.h
+// describes those words.
+#include "nodes/shm_source.hpp"
+
 #include <optional>
 #include <utility>
 
 #include "base/deadline_wait.hpp"
 #include "base/settings.hpp"
-#include "nodes/shm_nodes.hpp"
 #include "transport/shm/peer_admission.hpp"
 #include "transport/shm/shared_ring.hpp"
 
 namespace headrace::detail {
 namespace {
 
-class Inflow {
+// Submits the shared ring's records to the run, and returns finished slots to the producer.
+class ShmSourceLoop {
  public:
-  Inflow(ShmPeerAdmission& admission, SharedRing& ring, const Buffers& buffers, const Log& log)
+  ShmSourceLoop(ShmPeerAdmission& admission, SharedRing& ring, const Buffers& buffers,
+                const Log& log)
       : admission_(admission), ring_(ring), buffers_(buffers), log_(log) {}
-  Inflow(const Inflow&) = delete;
-  Inflow& operator=(const Inflow&) = delete;
+  ShmSourceLoop(const ShmSourceLoop&) = delete;
+  ShmSourceLoop& operator=(const ShmSourceLoop&) = delete;
 
   void run(const std::atomic<bool>& stopping, u32 spins) {
     buffers_.register_memory(ring_.values(), ring_.owner());
-    for (DeadlineWait patience(forever, spins); !stopping && !is_over_;) {
+    for (DeadlineWait wait(forever, spins); !stopping && !is_over_;) {
       const u64 before = submitted_ + released_ + lost_;
-      attend();
+      poll_producer();
       reclaim();
-      if (submitted_ + released_ + lost_ != before) patience = DeadlineWait(forever, spins);
-      patience.pause();
+      if (submitted_ + released_ + lost_ != before) wait = DeadlineWait(forever, spins);
+      wait.pause();
     }
   }
 
-  // What the producer has published and the run has not taken is lost. See `standing` in ring.c.
-  ~Inflow() {
+  // Records that the producer has published and the run has not taken count as lost. The producer
+  // loads `ticket` after each of its stores, and all these accesses are sequentially consistent. So
+  // a record whose publishing succeeded is always counted.
+  ~ShmSourceLoop() {
     __atomic_store_n(&ring_.words().ticket, 0, __ATOMIC_SEQ_CST);
     if (const std::optional<Words> words = is_attached() ? read_words() : std::nullopt) {
       count_lost_up_to(words->lost);
@@ -48,7 +55,8 @@ class Inflow {
 
   bool is_attached() const { return admission_.seat() >= ShmPeerAdmission::Seat::taken; }
 
-  // Each load acquires from the store in ring.c. In this order, no word is ahead of the next.
+  // Each load acquires from the producer's store in ring.c. They are read in this order so that
+  // `closed` is never newer than `lost`, nor `lost` than `published`.
   std::optional<Words> read_words() const {
     const ShmWords& shared = ring_.words();
     const Words words{__atomic_load_n(&shared.closed, __ATOMIC_ACQUIRE),
@@ -60,12 +68,12 @@ class Inflow {
     return is_sane ? std::optional(words) : std::nullopt;
   }
 
-  void attend() {
+  void poll_producer() {
     const ShmPeerAdmission::Seat seat = admission_.seat();
     if (seat == ShmPeerAdmission::Seat::empty) return;
-    if (seat == ShmPeerAdmission::Seat::asked) return welcome();
+    if (seat == ShmPeerAdmission::Seat::asked) return attach_peer();
     const std::optional<Words> words = read_words();
-    if (!words) return dismiss("has written impossible counts, and is detached");
+    if (!words) return detach_peer("has written impossible counts, and is detached");
     while (submitted_ < words->published) {
       if (!submit()) return;
     }
@@ -73,12 +81,13 @@ class Inflow {
     if (words->closed == shm_complete) {
       is_over_ = true;
     } else if (seat == ShmPeerAdmission::Seat::left) {
-      dismiss("has left without closing the stream");
+      detach_peer("has left without closing the stream");
     }
   }
 
-  // Relaxed stores, which the reply's passage through the socket orders.
-  void welcome() {
+  // Resets the shared words for a new producer. The stores are relaxed, since the reply through the
+  // socket orders them.
+  void attach_peer() {
     ShmWords& words = ring_.words();
     __atomic_store_n(&words.published, submitted_, __ATOMIC_RELAXED);
     __atomic_store_n(&words.lost, lost_ = 0, __ATOMIC_RELAXED);
@@ -87,18 +96,19 @@ class Inflow {
     admission_.welcome(ring_.invite(submitted_), ring_.memory());
   }
 
-  void dismiss(const char* what) {
+  void detach_peer(const char* what) {
     ring_.revoke();
     log_(admission_.dismiss(what));
   }
 
-  // False unless the next record has gone in. Relaxed loads, since `published` has ordered them.
+  // True if the run has accepted the next record. The loads are relaxed, since the acquire of
+  // `published` has ordered them.
   bool submit() {
     const ShmHead& head = ring_.head(submitted_);
     const u64 lost = __atomic_load_n(&head.number, __ATOMIC_RELAXED);
     const i64 timestamp_ns = __atomic_load_n(&head.timestamp_ns, __ATOMIC_RELAXED);
     if (lost > SHM_MAX_LOST || timestamp_ns < 0 || timestamp_ns > SHM_MAX_TIMESTAMP) {
-      dismiss("has written an impossible head, and is detached");
+      detach_peer("has written an impossible head, and is detached");
       return false;
     }
     count_lost_up_to(lost);
@@ -131,7 +141,7 @@ class Inflow {
   const Log& log_;
   u64 submitted_ = 0;
   u64 released_ = 0;
-  u64 lost_ = 0;  // of the present producer's, those that the run has counted
+  u64 lost_ = 0;  // how many of the present producer's losses the run has counted
   bool is_over_ = false;
 };
 
@@ -155,7 +165,7 @@ Source ShmSource::open(const std::string& node, const Startup& startup) const {
   source.lend = [admission, ring](const Buffers& buffers, const std::atomic<bool>& stopping,
                                   const Services& services) {
     if (admission->seat() == ShmPeerAdmission::Seat::empty) services.log(admission->waiting_line());
-    Inflow(*admission, *ring, buffers, services.log).run(stopping, services.spins);
+    ShmSourceLoop(*admission, *ring, buffers, services.log).run(stopping, services.spins);
   };
   return source;
 }

@@ -1,3 +1,4 @@
+// Locks a sink's file, protects a recording in it, and finds how much of it a resumed run keeps.
 #include "nodes/sink_file.hpp"
 
 #include <fstream>
@@ -8,7 +9,7 @@
 
 namespace headrace::detail {
 
-Destination::Destination(std::string sink, const FileSinkSettings& settings)
+SinkFile::SinkFile(std::string sink, const FileSinkSettings& settings)
     : node(std::move(sink)), path(settings.path), overwrite(settings.overwrite) {
   locks.emplace_back(node, path);
   if (!is_occupied()) return;
@@ -17,12 +18,12 @@ Destination::Destination(std::string sink, const FileSinkSettings& settings)
   if (start == recording_magic) refuse_occupied("already holds a recording");
 }
 
-void Destination::refuse_occupied(const std::string& problem) const {
+void SinkFile::refuse_occupied(const std::string& problem) const {
   refuse(node, in_quotes(path) + " " + problem +
                    "; write to another file, or give `overwrite` to replace it");
 }
 
-void Destination::resume_at(u64 record, const LineFormat& format) {
+void SinkFile::resume_at(u64 record, const LineFormat& format) {
   if (record == 0 || !is_occupied()) return;
   try {
     std::ifstream file(path, std::ios::binary);

@@ -1,4 +1,5 @@
-// The file of a sink, between the checks that may refuse a run and the run's start.
+// A sink's file from the checks that may refuse a run until the run starts: locked, but not yet
+// changed.
 #pragma once
 
 #include <headrace/detail/stage/parameter.hpp>
@@ -23,11 +24,11 @@ struct FileSinkSettings {
   }
 };
 
-// It holds its file, and changes nothing in it. All throw `InputError`.
-struct Destination {
-  Destination(std::string sink, const FileSinkSettings& settings);
+// The constructor and `resume_at` throw `InputError`.
+struct SinkFile {
+  SinkFile(std::string sink, const FileSinkSettings& settings);
 
-  // Whether the file holds something that the user has not given up.
+  // Whether the file has contents, and the user has not allowed them to be overwritten.
   bool is_occupied() const { return !overwrite && locks.front().bytes() != 0; }
   [[noreturn]] void refuse_occupied(const std::string& problem) const;
   // Sets `kept_bytes` for a run that starts at this record.
@@ -36,7 +37,7 @@ struct Destination {
   std::string node;
   std::string path;
   bool overwrite;
-  std::list<WriteLock> locks;  // the file's, and then those of any that go with it
+  std::list<WriteLock> locks;  // the file's own lock, and then those of any companion files
   u64 kept_bytes = 0;
 };
 

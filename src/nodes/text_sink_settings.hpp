@@ -1,10 +1,11 @@
+// The settings that the `csv` and `jsonl` sinks share.
 #pragma once
 
 #include "nodes/sink_file.hpp"
 
 namespace headrace::detail {
 
-// What the sinks that write text declare. They alone can write to a stream.
+// Only the sinks that write text can write to a stream, so only they default to standard output.
 struct TextSinkSettings : FileSinkSettings {
   TextSinkSettings() : FileSinkSettings{{"-"}} {}
 

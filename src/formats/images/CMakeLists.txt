@@ -31,7 +31,7 @@ if(HEADRACE_TIFF)
   find_package(ZLIB QUIET)
 endif()
 if(HEADRACE_TIFF AND TIFF_FOUND AND ZLIB_FOUND)
-  target_sources(headrace_image_readers PRIVATE deflate.cpp imagej.cpp tiff.cpp)
+  target_sources(headrace_image_readers PRIVATE imagej.cpp tiff.cpp zlib_checksum.cpp)
   target_link_libraries(headrace_image_readers PRIVATE $<BUILD_INTERFACE:TIFF::TIFF>
                                                        $<BUILD_INTERFACE:ZLIB::ZLIB>)
   string(APPEND formats TIFF,)

@@ -19,7 +19,7 @@
 namespace headrace::detail {
 namespace {
 
-// cfitsio is safe for threads only where it was built to be.
+// cfitsio is thread-safe only if it was built with that option.
 std::mutex cfitsio_mutex;
 
 struct FitsType {
@@ -85,7 +85,8 @@ class FitsDecoder : public Decoder {
       notes.emplace_back(
           "the pixels pass their DATASUM, but the header has changed since its CHECKSUM");
     }
-    // So that a header that promises what the file lacks is refused before the run.
+    // Reading the first band now refuses, before the run, a header that claims data that the file
+    // lacks.
     first_ = read_band();
     return {.dtype = type_.dtype, .shape = shape, .note = joined(notes, "; ")};
   }
@@ -114,7 +115,8 @@ class FitsDecoder : public Decoder {
     if (fits_ != nullptr) fits_close_file(std::exchange(fits_, nullptr), &status);
   }
 
-  // By descriptor, since cfitsio reads filters, URLs and output files into a name.
+  // Opens the file by its descriptor, since cfitsio would interpret filters, URLs and output files
+  // in a user's path.
   void open_at(int hdu) {
     close();
     int status = 0;
@@ -140,7 +142,7 @@ class FitsDecoder : public Decoder {
     return number;
   }
 
-  // Those of a compressed image cover its table and tiles.
+  // The checksums of a compressed image cover its table and tiles.
   FitsSums stated_sums() const {
     LONGLONG header = 0;
     LONGLONG data = 0;
@@ -150,7 +152,7 @@ class FitsDecoder : public Decoder {
     return {u64(header), u64(data), u64(end), text_key("DATASUM"), text_key("CHECKSUM")};
   }
 
-  // Fastest first. Empty unless the HDU holds an image.
+  // The axes' lengths, the fastest axis first. Empty unless the HDU holds an image.
   std::vector<long> axes() const {
     int status = 0;
     int kind = 0;
@@ -193,7 +195,7 @@ class FitsDecoder : public Decoder {
   void choose_type() {
     int status = 0;
     check(fits_get_img_type(fits_, &bitpix_, &status));
-    // cfitsio does not check that of a compressed image.
+    // cfitsio does not check the BITPIX of a compressed image.
     if (std::ranges::count(fits_types, bitpix_, &FitsType::bitpix) == 0) check(BAD_BITPIX);
     const double zero = number_key("BZERO").value_or(0);
     const bool is_scaled = number_key("BSCALE").value_or(1) != 1;
@@ -206,7 +208,7 @@ class FitsDecoder : public Decoder {
     if (has_blanks_ && bitpix_ > 0) type_ = size_of(type_.dtype) <= 2 ? fits_float32 : fits_float64;
   }
 
-  // Whole tiles, so that none is unpacked twice for a frame.
+  // A band is made of whole tiles, so that no tile is unpacked twice for a frame.
   void choose_band() {
     constexpr u64 usual_bytes = u64{1} << 20;
     Picture band{type_.dtype, 1, u64(axes_[0])};
@@ -244,7 +246,7 @@ class FitsDecoder : public Decoder {
     if (u64(axes_[0] * axes_[1]) > stored_pixels_) refuse_cut_off();
   }
 
-  // Up to the one with this pixel.
+  // Checks the compressed tiles up to the one that holds this pixel.
   void check_tiles_to(const std::vector<long>& pixel) {
     u64 tile = 0;
     for (std::size_t i = pixel.size(); i-- > 0;) {
@@ -254,7 +256,8 @@ class FitsDecoder : public Decoder {
     checked_tiles_ = std::max(checked_tiles_, tile + 1);
   }
 
-  // cfitsio may read the last block whole, though a camera left out its padding or it is cut off.
+  // cfitsio may read the last block whole, even if a camera left out its padding or the file is cut
+  // off. The read is then tried again on a padded copy.
   int read_plain(long pixels, void* blank) {
     constexpr u64 block_bytes = 2880;
     if (u64(pixels) > stored_pixels_) refuse_cut_off();

@@ -1,3 +1,4 @@
+// Validates FITS header cards, checksums and compressed tiles.
 #include "formats/images/fits_checks.hpp"
 
 #include <endian.h>
@@ -53,7 +54,8 @@ std::optional<Card> card_at(const SeekableFile& bytes, u64 offset) {
   return Card{in_lower_case(key.data()), value.data()};
 }
 
-// cfitsio allocates for the columns, and after a bad card for a count that it has not read.
+// cfitsio allocates memory by a table's count of columns. After a bad card it uses a count that it
+// has not read, so the mandatory cards are checked first.
 void check_table_cards(const InputFile& file, const SeekableFile& bytes, u64 offset) {
   constexpr i64 any = std::numeric_limits<i64>::max();
   constexpr std::array<std::pair<const char*, i64>, 7> greatest{{{"bitpix", 8},
@@ -96,13 +98,13 @@ std::vector<Word> read_tile(fitsfile* fits, int column, u64 row, u64 length, int
 
 // cfitsio would grow its buffer until the stream ends, and take the pixels' type from its length.
 bool is_whole_gzip(std::vector<u8> tile, u64 pixels, u64 pixel_bytes, bool has_floats) {
-  std::size_t room = pixels * sizeof(double);
-  const Memory unpacked = reserve_pages(room);
+  std::size_t capacity = pixels * sizeof(double);
+  const Memory unpacked = reserve_pages(capacity);
   char* to = reinterpret_cast<char*>(unpacked.get());
   std::size_t bytes = 0;
   int status = 0;
-  uncompress2mem_from_mem(reinterpret_cast<char*>(tile.data()), tile.size(), &to, &room, nullptr,
-                          &bytes, &status);
+  uncompress2mem_from_mem(reinterpret_cast<char*>(tile.data()), tile.size(), &to, &capacity,
+                          nullptr, &bytes, &status);
   return status == 0 && (bytes == pixels * pixel_bytes || (!has_floats && bytes <= pixels * 4));
 }
 
@@ -112,9 +114,10 @@ bool is_whole_tile(fitsfile* fits, int column, u64 row, u64 length, int& status)
   if (column == hdu.cn_uncompressed) return length == pixels;
   const auto bytes = [&] { return read_tile<u8>(fits, column, row, length, status); };
   // Floats that could not be quantized lie in a column of their own.
-  const bool is_apart = column == hdu.cn_gzip_data;
-  const bool has_floats = is_apart || (hdu.zbitpix < 0 && hdu.quantize_level == unquantized);
-  if (is_apart || hdu.compress_type == GZIP_1 || hdu.compress_type == GZIP_2) {
+  const bool is_gzip_fallback = column == hdu.cn_gzip_data;
+  const bool has_floats =
+      is_gzip_fallback || (hdu.zbitpix < 0 && hdu.quantize_level == unquantized);
+  if (is_gzip_fallback || hdu.compress_type == GZIP_1 || hdu.compress_type == GZIP_2) {
     const u64 pixel_bytes = has_floats || hdu.zbitpix > 0 ? std::abs(hdu.zbitpix) / 8 : 4;
     return is_whole_gzip(bytes(), pixels, pixel_bytes, has_floats);
   }
@@ -127,7 +130,7 @@ bool is_whole_tile(fitsfile* fits, int column, u64 row, u64 length, int& status)
          is_whole_plio(read_tile<i16>(fits, column, row, length, status), pixels);
 }
 
-// In ones' complement, of words with the most significant byte first. Missing padding counts as 0.
+// The FITS checksum: the ones' complement sum of big-endian words. Missing padding counts as 0.
 u32 sum_of(const InputFile& file, const SeekableFile& bytes, u64 first, u64 end, u64 sum = 0) {
   std::vector<u32> words(u64{1} << 16);
   for (u64 at = first; at < end && !file.interrupted(); at += 4 * words.size()) {
@@ -180,10 +183,10 @@ FitsHeader check_fits_sums(const InputFile& file, const SeekableFile& bytes, con
     return FitsHeader::as_written;
   }
   const u32 data = sum_of(file, bytes, sums.data, sums.end);
-  const bool header_holds =
+  const bool is_header_intact =
       !has_checksum || sum_of(file, bytes, sums.header, sums.data, data) == ~0U;
-  if (has_datasum ? to_number<double>(sums.datasum) == data : header_holds) {
-    return header_holds ? FitsHeader::as_written : FitsHeader::edited;
+  if (has_datasum ? to_number<double>(sums.datasum) == data : is_header_intact) {
+    return is_header_intact ? FitsHeader::as_written : FitsHeader::edited;
   }
   file.refuse(std::string(sums.end > bytes.size() ? "is cut off" : "is damaged") +
               ": its image fails its " + (has_datasum ? "DATASUM" : "CHECKSUM") +

@@ -1,4 +1,4 @@
-// What cfitsio takes on trust, checked before it reads it.
+// Validates the parts of a FITS file that cfitsio trusts, before cfitsio reads them.
 #pragma once
 
 #include <fitsio.h>
@@ -9,11 +9,11 @@
 
 namespace headrace::detail {
 
-// Of the header that may start at `offset`: its length, and the sizes that it states.
+// Checks the length of the header at `offset`, if one starts there, and the sizes that it states.
 // Throws `InputError`.
 void check_fits_header(const InputFile& file, const SeekableFile& bytes, u64 offset);
 
-// Where an HDU lies, and what its header says that it adds up to, if anything.
+// An HDU's offsets in the file, and the checksums that its header states, if any.
 struct FitsSums {
   u64 header;
   u64 data;
@@ -24,12 +24,13 @@ struct FitsSums {
 
 enum class FitsHeader : u8 { as_written, edited };
 
-// Reads the whole HDU if it has a sum, and throws `InputError` if the pixels may be damaged. Tools
-// that edit a header often leave its CHECKSUM behind, so a DATASUM that holds outweighs it.
+// Reads the whole HDU if it has a checksum, and throws `InputError` if the pixels may be damaged.
+// Tools that edit a header often leave a stale CHECKSUM, so a correct DATASUM overrides it.
 FitsHeader check_fits_sums(const InputFile& file, const SeekableFile& bytes, const FitsSums& sums);
 
-// Of the current HDU's compressed tiles, counted from 1: the lengths that cfitsio allocates and
-// copies, and that each tile unpacks to its own pixels. Returns cfitsio's status.
+// Checks the current HDU's compressed tiles from `first` to `last`, counted from 1: the lengths
+// that cfitsio allocates and copies, and that each tile unpacks to exactly its pixels. Returns a
+// cfitsio status.
 int check_fits_tiles(fitsfile* fits, u64 file_bytes, u64 first, u64 last);
 
 }  // namespace headrace::detail

@@ -1,3 +1,4 @@
+// Matches the `hdu` setting against a FITS file's images, and lists them if it is ambiguous.
 #include "formats/images/fits_choice.hpp"
 
 #include <algorithm>
@@ -21,7 +22,7 @@ FitsImages images_named(FitsImages images, std::string_view wanted) {
   return images;
 }
 
-FitsImages images_meant(FitsImages images, std::string_view wanted) {
+FitsImages images_matching(FitsImages images, std::string_view wanted) {
   if (wanted.empty()) return images;
   if (const std::optional<int> place = to_number<int>(wanted)) {
     std::erase_if(images, [&](const FitsImage& image) { return image.hdu != *place; });
@@ -60,7 +61,7 @@ std::string FitsImage::label() const {
 }
 
 FitsImage choose_image(const InputFile& file, const FitsImages& images, const std::string& wanted) {
-  const FitsImages found = images_meant(images, wanted);
+  const FitsImages found = images_matching(images, wanted);
   if (found.size() == 1) return found[0];
   const std::string problem =
       found.empty() ? "has no image in an HDU " + in_quotes(wanted)

@@ -1,4 +1,4 @@
-// Which of a FITS file's images a setting means.
+// Chooses the image of a FITS file that the `hdu` setting names.
 #pragma once
 
 #include <string>

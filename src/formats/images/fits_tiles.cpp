@@ -1,3 +1,4 @@
+// Walks the bit streams of Rice, H-compress and PLIO tiles to validate them.
 #include "formats/images/fits_tiles.hpp"
 
 #include <endian.h>
@@ -99,7 +100,7 @@ QuadCodes take_quadtree(TileBits& bits, u64 rows, u64 columns) {
   return plane;
 }
 
-// Adds up the coefficients that are not 0, since each has a sign at the tile's end.
+// Counts the non-zero coefficients into `signs`, since each has a sign bit at the tile's end.
 bool take_quadrant(TileBits& bits, u64 rows, u64 columns, u32 planes, u64& signs) {
   constexpr u32 plain = 0;
   constexpr u32 quadtree = 15;

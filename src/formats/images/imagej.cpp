@@ -1,3 +1,4 @@
+// Parses ImageJ's metadata, and applies its calibration to the pixels.
 #include "formats/images/imagej.hpp"
 
 #include <algorithm>
@@ -60,33 +61,34 @@ StoredArray through_polynomial(StoredArray stored, Dtype dtype, const std::vecto
 
 }  // namespace
 
-std::optional<std::string_view> ImageJFacts::find(const std::string& key) const {
+std::optional<std::string_view> ImageJMetadata::find(const std::string& key) const {
   for (const std::string_view line : split(text_, "\n")) {
     if (line.starts_with(key + "=")) return line.substr(key.size() + 1);
   }
   return std::nullopt;
 }
 
-u32 ImageJFacts::count(const std::string& key) const {
+u32 ImageJMetadata::count(const std::string& key) const {
   return to_number<u32>(find(key).value_or("1")).value_or(1);
 }
 
 // `cf` numbers the function, and `c0`, `c1` and so on are its coefficients.
-StoredArray calibrated(const InputFile& file, const ImageJFacts& facts, StoredArray stored) {
+StoredArray calibrated(const InputFile& file, const ImageJMetadata& metadata, StoredArray stored) {
   constexpr u32 last_polynomial = 3;  // from 0, the straight line
   constexpr u32 none = 20;
-  const u32 function = to_number<u32>(facts.find("cf").value_or("0")).value_or(~0U);
+  const u32 function = to_number<u32>(metadata.find("cf").value_or("0")).value_or(~0U);
   // ImageJ holds wider pixels as floats, which it never calibrates.
-  if (size_of(stored.dtype) > 2 || function == none || (function == 0 && !facts.find("c0"))) {
+  if (size_of(stored.dtype) > 2 || function == none || (function == 0 && !metadata.find("c0"))) {
     return stored;
   }
   if (function > last_polynomial) refuse_calibration(file);
   std::vector<double> terms;
   for (u32 i = 0; i < function + 2; ++i) {
-    terms.push_back(to_number<double>(facts.find("c" + number_text(i)).value_or("")).value_or(NAN));
+    terms.push_back(
+        to_number<double>(metadata.find("c" + number_text(i)).value_or("")).value_or(NAN));
     if (!std::isfinite(terms.back())) refuse_calibration(file);
   }
-  const bool clips = facts.find("zeroclip") == "true";
+  const bool clips = metadata.find("zeroclip") == "true";
   const bool marks_signed = terms == std::vector<double>{-32768, 1} && !clips;
   if (terms == std::vector<double>{0, 1} || (marks_signed && stored.dtype == Dtype::int16)) {
     return stored;

@@ -1,4 +1,4 @@
-// What ImageJ writes into a TIFF's description: a line of KEY=VALUE for each fact.
+// The metadata that ImageJ writes into a TIFF's description, as lines of KEY=VALUE.
 #pragma once
 
 #include <optional>
@@ -10,22 +10,22 @@
 
 namespace headrace::detail {
 
-class ImageJFacts {
+class ImageJMetadata {
  public:
-  // There are none in another writer's description.
-  explicit ImageJFacts(std::string_view description = "")
+  // Empty if another program wrote the description.
+  explicit ImageJMetadata(std::string_view description = "")
       : text_(description.starts_with("ImageJ=") ? description : "") {}
 
   bool empty() const { return text_.empty(); }
   std::optional<std::string_view> find(const std::string& key) const;
-  // 1 unless it is stated.
+  // The number under `key`, or 1 if there is none.
   u32 count(const std::string& key) const;
 
  private:
   std::string text_;
 };
 
-// The pixels with the values that ImageJ shows for them. Throws `InputError`.
-StoredArray calibrated(const InputFile& file, const ImageJFacts& facts, StoredArray stored);
+// Wraps `stored` so that its pixels have the values that ImageJ shows. Throws `InputError`.
+StoredArray calibrated(const InputFile& file, const ImageJMetadata& metadata, StoredArray stored);
 
 }  // namespace headrace::detail

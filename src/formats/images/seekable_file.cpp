@@ -1,3 +1,4 @@
+// Copies a pipe, or a file that needs padding, to a temporary file.
 #include "formats/images/seekable_file.hpp"
 
 #include <sys/stat.h>

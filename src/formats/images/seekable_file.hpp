@@ -1,3 +1,4 @@
+// Gives libtiff and cfitsio an input in which they can seek.
 #pragma once
 
 #include <cstdio>
@@ -7,8 +8,8 @@
 
 namespace headrace::detail {
 
-// An input for a library that jumps about in it: the file itself, or a temporary copy of a pipe.
-// The library gets a descriptor, and never the user's path.
+// The file itself, or a temporary copy of a pipe. The library gets a descriptor, and never the
+// user's path.
 class SeekableFile {
  public:
   // Nothing of `file` has been read yet, other than by `peek`.
@@ -17,7 +18,7 @@ class SeekableFile {
   int descriptor() const { return descriptor_; }
   u64 size() const { return size_; }
 
-  // Goes on with a copy that ends in zeros.
+  // Switches to a temporary copy that is padded with zeros to `size` bytes.
   void pad_to(u64 size);
 
  private:

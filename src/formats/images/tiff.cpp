@@ -11,15 +11,15 @@
 
 #include "base/memory.hpp"
 #include "formats/image_libraries.hpp"
-#include "formats/images/deflate.hpp"
 #include "formats/images/imagej.hpp"
 #include "formats/images/seekable_file.hpp"
+#include "formats/images/zlib_checksum.hpp"
 #include "formats/picture.hpp"
 
 namespace headrace::detail {
 namespace {
 
-// What libtiff has said since it was last cleared.
+// The errors that libtiff has reported since this was last cleared.
 struct TiffProblem {
   std::string first;
   bool is_decoding = false;
@@ -37,8 +37,8 @@ struct TiffProblem {
   return 1;
 }
 
-// Warnings about tags are common and harmless. A codec's mean that it has made pixels up, except
-// those about an unusual way of storing them.
+// Warnings about tags are common and harmless. A warning from a codec means that it has invented
+// pixels, unless it is only about an unusual way of storing them.
 [[gnu::format(printf, 4, 0)]] int keep_warning(TIFF* tiff, void* to, const char* module,
                                                const char* format, va_list arguments) {
   auto& problem = *static_cast<TiffProblem*>(to);
@@ -54,20 +54,21 @@ class TiffDecoder : public Decoder {
  public:
   explicit TiffDecoder(InputFile& file) : file_(file), bytes_(file) {}
 
-  const ImageJFacts& imagej() const { return imagej_; }
+  const ImageJMetadata& imagej() const { return imagej_; }
 
   StoredArray open() {
     open_library();
     count_pages();
     open_library();
-    while (is_preview()) turn_page();
+    while (is_preview()) next_page();
     // Past 4 GiB, ImageJ describes only the first frame, and the others follow its pixels.
     const u64 images = imagej_.count("images");
     is_contiguous_ = images > pages_ && pages_ == 1 && !is_tiled() && is_plain() && !is_sparse();
     if (is_contiguous_) offset_ = TIFFGetStrileOffset(tiff_.get(), 0);
     // A page that cannot be reached is an error once those before it have been given.
     pages_ = std::max(pages_ + (is_cut_off_ ? 1 : 0), is_contiguous_ ? images : 0);
-    // So that a header that promises what the file lacks is refused before the run.
+    // Reading the first band now refuses, before the run, a header that claims data that the file
+    // lacks.
     first_ = next();
     StoredArray array = pictures(picture_, pages_, nullptr);
     array.big_endian = is_contiguous_ && TIFFIsBigEndian(tiff_.get()) != 0;
@@ -80,7 +81,7 @@ class TiffDecoder : public Decoder {
       if (++page_ >= pages_) return {};
       row_ = 0;
       if (!is_contiguous_) {
-        do turn_page();
+        do next_page();
         while (is_preview());
         check_alike(file_, picture_, describe_page(), page_);
       }
@@ -162,8 +163,8 @@ class TiffDecoder : public Decoder {
            (directory < offset || directory - offset >= bytes);
   }
 
-  // A strip or a tile, of which the picture takes the first `needed` bytes.
-  void read_piece(u32 piece, u8* to, tmsize_t room, tmsize_t needed) {
+  // Reads a strip or a tile, of which the picture uses the first `needed` bytes.
+  void read_piece(u32 piece, u8* to, tmsize_t capacity, tmsize_t needed) {
     if (is_unwritten(piece)) {
       std::memset(to, 0, needed);
       return;
@@ -172,7 +173,7 @@ class TiffDecoder : public Decoder {
     if (is_plain() && !holds_plain_pixels(piece, needed)) refuse_damaged();
     problem_.is_decoding = true;
     const tmsize_t got =
-        (is_tiled() ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff_.get(), piece, to, room);
+        (is_tiled() ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff_.get(), piece, to, capacity);
     problem_.is_decoding = false;
     if (got < needed || !problem_.first.empty()) refuse_damaged();
     const u16 codec = field<u16>(TIFFTAG_COMPRESSION);
@@ -195,7 +196,7 @@ class TiffDecoder : public Decoder {
     return (field<u32>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) != 0;
   }
 
-  void turn_page() {
+  void next_page() {
     problem_ = {};
     if (TIFFReadDirectory(tiff_.get()) == 0) refuse_damaged();
   }
@@ -215,10 +216,11 @@ class TiffDecoder : public Decoder {
   }
 
   Picture describe_page() const {
-    const u16 look = field<u16>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+    const u16 photometric = field<u16>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
     // ImageJ's palettes only colour the display of intensities.
-    const bool is_grey = look == PHOTOMETRIC_MINISBLACK || look == PHOTOMETRIC_MINISWHITE ||
-                         (look == PHOTOMETRIC_PALETTE && (!imagej_.empty() || has_grey_palette()));
+    const bool is_grey =
+        photometric == PHOTOMETRIC_MINISBLACK || photometric == PHOTOMETRIC_MINISWHITE ||
+        (photometric == PHOTOMETRIC_PALETTE && (!imagej_.empty() || has_grey_palette()));
     if (!is_grey || field<u16>(TIFFTAG_SAMPLESPERPIXEL) != 1) refuse_colours(file_);
     if (TIFFIsCODECConfigured(field<u16>(TIFFTAG_COMPRESSION)) == 0 ||
         field<u32>(TIFFTAG_IMAGEDEPTH, 1) != 1) {
@@ -241,7 +243,7 @@ class TiffDecoder : public Decoder {
   }
 
   void count_pages() {
-    imagej_ = ImageJFacts(field<const char*>(TIFFTAG_IMAGEDESCRIPTION, ""));
+    imagej_ = ImageJMetadata(field<const char*>(TIFFTAG_IMAGEDESCRIPTION, ""));
     if (imagej_.count("channels") > 1) refuse_colours(file_);
     do {
       if (!is_preview()) {
@@ -298,7 +300,7 @@ class TiffDecoder : public Decoder {
   std::unique_ptr<TIFF, void (*)(TIFF*)> tiff_{nullptr, TIFFCleanup};
   Picture picture_;
   u64 pages_ = 0;
-  ImageJFacts imagej_;
+  ImageJMetadata imagej_;
   bool is_cut_off_ = false;
   bool is_contiguous_ = false;
   u64 offset_ = 0;  // of the next pixels, where they are contiguous

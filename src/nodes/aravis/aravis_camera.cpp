@@ -1,4 +1,4 @@
-// A GenICam camera, through Aravis.
+// Implements `Camera` for GenICam cameras, through Aravis.
 #include <algorithm>
 #include <atomic>
 #include <mutex>
@@ -20,7 +20,7 @@ using Owned = std::unique_ptr<Object, Unref>;
 
 // Calls `step(GError**)`, and gives its error's text, or nothing.
 template <class Step>
-std::optional<std::string> fault_of(Step step) {
+std::optional<std::string> error_of(Step step) {
   GError* error = nullptr;
   step(&error);
   if (error == nullptr) return std::nullopt;
@@ -44,18 +44,19 @@ ArvCamera* find_camera(const std::string& id, GError** error) {
 class AravisCamera final : public Camera {
  public:
   AravisCamera(std::string node, const std::string& id) : node_(std::move(node)) {
-    attempt("cannot open the camera " + in_quotes(id),
-            [&](GError** error) { camera_.reset(find_camera(id, error)); });
+    call_or_refuse("cannot open the camera " + in_quotes(id),
+                   [&](GError** error) { camera_.reset(find_camera(id, error)); });
   }
 
-  // What else the camera takes depends on settings that are not made yet.
+  // Checks only some of the settings, since what else the camera accepts depends on settings that
+  // are not applied yet.
   void inspect(const CameraSource& settings) {
     read_layout();
     if (!settings.pixel_format.empty() && !offers_format(settings.pixel_format)) {
       refuse(node_, "the camera has no `pixel_format` " + settings.pixel_format + "; give another");
     }
     SensorRegion sensor;
-    const auto fault = fault_of([&](GError** error) {
+    const auto fault = error_of([&](GError** error) {
       arv_.arv_camera_get_sensor_size(camera(), &sensor.width, &sensor.height, error);
     });
     const auto [x, y, width, height] = settings.region;
@@ -74,7 +75,8 @@ class AravisCamera final : public Camera {
   void set_up(const CameraSource& settings) {
     configure(settings);
     read_layout();
-    // Here, and not on the source's thread, Aravis's own thread inherits no pinning.
+    // The stream is created here, and not on the source's thread, so that Aravis's own thread does
+    // not inherit that thread's pinning.
     call("cannot open the camera's stream", [&](GError** error) {
       stream_.reset(arv_.arv_camera_create_stream(camera(), nullptr, nullptr, error));
     });
@@ -128,22 +130,23 @@ class AravisCamera final : public Camera {
  private:
   ArvCamera* camera() const { return camera_.get(); }
 
-  // For a step that a setting can make fail.
+  // For a step that a bad setting can make fail. It throws `InputError`, where `call` throws
+  // `Error`.
   template <class Step>
-  void attempt(const std::string& problem, Step step) const {
-    if (const auto fault = fault_of(step)) refuse(node_, problem + ": " + *fault);
+  void call_or_refuse(const std::string& problem, Step step) const {
+    if (const auto fault = error_of(step)) refuse(node_, problem + ": " + *fault);
   }
 
   template <class Step>
   void call(const char* problem, Step step) const {
-    if (const auto fault = fault_of(step)) throw Error(node_ + ": " + problem + ": " + *fault);
+    if (const auto fault = error_of(step)) throw Error(node_ + ": " + problem + ": " + *fault);
   }
 
   // The features come last, since setting a rate turns the triggers off.
   void configure(const CameraSource& settings) const {
     const auto set = [&](const std::string& what, auto setter, auto... values) {
-      attempt("the camera refuses " + what,
-              [&](GError** error) { setter(camera(), values..., error); });
+      call_or_refuse("the camera refuses " + what,
+                     [&](GError** error) { setter(camera(), values..., error); });
     };
     arv_.arv_camera_set_range_check_policy(camera(), ARV_RANGE_CHECK_POLICY_ENABLE);
     set("to run continuously", arv_.arv_camera_set_acquisition_mode,
@@ -163,7 +166,7 @@ class AravisCamera final : public Camera {
           double(settings.exposure.count()) / 1000);
     }
     if (settings.rate != 0) {
-      // Aravis would take the nearest bound without a word.
+      // Aravis would silently use the nearest bound.
       double least = 0;
       double most = 0;
       set("a `rate`", arv_.arv_camera_get_frame_rate_bounds, &least, &most);
@@ -175,7 +178,7 @@ class AravisCamera final : public Camera {
     }
     // Aravis leaks memory over a list with no feature.
     if (trimmed(settings.features).empty()) return;
-    attempt("the camera refuses one of the `features`", [&](GError** error) {
+    call_or_refuse("the camera refuses one of the `features`", [&](GError** error) {
       arv_.arv_device_set_features_from_string(arv_.arv_camera_get_device(camera()),
                                                settings.features.c_str(), error);
     });
@@ -238,7 +241,7 @@ class AravisCamera final : public Camera {
   FrameLayout layout_;
   u64 offset_ = 0;  // of the last complete frame's pixels
   std::atomic<bool> is_lost_ = false;
-  // The stream goes first, and waits for its thread.
+  // The stream is declared last so that it is destroyed first, which joins its thread.
   Owned<ArvCamera> camera_;
   std::vector<Owned<ArvBuffer>> buffers_;
   Owned<ArvStream> stream_;

@@ -1,3 +1,4 @@
+// Loads libaravis, and looks up its functions.
 #include "nodes/aravis/library.hpp"
 
 #include <dlfcn.h>

@@ -1,4 +1,5 @@
-#include "formats/text_export.hpp"
+// Sorts a trace's columns into times and signals, and reads the chosen signal.
+#include "formats/text_trace.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +7,7 @@
 #include <vector>
 
 #include "base/text.hpp"
-#include "formats/sample_rows.hpp"
+#include "formats/text_trace_rows.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -24,7 +25,7 @@ bool is_among(std::string_view name, std::string_view names) {
   return std::ranges::count(split(names, "|"), name) != 0;
 }
 
-struct ExportColumn {
+struct TraceColumn {
   void add(std::string_view cell) {
     filled += cell.empty() ? 0 : 1;
     const std::optional<double> number = number_in(cell);
@@ -52,11 +53,11 @@ struct ExportColumn {
   double greatest_step = -HUGE_VAL;
 };
 
-class ExportReader {
+class TraceReader {
  public:
-  explicit ExportReader(InputFile& file)
+  explicit TraceReader(InputFile& file)
       : file_(file), table_(find_sample_rows(file)), numbers_(file) {
-    survey();
+    scan_columns();
     check_last_title();
     name_columns();
     classify();
@@ -66,7 +67,7 @@ class ExportReader {
     std::string note;
     if (wanted.empty() && rows_ == 1 && columns_.size() > 2) {
       const Cells cells = table_.cells_in(table_.start->text);
-      for (std::size_t i = table_.form.first; i < cells.size(); ++i)
+      for (std::size_t i = table_.row_shape.first; i < cells.size(); ++i)
         add_sample(cells, i, table_.last_line);
       note = "line " + number_text(table_.last_line);
     } else {
@@ -83,12 +84,12 @@ class ExportReader {
   }
 
  private:
-  void survey() {
+  void scan_columns() {
     table_.for_each([&](const Cells& cells, std::string_view line, u64 /*number*/) {
       if (cells.empty()) return;
       ++rows_;
       columns_.resize(std::max(columns_.size(), cells.size()));
-      for (std::size_t i = table_.form.first; i < cells.size(); ++i) columns_[i].add(cells[i]);
+      for (std::size_t i = table_.row_shape.first; i < cells.size(); ++i) columns_[i].add(cells[i]);
       may_be_one_column_ = may_be_one_column_ && table_.separator != ';' &&
                            table_.separator != '\t' &&
                            may_be_one_number(line.substr(0, line.find_last_not_of(",; \t") + 1));
@@ -123,9 +124,10 @@ class ExportReader {
   void name_columns() {
     for (auto title = table_.titles.rbegin(); title != table_.titles.rend(); ++title) {
       const Cells cells = title_cells(title->text);
-      if (cells.size() < table_.form.first + table_.form.numbers) return;
+      if (cells.size() < table_.row_shape.first + table_.row_shape.numbers) return;
       bool has_units = false;
-      for (std::size_t i = table_.form.first; i < std::min(cells.size(), columns_.size()); ++i) {
+      for (std::size_t i = table_.row_shape.first; i < std::min(cells.size(), columns_.size());
+           ++i) {
         const std::string name = column_name(cells[i]);
         const std::string_view word = std::string_view(name).substr(0, name.find_first_of(" _/"));
         if (!cells[i].empty()) columns_[i].name = cells[i];
@@ -137,8 +139,8 @@ class ExportReader {
   }
 
   bool is_time(std::size_t place) const {
-    const ExportColumn& column = columns_[place];
-    const bool leads = place == table_.form.first && columns_.size() > place + 1;
+    const TraceColumn& column = columns_[place];
+    const bool leads = place == table_.row_shape.first && columns_.size() > place + 1;
     const std::string name = column_name(column.name);
     // Time starts again in each segment of a capture, but "x" or "n" may also name a signal.
     if (column.is_named_as_time) return column.rises() || (leads && name.starts_with("time"));
@@ -149,8 +151,8 @@ class ExportReader {
 
   // Settings beside the samples fill only a few rows.
   void classify() {
-    for (std::size_t i = table_.form.first; i < columns_.size(); ++i) {
-      const ExportColumn& column = columns_[i];
+    for (std::size_t i = table_.row_shape.first; i < columns_.size(); ++i) {
+      const TraceColumn& column = columns_[i];
       const bool is_channel = !column.name.empty() && column.numbers > 1;
       if (column.numbers == 0 || (2 * column.filled <= rows_ && !is_channel)) continue;
       (is_time(i) ? times_ : signals_).push_back(i);
@@ -158,7 +160,7 @@ class ExportReader {
     }
     if (may_be_one_column_ && table_.separator == ',' && columns_.size() == 2 &&
         columns_[1].name.empty() && !columns_[0].rises_evenly()) {
-      refuse_pair(file_, table_.start->number);
+      refuse_ambiguous_comma(file_, table_.start->number);
     }
     if (signals_.empty()) {
       file_.refuse("has time or an index, but no signal beside it; export a channel too");
@@ -189,7 +191,7 @@ class ExportReader {
   // Any title may hold the name. One that is spelled exactly wins over others like it.
   std::size_t column_called(std::string_view wanted) const {
     Cells names;
-    for (const ExportColumn& column : columns_) names.push_back(column.name);
+    for (const TraceColumn& column : columns_) names.push_back(column.name);
     for (const bool exactly : {true, false}) {
       for (std::size_t i = 0; i <= table_.titles.size(); ++i) {
         const Cells header = i == 0 ? names : title_cells(table_.titles[i - 1].text);
@@ -250,7 +252,7 @@ class ExportReader {
   InputFile& file_;
   const SampleRows table_;
   u64 rows_ = 0;
-  std::vector<ExportColumn> columns_;
+  std::vector<TraceColumn> columns_;
   bool may_be_one_column_ = true;
   std::vector<std::size_t> times_;
   std::vector<std::size_t> signals_;
@@ -260,8 +262,8 @@ class ExportReader {
 
 }  // namespace
 
-StoredArray read_text_export(InputFile& file, std::string_view column) {
-  return ExportReader(file).read(trimmed(column));
+StoredArray read_text_trace(InputFile& file, std::string_view column) {
+  return TraceReader(file).read(trimmed(column));
 }
 
 }  // namespace headrace::detail

@@ -1,3 +1,4 @@
+// Verifies the checksum of a TIFF strip or tile that is compressed with Deflate.
 #pragma once
 
 #include <headrace/detail/platform/arithmetic.hpp>

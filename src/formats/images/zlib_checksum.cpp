@@ -1,4 +1,5 @@
-#include "formats/images/deflate.hpp"
+// Checks a zlib stream's Adler-32 sum, and inflates the stream again only if it must.
+#include "formats/images/zlib_checksum.hpp"
 
 #include <zlib.h>
 

@@ -1,4 +1,4 @@
-// Tells the rows of samples in an instrument's export from its titles and settings.
+// Separates the rows of samples in an instrument's text export from its titles and settings.
 #pragma once
 
 #include <vector>
@@ -11,7 +11,7 @@ namespace headrace::detail {
 inline constexpr std::size_t setting_cells = 3;
 
 // Where the numbers of a row start, and how many there are.
-struct RowForm {
+struct RowShape {
   std::size_t first = nowhere;
   std::size_t numbers = 0;
 };
@@ -33,13 +33,13 @@ struct SampleRows {
   TextLines start;  // at the first row
   u64 last_line = 0;
   char separator = ' ';
-  RowForm form = {};
+  RowShape row_shape = {};
   bool has_labels = false;  // such as the time of day, before the numbers
   bool labels_are_words = false;
   std::vector<TextLine> titles = {};
 };
 
-// Reads the whole file, in which the result's text lies.
+// Reads the whole file. The result points into memory that `file` owns.
 SampleRows find_sample_rows(InputFile& file);
 
 }  // namespace headrace::detail

@@ -1,6 +1,6 @@
-// Titles may hold numbers, so the last rows tell what a row of samples looks like. The samples
-// start at the first row like them, and from there on no row is skipped.
-#include "formats/sample_rows.hpp"
+// Works out the shape of a row of samples from the file's last rows, since titles may hold numbers
+// too. The samples start at the first row of that shape, and from there on no row is skipped.
+#include "formats/text_trace_rows.hpp"
 
 #include <algorithm>
 #include <deque>
@@ -22,15 +22,15 @@ bool starts_with_setting(const Cells& cells) {
          is_number(cell_at(cells, setting_cells));
 }
 
-RowForm config_of(const Cells& cells) {
-  RowForm form;
+RowShape row_shape_of(const Cells& cells) {
+  RowShape row_shape;
   for (std::size_t i = starts_with_setting(cells) ? setting_cells : 0; i < cells.size(); ++i) {
-    if (is_number(cells[i]) && form.numbers++ == 0) form.first = i;
+    if (is_number(cells[i]) && row_shape.numbers++ == 0) row_shape.first = i;
   }
-  return form;
+  return row_shape;
 }
 
-// The last comes first. Limits are checked here, before any line is cut into cells.
+// The lines come in reverse order. Limits are checked here, before any line is cut into cells.
 std::deque<TextLine> last_lines_with_digits(const InputFile& file, TextLines lines) {
   constexpr std::size_t most_kept = 256;
   constexpr std::size_t most_line_bytes = std::size_t{16} << 20;
@@ -47,8 +47,8 @@ std::deque<TextLine> last_lines_with_digits(const InputFile& file, TextLines lin
   return tail;
 }
 
-// A few rows have a say, since the very last may be damaged or a footer.
-void learn_form(const InputFile& file, SampleRows& table) {
+// Several rows vote on the separator, since the very last may be damaged or a footer.
+void infer_row_shape(const InputFile& file, SampleRows& table) {
   constexpr std::size_t voters = 3;
   std::string separators;
   std::vector<TextLine> rows;
@@ -57,7 +57,7 @@ void learn_form(const InputFile& file, SampleRows& table) {
     const char separator = separator_in(content);
     const Cells cells = cells_of(content, separator);
     // Prose has numbers too, but not at its start.
-    if (config_of(cells).numbers == 0 || (separator == ' ' && is_word(cells[0]))) continue;
+    if (row_shape_of(cells).numbers == 0 || (separator == ' ' && is_word(cells[0]))) continue;
     separators += separator;
     rows.push_back(line);
     if (rows.size() == voters) break;
@@ -69,27 +69,29 @@ void learn_form(const InputFile& file, SampleRows& table) {
   table.last_line = rows[0].number;
   for (const TextLine& line : rows) {
     const Cells cells = table.cells_in(line.text);
-    const RowForm form = config_of(cells);
-    if (form.first >= table.form.first) continue;
-    table.form = form;
-    table.has_labels = form.first > 0 && !cells[0].empty() && !starts_with_setting(cells);
+    const RowShape row_shape = row_shape_of(cells);
+    if (row_shape.first >= table.row_shape.first) continue;
+    table.row_shape = row_shape;
+    table.has_labels = row_shape.first > 0 && !cells[0].empty() && !starts_with_setting(cells);
     table.labels_are_words = table.has_labels && is_word(cells[0]);
   }
 }
 
-// Whether the row would be one of samples, if need be with some missing.
+// Whether this could be a row of samples, perhaps with some of them missing.
 bool may_be_samples(const SampleRows& table, const Cells& cells) {
-  const RowForm form = config_of(cells);
-  if (cells.empty() || is_word(cell_at(cells, table.form.first))) return false;
-  if (is_word(cells[0]) && !table.labels_are_words && form.first != setting_cells) return false;
+  const RowShape row_shape = row_shape_of(cells);
+  if (cells.empty() || is_word(cell_at(cells, table.row_shape.first))) return false;
+  if (is_word(cells[0]) && !table.labels_are_words && row_shape.first != setting_cells)
+    return false;
   if (cells.size() > 1 && cells[0].empty() && counts_from_zero({cells.begin() + 1, cells.end()})) {
-    return form.first == table.form.first;
+    return row_shape.first == table.row_shape.first;
   }
-  return form.numbers != 0 ||
-         (table.form.numbers == 1 && cells.size() == 1 && table.separator == ' ');
+  return row_shape.numbers != 0 ||
+         (table.row_shape.numbers == 1 && cells.size() == 1 && table.separator == ' ');
 }
 
-// Rows with gaps just above the first whole one belong to the samples, and are refused there.
+// Rows with gaps just above the first complete row count as samples, so that they are refused and
+// not skipped as titles.
 void find_start(const InputFile& file, SampleRows& table) {
   bool is_gapped = false;
   TextLines lines = table.start;
@@ -97,8 +99,9 @@ void find_start(const InputFile& file, SampleRows& table) {
     const Cells cells = table.cells_in(lines->text);
     if (may_be_samples(table, cells) || lines->text == empty_cell) {
       if (!std::exchange(is_gapped, true)) table.start = lines;
-      const RowForm form = config_of(cells);
-      if (form.first == table.form.first && form.numbers >= table.form.numbers) break;
+      const RowShape row_shape = row_shape_of(cells);
+      if (row_shape.first == table.row_shape.first && row_shape.numbers >= table.row_shape.numbers)
+        break;
     } else if (!is_blank(lines->text)) {
       if (!cells.empty()) is_gapped = false;
       // NumPy writes its header as a comment.
@@ -115,7 +118,7 @@ void find_start(const InputFile& file, SampleRows& table) {
 
 SampleRows find_sample_rows(InputFile& file) {
   SampleRows table{TextLines(read_whole_text(file))};
-  learn_form(file, table);
+  infer_row_shape(file, table);
   find_start(file, table);
   return table;
 }
