@@ -1,3 +1,4 @@
+// `headrace bench`, which times the standard workloads.
 #include "bench.hpp"
 
 #include <fmt/format.h>

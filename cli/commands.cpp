@@ -1,4 +1,4 @@
-// What every command prints.
+// How all commands write to standard output and standard error.
 #include "commands.hpp"
 
 #include <algorithm>
@@ -41,7 +41,7 @@ void show_progress(const std::string& text) {
   if (stderr_log().flush(Duration::zero())) stderr_log().write(text);
 }
 
-void say(const std::string& text) {
+void print_to_stderr(const std::string& text) {
   stderr_log().flush(forever);
   stderr_log().write(text);
   stderr_log().flush(forever);
@@ -56,7 +56,7 @@ void print(const std::string& text) {
 Exit report(const std::exception& error, Names names) {
   std::string line = names == Names::as_flags ? with_flags(error.what()) : error.what();
   std::ranges::replace(line, '\n', ' ');
-  say("headrace: " + line + "\n");
+  print_to_stderr("headrace: " + line + "\n");
   return dynamic_cast<const InputError*>(&error) != nullptr ? Exit::bad_input : Exit::failed;
 }
 

@@ -1,3 +1,4 @@
+// The subcommands of `headrace`, their exit codes, and the output functions that they share.
 #pragma once
 
 #include <cstdint>
@@ -32,21 +33,21 @@ void add_bench(CLI::App& app, Command& chosen);
 // How the user has written parameters: on the command line, or in a pipeline file.
 enum class Names : std::uint8_t { as_flags, as_keys };
 
-// A message of the library's, with its parameters named as flags.
+// Rewrites a message from the library so that it names parameters as flags.
 std::string with_flags(std::string_view message);
 
 // Prints the error as one line.
 Exit report(const std::exception& error, Names names);
 
-// To standard error, for a run's threads: it never waits for long. Any thread may call it.
+// Writes to standard error, and never waits for long. Any of a run's threads may call it.
 void log_line(const std::string& line);
 // The same for text that a later call replaces, and that is left out if standard error is stalled.
 void show_progress(const std::string& text);
-// To standard error, after all of those. It waits as long as that takes, so a signal must be able
-// to end the process meanwhile.
-void say(const std::string& text);
+// Writes to standard error, after all that those two have queued. It waits as long as that takes,
+// so a signal must be able to end the process meanwhile.
+void print_to_stderr(const std::string& text);
 
-// To standard output. Throws `Error`.
+// Writes to standard output. Throws `Error`.
 void print(const std::string& text);
 
 }  // namespace headrace::cli

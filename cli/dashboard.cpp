@@ -1,3 +1,4 @@
+// Works out rates from two snapshots of the counters, and formats them.
 #include "dashboard.hpp"
 
 #include <fmt/core.h>
@@ -12,7 +13,7 @@ namespace {
 
 using nlohmann::json;
 
-// A run looks at its rings once a millisecond, so a shorter sum rests on too few looks.
+// A run samples its rings once a millisecond, so a shorter total rests on too few samples.
 constexpr double least_residence_s = 0.02;
 
 Latency latency_in(const json& owner) {
@@ -24,15 +25,15 @@ Latency latency_in(const json& owner) {
 
 std::uint64_t count_in(const json& owner, const char* key) { return owner.at(key); }
 
-// `before` is empty at the first look.
-double gain(const json& now, const json& before, const char* key) {
+// `before` is empty for the first snapshot.
+double increase(const json& now, const json& before, const char* key) {
   return now.at(key).get<double>() - before.value(key, 0.0);
 }
 
 std::string mean_latency(const json& node, const json& before) {
   for (const json& since : {before, json::object()}) {
-    const double seconds = gain(node, since, "residence_s");
-    const double records = gain(node, since, "records");
+    const double seconds = increase(node, since, "residence_s");
+    const double records = increase(node, since, "records");
     if (seconds < least_residence_s || records == 0) continue;
     return time_text(Duration(std::int64_t(1e9 * seconds / records)));
   }
@@ -40,13 +41,13 @@ std::string mean_latency(const json& node, const json& before) {
 }
 
 std::string figures_of(const json& node, const json& before, double span_ns) {
-  const auto percent = [&](const char* key) { return 100 * gain(node, before, key) / span_ns; };
+  const auto percent = [&](const char* key) { return 100 * increase(node, before, key) / span_ns; };
   std::string ring = std::to_string(count_in(node, "waiting"));
   if (node.at("capacity") != 0) ring += fmt::format("/{}", count_in(node, "capacity"));
   return fmt::format("{:>10.0f} {:>11} {:>7} {:>10} {:>7.0f}% {:>7.0f}% {:>7.0f}%",
-                     1e9 * gain(node, before, "records") / span_ns, ring, count_in(node, "lost"),
-                     mean_latency(node, before), percent("starved_ns"), percent("blocked_ns"),
-                     percent("working_ns"));
+                     1e9 * increase(node, before, "records") / span_ns, ring,
+                     count_in(node, "lost"), mean_latency(node, before), percent("starved_ns"),
+                     percent("blocked_ns"), percent("working_ns"));
 }
 
 }  // namespace
@@ -57,7 +58,7 @@ std::string Dashboard::next(const std::string& text) {
   last_ = text;
   const json& nodes = now.at("nodes");
   // Another run may have taken the name.
-  if (gain(now, before, "elapsed_ns") <= 0 || before["nodes"].size() != nodes.size()) {
+  if (increase(now, before, "elapsed_ns") <= 0 || before["nodes"].size() != nodes.size()) {
     before = {{"nodes", json::array_t(nodes.size(), json::object())}};
   }
 
@@ -73,8 +74,8 @@ std::string Dashboard::next(const std::string& text) {
   page += fmt::format("{:{}} {:>10} {:>11} {:>7} {:>10} {:>8} {:>8} {:>8}\n", "NODE", width,
                       "RECORDS/S", "RING", "LOST", "LATENCY", "STARVED", "BLOCKED", "WORKING");
   // A run that has only just begun has no rates yet.
-  const double gained_ns = gain(now, before, "elapsed_ns");
-  const double span_ns = gained_ns > 0 ? gained_ns : infinity;
+  const double interval_ns = increase(now, before, "elapsed_ns");
+  const double span_ns = interval_ns > 0 ? interval_ns : infinity;
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     const std::string name = nodes[i].at("name");
     page += nodes[i].at("fused_into").get<std::string>().empty()

@@ -1,3 +1,4 @@
+// The display of `headrace top`.
 #pragma once
 
 #include <string>
@@ -5,13 +6,13 @@
 
 namespace headrace::cli {
 
-// Turns a run's counters, look after look, into the tables of `headrace top`.
+// Turns successive snapshots of a run's counters into tables.
 class Dashboard {
  public:
   explicit Dashboard(std::string title) : title_(std::move(title)) {}
 
-  // `text` is JSON. Rates and shares of time are since the last look, and at first since the run's
-  // start.
+  // `text` is a snapshot in JSON. Rates and shares of time are since the previous one, and at first
+  // since the run's start.
   std::string next(const std::string& text);
 
  private:

@@ -1,3 +1,4 @@
+// `headrace doctor`, which checks the GPU and the machine.
 #include <fmt/core.h>
 
 #include <array>

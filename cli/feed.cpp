@@ -1,3 +1,4 @@
+// `headrace feed`, which plays a file or a simulator into another run's shared memory.
 #include <fmt/core.h>
 
 #include <charconv>
@@ -13,7 +14,7 @@
 namespace headrace::cli {
 namespace {
 
-// One core has time to write the ranges of a record every 30 us, but not all of it.
+// Writes only a record's ranges, since one core cannot write a whole record every 30 us.
 Simulator simulated_digitizer() {
   const auto records = std::make_shared<bench::DaqRecords>(digitizer::ranges());
   return {Dtype::int32, {1, records->samples()}, [records](u64 number, std::span<std::byte> slot) {
@@ -47,7 +48,8 @@ struct FeedCommand {
     }
     options.log = log_line;
     const Counters counters = feed(*name, input, options, stopping);
-    say(fmt::format("{}, {} lost\n", counted(counters.records, "record"), counters.lost));
+    print_to_stderr(
+        fmt::format("{}, {} lost\n", counted(counters.records, "record"), counters.lost));
     return counters.lost == 0 ? Exit::success : Exit::failed;
   }
 };

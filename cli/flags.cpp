@@ -1,3 +1,4 @@
+// Builds command-line flags from the parameters of nodes and the options of a run.
 #include "flags.hpp"
 
 #include <fmt/core.h>
@@ -95,7 +96,7 @@ void add_process_flags(CLI::App& command, Settings& settings) {
 
 void add_report_flag(CLI::App& command, std::string& path) {
   const auto set = [&path](const std::string& text) {
-    // The ending also keeps a slip from overwriting an input.
+    // Requiring the ending also keeps a typing mistake from overwriting an input.
     if (!text.ends_with(".html")) {
       throw InputError(fmt::format("--report \"{}\" does not end in .html; name a page", text));
     }

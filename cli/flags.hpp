@@ -14,7 +14,7 @@ namespace headrace::cli {
 // The settings of a `file` node that say when its records come, and not what they are.
 inline constexpr std::array<std::string_view, 3> playing_settings{"period", "unpaced", "repeat"};
 
-// NAME, if the place is such as "shm:NAME".
+// The rest of `place` if it starts with `prefix`: NAME for "shm:NAME".
 std::optional<std::string> after_prefix(std::string_view prefix, const std::string& place);
 
 // A flag that takes one value, which the help shows as `form`.
@@ -26,12 +26,12 @@ CLI::Option* add_flag(CLI::App& command, const std::string& name, const std::str
 void add_node_flags(CLI::App& command, const std::string& type, const std::string& group,
                     Settings& settings);
 
-// The settings are for `run_options_from`.
+// Both collect the settings that `run_options_from` takes.
 void add_run_flags(CLI::App& command, Settings& settings);
 void add_process_flags(CLI::App& command, Settings& settings);
 
 void add_report_flag(CLI::App& command, std::string& path);
-// Taken before the run, and held until the page is written. Empty if the path is.
+// Locks the report's file, from before the run until the page is written. Empty if `path` is.
 std::optional<OutputLock> lock_report(const std::string& path);
 
 void add_overwrite_flag(CLI::App& command, bool& overwrite);

@@ -1,3 +1,4 @@
+// The `headrace` program: parses the command line and runs the chosen subcommand.
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>

@@ -1,4 +1,4 @@
-// The commands that put one stage between a file and a sink.
+// `headrace peaks` and `headrace centroid`, which put one stage between a source and a sink.
 #include <algorithm>
 #include <cctype>
 #include <filesystem>
@@ -11,7 +11,8 @@
 namespace headrace::cli {
 namespace {
 
-// Of formats that no sink writes. Other programs would take a CSV under such a name for one.
+// The endings of formats that no sink writes. They are refused, since other programs would mistake
+// a CSV under such a name for that format.
 constexpr std::string_view foreign_endings =
     " .7z .arrow .asdf .avro .bin .bmp .bz2 .db .feather .fit .fits .fts .fz .gif .gz .h5 .hdf "
     ".hdf5"
@@ -30,6 +31,7 @@ std::string sink_type_for(const std::string& path) {
                    " files; end the name in .csv, .jsonl, .npy or .hrec");
 }
 
+// The arguments of either command, and the pipeline that they describe.
 struct Measurement {
   std::string input_path;
   std::string output_path = "-";
@@ -111,7 +113,8 @@ struct Measurement {
 
 constexpr std::array calibration_frames{"dark", "flat"};
 
-// --hdu is the input's, so an error about a calibration frame's names that frame's own flag.
+// --hdu applies to the input, so an error about a calibration frame's HDU is reworded to name that
+// frame's own flag, such as --dark-hdu.
 InputError with_own_hdu(const InputError& error) {
   if (std::ranges::count(calibration_frames, error.setting()) == 0) return error;
   std::string message = error.what();

@@ -1,4 +1,4 @@
-// The commands that reach a named run.
+// `headrace top` and `headrace set`, which watch and change a named run.
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -39,7 +39,7 @@ Exit top(const TopRequest& request) {
     try {
       counters = run.counters_json();
     } catch (const InputError&) {
-      say("the run " + name + " has ended\n");
+      print_to_stderr("the run " + name + " has ended\n");
       break;
     }
     const char* before = redraws ? "\x1b[H\x1b[J" : shown != 0 ? "\n" : "";

@@ -1,4 +1,4 @@
-// The commands that take a pipeline file.
+// `headrace run` and `headrace check`, which take a pipeline file.
 #include <fmt/core.h>
 
 #include <algorithm>

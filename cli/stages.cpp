@@ -1,3 +1,4 @@
+// `headrace stages`, which lists the types of node.
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
@@ -53,7 +54,7 @@ std::string describe(const NodeTypeInfo& type) {
 }
 
 Exit list_types(const std::string& wanted) {
-  // The library refuses a type that it lacks, and knows the nearest.
+  // For an unknown type this throws the library's error, which suggests the nearest name.
   if (!wanted.empty()) Pipeline().add("stages", wanted);
   std::vector<std::string> texts;
   for (const NodeTypeInfo& type : node_types()) {

@@ -1,3 +1,4 @@
+// The signal handlers, the progress line and the closing summary of a foreground run.
 #include "watch.hpp"
 
 #include <fmt/core.h>
@@ -17,15 +18,15 @@ using namespace std::chrono_literals;
 
 std::atomic<bool> is_running = false;
 std::atomic<bool> signalled = false;
-std::atomic<bool> hurried = false;
+std::atomic<bool> is_exit_scheduled = false;
 std::atomic<int> received_signal = 0;
 
-void leave(int /*number*/) { _exit(128 + received_signal); }
+void exit_now(int /*number*/) { _exit(128 + received_signal); }
 
-// The delay saves the summary of a run whose first rows are ahead of `is_running`, or that is under
-// `timeout`, which sends each signal twice.
-void leave_soon() {
-  if (hurried.exchange(true)) return;
+// Exits in half a second. The delay lets a run still print its summary if its first rows came out
+// before `is_running` was set, or if it is under `timeout`, which sends each signal twice.
+void exit_soon() {
+  if (is_exit_scheduled.exchange(true)) return;
   const itimerval delay{.it_interval = {}, .it_value = {.tv_sec = 0, .tv_usec = 500'000}};
   setitimer(ITIMER_REAL, &delay, nullptr);
 }
@@ -36,22 +37,22 @@ void on_signal(int number) {
   const bool repeated = signalled.exchange(true);
   if (repeated && number == SIGHUP) return;
   received_signal = number;
-  if (repeated || !is_running) leave_soon();
+  if (repeated || !is_running) exit_soon();
 }
 
-// While this lasts, a run's files are open. After it, only words on standard error are left, which
-// may be stalled.
+// While this exists, a run's files are open, so a first signal does not end the process. Afterwards
+// only the summary is left, and standard error may be stalled, so a signal does.
 struct Running {
   Running() { is_running = true; }
   Running(const Running&) = delete;
   Running& operator=(const Running&) = delete;
   ~Running() {
     is_running = false;
-    if (signalled) leave_soon();
+    if (signalled) exit_soon();
   }
 };
 
-void follow(const Run& run, std::string_view noun, bool shows_progress) {
+void wait_with_progress(const Run& run, std::string_view noun, bool shows_progress) {
   const Clock::time_point start = Clock::now();
   Clock::time_point next_line = start + 200ms;
   while (!signalled && !run.wait(5ms)) {
@@ -67,18 +68,23 @@ void follow(const Run& run, std::string_view noun, bool shows_progress) {
 }
 
 void summarise(const Counters& counters, std::string_view noun) {
-  say(fmt::format("{}, {}, {} lost\n", counted(counters.records, "record"),
-                  counted(counters.values, noun), counters.lost));
-  if (counters.omitted != 0) say(counted(counters.omitted, noun) + " left out over the cap\n");
-  if (counters.with_nan != 0) say(counted(counters.with_nan, "record") + " with NaN samples\n");
-  if (counters.incomplete != 0) say(counted(counters.incomplete, "record") + " incomplete\n");
-  if (counters.filtered != 0) say(counted(counters.filtered, "record") + " filtered out\n");
-  if (counters.late != 0) say(counted(counters.late, "result") + " past the deadline\n");
+  print_to_stderr(fmt::format("{}, {}, {} lost\n", counted(counters.records, "record"),
+                              counted(counters.values, noun), counters.lost));
+  if (counters.omitted != 0)
+    print_to_stderr(counted(counters.omitted, noun) + " left out over the cap\n");
+  if (counters.with_nan != 0)
+    print_to_stderr(counted(counters.with_nan, "record") + " with NaN samples\n");
+  if (counters.incomplete != 0)
+    print_to_stderr(counted(counters.incomplete, "record") + " incomplete\n");
+  if (counters.filtered != 0)
+    print_to_stderr(counted(counters.filtered, "record") + " filtered out\n");
+  if (counters.late != 0)
+    print_to_stderr(counted(counters.late, "result") + " past the deadline\n");
   for (const auto& [name, dropped, leftover] : counters.connections) {
-    if (dropped != 0) say(name + ": " + counted(dropped, "record") + " dropped\n");
-    if (leftover != 0) say(name + ": " + counted(leftover, "sample") + " left over\n");
+    if (dropped != 0) print_to_stderr(name + ": " + counted(dropped, "record") + " dropped\n");
+    if (leftover != 0) print_to_stderr(name + ": " + counted(leftover, "sample") + " left over\n");
   }
-  if (counters.latency.max != 0ns) say(latency_text(counters.latency) + "\n");
+  if (counters.latency.max != 0ns) print_to_stderr(latency_text(counters.latency) + "\n");
 }
 
 void write_report(const Run& run, const std::string& path) {
@@ -98,11 +104,12 @@ Run start(const Pipeline& pipeline, const RunOptions& options, std::string_view 
 }
 
 // Returns the errors of the report and of the run, in that order.
-std::vector<std::exception_ptr> see_out(Run& run, const Presentation& style) {
+std::vector<std::exception_ptr> watch_to_the_end(Run& run, const Presentation& style) {
   const Running running;
   // Rows that scroll by are progress enough, and a progress line would break into them.
-  follow(run, style.noun,
-         isatty(STDERR_FILENO) != 0 && !(style.to_stdout && isatty(STDOUT_FILENO) != 0));
+  wait_with_progress(
+      run, style.noun,
+      isatty(STDERR_FILENO) != 0 && !(style.to_stdout && isatty(STDOUT_FILENO) != 0));
   std::vector<std::exception_ptr> errors;
   try {
     run.stop();
@@ -138,7 +145,7 @@ const std::atomic<bool>& catch_signals() {
   // g++ 12's ThreadSanitizer can lose a signal that arrives as a thread first sleeps.
   usleep(1);
 #endif
-  std::signal(SIGALRM, leave);
+  std::signal(SIGALRM, exit_now);
   std::signal(SIGINT, on_signal);
   std::signal(SIGTERM, on_signal);
   // `nohup` asks that a hang-up be ignored.
@@ -156,9 +163,9 @@ Exit run_and_watch(const Pipeline& pipeline, RunOptions options, const Presentat
   options.report = !style.report_path.empty();
   options.log = log_line;
   Run run = start(pipeline, options, style.noun);
-  const std::vector<std::exception_ptr> errors = see_out(run, style);
+  const std::vector<std::exception_ptr> errors = watch_to_the_end(run, style);
   const Counters counters = run.counters();
-  say("back end: " + run.description() + "\n");
+  print_to_stderr("back end: " + run.description() + "\n");
   summarise(counters, style.noun);
 
   Exit exit = counters.lost == 0 ? Exit::success : Exit::failed;

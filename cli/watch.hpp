@@ -1,3 +1,4 @@
+// Runs a pipeline in the foreground, with signal handling, a progress line and a summary.
 #pragma once
 
 #include <atomic>
@@ -23,6 +24,7 @@ std::string latency_text(const Latency& latency);
 
 // From here on, Ctrl-C, SIGTERM or SIGHUP sets the flag and ends the process half a second later.
 const std::atomic<bool>& catch_signals();
+// Returns `exit`, or 128 plus the signal's number if one was caught.
 Exit unless_signalled(Exit exit);
 
 // Runs a pipeline to its end or to Ctrl-C, with progress on a terminal and a closing summary.

@@ -1,3 +1,4 @@
+// `headrace windows`, which finds the windows of a Shack-Hartmann sensor.
 #include <fmt/core.h>
 
 #include <cstdio>

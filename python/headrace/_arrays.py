@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._bare import check_bare
 from ._errors import InputError
+from ._unitless import check_unitless
 
 # Anything that NumPy can view or that has `__dlpack__`.
 AnyArray: TypeAlias = Any
@@ -20,12 +20,12 @@ CUDA = 2
 CUDA_MANAGED = 13
 # Some producers give a negative stride as a huge one.
 MAX_STRIDE = 2**40
-# Work on an array goes in pieces of about this many bytes, with a look for Ctrl-C between two.
+# Work on an array goes in pieces of about this many bytes, with a check for Ctrl-C between two.
 PIECE_BYTES = 2**23
 
 
 @dataclass(frozen=True, slots=True)
-class Loan:
+class BorrowedArray:
     """An array's memory, which stays allocated while `owner` lives."""
 
     owner: object
@@ -62,7 +62,7 @@ def gpu_of(name: str, array: AnyArray) -> int | None:
 
 
 def detached(array: AnyArray) -> AnyArray:
-    """PyTorch shares no tensor that is part of a gradient."""
+    """Detaches a PyTorch tensor that requires a gradient, since PyTorch exports no such one."""
     return array.detach() if getattr(array, "requires_grad", False) else array
 
 
@@ -83,7 +83,7 @@ def mapped(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
 
 
 def packed(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Itself if it is contiguous, aligned and of that type, or else such a copy."""
+    """The array itself if it is contiguous, aligned and of that type, or else such a copy."""
     if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
         return array
     size = array.size * dtype.itemsize
@@ -97,7 +97,7 @@ def packed(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
 
 
 def _viewed(name: str, array: AnyArray) -> NDArray[Any]:
-    check_bare(name, array)
+    check_unitless(name, array)
     try:
         if hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray):
             return np.from_dlpack(detached(array))

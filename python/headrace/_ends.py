@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from . import _gpu, _native
 from ._arrays import AnyArray, gpu_of, on_host
-from ._bare import check_bare
 from ._errors import Error, InputError
 from ._session import Session
+from ._unitless import check_unitless
 from ._waiting import EMPTY, ENDED, FAILED, FULL, INVALID, OK, SLICE, slices
 
 # How long `push` waits, with no result being taken, before it warns.
@@ -53,8 +53,8 @@ class Writer:
     def __init__(self, session: Session, node: str) -> None:
         self._session = session
         self._node = node
-        self._end = session.entrance(node)
-        self._lends = session.lends(node)
+        self._end = session.input_end(node)
+        self._is_zero_copy = session.is_zero_copy(node)
         self._dtype, self._shape, _ = session.type_of(node)
         self._subject = f"{node}: the record"
 
@@ -85,18 +85,18 @@ class Writer:
             type(tag) is type(flags) is int and (timestamp is None or type(timestamp) is float)
         ):
             for name, value in ("tag", tag), ("timestamp", timestamp), ("flags", flags):
-                check_bare(f"{self._node}: `{name}`", value)
+                check_unitless(f"{self._node}: `{name}`", value)
         if not (0 <= tag < 2**64 and 0 <= flags < 2**32):
             raise InputError(f"{self._node}: `tag` has 64 bits and `flags` 32, without a sign")
         if timestamp is not None and not 0 <= timestamp < 2**32:
             raise InputError(f"{self._node}: `timestamp` is not a time from time.monotonic()")
         pairs = [] if ranges is None else self._pairs(ranges)
-        parcel = (*self._memory_of(record), tag, timestamp, pairs, flags)
-        if timeout is None and self._is_sent(self._end.push(*parcel, SLICE)):
+        arguments = (*self._memory_of(record), tag, timestamp, pairs, flags)
+        if timeout is None and self._is_sent(self._end.push(*arguments, SLICE)):
             return
         taken, warn_at = self._session.taken, time.monotonic() + STALL
         for wait in slices(timeout):
-            if self._is_sent(self._end.push(*parcel, wait)):
+            if self._is_sent(self._end.push(*arguments, wait)):
                 return
             if timeout is None and time.monotonic() > warn_at:
                 warn_at = math.inf
@@ -133,7 +133,7 @@ class Writer:
     def _pairs(self, ranges: Iterable[Sequence[int]]) -> list[tuple[int, int]]:
         try:
             rows = list(ranges)
-            check_bare(f"{self._node}: `ranges`", rows)
+            check_unitless(f"{self._node}: `ranges`", rows)
             pairs = [(operator.index(first), operator.index(last)) for first, last in rows]
             if all(0 <= first <= last < 2**32 for first, last in pairs):
                 return pairs
@@ -144,10 +144,10 @@ class Writer:
         raise InputError(f"{self._node}: `ranges` must be pairs (first, last), in samples from 0")
 
     def _memory_of(self, record: AnyArray) -> tuple[object, int, int]:
-        """What has or owns the bytes, and for a loan their address and number."""
+        """The array to copy or, for a zero-copy input, the memory's owner, address and size."""
         gpu = gpu_of(self._subject, record)
-        if self._lends:
-            return self._loan_of(record, gpu)
+        if self._is_zero_copy:
+            return self._borrow(record, gpu)
         if gpu is not None:
             raise InputError(
                 f'{self._subject} lies on a GPU; give the input buffers="gpu", or copy it to the'
@@ -166,18 +166,18 @@ class Writer:
             array = cast
         return np.ascontiguousarray(array), 0, 0
 
-    def _loan_of(self, record: AnyArray, gpu: int | None) -> tuple[object, int, int]:
+    def _borrow(self, record: AnyArray, gpu: int | None) -> tuple[object, int, int]:
         if gpu != self._session.device:
             place = "the host" if gpu is None else f"GPU {gpu}"
             raise InputError(
                 f"{self._subject} lies on {place}, but the input's `buffers` are on GPU"
                 f" {self._session.device}; copy it there"
             )
-        loan = _gpu.borrow(self._subject, record, gpu)
-        self._check_shape(loan.shape)
-        if loan.dtype != self._dtype.name:
-            raise InputError(f"{self._subject} holds {loan.dtype}; convert it to {self._dtype}")
-        return loan.owner, loan.address, math.prod(self._shape) * self._dtype.itemsize
+        borrowed = _gpu.borrow(self._subject, record, gpu)
+        self._check_shape(borrowed.shape)
+        if borrowed.dtype != self._dtype.name:
+            raise InputError(f"{self._subject} holds {borrowed.dtype}; convert it to {self._dtype}")
+        return borrowed.owner, borrowed.address, math.prod(self._shape) * self._dtype.itemsize
 
     def _check_shape(self, shape: tuple[int, ...]) -> None:
         if shape != self._shape:
@@ -187,7 +187,7 @@ class Writer:
 class _Slot:
     """Shows NumPy a place in a ring, and keeps the ring allocated."""
 
-    def __init__(self, end: _native.Exit, address: int, size: int) -> None:
+    def __init__(self, end: _native.OutputEnd, address: int, size: int) -> None:
         self._end = end
         self.__array_interface__ = {
             "version": 3,
@@ -203,7 +203,7 @@ class Reader:
     def __init__(self, session: Session, node: str) -> None:
         self._session = session
         self._node = node
-        self._end = session.exit(node)
+        self._end = session.output_end(node)
         self._undelivered = session.undelivered[node]
         self._dtype, self._shape, self._varies = session.type_of(node)
 
@@ -233,10 +233,11 @@ class Reader:
         return iter(self.take, None)
 
     def _take(self, wait: float, borrow: bool = False) -> Result | Literal[False] | None:
-        """False if none has come yet.
+        """The next result, None after the last, or False if none has come yet.
 
-        Python runs a signal's handler only at a call or at a loop's turn. So a result stays in
-        `taken` through all of those, and a caller must make none before it hands the result on.
+        Python runs a signal's handler only at a call or at the end of a loop's iteration. So a
+        result stays in `taken` through all of those, and a caller must have none of them before it
+        hands the result on.
         """
         # Results that vary in length are gathered in memory that a longer one replaces.
         borrow = bool(borrow) and not self._varies

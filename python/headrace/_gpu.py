@@ -1,24 +1,24 @@
 """Borrows an array that lies on a GPU, through DLPack."""
 
 from . import _native, _streams
-from ._arrays import AnyArray, Loan, detached
-from ._bare import check_bare
+from ._arrays import AnyArray, BorrowedArray, detached
 from ._errors import InputError
+from ._unitless import check_unitless
 
 # By DLPack's type code.
 KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
 
 
-def borrow(name: str, array: AnyArray, gpu: int, by_rows: bool = False) -> Loan:
-    """Waits until its values are final. Unless it is packed, its library copies it first."""
-    check_bare(name, array)
+def borrow(name: str, array: AnyArray, gpu: int, by_rows: bool = False) -> BorrowedArray:
+    """Waits until the array's values are final. If it is not packed, its library copies it."""
+    check_unitless(name, array)
     array = detached(array)
-    loan = _export(name, array, gpu)
-    if not loan.is_packed(by_rows):
+    borrowed = _export(name, array, gpu)
+    if not borrowed.is_packed(by_rows):
         copy = getattr(array, "contiguous", None) or getattr(array, "copy", None)
-        if copy is None or not (loan := _export(name, copy(), gpu)).is_packed(by_rows):
+        if copy is None or not (borrowed := _export(name, copy(), gpu)).is_packed(by_rows):
             raise InputError(f"{name} is not contiguous on the GPU; give a contiguous copy")
-    return loan
+    return borrowed
 
 
 def as_float64(name: str, array: AnyArray, dtype: str) -> AnyArray:
@@ -32,7 +32,7 @@ def as_float64(name: str, array: AnyArray, dtype: str) -> AnyArray:
     raise InputError(f"{name} holds {dtype}; convert it, such as to float64")
 
 
-def _export(name: str, array: AnyArray, gpu: int) -> Loan:
+def _export(name: str, array: AnyArray, gpu: int) -> BorrowedArray:
     # The producer makes this stream wait for the work in its own current one.
     with _streams.awaited(gpu) as stream:
         try:
@@ -40,9 +40,9 @@ def _export(name: str, array: AnyArray, gpu: int) -> Loan:
                 capsule = array.__dlpack__(stream=stream, max_version=(1, 0))
             except TypeError:
                 capsule = array.__dlpack__(stream=stream)
-            owner = _native.Export(capsule)
+            owner = _native.DlpackArray(capsule)
         except (BufferError, RuntimeError, TypeError, ValueError) as error:
             raise InputError(f"{name} cannot be shared through DLPack: {error}") from error
     address, code, bits, shape, strides = owner.layout()
     dtype = f"{KINDS[code]}{bits}" if code in KINDS else f"DLPack's type {code}"
-    return Loan(owner, address, dtype, tuple(shape), tuple(strides))
+    return BorrowedArray(owner, address, dtype, tuple(shape), tuple(strides))

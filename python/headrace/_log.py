@@ -19,13 +19,13 @@ class Log:
         )
         self._thread.start()
 
-    def close(self, patience: float = 5) -> None:
+    def close(self, timeout: float = 5) -> None:
         """Waits for the lines that are on their way."""
         with contextlib.suppress(OSError):
             self.socket.shutdown(socket.SHUT_WR)
         self.socket.close()
         if threading.current_thread() is not self._thread:
-            self._thread.join(patience)
+            self._thread.join(timeout)
 
 
 def _deliver(lines: socket.socket, callback: Callable[[str], object]) -> None:

@@ -11,7 +11,7 @@ Taken: TypeAlias = tuple[bytearray | int, int, float, int, int, int, int]
 
 version: str
 
-class Export:
+class DlpackArray:
     def __init__(self, source: object) -> None: ...
     def layout(self) -> tuple[int, int, int, list[int], list[int]]:
         """The address, DLPack's type code, the bits, the shape, and the strides in elements."""
@@ -65,8 +65,8 @@ class RemoteRun:
     def description(self) -> str: ...
     def set(self, settings_by_node: Mapping[str, _Settings], /) -> int: ...
 
-class Entrance:
-    def __init__(self, run: Run, node: str, lends: bool, /) -> None: ...
+class InputEnd:
+    def __init__(self, run: Run, node: str, is_zero_copy: bool, /) -> None: ...
     def push(
         self,
         record: object,
@@ -83,7 +83,7 @@ class Entrance:
     def count_lost(self, timeout: float, /) -> bool: ...
     def close(self) -> None: ...
 
-class Exit:
+class OutputEnd:
     def __init__(self, run: Run, node: str, /) -> None: ...
     def take(self, timeout: float, borrow: bool, taken: list[Taken], /) -> int:
         """Gives a status, and appends any result."""
@@ -91,8 +91,8 @@ class Exit:
 class Batch:
     def __init__(
         self,
-        entrance: Entrance,
-        exit: Exit,
+        input_end: InputEnd,
+        output_end: OutputEnd,
         owner: object,
         address: int,
         size: int,

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _gpu, _native
-from ._arrays import PIECE_BYTES, AnyArray, Loan, gpu_of, on_host, packed
-from ._bare import check_bare
+from ._arrays import PIECE_BYTES, AnyArray, BorrowedArray, gpu_of, on_host, packed
 from ._errors import InputError
 from ._pipeline import BACKENDS, Backend, Pipeline
 from ._session import Session
+from ._unitless import check_unitless
 from ._waiting import EMPTY, OK, SLICE
 
 Condition: TypeAlias = float | Sequence[float | None] | None
@@ -68,7 +68,7 @@ def find_peaks(
     Returns a structured array with a row for each peak, and the columns record, range, index,
     height, prominence, width, left, right, area and flags.
     """
-    check_bare("`wlen`", wlen)
+    check_unitless("`wlen`", wlen)
     settings: dict[str, object] = {
         "height": _condition("height", height),
         "threshold": _condition("threshold", threshold),
@@ -89,27 +89,27 @@ def find_peaks(
     gpu = gpu_of("`records`", records)
     if gpu is None:
         # CPU threads read the array itself. For a GPU, copying costs less than pinning.
-        loan = _from_host(records)
+        borrowed = _from_host(records)
         buffers = "none" if backend == "cuda" else "host"
         backend = "cpu" if backend == "auto" else backend
     elif backend in ("cpu", "opencl"):
         raise InputError("`records` lies on a GPU; copy it to the host, or leave out `backend`")
     else:
-        loan = _from_gpu(records, gpu)
+        borrowed = _from_gpu(records, gpu)
         buffers, backend = "gpu", "cuda"
-    if len(loan.shape) not in (1, 2):
+    if len(borrowed.shape) not in (1, 2):
         raise InputError(
-            f"`records` has {len(loan.shape)} dimensions; give one record, or a row for each"
+            f"`records` has {len(borrowed.shape)} dimensions; give one record, or a row for each"
         )
-    if 0 in loan.shape or (loan.shape[-1] < MIN_SAMPLES and ranges is None):
+    if 0 in borrowed.shape or (borrowed.shape[-1] < MIN_SAMPLES and ranges is None):
         return np.empty(0, PEAK)
     # A long search is nothing to log.
     options: dict[str, object] = {"backend": backend, "device": gpu, "stall_timeout": "forever"}
-    return _search(loan, buffers, settings, options)
+    return _search(borrowed, buffers, settings, options)
 
 
 def _condition(name: str, value: Any) -> object:
-    check_bare(f"`{name}`", value)
+    check_unitless(f"`{name}`", value)
     if _is_many(value) and (len(value) > 2 or any(map(_is_many, value))):
         raise InputError(
             f"`{name}` cannot differ from sample to sample; give a number or (min, max), and"
@@ -122,40 +122,42 @@ def _is_many(value: object) -> bool:
     return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
 
 
-def _from_host(records: AnyArray) -> Loan:
+def _from_host(records: AnyArray) -> BorrowedArray:
     array = on_host("`records`", records)
     # SciPy searches a float64 copy too.
     dtype = np.dtype(array.dtype.name if array.dtype.name in SAMPLES else "float64")
 
-    def loan_of(array: NDArray[Any]) -> Loan:
+    def borrow(array: NDArray[Any]) -> BorrowedArray:
         strides = tuple(stride // dtype.itemsize for stride in array.strides)
-        return Loan(array, array.ctypes.data, dtype.name, array.shape, strides)
+        return BorrowedArray(array, array.ctypes.data, dtype.name, array.shape, strides)
 
     is_usable = array.dtype == dtype and array.flags.aligned
-    if is_usable and (loan := loan_of(array)).is_packed(by_rows=True):
-        return loan
-    return loan_of(packed(array, dtype))
+    if is_usable and (borrowed := borrow(array)).is_packed(by_rows=True):
+        return borrowed
+    return borrow(packed(array, dtype))
 
 
-def _from_gpu(records: AnyArray, gpu: int) -> Loan:
-    loan = _gpu.borrow("`records`", records, gpu, by_rows=True)
-    if loan.dtype not in SAMPLES:
-        converted = _gpu.as_float64("`records`", records, loan.dtype)
-        loan = _gpu.borrow("`records`", converted, gpu, by_rows=True)
-    return loan
+def _from_gpu(records: AnyArray, gpu: int) -> BorrowedArray:
+    borrowed = _gpu.borrow("`records`", records, gpu, by_rows=True)
+    if borrowed.dtype not in SAMPLES:
+        converted = _gpu.as_float64("`records`", records, borrowed.dtype)
+        borrowed = _gpu.borrow("`records`", converted, gpu, by_rows=True)
+    return borrowed
 
 
 def _search(
-    loan: Loan, buffers: str, settings: dict[str, Any], options: dict[str, object]
+    borrowed: BorrowedArray, buffers: str, settings: dict[str, Any], options: dict[str, object]
 ) -> NDArray[np.void]:
-    count = math.prod(loan.shape[:-1])
-    itemsize = np.dtype(loan.dtype).itemsize
-    size = loan.shape[-1] * itemsize
-    stride = loan.strides[0] * itemsize if count > 1 else size
+    count = math.prod(borrowed.shape[:-1])
+    itemsize = np.dtype(borrowed.dtype).itemsize
+    size = borrowed.shape[-1] * itemsize
+    stride = borrowed.strides[0] * itemsize if count > 1 else size
     depth = max(min(count, MAX_DEPTH, MAX_RING_BYTES // size), 2)
 
     pipeline = Pipeline()
-    pipeline.add("records", "input", dtype=loan.dtype, shape=loan.shape[-1], buffers=buffers)
+    pipeline.add(
+        "records", "input", dtype=borrowed.dtype, shape=borrowed.shape[-1], buffers=buffers
+    )
     pipeline.add("find_peaks", "peaks", **settings)
     pipeline.add("results", "output")
     pipeline.connect("records", "find_peaks", depth=depth)
@@ -163,8 +165,8 @@ def _search(
 
     session = Session(pipeline, options)
     try:
-        ends = session.entrance("records"), session.exit("results")
-        batch = _native.Batch(*ends, loan.owner, loan.address, size, stride, count)
+        ends = session.input_end("records"), session.output_end("results")
+        batch = _native.Batch(*ends, borrowed.owner, borrowed.address, size, stride, count)
         found, _, _ = session.type_of("results")
         parts = []
         status = EMPTY

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Literal, TypeAlias, TypedDict, TypeVar, Unpack
 
 from . import _native
-from ._bare import check_bare
 from ._errors import InputError
 from ._settings import plain_table, with_unit
 from ._sources import Source
+from ._unitless import check_unitless
 from ._waiting import on_own_thread
 
 T = TypeVar("T")
@@ -77,7 +77,7 @@ class Pipeline:
             settings[key] = with_unit(f"{name}: `{key}`", settings.get(key))
         self._native.add(name, type, plain_table(f"{name}: ", settings))
         self._sources += sources
-        self._note(name, type, settings)
+        self._register_end(name, type, settings)
         return name
 
     def connect(
@@ -105,7 +105,7 @@ class Pipeline:
             _count("overlap", overlap, 0),
             None if fuse is None else bool(fuse),
         )
-        # A chain that is refused leaves none of its links behind.
+        # A chain that is refused leaves none of its connections behind.
         changed = self._native.with_options({})
         for start, end in itertools.pairwise(chain):
             changed.connect(_port(start, "out"), _port(end, "in"), *options)
@@ -122,7 +122,7 @@ class Pipeline:
             raise InputError(f"`format` {format!r} is not a choice; give text or dot")
         return self._compile(options, lambda native: native.check(format == "dot"))
 
-    def _note(self, name: str, type: object, settings: Mapping[str, object]) -> None:
+    def _register_end(self, name: str, type: object, settings: Mapping[str, object]) -> None:
         if settings.get("header") is None:
             if type == "input":
                 self._inputs[name] = settings.get("buffers")
@@ -164,7 +164,7 @@ def load_pipeline(path: str | os.PathLike[str]) -> Pipeline:
     whole_path = os.fsencode(Path(path).absolute())
     pipeline._native = _native.Pipeline.from_tree(plain_table(f"{path}: ", tree), whole_path)
     for name, settings in tree["node"].items():
-        pipeline._note(name, settings["type"], settings)
+        pipeline._register_end(name, settings["type"], settings)
     return pipeline
 
 
@@ -198,7 +198,7 @@ def _port(text: str, only_port: str) -> tuple[str, str]:
 
 
 def _count(name: str, value: int, least: int) -> int:
-    check_bare(f"`{name}`", value)
+    check_unitless(f"`{name}`", value)
     if not least <= operator.index(value) < 2**32:
         raise InputError(f"`{name}` {value} is not a whole number from {least} to {2**32 - 1}")
     return int(value)

@@ -11,7 +11,7 @@ from ._ends import Reader, Result, Writer, stream
 from ._errors import Error, InputError
 from ._pipeline import BACKENDS, Backend, Options, Pipeline
 from ._report import Report
-from ._session import Session, only
+from ._session import Session, only_node
 from ._settings import changes_of
 from ._stopper import STOP_TIMEOUT
 from ._waiting import SLICE, on_own_thread, seconds, slices
@@ -54,7 +54,7 @@ class Run:
         if error is None:
             self._session.stopper.finish()
         else:
-            self._session.stopper.finish_beside(error)
+            self._session.stopper.finish_without_raising(error)
 
     def __repr__(self) -> str:
         return f"<headrace.Run on {self.description}>"
@@ -71,14 +71,14 @@ class Run:
 
     def writer(self, node: str | None = None) -> Writer:
         """The end of a node of type `input`, which needs no name if it is the only one."""
-        node = only("input", node, list(self._session.inputs))
+        node = only_node("input", node, list(self._session.inputs))
         if self._session.inputs[node] == "host":
             raise InputError(f"{node}: Python lends no host `buffers`; leave the setting out")
         return Writer(self._session, node)
 
     def reader(self, node: str | None = None) -> Reader:
         """The end of a node of type `output`, which needs no name if it is the only one."""
-        return Reader(self._session, only("output", node, self._session.outputs))
+        return Reader(self._session, only_node("output", node, self._session.outputs))
 
     def stream(self, records: Iterable[AnyArray]) -> Iterator[Result]:
         """Pushes the records and yields their results as it goes, then closes the input.
@@ -102,11 +102,12 @@ class Run:
             try:
                 return self._session.native.set(changes, wait)
             except Error as error:
-                # Only the want of a free version lasts for the whole wait, and may pass.
+                # An error after the whole wait means that no version was free, so try again.
                 now = time.monotonic()
                 if isinstance(error, InputError) or not start + wait <= now < deadline:
                     raise
-                # Later waits outlast the first try, so slow work does not pass for one.
+                # Wait longer than the first try took, so that a slow failure is not mistaken
+                # for a timeout again.
                 if wait == SLICE:
                     wait = 2 * (now - start)
 

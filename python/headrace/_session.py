@@ -42,14 +42,15 @@ class Session:
             raise
         self.inputs = {node: place for node, place in pipeline._inputs.items() if self._has(node)}
         self.outputs = [node for node in pipeline._outputs if self._has(node)]
-        self._entrances = {
-            node: _native.Entrance(self.native, node, self.lends(node)) for node in self.inputs
+        self._input_ends = {
+            node: _native.InputEnd(self.native, node, self.is_zero_copy(node))
+            for node in self.inputs
         }
-        self._exits = {node: _native.Exit(self.native, node) for node in self.outputs}
+        self._output_ends = {node: _native.OutputEnd(self.native, node) for node in self.outputs}
         # By output, the results whose `take` was interrupted.
         self.undelivered: dict[str, list[_native.Taken]] = {node: [] for node in self.outputs}
-        lenders = [end for node, end in self._entrances.items() if self.lends(node)]
-        self.stopper = Stopper(self.native, lenders, own_log)
+        zero_copy_ends = [end for node, end in self._input_ends.items() if self.is_zero_copy(node)]
+        self.stopper = Stopper(self.native, zero_copy_ends, own_log)
         # This also runs when the interpreter exits.
         weakref.finalize(self, self.stopper.finalize)
 
@@ -59,14 +60,14 @@ class Session:
             return bool(self.native.type_of(node))
         return False
 
-    def lends(self, node: str) -> bool:
+    def is_zero_copy(self, node: str) -> bool:
         return self.inputs[node] in ("gpu", "host")
 
-    def entrance(self, node: str) -> _native.Entrance:
-        return self._entrances[node]
+    def input_end(self, node: str) -> _native.InputEnd:
+        return self._input_ends[node]
 
-    def exit(self, node: str) -> _native.Exit:
-        return self._exits[node]
+    def output_end(self, node: str) -> _native.OutputEnd:
+        return self._output_ends[node]
 
     def type_of(self, node: str) -> tuple[np.dtype[Any], tuple[int, ...], bool]:
         """A stream's element, its shape, and whether its records vary in length."""
@@ -85,12 +86,12 @@ class Session:
         raise Error("the run has failed")
 
 
-def only(type: str, node: str | None, names: list[str]) -> str:
+def only_node(type: str, node: str | None, names: list[str]) -> str:
     """The node of this type that is named, or else the only one."""
     if node is None and len(names) == 1:
         return names[0]
     if node is not None and node in names:
         return node
     problem = f"the run has {len(names)} nodes" if node is None else f"{node!r} is not a node"
-    cure = f"name one of {', '.join(names)}" if names else "add one"
-    raise InputError(f"{problem} of type {type}; {cure}")
+    remedy = f"name one of {', '.join(names)}" if names else "add one"
+    raise InputError(f"{problem} of type {type}; {remedy}")

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import gpu_of, mapped, on_host, packed
-from ._bare import check_bare
 from ._errors import InputError
+from ._unitless import check_unitless
 
 MAX_DEPTH = 32
-# Python's own numbers can be read only with the GIL, so other threads get a turn after so many.
-NUMBERS_A_TURN = 4096
+# Python's own numbers can be read only with the GIL, so it is released after this many.
+NUMBERS_PER_GIL_HOLD = 4096
 
 
 def plain_table(owner: str, settings: Mapping[str, object], depth: int = 0) -> dict[str, object]:
@@ -36,7 +36,7 @@ def plain(name: str, value: object, depth: int = 0) -> object:
     if isinstance(value, (bool, np.bool_)):
         return bool(value)
     if not isinstance(value, (list, tuple)):
-        check_bare(name, value)
+        check_unitless(name, value)
     # As text, a whole number keeps all of its 64 bits.
     if isinstance(value, (int, np.integer)):
         return b"%d" % int(value)
@@ -70,10 +70,10 @@ def _long_list(name: str, items: Sequence[object]) -> NDArray[np.float64] | None
     first = items[0] if items else None
     has_rows = isinstance(first, (list, tuple)) or getattr(first, "ndim", 0) == 1
     shape = (len(items), len(cast(Sized, first))) if has_rows else (len(items),)
-    if math.prod(shape) <= NUMBERS_A_TURN:
+    if math.prod(shape) <= NUMBERS_PER_GIL_HOLD:
         return None
     array = mapped(shape, np.dtype(np.float64))
-    step = max(NUMBERS_A_TURN // math.prod(shape[1:]), 1)
+    step = max(NUMBERS_PER_GIL_HOLD // math.prod(shape[1:]), 1)
     for start in range(0, len(items), step):
         try:
             piece = on_host(name, items[start : start + step])
@@ -97,7 +97,7 @@ def _plain_array(name: str, value: object) -> object:
 
 def with_unit(name: str, value: object) -> object:
     """A time as the core takes it. A number is in seconds, and text names its unit."""
-    check_bare(name, value)
+    check_unitless(name, value)
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         return "forever" if value == math.inf else f"{float(value)}s"
     return value

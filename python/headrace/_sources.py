@@ -14,20 +14,20 @@ from ._errors import InputError
 
 
 class Source:
-    """Its path follows from its text alone, since the path is part of a cached kernel's key."""
+    """A header whose name depends only on its text, since a cached kernel's key has the path."""
 
     def __init__(self, text: str) -> None:
         self._content = text.encode(errors="replace")
         name = hashlib.sha256(self._content).hexdigest()[:32] + ".hpp"
         try:
-            self.path = _guarded(_cache_folder().resolve()) / "sources" / name
+            self.path = _checked_private(_cache_folder().resolve()) / "sources" / name
             self.write()
         except (OSError, RuntimeError):
             self.path = _private_folder() / name
             self.write()
 
     def write(self) -> None:
-        """Makes sure of the file, as the cache may be deleted at any time."""
+        """Writes the file unless it is intact, as the cache may be deleted at any time."""
         folder = self.path.parent
         for part in folder.parent, folder:
             part.mkdir(0o700, parents=True, exist_ok=True)
@@ -36,7 +36,7 @@ class Source:
         folder.chmod(0o700)
         if self.path.is_file() and _is_own(self.path) and self.path.read_bytes() == self._content:
             return
-        # Other processes see all of it or none.
+        # Renamed into place, so that other processes never see a partial file.
         with tempfile.NamedTemporaryFile(dir=self.path.parent, delete=False) as draft:
             draft.write(self._content)
         Path(draft.name).replace(self.path)
@@ -59,7 +59,7 @@ def _is_own(path: Path) -> bool:
     return path.lstat().st_uid == os.geteuid()
 
 
-def _guarded(folder: Path) -> Path:
+def _checked_private(folder: Path) -> Path:
     """The folder, unless another user could replace the code that is kept in it."""
     if folder.exists():
         status = folder.stat()

@@ -11,7 +11,7 @@ from ._errors import Error
 
 NON_BLOCKING = 1
 NOT_READY = 600
-# A longer wait sleeps between its looks.
+# After this many seconds, a wait sleeps between its polls.
 SPIN = 0.001
 
 # Streams that no thread is using, by GPU. They last as long as the process.
@@ -64,7 +64,7 @@ def awaited(gpu: int) -> Iterator[int]:
         while not _call("cuStreamQuery", stream):
             if time.monotonic() > sleep_from:
                 time.sleep(SPIN / 10)
-        # This alone would do, but for Ctrl-C.
+        # This alone would do, but Ctrl-C cannot interrupt it.
         _call("cuStreamSynchronize", stream)
     finally:
         if stream.value is not None:

@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from ._bare import check_bare
 from ._errors import InputError
+from ._unitless import check_unitless
 
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ def seconds(name: str, value: float | None) -> float:
     if value is None:
         return math.inf
     if type(value) is not float:
-        check_bare(f"`{name}`", value)
+        check_unitless(f"`{name}`", value)
     if not value >= 0:
         raise InputError(f"`{name}` {value} is not a length of time; give 0 seconds or more")
     return float(value)

@@ -1,4 +1,4 @@
-// Where records enter a run and results leave it. The core's ends are for one thread at a time, so
+// Binds a run's inputs and outputs. The core's writers and readers are for one thread at a time, so
 // each has a mutex here. A thread never waits for one while it holds the GIL.
 #include <deque>
 #include <mutex>
@@ -56,8 +56,9 @@ class BytesOf {
   Py_buffer view_{};
 };
 
-// The owners of the records on loan, oldest first. The core shares them until no stage can read
-// those records, which for a slow stage is after the stop. So any thread may be the last to let go.
+// The Python objects that own the records submitted without a copy, oldest first. The core shares
+// the list until no stage can read those records, which for a slow stage is after the stop. So any
+// thread may be the one that frees it.
 using Owners = std::deque<nb::object>;
 
 void free_owners(Owners* owners) {
@@ -73,17 +74,17 @@ void free_owners(Owners* owners) {
 }
 
 // An input, which either copies records into its ring or reads them where they lie.
-class Entrance {
+class InputEnd {
  public:
-  Entrance(const HeldRun& run, const std::string& node, bool lends) {
-    if (lends) {
+  InputEnd(const HeldRun& run, const std::string& node, bool is_zero_copy) {
+    if (is_zero_copy) {
       buffers_ = run->buffers(node);
     } else {
       writer_ = run->writer<std::byte>(node);
     }
   }
 
-  // `record` has the bytes, or else owns those at `address`.
+  // `record` is a buffer to copy or, for a zero-copy input, the owner of the memory at `address`.
   int push(nb::handle record, std::uintptr_t address, std::size_t bytes, std::uint64_t tag,
            std::optional<double> timestamp, const std::vector<std::pair<u32, u32>>& ranges,
            std::uint32_t flags, double timeout) {
@@ -98,23 +99,23 @@ class Entrance {
     Lock lock(mutex_, std::defer_lock);
     const Status status =
         attempt(lock, Status::full, timeout, writer_ ? memory.size() : 0, [&](Duration left) {
-          admit(memory);
+          register_memory(memory);
           return put(memory, metadata, left);
         });
-    if (status == Status::ok) keep(record);
+    if (status == Status::ok) hold_owner(record);
     return int(status);
   }
 
   // Lets go of the records that the stages have read. The GIL makes this one thread at a time.
   void release() {
-    // A run that is over gives every loan back, even one that a stage is still reading.
+    // A run that is over hands every buffer back, even one that a stage is still reading.
     while (!owners_->empty() && (owners_.use_count() == 1 || (reclaim() && is_open()))) {
       const nb::object owner = std::move(owners_->front());
       owners_->pop_front();
     }
   }
 
-  void keep(nb::handle owner) {
+  void hold_owner(nb::handle owner) {
     if (buffers_) owners_->push_back(nb::borrow(owner));
   }
 
@@ -126,11 +127,11 @@ class Entrance {
            });
   }
 
-  // Needs no mutex: a stop, too, closes a stream beside its writer.
+  // Needs no mutex, since a stream may be closed while its writer is in use, as a stop does.
   void close() const { writer_ ? writer_->close() : buffers_->close(); }
 
   // The core gets the list of owners once, so that it does not keep each for the whole run.
-  void admit(std::span<std::byte> memory) const {
+  void register_memory(std::span<std::byte> memory) const {
     if (buffers_) buffers_->register_memory(memory, owners_.use_count() == 1 ? owners_ : nullptr);
   }
   Status put(std::span<std::byte> record, const Metadata& metadata, Duration timeout) const {
@@ -140,7 +141,7 @@ class Entrance {
   bool reclaim() const { return buffers_ && buffers_->reclaim(Duration::zero()); }
 
  private:
-  // Only an open stream gets as far as finding fault with a buffer.
+  // Probes with an empty buffer, which only an open stream gets as far as calling invalid.
   bool is_open() const { return buffers_->submit({.memory = {}, .records = 0}) == Status::invalid; }
 
   std::optional<Writer<std::byte>> writer_;
@@ -149,9 +150,9 @@ class Entrance {
   std::shared_ptr<Owners> owners_{new Owners, free_owners};
 };
 
-class Exit {
+class OutputEnd {
  public:
-  Exit(const HeldRun& run, const std::string& node) : reader_(run->reader<std::byte>(node)) {}
+  OutputEnd(const HeldRun& run, const std::string& node) : reader_(run->reader<std::byte>(node)) {}
 
   // Appends a result's values and its other fields to `taken`, since Python drops what a call
   // returns if a signal's handler then raises. Borrowed values are an address.
@@ -182,20 +183,20 @@ class Exit {
 // Sends evenly spaced records through a run that answers each one, and has no other user.
 class Batch {
  public:
-  Batch(Entrance& entrance, Exit& exit, nb::handle owner, std::uintptr_t address, std::size_t bytes,
-        std::size_t stride, std::size_t count)
-      : entrance_(entrance),
-        exit_(exit),
+  Batch(InputEnd& input, OutputEnd& output, nb::handle owner, std::uintptr_t address,
+        std::size_t bytes, std::size_t stride, std::size_t count)
+      : input_(input),
+        output_(output),
         memory_(memory_at(address, (count - 1) * stride + bytes)),
         bytes_(bytes),
         stride_(stride),
         count_(count) {
-    entrance_.admit(memory_);
-    entrance_.keep(owner);
+    input_.register_memory(memory_);
+    input_.hold_owner(owner);
   }
 
-  // Works for about that long, or until it has `most` bytes of values. The status is `empty` while
-  // some are missing. The first record that they belong to may go on from the last call.
+  // Works for about `seconds`, or until it has `most` bytes of values. The status is `empty` while
+  // results are outstanding. The first values may continue the last record of the previous call.
   nb::tuple advance(double seconds, std::size_t most) {
     const std::size_t first = answered_ - (rest_.empty() ? 0 : 1);
     std::vector<std::byte> values;
@@ -219,10 +220,10 @@ class Batch {
     while (answered_ < count_ || !rest_.empty()) {
       const Duration left = deadline - Clock::now();
       if (left <= Duration::zero() || values.size() == most) return Status::empty;
-      while (entrance_.reclaim()) {
+      while (input_.reclaim()) {
       }
       const Status sent = sent_ < count_
-                              ? entrance_.put(memory_.subspan(sent_ * stride_, bytes_), {}, {})
+                              ? input_.put(memory_.subspan(sent_ * stride_, bytes_), {}, {})
                               : Status::full;
       if (sent == Status::ok) {
         ++sent_;
@@ -231,7 +232,7 @@ class Batch {
       if (sent != Status::full) return sent;
       // A slot may come free only after its result.
       if (answered_ == sent_) continue;
-      const Result<std::byte> result = exit_.reader().take(left);
+      const Result<std::byte> result = output_.reader().take(left);
       if (!result) return result.status;
       if (result.omitted != 0) throw Error("a cap left some of a record's values out");
       rest_ = result.values;
@@ -241,8 +242,8 @@ class Batch {
     return Status::ok;
   }
 
-  Entrance& entrance_;
-  Exit& exit_;
+  InputEnd& input_;
+  OutputEnd& output_;
   std::span<std::byte> memory_;
   std::size_t bytes_;
   std::size_t stride_;
@@ -255,17 +256,17 @@ class Batch {
 }  // namespace
 
 void bind_ends(nb::module_& module) {
-  nb::class_<Entrance>(module, "Entrance")
+  nb::class_<InputEnd>(module, "InputEnd")
       .def(nb::init<const HeldRun&, const std::string&, bool>(), nb::keep_alive<1, 2>())
-      .def("push", &Entrance::push)
-      .def("release", &Entrance::release)
-      .def("count_lost", &Entrance::count_lost)
-      .def("close", &Entrance::close);
-  nb::class_<Exit>(module, "Exit")
+      .def("push", &InputEnd::push)
+      .def("release", &InputEnd::release)
+      .def("count_lost", &InputEnd::count_lost)
+      .def("close", &InputEnd::close);
+  nb::class_<OutputEnd>(module, "OutputEnd")
       .def(nb::init<const HeldRun&, const std::string&>(), nb::keep_alive<1, 2>())
-      .def("take", &Exit::take);
+      .def("take", &OutputEnd::take);
   nb::class_<Batch>(module, "Batch")
-      .def(nb::init<Entrance&, Exit&, nb::handle, std::uintptr_t, std::size_t, std::size_t,
+      .def(nb::init<InputEnd&, OutputEnd&, nb::handle, std::uintptr_t, std::size_t, std::size_t,
                     std::size_t>(),
            nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>())
       .def("advance", &Batch::advance);

@@ -1,4 +1,4 @@
-// headrace._native. _native.pyi describes it.
+// Defines the module headrace._native and translates its exceptions. _native.pyi describes it.
 #include <nanobind/ndarray.h>
 
 #include "native.hpp"
@@ -6,16 +6,16 @@
 namespace headrace::python {
 namespace {
 
-// A producer's array, on any device, which stays allocated while this lives.
-struct Export {
+// An array shared through DLPack, on any device, which stays allocated while this object lives.
+struct DlpackArray {
   nb::ndarray<nb::ro> array;
 };
 
-void bind_export(nb::module_& module) {
+void bind_dlpack_array(nb::module_& module) {
   using Numbers = std::vector<std::int64_t>;
-  nb::class_<Export>(module, "Export")
+  nb::class_<DlpackArray>(module, "DlpackArray")
       .def(nb::init<nb::ndarray<nb::ro>>(), nb::arg("source").noconvert())
-      .def("layout", [](const Export& self) {
+      .def("layout", [](const DlpackArray& self) {
         const auto& array = self.array;
         return nb::make_tuple(reinterpret_cast<std::uintptr_t>(array.data()), array.dtype().code,
                               array.dtype().bits * array.dtype().lanes,
@@ -55,7 +55,7 @@ NB_MODULE(_native, module) {
   nb::register_exception_translator(translate,
                                     nb::module_::import_("headrace._errors").release().ptr());
   module.attr("version") = HEADRACE_VERSION;
-  bind_export(module);
+  bind_dlpack_array(module);
   bind_pipeline(module);
   bind_run(module);
   bind_ends(module);

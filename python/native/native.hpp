@@ -55,12 +55,12 @@ inline std::optional<WithoutGil> without_gil_for(std::size_t bytes) {
 
 // A T that may be the last owner of much memory, and so is destroyed without the GIL.
 template <class T>
-class Heavy {
+class FreedWithoutGil {
  public:
-  explicit Heavy(T value = T()) : value_(std::make_shared<T>(std::move(value))) {}
-  Heavy(Heavy&&) noexcept = default;
-  Heavy& operator=(Heavy&&) = delete;
-  ~Heavy() {
+  explicit FreedWithoutGil(T value = T()) : value_(std::make_shared<T>(std::move(value))) {}
+  FreedWithoutGil(FreedWithoutGil&&) noexcept = default;
+  FreedWithoutGil& operator=(FreedWithoutGil&&) = delete;
+  ~FreedWithoutGil() {
     if (!value_) return;
     const WithoutGil released;
     value_.reset();
@@ -75,8 +75,8 @@ class Heavy {
   std::shared_ptr<T> value_;
 };
 
-using HeldPipeline = Heavy<PipelineFile>;
-using HeldRun = Heavy<Run>;
+using HeldPipeline = FreedWithoutGil<PipelineFile>;
+using HeldRun = FreedWithoutGil<Run>;
 
 inline Duration from_seconds(double seconds) {
   return seconds >= 9e9 ? forever : Duration(std::int64_t(std::max(seconds, 0.0) * 1e9));

@@ -1,4 +1,4 @@
-// Settings and pipelines.
+// Binds pipelines, and converts Python's settings to `Value`s.
 #include <nanobind/ndarray.h>
 
 #include <headrace/find_windows.hpp>

@@ -1,4 +1,4 @@
-// A run. Its stages never need the GIL, so it can be stopped at any time.
+// Binds `Run` and `RemoteRun`. Stages never need the GIL, so a run can be stopped at any time.
 #include <fcntl.h>
 #include <sys/socket.h>
 
@@ -47,8 +47,8 @@ HeldRun start(const HeldPipeline& file, std::optional<int> log, bool report,
   return HeldRun(Run(file->pipeline, options, stopping.is_set));
 }
 
-// A stop, which may have to wait for a stage, on a thread that sees it through whatever Python
-// does.
+// Stops a run on a detached thread. A stop may have to wait for a stage, and must finish whatever
+// Python does meanwhile.
 class Stop {
  public:
   Stop(const HeldRun& run, double timeout) {
@@ -60,7 +60,7 @@ class Stop {
     std::thread(std::move(stop)).detach();
   }
 
-  // False while it goes on. The run keeps its error.
+  // False while the stop is in progress. Any error stays with the run.
   bool wait(double timeout) const {
     const WithoutGil released;
     return done_.wait_for(from_seconds(timeout)) == std::future_status::ready;

@@ -1,3 +1,5 @@
+// Walks a pipeline's nodes in order: resolves their ports, binds stages, and opens sources, sinks
+// and links.
 #include "api/assemble.hpp"
 
 #include <algorithm>
@@ -26,7 +28,7 @@ std::optional<u32> find_port(const std::vector<PortType>& ports, const std::stri
 u32 port_of(const std::vector<PortType>& ports, const Graph::Edge& edge, bool is_input) {
   const Port& port = is_input ? edge.to : edge.from;
   if (const std::optional<u32> found = find_port(ports, port.name, is_input)) return *found;
-  // The chain's next connection refuses the name unless it is an output's.
+  // In the middle of "a -> b.x -> c", x may name an output. The next connection checks that.
   if (is_input && edge.to_mid_chain && ports.size() == 1) return 0;
   std::vector<std::string> names;
   for (const PortType& known : ports) names.push_back(known.name);
@@ -62,7 +64,7 @@ class Assembler {
       indices_[vertex->name] = last();
     }
     for (const auto& [edge, port] : delays_) {
-      checked().nodes[indices_.at(edge->to.node)].inputs[port] = feed_of(*edge);
+      checked().nodes[indices_.at(edge->to.node)].inputs[port] = node_input_of(*edge);
     }
     complete(checked());
     keep_files_apart(assembly_, graph_.file);
@@ -74,7 +76,7 @@ class Assembler {
 
   Edges into(const std::string& node) const { return edges_into(graph_, node); }
 
-  NodeInput feed_of(const Graph::Edge& edge) {
+  NodeInput node_input_of(const Graph::Edge& edge) {
     const u32 node = indices_.at(edge.from.node);
     const CheckedNode& from = checked().nodes[node];
     const std::vector<PortType> ports =
@@ -88,9 +90,10 @@ class Assembler {
     return {node, port_of(ports, meant, false), edge.options, name_of(meant), edge.line};
   }
 
-  // One feed for each port. A delay's is filled in once every node is there.
-  std::vector<NodeInput> feeds_for(const Graph::Vertex& vertex,
-                                   const std::vector<PortType>& ports) {
+  // One `NodeInput` for each port. That of a delayed connection is filled in once every node has
+  // been added.
+  std::vector<NodeInput> node_inputs_for(const Graph::Vertex& vertex,
+                                         const std::vector<PortType>& ports) {
     Edges edges(ports.size());
     for (const Graph::Edge* edge : into(vertex.name)) {
       const Graph::Edge* earlier = std::exchange(edges[port_of(ports, *edge, true)], edge);
@@ -100,7 +103,7 @@ class Assembler {
                  " already; two streams meet at a stage with two inputs",
              edge->line);
     }
-    std::vector<NodeInput> feeds(ports.size());
+    std::vector<NodeInput> inputs(ports.size());
     for (u32 port = 0; port < ports.size(); ++port) {
       const Graph::Edge* edge = edges[port];
       if (edge == nullptr) {
@@ -111,15 +114,15 @@ class Assembler {
         const auto readers = std::ranges::count_if(graph_.edges, [&](const Graph::Edge& other) {
           return other.from.node == edge->from.node;
         });
-        feeds[port] = prepare_feed(checked(), feed_of(*edge), readers == 1);
+        inputs[port] = prepare_feed(checked(), node_input_of(*edge), readers == 1);
       } else if (port == 0) {
         refuse_first_delayed(*edge);
       } else {
-        feeds[port].options.delay = true;
+        inputs[port].options.delay = true;
         delays_.emplace_back(edge, port);
       }
     }
-    return feeds;
+    return inputs;
   }
 
   [[noreturn]] static void refuse_first_delayed(const Graph::Edge& edge) {
@@ -128,11 +131,11 @@ class Assembler {
   }
 
   const Element& element_on(const Graph::Edge& edge) {
-    return checked().format_of(feed_of(edge)).element;
+    return checked().format_of(node_input_of(edge)).element;
   }
 
-  // A generic stage is compiled for its first input, which is known by name only once it has been
-  // compiled for one.
+  // A generic stage is compiled for the type of its first input. But the names of its ports, which
+  // say which input that is, are known only once it has been compiled for some type.
   BoundStage bind(const Graph::Vertex& vertex, const NodeType& type) {
     Edges edges = into(vertex.name);
     if (edges.empty()) refuse(vertex.name, "nothing is connected to its input; connect one");
@@ -165,14 +168,14 @@ class Assembler {
   void add(const Graph::Vertex& vertex) {
     const NodeType& type = node_type(vertex);
     if (type.open_source) {
-      feeds_for(vertex, {});
+      node_inputs_for(vertex, {});
       Source source = type.open_source(vertex, startup_);
       add_source(checked(), source.source_spec, vertex.type);
       assembly_.sources[last()] = std::move(source);
     } else if (type.open_sink) {
       Sink sink = type.open_sink(vertex);
       add_sink(checked(), vertex.name, vertex.type,
-               out_of_buffers(feeds_for(vertex, {{"in", {}}})[0]));
+               copied_if_user_buffers(node_inputs_for(vertex, {{"in", {}}})[0]));
       assembly_.sinks[last()] = std::move(sink);
     } else {
       BoundStage stage = bind(vertex, type);
@@ -183,13 +186,14 @@ class Assembler {
         Terms& terms = shared_terms_[vertex.name] = terms_of(vertex, stage);
         terms.merge(terms_into(vertex));
       }
-      std::vector<NodeInput> feeds = feeds_for(vertex, stage.inputs);
-      add_stage(checked(), std::move(stage), std::move(feeds));
-      if (type.find_sequel) add_sequel(vertex, type);
+      std::vector<NodeInput> inputs = node_inputs_for(vertex, stage.inputs);
+      add_stage(checked(), std::move(stage), std::move(inputs));
+      if (type.find_follow_up) add_follow_up(vertex, type);
     }
   }
 
-  // Of the shared stages that lead to a node with one input. Their stream's receiver compares them.
+  // What the processes must agree on about the shared stages upstream of a node with one input. The
+  // receiver of their stream compares these.
   Terms terms_into(const Graph::Vertex& vertex) {
     return shared_terms_[into(vertex.name)[0]->from.node];
   }
@@ -203,16 +207,16 @@ class Assembler {
       add_source(checked(), std::move(source_spec), vertex.type);
       checked().nodes.back().cuts = stream.cuts;
     } else {
-      const NodeInput feed = out_of_buffers(feeds_for(vertex, {{"in", {}}})[0]);
-      const Format format = checked().format_of(feed);
-      check_passable(checked(), feed);
+      const NodeInput input = copied_if_user_buffers(node_inputs_for(vertex, {{"in", {}}})[0]);
+      const Format format = checked().format_of(input);
+      check_passable(checked(), input);
       if (format.bytes() > max_recorded_bytes) {
-        refuse(feed.name,
+        refuse(input.name,
                "would carry " + bytes_text(format.bytes()) +
                    " in a record, past the limit of 4 GiB between processes",
-               feed.line);
+               input.line);
       }
-      add_sink(checked(), vertex.name, vertex.type, feed);
+      add_sink(checked(), vertex.name, vertex.type, input);
       const CheckedNode& sink = checked().nodes.back();
       assembly_.links->announce(
           index, {format, sink.first_sequence, sink.cuts, terms_into(vertex), sink.resume_from});
@@ -222,26 +226,28 @@ class Assembler {
     node.feeds_join = crossing.feeds_join;
   }
 
-  // A result outlasts the loan of a buffer, so a sink gets a copy.
-  NodeInput out_of_buffers(NodeInput feed) {
-    const BufferPlace place = checked().nodes[feed.node].source_spec.buffers;
-    if (place == BufferPlace::none) return feed;
-    const Element element = checked().format_of(feed).element;
+  // A result may be read after the user's buffer has been handed back, so a sink that would read
+  // such buffers gets a copy stage before it.
+  NodeInput copied_if_user_buffers(NodeInput input) {
+    const BufferPlace place = checked().nodes[input.node].source_spec.buffers;
+    if (place == BufferPlace::none) return input;
+    const Element element = checked().format_of(input).element;
     BoundStage copy =
-        bind_stage({feed.name, "copy", {}}, find_copy(element), dtype_of(element), {});
+        bind_stage({input.name, "copy", {}}, find_copy(element), dtype_of(element), {});
     if (place == BufferPlace::host) copy.placement.backend = Processor::cpu;
-    add_stage(checked(), std::move(copy), {{feed.node, feed.port, {}, feed.name, feed.line}});
-    feed.node = last();
-    return feed;
+    add_stage(checked(), std::move(copy), {{input.node, input.port, {}, input.name, input.line}});
+    input.node = last();
+    return input;
   }
 
-  void add_sequel(const Graph::Vertex& vertex, const NodeType& type) {
+  void add_follow_up(const Graph::Vertex& vertex, const NodeType& type) {
     const CheckedNode& first = checked().nodes[last()];
-    std::optional<Sequel> sequel = type.find_sequel(vertex, checked().shape_into(first));
-    if (!sequel) return;
-    const std::string name = vertex.name + " " + sequel->type;
-    BoundStage stage = bind_stage({name, sequel->type, std::move(sequel->settings)},
-                                  std::move(sequel->found), {}, {});
+    std::optional<FollowUpStage> follow_up =
+        type.find_follow_up(vertex, checked().shape_into(first));
+    if (!follow_up) return;
+    const std::string name = vertex.name + " " + follow_up->type;
+    BoundStage stage = bind_stage({name, follow_up->type, std::move(follow_up->settings)},
+                                  std::move(follow_up->found), {}, {});
     stage.placement.backend = first.stage.placement.backend;
     add_stage(checked(), std::move(stage), {{last(), 0, {}, vertex.name + " -> " + name}});
   }
@@ -250,10 +256,10 @@ class Assembler {
 
   const Graph& graph_;
   const Startup& startup_;
-  const Partition* partition_;  // null unless the graph is one's
+  const Partition* partition_;  // null unless the run has several processes
   Assembly assembly_;
   std::map<std::string, u32> indices_;
-  std::map<std::string, Terms> shared_terms_;  // by node, with those of the nodes before it
+  std::map<std::string, Terms> shared_terms_;  // by node, including those upstream of it
   std::vector<std::pair<const Graph::Edge*, u32>> delays_;  // with their ports
 };
 
@@ -282,7 +288,7 @@ Assembly assemble(const Partition& partition, std::shared_ptr<Links> links,
   return Assembler(partition.graph, startup, &partition, std::move(links)).assemble();
 }
 
-void throw_located(const Graph& graph, const NodeError& error) {
+void throw_with_file_line(const Graph& graph, const NodeError& error) {
   if (graph.file.empty()) throw error;
   const auto vertex = std::ranges::find(graph.vertices, error.node(), &Graph::Vertex::name);
   u32 line = error.details().line;

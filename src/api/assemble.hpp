@@ -1,4 +1,4 @@
-// From a pipeline's description to its checked network.
+// Turns a pipeline's description into a checked graph, with its sources and sinks opened.
 #pragma once
 
 #include <headrace/pipeline.hpp>
@@ -10,6 +10,7 @@
 
 namespace headrace::detail {
 
+// Lets the library reach a `Pipeline`'s private graph.
 struct GraphAccess {
   static Graph& of(Pipeline& pipeline) { return pipeline.graph_; }
   static const Graph& of(const Pipeline& pipeline) { return pipeline.graph_; }
@@ -18,18 +19,19 @@ struct GraphAccess {
 // Opens the sources and binds the stages. Throws `InputError`. Without a `startup` the graph is
 // only being checked, and no source waits for another process.
 Assembly assemble(const Graph& graph, const Startup& startup = {});
-// The same for one process of several. The others tell it what their streams carry.
+// The same for one process of several. It learns the types of incoming streams from the others.
 Assembly assemble(const Partition& partition, std::shared_ptr<Links> links, const Startup& startup);
 
 // Throws the error, led by "FILE:LINE: " if the graph was read from a file.
-[[noreturn]] void throw_located(const Graph& graph, const NodeError& error);
+[[noreturn]] void throw_with_file_line(const Graph& graph, const NodeError& error);
 
+// Calls `step`, and adds the pipeline file's name and line to any `NodeError`.
 template <class Step>
-auto located(const Graph& graph, Step step) {
+auto with_file_line(const Graph& graph, Step step) {
   try {
     return step();
   } catch (const NodeError& error) {
-    throw_located(graph, error);
+    throw_with_file_line(graph, error);
   }
 }
 

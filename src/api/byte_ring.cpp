@@ -1,3 +1,4 @@
+// `ByteRing`: submits the records in a driver's circular buffer as user buffers.
 #include <algorithm>
 #include <headrace/buffers.hpp>
 #include <headrace/error.hpp>
@@ -30,24 +31,25 @@ ByteRing::ByteRing(const Buffers& buffers, std::span<std::byte> memory, std::siz
   spare_ = core_->allocate(stride_);
 }
 
-// Each record is a buffer of its own. One spare is enough: the next record to be cut is whole only
-// once the driver has written over this one.
+// Submits each record as a buffer of its own. One that wraps around the ring's end is first copied
+// to `spare_`. One spare is enough: the next record to wrap is complete only once the driver has
+// written over this one.
 Status ByteRing::submit(u64 written, const Metadata& metadata, Duration timeout) {
   if (written < submitted_ || written - released_ > memory_.size()) return Status::invalid;
-  DeadlineWait patience(timeout, 0);
+  DeadlineWait deadline(timeout, 0);
   while (written - submitted_ >= stride_) {
     const std::span rest = memory_.subspan(submitted_ % memory_.size());
-    const bool is_cut = rest.size() < stride_;
-    if (is_cut) {
+    const bool wraps = rest.size() < stride_;
+    if (wraps) {
       std::ranges::copy(memory_.first(stride_ - rest.size()),
                         std::ranges::copy(rest, spare_.begin()).out);
     }
-    const Buffer record{.memory = (is_cut ? spare_ : rest).first(stride_),
+    const Buffer record{.memory = (wraps ? spare_ : rest).first(stride_),
                         .record_header = record_header_,
                         .metadata = metadata};
     for (Status status{}; (status = core_->submit(record, Duration::zero())) != Status::ok;) {
       if (status != Status::full) return status;
-      if (reclaim() == 0 && !patience.pause()) return Status::full;
+      if (reclaim() == 0 && !deadline.pause()) return Status::full;
     }
     submitted_ += stride_;
   }

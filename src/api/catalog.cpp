@@ -1,3 +1,4 @@
+// Holds the catalogue, and adds to it the stages that a program compiles in.
 #include "api/catalog.hpp"
 
 #include <algorithm>
@@ -73,7 +74,7 @@ struct Catalog {
   std::map<std::string, NodeType, std::less<>> types;  // never shrinks
 };
 
-// For the holder of a `ForkLock`.
+// The caller must hold a `ForkLock`.
 Catalog& catalog() {
   static Catalog instance;
   return instance;

@@ -1,4 +1,4 @@
-// The types of node, by name.
+// The catalogue of node types, by name: the built-in stages, sources and sinks.
 #pragma once
 
 #include <functional>
@@ -10,8 +10,8 @@
 
 namespace headrace::detail {
 
-// A second stage that a node stands for, which takes the first one's output.
-struct Sequel {
+// A second stage that a node expands into, which takes the first one's output.
+struct FollowUpStage {
   std::string type;
   FoundCode found;
   Settings settings;
@@ -21,13 +21,15 @@ struct Sequel {
 struct NodeType {
   NodeTypeInfo info;
   std::function<Source(const Graph::Vertex&, const Startup&)> open_source;
-  // For the elements of its first input. The code is null if the stage does not take them.
+  // Finds the stage for the element type of its first input. The code is null if there is none.
   std::function<FoundCode(const Graph::Vertex&, const Element&)> find_code;
   std::function<Sink(const Graph::Vertex&)> open_sink;
-  std::function<std::optional<Sequel>(const Graph::Vertex&, Shape input)> find_sequel = {};
+  std::function<std::optional<FollowUpStage>(const Graph::Vertex&, Shape input)> find_follow_up =
+      {};
 };
 
-// For a vertex with a `header`, one that builds it. Throws `InputError`.
+// Looks the vertex's type up. With a `header` setting, it is a type that compiles that header.
+// Throws `InputError`.
 const NodeType& node_type(const Graph::Vertex& vertex);
 
 FoundCode code_in(const CompiledStage& stage, const Element& element);

@@ -1,3 +1,4 @@
+// `feed`: plays a file or a simulator into another process's shared-memory ring.
 #include <headrace/shm.h>
 
 #include <headrace/feed.hpp>
@@ -12,7 +13,7 @@ namespace headrace {
 namespace detail {
 namespace {
 
-// The end that records are played into: another process's ring. It throws where that has gone.
+// Writes the played records into the other process's ring. It throws once that run has gone.
 class Producer {
  public:
   Producer(std::string name, const Format& format, const FeedOptions& options,
@@ -27,7 +28,7 @@ class Producer {
   Producer(const Producer&) = delete;
   Producer& operator=(const Producer&) = delete;
 
-  // A file that is cut off ends the stream too, as it ends a run's own.
+  // Closes the stream after an error too, as a truncated file does when a run reads it itself.
   ~Producer() {
     if (shm_ != nullptr && !options_.keep_open) headrace_shm_close(shm_);
     headrace_shm_detach(shm_);
@@ -99,7 +100,7 @@ class Producer {
   Counters counters_;
 };
 
-// Reads as a `Playback` does.
+// Gives a simulator the interface of a `Playback`.
 class Simulation {
  public:
   explicit Simulation(const Simulator& simulator)
@@ -134,17 +135,17 @@ Counters feed_simulation(const std::string& name, const Settings& input, const F
 
 Counters feed_file(const std::string& name, const Settings& input, const FeedOptions& options,
                    const std::atomic<bool>& stopping) {
-  const auto tell = [&](const std::string& note) {
+  const auto log_note = [&](const std::string& note) {
     if (options.log && !note.empty()) options.log("input: " + note);
   };
   const auto file = bind<FileSource>({"input", "file", input});
   const ReadLock lock("input", file.path);
   Playback playback("input", file, {.stopping = &stopping});
-  tell(playback.opening_note());
+  log_note(playback.opening_note());
   Producer producer(name, playback.format(), options, stopping);
   playback.begin(stopping);
   play(playback, file.period, playback.has_timestamps() && !file.unpaced, producer, stopping);
-  tell(playback.closing_note());
+  log_note(playback.closing_note());
   return producer.finish();
 }
 

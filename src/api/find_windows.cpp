@@ -1,3 +1,4 @@
+// `find_windows`: turns the grid of spots in a reference frame into Shack-Hartmann windows.
 #include <algorithm>
 #include <cmath>
 #include <headrace/find_windows.hpp>
@@ -55,14 +56,14 @@ double largest_side(const Lattice& lattice) {
   return std::floor(side + 0.05);
 }
 
-struct Stretch {
+struct WindowExtent {
   double start;
   double length;
 };
 
 // At the frame's edge a window shrinks about its centre. It may reach less than half a pixel
 // outside, since it then has the same pixels.
-Stretch stretch_about(double centre, double side, int frame) {
+WindowExtent extent_about(double centre, double side, int frame) {
   const double length =
       std::min(side, std::floor(2 * (std::min(centre, frame - 1 - centre) + 0.95)));
   return {std::round((centre - (length - 1) / 2) * 100) / 100 + 0.0, length};
@@ -87,8 +88,8 @@ Value find_windows(const Value& reference, const Settings& settings) {
   std::vector<double> rows;
   for (const SpotGrid::Spot& spot : grid->spots) {
     const Point centre = grid->lattice.at(spot.i, spot.j);
-    const Stretch x = stretch_about(centre.real(), side, image.width);
-    const Stretch y = stretch_about(centre.imag(), side, image.height);
+    const WindowExtent x = extent_about(centre.real(), side, image.width);
+    const WindowExtent y = extent_about(centre.imag(), side, image.height);
     if (2 * std::min(x.length, y.length) < side) continue;
     rows.insert(rows.end(), {x.start, y.start, x.length, y.length});
   }

@@ -1,3 +1,4 @@
+// `Notifier`: a thread that polls a stream, and then signals an eventfd or calls a callback.
 #include <sys/eventfd.h>
 
 #include <condition_variable>
@@ -15,9 +16,9 @@ namespace headrace {
 namespace detail {
 
 // What a notifier shares with its thread.
-class Alarm {
+class NotifierState {
  public:
-  Alarm(std::shared_ptr<Watchable> watched, NotifyOptions options)
+  NotifierState(std::shared_ptr<Watchable> watched, NotifyOptions options)
       : watched_(std::move(watched)),
         options_(std::move(options)),
         event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
@@ -31,14 +32,14 @@ class Alarm {
 
   int descriptor() const { return event_.number(); }
 
-  void keep() {
+  void run() {
     std::unique_lock lock(mutex_);
-    while (!leaving_) {
-      if (fires() && options_.callback) call(lock);
+    while (!stopping_) {
+      if (fire_if_ready() && options_.callback) call(lock);
       if (armed_) {
-        changed_.wait_until(lock, deadline_after(options_.interval), [&] { return leaving_; });
+        changed_.wait_until(lock, deadline_after(options_.interval), [&] { return stopping_; });
       } else {
-        changed_.wait(lock, [&] { return leaving_ || armed_; });
+        changed_.wait(lock, [&] { return stopping_ || armed_; });
       }
     }
   }
@@ -48,17 +49,17 @@ class Alarm {
     eventfd_t ignored = 0;
     eventfd_read(descriptor(), &ignored);
     armed_ = true;
-    if (options_.callback || !fires()) changed_.notify_one();
+    if (options_.callback || !fire_if_ready()) changed_.notify_one();
   }
 
-  void leave() {
+  void stop() {
     const std::scoped_lock lock(mutex_);
-    leaving_ = true;
+    stopping_ = true;
     changed_.notify_one();
   }
 
  private:
-  bool fires() {
+  bool fire_if_ready() {
     if (!armed_ || !watched_->has(options_.count)) return false;
     armed_ = false;
     if (!options_.callback) eventfd_write(descriptor(), 1);
@@ -83,7 +84,7 @@ class Alarm {
   std::mutex mutex_;
   std::condition_variable changed_;
   bool armed_ = true;
-  bool leaving_ = false;
+  bool stopping_ = false;
 };
 
 }  // namespace detail
@@ -92,17 +93,17 @@ using namespace detail;
 
 class Notifier::Lookout {
  public:
-  explicit Lookout(std::shared_ptr<Alarm> shared)
-      : alarm(std::move(shared)), thread_("headrace-notify", [own = alarm] { own->keep(); }) {}
+  explicit Lookout(std::shared_ptr<NotifierState> shared)
+      : state(std::move(shared)), thread_("headrace-notify", [own = state] { own->run(); }) {}
   Lookout(const Lookout&) = delete;
   Lookout& operator=(const Lookout&) = delete;
 
   ~Lookout() {
-    alarm->leave();
+    state->stop();
     if (!thread_.is_current()) thread_.join_until(deadline_after(stop_grace));
   }
 
-  const std::shared_ptr<Alarm> alarm;
+  const std::shared_ptr<NotifierState> state;
 
  private:
   BackgroundThread thread_;
@@ -110,9 +111,9 @@ class Notifier::Lookout {
 
 Notifier::Notifier(std::shared_ptr<Watchable> watched, NotifyOptions options)
     : lookout_(make_for_this_process<Lookout>(
-          std::make_shared<Alarm>(std::move(watched), std::move(options)))) {}
+          std::make_shared<NotifierState>(std::move(watched), std::move(options)))) {}
 
-int Notifier::descriptor() const { return lookout_->alarm->descriptor(); }
-void Notifier::rearm() const { lookout_->alarm->rearm(); }
+int Notifier::descriptor() const { return lookout_->state->descriptor(); }
+void Notifier::rearm() const { lookout_->state->rearm(); }
 
 }  // namespace headrace

@@ -1,3 +1,4 @@
+// `overwrite_outputs` and `OutputLock`, for programs that manage a run's output files.
 #include <algorithm>
 #include <headrace/outputs.hpp>
 

@@ -1,3 +1,4 @@
+// `Pipeline`: checks each node, connection and process as it is added.
 #include <algorithm>
 #include <headrace/pipeline.hpp>
 #include <utility>
@@ -25,7 +26,7 @@ void check_end(const Graph& graph, const Port& port) {
   check_name(port.name, "a port");
 }
 
-const char* fault_in(const Graph::Edge& edge) {
+const char* problem_in(const Graph::Edge& edge) {
   const ConnectionOptions& options = edge.options;
   if (edge.from.name == "in" || edge.to.name == "out") {
     return "runs backward; connect one node's output to the next one's input";
@@ -65,7 +66,7 @@ void Pipeline::connect(const Port& from, const Port& to, ConnectionOptions optio
   check_end(graph_, from);
   check_end(graph_, to);
   Graph::Edge edge{from, to, options};
-  if (const char* fault = fault_in(edge)) refuse(name_of(edge), fault);
+  if (const char* problem = problem_in(edge)) refuse(name_of(edge), problem);
   if (graph_.edges.size() == max_connections) {
     refuse(name_of(edge), "is past the limit of " + number_text(max_connections) + " connections");
   }
@@ -90,7 +91,7 @@ void Pipeline::add_process(const std::string& name, const std::string& address) 
 }
 
 std::string Pipeline::check(const RunOptions& options, PlanFormat format) const {
-  return located(graph_, [&] {
+  return with_file_line(graph_, [&] {
     check_processes(graph_);
     if (!options.process.empty()) own_process(graph_, options);
     Assembly assembly = assemble(graph_);

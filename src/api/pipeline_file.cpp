@@ -1,3 +1,4 @@
+// Builds a pipeline and its run options from the parsed tree of a pipeline file.
 #include <algorithm>
 #include <filesystem>
 #include <headrace/pipeline_file.hpp>
@@ -46,7 +47,7 @@ void bind_run(const Graph::Vertex& table, RunOptions& options) {
   binder.finish();
 }
 
-// The key that was meant for `wanted`, as a remark.
+// Returns `, only "KEY"` if a key looks like a misspelling of `wanted`, for an error message.
 std::string misspelling(const Settings& settings, const std::string& wanted) {
   for (const auto& [key, value] : settings) {
     if (!suggestion(key, {wanted}).empty()) return ", only " + in_quotes(key);
@@ -134,7 +135,7 @@ class TreeReader {
       file_.pipeline.add_process(name, address);
       graph().processes.back().line = line_;
     }
-    // A rank counts them as the file lists them.
+    // An MPI rank is an index into the processes, in the order of the file.
     std::ranges::stable_sort(graph().processes, {}, &Graph::Process::line);
   }
 
@@ -163,21 +164,21 @@ class TreeReader {
     line_ = connection.line;
     if (connection.table() != nullptr) return read_detailed(*connection.table());
     const std::string text = connection.text();
-    std::vector<std::string_view> links;
+    std::vector<std::string_view> chain;
     for (std::size_t from = 0; from <= text.size();) {
       const std::size_t arrow = std::min(text.find("->", from), text.size());
-      links.push_back(trimmed(std::string_view(text).substr(from, arrow - from)));
+      chain.push_back(trimmed(std::string_view(text).substr(from, arrow - from)));
       from = arrow + 2;
     }
-    if (links.size() < 2 || connection.list() != nullptr) {
+    if (chain.size() < 2 || connection.list() != nullptr) {
       throw InputError(in_quotes(text) + " is not a connection; join nodes with - and >, as in " +
                        chain_example);
     }
-    for (std::size_t i = 1; i < links.size(); ++i) {
-      Port from = port_named(links[i - 1], "out");
-      Port to = port_named(links[i], "in");
+    for (std::size_t i = 1; i < chain.size(); ++i) {
+      Port from = port_named(chain[i - 1], "out");
+      Port to = port_named(chain[i], "in");
       const bool from_mid_chain = i > 1;
-      const bool to_mid_chain = i + 1 < links.size();
+      const bool to_mid_chain = i + 1 < chain.size();
       if (from_mid_chain && from.name == "in") from.name = "out";
       if (to_mid_chain && to.name == "out") to.name = "in";
       Graph::Edge& edge = connect(from, to, {});

@@ -1,3 +1,4 @@
+// `Run`: starts a `Runner`, with its links and control server, and forwards each call to it.
 #include <headrace/run.hpp>
 
 #include "api/assemble.hpp"
@@ -16,7 +17,7 @@ using namespace detail;
 
 namespace {
 
-// The other processes hear why this one does not start.
+// Starts this process's part of a run of several. If it cannot, it tells the others why.
 std::shared_ptr<Runner> start_part(const Partition& part, const RunOptions& options,
                                    const Startup& startup) {
   const std::shared_ptr<Links> links = open_links(part, options);
@@ -44,11 +45,11 @@ struct Run::Core {
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
 
-  // A program that never calls `stop` can be told only through the log.
+  // A program that never calls `stop` can learn of an error only through the log.
   ~Core() {
     if (!runner || is_stopped) return;
     runner->drain(forever);
-    if (control_server) control_server->leave();
+    if (control_server) control_server->release_name();
     runner->shut_down(default_stop_timeout);
     const std::vector<std::string> lines = last_lines(*runner);
     if (lines.empty()) return;
@@ -61,7 +62,7 @@ struct Run::Core {
     }).join_until(deadline_after(stop_grace));
   }
 
-  Runner& own() const {
+  Runner& own_runner() const {
     if (!owner_process.is_inherited()) return *runner;
     throw Error("a run does not survive a fork; start it in the process that uses it");
   }
@@ -82,7 +83,7 @@ Run::Run(const Pipeline& pipeline, const RunOptions& options, const std::atomic<
   RunOptions own = options;
   own.log = core_->log = line_by_line(options.log);
   const Startup startup{own.log, options.idle_timeout, &stopping};
-  core_->runner = located(graph, [&] {
+  core_->runner = with_file_line(graph, [&] {
     check_processes(graph);
     const std::optional<u32> self = own_process(graph, options);
     // A name that is taken refuses the run before it has opened any file.
@@ -93,7 +94,7 @@ Run::Run(const Pipeline& pipeline, const RunOptions& options, const std::atomic<
     if (self) return start_part(partition(graph, *self), own, startup);
     return std::make_shared<Runner>(assemble(graph, startup), own);
   });
-  if (core_->control_server) core_->control_server->attend(core_->runner);
+  if (core_->control_server) core_->control_server->start(core_->runner);
 }
 
 u64 Run::set(const std::string& node, const Settings& settings, Duration timeout) const {
@@ -101,38 +102,40 @@ u64 Run::set(const std::string& node, const Settings& settings, Duration timeout
 }
 
 u64 Run::set(const std::map<std::string, Settings>& settings_by_node, Duration timeout) const {
-  check_streams_apart(settings_by_node, core_->own());
-  return core_->own().set(settings_by_node, timeout);
+  check_streams_apart(settings_by_node, core_->own_runner());
+  return core_->own_runner().set(settings_by_node, timeout);
 }
 
 void Run::stop(Duration timeout) {
-  Runner& runner = core_->own();
+  Runner& runner = core_->own_runner();
   core_->is_stopped = true;
-  if (core_->control_server) core_->control_server->leave();
+  if (core_->control_server) core_->control_server->release_name();
   runner.stop(timeout);
 }
 
 std::string Run::report() const {
-  const Runner& runner = core_->own();
+  const Runner& runner = core_->own_runner();
   return report_page(runner, report_plan(runner.plan(), runner.executors(), PlanFormat::text));
 }
 
-Buffers Run::buffers(std::string_view node) const { return Buffers(core_->own().buffers(node)); }
-StreamType Run::type_of(std::string_view node) const { return core_->own().type_of(node); }
-bool Run::wait(Duration timeout) const { return core_->own().wait(timeout); }
-bool Run::drain(Duration timeout) const { return core_->own().drain(timeout); }
-void Run::throw_if_failed() const { core_->own().throw_if_failed(); }
-std::vector<std::string> Run::unfinished() const { return core_->own().unfinished(); }
-Counters Run::counters() const { return core_->own().counters(); }
-Backend Run::backend() const { return core_->own().backend(); }
-std::string Run::description() const { return core_->own().description(); }
+Buffers Run::buffers(std::string_view node) const {
+  return Buffers(core_->own_runner().buffers(node));
+}
+StreamType Run::type_of(std::string_view node) const { return core_->own_runner().type_of(node); }
+bool Run::wait(Duration timeout) const { return core_->own_runner().wait(timeout); }
+bool Run::drain(Duration timeout) const { return core_->own_runner().drain(timeout); }
+void Run::throw_if_failed() const { core_->own_runner().throw_if_failed(); }
+std::vector<std::string> Run::unfinished() const { return core_->own_runner().unfinished(); }
+Counters Run::counters() const { return core_->own_runner().counters(); }
+Backend Run::backend() const { return core_->own_runner().backend(); }
+std::string Run::description() const { return core_->own_runner().description(); }
 
 std::shared_ptr<WriterCore> Run::writer_core(std::string_view node, const Element& element) const {
-  return core_->own().writer(node, element);
+  return core_->own_runner().writer(node, element);
 }
 
 std::shared_ptr<ReaderCore> Run::reader_core(std::string_view node, const Element& element) const {
-  return core_->own().reader(node, element);
+  return core_->own_runner().reader(node, element);
 }
 
 void pin_thread(u32 core) { pin_or_refuse(core); }

@@ -1,3 +1,4 @@
+// Lists a run's array parameters, and reads the files that a change names for them.
 #include "control/array_settings.hpp"
 
 #include <algorithm>

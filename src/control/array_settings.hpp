@@ -1,5 +1,6 @@
-// Settings that name an array's file, in a change to a live run. Whoever asks for the change reads
-// the file, since a path such as "-" or "/dev/fd/63" means something else in each process.
+// Handles the settings that name an array's file, in a change to a live run. The process that asks
+// for the change reads the file, since a path such as "-" or "/dev/fd/63" means something else in
+// each process.
 #pragma once
 
 #include <headrace/value.hpp>
@@ -11,7 +12,7 @@ namespace headrace::detail {
 
 class Runner;
 
-// What a caller must know of a run to read the files of a change.
+// What a client must know of a run to read the files of a change.
 struct RunFiles {
   struct Array {
     std::string node;
@@ -33,8 +34,8 @@ RunFiles run_files_in(const Value& value);
 void check_streams_apart(const std::map<std::string, Settings>& settings_by_node,
                          const Runner& runner);
 
-// For a caller: makes the same check, and puts each file's numbers in place of its name. A relative
-// path starts here, or else in the run's folder.
+// For a client: makes the same check, and replaces each file's name with its numbers. A relative
+// path is tried in the client's current folder, then in the run's folder.
 void read_files(std::map<std::string, Settings>& settings_by_node, const RunFiles& files);
 
 }  // namespace headrace::detail

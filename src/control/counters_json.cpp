@@ -1,3 +1,4 @@
+// Writes a run's counters as JSON.
 #include <headrace/counters.hpp>
 #include <utility>
 
@@ -9,7 +10,7 @@ namespace {
 
 using namespace detail;
 
-// Its text is JSON.
+// One JSON value, held as its text.
 struct Json {
   // NOLINTBEGIN(google-explicit-constructor): an object's members are written as a plain list.
   Json(std::uint64_t count) : text(number_text(count)) {}

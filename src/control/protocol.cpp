@@ -1,3 +1,4 @@
+// Sends, receives and parses the control messages.
 #include "control/protocol.hpp"
 
 #include <poll.h>
@@ -14,9 +15,9 @@
 namespace headrace::detail {
 namespace {
 
-// False if it does not come in time.
-bool await_event(const Descriptor& connection, short event, Duration patience) {
-  const Clock::time_point deadline = Clock::now() + patience;
+// False if the event does not come in time.
+bool await_event(const Descriptor& connection, short event, Duration timeout) {
+  const Clock::time_point deadline = Clock::now() + timeout;
   pollfd request{connection.number(), event, 0};
   for (;;) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
@@ -45,11 +46,11 @@ sockaddr_un address_of_run(const std::string& name) {
   return address;
 }
 
-bool send_message(const Descriptor& connection, const Message& message, Duration patience) {
+bool send_message(const Descriptor& connection, const Message& message, Duration timeout) {
   const std::string bytes =
-      "headrace " + std::string(remote_version) + " " + message.word + "\n" + message.body;
+      "headrace " + std::string(remote_version) + " " + message.verb + "\n" + message.body;
   for (std::string_view left = bytes; !left.empty();) {
-    if (!await_event(connection, POLLOUT, patience)) return false;
+    if (!await_event(connection, POLLOUT, timeout)) return false;
     const ssize_t sent = send(connection.number(), left.data(), left.size(), MSG_NOSIGNAL);
     if (sent < 0 && !must_retry()) return false;
     left.remove_prefix(std::max<ssize_t>(sent, 0));
@@ -57,11 +58,11 @@ bool send_message(const Descriptor& connection, const Message& message, Duration
   return shutdown(connection.number(), SHUT_WR) == 0;
 }
 
-std::optional<Message> receive_message(const Descriptor& connection, Duration patience) {
+std::optional<Message> receive_message(const Descriptor& connection, Duration timeout) {
   std::string bytes;
   std::array<char, 16384> block{};
   for (ssize_t got = -1; got != 0;) {
-    if (!await_event(connection, POLLIN, patience)) return std::nullopt;
+    if (!await_event(connection, POLLIN, timeout)) return std::nullopt;
     got = recv(connection.number(), block.data(), block.size(), 0);
     if (got < 0 && !must_retry()) return std::nullopt;
     bytes.append(block.data(), std::max<ssize_t>(got, 0));

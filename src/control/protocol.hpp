@@ -1,7 +1,7 @@
-// What a named run and a `RemoteRun` exchange. Any change needs a new version.
+// The messages between a named run and a `RemoteRun`. Any change needs a new `remote_version`.
 //
-// The caller connects to the stream socket NAME.run, sends one message and shuts its side. The run
-// answers with one. A message is the line "headrace VERSION WORD", then a body.
+// The client connects to the stream socket NAME.run, sends one message and shuts its side down. The
+// run answers with one. A message is the line "headrace VERSION VERB", then a body.
 //
 //   Request       Its body                    The answer's body
 //   counters                                  JSON
@@ -9,7 +9,7 @@
 //   files                                     its `RunFiles`, packed
 //   set           a table of tables, packed   the version, in decimal
 //
-// The answer's word is ok, or else refused or failed, with the error's text.
+// The answer's verb is "ok", or else "refused" or "failed" with the error's text as the body.
 #pragma once
 
 #include <sys/un.h>
@@ -31,18 +31,19 @@ inline constexpr std::string_view run_ending = ".run";
 inline constexpr u64 max_message_bytes = u64{4} << 30;
 
 struct Message {
-  std::string word;
+  std::string verb;
   std::string body;
 };
 
-// That of the names of shared memory, with a slash. Both throw `InputError`.
+// The folder is the one that holds the shared-memory sockets, and ends in a slash. Both throw
+// `InputError`.
 std::string folder_of_runs();
 sockaddr_un address_of_run(const std::string& name);
 
-// Both give up once the other side has gone, or has been silent for `patience`. A message of
+// Both give up once the other side has gone, or has been silent for `timeout`. A message of
 // another version, or past the limit, throws `Error`.
-bool send_message(const Descriptor& connection, const Message& message, Duration patience);
-std::optional<Message> receive_message(const Descriptor& connection, Duration patience);
+bool send_message(const Descriptor& connection, const Message& message, Duration timeout);
+std::optional<Message> receive_message(const Descriptor& connection, Duration timeout);
 // Empty if the bytes are no message.
 std::optional<Message> message_in(std::string_view bytes);
 

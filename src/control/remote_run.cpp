@@ -1,3 +1,4 @@
+// The client's side of the control protocol: `RemoteRun` and `run_names`.
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -15,8 +16,8 @@ namespace {
 
 using namespace detail;
 
-// Null if no run has the name. One that has too many callers waiting gives a dead connection.
-std::unique_ptr<Descriptor> call(const std::string& name) {
+// Null if no run has the name. A run whose backlog of clients is full gives a dead connection.
+std::unique_ptr<Descriptor> connect_to(const std::string& name) {
   const sockaddr_un address = address_of_run(name);
   auto connection =
       std::make_unique<Descriptor>(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
@@ -31,46 +32,46 @@ std::unique_ptr<Descriptor> call(const std::string& name) {
                    (names.empty() ? "; give one a `name`" : "; there is " + joined(names, ", ")));
 }
 
-std::string ask(const std::string& name, const Message& request) {
-  constexpr Duration patience = std::chrono::seconds(10);
-  const std::unique_ptr<Descriptor> connection = call(name);
+std::string send_request(const std::string& name, const Message& request) {
+  constexpr Duration timeout = std::chrono::seconds(10);
+  const std::unique_ptr<Descriptor> connection = connect_to(name);
   std::optional<Message> answer;
-  if (connection && send_message(*connection, request, patience)) {
-    answer = receive_message(*connection, patience);
+  if (connection && send_message(*connection, request, timeout)) {
+    answer = receive_message(*connection, timeout);
   }
-  if (!answer && !call(name)) refuse_name(name);
+  if (!answer && !connect_to(name)) refuse_name(name);
   if (!answer)
     throw Error("the run " + name + " does not answer; it may be starting, or suspended");
-  if (answer->word == "refused") throw InputError(answer->body);
-  if (answer->word != "ok") throw Error(answer->body);
+  if (answer->verb == "refused") throw InputError(answer->body);
+  if (answer->verb != "ok") throw Error(answer->body);
   return std::move(answer->body);
 }
 
 }  // namespace
 
 RemoteRun::RemoteRun(std::string name) : name_(std::move(name)) {
-  if (!call(name_)) refuse_name(name_);
+  if (!connect_to(name_)) refuse_name(name_);
 }
 
-std::string RemoteRun::counters_json() const { return ask(name_, {"counters", ""}); }
-std::string RemoteRun::description() const { return ask(name_, {"description", ""}); }
+std::string RemoteRun::counters_json() const { return send_request(name_, {"counters", ""}); }
+std::string RemoteRun::description() const { return send_request(name_, {"description", ""}); }
 
 u64 RemoteRun::set(const std::map<std::string, Settings>& settings_by_node) const {
   std::map<std::string, Settings> changes = settings_by_node;
-  read_files(changes, run_files_in(unpacked(ask(name_, {"files", ""}))));
+  read_files(changes, run_files_in(unpacked(send_request(name_, {"files", ""}))));
   const Message request{"set", packed_settings(changes)};
   if (request.body.size() > max_message_bytes) {
     throw InputError("these settings are past the limit of " + bytes_text(max_message_bytes) +
                      "; set one array at a time");
   }
-  return to_number<u64>(ask(name_, request)).value_or(0);
+  return to_number<u64>(send_request(name_, request)).value_or(0);
 }
 
 std::vector<std::string> run_names() {
   std::vector<std::string> names;
   for (const auto& entry : std::filesystem::directory_iterator(folder_of_runs())) {
     const std::string name = entry.path().stem();
-    if (entry.path().extension() == run_ending && call(name)) names.push_back(name);
+    if (entry.path().extension() == run_ending && connect_to(name)) names.push_back(name);
   }
   std::ranges::sort(names);
   return names;

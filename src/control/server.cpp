@@ -1,3 +1,4 @@
+// The server's side of the control protocol.
 #include "control/server.hpp"
 
 #include <poll.h>
@@ -18,23 +19,24 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// For each of a request, a change and an answer, so that a caller that stalls keeps no other out.
+// The time allowed for each of receiving a request, making a change and sending the answer, so that
+// a client that stalls keeps no other out.
 constexpr Duration step_limit = 2s;
 
 std::string answer_to(const Message& request, const Runner& runner) {
-  if (request.word == "counters") return to_json(runner.counters());
-  if (request.word == "description") return runner.description();
-  if (request.word == "files") return packed(value_of(files_of(runner)));
-  if (request.word != "set") throw Error("knows no request " + in_quotes(request.word));
+  if (request.verb == "counters") return to_json(runner.counters());
+  if (request.verb == "description") return runner.description();
+  if (request.verb == "files") return packed(value_of(files_of(runner)));
+  if (request.verb != "set") throw Error("knows no request " + in_quotes(request.verb));
   return number_text(runner.set(unpacked_settings(request.body), step_limit));
 }
 
-void hear(const Descriptor& caller, const Runner& runner) {
+void serve_request(const Descriptor& client, const Runner& runner) {
   Message answer;
   try {
-    const std::optional<Message> request = receive_message(caller, step_limit);
-    // One that has given up waiting has been told that nothing was changed.
-    pollfd hang_up{caller.number(), 0, 0};
+    const std::optional<Message> request = receive_message(client, step_limit);
+    // A client that has given up waiting has reported a failure, so its request is not carried out.
+    pollfd hang_up{client.number(), 0, 0};
     if (!request || poll(&hang_up, 1, 0) != 0) return;
     answer = {"ok", answer_to(*request, runner)};
   } catch (const InputError& error) {
@@ -42,20 +44,21 @@ void hear(const Descriptor& caller, const Runner& runner) {
   } catch (const std::exception& error) {
     answer = {"failed", error.what()};
   }
-  send_message(caller, answer, step_limit);
+  send_message(client, answer, step_limit);
 }
 
 }  // namespace
 
-// What the thread shares with the run's owner.
-class ControlServer::Desk {
+// What the server's thread shares with the run's owner.
+class ControlServer::SharedState {
  public:
-  explicit Desk(const std::string& name)
+  explicit SharedState(const std::string& name)
       : listener_(std::in_place, "run", "the name " + name, address_of_run(name), SOCK_STREAM) {}
 
-  // Until the desk is closed.
+  // Returns after `close`.
   void serve() {
-    while (const std::unique_ptr<Descriptor> caller = next_caller()) hear(*caller, *runner());
+    while (const std::unique_ptr<Descriptor> client = next_client())
+      serve_request(*client, *runner());
   }
 
   std::shared_ptr<Runner> runner() {
@@ -74,13 +77,13 @@ class ControlServer::Desk {
   }
 
  private:
-  // Null once the desk is closed. Until the run has started, it only keeps the name.
-  std::unique_ptr<Descriptor> next_caller() {
+  // Null after `close`. Until the run has started, it accepts nobody and only keeps the name.
+  std::unique_ptr<Descriptor> next_client() {
     for (pollfd request{-1, POLLIN, 0};; poll(&request, 1, 20)) {
       const std::scoped_lock lock(mutex_);
       if (!listener_) return nullptr;
       if (runner_) {
-        if (std::unique_ptr<Descriptor> caller = listener_->accept()) return caller;
+        if (std::unique_ptr<Descriptor> client = listener_->accept()) return client;
       }
       listener_->keep_name();
       if (runner_) request.fd = listener_->number();
@@ -93,18 +96,18 @@ class ControlServer::Desk {
 };
 
 ControlServer::ControlServer(const std::string& name)
-    : desk_(std::make_shared<Desk>(name)),
-      thread_("headrace-name", [desk = desk_] { desk->serve(); }) {}
+    : shared_(std::make_shared<SharedState>(name)),
+      thread_("headrace-name", [shared = shared_] { shared->serve(); }) {}
 
 ControlServer::~ControlServer() {
-  leave();
-  if (const std::shared_ptr<Runner> runner = desk_->runner())
+  release_name();
+  if (const std::shared_ptr<Runner> runner = shared_->runner())
     runner->shut_down(default_stop_timeout);
   thread_.join_until(deadline_after(default_stop_timeout));
 }
 
-void ControlServer::attend(std::shared_ptr<Runner> runner) { desk_->open(std::move(runner)); }
+void ControlServer::start(std::shared_ptr<Runner> runner) { shared_->open(std::move(runner)); }
 
-void ControlServer::leave() { desk_->close(); }
+void ControlServer::release_name() { shared_->close(); }
 
 }  // namespace headrace::detail

@@ -1,4 +1,4 @@
-// Answers a named run's callers, one at a time, on a thread that sleeps between them.
+// Answers a named run's clients, one at a time, on a thread that sleeps between requests.
 #pragma once
 
 #include <memory>
@@ -11,21 +11,21 @@ namespace headrace::detail {
 
 class ControlServer {
  public:
-  // Takes the name. Callers wait until `attend`. Throws `InputError` if it is bad or in use.
+  // Takes the name. Clients wait until `start`. Throws `InputError` if the name is bad or in use.
   explicit ControlServer(const std::string& name);
   ControlServer(const ControlServer&) = delete;
   ControlServer& operator=(const ControlServer&) = delete;
   // Stops the run, which a request that is stuck would otherwise keep going.
   ~ControlServer();
 
-  void attend(std::shared_ptr<Runner> runner);
-  // Gives up the name. For any thread.
-  void leave();
+  void start(std::shared_ptr<Runner> runner);
+  // Any thread may call it.
+  void release_name();
 
  private:
-  class Desk;
+  class SharedState;
 
-  std::shared_ptr<Desk> desk_;
+  std::shared_ptr<SharedState> shared_;
   BackgroundThread thread_;
 };
 

@@ -1,3 +1,4 @@
+// Formats a plan's roles, rings and memory as tables, or as a graph.
 #include "tools/plan_report.hpp"
 
 #include <algorithm>
@@ -33,15 +34,16 @@ std::string teams_of(const RolePlan& role) {
               : "");
 }
 
-std::string kind_of(const RingPlan& ring, const NodeInput& feed) {
+std::string kind_of(const RingPlan& ring, const NodeInput& input) {
   const RingSpec& spec = ring.spec;
   if (spec.mode.is_queue()) return counted(spec.writer_teams, "queue");
   return counted(spec.depth, spec.mode.has_body() ? "slot" : "stamped slot") +
          (spec.mode.is_indirect() ? " for buffers" : "") + (spec.mode.drops() ? ", drop" : "") +
-         (spec.mode.keeps_latest() ? ", latest" : "") + (feed.options.delay ? ", delay" : "");
+         (spec.mode.keeps_latest() ? ", latest" : "") + (input.options.delay ? ", delay" : "");
 }
 
-// A connection with a node of the planner's in it has a ring before that, and one after.
+// Where the planner has inserted a node into a connection, that has two rings. The name of the
+// first says which node it leads to.
 std::string name_of(const Plan& plan, RingPlan::Reader reader) {
   const CheckedNode& node = plan.first_node(plan.roles[reader.role]);
   return plan.feed_of(reader).name +
@@ -125,12 +127,12 @@ std::string as_dot(const Plan& plan, const Row& summary) {
   }
   for (const RingPlan& ring : plan.rings) {
     for (const RingPlan::Reader reader : ring.readers) {
-      const NodeInput& feed = plan.feed_of(reader);
+      const NodeInput& input = plan.feed_of(reader);
       const std::string record = ring.format.text();
       text += "  n" + number_text(ring.writer) + " -> n" + number_text(reader.role) + " [" +
-              label({feed.name, record.substr(0, record.find(" {")), kind_of(ring, feed)}) +
+              label({input.name, record.substr(0, record.find(" {")), kind_of(ring, input)}) +
               (ring.is_lossy() ? ", style=dashed" : "") +
-              (feed.options.delay ? ", constraint=false" : "") + "];\n";
+              (input.options.delay ? ", constraint=false" : "") + "];\n";
     }
   }
   return text + "}\n";

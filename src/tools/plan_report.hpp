@@ -1,4 +1,4 @@
-// A plan, for people.
+// Describes a plan as text or for Graphviz, as `headrace check` prints it.
 #pragma once
 
 #include <headrace/pipeline.hpp>
@@ -8,7 +8,7 @@
 
 namespace headrace::detail {
 
-// Compiles the plan, so it throws if a stage does not.
+// Compiles the plan's kernels, so it throws if a stage does not compile.
 std::string report_plan(const Plan& plan, const Executors& executors, PlanFormat format);
 
 }  // namespace headrace::detail

@@ -1,3 +1,4 @@
+// Lists all built-in stages, and compiles the basic and the signal stages for the CPU.
 #include "api/stages/built_in.hpp"
 
 #include <headrace/detail/engine/connection_stages.hpp>
@@ -17,10 +18,11 @@ namespace {
 
 FoundCode find_decimate(const Graph::Vertex& vertex, const Element& element) {
   const char* header = "headrace/stages/signal/decimate.hpp";
-  return code_in(deciding<DecimateSettings>(vertex).method == DecimateSettings::Method::pick
-                     ? built_in<DecimateByPick>("headrace::DecimateByPick", header)
-                     : built_in<DecimateByMean>("headrace::DecimateByMean", header),
-                 element);
+  return code_in(
+      selector_settings<DecimateSettings>(vertex).method == DecimateSettings::Method::pick
+          ? built_in<DecimateByPick>("headrace::DecimateByPick", header)
+          : built_in<DecimateByMean>("headrace::DecimateByMean", header),
+      element);
 }
 
 FoundCode find_fir(const Graph::Vertex& /*vertex*/, const Element& element) {
@@ -50,9 +52,9 @@ FoundCode find_histogram(const Graph::Vertex& /*vertex*/, const Element& element
 
 }  // namespace
 
-NodeType picked_type(const std::string& name,
-                     FoundCode (*find)(const Graph::Vertex&, const Element&),
-                     const Element& usual) {
+NodeType type_with_variants(const std::string& name,
+                            FoundCode (*find)(const Graph::Vertex&, const Element&),
+                            const Element& usual) {
   return {info_of(name, *find({}, usual).code), {}, find, {}};
 }
 
@@ -71,9 +73,9 @@ std::vector<NodeType> built_in_stages() {
                                                         "headrace/stages/signal/baseline.hpp")),
       stage_type("cfd", built_in<Cfd>("headrace::Cfd", "headrace/stages/cfd.hpp")),
       convert_type(),
-      picked_type("decimate", find_decimate, element_of(Dtype::int16)),
-      picked_type("fir", find_fir, element_of(Dtype::int16)),
-      picked_type("histogram", find_histogram, headrace::element_of<Peak>()),
+      type_with_variants("decimate", find_decimate, element_of(Dtype::int16)),
+      type_with_variants("fir", find_fir, element_of(Dtype::int16)),
+      type_with_variants("histogram", find_histogram, headrace::element_of<Peak>()),
       peaks_type(),
       stage_type("split", built_in<Split>("headrace::Split", "headrace/stages/basic/split.hpp"))};
   for (const auto& family : {frame_types(), servo_types(), spot_types()}) {

@@ -1,4 +1,5 @@
-// Compiles the built-in stages for the CPU. A slow one has a file to itself.
+// Helpers that compile the built-in stages for the CPU. Those that compile slowly have their own
+// files.
 #pragma once
 
 #include <string>
@@ -15,7 +16,8 @@ CompiledStage built_in(const char* type, const char* header) {
   return compile_in<Stage>(type, &own, 1, Samples{});
 }
 
-// For a template over the narrower floating-point type that holds the samples.
+// For a stage that is a template over its floating-point type: picks float where that holds the
+// samples exactly, and otherwise double.
 template <template <class> class Stage>
 FoundCode code_by_real(const std::string& type, const char* header, const Element& element) {
   FoundCode found =
@@ -27,18 +29,20 @@ FoundCode code_by_real(const std::string& type, const char* header, const Elemen
   return found;
 }
 
-// The settings that decide which stage a node is. Binding that stage checks the others.
-template <class Deciding>
-Deciding deciding(const Graph::Vertex& vertex) {
-  Deciding settings;
+// Parses only the settings that select which stage a node is. Binding that stage checks the rest.
+template <class Selector>
+Selector selector_settings(const Graph::Vertex& vertex) {
+  Selector settings;
   Binder binder(vertex);
   settings.parameters(binder);
   return settings;
 }
 
-// A type of node that `find` picks a stage for. Help shows the one for `usual` elements.
-NodeType picked_type(const std::string& name,
-                     FoundCode (*find)(const Graph::Vertex&, const Element&), const Element& usual);
+// A type of node with several stages, among which `find` picks. The help describes the one for
+// `usual` elements.
+NodeType type_with_variants(const std::string& name,
+                            FoundCode (*find)(const Graph::Vertex&, const Element&),
+                            const Element& usual);
 
 NodeType convert_type();
 NodeType peaks_type();

@@ -1,3 +1,4 @@
+// Compiles the `convert` stage for each pair of sample types.
 #include <headrace/stages/basic/convert.hpp>
 
 #include "api/stages/built_in.hpp"
@@ -21,7 +22,7 @@ Conversion conversion(ConvertSettings::Type to, Types<To...> /*types*/) {
 FoundCode find_convert(const Graph::Vertex& vertex, const Element& element) {
   const std::optional<Dtype> from = dtype_of(element);
   if (!from) return {};
-  const ConvertSettings::Type to = deciding<ConvertSettings>(vertex).to;
+  const ConvertSettings::Type to = selector_settings<ConvertSettings>(vertex).to;
   const Conversion found = with_type(
       *from, [&]<class From>(From /*sample*/) { return conversion<From>(to, UsualSamples{}); });
   const std::string type =
@@ -31,6 +32,8 @@ FoundCode find_convert(const Graph::Vertex& vertex, const Element& element) {
 
 }  // namespace
 
-NodeType convert_type() { return picked_type("convert", find_convert, element_of(Dtype::int16)); }
+NodeType convert_type() {
+  return type_with_variants("convert", find_convert, element_of(Dtype::int16));
+}
 
 }  // namespace headrace::detail

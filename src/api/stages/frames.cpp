@@ -1,3 +1,4 @@
+// Compiles the stages that work on a frame's pixels.
 #include <headrace/stages/basic/threshold.hpp>
 #include <headrace/stages/frames/bad_pixels.hpp>
 #include <headrace/stages/frames/binning.hpp>
@@ -16,7 +17,8 @@ FoundCode find_convolve(const Graph::Vertex& /*vertex*/, const Element& element)
                                 element);
 }
 
-// The usual cure for a wrong type, a `convert` node, would spoil the bytes.
+// Has its own error, since the usual advice for a wrong type, to convert it, would spoil the packed
+// bytes.
 FoundCode find_unpack(const Graph::Vertex& vertex, const Element& element) {
   if (dtype_of(element) != Dtype::uint8) {
     refuse(vertex.name,
@@ -33,13 +35,13 @@ std::vector<NodeType> frame_types() {
                                                        "headrace/stages/frames/bad_pixels.hpp")),
           stage_type("binning",
                      built_in<Binning>("headrace::Binning", "headrace/stages/frames/binning.hpp")),
-          picked_type("convolve", find_convolve, element_of(Dtype::uint16)),
+          type_with_variants("convolve", find_convolve, element_of(Dtype::uint16)),
           stage_type("correct",
                      built_in<Correct>("headrace::Correct", "headrace/stages/frames/correct.hpp")),
           stage_type("roi", built_in<Roi>("headrace::Roi", "headrace/stages/frames/roi.hpp")),
           stage_type("threshold", built_in<Threshold>("headrace::Threshold",
                                                       "headrace/stages/basic/threshold.hpp")),
-          picked_type("unpack", find_unpack, element_of(Dtype::uint8))};
+          type_with_variants("unpack", find_unpack, element_of(Dtype::uint8))};
 }
 
 }  // namespace headrace::detail

@@ -1,3 +1,4 @@
+// Compiles the `peaks` stage.
 #include <headrace/stages/peaks/peaks.hpp>
 
 #include "api/stages/built_in.hpp"

@@ -1,3 +1,4 @@
+// Compiles the stages of a control loop: `integrator` and `matvec`.
 #include <headrace/stages/servo/integrator.hpp>
 #include <headrace/stages/servo/matvec.hpp>
 
@@ -15,7 +16,7 @@ FoundCode find_matvec(const Graph::Vertex& /*vertex*/, const Element& element) {
 std::vector<NodeType> servo_types() {
   return {stage_type("integrator", built_in<Integrator>("headrace::Integrator",
                                                         "headrace/stages/servo/integrator.hpp")),
-          picked_type("matvec", find_matvec, element_of(Dtype::float32))};
+          type_with_variants("matvec", find_matvec, element_of(Dtype::float32))};
 }
 
 }  // namespace headrace::detail

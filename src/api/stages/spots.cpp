@@ -1,3 +1,4 @@
+// Compiles the stages that measure spots: `centroid` and `slopes`.
 #include <headrace/stages/frames/centroid.hpp>
 #include <headrace/stages/frames/slopes.hpp>
 
@@ -19,11 +20,14 @@ FoundCode find_centroid(const Graph::Vertex& vertex, const Element& element) {
                  element);
 }
 
-std::optional<Sequel> sum_bands(const Graph::Vertex& vertex, Shape frame) {
+// Without `windows`, the first stage gives the moments of bands of the frame, and a second adds
+// those up.
+std::optional<FollowUpStage> sum_bands(const Graph::Vertex& vertex, Shape frame) {
   if (vertex.settings.contains("windows")) return std::nullopt;
-  return Sequel{"total",
-                code_in(built_in<FrameCentroid>("headrace::FrameCentroid", centroid_header), {}),
-                {{"rows", frame.rows}, {"columns", frame.columns}}};
+  return FollowUpStage{
+      "total",
+      code_in(built_in<FrameCentroid>("headrace::FrameCentroid", centroid_header), {}),
+      {{"rows", frame.rows}, {"columns", frame.columns}}};
 }
 
 }  // namespace
@@ -31,7 +35,7 @@ std::optional<Sequel> sum_bands(const Graph::Vertex& vertex, Shape frame) {
 std::vector<NodeType> spot_types() {
   NodeType centroid = stage_type("centroid", window_centroids());
   centroid.find_code = find_centroid;
-  centroid.find_sequel = sum_bands;
+  centroid.find_follow_up = sum_bands;
   return {centroid, stage_type("slopes", built_in<Slopes>("headrace::Slopes",
                                                           "headrace/stages/frames/slopes.hpp"))};
 }

@@ -1,3 +1,5 @@
+// `load_pipeline`: parses a pipeline file with toml++, within limits on its size and nesting.
+//
 // Some of toml++'s assertions fail on text that it goes on to refuse, and with NDEBUG it lets the
 // compiler assume them.
 #undef NDEBUG
@@ -44,7 +46,8 @@ std::string read_text(const std::string& path) {
 
 bool is_ascii(char c) { return static_cast<unsigned char>(c) < 0x80; }
 
-// Of the string that `text` starts with. It stops short at what is not ASCII after a backslash.
+// The length of the quoted string that `text` starts with. It stops early at a byte that is not
+// ASCII after a backslash.
 std::size_t quoted_length(std::string_view text) {
   const char quote = text[0];
   const std::string mark(text.starts_with(std::string(3, quote)) ? 3 : 1, quote);

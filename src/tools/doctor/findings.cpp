@@ -1,3 +1,4 @@
+// Turns the facts about a machine into the doctor's findings, each with its advice.
 #include <cmath>
 
 #include "base/text.hpp"
@@ -11,7 +12,7 @@ using enum Finding::Verdict;
 
 std::string to_a_tenth(double number) { return number_text(std::round(number * 10) / 10); }
 
-Finding of_card(const GpuFacts& gpu) {
+Finding of_gpu(const GpuFacts& gpu) {
   return {"GPU", good,
           gpu.name + ", compute capability " + to_a_tenth(gpu.architecture / 10.0) + ", " +
               counted(gpu.multiprocessors, "multiprocessor") + ", " + bytes_text(gpu.memory_bytes),
@@ -57,7 +58,7 @@ Finding of_watchdog(const GpuFacts& gpu) {
           "no `lease` lasts over 250 ms here; for steady latency use a GPU with no display"};
 }
 
-Finding of_neighbours(const GpuFacts& gpu) {
+Finding of_other_users(const GpuFacts& gpu) {
   const std::string memory = bytes_text(gpu.used_bytes) + " of its memory in use";
   if (gpu.is_under_mps) {
     return {"other users", warning, "MPS shares the card; " + memory,
@@ -107,25 +108,26 @@ Finding of_cores(u32 cores) {
           "each source, sink and CPU stage wants a core to spin on; allow 4 or more"};
 }
 
-Finding of_trip(const MachineFacts& seen) {
-  if (!seen.why_no_trip.empty()) {
-    return {"round trip", failure, seen.why_no_trip,
+Finding of_trip(const MachineFacts& facts) {
+  if (!facts.why_no_trip.empty()) {
+    return {"round trip", failure, facts.why_no_trip,
             "mend the warnings above, or set `backend` to cpu"};
   }
   const auto us = [](Duration time) { return to_a_tenth(double(time.count()) / 1000) + " us"; };
-  const std::string text = "p50 " + us(seen.trip.p50) + ", p99 " + us(seen.trip.p99) + ", max " +
-                           us(seen.trip.max) + " for 32 B on " + seen.backend;
-  if (seen.opencl) {
+  const std::string text = "p50 " + us(facts.trip.p50) + ", p99 " + us(facts.trip.p99) + ", max " +
+                           us(facts.trip.max) + " for 32 B on " + facts.backend;
+  if (facts.opencl) {
     return {"round trip", good, text,
             "a window of launches takes tens of microseconds; records that come faster share one"};
   }
-  if (seen.trip.p50 > 6us) {
+  if (facts.trip.p50 > 6us) {
     return {"round trip", warning, text,
-            seen.trip_on_gpu ? "about 3 us is usual; free the GPU and a core, and run on the GPU's "
-                               "own socket with numactl"
-                             : "threads are waiting for cores; stop other work"};
+            facts.trip_on_gpu
+                ? "about 3 us is usual; free the GPU and a core, and run on the GPU's "
+                  "own socket with numactl"
+                : "threads are waiting for cores; stop other work"};
   }
-  if (seen.trip.p99 > 20us) {
+  if (facts.trip.p99 > 20us) {
     return {"round trip", warning, text,
             "the tail is long; stop other work, and pin threads to idle `cores`"};
   }
@@ -135,25 +137,25 @@ Finding of_trip(const MachineFacts& seen) {
 
 }  // namespace
 
-std::vector<Finding> findings_of(const MachineFacts& seen) {
+std::vector<Finding> findings_of(const MachineFacts& facts) {
   std::vector<Finding> findings;
-  if (seen.opencl) {
-    for (const auto& device : *seen.opencl) findings.push_back(of_opencl(device, findings.size()));
+  if (facts.opencl) {
+    for (const auto& device : *facts.opencl) findings.push_back(of_opencl(device, findings.size()));
     if (findings.empty()) {
       findings.push_back({"OpenCL", warning, "no device",
                           "install the loader, libOpenCL.so.1, and the card's OpenCL driver"});
     }
-  } else if (seen.gpu) {
-    const GpuFacts& gpu = *seen.gpu;
-    findings = {of_card(gpu), of_driver(gpu, seen.why_no_compiler),
-                of_link(gpu, seen.link_gb_per_s), of_watchdog(gpu), of_neighbours(gpu)};
+  } else if (facts.gpu) {
+    const GpuFacts& gpu = *facts.gpu;
+    findings = {of_gpu(gpu), of_driver(gpu, facts.why_no_compiler),
+                of_link(gpu, facts.link_gb_per_s), of_watchdog(gpu), of_other_users(gpu)};
   } else {
-    findings.push_back({"GPU", warning, "none: " + seen.why_no_gpu,
+    findings.push_back({"GPU", warning, "none: " + facts.why_no_gpu,
                         "stages run on the CPU; a GPU needs NVIDIA's driver, and a container must "
                         "be given the device; for another maker's, set `backend` to opencl"});
   }
   findings.insert(findings.end(),
-                  {of_locking(seen.locked_bytes), of_cores(seen.cores), of_trip(seen)});
+                  {of_locking(facts.locked_bytes), of_cores(facts.cores), of_trip(facts)});
   return findings;
 }
 

@@ -1,3 +1,4 @@
+// What `headrace doctor` measures on a machine.
 #pragma once
 
 #include <headrace/counters.hpp>
@@ -9,12 +10,12 @@
 
 namespace headrace::detail {
 
-// All that `diagnose` has seen.
+// Gathered by `diagnose`, and judged by `findings_of`.
 struct MachineFacts {
   std::optional<GpuFacts> gpu;
   std::string why_no_gpu;
   std::string why_no_compiler;                             // for a GPU that is there
-  std::optional<std::vector<opencl::DeviceFacts>> opencl;  // in place of those, if asked for
+  std::optional<std::vector<opencl::DeviceFacts>> opencl;  // in place of `gpu`, if asked for
   double link_gb_per_s = 0;
   std::optional<u64> locked_bytes;  // the limit, if there is one
   u32 cores = 0;
@@ -25,6 +26,6 @@ struct MachineFacts {
   std::string why_no_trip;
 };
 
-std::vector<Finding> findings_of(const MachineFacts& seen);
+std::vector<Finding> findings_of(const MachineFacts& facts);
 
 }  // namespace headrace::detail

@@ -1,3 +1,4 @@
+// Picks an axis's ticks, and draws a chart's grid and labels.
 #include "tools/report/chart.hpp"
 
 #include <algorithm>
@@ -5,7 +6,7 @@
 
 namespace headrace::detail {
 
-// Halves keep the span of any two finite numbers finite.
+// Differences are taken between halves, so that the span of two finite numbers cannot overflow.
 Axis Axis::linear(double from, double to, u32 count, std::string title, double least_step) {
   if (from == to) {
     const double margin = std::max(1.0, std::abs(from) * 1e-6);

@@ -11,7 +11,7 @@ namespace headrace::detail {
 struct Axis {
   using Tick = std::pair<double, std::string>;
 
-  // With round ticks, about `count` of them. A span of nothing is widened.
+  // An axis with about `count` ticks at round values. An empty span is widened.
   static Axis linear(double from, double to, u32 count, std::string title, double least_step = 0);
 
   double from;  // at the left, or at the bottom

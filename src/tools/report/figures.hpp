@@ -1,4 +1,4 @@
-// The pictures of a report.
+// The figures of a run's HTML report.
 #pragma once
 
 #include <headrace/stages/frames/spot.hpp>

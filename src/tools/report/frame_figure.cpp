@@ -1,3 +1,4 @@
+// Draws a frame as a grey image, with a cross on each centroid.
 #include <algorithm>
 #include <cmath>
 
@@ -17,7 +18,8 @@ struct Picture {
   std::vector<double> values;  // NaN where no pixel is finite
 };
 
-// Each of its points has the brightest of `step` x `step` pixels, so that no spot is lost.
+// Downsamples the frame. Each point is the brightest of `step` x `step` pixels, so that no spot is
+// lost.
 Picture reduced(Samples pixels, u64 columns, u64 rows, u64 step) {
   Picture picture{divide_up(columns, step), divide_up(rows, step), {}};
   picture.values.assign(picture.columns * picture.rows, std::nan(""));
@@ -28,7 +30,7 @@ Picture reduced(Samples pixels, u64 columns, u64 rows, u64 step) {
   return picture;
 }
 
-// A few hot or dead pixels do not set the scale.
+// The values to show as black and as white. A few hot or dead pixels do not set the scale.
 std::pair<double, double> black_and_white(std::vector<double> values) {
   std::erase_if(values, [](double value) { return std::isnan(value); });
   if (values.empty()) return {0, 0};

@@ -1,3 +1,4 @@
+// Draws the histogram of a run's latencies, with its percentiles.
 #include <algorithm>
 #include <cmath>
 #include <map>

@@ -1,3 +1,4 @@
+// Escapes text, builds tags and tables, and formats numbers for the report.
 #include "tools/report/markup.hpp"
 
 #include <algorithm>

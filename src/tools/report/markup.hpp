@@ -17,7 +17,7 @@ class Markup {
   Markup(const char* text) : Markup(std::string(text)) {}
   // NOLINTEND(google-explicit-constructor)
 
-  // For the page's own constants.
+  // Does not escape `code`, so it is only for the page's own constants.
   static Markup trusted(std::string code);
 
   Markup& operator+=(const Markup& more);
@@ -31,7 +31,7 @@ class Markup {
 struct Attribute {
   Attribute(const char* key, const Markup& text)
       : code(' ' + (key + ("=\"" + text.code())) + '"') {}
-  // A place in a picture.
+  // A coordinate in a figure.
   Attribute(const char* key, double number);
 
   std::string code;
@@ -43,7 +43,7 @@ inline Markup tag(const char* name, const Markup& content) { return tag(name, {}
 // The first row is the heading.
 Markup table_of(const std::vector<std::vector<Markup>>& rows);
 
-// To a tenth, which is finer than a screen shows.
+// A coordinate, rounded to a tenth, which is finer than a screen shows.
 std::string place_text(double place);
 // To six digits, except that a whole number has all of its own.
 std::string short_text(double number);

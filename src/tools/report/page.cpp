@@ -1,3 +1,4 @@
+// The report's style sheet, its totals and its table of nodes.
 #include "tools/report/page.hpp"
 
 #include <cmath>
@@ -86,7 +87,7 @@ Markup totals_of(const Counters& counters) {
 
 Markup nodes_of(const Counters& counters) {
   const auto percent = [&](Duration time) {
-    // Too few looks at the rings say nothing.
+    // These times are sampled, and so short a run has too few samples.
     if (counters.elapsed < std::chrono::milliseconds(50)) return std::string("-");
     return short_text(std::round(100.0 * time / counters.elapsed)) + "%";
   };

@@ -1,3 +1,4 @@
+// A run's HTML report.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// Matches each sink's results with their source's records, and draws both.
 #include "tools/report/records.hpp"
 
 #include <algorithm>
@@ -12,22 +13,22 @@ namespace {
 
 constexpr u64 most_rows = 100;
 
-// The way back from a sink to its source, if each position in the one's records is the same in the
-// other's. Otherwise empty.
-std::vector<u32> way_back(const CheckedGraph& checked, u32 sink) {
-  std::vector<u32> way{sink};
+// The nodes from a sink back to its source, if a position in the sink's records means the same in
+// the source's. Otherwise empty.
+std::vector<u32> path_to_source(const CheckedGraph& checked, u32 sink) {
+  std::vector<u32> path{sink};
   std::optional<std::vector<u64>> shape;
-  while (!checked.nodes[way.back()].inputs.empty()) {
-    const CheckedNode& node = checked.nodes[way.back()];
+  while (!checked.nodes[path.back()].inputs.empty()) {
+    const CheckedNode& node = checked.nodes[path.back()];
     const Format& format = checked.format_of(node.inputs[0]);
     if (node.kind == CheckedNode::Kind::rewindow) return {};
     if (dtype_of(format.element)) {
       if (shape.value_or(format.shape.extents) != format.shape.extents) return {};
       shape = format.shape.extents;
     }
-    way.push_back(node.inputs[0].node);
+    path.push_back(node.inputs[0].node);
   }
-  return way;
+  return path;
 }
 
 Markup rows_of(const Element& element, const std::vector<u8>& values) {
@@ -62,18 +63,19 @@ void add_marks(std::vector<Mark>& marks, const Element& element, const std::vect
   }
 }
 
-class Album {
+class RecordSections {
  public:
-  explicit Album(const Runner& runner) : runner_(runner), checked_(runner.plan().checked) {}
+  explicit RecordSections(const Runner& runner)
+      : runner_(runner), checked_(runner.plan().checked) {}
 
   Markup section(u32 index) const {
     const CheckedNode& node = checked_.nodes[index];
     const auto report_samples = runner_.report_samples(index);
     const auto is_on_its_source = [&](const auto& report_sample) {
-      return find(marked_by(index).back(), report_sample->sequence) != nullptr;
+      return find(marking_path(index).back(), report_sample->sequence) != nullptr;
     };
     if (report_samples.empty() ||
-        (!marked_by(index).empty() && std::ranges::all_of(report_samples, is_on_its_source))) {
+        (!marking_path(index).empty() && std::ranges::all_of(report_samples, is_on_its_source))) {
       return {};
     }
     // Radio buttons make tabs without a script, which a notebook would not run.
@@ -97,15 +99,16 @@ class Album {
     return node.inputs.empty() ? node.outputs[0] : checked_.format_of(node.inputs[0]);
   }
 
-  // The `way_back`, for a sink of peaks or centroids whose source has samples to mark.
-  std::vector<u32> marked_by(u32 sink) const {
+  // The `path_to_source` of a sink whose peaks or centroids can be marked on that source's samples.
+  // Otherwise empty.
+  std::vector<u32> marking_path(u32 sink) const {
     if (checked_.nodes[sink].kind != CheckedNode::Kind::sink) return {};
     const Element& element = format_of(sink).element;
     if (element != headrace::element_of<Peak>() && element != headrace::element_of<Centroid>()) {
       return {};
     }
-    const std::vector<u32> way = way_back(checked_, sink);
-    return way.empty() || !dtype_of(format_of(way.back()).element) ? std::vector<u32>() : way;
+    const std::vector<u32> path = path_to_source(checked_, sink);
+    return path.empty() || !dtype_of(format_of(path.back()).element) ? std::vector<u32>() : path;
   }
 
   std::shared_ptr<const ReportSample> find(u32 node, u64 sequence) const {
@@ -119,13 +122,13 @@ class Album {
     Findings findings{record.ranges, {}, {}, {}};
     std::vector<u32> shown;
     for (u32 sink = 0; sink < checked_.nodes.size(); ++sink) {
-      const std::vector<u32> way = marked_by(sink);
+      const std::vector<u32> path = marking_path(sink);
       const auto result = find(sink, record.sequence);
-      if (way.empty() || way.back() != source || !result) continue;
+      if (path.empty() || path.back() != source || !result) continue;
       // Several sinks may take one stage's results.
-      if (std::ranges::count(shown, way[1]) != 0) continue;
-      shown.push_back(way[1]);
-      for (const u32 node : way) {
+      if (std::ranges::count(shown, path[1]) != 0) continue;
+      shown.push_back(path[1]);
+      for (const u32 node : path) {
         const auto& ranges = checked_.nodes[node].stage.values.ranges;
         if (findings.ranges.empty() && ranges) findings.ranges = *ranges;
       }
@@ -164,7 +167,7 @@ class Album {
 Markup record_sections(const Runner& runner) {
   Markup sections;
   for (u32 node = 0; node < runner.plan().checked.nodes.size(); ++node) {
-    sections += Album(runner).section(node);
+    sections += RecordSections(runner).section(node);
   }
   return sections;
 }

@@ -1,3 +1,4 @@
+// The part of the report that shows a run's first records.
 #pragma once
 
 #include "run/runner.hpp"

@@ -1,3 +1,4 @@
+// Draws a one-dimensional record as a line, with its ranges and peaks.
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -61,7 +62,7 @@ Markup line_through(const Chart& chart, const std::vector<Envelope>& envelopes) 
   return tag("path", {{"class", "trace"}, {"d", path}});
 }
 
-// The bar of its width lies where the record crosses its left edge.
+// A dot on the peak, and a bar for its width at the record's level at the peak's left edge.
 Markup mark_of(const Chart& chart, Samples samples, const Peak& peak) {
   const std::string facts = "index " + number_text(peak.index) + ", height " +
                             short_text(peak.height) + ", prominence " +

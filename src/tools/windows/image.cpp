@@ -1,3 +1,4 @@
+// The filters that prepare a frame for the search for spots.
 #include "tools/windows/image.hpp"
 
 #include <cmath>
@@ -25,7 +26,7 @@ Image mean_along_rows(const Image& image, int radius) {
   return means;
 }
 
-// One step on, or at an edge one step back.
+// The index `step` away from `at`, mirrored at an edge.
 int neighbour(int at, int step, int size) {
   return at + step < 0 || at + step >= size ? at - step : at + step;
 }

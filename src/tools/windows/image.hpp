@@ -15,16 +15,16 @@ struct Image {
   bool contains(int x, int y) const { return x >= 0 && x < width && y >= 0 && y < height; }
   float& at(int x, int y) { return pixels[std::size_t(y) * width + x]; }
   float at(int x, int y) const { return pixels[std::size_t(y) * width + x]; }
-  // Past an edge, the edge's.
+  // Clamps the coordinates to the image.
   float nearest(int x, int y) const {
     return at(std::clamp(x, 0, width - 1), std::clamp(y, 0, height - 1));
   }
 };
 
-// In arbitrary units, with the median at 0. A pixel that is not finite becomes 0.
+// Rescales a frame to arbitrary units, with the median at 0. A pixel that is not finite becomes 0.
 Image levelled(const std::vector<double>& frame, int width);
 
-// Without hot and dead pixels, alone or in a row or a column.
+// Removes hot and dead pixels, alone or in a row or a column.
 Image despiked(const Image& image);
 
 // Each pixel's mean over a square about it. The square shrinks at the edges, so a ramp is kept.

@@ -1,4 +1,4 @@
-// The steps of the grid are the nearest peaks of the image's autocorrelation. Every spot adds to
+// Estimates a grid's steps as the nearest peaks of the image's autocorrelation. Every spot adds to
 // those, so faint spots, holes and the pupil's outline matter little.
 #include "tools/windows/lattice.hpp"
 
@@ -11,31 +11,31 @@
 namespace headrace::detail {
 namespace {
 
-using Wave = std::complex<float>;
+using Complex = std::complex<float>;
 
 constexpr int longest_step = 512;
 // With the longest step, this fills a transform of 2048.
 constexpr int most_side = 1536;
-// Of the image's correlation with itself. Four spots reach 0.5, and noise stays near 0.
+// As a fraction of the autocorrelation at zero shift. Four spots reach 0.5, and noise stays near 0.
 constexpr float least_contrast = 0.25F;
 
 // The Fourier transform of each row. The result is transposed, so that a second call does the
 // columns.
-std::vector<Wave> transform_rows(std::vector<Wave> rows, std::size_t size) {
-  std::vector<Wave> turns(size / 2);
-  for (std::size_t k = 0; k < turns.size(); ++k) {
-    turns[k] = Wave(std::polar(1.0, -2 * std::numbers::pi * double(k) / double(size)));
+std::vector<Complex> transform_rows(std::vector<Complex> rows, std::size_t size) {
+  std::vector<Complex> twiddles(size / 2);
+  for (std::size_t k = 0; k < twiddles.size(); ++k) {
+    twiddles[k] = Complex(std::polar(1.0, -2 * std::numbers::pi * double(k) / double(size)));
   }
   const std::size_t count = rows.size() / size;
-  std::vector<Wave> result(rows.size());
+  std::vector<Complex> result(rows.size());
   for (std::size_t r = 0; r < count; ++r) {
-    Wave* row = &rows[r * size];
+    Complex* row = &rows[r * size];
     for (std::size_t half = size / 2, stride = 1; half > 0; half /= 2, stride *= 2) {
-      for (Wave* low = row; low != row + size; low += 2 * half) {
+      for (Complex* low = row; low != row + size; low += 2 * half) {
         for (std::size_t k = 0; k < half; ++k) {
-          const Wave difference = low[k] - low[k + half];
+          const Complex difference = low[k] - low[k + half];
           low[k] += low[k + half];
-          low[k + half] = difference * turns[k * stride];
+          low[k + half] = difference * twiddles[k * stride];
         }
       }
     }
@@ -80,7 +80,7 @@ class Autocorrelation {
       for (int x = 0; x < image.width; ++x) values_[y * width_ + x] = image.at(x, y);
     }
     values_ = transform_rows(transform_rows(std::move(values_), width_), height_);
-    for (Wave& value : values_) value = std::norm(value);
+    for (Complex& value : values_) value = std::norm(value);
     // The power is real and even, so its transform is also its inverse.
     values_ = transform_rows(transform_rows(std::move(values_), width_), height_);
   }
@@ -96,8 +96,8 @@ class Autocorrelation {
         const float contrast = at(x, y) - between;
         if (contrast <= std::max(least_contrast * (at(0, 0) - between), 0.01F * at(0, 0))) continue;
         if (!is_peak(x, y, 1) || !is_peak(x, y, int(std::hypot(x, y) / 16))) continue;
-        peaks.emplace_back(Point(x + top_of(at(x - 1, y), at(x, y), at(x + 1, y)),
-                                 y + top_of(at(x, y - 1), at(x, y), at(x, y + 1))),
+        peaks.emplace_back(Point(x + vertex_of(at(x - 1, y), at(x, y), at(x + 1, y)),
+                                 y + vertex_of(at(x, y - 1), at(x, y), at(x, y + 1))),
                            contrast);
         best = std::max(best, contrast);
       }
@@ -124,8 +124,8 @@ class Autocorrelation {
     return true;
   }
 
-  // Of the parabola through three values.
-  static double top_of(double before, double here, double after) {
+  // The offset of the vertex of the parabola through three values.
+  static double vertex_of(double before, double here, double after) {
     const double bend = 2 * here - before - after;
     return bend > 0 ? (after - before) / (2 * bend) : 0;
   }
@@ -134,24 +134,25 @@ class Autocorrelation {
   int reach_y_;
   std::size_t width_;
   std::size_t height_;
-  std::vector<Wave> values_;
+  std::vector<Complex> values_;
 };
 
 // Rows run along the shortest step that points most nearly to the right. A small bias settles the
 // ties of a grid at 30 or 45 degrees.
 Lattice oriented(Point a, Point b) {
   const std::array steps{a, -a, b, -b, a + b, -a - b, a - b, b - a};
-  const auto turn = [longest = 1.15 * std::abs(b)](Point step) {
+  const auto angle = [longest = 1.15 * std::abs(b)](Point step) {
     return std::abs(step) <= longest ? std::abs(std::arg(step) - 0.1) : 4;
   };
-  const Point along = std::ranges::min(steps, {}, turn);
+  const Point along = std::ranges::min(steps, {}, angle);
   const auto length = [&](Point step) {
     return cross(along, step) > std::abs(cross(a, b)) / 2 ? std::abs(step) : HUGE_VAL;
   };
   return {{}, along, std::ranges::min(steps, {}, length)};
 }
 
-// One bright blemish does not make four spots.
+// The origin whose cell has the most light in its four corners, which one bright blemish cannot
+// fake.
 Point brightest_corner(const Image& light, const Lattice& lattice) {
   const auto whole = [](Point p) {
     return std::pair(int(std::lround(p.real())), int(std::lround(p.imag())));

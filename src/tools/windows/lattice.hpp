@@ -1,3 +1,4 @@
+// A regular grid of points, and a first estimate of one from an image.
 #pragma once
 
 #include <complex>

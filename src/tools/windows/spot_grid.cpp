@@ -1,3 +1,5 @@
+// Measures the spots near an estimated lattice, and refits the lattice to them from its origin
+// outward.
 #include "tools/windows/spot_grid.hpp"
 
 #include <array>
@@ -17,7 +19,7 @@ constexpr double furthest_shift = 0.3;
 // Fainter spots do not move the grid, so it is the same for any `min_light`.
 constexpr double light_to_fit = 0.25;
 
-struct Glow {
+struct SpotMeasurement {
   Point centre;
   double light = 0;
 };
@@ -35,15 +37,15 @@ void visit_disc(const Image& image, Point centre, double radius, Visit visit) {
 }
 
 // A ring about the spot gives its background, so an uneven one does no harm.
-Glow measure(const Image& image, Point node, double pitch) {
+SpotMeasurement measure(const Image& image, Point node, double pitch) {
   const double inner = spot_radius * pitch;
-  Glow glow{node};
+  SpotMeasurement measured{node};
   for (int round = 0; round < 3; ++round) {
     double ring = 0;
     double ring_pixels = 0;
     double peak = -HUGE_VAL;
-    visit_disc(image, glow.centre, ring_radius * pitch, [&](Point pixel, double value) {
-      if (std::norm(pixel - glow.centre) <= inner * inner) {
+    visit_disc(image, measured.centre, ring_radius * pitch, [&](Point pixel, double value) {
+      if (std::norm(pixel - measured.centre) <= inner * inner) {
         peak = std::max(peak, value);
       } else {
         ring += value;
@@ -53,28 +55,29 @@ Glow measure(const Image& image, Point node, double pitch) {
     const double background = ring / std::max(ring_pixels, 1.0);
     Point moment;
     double total = 0;
-    glow.light = 0;
-    visit_disc(image, glow.centre, inner, [&](Point pixel, double value) {
+    measured.light = 0;
+    visit_disc(image, measured.centre, inner, [&](Point pixel, double value) {
       const double weight = std::max(value - background - (peak - background) / 8, 0.0);
       moment += weight * pixel;
       total += weight;
-      glow.light += value - background;
+      measured.light += value - background;
     });
     if (total <= 0) return {node};
-    glow.centre = moment / total;
+    measured.centre = moment / total;
   }
-  return std::abs(glow.centre - node) <= furthest_shift * pitch ? glow : Glow{node};
+  return std::abs(measured.centre - node) <= furthest_shift * pitch ? measured
+                                                                    : SpotMeasurement{node};
 }
 
-// Of the nodes up to `reach` steps from the origin.
+// The lit spots among the lattice's nodes up to `reach` steps from the origin.
 Spots lit_spots(const Image& image, const Lattice& lattice, int reach, double least_light) {
   Spots spots;
   for (int j = -reach; j <= reach; ++j) {
     for (int i = -reach; i <= reach; ++i) {
       const Point node = lattice.at(i, j);
       if (!image.contains(int(std::lround(node.real())), int(std::lround(node.imag())))) continue;
-      const Glow glow = measure(image, node, lattice.pitch());
-      if (glow.light >= least_light) spots.push_back({i, j, glow.centre});
+      const SpotMeasurement measured = measure(image, node, lattice.pitch());
+      if (measured.light >= least_light) spots.push_back({i, j, measured.centre});
     }
   }
   // One with no neighbour is a blemish.
@@ -138,8 +141,8 @@ std::optional<SpotGrid> grow(const Image& image, Lattice lattice, double min_lig
   return SpotGrid{lattice, lit_spots(image, lattice, furthest, min_light * full)};
 }
 
-// What stands above the surroundings. Blemishes are taken to cover fewer than `rank` pixels, and
-// are cut down to the level of the spots.
+// Looks for a grid in the light that stands above its surroundings. Blemishes are taken to cover
+// fewer than `rank` pixels, and are clipped to the level of the spots.
 std::optional<SpotGrid> search(const Image& image, std::size_t rank, double min_light) {
   const float highest = 2 * brightest(image, rank);
   if (highest <= 0) return std::nullopt;
@@ -165,7 +168,7 @@ std::optional<SpotGrid> find_spot_grid(const Image& image, double min_light) {
   // Spots of a single pixel look like hot ones, so the frame is also tried as it is.
   const Image clean = despiked(image);
   for (const Image* tried : {&clean, &image}) {
-    // The last is for a few small spots, which have fewer bright pixels than the first.
+    // The last rank is for a few small spots, which have fewer than 32 bright pixels.
     for (const std::size_t rank : {32, 512, 8192, 3}) {
       if (rank > image.pixels.size() / 16) continue;
       if (auto grid = search(*tried, rank, min_light)) return grid;

@@ -1,3 +1,4 @@
+// Finds the grid of spots in a Shack-Hartmann frame.
 #pragma once
 
 #include <optional>
@@ -18,7 +19,8 @@ struct SpotGrid {
   std::vector<Spot> spots;  // row by row
 };
 
-// Finds the spots that have at least `min_light` of the brightest ones' light. `image` is levelled.
+// Finds the spots that have at least `min_light` of the brightest ones' light. `image` comes from
+// `levelled`.
 std::optional<SpotGrid> find_spot_grid(const Image& image, double min_light);
 
 }  // namespace headrace::detail

@@ -1,3 +1,4 @@
+// Binds a name's socket, and replaces one that a dead run has left behind.
 #include "transport/shm/listener.hpp"
 
 #include <fcntl.h>
@@ -39,7 +40,8 @@ Listener::Listener(const std::string& subject, const std::string& label, const s
   }
 }
 
-// The name goes before the socket closes, or a successor's could be removed in its place.
+// Unlinks the file before the socket closes, or it could remove the socket of a run that has just
+// taken the name over.
 Listener::~Listener() {
   if (has_name()) unlink(address_.sun_path);
 }

@@ -1,3 +1,4 @@
+// The Unix socket that holds the name of a shared-memory ring or of a named run.
 #pragma once
 
 #include <sys/stat.h>
@@ -26,14 +27,14 @@ class Listener {
   ~Listener();
 
   int number() const { return socket_->number(); }
-  // Null unless a process of this user's is waiting.
+  // Does not block. Null unless a process of this user is waiting to connect.
   std::unique_ptr<Descriptor> accept() const;
-  // If the socket or its folder has been removed, as logging out does, takes the name again once
-  // that is free. The `number` then changes. Call it often.
+  // If the socket or its folder has been removed, as logging out does, binds the name again once it
+  // is free. The descriptor's `number` then changes. Call it often.
   void keep_name();
 
  private:
-  // 0, or the `errno` of the step that failed. `lock` is an operation of `flock`.
+  // Returns 0, or the `errno` of the step that failed. `lock` is an operation of `flock`.
   int take_name(int lock);
   bool has_name() const;
   bool is_stale() const;

@@ -1,3 +1,4 @@
+// The thread that accepts connections to a shared-memory ring and checks each peer's hello.
 #include "transport/shm/peer_admission.hpp"
 
 #include <poll.h>
@@ -15,9 +16,10 @@
 namespace headrace::detail {
 namespace {
 
-// Connections that have not spoken yet. The oldest gives way, so silent ones keep no peer out.
+// The most connections that have not sent a hello yet. The oldest is dropped, so silent ones keep
+// no peer out.
 constexpr std::size_t max_callers = 16;
-constexpr int look_ms = 10;
+constexpr int poll_ms = 10;
 
 std::string noun_of(u32 role) { return role == shm_producer ? "producer" : "consumer"; }
 
@@ -26,7 +28,7 @@ bool is_readable(const Descriptor& connection) {
   return poll(&request, 1, 0) > 0;
 }
 
-// `memory` goes along, unless it is negative.
+// Passes the descriptor `memory` with the reply, unless it is negative.
 bool send_reply(const Descriptor& connection, ShmReply reply, int memory) {
   reply.magic = SHM_MAGIC;
   reply.version = SHM_VERSION;
@@ -54,10 +56,10 @@ std::string type_text(const Expected& type) {
 
 }  // namespace
 
-// What the door's thread shares with the node's. The mutex guards all that changes.
-class ShmPeerAdmission::Keeper {
+// What the admission thread shares with the node's thread. The mutex guards all that changes.
+class ShmPeerAdmission::SharedState {
  public:
-  Keeper(std::string node_name, std::string shm_name, ShmRole peers_role, Expected type)
+  SharedState(std::string node_name, std::string shm_name, ShmRole peers_role, Expected type)
       : node(std::move(node_name)),
         name(std::move(shm_name)),
         role(peers_role),
@@ -65,12 +67,12 @@ class ShmPeerAdmission::Keeper {
         listener(std::in_place, node, "shm:" + name, address_of(node, name), SOCK_SEQPACKET) {}
 
   void serve() {
-    for (std::vector<pollfd> requests; attend(requests);) {
-      poll(requests.data(), requests.size(), look_ms);
+    for (std::vector<pollfd> requests; handle_events(requests);) {
+      poll(requests.data(), requests.size(), poll_ms);
     }
   }
 
-  void vacate() {
+  void drop_peer() {
     peer.reset();
     seat = Seat::empty;
   }
@@ -89,8 +91,8 @@ class ShmPeerAdmission::Keeper {
   std::atomic<Seat> seat = Seat::empty;
 
  private:
-  // Lists what to wait for next. False once the door is shut.
-  bool attend(std::vector<pollfd>& requests) {
+  // Handles the sockets that are ready, and lists those to poll next. False after `shut_down`.
+  bool handle_events(std::vector<pollfd>& requests) {
     const std::scoped_lock lock(mutex);
     if (!listener) {
       callers_.clear();
@@ -102,9 +104,10 @@ class ShmPeerAdmission::Keeper {
     watch_peer();
     for (auto& caller : callers_) {
       if (!is_readable(*caller)) continue;
-      // One that comes after the peer's death is never told that the seat is taken.
+      // Checked again, so that a caller that comes after the peer's death is never told that the
+      // ring still has a peer.
       watch_peer();
-      if (seat != Seat::left) hear(std::move(caller));
+      if (seat != Seat::left) read_hello(std::move(caller));
     }
     std::erase(callers_, nullptr);
 
@@ -118,15 +121,15 @@ class ShmPeerAdmission::Keeper {
   // A peer sends nothing after its hello, so more to read means that it has gone or is at fault.
   void watch_peer() {
     if (!peer || !is_readable(*peer)) return;
-    if (seat == Seat::asked) return vacate();
+    if (seat == Seat::asked) return drop_peer();
     seat = Seat::left;
   }
 
-  void hear(std::unique_ptr<Descriptor> caller) {
+  void read_hello(std::unique_ptr<Descriptor> caller) {
     ShmHello hello{};
     const ssize_t size = recv(caller->number(), &hello, sizeof hello, MSG_TRUNC);
     if (size <= 0) return;
-    if (const std::string refusal = judge(hello, size); !refusal.empty()) {
+    if (const std::string refusal = refusal_for(hello, size); !refusal.empty()) {
       ShmReply reply{};
       refusal.copy(reply.refusal, sizeof reply.refusal - 1);
       send_reply(*caller, reply, -1);
@@ -136,8 +139,8 @@ class ShmPeerAdmission::Keeper {
     seat = Seat::asked;
   }
 
-  // Continues "shm:NAME ...". Empty for a caller that gets the seat.
-  std::string judge(const ShmHello& hello, u64 size) {
+  // Why the caller is rejected, worded to follow "shm:NAME". Empty if it is accepted.
+  std::string refusal_for(const ShmHello& hello, u64 size) {
     if (hello.magic == SHM_MAGIC && hello.version != SHM_VERSION) {
       return "has layout version " + number_text(SHM_VERSION) + ", and this program version " +
              number_text(hello.version) + "; build both from one release";
@@ -147,10 +150,10 @@ class ShmPeerAdmission::Keeper {
     if (peer) {
       return "already has a " + noun_of(role) + ", " + process() + "; stop that one first";
     }
-    return role == shm_producer ? settle(hello) : "";
+    return role == shm_producer ? check_type(hello) : "";
   }
 
-  std::string settle(const ShmHello& hello) {
+  std::string check_type(const ShmHello& hello) {
     const std::string_view dtype(hello.dtype, strnlen(hello.dtype, sizeof hello.dtype));
     Expected offered{dtype_named(dtype), {{hello.rows, hello.columns}}};
     if (hello.rows == 1) offered.shape = {{hello.columns}};
@@ -176,46 +179,46 @@ class ShmPeerAdmission::Keeper {
 
 ShmPeerAdmission::ShmPeerAdmission(const std::string& node, const std::string& name, ShmRole role,
                                    Expected expected)
-    : keeper_(std::make_shared<Keeper>(node, name, role, std::move(expected))),
-      seat_(&keeper_->seat),
+    : shared_(std::make_shared<SharedState>(node, name, role, std::move(expected))),
+      occupancy_(&shared_->seat),
       thread_(std::make_unique<BackgroundThread>("headrace-door",
-                                                 [keeper = keeper_] { keeper->serve(); })) {}
+                                                 [shared = shared_] { shared->serve(); })) {}
 
 ShmPeerAdmission::~ShmPeerAdmission() { shut(); }
 
 std::string ShmPeerAdmission::waiting_line() const {
-  return keeper_->node + ": waiting for a " + noun_of(keeper_->role) + " at shm:" + keeper_->name;
+  return shared_->node + ": waiting for a " + noun_of(shared_->role) + " at shm:" + shared_->name;
 }
 
 Format ShmPeerAdmission::await_format(const Startup& startup) const {
-  for (const Clock::time_point start = Clock::now();; poll(nullptr, 0, look_ms)) {
-    const std::scoped_lock lock(keeper_->mutex);
-    const Expected& type = keeper_->expected;
+  for (const Clock::time_point start = Clock::now();; poll(nullptr, 0, poll_ms)) {
+    const std::scoped_lock lock(shared_->mutex);
+    const Expected& type = shared_->expected;
     if (type.is_settled()) return {element_of(*type.dtype), type.shape};
-    startup.check_wait(keeper_->node, start);
+    startup.check_wait(shared_->node, start);
   }
 }
 
 void ShmPeerAdmission::welcome(const ShmReply& reply, int memory) const {
-  const std::scoped_lock lock(keeper_->mutex);
-  if (keeper_->seat != Seat::asked) return;
-  if (!send_reply(*keeper_->peer, reply, memory)) return keeper_->vacate();
-  keeper_->seat = Seat::taken;
+  const std::scoped_lock lock(shared_->mutex);
+  if (shared_->seat != Seat::asked) return;
+  if (!send_reply(*shared_->peer, reply, memory)) return shared_->drop_peer();
+  shared_->seat = Seat::taken;
 }
 
 std::string ShmPeerAdmission::dismiss(const std::string& what) const {
-  const std::scoped_lock lock(keeper_->mutex);
-  std::string line = keeper_->node + ": the " + noun_of(keeper_->role) + ", " + keeper_->process() +
+  const std::scoped_lock lock(shared_->mutex);
+  std::string line = shared_->node + ": the " + noun_of(shared_->role) + ", " + shared_->process() +
                      ", " + what + "; waiting for another";
-  keeper_->vacate();
+  shared_->drop_peer();
   return line;
 }
 
 void ShmPeerAdmission::shut() {
   {
-    const std::scoped_lock lock(keeper_->mutex);
-    keeper_->listener.reset();
-    keeper_->vacate();
+    const std::scoped_lock lock(shared_->mutex);
+    shared_->listener.reset();
+    shared_->drop_peer();
   }
   thread_->join_until(deadline_after(std::chrono::seconds(1)));
 }

@@ -1,5 +1,5 @@
-// Lets one peer at a time in to a ring in shared memory. A thread of its own turns the others away
-// and notices the peer's leaving, so the thread that moves records makes no system call.
+// Admits one peer process at a time to a ring in shared memory. A thread of its own rejects the
+// others and notices when the peer leaves, so the thread that moves records makes no system call.
 #pragma once
 
 #include <atomic>
@@ -15,7 +15,8 @@ namespace headrace::detail {
 
 class BackgroundThread;
 
-// What a producer must announce. The first to be let in settles what is left open.
+// The type of record that a producer must announce. The first one to be admitted decides any part
+// that is left open.
 struct Expected {
   std::optional<Dtype> dtype;
   Extents shape;
@@ -25,6 +26,7 @@ struct Expected {
 
 class ShmPeerAdmission {
  public:
+  // No peer; one waits for `admit`; one is attached; it has gone and awaits `detach`.
   enum class Seat : u8 { empty, asked, taken, left };
 
   // Throws `InputError` if the name is bad or in use.
@@ -34,25 +36,25 @@ class ShmPeerAdmission {
   ShmPeerAdmission& operator=(const ShmPeerAdmission&) = delete;
   ~ShmPeerAdmission();
 
-  // After `left`, all that the peer has written can be seen.
-  Seat seat() const { return *seat_; }
+  // Once it is `left`, all that the peer has written is visible.
+  Seat seat() const { return *occupancy_; }
   // For a line of the log: "NODE: waiting for a producer at shm:NAME".
   std::string waiting_line() const;
-  // Waits until the type of the records is settled, or `startup` throws.
+  // Waits until the type of the records is known, or `startup` throws.
   Format await_format(const Startup& startup) const;
 
-  // Answers the peer that has asked, if it is still there.
+  // Sends the reply and the memfd to the peer that is waiting, if it is still there.
   void welcome(const ShmReply& reply, int memory) const;
-  // Frees the seat. Returns a line for the log: "NODE: the producer, process N, WHAT; ...".
+  // Makes way for another peer. Returns a log line: "NODE: the producer, process N, WHAT; ...".
   std::string dismiss(const std::string& what) const;
-  // Gives up the name, and hangs up.
+  // Gives up the name, and closes the connection to the peer.
   void shut();
 
  private:
-  class Keeper;
+  class SharedState;
 
-  std::shared_ptr<Keeper> keeper_;
-  const std::atomic<Seat>* seat_;
+  std::shared_ptr<SharedState> shared_;
+  const std::atomic<Seat>* occupancy_;
   std::unique_ptr<BackgroundThread> thread_;
 };
 

@@ -1,3 +1,4 @@
+// Lays a shared ring out, and creates its sealed memfd.
 #include "transport/shm/shared_ring.hpp"
 
 #include <fcntl.h>
@@ -24,7 +25,8 @@ constexpr u64 usual_depth = 8192;
 constexpr u64 most_bytes = u64{16} << 30;
 // Results whose count varies share the memory: this much for each slot, and room for the largest.
 constexpr u64 varying_slot_bytes = u64{32} << 10;
-// The newest result, the consumer's and the next need three, as do the receipts between two looks.
+// The newest result, the one that the consumer holds and the next need three slots. So do the
+// receipts that can come between two polls.
 constexpr u32 latest_depth = 4;
 
 void describe(const std::string& node, const Element& element, ShmReply& reply) {
@@ -42,19 +44,19 @@ void describe(const std::string& node, const Element& element, ShmReply& reply) 
 }
 
 ShmReply geometry_of(const std::string& node, const Format& format, u32 depth,
-                     const SharedRing::Terms& terms) {
+                     const SharedRing::Terms& consumer) {
   ShmReply reply{};
   describe(node, format.element, reply);
   reply.rows = format.shape.shape().rows;
   reply.columns = format.shape.shape().columns;
   reply.varies = format.varies ? 1 : 0;
-  reply.deadline_ns = terms.deadline.count();
-  reply.keeps_latest = terms.keeps_latest ? 1 : 0;
-  if (terms.keeps_latest) depth = latest_depth;
+  reply.deadline_ns = consumer.deadline.count();
+  reply.keeps_latest = consumer.keeps_latest ? 1 : 0;
+  if (consumer.keeps_latest) depth = latest_depth;
 
   const u64 largest = round_up(std::max<u64>(format.bytes(), 1), SharedRing::alignment);
   const u64 slot = reply.slot_bytes =
-      format.varies && !terms.keeps_latest ? varying_slot_bytes : largest;
+      format.varies && !consumer.keeps_latest ? varying_slot_bytes : largest;
   reply.depth = depth != 0 ? depth : u32(std::clamp<u64>(usual_bytes / slot, 2, usual_depth));
   if (reply.depth > most_bytes / slot) {
     refuse(node, "a ring of " + number_text(reply.depth) + " slots of " + bytes_text(slot) +
@@ -71,8 +73,9 @@ ShmReply geometry_of(const std::string& node, const Format& format, u32 depth,
 }  // namespace
 
 // The seals keep a peer from cutting the memory short, which would fault the run.
-SharedRing::SharedRing(const std::string& node, const Format& format, u32 depth, const Terms& terms)
-    : reply_(geometry_of(node, format, depth, terms)),
+SharedRing::SharedRing(const std::string& node, const Format& format, u32 depth,
+                       const Terms& consumer)
+    : reply_(geometry_of(node, format, depth, consumer)),
       file_(memfd_create("headrace", MFD_CLOEXEC | MFD_ALLOW_SEALING)) {
   const u64 bytes = reply_.values_at + reply_.values_bytes;
   void* start = MAP_FAILED;

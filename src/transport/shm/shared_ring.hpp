@@ -1,5 +1,4 @@
-// The run's side of a ring in shared memory. transport/shm/client/layout.h has the table of its
-// words.
+// The run's side of a ring in shared memory. Its words are listed in client/layout.h.
 #pragma once
 
 #include <headrace/status.hpp>
@@ -12,7 +11,7 @@
 
 namespace headrace::detail {
 
-// A peer may write any of the memory at any time, so the geometry is kept here.
+// A peer may write any of the shared memory at any time, so the geometry is kept in this object.
 class SharedRing {
  public:
   static constexpr u64 alignment = 128;
@@ -23,12 +22,13 @@ class SharedRing {
     bool keeps_latest = false;  // the ring then has four slots, each for the largest result
   };
 
-  // Every page is in place. A `depth` of 0 is the default. Throws `InputError` or `Error`.
-  SharedRing(const std::string& node, const Format& format, u32 depth, const Terms& terms);
+  // Touches every page, so none faults later. A `depth` of 0 picks the default. Throws `InputError`
+  // or `Error`.
+  SharedRing(const std::string& node, const Format& format, u32 depth, const Terms& consumer);
 
   u32 depth() const { return reply_.depth; }
   int memory() const { return file_.number(); }
-  // Keeps the mapping.
+  // Keeps the mapping alive for as long as it is held.
   std::shared_ptr<void> owner() const { return start_; }
   ShmWords& words() const { return *reinterpret_cast<ShmWords*>(start_.get()); }
   ShmHead& head(u64 record) const {
@@ -44,9 +44,9 @@ class SharedRing {
     return values().subspan(record % depth() * reply_.slot_bytes, reply_.slot_bytes);
   }
 
-  // Ends the last peer's right to the ring.
+  // Invalidates the last peer's ticket, which is its right to use the ring.
   void revoke();
-  // The same, and the reply to a new peer, which starts at record `position`.
+  // Revokes that ticket, and returns the reply for a new peer that starts at record `position`.
   const ShmReply& invite(u64 position);
 
  private:

@@ -1,4 +1,4 @@
-// For a build without the headers of UCX or libsodium.
+// Stands in for `open_links` in a build without the headers of UCX or libsodium.
 #include <headrace/error.hpp>
 
 #include "transport/ucx/open_links.hpp"

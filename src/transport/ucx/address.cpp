@@ -1,3 +1,4 @@
+// Resolves a process's address, and finds the network devices that UCX may use for it.
 #include "transport/ucx/address.hpp"
 
 #include <ifaddrs.h>
@@ -13,19 +14,19 @@
 namespace headrace::detail::net {
 namespace {
 
-// In the host's byte order. Empty for other families than IPv4.
+// The IPv4 address in the host's byte order. Empty for any other address family.
 std::optional<u32> host_in(const sockaddr* address) {
   if (address == nullptr || address->sa_family != AF_INET) return {};
   return ntohl(reinterpret_cast<const sockaddr_in*>(address)->sin_addr.s_addr);
 }
 
-// Each as ",NAME:PORT".
+// Lists this machine's RDMA ports, each as ",NAME:PORT".
 std::string rdma_ports() {
   std::string ports;
   std::error_code absent;
-  for (const auto& card : std::filesystem::directory_iterator("/sys/class/infiniband", absent)) {
-    for (const auto& port : std::filesystem::directory_iterator(card.path() / "ports", absent)) {
-      ports += "," + card.path().filename().string() + ":" + port.path().filename().string();
+  for (const auto& adapter : std::filesystem::directory_iterator("/sys/class/infiniband", absent)) {
+    for (const auto& port : std::filesystem::directory_iterator(adapter.path() / "ports", absent)) {
+      ports += "," + adapter.path().filename().string() + ":" + port.path().filename().string();
     }
   }
   return ports;
@@ -59,7 +60,7 @@ std::optional<std::string> Address::device() const {
   getifaddrs(&first);
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
   for (const ifaddrs* one = first; one != nullptr; one = one->ifa_next) {
-    // An alias, such as eth0:1, is its device.
+    // An alias, such as eth0:1, stands for its device, eth0.
     if (host_in(one->ifa_addr) == host_in(get())) return std::string(split(one->ifa_name, ":")[0]);
   }
   return {};

@@ -1,4 +1,4 @@
-// Where a process listens.
+// The IPv4 address and port at which one process of a run listens.
 #pragma once
 
 #include <netinet/in.h>
@@ -10,7 +10,7 @@
 
 namespace headrace::detail::net {
 
-// Calls throw `InputError`.
+// Its methods throw `InputError` for an address that cannot be used.
 class Address {
  public:
   explicit Address(const Graph::Process& process);
@@ -19,9 +19,9 @@ class Address {
   socklen_t size() const { return sizeof socket_; }
   bool is_loopback() const;
 
-  // The network device of this machine's that has it, if one does.
+  // The name of the local network device that has this address, if there is one.
   std::optional<std::string> device() const;
-  // What UCX may use for a process that listens here, as in UCX_NET_DEVICES.
+  // The devices that UCX may use for a process that listens here, in the form of UCX_NET_DEVICES.
   std::string devices() const;
   [[noreturn]] void refuse(const std::string& problem) const;
 

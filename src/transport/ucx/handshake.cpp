@@ -1,3 +1,4 @@
+// The handshake's state machine.
 #include "transport/ucx/handshake.hpp"
 
 #include "formats/stored_type.hpp"
@@ -28,11 +29,11 @@ Handshake::Handshake(const Key& key, Role role, std::string_view card)
 }
 
 void Handshake::hear(std::string_view bytes) {
-  if (!is_over()) heard_ += bytes;
-  while (!is_over() && heard_.size() >= bytes_due()) {
+  if (!is_over()) received_ += bytes;
+  while (!is_over() && received_.size() >= bytes_due()) {
     const u64 count = bytes_due();
-    state_ = after(std::string_view(heard_).substr(0, count));
-    heard_.erase(0, count);
+    state_ = consume(std::string_view(received_).substr(0, count));
+    received_.erase(0, count);
   }
 }
 
@@ -46,18 +47,19 @@ u64 Handshake::bytes_due() const {
   }
 }
 
-std::string Handshake::claim(bool is_own) const {
+// The text that this end's proofs, or the other end's, cover: the sender's role and both hellos.
+std::string Handshake::transcript(bool is_own) const {
   const bool is_caller = role_ == Role::caller;
   return char(is_own == is_caller ? Role::caller : Role::listener) +
          (is_caller ? hello_ + their_hello_ : their_hello_ + hello_);
 }
 
 // A hello of any version is answered, so that both ends can name the other's.
-Handshake::State Handshake::after_version(std::string_view part) {
+Handshake::State Handshake::consume_version(std::string_view part) {
   if (!part.starts_with(hello_magic)) {
-    // Version 1 calls through UCX, which starts with the length of a short message.
+    // Wire version 1 connects through UCX, whose first bytes are the length of a short message.
     const auto length = number_at<u64>(part);
-    if (role_ == Role::caller || length == 0 || length > 2048) return State::nonsense;
+    if (role_ == Role::caller || length == 0 || length > 2048) return State::malformed;
     their_version_ = 1;
     return State::other_version;
   }
@@ -67,28 +69,28 @@ Handshake::State Handshake::after_version(std::string_view part) {
   return their_version_ == wire_version ? State::nonce : State::other_version;
 }
 
-Handshake::State Handshake::after(std::string_view part) {
+Handshake::State Handshake::consume(std::string_view part) {
   switch (state_) {
-    case State::version: return after_version(part);
+    case State::version: return consume_version(part);
     case State::nonce:
       their_hello_ += part;
-      // A call to a free port of one's own machine can be connected to itself.
-      if (their_hello_ == hello_) return State::nonsense;
-      unsent += key_.prove(claim(true));
+      // TCP can connect a socket to itself, when it calls a free port on its own machine.
+      if (their_hello_ == hello_) return State::malformed;
+      unsent += key_.prove(transcript(true));
       return State::proof;
     case State::proof: {
-      if (!key_.accepts(part, claim(false))) return State::other_key;
+      if (!key_.accepts(part, transcript(false))) return State::other_key;
       const std::string card = stored(u32(card_.size())) + std::string(card_);
-      unsent += card + key_.prove(claim(true) + card);
+      unsent += card + key_.prove(transcript(true) + card);
       return State::card_length;
     }
     case State::card_length:
       their_card_length_ = number_at<u32>(part);
-      return their_card_length_ <= max_card_bytes ? State::card : State::nonsense;
+      return their_card_length_ <= max_card_bytes ? State::card : State::malformed;
     default: {
       const std::string card(part.substr(0, their_card_length_));
-      const std::string text = claim(false) + stored(their_card_length_) + card;
-      if (!key_.accepts(part.substr(card.size()), text)) return State::nonsense;
+      const std::string text = transcript(false) + stored(their_card_length_) + card;
+      if (!key_.accepts(part.substr(card.size()), text)) return State::malformed;
       their_card_ = card;
       return State::done;
     }

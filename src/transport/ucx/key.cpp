@@ -1,3 +1,4 @@
+// Reads or creates the key's file, and computes HMACs with libsodium.
 #include "transport/ucx/key.hpp"
 
 #include <fcntl.h>
@@ -21,7 +22,7 @@ static_assert(Key::size == crypto_auth_KEYBYTES && Key::proof_size == crypto_aut
 
 struct Sodium {
   Sodium() {
-    // The number changed with release 1.0.19, and these calls did not.
+    // The soname changed with release 1.0.19, but these functions did not.
     void* library = dlopen("libsodium.so.26", RTLD_NOW);
     if (library == nullptr) library = dlopen("libsodium.so.23", RTLD_NOW);
     if (library == nullptr) {
@@ -51,18 +52,19 @@ const u8* unsigned_bytes(std::string_view text) { return reinterpret_cast<const 
   throw InputError("the links' key " + printable(path) + " " + problem);
 }
 
-// The file appears whole, by a link that fails if another process has been quicker.
+// Writes a temporary file and hard-links it into place, so no reader sees a partial key. The link
+// fails, harmlessly, if another process has been quicker.
 void make_key(const std::string& path) {
   const std::string bytes = random_bytes(Key::size);
   mkdir(std::filesystem::path(path).parent_path().c_str(), 0700);
   std::string draft = path + ".XXXXXX";
   const Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
-  const bool is_there =
+  const bool exists =
       file.number() >= 0 && write(file.number(), bytes.data(), bytes.size()) == Key::size &&
       fsync(file.number()) == 0 && (link(draft.c_str(), path.c_str()) == 0 || errno == EEXIST);
   const std::string error = last_error();
   if (file.number() >= 0) unlink(draft.c_str());
-  if (is_there) return;
+  if (exists) return;
   refuse_key(path, "cannot be made: " + error + "; set HEADRACE_KEY_FILE to another place");
 }
 

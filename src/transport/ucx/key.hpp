@@ -1,4 +1,4 @@
-// The secret that the processes of a run share. libsodium, which proves it, is loaded on first use.
+// The secret key that the processes of a run share. libsodium is loaded on first use.
 #pragma once
 
 #include <array>
@@ -8,7 +8,7 @@
 
 namespace headrace::detail::net {
 
-// Calls throw `Error` where there is no libsodium.
+// Its methods throw `Error` if libsodium is not installed.
 class Key {
  public:
   static constexpr u64 size = 32;
@@ -16,7 +16,7 @@ class Key {
 
   explicit Key(const std::array<u8, size>& bytes) : bytes_(bytes) {}
 
-  // What only a holder of the key can make of the text: its HMAC-SHA-512-256.
+  // The HMAC-SHA-512-256 of `text`, which only a holder of the key can compute.
   std::string prove(std::string_view text) const;
   bool accepts(std::string_view proof, std::string_view text) const;
 
@@ -26,7 +26,7 @@ class Key {
 
 std::string random_bytes(u64 count);
 
-// Both throw `InputError`. The second makes the file if there is none.
+// Both throw `InputError`. `key_at` creates the file if there is none.
 std::string key_path();
 Key key_at(const std::string& path);
 

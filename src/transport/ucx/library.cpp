@@ -1,3 +1,4 @@
+// Loads libucp with dlopen, and keeps it away from the program's signals and standard output.
 #include "transport/ucx/library.hpp"
 
 #include <dlfcn.h>
@@ -15,8 +16,8 @@
 namespace headrace::detail::net {
 namespace {
 
-// UCX logs to standard output, where results go. A run names what has gone wrong itself, so UCX
-// has its say only if the user asks.
+// UCX logs to standard output, where results go. A run reports its own errors, so UCX's lines are
+// shown only if the user asks for them.
 ucs_log_func_rc_t log_line(const char* /*file*/, unsigned /*line*/, const char* /*function*/,
                            ucs_log_level_t level, const ucs_log_component_config_t* /*component*/,
                            const char* format, va_list values) {
@@ -31,7 +32,7 @@ ucs_log_func_rc_t log_line(const char* /*file*/, unsigned /*line*/, const char* 
   return UCS_LOG_FUNC_RC_STOP;
 }
 
-// Loading it takes these signals over, which belong to the program.
+// Loading UCX installs handlers for these signals, so the program's own are restored afterwards.
 void* open_library() {
   constexpr std::array signals{SIGHUP, SIGILL, SIGBUS, SIGFPE, SIGSEGV};
   std::array<struct sigaction, signals.size()> actions{};

@@ -1,4 +1,4 @@
-// UCX, loaded on first use so that a program starts quickly, and where it is not installed.
+// UCX's functions, loaded on first use so that a program starts quickly, and starts without UCX.
 #pragma once
 
 #include <ucp/api/ucp.h>
@@ -23,7 +23,7 @@ struct Ucx {
 // Throws `Error`.
 const Ucx& ucx();
 
-// Throws `Error`, saying that UCX cannot do `what`.
+// Unless `status` is UCS_OK, throws an `Error` that says that UCX cannot do `what`.
 void check(ucs_status_t status, const char* what);
 
 }  // namespace headrace::detail::net

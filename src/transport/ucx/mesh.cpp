@@ -1,3 +1,4 @@
+// Admits peers, exchanges heartbeats with them, and routes their messages.
 #include "transport/ucx/mesh.hpp"
 
 #include <algorithm>
@@ -10,7 +11,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration beat_interval = 50ms;
+constexpr Duration heartbeat_interval = 50ms;
 
 }  // namespace
 
@@ -31,12 +32,12 @@ Mesh::Mesh(const Partition& partition, Duration peer_timeout, Handler handler)
     peer.address.refuse("leads to loopback, but no network device has it; give 127.0.0.1");
   }
   Peer& own = peers_[self_];
-  worker_.emplace(own.address, [this](const Arrival& arrival) { hear(arrival); });
-  admission_.emplace(own.address, encoded(Greeting{self_, partition.terms, worker_->address()}));
-  // The later process calls the earlier.
+  worker_.emplace(own.address, [this](const Arrival& message) { on_message(message); });
+  admission_.emplace(own.address, encoded(PeerCard{self_, partition.terms, worker_->address()}));
+  // Each process opens the connections to those that are listed before it.
   for (u32 process = 0; process < self_; ++process)
     admission_->call(process, peers_[process].address);
-  own.state = State::there;
+  own.state = State::connected;
   if (partition.sends_to_self()) own.endpoint = &worker_->connect_to_self();
 }
 
@@ -48,7 +49,7 @@ std::string Mesh::name_of(u32 process) const {
 std::vector<std::string> Mesh::missing() const {
   std::vector<std::string> names;
   for (u32 process = 0; process < peers_.size(); ++process) {
-    if (peers_[process].state < State::there) names.push_back(name_of(process));
+    if (peers_[process].state < State::connected) names.push_back(name_of(process));
   }
   return names;
 }
@@ -56,7 +57,7 @@ std::vector<std::string> Mesh::missing() const {
 std::vector<std::string> Mesh::hints() const {
   std::vector<std::string> lines;
   if (!admission_) return lines;
-  for (const std::string& reason : admission_->turned_away()) {
+  for (const std::string& reason : admission_->rejections()) {
     lines.push_back("turned away a caller that " + reason);
   }
   for (u32 process = 0; process < self_; ++process) {
@@ -70,115 +71,118 @@ std::vector<std::string> Mesh::hints() const {
 
 void Mesh::tick(Clock::time_point now) {
   if (admission_) {
-    for (Admission::Outcome& outcome : admission_->tick(now)) admit(std::move(outcome));
-    if (std::ranges::count(peers_, State::sought, &Peer::state) == 0) admission_.reset();
+    for (PeerAdmission::Outcome& outcome : admission_->tick(now)) admit(std::move(outcome));
+    if (std::ranges::count(peers_, State::pending, &Peer::state) == 0) admission_.reset();
   }
   for (u32 process = 0; process < peers_.size(); ++process) {
     Peer& peer = peers_[process];
-    peer.outbox.tidy();
+    peer.outbox.recycle();
     if (peer.state != State::gone && peer.endpoint != nullptr && peer.endpoint->broken) {
-      lose(process, "its connection has broken");
+      mark_lost(process, "its connection has broken");
     }
   }
   for (Endpoint* endpoint : std::exchange(to_close_, {})) worker_->close(*endpoint);
-  if (now < next_beat_) return;
-  next_beat_ = now + beat_interval;
-  beat();
+  if (now < next_heartbeat_) return;
+  next_heartbeat_ = now + heartbeat_interval;
+  send_heartbeats();
 }
 
-// Both ends have sent their cards, so both can say why they do not fit.
-void Mesh::admit(Admission::Outcome outcome) {
+// Checks that a peer runs the same pipeline, and connects UCX to it. Both ends have sent their
+// cards by now, so both can report a mismatch.
+void Mesh::admit(PeerAdmission::Outcome outcome) {
   const std::string caller = "a process that has called " + name_of(self_);
   std::string name = outcome.called ? name_of(*outcome.called) : caller;
-  if (!outcome.socket) return note_trouble(name + " " + outcome.refusal);
-  Greeting card;
+  if (!outcome.socket) return note_failure(name + " " + outcome.refusal);
+  PeerCard card;
   try {
     card = card_in(outcome.card);
   } catch (const Violation& violation) {
-    return note_trouble(name + " sent " + violation.what);
+    return note_failure(name + " sent " + violation.what);
   }
   const bool is_in_place = outcome.called ? card.process == *outcome.called
                                           : card.process > self_ && card.process < peers_.size();
   if (is_in_place) name = name_of(card.process);
   const auto differs = difference(card.terms, "that one", partition_.terms, "this one");
   if (differs || !is_in_place) {
-    return note_trouble(name + " runs another pipeline" + (differs ? ": " + *differs : "") +
+    return note_failure(name + " runs another pipeline" + (differs ? ": " + *differs : "") +
                         "; give every process the same file");
   }
   Peer& peer = peers_[card.process];
-  if (peer.state != State::sought) return;
+  if (peer.state != State::pending) return;
   peer.state = State::admitted;
   peer.socket = std::move(outcome.socket);
   peer.endpoint = &worker_->connect(card.address);
   if (peer.endpoint->broken) {
-    return lose(card.process, "UCX finds no way to it; set UCX_LOG_LEVEL=diag to see why");
+    return mark_lost(card.process, "UCX finds no way to it; set UCX_LOG_LEVEL=diag to see why");
   }
   post_to(peer, envelope(Kind::heartbeat));
 }
 
-// Silence is counted in this process's own beats, so its own suspension is nobody else's fault.
-void Mesh::beat() {
+// A peer's silence is counted in this process's own heartbeats, not by the clock. So a process that
+// has been suspended does not wake up and declare the others lost.
+void Mesh::send_heartbeats() {
   for (u32 process = 0; process < peers_.size(); ++process) {
     Peer& peer = peers_[process];
     if (!peer.socket || peer.state == State::gone) continue;
     post_to(peer, envelope(Kind::heartbeat));
-    // Its last words come by another way, and get a beat to arrive.
+    // A closed socket counts one heartbeat later, so that the peer's last messages, which travel
+    // through UCX, have time to arrive.
     peer.endpoint->broken |= std::exchange(peer.has_hung_up, has_hung_up(*peer.socket));
-    if (is_there(process) && ++peer.silent_beats > peer_timeout_ / beat_interval) {
-      lose(process, "it has been silent for " + seconds_text(peer_timeout_));
+    if (is_there(process) && ++peer.silent_heartbeats > peer_timeout_ / heartbeat_interval) {
+      mark_lost(process, "it has been silent for " + seconds_text(peer_timeout_));
     }
   }
 }
 
-void Mesh::lose(u32 process, const std::string& why) {
+void Mesh::mark_lost(u32 process, const std::string& why) {
   Peer& peer = peers_[process];
   peer.state = State::gone;
   peer.socket.reset();
   if (peer.endpoint != nullptr) to_close_.push_back(std::exchange(peer.endpoint, nullptr));
-  if (!is_leaving_) note_trouble("lost " + name_of(process) + ": " + why);
+  if (!is_leaving_) note_failure("lost " + name_of(process) + ": " + why);
 }
 
-void Mesh::blame(u32 process, const Violation& violation) {
-  lose(process, std::string("it sent ") + violation.what);
+void Mesh::reject(u32 process, const Violation& violation) {
+  mark_lost(process, std::string("it sent ") + violation.what);
 }
 
-void Mesh::note_trouble(const std::string& line) {
-  if (!trouble_) trouble_ = line;
+void Mesh::note_failure(const std::string& line) {
+  if (!failure_) failure_ = line;
 }
 
-// What comes from no process of the run is passed over.
-void Mesh::hear(const Arrival& arrival) {
-  if (arrival.header.size() < sizeof(Envelope)) return;
-  Arrival rest = arrival;
+// Ignores a message that does not come from a process of this run.
+void Mesh::on_message(const Arrival& message) {
+  if (message.header.size() < sizeof(Envelope)) return;
+  Arrival rest = message;
   const auto envelope = take<Envelope>(rest.header);
   if (envelope.from >= peers_.size()) return;
   if (peers_[envelope.from].state == State::admitted) {
-    peers_[envelope.from].state = State::there;
+    peers_[envelope.from].state = State::connected;
     post(envelope.from, this->envelope(Kind::heartbeat));
   }
   if (!is_there(envelope.from)) return;
   try {
-    hear_from(envelope.from, envelope, rest);
+    dispatch(envelope.from, envelope, rest);
   } catch (const Violation& violation) {
-    blame(envelope.from, violation);
+    reject(envelope.from, violation);
   }
 }
 
-void Mesh::hear_from(u32 process, const Envelope& heard, const Arrival& arrival) {
-  peers_[process].silent_beats = 0;
-  switch (heard.kind) {
+void Mesh::dispatch(u32 process, const Envelope& received, const Arrival& message) {
+  peers_[process].silent_heartbeats = 0;
+  switch (received.kind) {
     case Kind::heartbeat: return;
-    case Kind::trouble: return note_trouble(line_in(arrival.data));
-    case Kind::bye: post(process, envelope(Kind::bye_heard)); [[fallthrough]];
-    case Kind::bye_heard: peers_[process].state = State::gone; return;
-    default: handler_(heard, arrival);
+    case Kind::trouble: return note_failure(line_in(message.data));
+    case Kind::bye: post(process, envelope(Kind::bye_ack)); [[fallthrough]];
+    case Kind::bye_ack: peers_[process].state = State::gone; return;
+    default: handler_(received, message);
   }
 }
 
-void Mesh::send(u32 to, Manner manner, Outbox::Letter& letter, std::span<const u8> data) {
-  letter.transfer = Transfer::failed;
+void Mesh::send(u32 to, Manner protocol, Outbox::Letter& message, std::span<const u8> data) {
+  message.transfer = Transfer::failed;
   if (!is_there(to)) return;
-  worker_->send(*peers_[to].endpoint, manner, letter.header, data, letter.transfer);
+  worker_->send(*peers_[to].endpoint, protocol, message.header, data, message.transfer);
 }
 
 void Mesh::post(u32 to, Envelope envelope, std::string_view text) {
@@ -186,11 +190,11 @@ void Mesh::post(u32 to, Envelope envelope, std::string_view text) {
 }
 
 void Mesh::post_to(Peer& peer, const Envelope& envelope, std::string_view text) {
-  peer.outbox.tidy();
-  Outbox::Letter& letter = peer.outbox.add();
-  letter.set_header(envelope);
-  letter.data.assign(text.begin(), text.end());
-  worker_->send(*peer.endpoint, Manner::eager, letter.header, letter.data, letter.transfer);
+  peer.outbox.recycle();
+  Outbox::Letter& message = peer.outbox.add();
+  message.set_header(envelope);
+  message.data.assign(text.begin(), text.end());
+  worker_->send(*peer.endpoint, Manner::eager, message.header, message.data, message.transfer);
 }
 
 void Mesh::post_to_others(const Envelope& envelope, std::string_view text) {
@@ -212,7 +216,7 @@ void Mesh::close() {
 }
 
 bool Mesh::is_alone() const {
-  return std::ranges::count(peers_, State::there, &Peer::state) == 1 &&
+  return std::ranges::count(peers_, State::connected, &Peer::state) == 1 &&
          std::ranges::all_of(peers_, [](const Peer& peer) { return peer.outbox.size() == 0; });
 }
 

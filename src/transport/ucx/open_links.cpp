@@ -1,4 +1,5 @@
-// Runs a session on a thread of its own, which keeps the heartbeats whatever the run is doing.
+// Runs a `Session` on the link thread, which sends heartbeats whatever the rest of the run is
+// doing.
 #include "transport/ucx/open_links.hpp"
 
 #include <headrace/detail/platform/backoff.hpp>
@@ -20,41 +21,42 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// How long a process that leaves waits to hear that the others know.
-constexpr Duration farewell_limit = 250ms;
+// How long a process that leaves waits for the others to acknowledge its `bye`.
+constexpr Duration bye_timeout = 250ms;
 
-// What the thread shares with the run.
-class Office {
+// What the link thread shares with the run's other threads.
+class LinkThreadState {
  public:
-  Office(const Partition& partition, const RunOptions& options)
+  LinkThreadState(const Partition& partition, const RunOptions& options)
       : session(partition, options.peer_timeout, options.log) {}
 
-  // The thread holds the lock nearly always, so it makes way for a visitor.
+  // Calls `step` under the lock. The link thread holds that nearly always, so it pauses whenever it
+  // sees that another thread is waiting.
   template <class Step>
-  auto visit(Step step) {
-    ++visitors_;
+  auto with_lock(Step step) {
+    ++waiters_;
     const std::scoped_lock lock(mutex_);
-    --visitors_;
+    --waiters_;
     if (thrown_) std::rethrow_exception(thrown_);
     return step();
   }
 
-  void work() noexcept {
+  void run() noexcept {
     std::shared_ptr<void> on_gpu;
     try {
       for (Backoff backoff(0); !is_leaving;) {
-        if (visitors_ != 0) std::this_thread::sleep_for(50us);
+        if (waiters_ != 0) std::this_thread::sleep_for(50us);
         std::unique_lock lock(mutex_);
-        if (std::exchange(has_new_ends, false)) on_gpu = settle_in();
+        if (std::exchange(has_new_ends, false)) on_gpu = set_up_thread();
         if (wants_stop) session.ask_to_stop();
-        if (session.turn()) {
+        if (session.progress()) {
           backoff = Backoff(session.ends().spins / 16);
         } else {
           lock.unlock();
           backoff.pause();
         }
       }
-      take_leave();
+      leave_run();
     } catch (...) {
       const std::scoped_lock lock(mutex_);
       thrown_ = std::current_exception();
@@ -66,12 +68,14 @@ class Office {
 
   Session session;
   bool has_new_ends = false;
-  std::string failure;  // set before the next
+  std::string failure;  // written before `is_leaving` is set
   std::atomic<bool> is_leaving = false;
   std::atomic<bool> wants_stop = false;
 
  private:
-  std::shared_ptr<void> settle_in() const {
+  // Pins the link thread. If records are received into GPU memory, makes that GPU current for as
+  // long as the result is held.
+  std::shared_ptr<void> set_up_thread() const {
     if (session.ends().core) pin(*session.ends().core);
     for (const LinkEnds::Entrance& entrance : session.ends().entrances) {
       if (entrance.registration) return entrance.registration->enter();
@@ -79,26 +83,26 @@ class Office {
     return {};
   }
 
-  void take_leave() {
+  void leave_run() {
     const std::scoped_lock lock(mutex_);
     session.say_bye(failure);
-    const Clock::time_point deadline = Clock::now() + farewell_limit;
+    const Clock::time_point deadline = Clock::now() + bye_timeout;
     for (Backoff backoff(0); !session.is_alone() && Clock::now() < deadline;) {
-      if (!session.turn()) backoff.pause();
+      if (!session.progress()) backoff.pause();
     }
   }
 
   std::mutex mutex_;
-  std::atomic<u32> visitors_ = 0;
+  std::atomic<u32> waiters_ = 0;
   std::exception_ptr thrown_;
 };
 
 class UcxLinks final : public Links {
  public:
   UcxLinks(const Partition& partition, const RunOptions& options)
-      : office_(std::make_shared<Office>(partition, options)),
-        session_(office_->session),
-        thread_("headrace-link", [office = office_] { office->work(); }) {}
+      : shared_(std::make_shared<LinkThreadState>(partition, options)),
+        session_(shared_->session),
+        thread_("headrace-link", [shared = shared_] { shared->run(); }) {}
   UcxLinks(const UcxLinks&) = delete;
   UcxLinks& operator=(const UcxLinks&) = delete;
   ~UcxLinks() override { UcxLinks::leave(""); }
@@ -106,17 +110,18 @@ class UcxLinks final : public Links {
   void await_others(Duration timeout, const Log& log) {
     const Clock::time_point deadline = deadline_after(timeout);
     Clock::time_point hint_due = Clock::now() + 1s;
-    std::set<std::string> told;
+    std::set<std::string> logged;
     std::string missing;
-    while (!(missing = joined(office_->visit([&] { return session_.missing(); }), ", ")).empty()) {
-      const std::vector<std::string> hints = office_->visit([&] { return session_.hints(); });
+    while (
+        !(missing = joined(shared_->with_lock([&] { return session_.missing(); }), ", ")).empty()) {
+      const std::vector<std::string> hints = shared_->with_lock([&] { return session_.hints(); });
       if (Clock::now() >= deadline) {
         throw Error("no word from " + missing + " in " + seconds_text(timeout) +
                     (hints.empty() ? "; start each process, or raise `connect_timeout`"
                                    : "; " + joined(hints, "; ")));
       }
       for (const std::string& hint : hints) {
-        if (told.insert(hint).second) log(hint);
+        if (logged.insert(hint).second) log(hint);
       }
       if (Clock::now() >= hint_due) {
         log("waiting for " + missing);
@@ -127,28 +132,28 @@ class UcxLinks final : public Links {
   }
 
   void announce(u32 crossing, const Announcement& announcement) override {
-    office_->visit([&] { session_.announce(crossing, announcement); });
+    shared_->with_lock([&] { session_.announce(crossing, announcement); });
   }
 
   Announcement await(u32 crossing) override {
-    return *until([&] { return session_.announcement(crossing); });
+    return *poll_until([&] { return session_.announcement(crossing); });
   }
 
   bool reach_gpu() override {
-    return office_->visit([&] { return session_.reaches_gpu(); });
+    return shared_->with_lock([&] { return session_.reaches_gpu(); });
   }
 
   void start(LinkEnds ends) override {
     versions_ = ends.versions;
     voter_.emplace("headrace-set",
-                   [office = office_, versions = versions_, run_state = ends.run_state] {
-                     office->session.changes().serve(*versions, *run_state);
+                   [shared = shared_, versions = versions_, run_state = ends.run_state] {
+                     shared->session.changes().serve(*versions, *run_state);
                    });
-    office_->visit([&] {
+    shared_->with_lock([&] {
       session_.take_ends(std::move(ends));
-      office_->has_new_ends = true;
+      shared_->has_new_ends = true;
     });
-    until([&] { return session_.has_begun(); });
+    poll_until([&] { return session_.has_begun(); });
   }
 
   u64 set(const SettingsByNode& settings_by_node, Duration timeout) override {
@@ -158,31 +163,31 @@ class UcxLinks final : public Links {
   void note_answered(u32 crossing, u64 count) override { session_.note_answered(crossing, count); }
   u64 answered(u32 crossing) const override { return session_.answered(crossing); }
   bool are_done() const override { return session_.is_done(); }
-  void ask_to_stop() noexcept override { office_->wants_stop = true; }
+  void ask_to_stop() noexcept override { shared_->wants_stop = true; }
 
   std::optional<std::string> leave(const std::string& failure) noexcept override {
-    if (office_->is_leaving) return {};
-    office_->failure = failure;
-    office_->is_leaving = true;
+    if (shared_->is_leaving) return {};
+    shared_->failure = failure;
+    shared_->is_leaving = true;
     const Clock::time_point deadline = deadline_after(stop_grace);
     if (!thread_.join_until(deadline)) return still_busy("UCX");
     if (voter_ && !voter_->join_until(deadline)) return still_busy("a change of parameters");
-    return session_.verdict();
+    return session_.remote_failure();
   }
 
  private:
-  // The others may take any time to set up, as long as they are alive.
+  // Has no deadline: the others may take any time to set up, as long as they are alive.
   template <class Ask>
-  std::invoke_result_t<Ask> until(Ask ask) {
+  std::invoke_result_t<Ask> poll_until(Ask ask) {
     for (;; std::this_thread::sleep_for(200us)) {
-      if (auto answer = office_->visit(ask)) return answer;
+      if (auto answer = shared_->with_lock(ask)) return answer;
     }
   }
 
-  std::shared_ptr<Office> office_;
+  std::shared_ptr<LinkThreadState> shared_;
   Session& session_;
   BackgroundThread thread_;
-  std::shared_ptr<ParameterVersions> versions_;  // these two from the start on
+  std::shared_ptr<ParameterVersions> versions_;  // this and `voter_` are set by `start`
   std::optional<BackgroundThread> voter_;
 };
 

@@ -1,4 +1,4 @@
-// Keeps what has been sent until UCX is done with it.
+// Keeps each sent message alive until UCX has finished with it.
 #pragma once
 
 #include <algorithm>
@@ -10,14 +10,14 @@
 
 namespace headrace::detail::net {
 
-// It allocates only when more is on its way than ever before.
+// Reuses its entries, so it allocates only when more messages are in flight than ever before.
 class Outbox {
  public:
   struct Letter {
     Transfer transfer = Transfer::done;
     std::vector<u8> header;
-    std::vector<u8> data;  // unless they lie in a slot
-    u64 borrows = never;   // the position of that slot
+    std::vector<u8> data;       // empty if the data are sent straight from a ring's slot
+    u64 borrowed_slot = never;  // the position of that slot in the stream
 
     template <class... Fields>
     void set_header(const Fields&... fields) {
@@ -27,20 +27,21 @@ class Outbox {
     }
   };
 
-  // An empty one, to be filled and sent.
+  // Returns an empty message, to be filled and sent.
   Letter& add() {
     if (spare_.empty()) spare_.emplace_back();
     sent_.splice(sent_.end(), spare_, spare_.begin());
     sent_.back().data.clear();
-    sent_.back().borrows = never;
+    sent_.back().borrowed_slot = never;
     return sent_.back();
   }
 
-  // A slot whose letter has failed may still be read, by a process that was only suspended.
-  void tidy() {
-    const auto is_over = [](const Letter& letter) {
-      return letter.transfer == Transfer::done ||
-             (letter.transfer == Transfer::failed && letter.borrows == never);
+  // Recycles the oldest messages whose transfer is over. A failed one that borrows a slot is kept,
+  // since its receiver may only be suspended, and may still read that slot.
+  void recycle() {
+    const auto is_over = [](const Letter& message) {
+      return message.transfer == Transfer::done ||
+             (message.transfer == Transfer::failed && message.borrowed_slot == never);
     };
     while (!sent_.empty() && is_over(sent_.front())) {
       spare_.splice(spare_.begin(), sent_, sent_.begin());
@@ -49,9 +50,10 @@ class Outbox {
 
   u64 size() const { return sent_.size(); }
 
+  // The position of the oldest slot that a receiver may still read, or `never`.
   u64 first_borrowed() const {
-    for (const Letter& letter : sent_) {
-      if (letter.borrows != never) return letter.borrows;
+    for (const Letter& message : sent_) {
+      if (message.borrowed_slot != never) return message.borrowed_slot;
     }
     return never;
   }

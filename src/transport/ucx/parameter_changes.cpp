@@ -1,3 +1,4 @@
+// Both sides of the two-phase commit: the proposer in `set`, and each voter in `serve`.
 #include "transport/ucx/parameter_changes.hpp"
 
 #include <algorithm>
@@ -18,75 +19,77 @@ enum class Vote : u32 { done, refused, failed };
 constexpr std::chrono::seconds vote_grace{5};
 
 bool is_answer(const Envelope& envelope) {
-  return envelope.kind == Kind::vote || envelope.kind == Kind::enacted;
+  return envelope.kind == Kind::vote || envelope.kind == Kind::applied;
 }
 
 }  // namespace
 
-// Answers that come after their asker has given up are passed over.
-void Changes::hear(const Envelope& envelope, std::span<const u8> data) {
+// Ignores an answer that comes after its proposer has given up.
+void ParameterChanges::on_message(const Envelope& envelope, std::span<const u8> data) {
   Message message{envelope, envelope.kind == Kind::vote && envelope.from != partition_.self
                                 ? line_in(data)
                                 : std::string(data.begin(), data.end())};
   const std::scoped_lock lock(mutex_);
-  if (!is_answer(envelope) || open_.contains(envelope.index)) inbox_.push_back(std::move(message));
-  news_.notify_all();
+  if (!is_answer(envelope) || own_changes_.contains(envelope.index))
+    inbox_.push_back(std::move(message));
+  changed_.notify_all();
 }
 
-void Changes::post(u32 to, Envelope envelope, std::string data) {
+void ParameterChanges::post(u32 to, Envelope envelope, std::string data) {
   envelope.from = u8(partition_.self);
   if (to == partition_.self) {
-    return hear(envelope, {reinterpret_cast<const u8*>(data.data()), data.size()});
+    return on_message(envelope, {reinterpret_cast<const u8*>(data.data()), data.size()});
   }
   const std::scoped_lock lock(mutex_);
-  mail_.push_back({to, {envelope, std::move(data)}});
-  has_mail_ = true;
+  outgoing_.push_back({to, {envelope, std::move(data)}});
+  has_outgoing_ = true;
 }
 
-// The first so many processes get it in one step, so a stop cannot fall between them.
-void Changes::post_decision(u32 receivers, Envelope envelope) {
+// Queues the decision for the first `receivers` processes under one lock, so that a stop cannot let
+// only some of them get it.
+void ParameterChanges::post_decision(u32 receivers, Envelope envelope) {
   envelope.from = u8(partition_.self);
   const std::scoped_lock lock(mutex_);
   for (u32 to = 0; to < receivers; ++to) {
-    if (to != partition_.self) mail_.push_back({to, {envelope, ""}});
+    if (to != partition_.self) outgoing_.push_back({to, {envelope, ""}});
   }
-  has_mail_ = true;
+  has_outgoing_ = true;
   if (partition_.self < receivers) inbox_.push_back({envelope, ""});
-  news_.notify_all();
+  changed_.notify_all();
 }
 
-void Changes::send_mail() {
+void ParameterChanges::send_outgoing() {
   std::unique_lock lock(mutex_);
-  const auto mail = std::exchange(mail_, {});
-  has_mail_ = false;
+  const auto outgoing = std::exchange(outgoing_, {});
+  has_outgoing_ = false;
   lock.unlock();
-  for (const auto& [to, message] : mail) mesh_.post(to, message.envelope, message.data);
+  for (const auto& [to, message] : outgoing) mesh_.post(to, message.envelope, message.data);
 }
 
-void Changes::note_departures() {
+void ParameterChanges::note_departures() {
   const std::scoped_lock lock(mutex_);
-  if (!trouble_) trouble_ = mesh_.trouble();
+  if (!failure_) failure_ = mesh_.trouble();
   for (u32 process = 0; process < partition_.processes.size(); ++process) {
-    if (!mesh_.is_there(process) && departed_.insert(process).second) news_.notify_all();
+    if (!mesh_.is_there(process) && departed_.insert(process).second) changed_.notify_all();
   }
 }
 
-void Changes::close() {
+void ParameterChanges::close() {
   const std::scoped_lock lock(mutex_);
   is_closed_ = true;
-  news_.notify_all();
+  changed_.notify_all();
 }
 
-std::optional<Changes::Message> Changes::await(Kind kind, std::optional<u32> from,
-                                               std::optional<u64> number,
-                                               Clock::time_point deadline) {
+std::optional<ParameterChanges::Message> ParameterChanges::await(Kind kind, std::optional<u32> from,
+                                                                 std::optional<u64> number,
+                                                                 Clock::time_point deadline) {
   const auto fits = [&](const Message& message) {
-    const Envelope& heard = message.envelope;
-    return heard.kind == kind && heard.from == from.value_or(heard.from) &&
-           heard.index == number.value_or(heard.index);
+    const Envelope& received = message.envelope;
+    return received.kind == kind && received.from == from.value_or(received.from) &&
+           received.index == number.value_or(received.index);
   };
   std::unique_lock lock(mutex_);
-  news_.wait_until(lock, deadline, [&] {
+  changed_.wait_until(lock, deadline, [&] {
     return is_closed_ || (from && departed_.contains(*from)) || std::ranges::any_of(inbox_, fits);
   });
   const auto found = std::ranges::find_if(inbox_, fits);
@@ -96,7 +99,7 @@ std::optional<Changes::Message> Changes::await(Kind kind, std::optional<u32> fro
   return message;
 }
 
-void Changes::serve(ParameterVersions& versions, RunState& run_state) noexcept try {
+void ParameterChanges::serve(ParameterVersions& versions, RunState& run_state) noexcept try {
   while (const std::optional<Message> proposal = await(Kind::proposal, {}, {})) {
     vote_on(*proposal, versions, run_state);
   }
@@ -104,13 +107,13 @@ void Changes::serve(ParameterVersions& versions, RunState& run_state) noexcept t
   run_state.fail(std::current_exception());
 }
 
-void Changes::vote_on(const Message& proposal, ParameterVersions& versions,
-                      const RunState& run_state) {
-  const u32 asker = proposal.envelope.from;
+void ParameterChanges::vote_on(const Message& proposal, ParameterVersions& versions,
+                               const RunState& run_state) {
+  const u32 proposer = proposal.envelope.from;
   const u64 number = proposal.envelope.index;
   std::optional<ParameterVersions::Draft> draft;
   Vote vote = Vote::done;
-  std::string objection;
+  std::string rejection;
   try {
     StoredFields fields(proposal.data, [](auto&) { throw Error("cannot read these settings"); });
     const Duration timeout = std::max(Duration(fields.take<i64>()), Duration::zero());
@@ -118,19 +121,21 @@ void Changes::vote_on(const Message& proposal, ParameterVersions& versions,
                            timeout, [&] { return run_state.halted || run_state.failed; });
   } catch (const std::exception& error) {
     vote = dynamic_cast<const InputError*>(&error) != nullptr ? Vote::refused : Vote::failed;
-    objection = std::string(error.what()).substr(0, max_trouble_bytes);
+    rejection = std::string(error.what()).substr(0, max_failure_bytes);
   }
-  post(asker, {Kind::vote, 0, 0, u32(vote), number, versions.last_superseded_in_use()}, objection);
+  post(proposer, {Kind::vote, 0, 0, u32(vote), number, versions.last_superseded_in_use()},
+       rejection);
 
-  const std::optional<Message> decision = await(Kind::decision, asker, number);
+  const std::optional<Message> decision = await(Kind::decision, proposer, number);
   if (!draft || !decision || decision->envelope.flag == 0) return;
   const u64 version = versions.enact(std::move(*draft), decision->envelope.answered);
-  post(asker, {Kind::enacted, 0, 0, 0, number, version});
+  post(proposer, {Kind::applied, 0, 0, 0, number, version});
 }
 
-// A stage that the planner adds behind another has that one's name, a blank and more.
-std::string Changes::proposal_for(u32 process, SettingsByNode settings_by_node,
-                                  Duration timeout) const {
+// Encodes the timeout, and the settings of the nodes that `process` runs. A stage that is added
+// behind a node is named "NODE SUFFIX", and counts as that node.
+std::string ParameterChanges::proposal_for(u32 process, SettingsByNode settings_by_node,
+                                           Duration timeout) const {
   std::erase_if(settings_by_node, [&](const auto& entry) {
     const std::vector<Graph::Vertex>& vertices = partition_.graph.vertices;
     const auto node = std::ranges::find(vertices, split(entry.first, " ")[0], &Graph::Vertex::name);
@@ -141,10 +146,11 @@ std::string Changes::proposal_for(u32 process, SettingsByNode settings_by_node,
   return stored(i64{timeout.count()}) + packed_settings(settings_by_node);
 }
 
-// A process that has left in good order has no more records to work on, and so no vote.
-std::exception_ptr Changes::objection_in(u32 process, const std::optional<Message>& vote) {
+// The error that a vote, or its absence, stands for; null for consent. A process that has left in
+// good order has no more records to work on, and so needs no vote.
+std::exception_ptr ParameterChanges::rejection_in(u32 process, const std::optional<Message>& vote) {
   const std::scoped_lock lock(mutex_);
-  if (trouble_) return std::make_exception_ptr(Error(*trouble_));
+  if (failure_) return std::make_exception_ptr(Error(*failure_));
   if (!vote) {
     if (departed_.contains(process)) return nullptr;
     return std::make_exception_ptr(
@@ -160,8 +166,8 @@ std::exception_ptr Changes::objection_in(u32 process, const std::optional<Messag
   }
 }
 
-u64 Changes::set(ParameterVersions& versions, const SettingsByNode& settings_by_node,
-                 Duration timeout) {
+u64 ParameterChanges::set(ParameterVersions& versions, const SettingsByNode& settings_by_node,
+                          Duration timeout) {
   // Only this process reads a file, so all get the same numbers.
   const SettingsByNode loaded = versions.with_files_read(settings_by_node);
   const Clock::time_point due = deadline_after(timeout);
@@ -175,32 +181,32 @@ u64 Changes::set(ParameterVersions& versions, const SettingsByNode& settings_by_
     lock.unlock();
     return versions.set(loaded, timeout, [] { return true; });
   }
-  const u64 number = *open_.insert(++last_number_).first;
+  const u64 number = *own_changes_.insert(++last_number_).first;
   lock.unlock();
 
   u32 asked = 0;
   u64 in_use = 0;
-  std::exception_ptr objection;
-  for (; asked < proposals.size() && !objection; ++asked) {
+  std::exception_ptr rejection;
+  for (; asked < proposals.size() && !rejection; ++asked) {
     post(asked, {Kind::proposal, 0, 0, 0, number}, std::move(proposals[asked]));
     const std::optional<Message> vote = await(Kind::vote, asked, number, due + vote_grace);
     in_use = std::max(in_use, vote ? vote->envelope.answered : never);
-    objection = objection_in(asked, vote);
+    rejection = rejection_in(asked, vote);
   }
-  post_decision(asked, {Kind::decision, 0, 0, objection ? 0U : 1U, number, in_use});
+  post_decision(asked, {Kind::decision, 0, 0, rejection ? 0U : 1U, number, in_use});
   u64 version = 0;
   const Clock::time_point deadline = std::max(due, Clock::now()) + vote_grace;
-  for (u32 process = 0; process < asked && !objection; ++process) {
-    const std::optional<Message> enacted = await(Kind::enacted, process, number, deadline);
-    if (enacted) version = enacted->envelope.answered;
+  for (u32 process = 0; process < asked && !rejection; ++process) {
+    const std::optional<Message> applied = await(Kind::applied, process, number, deadline);
+    if (applied) version = applied->envelope.answered;
   }
 
   lock.lock();
-  open_.erase(number);
+  own_changes_.erase(number);
   std::erase_if(inbox_, [&](const Message& late) {
     return is_answer(late.envelope) && late.envelope.index == number;
   });
-  if (objection) std::rethrow_exception(objection);
+  if (rejection) std::rethrow_exception(rejection);
   if (version == 0) throw Error("the run has ended during the change");
   return version;
 }

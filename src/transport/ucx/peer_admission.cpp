@@ -1,3 +1,4 @@
+// Drives the handshakes over non-blocking TCP sockets.
 #include "transport/ucx/peer_admission.hpp"
 
 #include <poll.h>
@@ -15,20 +16,20 @@ using namespace std::chrono_literals;
 
 constexpr Duration call_interval = 20ms;
 constexpr Duration answer_time = 2s;
-// Past this many callers without a proof, the oldest makes room. A real one calls again.
+// Past this many callers without a proof, the oldest is dropped. A real peer connects again.
 constexpr i64 max_unproven = 128;
 constexpr u32 callers_at_a_time = 16;
 constexpr u64 max_reasons = 4;
 constexpr int socket_flags = SOCK_CLOEXEC | SOCK_NONBLOCK;
 
 int stream_socket() { return socket(AF_INET, SOCK_STREAM | socket_flags, 0); }
-bool is_only_busy() { return errno == EAGAIN || errno == EINTR; }
+bool would_block() { return errno == EAGAIN || errno == EINTR; }
 
 }  // namespace
 
-Admission::Admission(const Address& own, std::string card)
+PeerAdmission::PeerAdmission(const Address& own, std::string card)
     : card_(std::move(card)), listener_(stream_socket()) {
-  // A run can be started again at once.
+  // Lets a run be started again at once on the same port.
   const int on = 1;
   setsockopt(listener_.number(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   if (bind(listener_.number(), own.get(), own.size()) == 0 &&
@@ -39,7 +40,7 @@ Admission::Admission(const Address& own, std::string card)
                                  : "cannot be listened on: " + last_error());
 }
 
-std::vector<Admission::Outcome> Admission::tick(Clock::time_point now) {
+std::vector<PeerAdmission::Outcome> PeerAdmission::tick(Clock::time_point now) {
   accept_callers();
   for (auto& [process, callee] : callees_) {
     if (now < callee.next_call) continue;
@@ -62,7 +63,7 @@ std::vector<Admission::Outcome> Admission::tick(Clock::time_point now) {
   return outcomes;
 }
 
-void Admission::accept_callers() {
+void PeerAdmission::accept_callers() {
   const auto is_unproven = [](const Call& call) {
     return !call.called && !call.handshake.has_proof();
   };
@@ -77,31 +78,31 @@ void Admission::accept_callers() {
   }
 }
 
-// False once there is no more to say or to hear.
-bool Admission::exchange(Call& call) {
+// Moves the handshake's bytes both ways. False once the handshake or the connection is over.
+bool PeerAdmission::exchange(Call& call) {
   Handshake& handshake = call.handshake;
   if (!handshake.is_over()) {
     std::array<char, 16384> block;
     const ssize_t got = recv(call.socket->number(), block.data(), block.size(), 0);
-    if (got == 0 || (got < 0 && !is_only_busy())) return false;
+    if (got == 0 || (got < 0 && !would_block())) return false;
     handshake.hear({block.data(), u64(std::max<ssize_t>(got, 0))});
   }
   if (!handshake.unsent.empty()) {
     const ssize_t sent =
         send(call.socket->number(), handshake.unsent.data(), handshake.unsent.size(), MSG_NOSIGNAL);
-    if (sent < 0 && !is_only_busy()) return false;
+    if (sent < 0 && !would_block()) return false;
     call.has_sent |= sent > 0;
     handshake.unsent.erase(0, std::max<ssize_t>(sent, 0));
   }
   return !handshake.is_over() || !handshake.unsent.empty();
 }
 
-void Admission::conclude(Call& call, Clock::time_point now, std::vector<Outcome>& outcomes) {
+void PeerAdmission::conclude(Call& call, Clock::time_point now, std::vector<Outcome>& outcomes) {
   const std::string refusal = refusal_in(call.handshake);
   if (call.handshake.state() == Handshake::State::done) {
     outcomes.push_back({call.called, call.handshake.their_card(), std::move(call.socket), ""});
   } else if (!call.called) {
-    if (!refusal.empty() && turned_away_.size() < max_reasons) turned_away_.insert(refusal);
+    if (!refusal.empty() && rejections_.size() < max_reasons) rejections_.insert(refusal);
   } else if (!refusal.empty()) {
     outcomes.push_back({call.called, "", nullptr, refusal});
   } else {
@@ -111,7 +112,7 @@ void Admission::conclude(Call& call, Clock::time_point now, std::vector<Outcome>
   if (call.called) callees_.erase(*call.called);
 }
 
-std::string Admission::refusal_in(const Handshake& handshake) const {
+std::string PeerAdmission::refusal_in(const Handshake& handshake) const {
   if (handshake.state() == Handshake::State::other_key) {
     return "holds another key; give every process a copy of one " + printable(key_path_);
   }
@@ -121,7 +122,7 @@ std::string Admission::refusal_in(const Handshake& handshake) const {
          number_text(wire_version) + "; run the same release of Headrace everywhere";
 }
 
-bool Admission::goes_unanswered(u32 process) const {
+bool PeerAdmission::goes_unanswered(u32 process) const {
   return callees_.contains(process) &&
          callees_.at(process).first_hello < Clock::now() - answer_time;
 }

@@ -1,5 +1,5 @@
-// Listens at a process's address, calls the others, and lets through only those that prove the key.
-// No call waits, so a silent stranger holds nobody up. For one thread at a time.
+// Opens and accepts the TCP connections between processes, and admits only peers that prove the
+// key. Nothing here blocks, so a silent stranger holds nobody up. For one thread at a time.
 #pragma once
 
 #include <headrace/status.hpp>
@@ -15,31 +15,33 @@
 
 namespace headrace::detail::net {
 
-class Admission {
+class PeerAdmission {
  public:
-  // A handshake's end.
+  // The result of a handshake.
   struct Outcome {
-    std::optional<u32> called;  // the process, unless the call was the other's
+    std::optional<u32> called;  // empty if the other end opened the connection
     std::string card;
     std::unique_ptr<Descriptor> socket;
-    std::string refusal;  // in place of those two; it continues the name of the process called
+    std::string refusal;  // if not admitted: why, worded to follow the process's name
   };
 
   // Throws `InputError` if it cannot listen, or has no key.
-  Admission(const Address& own, std::string card);
-  Admission(const Admission&) = delete;
-  Admission& operator=(const Admission&) = delete;
+  PeerAdmission(const Address& own, std::string card);
+  PeerAdmission(const PeerAdmission&) = delete;
+  PeerAdmission& operator=(const PeerAdmission&) = delete;
 
-  // Calls again and again, until there is an outcome. The address must outlast it.
+  // Has `tick` connect to the process, again and again until there is an outcome. `address` must
+  // outlive this object.
   void call(u32 process, const Address& address) { callees_[process] = {&address}; }
   std::vector<Outcome> tick(Clock::time_point now);
 
-  // Anyone can cause these, so they end no run. The first holds why callers that look like
-  // Headrace were turned away.
-  const std::set<std::string>& turned_away() const { return turned_away_; }
+  // Hints for the log. Any stranger can cause them, so they never end a run. The first says why
+  // callers that look like Headrace were rejected.
+  const std::set<std::string>& rejections() const { return rejections_; }
   bool goes_unanswered(u32 process) const;
 
  private:
+  // A connection whose handshake is in progress.
   struct Call {
     std::unique_ptr<Descriptor> socket;
     Handshake handshake;
@@ -47,6 +49,7 @@ class Admission {
     bool has_sent = false;
   };
 
+  // A process that this one has yet to reach.
   struct Callee {
     const Address* address = nullptr;
     Clock::time_point next_call = {};
@@ -64,7 +67,7 @@ class Admission {
   Descriptor listener_;
   std::list<Call> calls_;  // the oldest first
   std::map<u32, Callee> callees_;
-  std::set<std::string> turned_away_;
+  std::set<std::string> rejections_;
 };
 
 // Whether the other end of an admitted socket has closed it, or died.

@@ -1,3 +1,4 @@
+// Routes messages to the streams, and spreads a stop or a failure among the processes.
 #include "transport/ucx/session.hpp"
 
 #include <algorithm>
@@ -13,10 +14,12 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration tick_interval = 1ms;
-// A message costs the thread a system call, so answers that nobody waits for go this seldom.
+// A message costs the link thread a system call, so progress that no sender is waiting for is
+// reported only this seldom.
 constexpr u64 ticks_between_reports = 10;
 
-// The first record of its source that has a sample in this one.
+// Maps a sequence number back through the stream's rewindowings, to the first record of its source
+// that has a sample in this one.
 u64 at_the_source(u64 sequence, const Announcement& stream) {
   for (auto cut = stream.cuts.rbegin(); cut != stream.cuts.rend(); ++cut) {
     sequence = cut->first_sequence + sequence * cut->hop / cut->size;
@@ -24,9 +27,9 @@ u64 at_the_source(u64 sequence, const Announcement& stream) {
   return sequence;
 }
 
-// A suspended process may wake at any time and read what it was offered. It must not find other
-// data there.
-void keep_for_ever(std::shared_ptr<void> memory) {
+// Leaks the memory on purpose. A suspended process may wake at any time and fetch a record that it
+// was sent by rendezvous, and it must not find other data there.
+void leak(std::shared_ptr<void> memory) {
   static std::mutex mutex;
   static auto* kept = new std::vector<std::shared_ptr<void>>;
   const std::scoped_lock lock(mutex);
@@ -39,15 +42,17 @@ Session::Session(Partition partition, Duration peer_timeout, Log log)
     : partition_(std::move(partition)),
       log_(std::move(log)),
       mesh_(partition_, peer_timeout,
-            [this](const Envelope& envelope, const Arrival& arrival) { hear(envelope, arrival); }),
+            [this](const Envelope& envelope, const Arrival& message) {
+              on_message(envelope, message);
+            }),
       ready_(partition_.processes.size()) {}
 
-void Session::throw_trouble() const {
+void Session::throw_if_failed() const {
   if (mesh_.trouble()) throw Error(*mesh_.trouble());
 }
 
 std::vector<std::string> Session::missing() const {
-  throw_trouble();
+  throw_if_failed();
   return mesh_.missing();
 }
 
@@ -59,11 +64,11 @@ void Session::announce(u32 crossing, const Announcement& announcement) {
 }
 
 std::optional<Announcement> Session::announcement(u32 index) const {
-  throw_trouble();
+  throw_if_failed();
   const Crossing& crossing = partition_.crossings[index];
-  if (!heard_.contains(index) || heard_.at(index).size() < crossing.senders.size()) return {};
-  const auto& [first_sender, first] = *heard_.at(index).begin();
-  for (const auto& [sender, other] : heard_.at(index)) {
+  if (!received_.contains(index) || received_.at(index).size() < crossing.senders.size()) return {};
+  const auto& [first_sender, first] = *received_.at(index).begin();
+  for (const auto& [sender, other] : received_.at(index)) {
     if (const auto differs = difference(first.terms, mesh_.name_of(first_sender), other.terms,
                                         mesh_.name_of(sender))) {
       throw InputError(*differs + "; give both the same files");
@@ -81,7 +86,7 @@ void Session::take_ends(LinkEnds ends) {
   for (const LinkEnds::Entrance& entrance : ends_.entrances) {
     const u32 index = entrance.crossing;
     incoming_.try_emplace(index, mesh_, partition_.crossings[index].senders, entrance,
-                          *ends_.versions, heard_.at(index).begin()->second);
+                          *ends_.versions, received_.at(index).begin()->second);
   }
   for (const auto& [index, end] : ends_.exits) {
     outgoing_.try_emplace(index, mesh_, index, partition_.crossings[index].receivers, end,
@@ -92,11 +97,11 @@ void Session::take_ends(LinkEnds ends) {
 }
 
 bool Session::has_begun() const {
-  if (!has_begun_) throw_trouble();
+  if (!has_begun_) throw_if_failed();
   return has_begun_;
 }
 
-void Session::hear(const Envelope& envelope, const Arrival& arrival) {
+void Session::on_message(const Envelope& envelope, const Arrival& message) {
   const auto stream_in = [&](auto& streams) -> auto& {
     const auto found = streams.find(envelope.crossing);
     require(found != streams.end(), "a message for no stream of this process");
@@ -105,13 +110,13 @@ void Session::hear(const Envelope& envelope, const Arrival& arrival) {
   switch (envelope.kind) {
     case Kind::batch:
     case Kind::record:
-    case Kind::end: return stream_in(incoming_).hear(envelope, arrival);
-    case Kind::progress: return stream_in(outgoing_).hear_progress(envelope);
-    case Kind::announcement: return hear_announcement(envelope, arrival.data);
+    case Kind::end: return stream_in(incoming_).on_message(envelope, message);
+    case Kind::progress: return stream_in(outgoing_).on_progress(envelope);
+    case Kind::announcement: return on_announcement(envelope, message.data);
     case Kind::proposal:
     case Kind::vote:
     case Kind::decision:
-    case Kind::enacted: return changes_.hear(envelope, arrival.data);
+    case Kind::applied: return changes_.on_message(envelope, message.data);
     case Kind::ready: ready_[envelope.from] = true; return;
     case Kind::stop:
       require(ends_.stop_sources != nullptr, "a stop before the start");
@@ -122,17 +127,17 @@ void Session::hear(const Envelope& envelope, const Arrival& arrival) {
   }
 }
 
-void Session::hear_announcement(const Envelope& envelope, std::span<const u8> bytes) {
+void Session::on_announcement(const Envelope& envelope, std::span<const u8> bytes) {
   require(
       envelope.crossing < partition_.crossings.size() &&
           std::ranges::count(partition_.crossings[envelope.crossing].senders, envelope.from) != 0,
       "a stream that is not its own");
   const Announcement announcement = announcement_in(bytes);
-  require(heard_[envelope.crossing].emplace(envelope.from, announcement).second,
+  require(received_[envelope.crossing].emplace(envelope.from, announcement).second,
           "a stream's description twice");
 }
 
-bool Session::turn() {
+bool Session::progress() {
   bool moved = mesh_.worker().progress();
   if (has_begun_) {
     changes_.send();
@@ -150,9 +155,9 @@ void Session::tick(Clock::time_point now) {
   if (!has_begun_) return;
   const bool reports_all = ++ticks_ % ticks_between_reports == 0;
   for (auto& [index, stream] : incoming_) stream.report(reports_all);
-  settle();
+  update_answered();
   changes_.note_departures();
-  watch();
+  check_for_failure();
 }
 
 // Where a stream's records come back one for one, this process knows best what is answered.
@@ -163,41 +168,41 @@ u64 Session::answered(u32 crossing) const {
   return std::max(outgoing_.at(crossing).answered(), returned);
 }
 
-void Session::settle() {
+void Session::update_answered() {
   bool is_done = true;
   for (auto& [index, stream] : incoming_) {
-    stream.numbering().settle(stream.answered());
+    stream.unanswered().mark_answered(stream.answered());
     is_done &= stream.is_done();
   }
   for (auto& [index, stream] : outgoing_) {
-    stream.numbering().settle(answered(index));
+    stream.unanswered().mark_answered(answered(index));
     is_done &= stream.is_done();
   }
   is_done_ = is_done;
 }
 
-// Trouble stops the sources. What is under way is still answered, as far as it can be.
-void Session::watch() {
-  if (has_told_trouble_ || is_done_) return;
+// A failure stops the sources. Records in flight are still answered, as far as they can be.
+void Session::check_for_failure() {
+  if (has_broadcast_failure_ || is_done_) return;
   RunState& run_state = *ends_.run_state;
   if (run_state.faulted || run_state.failed) {
     is_at_fault_ = true;
-    tell_trouble(own_name() + " has failed: " + run_state.reason());
+    broadcast_failure(own_name() + " has failed: " + run_state.reason());
   } else if (mesh_.trouble()) {
-    tell_trouble(*mesh_.trouble());
+    broadcast_failure(*mesh_.trouble());
     run_state.faulted = true;
     ends_.stop_sources();
   }
 }
 
 // The others may not have noticed yet, and would otherwise blame this process for leaving.
-void Session::tell_trouble(const std::string& line) {
-  if (std::exchange(has_told_trouble_, true)) return;
-  mesh_.post_to_others(mesh_.envelope(Kind::trouble), line.substr(0, max_trouble_bytes));
+void Session::broadcast_failure(const std::string& line) {
+  if (std::exchange(has_broadcast_failure_, true)) return;
+  mesh_.post_to_others(mesh_.envelope(Kind::trouble), line.substr(0, max_failure_bytes));
 }
 
 void Session::ask_to_stop() {
-  if (!has_begun_ || is_done_ || has_told_trouble_ || mesh_.trouble()) return;
+  if (!has_begun_ || is_done_ || has_broadcast_failure_ || mesh_.trouble()) return;
   if (!std::exchange(was_stopped_, true)) mesh_.post_to_others(mesh_.envelope(Kind::stop));
 }
 
@@ -205,11 +210,11 @@ void Session::say_bye(const std::string& failure) {
   if (has_begun_) {
     changes_.send();
     for (auto& [index, stream] : incoming_) stream.report(true);
-    settle();
+    update_answered();
   }
-  if (!is_done_ && !has_told_trouble_) {
+  if (!is_done_ && !has_broadcast_failure_) {
     is_at_fault_ = !mesh_.trouble();
-    tell_trouble(
+    broadcast_failure(
         mesh_.trouble().value_or(own_name() + (failure.empty() ? " was stopped with work in hand"
                                                                : " has failed: " + failure)));
   }
@@ -220,24 +225,25 @@ void Session::close() {
   changes_.close();
   mesh_.close();
   for (const auto& [index, end] : std::exchange(ends_.exits, {})) {
-    if (outgoing_.contains(index) && outgoing_.at(index).lends()) keep_for_ever(end);
+    if (outgoing_.contains(index) && outgoing_.at(index).has_borrowed_slots()) leak(end);
   }
 }
 
-std::optional<std::string> Session::verdict() {
-  if (!has_begun_ || !has_told_trouble_ || is_at_fault_) return {};
-  settle();
-  // What has left this process before is accounted for where it left.
+std::optional<std::string> Session::remote_failure() {
+  if (!has_begun_ || !has_broadcast_failure_ || is_at_fault_) return {};
+  update_answered();
+  // Finds the first unanswered record. One that has already left this process once is counted on
+  // the stream by which it first left.
   u64 first = never;
   const auto consider = [&](auto& stream, const Announcement& announcement) {
     if (stream.is_done()) return;
-    first = std::min(first, at_the_source(stream.numbering().first_open(), announcement));
+    first = std::min(first, at_the_source(stream.unanswered().first_unanswered(), announcement));
   };
   for (auto& [index, stream] : outgoing_) {
     if (!partition_.crossings[index].follows_own) consider(stream, announced_.at(index));
   }
   for (auto& [index, stream] : incoming_) {
-    if (!partition_.comes_back(index)) consider(stream, heard_.at(index).begin()->second);
+    if (!partition_.comes_back(index)) consider(stream, received_.at(index).begin()->second);
   }
   return mesh_.trouble().value_or("") +
          (first == never ? "" : "; records from " + number_text(first) + " on count as unanswered");

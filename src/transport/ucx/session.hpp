@@ -18,10 +18,11 @@ class Session {
   Session& operator=(const Session&) = delete;
   ~Session() { close(); }
 
-  // Does what there is to do, and returns false if that was nothing.
-  bool turn();
+  // Polls UCX and moves each stream's records. False if there was nothing to do.
+  bool progress();
 
-  // The steps of setting up. Those that ask throw `Error` once there is trouble.
+  // The steps of setting up. `missing`, `announcement` and `has_begun` throw `Error` once a process
+  // has failed or is lost.
   std::vector<std::string> missing() const;
   std::vector<std::string> hints() const { return mesh_.hints(); }
   void announce(u32 crossing, const Announcement& announcement);
@@ -31,44 +32,45 @@ class Session {
   bool has_begun() const;
   const LinkEnds& ends() const { return ends_; }
 
-  // Any thread may call these, once it has begun.
+  // Any thread may call these, once the session has begun.
   void note_answered(u32 crossing, u64 count) { incoming_.at(crossing).note_answered(count); }
   u64 answered(u32 crossing) const;
   bool is_done() const { return is_done_; }
-  Changes& changes() { return changes_; }
+  ParameterChanges& changes() { return changes_; }
 
   void ask_to_stop();
-  // `failure` is this process's own, if it has one.
+  // Leaves the run. `failure` is this process's own error, or empty.
   void say_bye(const std::string& failure);
   bool is_alone() const { return mesh_.is_alone(); }
   void close();
-  // The run's error, if that lies with another process.
-  std::optional<std::string> verdict();
+  // The run's error, if another process has caused it.
+  std::optional<std::string> remote_failure();
 
  private:
-  void hear(const Envelope& envelope, const Arrival& arrival);
-  void hear_announcement(const Envelope& envelope, std::span<const u8> bytes);
+  void on_message(const Envelope& envelope, const Arrival& message);
+  void on_announcement(const Envelope& envelope, std::span<const u8> bytes);
   void tick(Clock::time_point now);
-  void settle();
-  void watch();
-  void tell_trouble(const std::string& line);
-  void throw_trouble() const;
+  void update_answered();
+  void check_for_failure();
+  void broadcast_failure(const std::string& line);
+  void throw_if_failed() const;
   std::string own_name() const { return "process " + partition_.processes[partition_.self].name; }
 
   Partition partition_;
   Log log_;
-  // By crossing. The streams' letters and berths outlast the mesh's fabric.
+  // The keys are indices of crossings. These are declared before `mesh_`, so that the streams'
+  // buffers outlive its UCX worker.
   std::map<u32, Announcement> announced_;
-  std::map<u32, std::map<u32, Announcement>> heard_;  // then by sender
+  std::map<u32, std::map<u32, Announcement>> received_;  // then by sender
   std::map<u32, StreamSender> outgoing_;
   std::map<u32, StreamReceiver> incoming_;
   LinkEnds ends_;
   Mesh mesh_;
-  Changes changes_{partition_, mesh_};
+  ParameterChanges changes_{partition_, mesh_};
 
   std::vector<bool> ready_;  // by process
   bool has_begun_ = false;
-  bool has_told_trouble_ = false;
+  bool has_broadcast_failure_ = false;
   bool is_at_fault_ = false;
   bool was_stopped_ = false;
   Clock::time_point next_tick_;

@@ -6,47 +6,47 @@
 
 namespace headrace::detail::net {
 
-// Evenly spaced numbers take no memory.
-class Numbering {
+// Stores arithmetic series, so evenly spaced numbers take no further memory.
+class UnansweredRecords {
  public:
-  explicit Numbering(u64 first_sequence) : first_open_(first_sequence) {}
+  explicit UnansweredRecords(u64 first_sequence) : first_unanswered_(first_sequence) {}
 
-  // For each record in turn.
+  // Call it for each record, in order.
   void note(u64 sequence) {
-    if (!stretches_.empty()) {
-      Stretch& last = stretches_.back();
+    if (!series_.empty()) {
+      Series& last = series_.back();
       if (last.count == 1) last.step = sequence - last.first;
       if (sequence == last.first + last.count * last.step) return void(++last.count);
     }
-    stretches_.push_back({sequence, 0, 1});
+    series_.push_back({sequence, 0, 1});
   }
 
   // The first `count` records are answered.
-  void settle(u64 count) {
-    while (settled_ < count && !stretches_.empty()) {
-      Stretch& oldest = stretches_.front();
-      const u64 taken = lesser(oldest.count, count - settled_);
-      first_open_ = oldest.first + (taken - 1) * oldest.step + 1;
+  void mark_answered(u64 count) {
+    while (answered_ < count && !series_.empty()) {
+      Series& oldest = series_.front();
+      const u64 taken = lesser(oldest.count, count - answered_);
+      first_unanswered_ = oldest.first + (taken - 1) * oldest.step + 1;
       oldest = {oldest.first + taken * oldest.step, oldest.step, oldest.count - taken};
-      settled_ += taken;
-      if (oldest.count == 0) stretches_.pop_front();
+      answered_ += taken;
+      if (oldest.count == 0) series_.pop_front();
     }
   }
 
   // The number after the last one answered. Where a stream is shared out, that may be another
   // process's record.
-  u64 first_open() const { return first_open_; }
+  u64 first_unanswered() const { return first_unanswered_; }
 
  private:
-  struct Stretch {
+  struct Series {
     u64 first;
     u64 step;
     u64 count;
   };
 
-  std::deque<Stretch> stretches_;
-  u64 settled_ = 0;
-  u64 first_open_;
+  std::deque<Series> series_;
+  u64 answered_ = 0;
+  u64 first_unanswered_;
 };
 
 }  // namespace headrace::detail::net

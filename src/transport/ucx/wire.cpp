@@ -1,3 +1,4 @@
+// Encodes and decodes the messages whose length varies.
 #include "transport/ucx/wire.hpp"
 
 #include <algorithm>
@@ -28,16 +29,16 @@ Terms take_terms(StoredFields& fields) {
 
 }  // namespace
 
-std::string encoded(const Greeting& card) {
+std::string encoded(const PeerCard& card) {
   return stored(card.process) + stored_terms(card.terms) + stored(u32(card.address.size())) +
          card.address;
 }
 
-Greeting card_in(std::string_view bytes) {
+PeerCard card_in(std::string_view bytes) {
   StoredFields fields(bytes, [](const std::string& /*excess*/) {
     throw Violation{"a description of itself that makes no sense"};
   });
-  Greeting card{fields.take<u32>(), take_terms(fields),
+  PeerCard card{fields.take<u32>(), take_terms(fields),
                 std::string(fields.take(fields.take<u32>()))};
   fields.require(fields.are_done() && !card.address.empty());
   return card;
@@ -70,7 +71,7 @@ Announcement announcement_in(std::span<const u8> bytes) {
 }
 
 std::string line_in(std::span<const u8> bytes) {
-  require(bytes.size() <= max_trouble_bytes, "a line that is too long");
+  require(bytes.size() <= max_failure_bytes, "a line that is too long");
   std::string line(bytes.begin(), bytes.end());
   std::ranges::replace_if(line, [](u8 c) { return c < ' ' || c > '~'; }, '?');
   return line;

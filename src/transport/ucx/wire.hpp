@@ -13,11 +13,11 @@ namespace headrace::detail::net {
 
 inline constexpr u32 wire_version = 2;
 
-// What a process tells another that has proved the key.
-struct Greeting {
+// A process's description of itself, which it sends to a peer that has proved the key.
+struct PeerCard {
   u32 process = 0;
-  Terms terms;          // of the pipeline
-  std::string address;  // of its fabric
+  Terms terms;          // what both must agree on about the pipeline
+  std::string address;  // of its UCX worker
 };
 
 enum class Kind : u8 {
@@ -31,16 +31,17 @@ enum class Kind : u8 {
   stop = 7,          // the user has stopped the run
   trouble = 8,       // the data are a line that says why the run fails
   bye = 9,
-  bye_heard = 10,
-  // Of the change of parameters that its asker numbers `index`. See
+  bye_ack = 10,
+  // These four are about the change of parameters that its proposer numbers `index`. See
   // transport/ucx/parameter_changes.hpp.
   proposal = 11,  // the data are a timeout and the settings
   vote = 12,      // with a flag, the data say why not; `answered` is an old version that is in use
   decision = 13,  // the flag says yes; `answered` is the greatest of the votes'
-  enacted = 14,   // `answered` is the new version
+  applied = 14,   // `answered` is the new version
 };
 
-// The header of every active message. It counts only the records between its two processes.
+// The header of every active message. Its counts cover only the records between its sender and its
+// receiver.
 struct Envelope {
   Kind kind = Kind::heartbeat;
   u8 from = 0;
@@ -50,6 +51,7 @@ struct Envelope {
   u64 answered = 0;  // in `progress`: the records that no process has any more work with
 };
 
+// A record's head, as it travels between processes.
 struct WireHead {
   u64 sequence;
   u64 time_ns;  // since 1970, by the sender's clock
@@ -64,11 +66,11 @@ static_assert(sizeof(Envelope) == 24 && sizeof(WireHead) == 40 &&
               std::endian::native == std::endian::little);
 static_assert(Marker::absent == 1U << 29 && Marker::given_up == 1U << 28);
 
-// Up to here, copying a record costs less than the messages that it takes to fetch it.
+// Up to this size, copying a record into a batch costs less than the messages of a rendezvous.
 inline constexpr u64 max_batch_bytes = 65'000;
-inline constexpr u64 max_trouble_bytes = 1000;
+inline constexpr u64 max_failure_bytes = 1000;
 
-// A message that breaks the rules. Its text completes "the process sent".
+// Thrown for a message that breaks the protocol. Its text completes "the process sent".
 struct Violation {
   const char* what;
 };
@@ -95,12 +97,12 @@ T take(std::span<const u8>& bytes) {
 }
 
 std::string encoded(const Announcement& announcement);
-std::string encoded(const Greeting& card);
+std::string encoded(const PeerCard& card);
 // Both throw `Violation`.
 Announcement announcement_in(std::span<const u8> bytes);
-Greeting card_in(std::string_view bytes);
+PeerCard card_in(std::string_view bytes);
 
-// Another process's line, made fit to be printed.
+// A line of text from another process, with unprintable bytes replaced. Throws `Violation`.
 std::string line_in(std::span<const u8> bytes);
 
 // The Unix time at which this process's timestamps are 0. It never changes, so a timestamp that

@@ -1,3 +1,4 @@
+// Configures UCX, and wraps its calls for endpoints and active messages.
 #include "transport/ucx/worker.hpp"
 
 #include <cstdlib>
@@ -6,7 +7,7 @@
 namespace headrace::detail::net {
 namespace {
 
-constexpr unsigned letter_id = 1;
+constexpr unsigned active_message_id = 1;
 
 std::shared_ptr<ucp_context> open_context(const Address& own) {
   const Ucx& calls = ucx();
@@ -19,7 +20,7 @@ std::shared_ptr<ucp_context> open_context(const Address& own) {
     if (calls.ucp_config_modify(config, name, value.c_str()) == UCS_OK) return;
     calls.ucp_config_modify(config, (prefix + name).c_str(), value.c_str());
   };
-  // Each TCP device has a port of its own, so only the address's is opened.
+  // UCX opens a port on each TCP device, so it is given only the one that has the address.
   prefer("", "NET_DEVICES", own.devices());
   // Without these, endpoints that report a peer's failure never use shared memory, nor copy
   // straight from the peer's. The second is safe since a slot that a lost peer may read is kept.
@@ -53,7 +54,7 @@ ucp_request_param_t request_for(Transfer& transfer, ucs_memory_type_t memory) {
       UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_MEMORY_TYPE;
   request.user_data = &transfer;
   request.memory_type = memory;
-  transfer = Transfer::moving;
+  transfer = Transfer::in_flight;
   return request;
 }
 
@@ -72,19 +73,19 @@ UcxWorker::UcxWorker(const Address& own, Handler handler)
   check(calls_.ucp_worker_create(context_.get(), &parameters, &worker), "open its transports");
   worker_.reset(worker, calls_.ucp_worker_destroy);
 
-  ucp_am_handler_param_t hearing{};
-  hearing.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB |
-                       UCP_AM_HANDLER_PARAM_FIELD_ARG;
-  hearing.id = letter_id;
-  hearing.cb = hear;
-  hearing.arg = this;
-  check(calls_.ucp_worker_set_am_recv_handler(worker, &hearing), "take active messages");
+  ucp_am_handler_param_t receiver{};
+  receiver.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB |
+                        UCP_AM_HANDLER_PARAM_FIELD_ARG;
+  receiver.id = active_message_id;
+  receiver.cb = on_message;
+  receiver.arg = this;
+  check(calls_.ucp_worker_set_am_recv_handler(worker, &receiver), "take active messages");
 }
 
 UcxWorker::~UcxWorker() {
-  handler_ = [](const Arrival& /*arrival*/) {};
+  handler_ = [](const Arrival& /*message*/) {};
   while (!endpoints_.empty()) close(endpoints_.front());
-  // Closing takes a few steps.
+  // UCX needs a few rounds of progress to finish closing.
   for (u32 step = 0; step < 1000 && calls_.ucp_worker_progress(worker_.get()) != 0; ++step) {
   }
 }
@@ -136,40 +137,41 @@ void UcxWorker::close(Endpoint& endpoint) {
   endpoints_.remove_if([&](const Endpoint& other) { return &other == &endpoint; });
 }
 
-void UcxWorker::send(Endpoint& to, Manner manner, std::span<const u8> header,
+void UcxWorker::send(Endpoint& to, Manner protocol, std::span<const u8> header,
                      std::span<const u8> data, Transfer& transfer) {
   transfer = Transfer::failed;
   if (to.broken) return;
   ucp_request_param_t request = request_for(transfer, UCS_MEMORY_TYPE_HOST);
   request.cb.send = finish;
   request.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
-  request.flags = manner == Manner::offered ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER;
-  note_start(calls_.ucp_am_send_nbx(to.handle, letter_id, header.data(), header.size(), data.data(),
-                                    data.size(), &request),
+  request.flags = protocol == Manner::offered ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER;
+  note_start(calls_.ucp_am_send_nbx(to.handle, active_message_id, header.data(), header.size(),
+                                    data.data(), data.size(), &request),
              transfer);
 }
 
-void UcxWorker::fetch(const Arrival& arrival, u8* place, bool on_gpu, Transfer& transfer) {
+void UcxWorker::fetch(const Arrival& message, u8* place, bool on_gpu, Transfer& transfer) {
   ucp_request_param_t request =
       request_for(transfer, on_gpu ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST);
   request.cb.recv_am = [](void* done, ucs_status_t status, std::size_t /*bytes*/, void* its) {
     finish(done, status, its);
   };
   has_fetched_ = true;
-  note_start(calls_.ucp_am_recv_data_nbx(worker_.get(), arrival.offer, place, arrival.offered_bytes,
-                                         &request),
+  note_start(calls_.ucp_am_recv_data_nbx(worker_.get(), message.rendezvous_descriptor, place,
+                                         message.rendezvous_bytes, &request),
              transfer);
 }
 
-ucs_status_t UcxWorker::hear(void* worker, const void* header, std::size_t header_bytes, void* data,
-                             std::size_t bytes, const ucp_am_recv_param_t* about) {
+ucs_status_t UcxWorker::on_message(void* worker, const void* header, std::size_t header_bytes,
+                                   void* data, std::size_t bytes,
+                                   const ucp_am_recv_param_t* about) {
   UcxWorker& self = *static_cast<UcxWorker*>(worker);
-  Arrival arrival{{static_cast<const u8*>(header), header_bytes}, {}, data, bytes};
+  Arrival message{{static_cast<const u8*>(header), header_bytes}, {}, data, bytes};
   if ((about->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) == 0) {
-    arrival = {arrival.header, {static_cast<const u8*>(data), bytes}, nullptr, 0};
+    message = {message.header, {static_cast<const u8*>(data), bytes}, nullptr, 0};
   }
   try {
-    self.handler_(arrival);
+    self.handler_(message);
   } catch (...) {
     self.thrown_ = std::current_exception();
   }

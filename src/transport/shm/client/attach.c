@@ -1,4 +1,4 @@
-// Finds a run, is let in by it, and maps its ring.
+// Connects to a run's socket, exchanges the hello and the reply, and maps the ring.
 #include <errno.h>
 #include <poll.h>
 #include <stddef.h>
@@ -11,7 +11,7 @@
 
 #include "peer.h"
 
-// A run that is there gets this long to answer, however short the timeout.
+// A run that has accepted the connection gets this long to answer, however short the timeout.
 static const int64_t answer_ns = 1000000000;
 
 static HeadraceStatus system_failure(const char* step) {
@@ -69,9 +69,9 @@ static HeadraceStatus map(HeadraceShm* shm, const char* name, int memory, size_t
   return headrace_ok;
 }
 
-// `headrace_timeout` if no run is there, or it leaves or stays silent.
-static HeadraceStatus knock(HeadraceShm* shm, const char* name, const ShmHello* hello,
-                            int64_t timeout_ns) {
+// Returns `headrace_timeout` if no run is there, or it leaves or stays silent.
+static HeadraceStatus try_attach(HeadraceShm* shm, const char* name, const ShmHello* hello,
+                                 int64_t timeout_ns) {
   struct sockaddr_un address;
   HeadraceStatus status = headrace_shm_locate(name, &address);
   if (status != headrace_ok) return status;
@@ -108,9 +108,9 @@ static HeadraceStatus attach(HeadraceShm** attached, const char* name, const Shm
   HeadraceStatus status = headrace_timeout;
   const int64_t start = now_ns();
   for (int64_t left = timeout_ns;; left = timeout_ns - (now_ns() - start)) {
-    status = knock(shm, name, hello, left);
+    status = try_attach(shm, name, hello, left);
     if (status != headrace_timeout || now_ns() - start >= timeout_ns) break;
-    nap(10000000);
+    sleep_ns(10000000);
   }
   if (status == headrace_ok) {
     *attached = shm;

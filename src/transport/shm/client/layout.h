@@ -1,4 +1,5 @@
-// What a run and its peer exchange, in C for both sides. Any change needs a new layout version.
+// The messages and the shared memory between a run and its peer process, in C for both sides. Any
+// change needs a new SHM_VERSION.
 //
 // The peer connects to the run's socket and sends a `ShmHello`. The `ShmReply` brings the geometry
 // and a sealed memfd, which holds `ShmWords`, a `ShmHead` for each slot, as many `ShmReceipt`s, and
@@ -48,7 +49,7 @@ typedef struct ShmHello {
   uint32_t magic;
   uint32_t version;
   uint32_t role;
-  uint32_t rows;  // these three are a producer's
+  uint32_t rows;  // this and the next two: the type of a producer's records
   uint32_t columns;
   char dtype[12];
 } ShmHello;
@@ -56,7 +57,7 @@ typedef struct ShmHello {
 typedef struct ShmReply {
   uint32_t magic;
   uint32_t version;
-  char refusal[248];  // empty for a peer that is let in; otherwise nothing else counts
+  char refusal[248];  // why the peer is rejected; only if empty is the rest valid
   uint64_t ticket;
   uint64_t position;  // the first record that this peer publishes or takes
   uint64_t values_at;
@@ -91,7 +92,7 @@ typedef struct ShmHead {
   uint64_t tag;
   int64_t timestamp_ns;
   uint64_t flags;
-  uint64_t offset;  // of the values, from `values_at`. These four are a run's.
+  uint64_t offset;  // of the values, from `values_at`. Only a run sets these four.
   uint64_t count;
   uint64_t version;
   uint64_t omitted;
@@ -102,13 +103,13 @@ typedef struct ShmReceipt {
   int64_t taken_ns;
 } ShmReceipt;
 
-// Makes the folder if need be, and checks that it is this user's alone. Unless this or the next
-// succeeds, `headrace_shm_error` says why.
+// Makes the folder if need be, and checks that only this user can enter it. If this function or the
+// next fails, `headrace_shm_error` says why.
 HeadraceStatus headrace_shm_make_folder(const char* folder);
 // Finds the socket of `name`, in a folder that has passed that check.
 HeadraceStatus headrace_shm_locate(const char* name, struct sockaddr_un* address);
 
-// The process at the other end of a connection, or -1 unless it is this user's.
+// The id of the process at the other end of a connection, or -1 if it is another user's.
 int headrace_shm_own_process(int connection);
 
 #ifdef __cplusplus

@@ -59,8 +59,8 @@ HeadraceStatus headrace_shm_locate(const char* name, struct sockaddr_un* address
   if (folder == NULL || *folder == '\0') folder = usual;
 
   *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-  const int room = sizeof address->sun_path;
-  if (snprintf(address->sun_path, room, "%s/%s", folder, name) >= room) {
+  const int capacity = sizeof address->sun_path;
+  if (snprintf(address->sun_path, capacity, "%s/%s", folder, name) >= capacity) {
     return headrace_shm_fail(headrace_invalid,
                              "the path of shm:%s is too long; shorten HEADRACE_SHM_DIR", name);
   }

@@ -1,4 +1,4 @@
-// What the files of the C library share.
+// The C library's handle, and the helpers that its files share.
 #ifndef HEADRACE_SHM_PEER_H
 #define HEADRACE_SHM_PEER_H
 
@@ -36,7 +36,8 @@ static inline bool holds_ticket(const HeadraceShm* shm) {
   return __atomic_load_n(&shm->words->ticket, __ATOMIC_RELAXED) == shm->reply.ticket;
 }
 
-// Releases the slots of all results taken to the run's acquire in `Outflow::follow`.
+// Frees the slots of all results taken. Pairs with the run's acquire of `released` in
+// nodes/shm_sink.cpp.
 static inline void release_results(HeadraceShm* shm) {
   __atomic_store_n(&shm->words->released, shm->position, __ATOMIC_RELEASE);
 }
@@ -47,7 +48,7 @@ static inline int64_t now_ns(void) {
   return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
-static inline void nap(long ns) {
+static inline void sleep_ns(long ns) {
   const struct timespec time = {0, ns};
   nanosleep(&time, NULL);
 }

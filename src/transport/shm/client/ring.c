@@ -1,16 +1,18 @@
-// The calls of the hot path. They make a system call only once they have waited for a while.
+// The C library's hot path: claim, publish and take. These make a system call only once they have
+// waited for a while.
 #include <poll.h>
 #include <sched.h>
 
 #include "peer.h"
 
-// A wait spins, then yields, then sleeps. A silent stream's socket is looked at now and then.
+// A wait spins, then yields, then sleeps. While the stream is idle, the socket is polled every
+// `hang_up_check_ns` to learn whether the run has died.
 static const int64_t spin_ns = 100000;
 static const int64_t yield_ns = 2000000;
-static const int64_t look_ns = 10000000;
+static const int64_t hang_up_check_ns = 10000000;
 
-static HeadraceStatus misuse(const char* cure) {
-  return headrace_shm_fail(headrace_invalid, "%s", cure);
+static HeadraceStatus misuse(const char* remedy) {
+  return headrace_shm_fail(headrace_invalid, "%s", remedy);
 }
 
 static HeadraceStatus detached(void) {
@@ -25,8 +27,8 @@ static bool has_hung_up(const HeadraceShm* shm) {
   return poll(&request, 1, 0) > 0;
 }
 
-// Repeats `look` for as long as it answers `headrace_timeout`. What the run has written before it
-// went is seen by one more look.
+// Repeats `look` for as long as it returns `headrace_timeout`. After the run has gone it looks once
+// more, to see all that the run has written.
 static HeadraceStatus await(HeadraceShm* shm, HeadraceStatus (*look)(HeadraceShm*),
                             int64_t timeout_ns) {
   for (int64_t start = 0;;) {
@@ -39,22 +41,23 @@ static HeadraceStatus await(HeadraceShm* shm, HeadraceStatus (*look)(HeadraceShm
     const int64_t now = now_ns();
     if (start == 0) start = now;
     if (shm->idle_since_ns == 0) shm->idle_since_ns = now;
-    if (now - shm->idle_since_ns >= look_ns) {
+    if (now - shm->idle_since_ns >= hang_up_check_ns) {
       shm->run_has_gone = has_hung_up(shm);
       shm->idle_since_ns = now;
     } else if (now - start >= timeout_ns) {
       return headrace_timeout;
     } else if (now - start >= yield_ns) {
-      nap(50000);
+      sleep_ns(50000);
     } else if (now - start >= spin_ns) {
       sched_yield();
     }
   }
 }
 
-// Whether the run still listens. A producer's store to its words, and this load after it, are
-// sequentially consistent with `~Inflow`: what is answered `headrace_ok` has been counted.
-static HeadraceStatus standing(const HeadraceShm* shm) {
+// Whether the run still takes this producer's records. The producer's store to its words, and this
+// load after it, are sequentially consistent with the run's clearing of the ticket in
+// nodes/shm_source.cpp. So a record for which this returns `headrace_ok` has been counted.
+static HeadraceStatus check_ticket(const HeadraceShm* shm) {
   const uint64_t ticket = __atomic_load_n(&shm->words->ticket, __ATOMIC_SEQ_CST);
   if (shm->closed || ticket == 0) return headrace_ended;
   return ticket == shm->reply.ticket ? headrace_ok : detached();
@@ -62,13 +65,13 @@ static HeadraceStatus standing(const HeadraceShm* shm) {
 
 static HeadraceStatus may_produce(const HeadraceShm* shm) {
   if (shm == NULL || shm->role != shm_producer) return misuse("attach as a producer first");
-  return standing(shm);
+  return check_ticket(shm);
 }
 
 static HeadraceStatus look_for_slot(HeadraceShm* shm) {
-  const HeadraceStatus status = standing(shm);
+  const HeadraceStatus status = check_ticket(shm);
   if (status != headrace_ok || shm->claimed < shm->limit) return status;
-  // Acquires the slots from the run's release in `Inflow::reclaim`.
+  // Acquires the slots from the run's release of `released` in nodes/shm_source.cpp.
   shm->limit = __atomic_load_n(&shm->words->released, __ATOMIC_ACQUIRE) + shm->reply.depth;
   return shm->claimed < shm->limit ? headrace_ok : headrace_timeout;
 }
@@ -96,9 +99,9 @@ HeadraceStatus headrace_shm_publish(HeadraceShm* shm, uint64_t tag, int64_t time
                 .tag = tag,
                 .timestamp_ns = timestamp_ns != 0 ? timestamp_ns : now_ns(),
                 .flags = flags};
-  // Releases the head and the samples to the run's acquire in `Inflow::read_words`.
+  // Releases the head and the samples to the run's load of `published` in nodes/shm_source.cpp.
   __atomic_store_n(&shm->words->published, ++shm->position, __ATOMIC_SEQ_CST);
-  return standing(shm);
+  return check_ticket(shm);
 }
 
 HeadraceStatus headrace_shm_count_lost(HeadraceShm* shm, uint64_t count) {
@@ -107,19 +110,19 @@ HeadraceStatus headrace_shm_count_lost(HeadraceShm* shm, uint64_t count) {
   if (count > SHM_MAX_LOST - shm->lost) return misuse("a producer can lose 2^48 records at most");
   shm->lost += count;
   __atomic_store_n(&shm->words->lost, shm->lost, __ATOMIC_SEQ_CST);
-  return standing(shm);
+  return check_ticket(shm);
 }
 
-// A run that has died with room in its ring is found out here at the latest.
+// A run that has died while its ring had free slots is noticed here at the latest.
 HeadraceStatus headrace_shm_close(HeadraceShm* shm) {
   HeadraceStatus status = may_produce(shm);
   if (status != headrace_ok) return status;
   const bool has_gone = has_hung_up(shm);
-  status = standing(shm);
+  status = check_ticket(shm);
   if (status != headrace_ok) return status;
   if (has_gone) return died();
   shm->closed = true;
-  // Releases the last counts to the run's acquire in `Inflow::read_words`.
+  // Releases the last counts to the run's acquire of `closed` in nodes/shm_source.cpp.
   __atomic_store_n(&shm->words->closed, shm_complete, __ATOMIC_RELEASE);
   return headrace_ok;
 }
@@ -127,7 +130,7 @@ HeadraceStatus headrace_shm_close(HeadraceShm* shm) {
 static HeadraceStatus look_for_result(HeadraceShm* shm) {
   if (!holds_ticket(shm)) return detached();
   if (shm->position < shm->limit) return headrace_ok;
-  // These acquire the last count from `Outflow::close`, and the results from `Outflow::publish`.
+  // These acquire the last count and the results from the run's stores in nodes/shm_sink.cpp.
   const uint64_t closed = __atomic_load_n(&shm->words->closed, __ATOMIC_ACQUIRE);
   shm->limit = __atomic_load_n(&shm->words->published, __ATOMIC_ACQUIRE);
   if (shm->position < shm->limit) return headrace_ok;
@@ -159,8 +162,8 @@ HeadraceStatus headrace_shm_take(HeadraceShm* shm, const HeadraceResult** result
 
   uint32_t flags = shm->reply.keeps_latest != 0 && hold_newest(shm) ? HEADRACE_AFTER_LOSS : 0;
   const ShmHead head = shm->heads[shm->position % shm->reply.depth];
-  const uint64_t room = shm->reply.values_bytes;
-  if (head.offset > room || head.count > (room - head.offset) / shm->reply.element_bytes) {
+  const uint64_t capacity = shm->reply.values_bytes;
+  if (head.offset > capacity || head.count > (capacity - head.offset) / shm->reply.element_bytes) {
     return headrace_shm_fail(headrace_failed, "a process has written over the ring's heads");
   }
   const int64_t now = now_ns();
@@ -169,7 +172,7 @@ HeadraceStatus headrace_shm_take(HeadraceShm* shm, const HeadraceResult** result
   shm->result = (HeadraceResult){shm->values + head.offset, head.count,   head.number,  head.tag,
                                  head.timestamp_ns,         head.version, head.omitted, flags};
   shm->receipts[shm->taken % shm->reply.depth] = (ShmReceipt){shm->position++, now};
-  // Releases the receipt to the run's acquire in `Outflow::follow`.
+  // Releases the receipt to the run's acquire of `taken` in nodes/shm_sink.cpp.
   __atomic_store_n(&shm->words->taken, ++shm->taken, __ATOMIC_RELEASE);
   *result = &shm->result;
   return headrace_ok;
