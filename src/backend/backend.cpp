@@ -1,3 +1,4 @@
+// Opens CUDA, OpenCL or the CPU as the options ask, and falls back to the CPU under `auto`.
 #include "backend/backend.hpp"
 
 #include <algorithm>
@@ -20,7 +21,7 @@ std::optional<int> precompiled_architecture() {
   return text != nullptr ? to_number<int>(text) : std::nullopt;
 }
 
-// Can be planned for, and nothing else.
+// Stands in for a GPU that is not there. It can be planned and compiled for, and nothing else.
 class AssumedGpu final : public Executor {
  public:
   AssumedGpu(const Capacity& capacity, u32 grid) : capacity_(capacity), grid_(grid) {}
@@ -28,9 +29,9 @@ class AssumedGpu final : public Executor {
   Backend kind() const override { return Backend::cuda; }
   Capacity capacity() const override { return capacity_; }
 
-  bool join(const Executor& /*peer*/) const override { return true; }
+  bool enable_peer_access(const Executor& /*peer*/) const override { return true; }
 
-  std::unique_ptr<Executor> sibling(u32 /*device*/, u32 grid) const override {
+  std::unique_ptr<Executor> open_another(u32 /*device*/, u32 grid) const override {
     return std::make_unique<AssumedGpu>(capacity_, grid);
   }
 
@@ -84,21 +85,21 @@ Executors open(const RunOptions& options, bool compiles, Absent absent) {
 
 Executors cpu_in_place_of_gpu(const RunOptions& options, const CudaAbsent& absent) {
   if (options.backend != Backend::automatic) throw BackendAbsent("CUDA", absent.what());
-  if (options.log && dynamic_cast<const CardTaken*>(&absent) != nullptr) {
+  if (options.log && dynamic_cast<const GpuUnavailable*>(&absent) != nullptr) {
     options.log(absent.what() + std::string(", so this run is on the CPU"));
   }
   return {open_cpu(options, absent.what())};
 }
 
 // Why one of the GPUs cannot hold its part of the plan, or nothing.
-std::string shortage_for(const Plan& plan, const Executors& executors) {
+std::string memory_shortage_for(const Plan& plan, const Executors& executors) {
   const Footprint footprint = footprint_of(plan);
   for (u32 grid = 1; grid <= plan.grids(); ++grid) {
     if (plan.units_on(grid) == 0) continue;
     // The kernel's code and its threads' stacks take some too.
     constexpr u64 kernel_bytes = u64{16} << 20;
-    std::string why = executors.of(grid).shortage(footprint.own_bytes[grid] + kernel_bytes +
-                                                  footprint.array_bytes[grid]);
+    std::string why = executors.of(grid).memory_shortage(footprint.own_bytes[grid] + kernel_bytes +
+                                                         footprint.array_bytes[grid]);
     if (!why.empty()) return why;
   }
   return "";
@@ -117,18 +118,6 @@ std::string inspect_kernel(const Plan& /*plan*/, int /*architecture*/, u32 /*gri
 
 u32 static_shared_bytes_of(const Plan& /*plan*/, int /*architecture*/, u32 /*grid*/) { return 0; }
 #endif
-
-// NOLINTBEGIN(performance-unnecessary-value-param): those that override these keep the values.
-std::unique_ptr<Execution> Executor::start(std::shared_ptr<PlanLayout> /*layout*/,
-                                           FailureHandler /*fail*/, Cores& /*cores*/) const {
-  throw CudaAbsent("there is no GPU");
-}
-
-std::unique_ptr<Execution> Executor::launch(OwnKernelSetup /*setup*/,
-                                            FailureHandler /*fail*/) const {
-  throw CudaAbsent("there is no GPU");
-}
-// NOLINTEND(performance-unnecessary-value-param)
 
 std::vector<std::shared_ptr<const TeamMemory>> Executors::spaces() const {
   std::vector<std::shared_ptr<const TeamMemory>> spaces{std::make_shared<TeamMemory>()};
@@ -152,7 +141,7 @@ Plan Executors::plan(CheckedGraph checked, const RunOptions& options) {
       continue;
     }
     try {
-      gpus.push_back(main().sibling(device, u32(gpus.size()) + 1));
+      gpus.push_back(main().open_another(device, u32(gpus.size()) + 1));
     } catch (const InputError& error) {
       refuse(node.name, error.what());
     }
@@ -160,19 +149,20 @@ Plan Executors::plan(CheckedGraph checked, const RunOptions& options) {
   }
   for (u32 from = 1; from <= gpus.size(); ++from) {
     for (u32 to = 1; to <= gpus.size(); ++to) {
-      if (from != to && of(from).join(of(to))) machine.gpus[from - 1].peers.push_back(to);
+      if (from != to && of(from).enable_peer_access(of(to)))
+        machine.gpus[from - 1].peers.push_back(to);
     }
   }
   Plan on_gpus = make_fitting_plan(checked, machine, options.fuse, [&](const Plan& plan, u32 grid) {
     return of(grid).static_shared_bytes(plan);
   });
-  const std::string shortage = shortage_for(on_gpus, *this);
-  if (shortage.empty()) return on_gpus;
+  const std::string memory_shortage = memory_shortage_for(on_gpus, *this);
+  if (memory_shortage.empty()) return on_gpus;
   const auto lends_gpu_memory = [](const CheckedNode& node) {
     return node.source_spec.buffers == BufferPlace::gpu;
   };
-  if (std::ranges::any_of(checked.nodes, lends_gpu_memory)) throw Error(shortage);
-  *this = cpu_in_place_of_gpu(options, CardTaken(shortage));
+  if (std::ranges::any_of(checked.nodes, lends_gpu_memory)) throw Error(memory_shortage);
+  *this = cpu_in_place_of_gpu(options, GpuUnavailable(memory_shortage));
   return plan(std::move(checked), options);
 }
 
@@ -200,33 +190,6 @@ Executors assume_executors(const RunOptions& options) {
   return open(options, true, [&](const CudaAbsent& /*absent*/) -> Executors {
     return with_gpu(options, std::make_unique<AssumedGpu>(gpu_capacity(options), 1));
   });
-}
-
-// Each block counts as a whole multiprocessor, and one is the steward's. With none to spare, the
-// plan asks for the least and its tenancy is refused with the reason.
-Capacity gpu_capacity(const RunOptions& options, const GpuSize& gpu) {
-  const auto [multiprocessors, free, shared_bytes] = gpu;
-  if (options.budget == 1) {
-    throw InputError("a `budget` of 1 is too small for a GPU; give 2 multiprocessors or more");
-  }
-  const u32 budget =
-      std::min(options.budget != 0 ? options.budget : multiprocessors / 2, multiprocessors);
-  const u32 spare = std::min(multiprocessors - multiprocessors / 16, free);
-  return {.units = std::max(std::min(budget, free), 2U) - 1,
-          .most_units = std::max(budget, 2U) - 1,
-          .samples_per_unit = 8192,
-          .samples_per_lane = 32,
-          .replica_units = 16,
-          .samples_per_share = 2048,
-          .spare_units = options.budget != 0 ? 0 : std::max(spare, 1U) - 1,
-          .shared_bytes = shared_bytes - engine_shared_bytes};
-}
-
-std::string grid_text(const Plan& plan, u32 grid) {
-  const u32 units = plan.units_on(grid);
-  const u32 threads = grid == 1 ? plan.units_on(0) : 0;
-  return std::to_string(units == 0 ? 0 : units + 1) + " blocks" +
-         (threads == 0 ? "" : ", " + counted(threads, "thread") + " on the CPU");
 }
 
 }  // namespace headrace::detail

@@ -1,3 +1,4 @@
+// Finds the first error in a compiler's log, and the line of the user's that caused it.
 #include "backend/compiler_text.hpp"
 
 #include <algorithm>

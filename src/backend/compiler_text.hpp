@@ -1,4 +1,4 @@
-// What the compilers for both processors are told, and what is made of their answers.
+// Text for and from the run-time compilers, g++ and NVRTC: type names, and error messages.
 #pragma once
 
 #include <headrace/detail/stage/dtype.hpp>

@@ -1,3 +1,4 @@
+// The text of Headrace's own headers, for the run-time compilers.
 #pragma once
 
 #include <span>

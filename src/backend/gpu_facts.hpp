@@ -1,3 +1,4 @@
+// A description of a GPU that needs no CUDA header.
 #pragma once
 
 #include <headrace/detail/platform/arithmetic.hpp>
@@ -22,7 +23,7 @@ struct GpuFacts {
   int cuda_version = 0;  // 1000 * major + 10 * minor
   bool has_watchdog = false;
   Link link;
-  Link best_link;  // that the card and its slot allow
+  Link best_link;  // that the GPU and its slot allow
   std::optional<u32> other_processes;
   bool is_under_mps = false;
 };

@@ -1,4 +1,5 @@
-// An entry is the key, the code's checksum in 20 digits, and the code.
+// Reads and writes the cache's files. An entry is the key, the code's checksum in 20 digits, and
+// the code.
 #include "backend/kernel_cache.hpp"
 
 #include <fcntl.h>
@@ -21,8 +22,8 @@ constexpr mode_t others_access = S_IRWXG | S_IRWXO;
 
 using EntryFile = std::unique_ptr<std::FILE, decltype([](std::FILE* file) { std::fclose(file); })>;
 
-// Null unless it is a plain file of this user's. The descriptor is judged, since in a shared folder
-// the name may lead elsewhere a moment later.
+// Null unless it is a plain file of this user's. The open descriptor is checked, not the name,
+// since in a shared folder the name may lead elsewhere a moment later.
 EntryFile open_own(const fs::path& path, struct stat& status) {
   const int file = ::open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
   if (file < 0) return {};
@@ -32,13 +33,14 @@ EntryFile open_own(const fs::path& path, struct stat& status) {
   return entry;
 }
 
-// An entry, or the draft of one.
+// An entry, or the temporary file that becomes one.
 bool is_entry(const std::string& name) {
   return name.find_first_not_of("0123456789") == digest_size &&
          name.substr(digest_size).starts_with(entry_suffix);
 }
 
-// A folder that has other uses, such as /tmp, keeps its mode, and only the entries are closed.
+// A folder that has other uses, such as /tmp, keeps its mode, and only the entries are made
+// private.
 void make_private(const fs::path& folder) {
   struct stat status{};
   if (stat(folder.c_str(), &status) != 0 || (status.st_mode & others_access) == 0) return;
@@ -108,13 +110,13 @@ void KernelCache::store(const std::string& key, const std::string& code) const {
   if (folder_.empty()) return;
   make_folders(folder_);
   const std::string path = path_of(key);
-  std::string draft = path + ".XXXXXX";
-  const int file = mkostemp(draft.data(), O_CLOEXEC);
+  std::string temporary = path + ".XXXXXX";
+  const int file = mkostemp(temporary.data(), O_CLOEXEC);
   if (file < 0) return;
   const std::string entry = key + digest(code) + code;
   const bool is_whole = write(file, entry.data(), entry.size()) == ssize_t(entry.size());
-  if (close(file) != 0 || !is_whole || std::rename(draft.c_str(), path.c_str()) != 0) {
-    unlink(draft.c_str());
+  if (close(file) != 0 || !is_whole || std::rename(temporary.c_str(), path.c_str()) != 0) {
+    unlink(temporary.c_str());
   }
 }
 

@@ -1,4 +1,4 @@
-// Brings the memory that a user's records lie in within the reach of a run's teams.
+// Makes the memory that holds a user's records readable by a run's teams.
 #pragma once
 
 #include <headrace/error.hpp>
@@ -7,24 +7,25 @@
 
 namespace headrace::detail {
 
-// Teams would find this host memory at another address, as under WSL2. What `allocate` gives is not
-// so.
-class OutOfReach : public Error {
+// Teams would see this host memory at another address than the host does, as under WSL2. That never
+// happens to memory from `allocate`.
+class AddressMismatch : public Error {
  public:
   using Error::Error;
 };
 
-// For the host's memory and CPU threads, which need nothing. Calls throw `InputError` or `Error`.
+// This base class serves host memory and CPU threads, which need no registration. Calls throw
+// `InputError` or `Error`.
 class MemoryRegistration {
  public:
   virtual ~MemoryRegistration() = default;
 
   virtual Memory allocate(u64 bytes) const { return allocate_pages(bytes); }
   // Teams can read the memory for as long as the result lives.
-  virtual std::shared_ptr<void> admit(u8* /*memory*/, u64 /*bytes*/) const { return {}; }
-  // The user may free memory that this holds, so whatever lies at its address later must not share
-  // it.
-  virtual void retire(const std::shared_ptr<void>& /*admitted*/) const {}
+  virtual std::shared_ptr<void> register_range(u8* /*memory*/, u64 /*bytes*/) const { return {}; }
+  // Call when the user may free the memory while its registration lives on. Whatever lies at that
+  // address later must then not share the registration.
+  virtual void stop_sharing(const std::shared_ptr<void>& /*registered*/) const {}
 
   virtual int export_dma_buf(u8* /*memory*/, u64 /*bytes*/) const {
     throw InputError("only GPU memory has a dma-buf; set `buffers` to gpu");

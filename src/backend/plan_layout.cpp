@@ -1,3 +1,4 @@
+// Lays a plan out twice, first to measure it and then in real memory, and writes its initial state.
 #include "backend/plan_layout.hpp"
 
 #include <algorithm>
@@ -10,9 +11,10 @@
 namespace headrace::detail {
 namespace {
 
-// Seats the role's stages in its state, behind what its delays hold, and returns the whole size.
-u64 seat_stages(const Plan& plan, const RolePlan& role, const std::vector<RingView>& ends,
-                std::vector<StageHeader>& stage_headers) {
+// Gives each stage its place in the role's state, behind the records that its delays hold, and
+// returns the whole size.
+u64 lay_out_state(const Plan& plan, const RolePlan& role, const std::vector<RingView>& ends,
+                  std::vector<StageHeader>& stage_headers) {
   BumpAllocator state;
   for (u32 in_ring = 0; in_ring < role.in_rings.size(); ++in_ring) {
     if (ends[in_ring].mode.is_delayed) state.take(held_bytes(ends[in_ring]));
@@ -30,8 +32,8 @@ u64 seat_stages(const Plan& plan, const RolePlan& role, const std::vector<RingVi
   return state.size();
 }
 
-void wire(const Plan& plan, const RolePlan& role, u64 state_bytes, BumpAllocator& own,
-          RoleLayout& role_layout) {
+void lay_out_role(const Plan& plan, const RolePlan& role, u64 state_bytes, BumpAllocator& device,
+                  RoleLayout& role_layout) {
   const u64 teams = role.teams();
   const auto is_queue = [&](EndPlan end) { return plan.rings[end.ring].spec.mode.is_queue(); };
   role_layout.scratch_bytes = role.scratch_bytes;
@@ -48,33 +50,33 @@ void wire(const Plan& plan, const RolePlan& role, u64 state_bytes, BumpAllocator
   role_layout.replicas = role.replicas;
   role_layout.units = role.units;
   role_layout.multi_block_from = role.multi_block_from;
-  role_layout.progress = own.take<TeamProgress>(teams);
-  role_layout.reader_states = own.take<ReaderState>(teams * role_layout.in_rings);
-  role_layout.writer_states = own.take<WriterState>(teams * role_layout.out_rings);
-  role_layout.barriers = own.take<PaddedWord>(teams);
-  role_layout.exchange_buffers = own.take(teams * ExchangeBuffer::bytes(role.units));
-  role_layout.jobs = own.take(teams * job_bytes);
-  role_layout.scratch = own.take(teams * role.scratch_bytes);
+  role_layout.progress = device.take<TeamProgress>(teams);
+  role_layout.reader_states = device.take<ReaderState>(teams * role_layout.in_rings);
+  role_layout.writer_states = device.take<WriterState>(teams * role_layout.out_rings);
+  role_layout.barriers = device.take<PaddedWord>(teams);
+  role_layout.exchange_buffers = device.take(teams * ExchangeBuffer::bytes(role.units));
+  role_layout.jobs = device.take(teams * job_bytes);
+  role_layout.scratch = device.take(teams * role.scratch_bytes);
   const bool spills = role.on_gpu() && std::ranges::any_of(role.out_rings, is_queue);
-  role_layout.spills = own.take(spills ? teams * role.shared_bytes : 0);
-  role_layout.state = own.take(state_bytes);
-  role_layout.shares = own.take<LaneShare>(role.shares.size());
-  role_layout.versions = own.take<u64>(role_layout.snapshot_count);
-  role_layout.snapshots = own.take(u64{role_layout.snapshot_count} * role_layout.snapshot_bytes);
+  role_layout.spills = device.take(spills ? teams * role.shared_bytes : 0);
+  role_layout.state = device.take(state_bytes);
+  role_layout.shares = device.take<LaneShare>(role.shares.size());
+  role_layout.versions = device.take<u64>(role_layout.snapshot_count);
+  role_layout.snapshots = device.take(u64{role_layout.snapshot_count} * role_layout.snapshot_bytes);
 }
 
 }  // namespace
 
-PlanAddresses::PlanAddresses(const Plan& plan, BumpAllocator& shared,
-                             std::vector<BumpAllocator>& own)
-    : sides(own.size()), stage_headers(plan.checked.nodes.size()) {
-  for (u32 grid = 0; grid < sides.size(); ++grid) {
+PlanAddresses::PlanAddresses(const Plan& plan, BumpAllocator& pinned,
+                             std::vector<BumpAllocator>& device)
+    : grids(device.size()), stage_headers(plan.checked.nodes.size()) {
+  for (u32 grid = 0; grid < grids.size(); ++grid) {
     if (plan.units_on(grid) == 0) continue;
-    sides[grid] = {own[grid].take<GridSignals>(1),
-                   {shared.take<StageLog>(1), own[grid].take<LogTickets>(1)}};
+    grids[grid] = {device[grid].take<GridSignals>(1),
+                   {pinned.take<StageLog>(1), device[grid].take<LogTickets>(1)}};
   }
   for (const RingPlan& ring : plan.rings) {
-    rings.emplace_back(ring.spec, ring.spec.on_gpu() ? own[ring.spec.grid] : shared);
+    rings.emplace_back(ring.spec, ring.spec.on_gpu() ? device[ring.spec.grid] : pinned);
   }
   for (const RolePlan& role : plan.roles) {
     std::vector<RingView>& views = ends.emplace_back();
@@ -87,19 +89,20 @@ PlanAddresses::PlanAddresses(const Plan& plan, BumpAllocator& shared,
       views.back().mode = plan.out_mode(role, i);
     }
     RoleLayout& role_layout = role_layouts.emplace_back();
-    role_layout.team_counters = shared.take<TeamCounters>(role.teams());
+    role_layout.team_counters = pinned.take<TeamCounters>(role.teams());
     if (!plan.is_staged(role)) continue;
-    role_layout.stage_log = sides.at(role.grid).stage_log;
-    wire(plan, role, seat_stages(plan, role, views, stage_headers), own.at(role.grid), role_layout);
+    role_layout.stage_log = grids.at(role.grid).stage_log;
+    lay_out_role(plan, role, lay_out_state(plan, role, views, stage_headers), device.at(role.grid),
+                 role_layout);
   }
 }
 
 Footprint footprint_of(const Plan& plan) {
-  BumpAllocator shared;
-  std::vector<BumpAllocator> own(plan.grids() + 1, BumpAllocator());
-  const PlanAddresses addresses(plan, shared, own);
-  Footprint footprint{shared.size(), {}, {}, std::vector<u64>(own.size())};
-  for (const BumpAllocator& allocator : own) footprint.own_bytes.push_back(allocator.size());
+  BumpAllocator pinned;
+  std::vector<BumpAllocator> device(plan.grids() + 1, BumpAllocator());
+  const PlanAddresses addresses(plan, pinned, device);
+  Footprint footprint{pinned.size(), {}, {}, std::vector<u64>(device.size())};
+  for (const BumpAllocator& allocator : device) footprint.own_bytes.push_back(allocator.size());
   for (const RolePlan& role : plan.roles) {
     for (const u32 node : role.nodes) {
       for (const auto& array : plan.checked.nodes[node].stage.values.arrays) {
@@ -118,14 +121,14 @@ PlanLayout::PlanLayout(Plan planned, const Allocator& allocate,
 }
 
 PlanAddresses PlanLayout::lay_out(const Allocator& allocate) {
-  const Footprint footprint = footprint_of(plan);
-  BumpAllocator shared(memory_.emplace_back(allocate(footprint.shared_bytes)));
-  std::vector<BumpAllocator> own;
-  for (const u64 bytes : footprint.own_bytes) {
-    const TeamMemory& space = *spaces_.at(own.size());
-    own.emplace_back(bytes == 0 ? Memory() : memory_.emplace_back(space.allocate(bytes)));
+  const auto [pinned_bytes, device_bytes, ring_bytes, array_bytes] = footprint_of(plan);
+  BumpAllocator pinned(memory_.emplace_back(allocate(pinned_bytes)));
+  std::vector<BumpAllocator> device;
+  for (const u64 bytes : device_bytes) {
+    const TeamMemory& space = *spaces_.at(device.size());
+    device.emplace_back(bytes == 0 ? Memory() : memory_.emplace_back(space.allocate(bytes)));
   }
-  return {plan, shared, own};
+  return {plan, pinned, device};
 }
 
 void PlanLayout::prepare(u32 index) const {

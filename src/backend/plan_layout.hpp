@@ -1,4 +1,4 @@
-// A plan with its memory.
+// Allocates a plan's memory, and assigns an address to every ring and to each role's state.
 #pragma once
 
 #include <bit>
@@ -12,24 +12,27 @@
 
 namespace headrace::detail {
 
-// Where all of a plan lies. Without memory to carve, its addresses mean nothing, but its sizes do.
+// The address of every part of a plan. With allocators that have no memory, the addresses mean
+// nothing, but the sizes are right.
 struct PlanAddresses {
-  // The teams of one processor: the CPU, or a GPU.
-  struct Side {
+  // What all teams of one processor share: the CPU, or a GPU.
+  struct GridAddresses {
     GridSignals* control;
     StageLogView stage_log;
   };
 
-  // `shared` is for what both the host and teams touch, and `own` for the rest, by side.
-  PlanAddresses(const Plan& plan, BumpAllocator& shared, std::vector<BumpAllocator>& own);
+  // `pinned` hands out pinned host memory, for what both the host and teams touch. `device` hands
+  // out each grid's device memory for the rest, which for the CPU is the heap.
+  PlanAddresses(const Plan& plan, BumpAllocator& pinned, std::vector<BumpAllocator>& device);
 
-  std::vector<Side> sides;  // by grid
+  std::vector<GridAddresses> grids;  // by grid
   std::vector<RingLayout> rings;
-  std::vector<RoleLayout> role_layouts;     // by role; a source or a sink has only its tally
-  std::vector<std::vector<RingView>> ends;  // by role: its inlets, then its outlets
+  std::vector<RoleLayout> role_layouts;     // by role; a source or a sink has only counters
+  std::vector<std::vector<RingView>> ends;  // by role: its input rings, then its output rings
   std::vector<StageHeader> stage_headers;   // by node
 };
 
+// How much memory a plan needs.
 struct Footprint {
   u64 shared_bytes;
   std::vector<u64> own_bytes;  // by grid
@@ -37,7 +40,8 @@ struct Footprint {
   std::vector<u64> array_bytes;  // by grid: of the parameters that a run starts with
 };
 
-// The room that an array gets, which a later one of a like size can reuse.
+// The bytes allocated for an array, rounded up so that a later one of a similar size can reuse
+// them.
 inline u64 array_capacity(u64 bytes) { return std::bit_ceil(greater<u64>(bytes, 4096)); }
 
 Footprint footprint_of(const Plan& plan);
@@ -49,7 +53,7 @@ using Allocator = std::function<Memory(u64 bytes)>;
 // `ParameterVersions` has written the parameters.
 class PlanLayout {
  public:
-  // `spaces` has one for each grid, after the CPU's.
+  // `team_memories` has the CPU's, and then one for each GPU's grid.
   PlanLayout(Plan planned, const Allocator& allocate,
              std::vector<std::shared_ptr<const TeamMemory>> spaces);
 
@@ -59,9 +63,10 @@ class PlanLayout {
     const RingView* ends = addresses.ends[role].data();
     return {addresses.role_layouts[role], ends, ends + plan.roles[role].in_rings.size()};
   }
-  // Not zeroed. Lasts as long as the rig. For one thread at a time.
+  // Memory for the role's teams, which is not zeroed and lasts as long as this layout. For one
+  // thread at a time.
   u8* allocate(const RolePlan& role, u64 bytes);
-  // The same for what is already there. For any thread.
+  // Keeps something alive for as long as this layout. For any thread.
   void keep(std::shared_ptr<void> thing);
 
   // The position of the first record that a role has not sent whole, and whether it has ended.

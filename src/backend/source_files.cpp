@@ -1,3 +1,4 @@
+// Follows the includes of a user's header, and reads the files.
 #include "backend/source_files.hpp"
 
 #include <algorithm>

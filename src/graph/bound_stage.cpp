@@ -1,3 +1,4 @@
+// Parses a node's settings into its stage's struct, and lists the stage's ports and parameters.
 #include "graph/bound_stage.hpp"
 
 #include <cstring>
@@ -211,7 +212,7 @@ BoundStage bind_stage(const Graph::Vertex& vertex, FoundCode found, std::optiona
   stage.is_live = setter.is_live;
   stage.array_files = std::move(setter.array_files);
   stage.placement.parameters(binder);
-  if (stage.has_ranges) stage.range_room.parameters(binder);
+  if (stage.has_ranges) stage.range_capacity.parameters(binder);
   if (!stage.source.path.empty()) binder.with_setting({"header"}, [](const Value&) {});
   binder.finish();
 

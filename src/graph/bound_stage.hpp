@@ -19,7 +19,7 @@ struct StageSource {
   std::vector<CompiledStage::Header> headers;  // if it is compiled in
   std::string path;                            // if it is a user's file
   std::string contents;                        // of its `files`
-  std::vector<std::string> files = {};         // that and all it may include, but the system's
+  std::vector<std::string> files = {};         // that file and its includes, but no system header
 
   bool is_users() const {
     return !path.empty() ||
@@ -57,8 +57,8 @@ struct Placement {
   }
 };
 
-// The room that a stage's ranges have to change in. 0 leaves it to the planner.
-struct RangeRoom {
+// How many ranges a stage may be given while it runs, and how long. 0 leaves it to the planner.
+struct RangeCapacity {
   u32 count = 0;
   u32 length = 0;
 
@@ -113,7 +113,7 @@ struct BoundStage {
   std::vector<PortType> outputs;
   StageValues values;
   Placement placement;
-  RangeRoom range_room;
+  RangeCapacity range_capacity;
   u32 array_count = 0;  // that it declares or derives
   bool has_ranges = false;
   bool is_live = false;
@@ -130,7 +130,7 @@ StageValues rebind(const BoundStage& stage, StageValues values, const Settings& 
 u32 derive_arrays(const BoundStage& stage, StageValues& values, Shape input);
 
 std::vector<PortType> inputs_of(const StageCode& code);
-// Under the default settings.
+// Describes a stage for the catalogue, under its default settings.
 NodeTypeInfo info_of(const std::string& name, const StageCode& code);
 
 }  // namespace headrace::detail

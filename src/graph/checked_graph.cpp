@@ -1,3 +1,4 @@
+// Builds a checked graph node by node, and inserts the relays, rewindows and copies.
 #include "graph/checked_graph.hpp"
 
 #include <algorithm>
@@ -27,23 +28,23 @@ CheckedNode& add_node(CheckedGraph& checked, Kind kind, std::string name, std::s
     node.cuts = first.cuts;
     node.first_sequence = first.first_sequence;
     node.resume_from = first.resume_from;
-    for (const NodeInput& feed : node.inputs) {
-      if (feed.options.delay) continue;
-      node.first_sequence = std::min(node.first_sequence, checked.nodes[feed.node].first_sequence);
-      if (feed.options.policy == Policy::latest) continue;
+    for (const NodeInput& input : node.inputs) {
+      if (input.options.delay) continue;
+      node.first_sequence = std::min(node.first_sequence, checked.nodes[input.node].first_sequence);
+      if (input.options.policy == Policy::latest) continue;
       // A record that one input lacks has no result.
-      node.resume_from = std::max(node.resume_from, checked.nodes[feed.node].resume_from);
+      node.resume_from = std::max(node.resume_from, checked.nodes[input.node].resume_from);
     }
-    const bool in_step = std::ranges::all_of(node.inputs, [&](const NodeInput& feed) {
-      return feed.options.delay || (feed.options.policy != Policy::latest &&
-                                    checked.nodes[feed.node].origin == first.origin);
+    const bool in_step = std::ranges::all_of(node.inputs, [&](const NodeInput& input) {
+      return input.options.delay || (input.options.policy != Policy::latest &&
+                                     checked.nodes[input.node].origin == first.origin);
     });
     if (in_step && !node.is_connection_stage()) node.origin = first.origin;
   }
   return checked.nodes.emplace_back(std::move(node));
 }
 
-// The engine's own stages have no parameters, and the planner knows their needs.
+// The engine's own stages have no parameters, and the planner knows their requirements.
 template <class Stage>
 class ConnectionStageCode final : public StageCode {
   StageFacts facts() const override { return {.bytes = sizeof(Stage)}; }
@@ -70,14 +71,15 @@ class ConnectionStageCode final : public StageCode {
   }
 };
 
-// The new node takes over the connection's start, and leaves it the depth and the policy.
+// Puts a node between an output and `input`. The connection's depth and policy stay with `input`,
+// which then comes from the new node.
 template <class Stage>
-CheckedNode& add_connection_stage(CheckedGraph& checked, Kind kind, NodeInput& feed,
+CheckedNode& add_connection_stage(CheckedGraph& checked, Kind kind, NodeInput& input,
                                   const Stage& stage, Format output) {
   static const ConnectionStageCode<Stage> code;
   const char* type = kind == Kind::relay ? "Relay" : "Rewindow";
-  CheckedNode& node = add_node(checked, kind, feed.name, kind == Kind::relay ? "relay" : "window",
-                               {{feed.node, feed.port, {}, feed.name, feed.line}});
+  CheckedNode& node = add_node(checked, kind, input.name, kind == Kind::relay ? "relay" : "window",
+                               {{input.node, input.port, {}, input.name, input.line}});
   node.stage.code = &code;
   node.stage.facts.bytes = sizeof stage;
   node.stage.source.type = std::string("headrace::detail::") + type;
@@ -85,25 +87,25 @@ CheckedNode& add_connection_stage(CheckedGraph& checked, Kind kind, NodeInput& f
   std::memcpy(node.stage.values.object.data(), &stage, sizeof stage);
   node.requirements.capacities = {u32(output.size())};
   node.outputs = {std::move(output)};
-  feed.node = u32(checked.nodes.size() - 1);
-  feed.port = 0;
+  input.node = u32(checked.nodes.size() - 1);
+  input.port = 0;
   return node;
 }
 
-void add_rewindow(CheckedGraph& checked, NodeInput& feed) {
-  const Format input = checked.format_of(feed);
-  if (input.varies) {
-    refuse(
-        feed.name,
-        "a `window` needs records of one length, but these hold " + input.text() + "; leave it out",
-        feed.line);
+void add_rewindow(CheckedGraph& checked, NodeInput& input) {
+  const Format format = checked.format_of(input);
+  if (format.varies) {
+    refuse(input.name,
+           "a `window` needs records of one length, but these hold " + format.text() +
+               "; leave it out",
+           input.line);
   }
-  const u32 length = std::exchange(feed.options.window, 0);
-  const Rewindow rewindow{checked.nodes[feed.node].first_sequence, u32(input.size()), length,
-                          length - std::exchange(feed.options.overlap, 0),
-                          u32(input.element.bytes)};
+  const u32 length = std::exchange(input.options.window, 0);
+  const Rewindow rewindow{checked.nodes[input.node].first_sequence, u32(format.size()), length,
+                          length - std::exchange(input.options.overlap, 0),
+                          u32(format.element.bytes)};
   CheckedNode& node =
-      add_connection_stage(checked, Kind::rewindow, feed, rewindow, {input.element, {{length}}});
+      add_connection_stage(checked, Kind::rewindow, input, rewindow, {format.element, {{length}}});
   node.stage.facts.state_bytes = sizeof(Rewindow::State);
   node.stage.facts.kept_element_bytes = rewindow.element_bytes;
   node.requirements.kept_size = length;
@@ -117,16 +119,16 @@ void add_rewindow(CheckedGraph& checked, NodeInput& feed) {
 }
 
 // `reaches[a][b]` if records flow from a to b.
-std::vector<std::vector<bool>> reach_of(const CheckedGraph& checked) {
+std::vector<std::vector<bool>> reachability_of(const CheckedGraph& checked) {
   const u64 count = checked.nodes.size();
   std::vector reaches(count, std::vector<bool>(count));
   for (u32 to = 0; to < count; ++to) {
     for (std::vector<u32> open{to}; !open.empty();) {
       const u32 at = open.back();
       open.pop_back();
-      for (const NodeInput& feed : checked.nodes[at].inputs) {
-        if (!reaches[feed.node][to]) open.push_back(feed.node);
-        reaches[feed.node][to] = true;
+      for (const NodeInput& input : checked.nodes[at].inputs) {
+        if (!reaches[input.node][to]) open.push_back(input.node);
+        reaches[input.node][to] = true;
       }
     }
   }
@@ -135,8 +137,8 @@ std::vector<std::vector<bool>> reach_of(const CheckedGraph& checked) {
 
 void number_components(CheckedGraph& checked) {
   for (const CheckedNode& node : checked.nodes) {
-    for (const NodeInput& feed : node.inputs) {
-      const u32 from = checked.nodes[feed.node].component;
+    for (const NodeInput& input : node.inputs) {
+      const u32 from = checked.nodes[input.node].component;
       const u32 to = node.component;
       for (CheckedNode& other : checked.nodes) {
         if (other.component == from) other.component = to;
@@ -163,7 +165,8 @@ void check_connected(const CheckedGraph& checked, u32 index) {
 u32 CheckedGraph::readers_of(u32 node, u32 port) const {
   u32 readers = 0;
   for (const CheckedNode& reader : nodes) {
-    for (const NodeInput& feed : reader.inputs) readers += feed.node == node && feed.port == port;
+    for (const NodeInput& input : reader.inputs)
+      readers += input.node == node && input.port == port;
   }
   return readers;
 }
@@ -192,29 +195,29 @@ void add_sink(CheckedGraph& checked, std::string name, std::string type, NodeInp
   add_node(checked, Kind::sink, std::move(name), std::move(type), {std::move(input)});
 }
 
-NodeInput prepare_feed(CheckedGraph& checked, NodeInput feed, bool alone) {
-  if (feed.options.window != 0) add_rewindow(checked, feed);
-  const CheckedNode& from = checked.nodes[feed.node];
+NodeInput prepare_feed(CheckedGraph& checked, NodeInput input, bool alone) {
+  if (input.options.window != 0) add_rewindow(checked, input);
+  const CheckedNode& from = checked.nodes[input.node];
   const bool drops_itself = alone && from.kind == Kind::source &&
                             from.source_spec.buffers == BufferPlace::none && !from.link;
-  if (feed.is_lossy() && !drops_itself) {
-    const Format format = checked.format_of(feed);
-    check_passable(checked, feed);
-    add_connection_stage(checked, Kind::relay, feed, Relay{u32(format.element.bytes)}, format);
+  if (input.is_lossy() && !drops_itself) {
+    const Format format = checked.format_of(input);
+    check_passable(checked, input);
+    add_connection_stage(checked, Kind::relay, input, Relay{u32(format.element.bytes)}, format);
   }
-  return feed;
+  return input;
 }
 
 void complete(CheckedGraph& checked) {
-  const std::vector<std::vector<bool>> reaches = reach_of(checked);
+  const std::vector<std::vector<bool>> reaches = reachability_of(checked);
   for (u32 index = 0; index < checked.nodes.size(); ++index) {
     CheckedNode& node = checked.nodes[index];
     check_connected(checked, index);
     if (node.kind == Kind::stage) check_inputs(checked, node, true);
-    for (const NodeInput& feed : node.inputs) {
-      if (feed.is_lossy() && reaches[index][feed.node]) {
-        refuse(feed.name, "lies in a loop, which waits for every record; leave out its `policy`",
-               feed.line);
+    for (const NodeInput& input : node.inputs) {
+      if (input.is_lossy() && reaches[index][input.node]) {
+        refuse(input.name, "lies in a loop, which waits for every record; leave out its `policy`",
+               input.line);
       }
     }
     for (u32 later = index; node.is_connection_stage() && later < checked.nodes.size(); ++later) {
@@ -228,9 +231,9 @@ void complete(CheckedGraph& checked) {
 
 // The copy takes over the connection with its options.
 void add_copy_before(CheckedGraph& checked, u32 node) {
-  const NodeInput feed = checked.nodes[node].inputs[0];
-  const Format format = checked.format_of(feed);
-  CheckedNode& copy = add_node(checked, Kind::stage, feed.name, "copy", {feed});
+  const NodeInput input = checked.nodes[node].inputs[0];
+  const Format format = checked.format_of(input);
+  CheckedNode& copy = add_node(checked, Kind::stage, input.name, "copy", {input});
   copy.is_copy = true;
   copy.component = checked.nodes[node].component;
   copy.stage.code = code_of<Copy, u8>();  // only a GPU runs it, as compiled for `sample`
@@ -240,7 +243,7 @@ void add_copy_before(CheckedGraph& checked, u32 node) {
   copy.stage.outputs = {{"out", format.element}};
   copy.requirements = {{u32(format.size())}, 0, 0, u32(format.size()), {1}};
   copy.outputs = {format};
-  checked.nodes[node].inputs[0] = {u32(checked.nodes.size() - 1), 0, {}, feed.name, feed.line};
+  checked.nodes[node].inputs[0] = {u32(checked.nodes.size() - 1), 0, {}, input.name, input.line};
 }
 
 }  // namespace headrace::detail

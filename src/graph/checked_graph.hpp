@@ -54,9 +54,10 @@ struct StageRequirements {
   std::vector<u32> planes = {};  // of each output
 };
 
-// One re-cutting of a stream.
+// One rewindowing of a stream, from records of `size` into windows of `length` that start `hop`
+// apart.
 struct Windowing {
-  u64 first_sequence;  // these two of the records before it
+  u64 first_sequence;  // of the records that come in
   u32 size;
   u32 length;
   u32 hop;
@@ -64,15 +65,16 @@ struct Windowing {
   bool operator==(const Windowing&) const = default;
 };
 
-// Of a source or a sink that stands for other processes.
-struct Link {
+// Marks a source or a sink that stands for other processes.
+struct LinkInfo {
   u32 crossing = 0;
   u32 senders = 1;
   bool comes_back = false;  // this process has counted these records where they left it
 };
 
 struct CheckedNode {
-  // A relay or a re-cut is a stage that the planner puts into a connection.
+  // A relay and a rewindow are connection stages: the planner puts them into a connection for its
+  // `policy` and its `window`.
   enum class Kind : u8 { source, stage, relay, rewindow, sink };
 
   Kind kind = Kind::stage;
@@ -86,16 +88,16 @@ struct CheckedNode {
   RangeLimits range_limits;
   std::optional<u32> ranges_from;  // the source whose records bring this stage's ranges
   bool is_copy = false;            // that the planner has put in
-  bool feeds_join = false;         // for a relay, a re-cut or a link
-  std::optional<Link> link;
+  bool feeds_join = false;         // for a connection stage or a link
+  std::optional<LinkInfo> link;
 
-  // Nodes with the same `cuts` number their records alike. Those with the same `origin` also have
-  // exactly the same records.
+  // Nodes with the same `windowings` number their records alike. Those with the same `origin` also
+  // have exactly the same records.
   std::vector<Windowing> cuts;
   u64 first_sequence = 0;
   u64 resume_from = 0;  // its sources', in the numbers of its own records
   u32 origin = 0;
-  u32 component = 0;
+  u32 component = 0;  // the same for all nodes that connections join
 
   bool is_connection_stage() const { return kind == Kind::relay || kind == Kind::rewindow; }
   bool has_stage() const { return kind != Kind::source && kind != Kind::sink; }
@@ -105,8 +107,8 @@ struct CheckedNode {
 struct CheckedGraph {
   std::vector<CheckedNode> nodes;
 
-  const Format& format_of(const NodeInput& feed) const {
-    return nodes[feed.node].outputs[feed.port];
+  const Format& format_of(const NodeInput& input) const {
+    return nodes[input.node].outputs[input.port];
   }
   // Of a node's first input.
   Shape shape_into(const CheckedNode& node) const {
@@ -120,12 +122,12 @@ struct CheckedGraph {
 void add_source(CheckedGraph& checked, SourceSpec source_spec, std::string type);
 void add_stage(CheckedGraph& checked, BoundStage stage, std::vector<NodeInput> inputs);
 void add_sink(CheckedGraph& checked, std::string name, std::string type, NodeInput input);
-// Puts in the nodes that a connection's window and policy need, and returns the feed from the last.
-// `alone` says that the output feeds nothing else.
-NodeInput prepare_feed(CheckedGraph& checked, NodeInput feed, bool alone);
-// Checks what depends on the whole.
+// Puts in the nodes that a connection's window and policy need, and returns the input as it comes
+// from the last of them. `alone` says that the output feeds nothing else.
+NodeInput prepare_feed(CheckedGraph& checked, NodeInput input, bool alone);
+// Finishes the graph, and checks what depends on all of it.
 void complete(CheckedGraph& checked);
-// Puts a stage that only copies before a node of a complete network. It comes last in the list.
+// Puts a stage that only copies before a node of a complete graph. It comes last in the list.
 void add_copy_before(CheckedGraph& checked, u32 node);
 
 }  // namespace headrace::detail

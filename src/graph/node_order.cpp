@@ -1,3 +1,4 @@
+// Sorts the nodes topologically, and refuses a loop that has no delay.
 #include "graph/node_order.hpp"
 
 #include <algorithm>

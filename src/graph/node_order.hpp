@@ -1,4 +1,4 @@
-// A pipeline's description, before any type is known.
+// Sorts a pipeline's nodes and names its connections, before any type is known.
 #pragma once
 
 #include <headrace/pipeline.hpp>
@@ -10,13 +10,13 @@ namespace headrace::detail {
 // Such as "a -> b.trigger".
 std::string name_of(const Graph::Edge& edge);
 
-// Whether it neither drops nor re-cuts.
+// Whether the connection neither drops nor rewindows.
 bool keeps_every_record(const Graph::Edge& edge);
 
 std::vector<const Graph::Edge*> edges_into(const Graph& graph, const std::string& node);
 
-// Each comes after those that feed it, except through a delay, and otherwise as early as it can.
-// Throws `InputError`.
+// A topological order: each node comes after those that feed it, except through a delay, and
+// otherwise as early as it can. Throws `InputError`.
 std::vector<const Graph::Vertex*> in_order(const Graph& graph);
 
 }  // namespace headrace::detail

@@ -1,3 +1,4 @@
+// Finds the connections that lead between processes, and keeps this process's nodes.
 #include "graph/partition.hpp"
 
 #include <algorithm>
@@ -16,9 +17,9 @@ bool is_among(u32 process, const std::vector<u32>& processes) {
   return std::ranges::count(processes, process) != 0;
 }
 
-class Cutter {
+class Partitioner {
  public:
-  Cutter(const Graph& whole, u32 self) : whole_(whole), order_(in_order(whole)) {
+  Partitioner(const Graph& whole, u32 self) : whole_(whole), order_(in_order(whole)) {
     part_.processes = whole.processes;
     part_.self = self;
     part_.graph.file = whole.file;
@@ -34,7 +35,7 @@ class Cutter {
     for (const Graph::Vertex* vertex : order_) {
       if (is_among(part_.self, places_[vertex->name].processes)) keep(*vertex);
     }
-    write_terms();
+    write_fingerprint();
     return std::move(part_);
   }
 
@@ -85,8 +86,8 @@ class Cutter {
     if (crossing.senders == std::vector{part_.self}) crossing.returns_as = ways_back(index);
   }
 
-  // Empty unless each way from the crossing leads back here, and past nothing that joins, drops or
-  // re-cuts.
+  // The link streams by which this one's results return. Empty unless each path from it leads back
+  // to this process, and past nothing that joins, drops or rewindows.
   std::vector<u32> ways_back(u32 index) {
     std::vector<u32> ways;
     if (carried_[index][0]->options.policy != Policy::block) return {};
@@ -107,8 +108,9 @@ class Cutter {
     return ways;
   }
 
-  // A sender that has every record re-cuts them. Both ends may drop: the sender what the link has
-  // no room for, and the receiver what its reader is too slow for.
+  // The sender rewindows if it has every record, and otherwise the receiver does. Both ends may
+  // drop: the sender what the link has no room for, and the receiver what its reader is too slow
+  // for.
   ConnectionOptions options_at(const Graph::Edge& edge, bool is_sender) {
     const Crossing& crossing = part_.crossings[crossing_of_[&edge]];
     const bool is_merged = crossing.senders.size() > 1;
@@ -151,12 +153,12 @@ class Cutter {
     }
   }
 
-  // Processes and crossings go by number, so the order counts too.
-  void write_terms() {
+  // Processes and link streams go by number, so the order counts too.
+  void write_fingerprint() {
     Terms& terms = part_.terms;
     std::vector<std::string> names;
     for (const Graph::Process& process : whole_.processes) names.push_back(process.name);
-    terms["the list of processes"] = term_for(joined(names, ", "));
+    terms["the list of processes"] = text_or_checksum(joined(names, ", "));
     std::string order;
     for (const Graph::Vertex* vertex : order_) {
       const Place& place = places_[vertex->name];
@@ -167,7 +169,7 @@ class Cutter {
       order += vertex->name + "\n";
       for (const auto& [key, value] : vertex->settings) {
         if (hosts.size() == 1) break;
-        terms["setting " + vertex->name + "." + canonical(key)] = term_for(value.text());
+        terms["setting " + vertex->name + "." + canonical(key)] = text_or_checksum(value.text());
       }
       for (const Graph::Edge* edge : place.out) {
         const ConnectionOptions& options = edge->options;
@@ -178,14 +180,14 @@ class Cutter {
         order += name_of(*edge) + "\n";
       }
     }
-    terms["the order of nodes and connections"] = term_for(order);
+    terms["the order of nodes and connections"] = text_or_checksum(order);
   }
 
   const Graph& whole_;
   std::vector<const Graph::Vertex*> order_;
   std::map<std::string, Place> places_;
   std::map<const Graph::Edge*, u32> crossing_of_;
-  std::vector<Edges> carried_;  // by crossing
+  std::vector<Edges> carried_;  // by link stream
   Partition part_;
 };
 
@@ -201,6 +203,6 @@ bool Partition::sends_to_self() const {
   });
 }
 
-Partition partition(const Graph& graph, u32 self) { return Cutter(graph, self).cut(); }
+Partition partition(const Graph& graph, u32 self) { return Partitioner(graph, self).cut(); }
 
 }  // namespace headrace::detail

@@ -19,17 +19,18 @@ struct Crossing {
 
   // As this process sees it:
   bool follows_own = false;          // its records have left this process before
-  std::vector<u32> returns_as = {};  // all that they become comes back in these, one for one
+  std::vector<u32> returns_as = {};  // the streams that bring all its results back, one for one
 };
 
 struct Partition {
   std::vector<Graph::Process> processes;
   u32 self = 0;
   std::vector<Crossing> crossings;  // the same in every process
-  // With a source or a sink for each crossing. All processes set their nodes up in one order, so
-  // none waits for a stream's type from another that waits for it.
+  // This process's nodes, with a source or a sink for each link stream. All processes set their
+  // nodes up in one order, so none waits for a stream's type from another that waits for it.
   Graph graph;
-  // The settings of a node that one process runs alone are its own affair.
+  // What all processes must agree on. It leaves out the settings of a node that one process runs
+  // alone.
   Terms terms;
 
   // Whether this process has counted the records that it receives there.

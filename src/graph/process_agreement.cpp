@@ -1,3 +1,4 @@
+// Fingerprints a stage's arrays and headers, and compares two fingerprints.
 #include "graph/process_agreement.hpp"
 
 #include <algorithm>
@@ -11,7 +12,8 @@
 namespace headrace::detail {
 namespace {
 
-// FNV-1a, which is the same on every machine. It finds mistakes: forgers have no key to the link.
+// FNV-1a, which is the same on every machine. It only has to find mistakes, since an attacker lacks
+// the link's key.
 std::string checksum_text(std::string_view bytes) {
   u64 sum = 0xcbf29ce484222325;
   for (const char byte : bytes) sum = (sum ^ u8(byte)) * 0x100000001b3;
@@ -20,9 +22,9 @@ std::string checksum_text(std::string_view bytes) {
          std::string(digits.begin(), std::to_chars(digits.begin(), digits.end(), sum, 16).ptr);
 }
 
-class ArrayTerms final : public Declare {
+class ArrayFingerprint final : public Declare {
  public:
-  explicit ArrayTerms(const Graph::Vertex& vertex) : vertex_(vertex) {}
+  explicit ArrayFingerprint(const Graph::Vertex& vertex) : vertex_(vertex) {}
 
   Terms terms;
 
@@ -46,13 +48,13 @@ class ArrayTerms final : public Declare {
 
 }  // namespace
 
-std::string term_for(std::string_view text) {
+std::string text_or_checksum(std::string_view text) {
   return text.size() <= 40 ? std::string(text) : "text with " + checksum_text(text);
 }
 
 // The preprocessed text would differ with each machine's own headers, so the user's files count.
 Terms terms_of(const Graph::Vertex& vertex, const BoundStage& stage) {
-  ArrayTerms arrays(vertex);
+  ArrayFingerprint arrays(vertex);
   std::vector<u8> object = stage.values.object;
   stage.code->declare(object.data(), arrays);
 

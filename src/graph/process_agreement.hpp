@@ -1,4 +1,5 @@
-// What the processes of a run must agree on, in a form that names a difference.
+// The fingerprint of what the processes of a run must agree on, in a form that can name a
+// difference.
 #pragma once
 
 #include <map>
@@ -10,16 +11,16 @@
 
 namespace headrace::detail {
 
-// Such as "setting find.height", which is "200".
+// Maps a subject, such as "setting find.height", to its value, such as "200".
 using Terms = std::map<std::string, std::string>;
 
 // The text itself if it is short, and otherwise its checksum.
-std::string term_for(std::string_view text);
+std::string text_or_checksum(std::string_view text);
 
 // The contents of a stage's arrays and headers, which the `vertex` only names.
 Terms terms_of(const Graph::Vertex& vertex, const BoundStage& stage);
 
-// The first, as in "setting find.height is 200 in ONE, but 300 in OTHER".
+// The first difference, as in "setting find.height is 200 in ONE, but 300 in OTHER".
 std::optional<std::string> difference(const Terms& one, const std::string& one_name,
                                       const Terms& other, const std::string& other_name);
 

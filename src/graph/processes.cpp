@@ -1,3 +1,4 @@
+// Checks which process runs each node, and finds out which process this one is.
 #include "graph/processes.hpp"
 
 #include <algorithm>

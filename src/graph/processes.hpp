@@ -17,13 +17,13 @@ std::pair<std::string, std::string> host_and_port(const Graph::Process& process)
 // Moves the setting `process` out of the vertex's settings.
 void take_processes(Graph::Vertex& vertex);
 
-// Those that run a node, as rising numbers.
+// The processes that run a node, as rising numbers.
 std::vector<u32> processes_of(const Graph& graph, const std::string& node);
 
-// Checks that each node has a place, and that each connection can lead where it does.
+// Checks that each node has a process, and that each connection suits the processes at its ends.
 void check_processes(const Graph& graph);
 
-// Empty if this one is to run every node.
+// Which of the pipeline's processes this one is. Empty if it is to run every node.
 std::optional<u32> own_process(const Graph& graph, const RunOptions& options);
 
 // A line for each connection between processes, for people.

@@ -1,3 +1,5 @@
+// Works out a stage's output shapes, scratch and range limits, and checks later changes against
+// them.
 #include "graph/stage_requirements.hpp"
 
 #include <algorithm>
@@ -17,7 +19,7 @@ std::string named(Range range) {
   return "`ranges` " + in_quotes(number_text(range.first) + "-" + number_text(range.last));
 }
 
-const CheckedNode& feeder(const CheckedGraph& checked, const CheckedNode& node) {
+const CheckedNode& upstream_of(const CheckedGraph& checked, const CheckedNode& node) {
   return checked.nodes[node.inputs[0].node];
 }
 
@@ -74,7 +76,7 @@ u64 yield_of(const BoundStage& stage, const StageValues& values) {
 void check_ranges(const CheckedGraph& checked, const CheckedNode& node, const StageValues& values) {
   const u64 samples = checked.format_of(node.inputs[0]).size();
   const RangeLimits& limits = node.range_limits;
-  const std::string of = " of " + (node.ranges_from ? feeder(checked, node).name : node.name);
+  const std::string of = " of " + (node.ranges_from ? upstream_of(checked, node).name : node.name);
   const std::vector<Range> none;
   const std::vector<Range>& ranges = values.ranges ? *values.ranges : none;
   for (const Range range : ranges) {
@@ -98,19 +100,19 @@ void check_ranges(const CheckedGraph& checked, const CheckedNode& node, const St
   }
 }
 
-void check_steady(const CheckedGraph& checked, const CheckedNode& node) {
+void check_fixed_length(const CheckedGraph& checked, const CheckedNode& node) {
   const Format& input = checked.format_of(node.inputs[0]);
   if (!input.varies) return;
-  refuse(node.name, "needs records of one length, but " + feeder(checked, node).name + " gives " +
-                        input.text() + "; connect an output whose count is fixed");
+  refuse(node.name, "needs records of one length, but " + upstream_of(checked, node).name +
+                        " gives " + input.text() + "; connect an output whose count is fixed");
 }
 
 void check_takes_ranges(const CheckedGraph& checked, const CheckedNode& node) {
   const Format& input = checked.format_of(node.inputs[0]);
-  const std::string& from = feeder(checked, node).name;
+  const std::string& from = upstream_of(checked, node).name;
   if (node.inputs.size() > 1) refuse(node.name, "has ranges, so it can have only one input");
   if (node.stage.facts.needs_shape) refuse(node.name, "has ranges, so it cannot take a Shape");
-  check_steady(checked, node);
+  check_fixed_length(checked, node);
   if (input.shape.extents.size() > 1) {
     refuse(node.name, "takes records of one dimension, but those of " + from + " are " +
                           input.shape.text() + "; set `shape` to " +
@@ -124,8 +126,8 @@ void limit_ranges(const CheckedGraph& checked, CheckedNode& node) {
   const auto samples = u32(checked.format_of(node.inputs[0]).size());
   const auto whole = std::make_shared<std::vector<Range>>(1, Range{0, samples - 1});
   const std::vector<Range>& ranges = stage.values.ranges ? *stage.values.ranges : *whole;
-  RangeRoom room = stage.range_room;
-  if (const SourceSpec& source_spec = feeder(checked, node).source_spec;
+  RangeCapacity room = stage.range_capacity;
+  if (const SourceSpec& source_spec = upstream_of(checked, node).source_spec;
       source_spec.max_ranges != 0) {
     node.ranges_from = node.inputs[0].node;
     room = {source_spec.max_ranges,
@@ -155,49 +157,50 @@ void limit_ranges(const CheckedGraph& checked, CheckedNode& node) {
 }
 
 void check_type(const CheckedGraph& checked, const CheckedNode& node, u32 port) {
-  const NodeInput& feed = node.inputs[port];
-  const Element& given = checked.format_of(feed).element;
+  const NodeInput& input = node.inputs[port];
+  const Element& given = checked.format_of(input).element;
   const Element& taken = node.stage.inputs[port].element;
   if (given == taken) return;
   const bool convertible = dtype_of(given) && dtype_of(taken);
-  refuse(feed.name,
+  refuse(input.name,
          node.name + " takes " + text_of(taken) + ", but gets " + text_of(given) +
              (convertible ? "; put a convert node between them, with `to` " + text_of(taken)
                           : "; connect an output of that type"),
-         feed.line);
+         input.line);
 }
 
 void check_beside_first(const CheckedGraph& checked, const CheckedNode& node,
-                        const NodeInput& feed) {
+                        const NodeInput& input) {
   const Format& first = checked.format_of(node.inputs[0]);
-  const Format& format = checked.format_of(feed);
-  if (checked.nodes[feed.node].cuts != feeder(checked, node).cuts) {
-    refuse(feed.name,
+  const Format& format = checked.format_of(input);
+  if (checked.nodes[input.node].cuts != upstream_of(checked, node).cuts) {
+    refuse(input.name,
            "is joined with " + node.inputs[0].name +
                ", whose records are cut otherwise; give both the same `window` and `overlap`",
-           feed.line);
+           input.line);
   }
-  if (feed.options.delay && format.varies) {
-    refuse(feed.name,
+  if (input.options.delay && format.varies) {
+    refuse(input.name,
            "a `delay` needs records of one length, but these hold " + format.text() +
                "; connect an output whose count is fixed",
-           feed.line);
+           input.line);
   }
   if (!node.stage.facts.checks_sizes &&
       (format.size() != first.size() || format.varies || first.varies)) {
-    refuse(feed.name,
+    refuse(input.name,
            "brings " + format.text() + " beside " + first.text() + "; give " + node.name +
                " inputs of one length, or a check function that accepts others",
-           feed.line);
+           input.line);
   }
 }
 
-void ask_stage(const CheckedGraph& checked, const CheckedNode& node, const StageValues& values) {
+void run_stage_check(const CheckedGraph& checked, const CheckedNode& node,
+                     const StageValues& values) {
   std::vector<Shape> shapes;
   std::vector<std::string> texts;
-  for (const NodeInput& feed : node.inputs) {
-    shapes.push_back(checked.format_of(feed).shape.shape());
-    texts.push_back(checked.format_of(feed).text());
+  for (const NodeInput& input : node.inputs) {
+    shapes.push_back(checked.format_of(input).shape.shape());
+    texts.push_back(checked.format_of(input).text());
   }
   if (const char* problem = node.stage.code->check(values.object.data(), shapes.data())) {
     refuse(node.name, problem + (" (it gets " + joined(texts, " and ") + ")"));
@@ -206,34 +209,34 @@ void ask_stage(const CheckedGraph& checked, const CheckedNode& node, const Stage
 
 }  // namespace
 
-void check_passable(const CheckedGraph& checked, const NodeInput& feed) {
-  const Format& format = checked.format_of(feed);
+void check_passable(const CheckedGraph& checked, const NodeInput& input) {
+  const Format& format = checked.format_of(input);
   if (format.size() <= max_samples) return;
-  refuse(feed.name,
+  refuse(input.name,
          "would carry " + format.text() + ", past the limit of " + number_text(max_samples) +
              "; cap the count, or use fewer or shorter ranges",
-         feed.line);
+         input.line);
 }
 
 void check_inputs(const CheckedGraph& checked, const CheckedNode& node, bool whole) {
   bool all_known = true;
   for (u32 port = 0; port < node.inputs.size(); ++port) {
-    const NodeInput& feed = node.inputs[port];
-    all_known &= whole || !feed.options.delay;
-    if (!whole && feed.options.delay) continue;
+    const NodeInput& input = node.inputs[port];
+    all_known &= whole || !input.options.delay;
+    if (!whole && input.options.delay) continue;
     check_type(checked, node, port);
-    check_passable(checked, feed);
-    if (port > 0) check_beside_first(checked, node, feed);
+    check_passable(checked, input);
+    if (port > 0) check_beside_first(checked, node, input);
   }
   const Format& first = checked.format_of(node.inputs[0]);
   if (node.stage.facts.min_samples != 0 || node.stage.facts.needs_shape)
-    check_steady(checked, node);
+    check_fixed_length(checked, node);
   if (const u32 least = node.stage.facts.min_samples; first.size() < least) {
     refuse(node.name, "needs at least " + number_text(least) + " samples in a record, but " +
-                          feeder(checked, node).name + " gives " + first.text() +
+                          upstream_of(checked, node).name + " gives " + first.text() +
                           "; set `shape` to a record's length");
   }
-  if (all_known) ask_stage(checked, node, node.stage.values);
+  if (all_known) run_stage_check(checked, node, node.stage.values);
 }
 
 void size_stage(const CheckedGraph& checked, CheckedNode& node) {
@@ -269,7 +272,7 @@ void size_stage(const CheckedGraph& checked, CheckedNode& node) {
 
 void check_change(const CheckedGraph& checked, const CheckedNode& node, StageValues& values) {
   const BoundStage& stage = node.stage;
-  ask_stage(checked, node, values);
+  run_stage_check(checked, node, values);
   Shape input = checked.shape_into(node);
   derive_arrays(stage, values, input);
   bool fits = true;

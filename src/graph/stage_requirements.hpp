@@ -5,16 +5,18 @@
 
 namespace headrace::detail {
 
-// Sets the node's outputs, needs and range limits.
+// Sets the node's outputs, requirements and range limits.
 void size_stage(const CheckedGraph& checked, CheckedNode& node);
 
-// Types and sizes. Those behind delays are known only once the network is `whole`.
+// Checks the types and sizes of the inputs. Those behind delays are known only once the graph is
+// `whole`.
 void check_inputs(const CheckedGraph& checked, const CheckedNode& node, bool whole);
 
-// That a team can take the feed's longest record.
-void check_passable(const CheckedGraph& checked, const NodeInput& feed);
+// Checks that a team can take the input's longest record.
+void check_passable(const CheckedGraph& checked, const NodeInput& input);
 
-// That a running stage has room for these values. It derives its own arrays from them anew.
+// Checks that a running stage has the memory for these values, and derives its own arrays from them
+// anew.
 void check_change(const CheckedGraph& checked, const CheckedNode& node, StageValues& values);
 
 }  // namespace headrace::detail

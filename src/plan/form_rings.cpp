@@ -13,7 +13,7 @@ using Kind = CheckedNode::Kind;
 constexpr u64 mebibyte = u64{1} << 20;
 constexpr u64 max_ring_bytes = 16384 * mebibyte;
 
-// A default ring has as many slots as fit in `bytes`, up to `depth`.
+// A ring of default depth has as many slots as fit in `bytes`, up to `depth`.
 struct Allowance {
   u64 bytes;
   u32 depth;
@@ -25,7 +25,7 @@ constexpr Allowance for_taps{64 * mebibyte, 8192};
 // A writer that can wait only needs to keep its readers busy.
 constexpr Allowance for_the_host{16 * mebibyte, 2048};
 constexpr Allowance between_stages{16 * mebibyte, 64};
-// Another process hears late that a slot is free.
+// Another process learns only after a delay that a slot is free.
 constexpr u64 slots_per_sender = 16;
 
 // What counts as a slot of a queue. A longer result takes several.
@@ -38,52 +38,52 @@ u32 role_with(const Plan& plan, u32 node) {
 }
 
 // Between two GPUs, a ring lies with its reader, which then polls its own memory.
-u32 home_of_ring(const Machine& machine, const RolePlan& from, const RolePlan& to) {
+u32 grid_of_ring(const Machine& machine, const RolePlan& from, const RolePlan& to) {
   if (from.grid == to.grid || !from.on_gpu()) return from.grid;
   return std::ranges::count(machine.gpus[from.grid - 1].peers, to.grid) != 0 ? to.grid : 0;
 }
 
 // An output's readers share a ring where they can: one on each GPU, and one on the host.
-void attach(Plan& plan, const Machine& machine, RingPlan::Reader reader) {
-  const NodeInput& feed = plan.feed_of(reader);
-  const u32 writer = role_with(plan, feed.node);
+void connect_reader(Plan& plan, const Machine& machine, RingPlan::Reader reader) {
+  const NodeInput& input = plan.feed_of(reader);
+  const u32 writer = role_with(plan, input.node);
   RolePlan& from = plan.roles[writer];
   RolePlan& to = plan.roles[reader.role];
-  const Format& format = plan.checked.format_of(feed);
-  const u32 home = home_of_ring(machine, from, to);
-  if (plan.checked.nodes[feed.node].source_spec.buffers == BufferPlace::gpu && !to.on_gpu()) {
+  const Format& format = plan.checked.format_of(input);
+  const u32 home = grid_of_ring(machine, from, to);
+  if (plan.checked.nodes[input.node].source_spec.buffers == BufferPlace::gpu && !to.on_gpu()) {
     refuse(
-        feed.name,
+        input.name,
         "is read on the CPU, but its `buffers` are in GPU memory; use the cuda back end, or host "
         "buffers",
-        feed.line);
+        input.line);
   }
-  if (plan.checked.nodes[feed.node].source_spec.buffers == BufferPlace::gpu && to.grid != 1) {
-    refuse(feed.name, "is read on another `device` than its `buffers` lie on; use the run's own",
-           feed.line);
+  if (plan.checked.nodes[input.node].source_spec.buffers == BufferPlace::gpu && to.grid != 1) {
+    refuse(input.name, "is read on another `device` than its `buffers` lie on; use the run's own",
+           input.line);
   }
   const bool queued =
-      format.varies && plan.is_staged(from) && !plan.is_staged(to) && !feed.is_lossy();
+      format.varies && plan.is_staged(from) && !plan.is_staged(to) && !input.is_lossy();
 
   auto out_ring = std::ranges::find_if(from.out_rings, [&](const EndPlan& end) {
     const RingSpec& spec = plan.rings[end.ring].spec;
-    return end.number == feed.port && spec.grid == home && !queued && !spec.mode.is_queue();
+    return end.number == input.port && spec.grid == home && !queued && !spec.mode.is_queue();
   });
   if (out_ring == from.out_rings.end()) {
     if (from.out_rings.size() == max_out_rings) {
-      refuse(feed.name,
+      refuse(input.name,
              "would be ring " + number_text(max_out_rings + 1) + " of " + plan.name_of(from) +
                  "; connect fewer sinks to it",
-             feed.line);
+             input.line);
     }
-    out_ring = from.out_rings.insert(out_ring, {u32(plan.rings.size()), feed.port});
+    out_ring = from.out_rings.insert(out_ring, {u32(plan.rings.size()), input.port});
     RingPlan& ring = plan.rings.emplace_back();
     ring.writer = writer;
     ring.format = format;
     ring.spec.grid = home;
     if (queued) ring.spec.mode.kind = RingKind::queue;
-    if (feed.options.policy == Policy::drop) ring.spec.mode.when_full = WhenFull::drop;
-    if (feed.options.policy == Policy::latest) ring.spec.mode.when_full = WhenFull::keep_latest;
+    if (input.options.policy == Policy::drop) ring.spec.mode.when_full = WhenFull::drop;
+    if (input.options.policy == Policy::latest) ring.spec.mode.when_full = WhenFull::keep_latest;
   }
   std::vector<RingPlan::Reader>& readers = plan.rings[out_ring->ring].readers;
   to.in_rings.push_back({out_ring->ring, u32(readers.size())});
@@ -102,7 +102,7 @@ u64 stamped_limit(const Plan& plan, const RingPlan& ring) {
   return is_read_on_gpu(plan, ring) ? 0 : 8 * 1024;
 }
 
-void encode(const Plan& plan, RingPlan& ring) {
+void choose_encoding(const Plan& plan, RingPlan& ring) {
   RingSpec& spec = ring.spec;
   const RolePlan& writer = plan.roles[ring.writer];
   spec.element_bytes = u32(ring.format.element.bytes);
@@ -119,12 +119,12 @@ void encode(const Plan& plan, RingPlan& ring) {
     spec.pieces = node.range_limits.count;
     spec.piece_size = std::ranges::max(node.requirements.capacities);
   } else if (writer.wanted_lanes > 1) {
-    const NodeInput& feed = plan.feed_of(ring.readers[0]);
+    const NodeInput& input = plan.feed_of(ring.readers[0]);
     const bool stamped =
         spec.element_bytes % body_payload == 0 && bytes <= stamped_limit(plan, ring);
     spec.mode.kind = stamped ? RingKind::stamped_parts : RingKind::parts;
-    spec.items = plan.checked.nodes[feed.node].requirements.items;
-    spec.planes = plan.checked.nodes[feed.node].requirements.planes[feed.port];
+    spec.items = plan.checked.nodes[input.node].requirements.items;
+    spec.planes = plan.checked.nodes[input.node].requirements.planes[input.port];
   } else {
     const bool leaves_gpu = writer.on_gpu() && !spec.on_gpu() && !ring.format.varies;
     const bool stamped = rides_in_head(bytes) || (leaves_gpu && bytes <= stamped_limit(plan, ring));
@@ -154,40 +154,41 @@ u32 default_depth(const Plan& plan, const RingPlan& ring, RingPlan::Reader reade
   return std::max({u32(depth), replicas, 2U});
 }
 
-// A shared ring is as deep as any of its connections asks. A relay asks only where it is alone, and
-// one that feeds a join holds a record until it sees the next.
-void deepen(const Plan& plan, RingPlan& ring) {
+// A shared ring is as deep as any of its connections asks. A relay's depth counts only if all
+// readers are relays. Otherwise a relay needs one slot, or two if it feeds a join, since it then
+// holds a record until it sees the next.
+void choose_depth(const Plan& plan, RingPlan& ring) {
   RingSpec& spec = ring.spec;
   if (spec.mode.is_queue()) return;
   const auto is_relay = [&](RingPlan::Reader reader) {
     return plan.first_node(plan.roles[reader.role]).kind == Kind::relay;
   };
   for (const RingPlan::Reader reader : ring.readers) {
-    const NodeInput& feed = plan.feed_of(reader);
-    u32 depth = feed.options.depth != 0 ? feed.options.depth : default_depth(plan, ring, reader);
+    const NodeInput& input = plan.feed_of(reader);
+    u32 depth = input.options.depth != 0 ? input.options.depth : default_depth(plan, ring, reader);
     if (is_relay(reader) && !std::ranges::all_of(ring.readers, is_relay)) {
       depth = plan.roles[reader.role].has(Trait::feeds_join) ? 2 : 1;
     }
     if (spec.mode.keeps_latest()) depth = LatestSlots::slots;
     if (const u64 most = max_ring_bytes / spec.slot_bytes(); depth > most) {
-      refuse(feed.name,
+      refuse(input.name,
              "a ring of " + number_text(depth) + " slots of " + bytes_text(spec.slot_bytes()) +
                  " is past the limit of 16 GiB; " +
                  (most > 1 ? "give a `depth` of at most " + number_text(most)
                            : "cap the count, or use fewer or shorter ranges"),
-             feed.line);
+             input.line);
     }
     spec.depth = std::max(spec.depth, depth);
   }
 }
 
 void size_queue(const Plan& plan, RingPlan& ring) {
-  const NodeInput& feed = plan.feed_of(ring.readers[0]);
+  const NodeInput& input = plan.feed_of(ring.readers[0]);
   const u64 words =
-      feed.options.depth != 0 ? feed.options.depth * queue_slot_words : default_queue_words;
+      input.options.depth != 0 ? input.options.depth * queue_slot_words : default_queue_words;
   if (words > max_ring_bytes / sizeof(u64) / ring.spec.writer_teams) {
-    refuse(feed.name, "a ring of this `depth` is past the limit of 16 GiB; give a smaller one",
-           feed.line);
+    refuse(input.name, "a ring of this `depth` is past the limit of 16 GiB; give a smaller one",
+           input.line);
   }
   ring.spec.depth = u32(std::bit_width(words - 1));
 }
@@ -197,15 +198,15 @@ void size_queue(const Plan& plan, RingPlan& ring) {
 void form_rings(Plan& plan, const Machine& machine) {
   for (u32 role = 0; role < plan.roles.size(); ++role) {
     for (u32 in_ring = 0; in_ring < plan.first_node(plan.roles[role]).inputs.size(); ++in_ring) {
-      attach(plan, machine, {role, in_ring});
+      connect_reader(plan, machine, {role, in_ring});
     }
   }
   for (RingPlan& ring : plan.rings) {
-    encode(plan, ring);
-    deepen(plan, ring);
+    choose_encoding(plan, ring);
+    choose_depth(plan, ring);
   }
-  // Queues take any number of pieces, so only a ring bounds what the ranges may become. A link
-  // leads to one.
+  // Queues take any number of pieces, so only a ring of slots bounds what a stage's ranges may
+  // become while it runs. A link leads to such a ring in the other process.
   for (const RolePlan& role : plan.roles) {
     const auto is_queue = [&](EndPlan end) {
       const RingPlan& ring = plan.rings[end.ring];
@@ -214,7 +215,8 @@ void form_rings(Plan& plan, const Machine& machine) {
     if (!role.ranged || !std::ranges::all_of(role.out_rings, is_queue)) continue;
     CheckedNode& node = plan.checked.nodes[*role.ranged];
     node.range_limits.values = never;
-    if (!node.ranges_from && node.stage.range_room.count == 0) node.range_limits.count = max_ranges;
+    if (!node.ranges_from && node.stage.range_capacity.count == 0)
+      node.range_limits.count = max_ranges;
   }
 }
 

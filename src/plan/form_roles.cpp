@@ -17,7 +17,8 @@ constexpr u32 max_snapshot_bytes = 16 * 1024;
 constexpr u64 long_record = 8192;
 // A stage that can be cut into this many shares with no overlap is fused with those before it.
 constexpr u64 enough_shares = 8;
-// One block fetches and works through this part of a record before many have copied all of it.
+// If a stage reads no more than 1 / `small_part` of a record, one block fetches and works through
+// that before many blocks could copy the whole.
 constexpr u32 small_part = 32;
 
 bool is_on_host(const CheckedNode& node) {
@@ -31,21 +32,21 @@ u32 grid_of(const CheckedNode& node, const Machine& machine) {
   return named == machine.gpus.end() ? 1 : u32(named - machine.gpus.begin()) + 1;
 }
 
-// A relay or a re-cut stays on the host if the whole connection does. Otherwise it joins the first
-// of the connection's ends that is on a GPU, so that what it drops goes no further.
-void place_raw_nodes(CheckedGraph& checked) {
+// A relay or a rewindow stays on the host if the whole connection does. Otherwise it joins the
+// first of the connection's ends that is on a GPU, so that what it drops goes no further.
+void place_connection_stages(CheckedGraph& checked) {
   for (const CheckedNode& node : checked.nodes) {
     if (node.is_connection_stage()) continue;
-    for (const NodeInput& feed : node.inputs) {
+    for (const NodeInput& input : node.inputs) {
       std::vector<u32> between;
-      u32 from = feed.node;
+      u32 from = input.node;
       for (; checked.nodes[from].is_connection_stage(); from = checked.nodes[from].inputs[0].node) {
         between.push_back(from);
       }
       if (checked.nodes[from].source_spec.buffers == BufferPlace::gpu) continue;
       const CheckedNode& host = is_on_host(checked.nodes[from]) ? node : checked.nodes[from];
-      for (const u32 raw : between) {
-        Placement& placement = checked.nodes[raw].stage.placement;
+      for (const u32 index : between) {
+        Placement& placement = checked.nodes[index].stage.placement;
         placement.device = host.stage.placement.device;
         if (is_on_host(host)) placement.backend = Processor::cpu;
       }
@@ -73,7 +74,8 @@ u64 shares_in(const CheckedGraph& checked, const std::vector<u32>& nodes,
               const Capacity& capacity) {
   if (!LaneSplit::is_possible(checked, nodes)) return 1;
   for (const u32 node : nodes) {
-    if (const u32 wished = checked.nodes[node].stage.placement.lanes; wished != 0) return wished;
+    if (const u32 requested = checked.nodes[node].stage.placement.lanes; requested != 0)
+      return requested;
   }
   return std::clamp<u64>(LaneSplit(checked, nodes).work() / capacity.samples_per_share, 1,
                          std::max(capacity.units, capacity.spare_units));
@@ -84,39 +86,40 @@ bool overlaps(const CheckedGraph& checked, u32 node, u64 shares) {
   const LaneSplit lane_split(checked, {node});
   const u32 size = checked.shape_into(checked.nodes[node]).size();
   return size - lane_split.unread() > size / small_part &&
-         lane_split.cuts(true).size() <= std::min(shares, enough_shares);
+         lane_split.boundaries(true).size() <= std::min(shares, enough_shares);
 }
 
 // Whether a GPU's lanes would each fetch their own part of the node's input across the bus.
 bool is_fetched(const CheckedGraph& checked, const CheckedNode& node, bool on_gpu) {
-  const NodeInput& feed = node.inputs[0];
-  return on_gpu && is_on_host(checked.nodes[feed.node]) &&
-         !rides_in_head(checked.format_of(feed).bytes());
+  const NodeInput& input = node.inputs[0];
+  return on_gpu && is_on_host(checked.nodes[input.node]) &&
+         !rides_in_head(checked.format_of(input).bytes());
 }
 
+// Decides whether a stage may join the role before it, and whether that pays.
 class Fuser {
  public:
   Fuser(const Plan& plan, const RolePlan& role, u32 next)
       : checked_(plan.checked),
         role_(role),
         next_(checked_.nodes[next]),
-        feed_(next_.inputs[0]),
+        input_(next_.inputs[0]),
         joined_(role.nodes) {
     joined_.push_back(next);
   }
 
   // Why the stage cannot join the role, if it cannot.
   const char* obstacle(u32 grid) const {
-    const CheckedNode& before = checked_.nodes[feed_.node];
+    const CheckedNode& before = checked_.nodes[input_.node];
     const StageFacts& facts = next_.stage.facts;
     if (before.kind != Kind::stage || next_.kind != Kind::stage) {
       return "only two stages fuse, with no `window` or `policy` between them";
     }
     if (next_.inputs.size() > 1) return "a stage with several inputs starts a chain";
-    if (before.outputs.size() > 1 || checked_.readers_of(feed_.node, 0) > 1) {
+    if (before.outputs.size() > 1 || checked_.readers_of(input_.node, 0) > 1) {
       return "a stage with several outputs or readers ends a chain";
     }
-    if (feed_.options.depth != 0) return "a `depth` asks for a ring";
+    if (input_.options.depth != 0) return "a `depth` asks for a ring";
     if (role_.on_gpu() != (grid != 0)) return "their `backend` differs";
     if (role_.grid != grid) return "their `device` differs";
     const std::optional<Placement> requested = merged(role_.requested, next_.stage.placement);
@@ -142,11 +145,12 @@ class Fuser {
   bool gains(const Capacity& capacity) const {
     if (costs_lanes(capacity)) return false;
     return next_.stage.facts.is_map || only_maps() || is_serial() == next_.stage.keeps_state() ||
-           checked_.format_of(feed_).size() < long_record;
+           checked_.format_of(input_).size() < long_record;
   }
 
  private:
-  // Maps alone are as well off with a wide team.
+  // Whether fusing would keep the role from being split among lanes. Maps alone do as well with a
+  // multi-block team.
   bool costs_lanes(const Capacity& capacity) const {
     const bool is_divisible = next_.stage.facts.is_divisible;
     if (only_maps() && !is_divisible) return false;
@@ -157,7 +161,8 @@ class Fuser {
            (is_divisible && overlaps(checked_, joined_.back(), shares));
   }
 
-  // Whether the role, while it can be split, leaves enough on the host to pay for a ring.
+  // Whether the role, as long as it is split, leaves enough of a record unfetched to pay for a ring
+  // after it.
   bool spares_fetch() const {
     return LaneSplit::is_possible(checked_, role_.nodes) &&
            is_fetched(checked_, checked_.nodes[role_.nodes[0]], role_.on_gpu()) &&
@@ -174,11 +179,11 @@ class Fuser {
   const CheckedGraph& checked_;
   const RolePlan& role_;
   const CheckedNode& next_;
-  const NodeInput& feed_;
+  const NodeInput& input_;
   std::vector<u32> joined_;
 };
 
-void check_own_wish(const CheckedGraph& checked, u32 index) {
+void check_requested_placement(const CheckedGraph& checked, u32 index) {
   const CheckedNode& node = checked.nodes[index];
   const Placement& requested = node.stage.placement;
   if (requested.team == TeamKind::warp && requested.team_size > 1) {
@@ -208,7 +213,8 @@ void append(RolePlan& role, u32 index, const CheckedNode& node) {
   role.requested = merged(role.requested, node.stage.placement).value();
   role.snapshot_bytes += stage_bytes(node.stage);
   if (role.on_gpu()) role.snapshot_bytes += node.stage.array_count * sizeof(CachedArray);
-  // A raw stage has no parameters, but tells which versions will never reach those after it.
+  // A connection stage has no parameters, but its counters tell which versions will never reach the
+  // stages after it.
   if (node.stage.is_live || node.is_connection_stage()) role.traits |= Trait::live;
   if (node.is_connection_stage()) role.traits |= Trait::connection_stage;
   if (node.feeds_join) role.traits |= Trait::feeds_join;
@@ -226,11 +232,11 @@ void split_among_lanes(const CheckedGraph& checked, RolePlan& role, const Capaci
   const u64 shares = shares_in(checked, role.nodes, capacity);
   const bool spares = fetched && lane_split.unread() != 0;
   if (shares == 1 && !spares) return;
-  role.cuts = lane_split.cuts(fetched);
-  // Fetching the seams twice costs less than doing without lanes.
-  if (shares >= enough_shares && role.cuts.size() <= enough_shares)
-    role.cuts = lane_split.cuts(false);
-  role.wanted_lanes = u32(std::min(shares, role.cuts.size() - 1));
+  role.boundaries = lane_split.boundaries(fetched);
+  // Fetching the overlap of two shares twice costs less than doing without lanes.
+  if (shares >= enough_shares && role.boundaries.size() <= enough_shares)
+    role.boundaries = lane_split.boundaries(false);
+  role.wanted_lanes = u32(std::min(shares, role.boundaries.size() - 1));
   if (role.wanted_lanes > 1 || spares) role.traits |= Trait::split;
 }
 
@@ -240,9 +246,9 @@ std::optional<u32> role_to_join(const Plan& plan, u32 index, u32 before, u32 gri
   const CheckedNode& node = plan.checked.nodes[index];
   const Fuser fuser(plan, plan.roles[before], index);
   const char* obstacle = fuser.obstacle(grid);
-  for (const NodeInput& feed : node.inputs) {
-    if (obstacle == nullptr || feed.options.fuse != true) continue;
-    refuse(feed.name, std::string("cannot fuse: ") + obstacle + "; leave out `fuse`", feed.line);
+  for (const NodeInput& input : node.inputs) {
+    if (obstacle == nullptr || input.options.fuse != true) continue;
+    refuse(input.name, std::string("cannot fuse: ") + obstacle + "; leave out `fuse`", input.line);
   }
   if (obstacle != nullptr) return std::nullopt;
   const bool fuses = node.inputs[0].options.fuse.value_or(fuse && fuser.gains(capacity));
@@ -258,7 +264,7 @@ void begin_role(Plan& plan, u32 index, u32 grid) {
   append(role, index, node);
 }
 
-// The device has its own ways to share work out, so a pipeline's wishes for teams and for fusion
+// The device has its own ways to share work out, so a pipeline's settings for teams and for fusion
 // mean nothing here.
 void offload(RolePlan& role) {
   role.offloaded = true;
@@ -277,17 +283,17 @@ bool needs_copy(const CheckedGraph& checked, u32 index, const Capacity& capacity
 
 bool must_be_serial(const CheckedGraph& checked, const RolePlan& role) {
   const auto keeps_state = [&](u32 node) { return checked.nodes[node].stage.keeps_state(); };
-  const auto is_delayed = [](const NodeInput& feed) { return feed.options.delay; };
+  const auto is_delayed = [](const NodeInput& input) { return input.options.delay; };
   return role.has(Trait::uneven) || std::ranges::any_of(role.nodes, keeps_state) ||
          std::ranges::any_of(checked.nodes[role.nodes[0]].inputs, is_delayed);
 }
 
 void form_roles(Plan& plan, const Machine& machine, bool fuse) {
   CheckedGraph& checked = plan.checked;
-  place_raw_nodes(checked);
+  place_connection_stages(checked);
   std::vector<u32> role_of(checked.nodes.size());
   for (u32 index = 0; index < role_of.size(); ++index) {
-    check_own_wish(checked, index);
+    check_requested_placement(checked, index);
     const u32 grid = grid_of(checked.nodes[index], machine);
     const Capacity& capacity = machine.capacity(grid);
     const bool offloaded = is_offloaded(checked.nodes[index], machine);

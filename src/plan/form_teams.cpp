@@ -1,4 +1,4 @@
-// Shares a processor's units out among the roles, and forms their teams.
+// Divides a processor's units among the roles, and forms their teams.
 #include <algorithm>
 
 #include "base/settings.hpp"
@@ -18,11 +18,11 @@ struct Demand {
   u32 ranges = 1;
   u32 longest = 0;
   u64 samples = 0;
-  u32 head_words = 0;     // the most at any end
-  bool bulk = false;      // an end is not small
-  bool in_parts = false;  // an input comes from a split role
-  u32 depth = ~0U;        // the least at any end
-  u32 least_lanes = 1;    // that keep its matrix on chip
+  u32 head_words = 0;           // the most in any of its rings
+  bool has_large_ring = false;  // one of its rings is not `is_small`
+  bool in_parts = false;        // an input comes from a split role
+  u32 depth = ~0U;              // the least of any of its rings
+  u32 least_lanes = 1;          // that keep its matrix in shared memory
 };
 
 Demand demand_of(const Plan& plan, const RolePlan& role) {
@@ -32,7 +32,7 @@ Demand demand_of(const Plan& plan, const RolePlan& role) {
       const RingPlan& ring = plan.rings[end.ring];
       if (ring.spec.mode.is_queue()) continue;
       demand.head_words = std::max(demand.head_words, ring.spec.head_words());
-      demand.bulk |= !ring.spec.is_small();
+      demand.has_large_ring |= !ring.spec.is_small();
       demand.in_parts |= ends == &role.in_rings && ring.spec.mode.in_parts();
       demand.depth = std::min(demand.depth, ring.spec.depth);
       // Where the count varies, it is mostly far below its bound.
@@ -56,7 +56,7 @@ Demand demand_of(const Plan& plan, const RolePlan& role) {
   return demand;
 }
 
-void check_wish(const Plan& plan, const RolePlan& role, const Demand& demand) {
+void check_requested_teams(const Plan& plan, const RolePlan& role, const Demand& demand) {
   const Placement& requested = role.requested;
   const auto asks = [&](u32 node) {
     const Placement& own = plan.checked.nodes[node].stage.placement;
@@ -77,16 +77,18 @@ void check_wish(const Plan& plan, const RolePlan& role, const Demand& demand) {
   }
 }
 
-u32 choose(u32 wished, u64 wanted, u64 most) {
-  return wished != 0 ? wished : u32(std::max<u64>(1, std::min(wanted, most)));
+// What the user has requested, or else `wanted` within the limits of 1 and `most`.
+u32 choose(u32 requested, u64 wanted, u64 most) {
+  return requested != 0 ? requested : u32(std::max<u64>(1, std::min(wanted, most)));
 }
 
-void deal(const Plan& plan, RolePlan& role, u32 lanes) {
-  role.shares = LaneSplit(plan.checked, role.nodes).deal(role.cuts, lanes);
+void assign_shares(const Plan& plan, RolePlan& role, u32 lanes) {
+  role.shares = LaneSplit(plan.checked, role.nodes).assign_shares(role.boundaries, lanes);
   role.lanes = u32(role.shares.size() / role.nodes.size());
 }
 
-// 1 if no number up to `most` will do, or if the role has no matrix.
+// The fewest lanes with which the role's matrix fits in shared memory. 1 if no number up to `most`
+// will do, or if the role has no matrix.
 u32 lanes_to_fit(const Plan& plan, RolePlan& role, const Capacity& capacity, u32 most) {
   const auto has_matrix = [&](u32 node) {
     const auto& arrays = plan.checked.nodes[node].stage.values.arrays;
@@ -95,18 +97,18 @@ u32 lanes_to_fit(const Plan& plan, RolePlan& role, const Capacity& capacity, u32
   if (!role.on_gpu() || role.requested.lanes != 0 || std::ranges::none_of(role.nodes, has_matrix))
     return 1;
   for (u32 lanes = 1; lanes <= std::min(most, role.wanted_lanes); ++lanes) {
-    deal(plan, role, lanes);
+    assign_shares(plan, role, lanes);
     if (fits_on_chip(plan, role, capacity)) return lanes;
   }
   return 1;
 }
 
-// Lanes that fill the link leave replicas nothing to gain.
+// Lanes that saturate the bus leave replicas nothing to gain.
 void place_split(const Plan& plan, RolePlan& role, const Demand& demand, const Capacity& capacity,
                  u32 units) {
   const u32 lanes = choose(role.requested.lanes, role.wanted_lanes,
                            units / std::max(1U, role.requested.replicas));
-  deal(plan, role, std::min(std::max(lanes, demand.least_lanes), role.wanted_lanes));
+  assign_shares(plan, role, std::min(std::max(lanes, demand.least_lanes), role.wanted_lanes));
   role.replicas =
       choose(role.requested.replicas, std::min(capacity.replica_units / role.lanes, max_replicas),
              std::min(units / role.lanes, demand.depth));
@@ -129,31 +131,34 @@ void place(const Plan& plan, RolePlan& role, const Demand& demand, const Capacit
   if (role.has(Trait::split)) return place_split(plan, role, demand, capacity, units);
   if (role.offloaded) return place_offloaded(plan, role, demand, capacity, units);
   const Placement& requested = role.requested;
-  const u32 wished_lanes = role.ranged ? requested.lanes : 1;
-  const u32 wished_replicas = requested.replicas;
+  const u32 requested_lanes = role.ranged ? requested.lanes : 1;
+  const u32 requested_replicas = requested.replicas;
 
   const u32 width = divide_up(demand.longest, capacity.samples_per_unit);
   role.units = choose(requested.team_size, requested.team != TeamKind::warp ? width : 1,
-                      units / std::max(1U, wished_lanes) / std::max(1U, wished_replicas));
+                      units / std::max(1U, requested_lanes) / std::max(1U, requested_replicas));
   role.multi_block_from = requested.team_size != 0 ? 0 : capacity.samples_per_unit + 1;
 
   const u64 teams = must_be_serial(plan.checked, role)
                         ? 1
                         : std::min<u64>(units / role.units, scratch_allowance / role.scratch_bytes);
   const u64 lanes = std::min<u64>(demand.ranges, demand.samples / capacity.samples_per_lane);
-  role.lanes = choose(wished_lanes, demand.bulk ? lanes : 1, teams / std::max(1U, wished_replicas));
+  role.lanes = choose(requested_lanes, demand.has_large_ring ? lanes : 1,
+                      teams / std::max(1U, requested_replicas));
 
   // With a second replica, the next record is fetched while this one is worked on.
   const u32 replicas = role.units > 1
                            ? max_replicas
                            : std::clamp(capacity.replica_units / role.lanes, 2U, max_replicas);
-  // What sums up a split role's parts leaves the units to that.
+  // A role that sums up a split role's parts gets no replicas, which leaves the units to the split
+  // role.
   const bool sums_up = demand.in_parts && role.units == 1 && !role.ranged;
-  role.replicas = choose(wished_replicas, demand.bulk && !sums_up ? replicas : 1,
+  role.replicas = choose(requested_replicas, demand.has_large_ring && !sums_up ? replicas : 1,
                          std::min<u64>(teams / role.lanes, demand.depth));
 }
 
-[[noreturn]] void refuse_crowd(const Plan& plan, const std::vector<RolePlan*>& roles, u32 most) {
+[[noreturn]] void refuse_too_many_units(const Plan& plan, const std::vector<RolePlan*>& roles,
+                                        u32 most) {
   std::vector<std::string> parts;
   for (const RolePlan* role : roles) {
     parts.push_back(plan.name_of(*role) + " " + number_text(role->all_units()));
@@ -169,14 +174,14 @@ void place(const Plan& plan, RolePlan& role, const Demand& demand, const Capacit
 }
 
 // Every role may take the same number of units, or fewer, and that number is as high as fits.
-void share_out(Plan& plan, u32 grid, const Capacity& capacity) {
+void distribute_units(Plan& plan, u32 grid, const Capacity& capacity) {
   std::vector<RolePlan*> roles;
   std::vector<Demand> demands;
   for (RolePlan& role : plan.roles) {
     if (!plan.is_staged(role) || role.grid != grid) continue;
     if (!role.has(Trait::split)) role.scratch_bytes = scratch_of(plan, role);
     roles.push_back(&role);
-    check_wish(plan, role, demands.emplace_back(demand_of(plan, role)));
+    check_requested_teams(plan, role, demands.emplace_back(demand_of(plan, role)));
   }
   const u32 utmost = std::max(capacity.units, capacity.spare_units);
   auto least = u32(roles.size());
@@ -192,7 +197,7 @@ void share_out(Plan& plan, u32 grid, const Capacity& capacity) {
     if (plan.units_on(grid) <= allowed) break;
   }
   const u32 most = std::max(capacity.most_units, allowed);
-  if (plan.units_on(grid) > most) refuse_crowd(plan, roles, most);
+  if (plan.units_on(grid) > most) refuse_too_many_units(plan, roles, most);
 
   for (u32 i = 0; i < roles.size(); ++i) {
     RolePlan& role = *roles[i];
@@ -201,8 +206,8 @@ void share_out(Plan& plan, u32 grid, const Capacity& capacity) {
              plan.checked.nodes[index].is_connection_stage();
     };
     // A warp has no barriers to pay for, which wins while one load of it covers the record.
-    const bool tiny = !demands[i].bulk && demands[i].head_words <= 32 && role.units == 1 &&
-                      std::ranges::all_of(role.nodes, is_light);
+    const bool tiny = !demands[i].has_large_ring && demands[i].head_words <= 32 &&
+                      role.units == 1 && std::ranges::all_of(role.nodes, is_light);
     role.warp = grid != 0 && (role.requested.team == TeamKind::warp ||
                               (role.requested.team == TeamKind::automatic && tiny));
   }
@@ -211,11 +216,12 @@ void share_out(Plan& plan, u32 grid, const Capacity& capacity) {
 }  // namespace
 
 void form_teams(Plan& plan, const Machine& machine) {
-  for (u32 grid = 0; grid <= plan.grids(); ++grid) share_out(plan, grid, machine.capacity(grid));
+  for (u32 grid = 0; grid <= plan.grids(); ++grid)
+    distribute_units(plan, grid, machine.capacity(grid));
   for (RolePlan& role : plan.roles) {
     if (!plan.is_staged(role)) continue;
     if (role.units > 1) role.traits |= Trait::multi_block;
-    settle_room(plan, role, machine.capacity(role.grid));
+    assign_memory(plan, role, machine.capacity(role.grid));
   }
 }
 

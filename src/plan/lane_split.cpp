@@ -1,3 +1,4 @@
+// Finds where a chain's work may be divided, and traces each share back to the input that it reads.
 #include "plan/lane_split.hpp"
 
 #include <algorithm>
@@ -8,17 +9,17 @@ namespace headrace::detail {
 namespace {
 
 // Bounds the time that planning takes.
-constexpr u32 max_cuts = 1U << 16;
+constexpr u32 max_boundaries = 1U << 16;
 // Shares of maps begin at whole lines of memory.
 constexpr u32 map_grain = line_bytes;
 // A team works through this much of a matrix in the time that a sample takes to fetch and handle.
 constexpr u32 array_bytes_per_sample = 64;
 
-// Shares of up to `most` items each, where the cuts allow.
-std::vector<Range> pack(const std::vector<u32>& cuts, u32 most) {
+// Shares of up to `most` items each, where the boundaries allow.
+std::vector<Range> pack(const std::vector<u32>& boundaries, u32 most) {
   std::vector<Range> shares;
-  for (auto from = cuts.begin(); from + 1 != cuts.end();) {
-    const auto to = std::upper_bound(from + 2, cuts.end(), u64{*from} + most) - 1;
+  for (auto from = boundaries.begin(); from + 1 != boundaries.end();) {
+    const auto to = std::upper_bound(from + 2, boundaries.end(), u64{*from} + most) - 1;
     shares.push_back({*from, *to - 1});
     from = to;
   }
@@ -35,7 +36,7 @@ bool LaneSplit::is_possible(const CheckedGraph& checked, const std::vector<u32>&
     const BoundStage& stage = checked.nodes[index].stage;
     if (stage.has_ranges || stage.outputs.empty()) return false;
     if (stage.placement.team == TeamKind::warp || stage.placement.team_size > 1) return false;
-    // The next stage would take the planes' stretches for one.
+    // The next stage would mistake a lane's parts of several planes for one contiguous range.
     if (index != nodes.back() && checked.nodes[index].requirements.planes[0] > 1) return false;
     return stage.facts.is_map || stage.facts.is_divisible;
   });
@@ -46,18 +47,18 @@ LaneSplit::LaneSplit(const CheckedGraph& checked, const std::vector<u32>& nodes)
     const CheckedNode& node = checked.nodes[index];
     const Shape shape = checked.shape_into(node);
     const u32 items = node.requirements.items;
-    if (node.stage.facts.is_divisible) pivot_ = u32(links_.size());
-    links_.push_back({&node, shape, items, node.requirements.capacities[0] / items});
+    if (node.stage.facts.is_divisible) pivot_ = u32(stages_.size());
+    stages_.push_back({&node, shape, items, node.requirements.capacities[0] / items});
   }
 }
 
 u64 LaneSplit::work() const {
   const std::vector<LaneShare> whole = trace({0, items() - 1});
   u64 work = 0;
-  for (u32 i = 0; i < links_.size(); ++i) {
-    work =
-        std::max({work, u64{whole[i].reads.size()}, u64{whole[i].items.size()} * links_[i].each});
-    for (const StageValues::ArrayMember& array : links_[i].node->stage.values.arrays) {
+  for (u32 i = 0; i < stages_.size(); ++i) {
+    work = std::max({work, u64{whole[i].reads.size()},
+                     u64{whole[i].items.size()} * stages_[i].elements_per_item});
+    for (const StageValues::ArrayMember& array : stages_[i].node->stage.values.arrays) {
       if (array.along != Along::items) continue;
       work = std::max(work, array.bytes->size() / array_bytes_per_sample);
     }
@@ -66,42 +67,43 @@ u64 LaneSplit::work() const {
 }
 
 u32 LaneSplit::unread() const {
-  return links_[0].shape.size() - trace({0, items() - 1})[0].reads.size();
+  return stages_[0].shape.size() - trace({0, items() - 1})[0].reads.size();
 }
 
-std::vector<u32> LaneSplit::cuts(bool clean) const {
-  const bool only_maps = links_[pivot_].node->stage.facts.is_map;
-  const u32 grain = round_up(divide_up(items(), max_cuts), only_maps ? map_grain : 1);
+std::vector<u32> LaneSplit::boundaries(bool disjoint) const {
+  const bool only_maps = stages_[pivot_].node->stage.facts.is_map;
+  const u32 grain = round_up(divide_up(items(), max_boundaries), only_maps ? map_grain : 1);
   const u32 grains = divide_up(items(), grain);
   std::vector<Range> reads;
-  for (u32 i = 0; clean && i < grains; ++i) {
+  for (u32 i = 0; disjoint && i < grains; ++i) {
     reads.push_back(trace({i * grain, std::min((i + 1) * grain, items()) - 1})[0].reads);
   }
-  // Each grain gets the first that it or a later one reads, and the last that it or an earlier
-  // does.
-  for (u32 i = 1; clean && i < grains; ++i) {
+  // Widens each grain's range to the first element that it or a later grain reads, and the last
+  // that it or an earlier one reads.
+  for (u32 i = 1; disjoint && i < grains; ++i) {
     reads[i].last = std::max(reads[i].last, reads[i - 1].last);
     reads[grains - 1 - i].first = std::min(reads[grains - 1 - i].first, reads[grains - i].first);
   }
-  std::vector<u32> cuts{0};
+  std::vector<u32> boundaries{0};
   for (u32 i = 1; i < grains; ++i) {
-    if (!clean || reads[i - 1].last < reads[i].first) cuts.push_back(i * grain);
+    if (!disjoint || reads[i - 1].last < reads[i].first) boundaries.push_back(i * grain);
   }
-  cuts.push_back(items());
-  return cuts;
+  boundaries.push_back(items());
+  return boundaries;
 }
 
-std::vector<LaneShare> LaneSplit::deal(const std::vector<u32>& cuts, u32 lanes) const {
+std::vector<LaneShare> LaneSplit::assign_shares(const std::vector<u32>& boundaries,
+                                                u32 lanes) const {
   u32 least = divide_up(items(), lanes);
   for (u32 enough = items(); least < enough;) {
     const u32 middle = least + (enough - least) / 2;
-    if (pack(cuts, middle).size() <= lanes) {
+    if (pack(boundaries, middle).size() <= lanes) {
       enough = middle;
     } else {
       least = middle + 1;
     }
   }
-  std::vector<Range> parts = pack(cuts, least);
+  std::vector<Range> parts = pack(boundaries, least);
   std::ranges::reverse(parts);
   std::vector<LaneShare> shares;
   for (const Range part : parts) std::ranges::copy(trace(part), std::back_inserter(shares));
@@ -110,23 +112,25 @@ std::vector<LaneShare> LaneSplit::deal(const std::vector<u32>& cuts, u32 lanes) 
 
 // Goes back to find what each stage needs of the one before. A map then takes all that it is given.
 std::vector<LaneShare> LaneSplit::trace(Range items) const {
-  std::vector<LaneShare> shares(links_.size());
+  std::vector<LaneShare> shares(stages_.size());
   for (u32 i = pivot_ + 1; i-- > 0;) {
-    const BoundStage& stage = links_[i].node->stage;
-    const Range reads = stage.code->reads(stage.values.object.data(), {links_[i].shape, items});
-    if (reads.first > reads.last || reads.last >= links_[i].shape.size()) {
-      refuse(links_[i].node->name, "its reads function gives " + number_text(reads.first) + "-" +
-                                       number_text(reads.last) + ", outside its input of " +
-                                       number_text(links_[i].shape.size()) + "; correct it");
+    const BoundStage& stage = stages_[i].node->stage;
+    const Range reads = stage.code->reads(stage.values.object.data(), {stages_[i].shape, items});
+    if (reads.first > reads.last || reads.last >= stages_[i].shape.size()) {
+      refuse(stages_[i].node->name, "its reads function gives " + number_text(reads.first) + "-" +
+                                        number_text(reads.last) + ", outside its input of " +
+                                        number_text(stages_[i].shape.size()) + "; correct it");
     }
     shares[i] = {reads, items};
-    if (i > 0) items = {reads.first / links_[i - 1].each, reads.last / links_[i - 1].each};
+    if (i > 0)
+      items = {reads.first / stages_[i - 1].elements_per_item,
+               reads.last / stages_[i - 1].elements_per_item};
   }
-  for (u32 i = 1; i < links_.size(); ++i) {
-    if (!links_[i].node->stage.facts.is_map) continue;
+  for (u32 i = 1; i < stages_.size(); ++i) {
+    if (!stages_[i].node->stage.facts.is_map) continue;
     const Range before = shares[i - 1].items;
-    const Range given{before.first * links_[i - 1].each,
-                      (before.last + 1) * links_[i - 1].each - 1};
+    const Range given{before.first * stages_[i - 1].elements_per_item,
+                      (before.last + 1) * stages_[i - 1].elements_per_item - 1};
     shares[i] = {given, given};
   }
   return shares;

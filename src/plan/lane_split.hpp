@@ -7,7 +7,8 @@
 
 namespace headrace::detail {
 
-// The chain's items are those of its last stage with `reads`, or its elements if it has only maps.
+// The work is counted in items: those of the chain's last stage with `reads`, or its elements if it
+// has only maps.
 class LaneSplit {
  public:
   // Whether each stage of the chain can work on a part of a record.
@@ -17,28 +18,28 @@ class LaneSplit {
 
   // What a record costs, counted in samples.
   u64 work() const;
-  // The input's elements that lie before or after all that is read.
+  // How many of the input's elements lie before or after all that is read.
   u32 unread() const;
-  // The items at which a share may begin, and then their number. No input is read on both sides of
-  // a `clean` cut.
-  std::vector<u32> cuts(bool clean) const;
-  // For at most `lanes`, and no more than make the largest share smaller: by lane, then by link.
-  // The first lane has the last items.
-  std::vector<LaneShare> deal(const std::vector<u32>& cuts, u32 lanes) const;
+  // The items at which a share may begin, and last the number of items. If `disjoint`, only those
+  // where no input is read on both sides.
+  std::vector<u32> boundaries(bool disjoint) const;
+  // The shares, by lane and then by stage. It uses at most `lanes`, and no lane that would not make
+  // the largest share smaller. The first lane has the last items.
+  std::vector<LaneShare> assign_shares(const std::vector<u32>& boundaries, u32 lanes) const;
 
  private:
-  struct Link {
+  struct Stage {
     const CheckedNode* node;
     Shape shape;
     u32 items;
-    u32 each;  // elements of its first output for an item
+    u32 elements_per_item;  // of its first output
   };
 
-  u32 items() const { return links_[pivot_].items; }
+  u32 items() const { return stages_[pivot_].items; }
   std::vector<LaneShare> trace(Range items) const;
 
-  std::vector<Link> links_;
-  u32 pivot_ = 0;
+  std::vector<Stage> stages_;
+  u32 pivot_ = 0;  // the stage whose items are divided
 };
 
 }  // namespace headrace::detail

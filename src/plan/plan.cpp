@@ -1,3 +1,4 @@
+// Runs the planner's steps in order, and answers questions about the finished plan.
 #include "plan/plan.hpp"
 
 #include <algorithm>
@@ -104,7 +105,8 @@ Plan make_plan(CheckedGraph checked, const Machine& machine, bool fuse) {
   return plan;
 }
 
-// Another plan has another kernel, which may declare more. Each turn lowers a capacity, though.
+// A new plan has a new kernel, which may declare more. But each round lowers a capacity, so the
+// loop ends.
 Plan make_fitting_plan(const CheckedGraph& checked, Machine machine, bool fuse,
                        const std::function<u32(const Plan&, u32 grid)>& static_shared_bytes) {
   const Machine whole = machine;

@@ -1,4 +1,4 @@
-// A network, fused and placed.
+// A plan: a checked graph whose stages are fused into roles, placed, and joined by rings.
 #pragma once
 
 #include <functional>
@@ -23,8 +23,8 @@ struct Capacity {
   u32 samples_per_lane = 1;   // a record with more to read is worth several lanes
   u32 replica_units = 1;      // replicas are added until a role has about this many units
   u32 samples_per_share = 1;  // a split role has a lane for each this many
-  u32 spare_units = 0;        // that may be spent to keep a matrix on chip
-  u32 shared_bytes = 0;       // of a unit's own fast memory
+  u32 spare_units = 0;        // that may be spent to keep a matrix in shared memory
+  u32 shared_bytes = 0;       // of a block's shared memory; 0 on the CPU
   u32 feeders = 0;  // if not 0, a device runs stages' OpenCL bodies, fed by this many threads each
 };
 
@@ -57,8 +57,8 @@ struct RolePlan {
   bool offloaded = false;     // it has one stage, and each replica's thread feeds a device
   std::optional<u32> ranged;  // the node that has ranges
   Placement requested;
-  std::vector<u32> cuts;  // if it is split: see `LaneSplit`
-  u32 wanted_lanes = 1;   // likewise
+  std::vector<u32> boundaries;  // if it is split: see `LaneSplit`
+  u32 wanted_lanes = 1;         // likewise
 
   bool warp = false;  // a GPU unit is one warp, not a block
   u32 units = 1;      // in a team
@@ -70,7 +70,7 @@ struct RolePlan {
   u64 scratch_bytes = 0;  // for each team
   u32 shared_bytes = 0;   // these two as in `RoleLayout`
   u32 array_cache_bytes = 0;
-  std::vector<LaneShare> shares;  // by lane, then by link
+  std::vector<LaneShare> shares;  // by lane, then by stage
 
   bool on_gpu() const { return grid != 0; }
   u32 teams() const { return lanes * replicas; }
@@ -116,14 +116,14 @@ struct Plan {
   RingMode out_mode(const RolePlan& role, u32 out_ring) const;
   // The threads in each block of a grid.
   u32 block_threads(u32 grid) const;
-  // The shared memory of each, besides what the kernel declares.
+  // The dynamic shared memory of each block, besides what the kernel declares.
   u32 shared_bytes(u32 grid) const;
 };
 
-// The room that a stage and its seat take in a snapshot.
+// The bytes that a stage and its `StageHeader` take in a snapshot.
 u32 stage_bytes(const BoundStage& stage);
 
-// Whether a record of this size travels stamped.
+// Whether a record of this size fits in a slot's head, and so travels stamped.
 inline bool rides_in_head(u64 bytes) { return words_for(sizeof(Head) + bytes) <= max_head_words; }
 
 // Whether a role must see every record, and so has one team.
@@ -132,8 +132,8 @@ bool must_be_serial(const CheckedGraph& checked, const RolePlan& role);
 // Throws `InputError`. `fuse` is for the connections that do not say.
 Plan make_plan(CheckedGraph checked, const Machine& machine, bool fuse);
 
-// The same, with room in each block for the `__shared__` variables of users' stages. The function
-// compiles a grid's kernel, and tells how much that declares.
+// The same, with room in each block for the `__shared__` variables of users' stages.
+// `static_shared_bytes` compiles a grid's kernel, and tells how much that declares.
 Plan make_fitting_plan(const CheckedGraph& checked, Machine machine, bool fuse,
                        const std::function<u32(const Plan&, u32 grid)>& static_shared_bytes);
 

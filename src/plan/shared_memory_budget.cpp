@@ -1,3 +1,4 @@
+// Adds up a role's scratch, and gives shared memory to scratch, then state, then arrays.
 #include "plan/shared_memory_budget.hpp"
 
 #include <algorithm>
@@ -8,9 +9,9 @@
 namespace headrace::detail {
 namespace {
 
-// What a team gets for the first pieces of a scratch that does not fit whole. The rest of the
-// chip's memory serves as its cache.
-constexpr u32 usual_near_bytes = 44 * 1024;
+// The shared memory that a team gets for the first pieces of a scratch that does not fit whole. The
+// rest of the SM's memory serves as its L1 cache.
+constexpr u32 usual_shared_bytes = 44 * 1024;
 // Stands in for the heads while other roles' lanes are not known.
 constexpr u32 head_allowance = 2048;
 
@@ -76,25 +77,26 @@ u64 scratch_of_whole(const Plan& plan, const RolePlan& role) {
   return bytes;
 }
 
-// Of the arrays as they start, the most that a lane can keep in `room`.
-u64 held_within(const Plan& plan, const RolePlan& role, u64 room) {
+// The most bytes of the initial arrays that any lane caches, given `budget` bytes of shared memory.
+u64 cached_bytes_within(const Plan& plan, const RolePlan& role, u64 budget) {
   const std::vector<CachedArray> cached_arrays = cached_arrays_of(
       plan, role, [&](u32 node) -> auto& { return plan.checked.nodes[node].stage.values; });
   u64 most = 0;
   for (u32 lane = 0; lane < role.lanes; ++lane) {
     u64 used = 0;
-    for (const CachedArray& holding : cached_arrays) {
-      const u64 bytes = holding.stretch(shares_of(role, lane)).bytes;
-      if (used + bytes <= room) used += bytes;
+    for (const CachedArray& cached : cached_arrays) {
+      const u64 bytes = cached.stretch(shares_of(role, lane)).bytes;
+      if (used + bytes <= budget) used += bytes;
     }
     most = std::max(most, used);
   }
   return most;
 }
 
-// Bounds the role's state, or is 0 if that must stay in the GPU's memory, as a delay's record does.
-u64 near_state_bytes(const Plan& plan, const RolePlan& role) {
-  const auto is_delayed = [](const NodeInput& feed) { return feed.options.delay; };
+// An upper bound on the role's state in shared memory, or 0 if the state must stay in global
+// memory, as a delay's record does.
+u64 shared_state_bytes(const Plan& plan, const RolePlan& role) {
+  const auto is_delayed = [](const NodeInput& input) { return input.options.delay; };
   if (std::ranges::any_of(plan.first_node(role).inputs, is_delayed)) return 0;
   u64 bytes = 0;
   for (const u32 index : role.nodes) {
@@ -103,7 +105,7 @@ u64 near_state_bytes(const Plan& plan, const RolePlan& role) {
              round_up<u64>(u64{node.requirements.kept_size} * node.stage.facts.kept_element_bytes,
                            line_bytes);
   }
-  return bytes <= usual_near_bytes ? bytes : 0;
+  return bytes <= usual_shared_bytes ? bytes : 0;
 }
 
 }  // namespace
@@ -130,29 +132,29 @@ std::vector<CachedArray> cached_arrays_of(const Plan& plan, const RolePlan& role
     const StageValues& values = values_of(role.nodes[stage_index]);
     for (const StageValues::ArrayMember& array : values.arrays) {
       if (array.bytes->empty()) continue;
-      CachedArray& holding = cached_arrays.emplace_back(CachedArray{
+      CachedArray& cached = cached_arrays.emplace_back(CachedArray{
           array.bytes->size(), at + u32{sizeof(StageHeader)} + array.offset, u16(stage_index), {}});
       if (!role.has(Trait::split) || array.along == Along::nothing) continue;
       const u32 count = array.along == Along::input ? plan.checked.shape_into(node).size()
                                                     : node.requirements.items;
       if (array.size % count != 0) continue;
-      holding.bytes /= count;
-      holding.along = array.along;
+      cached.bytes /= count;
+      cached.along = array.along;
     }
     at += stage_bytes(node.stage);
   }
-  std::ranges::stable_sort(cached_arrays, {}, [&](const CachedArray& holding) {
-    return holding.stretch(shares_of(role, 0)).bytes;
+  std::ranges::stable_sort(cached_arrays, {}, [&](const CachedArray& cached) {
+    return cached.stretch(shares_of(role, 0)).bytes;
   });
   return cached_arrays;
 }
 
 bool fits_on_chip(const Plan& plan, const RolePlan& role, const Capacity& capacity) {
-  return scratch_of(plan, role) + head_allowance + held_within(plan, role, never) <=
+  return scratch_of(plan, role) + head_allowance + cached_bytes_within(plan, role, never) <=
          capacity.shared_bytes;
 }
 
-void settle_room(const Plan& plan, RolePlan& role, const Capacity& capacity) {
+void assign_memory(const Plan& plan, RolePlan& role, const Capacity& capacity) {
   role.scratch_bytes = scratch_of(plan, role);
   for (const EndPlan& end : role.in_rings) {
     const RingPlan& ring = plan.rings[end.ring];
@@ -162,19 +164,20 @@ void settle_room(const Plan& plan, RolePlan& role, const Capacity& capacity) {
   }
   role.scratch_bytes = round_up<u64>(role.scratch_bytes, line_bytes);
   if (!role.on_gpu()) return;
-  role.shared_bytes = std::min(usual_near_bytes, capacity.shared_bytes);
+  role.shared_bytes = std::min(usual_shared_bytes, capacity.shared_bytes);
   if (role.units > 1) return;
   if (role.scratch_bytes <= capacity.shared_bytes) {
     role.traits |= Trait::all_shared;
     role.shared_bytes = u32(role.scratch_bytes);
   }
-  const u64 state = near_state_bytes(plan, role);
+  const u64 state = shared_state_bytes(plan, role);
   if (state != 0 && role.has(Trait::all_shared) &&
       role.shared_bytes + state <= capacity.shared_bytes) {
     role.traits |= Trait::shared_state;
     role.shared_bytes += u32(state);
   }
-  role.array_cache_bytes = u32(held_within(plan, role, capacity.shared_bytes - role.shared_bytes));
+  role.array_cache_bytes =
+      u32(cached_bytes_within(plan, role, capacity.shared_bytes - role.shared_bytes));
   role.shared_bytes += role.array_cache_bytes;
   if (role.array_cache_bytes != 0) role.traits |= Trait::caches_arrays;
 }

@@ -1,4 +1,5 @@
-// The working memory of a role's teams, and what of it lies on a GPU's chip.
+// Sizes the working memory of a role's teams, and decides what of it lies in a block's shared
+// memory.
 #pragma once
 
 #include <functional>
@@ -9,22 +10,24 @@
 
 namespace headrace::detail {
 
-// Of the team that needs most, but for the heads, whose room depends on other roles' lanes.
+// The scratch bytes of the team that needs most. This leaves out the heads of input rings, whose
+// size depends on other roles' lanes.
 u64 scratch_of(const Plan& plan, const RolePlan& role);
 
 using ValuesOf = std::function<const StageValues&(u32 node)>;
 
-// The arrays of the role's stages, in the order in which they get room: the smallest first.
+// The arrays of the role's stages, in the order in which they get shared memory: the smallest
+// first.
 std::vector<CachedArray> cached_arrays_of(const Plan& plan, const RolePlan& role,
                                           const ValuesOf& values_of);
 
-// Whether a block has room for the role's scratch and all its arrays.
+// Whether the role's scratch and all its arrays fit in a block's shared memory.
 bool fits_on_chip(const Plan& plan, const RolePlan& role, const Capacity& capacity);
 
 // Sets the role's sizes, and the traits that follow from them, once all roles have their teams.
-void settle_room(const Plan& plan, RolePlan& role, const Capacity& capacity);
+void assign_memory(const Plan& plan, RolePlan& role, const Capacity& capacity);
 
-// That the lanes of a running role can do with their shares under these values. Throws
+// Checks that the shares of a running role's lanes are still enough under these values. Throws
 // `InputError`.
 void check_shares(const Plan& plan, const RolePlan& role, u32 node, const StageValues& values);
 

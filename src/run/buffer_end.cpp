@@ -1,3 +1,4 @@
+// Registers the user's memory, and lends its buffers to the run and takes them back.
 #include "run/buffer_end.hpp"
 
 #include <algorithm>
@@ -11,8 +12,9 @@ namespace headrace::detail {
 namespace {
 
 constexpr u64 max_allocation = u64{1} << 40;
-// More than any pool has, so that a `submit` never waits for its own thread to reclaim.
-constexpr u32 least_loans = 1 << 16;
+// More buffers than any user's pool has, so that a `submit` never waits for its own thread to
+// reclaim.
+constexpr u32 min_loans = 1 << 16;
 
 u8* start_of(std::span<std::byte> memory) { return reinterpret_cast<u8*>(memory.data()); }
 
@@ -36,10 +38,10 @@ BufferEnd::BufferEnd(std::shared_ptr<PlanLayout> layout, std::shared_ptr<SourceE
       registration_(std::move(registration)),
       run_state_(std::move(run_state)),
       spins_(spins),
-      loans_(std::max(source_->depth(), least_loans)) {}
+      loans_(std::max(source_->depth(), min_loans)) {}
 
 template <class Step>
-auto BufferEnd::naming_the_node(Step step) const {
+auto BufferEnd::with_node_in_errors(Step step) const {
   try {
     return step();
   } catch (const InputError& error) {
@@ -50,21 +52,22 @@ auto BufferEnd::naming_the_node(Step step) const {
 }
 
 void BufferEnd::register_memory(std::span<std::byte> memory, std::shared_ptr<void> owner) {
-  naming_the_node([&] {
+  with_node_in_errors([&] {
     if (memory.empty()) throw InputError("cannot register no memory; give its size");
     const std::scoped_lock lock(mutex_);
     if (unregistered_) return;
-    Hold hold{std::move(owner), is_registered(memory) ? nullptr : admit(memory)};
-    // Memory that needs no keeping leaves nothing behind, however often it is registered.
-    if (hold.owner || hold.pin) holds_.push_back(std::move(hold));
-    note(memory);
+    HeldMemory held{std::move(owner), is_registered(memory) ? nullptr : pin_or_mirror(memory)};
+    // Memory with no owner and no new pin adds no entry, however often it is registered.
+    if (held.owner || held.pin) held_.push_back(std::move(held));
+    add_registered(memory);
   });
 }
 
-// A head has one address for all readers, and some may be on the CPU. So the GPU's cannot serve.
-std::shared_ptr<void> BufferEnd::admit(std::span<std::byte> memory) try {
-  return registration_->admit(start_of(memory), memory.size());
-} catch (const OutOfReach&) {
+// A slot's head holds one address for all readers, and some may be on the CPU. So memory that the
+// GPU sees at another address is mirrored.
+std::shared_ptr<void> BufferEnd::pin_or_mirror(std::span<std::byte> memory) try {
+  return registration_->register_range(start_of(memory), memory.size());
+} catch (const AddressMismatch&) {
   const Memory copy = registration_->allocate(memory.size());
   layout_->keep(copy);
   const auto covers = [&](const auto& other) {
@@ -78,8 +81,8 @@ std::shared_ptr<void> BufferEnd::admit(std::span<std::byte> memory) try {
 
 // The memory itself, or its mirror with the bytes from `first` up to `limit` copied in. Empty if it
 // runs past a mirror's end.
-std::span<std::byte> BufferEnd::within_reach(std::span<std::byte> memory, u64 first,
-                                             u64 limit) const {
+std::span<std::byte> BufferEnd::readable_by_teams(std::span<std::byte> memory, u64 first,
+                                                  u64 limit) const {
   const auto next = mirrors_.upper_bound(start_of(memory));
   if (next == mirrors_.begin()) return memory;
   const auto& [start, mirror] = *std::prev(next);
@@ -92,38 +95,40 @@ std::span<std::byte> BufferEnd::within_reach(std::span<std::byte> memory, u64 fi
 }
 
 std::span<std::byte> BufferEnd::allocate(std::size_t bytes) {
-  return naming_the_node([&] {
+  return with_node_in_errors([&] {
     if (bytes == 0 || bytes > max_allocation) {
       throw InputError("cannot allocate " + number_text(bytes) + " bytes; give 1 to 2^40");
     }
     const Memory memory = registration_->allocate(bytes);
     layout_->keep(memory);
-    layout_->keep(registration_->admit(memory.get(), bytes));
+    layout_->keep(registration_->register_range(memory.get(), bytes));
     const std::span all(reinterpret_cast<std::byte*>(memory.get()), bytes);
-    note(all);
+    add_registered(all);
     return all;
   });
 }
 
 int BufferEnd::export_dma_buf(std::span<std::byte> memory) {
-  return naming_the_node([&] {
+  return with_node_in_errors([&] {
     if (!is_registered(memory)) throw InputError("this memory is not registered; do that first");
     return registration_->export_dma_buf(start_of(memory), memory.size());
   });
 }
 
-void BufferEnd::unregister(Halt halt) {
+void BufferEnd::unregister(ShutdownResult shutdown) {
   const std::scoped_lock lock(mutex_);
   unregistered_ = true;
-  for (; !holds_.empty(); holds_.pop_back()) {
-    const Hold& hold = holds_.back();
-    if (halt == Halt::left || (halt == Halt::queued && !hold.owner)) continue;
-    if (!hold.owner) registration_->retire(hold.pin);
-    layout_->keep(std::make_shared<Hold>(hold));
+  for (; !held_.empty(); held_.pop_back()) {
+    const HeldMemory& held = held_.back();
+    if (shutdown == ShutdownResult::all_exited ||
+        (shutdown == ShutdownResult::launches_queued && !held.owner))
+      continue;
+    if (!held.owner) registration_->stop_sharing(held.pin);
+    layout_->keep(std::make_shared<HeldMemory>(held));
   }
 }
 
-void BufferEnd::note(std::span<std::byte> memory) {
+void BufferEnd::add_registered(std::span<std::byte> memory) {
   u64 start = reinterpret_cast<u64>(memory.data());
   u64 end = start + memory.size();
   for (auto next = registered_.upper_bound(end);
@@ -142,7 +147,7 @@ bool BufferEnd::is_registered(std::span<std::byte> memory) const {
 }
 
 Status BufferEnd::submit(const Buffer& buffer, Duration timeout) noexcept {
-  if (const Status status = source_->standing(); status != Status::ok) return status;
+  if (const Status status = source_->stream_status(); status != Status::ok) return status;
   const u64 stride = buffer.stride != 0 ? buffer.stride : buffer.record_header + record_bytes();
   if (buffer.records == 0 || buffer.records > source_->depth() || !is_registered(buffer.memory) ||
       !fits(buffer, stride, record_bytes()) ||
@@ -151,19 +156,19 @@ Status BufferEnd::submit(const Buffer& buffer, Duration timeout) noexcept {
   }
   Buffer lent = buffer;
   const u64 first = buffer.offset + buffer.record_header;
-  lent.memory =
-      within_reach(buffer.memory, first, first + (buffer.records - 1) * stride + record_bytes());
+  lent.memory = readable_by_teams(buffer.memory, first,
+                                  first + (buffer.records - 1) * stride + record_bytes());
   if (lent.memory.empty()) return Status::invalid;
   try {
     registration_->flush();
   } catch (...) {
     fail(std::current_exception());
   }
-  const u64 loan = lent_.load(std::memory_order_relaxed);  // this thread's own
-  for (DeadlineWait patience(timeout, spins_);;) {
+  const u64 loan = lent_.load(std::memory_order_relaxed);  // only this thread writes it
+  for (DeadlineWait wait(timeout, spins_);;) {
     // A reclaiming thread that finds the stream closed must not miss this loan.
     lending_ = true;
-    Status status = source_->standing();
+    Status status = source_->stream_status();
     if (status == Status::ok) {
       status = loan - reclaimed_ < loans_.size() ? source_->lend(lent, stride) : Status::full;
     }
@@ -173,22 +178,23 @@ Status BufferEnd::submit(const Buffer& buffer, Duration timeout) noexcept {
       lent_ = loan + 1;
     }
     lending_ = false;
-    if (status != Status::full || !patience.pause()) return status;
+    if (status != Status::full || !wait.pause()) return status;
   }
 }
 
-// After the stop, nothing that a team still reads is answered. Until then, even a failed run's are.
-bool BufferEnd::is_back(u64 loan) const {
+// After the stop every buffer is returned, since no record that a team still reads is answered.
+// Before it, even a failed run answers records, so a buffer waits until the readers release it.
+bool BufferEnd::is_returned(u64 loan) const {
   return loan < lent_ && (is_over() || loans_[loan % loans_.size()].until <= source_->released());
 }
 
 Reclaimed BufferEnd::reclaim(Duration timeout) noexcept {
-  const u64 loan = reclaimed_.load(std::memory_order_relaxed);  // this thread's own
-  for (DeadlineWait patience(timeout, spins_); !is_back(loan);) {
-    const Status status = source_->standing();
+  const u64 loan = reclaimed_.load(std::memory_order_relaxed);  // only this thread writes it
+  for (DeadlineWait wait(timeout, spins_); !is_returned(loan);) {
+    const Status status = source_->stream_status();
     if (status != Status::ok && !lending_ && loan == lent_) return {status, {}};
-    if (run_state_->failed && !is_back(loan)) return {Status::failed, {}};
-    if (!patience.pause()) return {Status::empty, {}};
+    if (run_state_->failed && !is_returned(loan)) return {Status::failed, {}};
+    if (!wait.pause()) return {Status::empty, {}};
   }
   const std::span memory = loans_[loan % loans_.size()].memory;
   reclaimed_ = loan + 1;
@@ -196,10 +202,10 @@ Reclaimed BufferEnd::reclaim(Duration timeout) noexcept {
 }
 
 bool BufferEnd::has(u32 count) const noexcept {
-  const bool no_more = source_->standing() != Status::ok;
+  const bool no_more = source_->stream_status() != Status::ok;
   const u64 first = reclaimed_;
   const u64 wanted = std::min<u64>(count, no_more ? lent_ - first : loans_.size());
-  return wanted == 0 || run_state_->failed || is_back(first + wanted - 1);
+  return wanted == 0 || run_state_->failed || is_returned(first + wanted - 1);
 }
 
 }  // namespace headrace::detail

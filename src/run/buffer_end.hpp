@@ -1,4 +1,5 @@
-// Where records enter a run from the user's own memory: what is registered, and what is lent.
+// Feeds a run from the user's own memory: tracks which memory is registered, and which buffers are
+// lent to the run.
 #pragma once
 
 #include <headrace/buffers.hpp>
@@ -21,7 +22,7 @@ class BufferEnd final : public BuffersCore {
   int export_dma_buf(std::span<std::byte> memory) override;
   Status submit(const Buffer& buffer, Duration timeout) noexcept override;
   Reclaimed reclaim(Duration timeout) noexcept override;
-  void count_lost(u64 count) noexcept override { source_->pass_over(count); }
+  void count_lost(u64 count) noexcept override { source_->skip_lost(count); }
   void close() noexcept override { source_->close(); }
 
   std::size_t record_bytes() const override { return source_->record_bytes(); }
@@ -29,36 +30,38 @@ class BufferEnd final : public BuffersCore {
   bool has(u32 count) const noexcept override;
   void fail(std::exception_ptr error) noexcept override { run_state_->fail(std::move(error)); }
 
-  // Lets the user's memory go, at the stop. While a team may still read it, the rig keeps it. So it
-  // does behind other work, which unpinning would wait for, if the memory has an owner.
-  void unregister(Halt halt);
+  // Releases the user's memory at the stop. While a team may still read it, the plan layout keeps
+  // it instead. The layout also keeps memory that has an owner while launches are queued behind
+  // other work, since unpinning would wait for that work.
+  void unregister(ShutdownResult shutdown);
 
  private:
-  // The reclaiming thread and a notifier read these.
+  // A submitted buffer that the user has not reclaimed. The reclaiming thread and a notifier read
+  // these.
   struct Loan {
     std::span<std::byte> memory;
     std::atomic<u64> until;  // the position after its last record
   };
 
-  // A pin goes before the memory under it.
-  struct Hold {
+  // Members are destroyed in reverse order, so the memory is unpinned before it is freed.
+  struct HeldMemory {
     std::shared_ptr<void> owner;
     std::shared_ptr<void> pin;
   };
 
-  // Where teams read a stretch of memory that is out of their reach.
+  // A copy that teams read in place of memory that they cannot use at its own address.
   struct Mirror {
     u64 bytes;
     u8* copy;
   };
 
   template <class Step>
-  auto naming_the_node(Step step) const;
-  void note(std::span<std::byte> memory);
+  auto with_node_in_errors(Step step) const;
+  void add_registered(std::span<std::byte> memory);
   bool is_registered(std::span<std::byte> memory) const;
-  std::shared_ptr<void> admit(std::span<std::byte> memory);
-  std::span<std::byte> within_reach(std::span<std::byte> memory, u64 first, u64 limit) const;
-  bool is_back(u64 loan) const;
+  std::shared_ptr<void> pin_or_mirror(std::span<std::byte> memory);
+  std::span<std::byte> readable_by_teams(std::span<std::byte> memory, u64 first, u64 limit) const;
+  bool is_returned(u64 loan) const;
   bool is_over() const { return run_state_->halted || run_state_->owner_process.is_inherited(); }
 
   std::shared_ptr<PlanLayout> layout_;
@@ -66,14 +69,14 @@ class BufferEnd final : public BuffersCore {
   std::shared_ptr<const MemoryRegistration> registration_;
   std::shared_ptr<RunState> run_state_;
   u32 spins_;
-  std::map<u64, u64> registered_;  // from each stretch's start to its end; none touch
-  std::map<u8*, Mirror> mirrors_;  // by the stretch's start
+  std::map<u64, u64> registered_;  // from each range's start to its end; none touch
+  std::map<u8*, Mirror> mirrors_;  // by the start of the user's memory
 
   std::mutex mutex_;  // for the next two
-  std::vector<Hold> holds_;
+  std::vector<HeldMemory> held_;
   bool unregistered_ = false;
 
-  std::vector<Loan> loans_;  // a ring
+  std::vector<Loan> loans_;  // used as a circular queue
   alignas(line_bytes) std::atomic<u64> lent_ = 0;
   std::atomic<bool> lending_ = false;
   alignas(line_bytes) std::atomic<u64> reclaimed_ = 0;

@@ -1,3 +1,4 @@
+// Measures the progress of closed inputs, and whether only the program can unblock them.
 #include "run/closed_inputs.hpp"
 
 #include <utility>
@@ -5,7 +6,7 @@
 namespace headrace::detail {
 
 bool ClosedInputs::is_moving(const PlanLayout& layout, const HostCounters& host_counters,
-                             Duration patience) {
+                             Duration timeout) {
   const std::scoped_lock lock(mutex_);
   const RecordAccounting accounting = host_counters.accounting(layout);
   bool has_closed_input = false;
@@ -29,10 +30,11 @@ bool ClosedInputs::is_moving(const PlanLayout& layout, const HostCounters& host_
   if (std::exchange(steps_, steps) != steps) last_step_ = now;
   return now - last_step_ < (waits_for_program(layout.plan, host_counters, accounting)
                                  ? default_stop_timeout
-                                 : patience);
+                                 : timeout);
 }
 
-// No node has work that it can do, and an output is full or an input is open.
+// True if no node has work that it can do, and one of the program's outputs is full or one of its
+// inputs is open.
 bool ClosedInputs::waits_for_program(const Plan& plan, const HostCounters& host_counters,
                                      const RecordAccounting& accounting) const {
   bool waits = false;

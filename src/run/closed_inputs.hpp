@@ -1,5 +1,5 @@
-// The records of the inputs that a program has closed, which are answered before its run is
-// dropped.
+// Tells whether the records of the inputs that a program has closed are still moving, so that they
+// can be answered before its run is destroyed.
 #pragma once
 
 #include <mutex>
@@ -9,15 +9,16 @@
 
 namespace headrace::detail {
 
-// Any thread may ask.
+// Any thread may call `is_moving`.
 class ClosedInputs {
  public:
   // Notes a role whose records the program writes or reads. Only while the run is set up.
   void add_users_end(u32 role) { users_ends_.insert(role); }
 
-  // False once they are answered, or have stood still for `patience`. Those that wait for the
-  // program itself get only `default_stop_timeout`, since it is the program that is asking.
-  bool is_moving(const PlanLayout& layout, const HostCounters& host_counters, Duration patience);
+  // False once those records are answered, or have made no progress for `timeout`. Records that
+  // wait for the program itself get only `default_stop_timeout`, since the program is the caller
+  // and so cannot help them.
+  bool is_moving(const PlanLayout& layout, const HostCounters& host_counters, Duration timeout);
 
  private:
   bool waits_for_program(const Plan& plan, const HostCounters& host_counters,

@@ -1,3 +1,4 @@
+// Implements the latency histogram: its logarithmic buckets and its percentiles.
 #include "run/counts.hpp"
 
 #include <algorithm>

@@ -1,22 +1,23 @@
+// Keeps the process's list of GPU runs, and words the error for a fault.
 #include "run/fault_attribution.hpp"
 
 #include <mutex>
 
-#include "backend/backend.hpp"
+#include "backend/executor.hpp"
 #include "base/text.hpp"
 
 namespace headrace::detail {
 namespace {
 
 // The process's runs on a GPU. A child of `fork` has none, so it never takes the mutex.
-struct Suspects {
+struct GpuRuns {
   std::mutex mutex;
   std::vector<FaultAttribution*> runs;
 };
 
 // Never destroyed: a run may still be ending while the process exits.
-Suspects& suspects() {
-  static auto* const all = new Suspects;
+GpuRuns& gpu_runs() {
+  static auto* const all = new GpuRuns;
   return *all;
 }
 
@@ -26,36 +27,36 @@ FaultAttribution::FaultAttribution(std::string name, std::shared_ptr<const PlanL
                                    HostCounters host_counters)
     : name_(std::move(name)), layout_(std::move(layout)), host_counters_(std::move(host_counters)) {
   if (layout_->plan.grids() == 0) return;
-  const std::scoped_lock lock(suspects().mutex);
-  suspects().runs.push_back(this);
+  const std::scoped_lock lock(gpu_runs().mutex);
+  gpu_runs().runs.push_back(this);
 }
 
-void FaultAttribution::acquit() const {
+void FaultAttribution::rule_out() const {
   if (layout_->plan.grids() == 0) return;
-  const std::scoped_lock lock(suspects().mutex);
-  std::erase(suspects().runs, this);
+  const std::scoped_lock lock(gpu_runs().mutex);
+  std::erase(gpu_runs().runs, this);
 }
 
-FaultAttribution::Culprit FaultAttribution::culprit(u32 role) const {
+FaultAttribution::Candidate FaultAttribution::candidate(u32 role) const {
   return {this, name_, layout_->plan.name_of(layout_->plan.roles[role])};
 }
 
-void FaultAttribution::convict(u32 role) const {
+void FaultAttribution::blame(u32 role) const {
   if (!layout_->plan.roles[role].on_gpu()) return;
-  const std::scoped_lock lock(suspects().mutex);
-  for (FaultAttribution* run : suspects().runs) {
-    if (!run->verdict_) run->verdict_ = {Verdict::Kind::never_returned, {culprit(role)}};
+  const std::scoped_lock lock(gpu_runs().mutex);
+  for (FaultAttribution* run : gpu_runs().runs) {
+    if (!run->diagnosis_) run->diagnosis_ = {Diagnosis::Kind::never_returned, {candidate(role)}};
   }
 }
 
-void FaultAttribution::add_users_stages(Verdict& verdict) const {
+void FaultAttribution::add_users_stages(Diagnosis& diagnosis) const {
   const Plan& plan = layout_->plan;
   const RecordAccounting accounting = host_counters_.accounting(*layout_);
   for (u32 role = 0; role < plan.roles.size(); ++role) {
     if (!plan.roles[role].on_gpu() || !plan.has_users_stage(plan.roles[role])) continue;
     const bool has_record = accounting.ready_for(role) != 0 && !accounting.full_reader(role);
-    if (has_record || verdict.kind == Verdict::Kind::was_idle) {
-      verdict.culprits.push_back(culprit(role));
+    if (has_record || diagnosis.kind == Diagnosis::Kind::was_idle) {
+      diagnosis.candidates.push_back(candidate(role));
     }
   }
 }
@@ -63,30 +64,31 @@ void FaultAttribution::add_users_stages(Verdict& verdict) const {
 std::exception_ptr FaultAttribution::explain(const std::exception_ptr& error) try {
   std::rethrow_exception(error);
 } catch (const DeviceFault& fault) {
-  const std::scoped_lock lock(suspects().mutex);
-  if (!verdict_) {
-    // A GPU reports a bad store late, when its record may have been answered.
-    Verdict verdict;
-    for (const auto kind : {Verdict::Kind::had_a_record, Verdict::Kind::was_idle}) {
-      verdict.kind = kind;
-      for (FaultAttribution* run : suspects().runs) {
-        if (!run->verdict_) run->add_users_stages(verdict);
+  const std::scoped_lock lock(gpu_runs().mutex);
+  if (!diagnosis_) {
+    // A GPU reports a bad store late, when its record may already be answered. So if no user's
+    // stage has a record, the idle ones are named.
+    Diagnosis diagnosis;
+    for (const auto kind : {Diagnosis::Kind::had_a_record, Diagnosis::Kind::was_idle}) {
+      diagnosis.kind = kind;
+      for (FaultAttribution* run : gpu_runs().runs) {
+        if (!run->diagnosis_) run->add_users_stages(diagnosis);
       }
-      if (!verdict.culprits.empty()) break;
+      if (!diagnosis.candidates.empty()) break;
     }
-    verdict_ = verdict;
-    for (FaultAttribution* run : suspects().runs) {
-      if (!run->verdict_) run->verdict_ = verdict;
+    diagnosis_ = diagnosis;
+    for (FaultAttribution* run : gpu_runs().runs) {
+      if (!run->diagnosis_) run->diagnosis_ = diagnosis;
     }
   }
 
   std::vector<std::string> names;
-  for (const Culprit& each : verdict_->culprits) {
+  for (const Candidate& each : diagnosis_->candidates) {
     const std::string run = " of another run" + (each.run_name.empty() ? "" : ", " + each.run_name);
     names.push_back(each.stage + (each.run == this ? "" : run));
   }
   std::string text = "a kernel has faulted: " + std::string(fault.reason.what()) + ". ";
-  if (verdict_->kind == Verdict::Kind::never_returned) {
+  if (diagnosis_->kind == Diagnosis::Kind::never_returned) {
     text = "never returned, so its kernel was ended, and this run's with it. ";
   } else if (names.empty()) {
     text +=
@@ -94,7 +96,7 @@ std::exception_ptr FaultAttribution::explain(const std::exception_ptr& error) tr
         "registered memory was not freed. ";
   } else {
     text +=
-        verdict_->kind == Verdict::Kind::had_a_record
+        diagnosis_->kind == Diagnosis::Kind::had_a_record
             ? "Check that stage's indices, and its scratch_bytes. "
             : "That stage had no record left; check its indices, and the process's other kernels. ";
   }

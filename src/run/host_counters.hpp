@@ -12,9 +12,9 @@
 
 namespace headrace::detail {
 
-// Any thread may read a copy.
+// Any thread may read a copy. All three maps are by role.
 struct HostCounters {
-  std::map<u32, std::shared_ptr<SourceEnd>> sources;  // all by role
+  std::map<u32, std::shared_ptr<SourceEnd>> sources;
   std::map<u32, std::shared_ptr<const SinkEnd>> sinks;
   std::map<u32, std::function<u64()>> delivered;
 

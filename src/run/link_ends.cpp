@@ -1,3 +1,4 @@
+// Chooses where records from other processes arrive, and reports which are answered.
 #include "run/link_ends.hpp"
 
 #include <algorithm>
@@ -8,7 +9,7 @@
 namespace headrace::detail {
 
 void receive_on_gpu(CheckedGraph& checked, u32 device) {
-  // A shorter one is there sooner if the stage fetches it from the host.
+  // A shorter record reaches the stage sooner if that fetches it from host memory.
   constexpr u64 least_bytes = 64 * 1024;
   for (u32 index = 0; index < checked.nodes.size(); ++index) {
     SourceSpec& source_spec = checked.nodes[index].source_spec;
@@ -26,8 +27,8 @@ void receive_on_gpu(CheckedGraph& checked, u32 device) {
   }
 }
 
-LinkEnds::Entrance link_entrance(PlanLayout& layout, u32 role, std::shared_ptr<SourceEnd> end,
-                                 const Executor& executor) {
+LinkEnds::Entrance make_incoming_end(PlanLayout& layout, u32 role, std::shared_ptr<SourceEnd> end,
+                                     const Executor& executor) {
   const CheckedNode& node = layout.plan.first_node(layout.plan.roles[role]);
   LinkEnds::Entrance entrance{node.link.value().crossing, std::move(end)};
   if (node.source_spec.buffers == BufferPlace::none) return entrance;
@@ -35,12 +36,12 @@ LinkEnds::Entrance link_entrance(PlanLayout& layout, u32 role, std::shared_ptr<S
   const u64 bytes = entrance.end->depth() * LinkEnds::stride_of(node.source_spec.format);
   const Memory pool = entrance.registration->allocate(bytes);
   layout.keep(pool);
-  layout.keep(entrance.registration->admit(pool.get(), bytes));
+  layout.keep(entrance.registration->register_range(pool.get(), bytes));
   entrance.pool = pool.get();
   return entrance;
 }
 
-void tell_answers(const Plan& plan, const RecordAccounting& accounting, Links& links) {
+void report_answered_records(const Plan& plan, const RecordAccounting& accounting, Links& links) {
   for (u32 role = 0; role < plan.roles.size(); ++role) {
     const CheckedNode& node = plan.first_node(plan.roles[role]);
     if (!node.link || !node.inputs.empty()) continue;

@@ -26,24 +26,25 @@ struct Announcement {
   Format format;
   u64 first_sequence = 0;
   std::vector<Windowing> cuts;
-  Terms terms = {};  // of the shared stages that make it
+  Terms terms = {};  // of the stages upstream that processes share
   u64 resume_from = 0;
 };
 
+// What a run hands to its links when they start.
 struct LinkEnds {
   struct Entrance {
     u32 crossing;
     std::shared_ptr<SourceEnd> end;
-    // If its records go to a GPU's memory: a place there for each slot.
+    // If its records go to a GPU's memory: a buffer there for each slot of the ring.
     u8* pool = nullptr;
     std::shared_ptr<const MemoryRegistration> registration = {};
   };
 
-  // From one record in a pool to the next.
+  // The bytes from one record in a pool to the next.
   static u64 stride_of(const Format& format) { return round_up<u64>(format.bytes(), 256); }
 
   std::vector<Entrance> entrances;
-  std::map<u32, std::shared_ptr<SinkEnd>> exits;  // by crossing
+  std::map<u32, std::shared_ptr<SinkEnd>> exits;  // by link stream
   std::shared_ptr<RunState> run_state;
   std::shared_ptr<ParameterVersions> versions;
   // Closes the process's own sources. False if none was open.
@@ -52,6 +53,7 @@ struct LinkEnds {
   std::optional<u32> core;
 };
 
+// Implemented in src/transport/.
 class Links {
  public:
   virtual ~Links() = default;
@@ -59,12 +61,13 @@ class Links {
   // The steps of setting up, which throw `Error` once another process has failed or is lost.
   virtual void announce(u32 crossing, const Announcement& announcement) = 0;
   virtual Announcement await(u32 crossing) = 0;
+  // Whether the transport can write into GPU memory.
   virtual bool reach_gpu() = 0;
   // Returns once every process is ready for its first record.
   virtual void start(LinkEnds ends) = 0;
 
   // Any thread may call these, after the start. A record is answered once no process has any more
-  // work with it. The first is for a stream that comes in, and the second for one that goes out.
+  // work with it. `note_answered` is for an incoming stream, and `answered` for an outgoing one.
   virtual void note_answered(u32 crossing, u64 count) = 0;
   virtual u64 answered(u32 crossing) const = 0;
   virtual bool are_done() const = 0;
@@ -73,8 +76,8 @@ class Links {
 
   // Has the other processes close their sources.
   virtual void ask_to_stop() noexcept = 0;
-  // Tells the others of this process's `failure`, if it has one, and parts from them. The first
-  // call returns the run's error, if that lies with another process.
+  // Tells the other processes of this one's `failure`, if it has one, and disconnects. The first
+  // call returns the run's error, if another process caused it.
   virtual std::optional<std::string> leave(const std::string& failure) noexcept = 0;
 };
 

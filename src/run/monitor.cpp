@@ -1,3 +1,4 @@
+// The monitor thread's loop.
 #include "run/monitor.hpp"
 
 #include <headrace/error.hpp>
@@ -12,16 +13,16 @@ namespace headrace::detail {
 void Monitor::operator()() const noexcept try {
   using namespace std::chrono_literals;
   std::optional<Clock::time_point> due;
-  // Uneven naps keep the looks out of step with any source's period.
+  // Sleeps of uneven length keep the samples out of step with any source's period.
   constexpr i64 stride_us = 617;
   i64 extra_us = 0;
   for (bool is_last_round = false; !is_last_round; extra_us = (extra_us + stride_us) % 1000) {
     if (!run_state->halted) std::this_thread::sleep_for(500us + extra_us * 1us);
     is_last_round = run_state->halted;
-    time_profile->look();
+    time_profile->sample();
     watchdog->look();
-    for (const auto& [role, source] : host_counters.sources) source->seal();
-    tell_links();
+    for (const auto& [role, source] : host_counters.sources) source->send_end_marker();
+    report_answered();
     read_lines(*layout, log);
     if (due) {
       if (Clock::now() >= *due) run_state->failed = true;

@@ -1,4 +1,4 @@
-// The thread that looks after a run, about once a millisecond.
+// The thread that monitors a run, about once a millisecond.
 #pragma once
 
 #include <functional>
@@ -17,12 +17,12 @@ struct Monitor {
   HostCounters host_counters;
   std::shared_ptr<TimeProfile> time_profile;
   std::shared_ptr<Watchdog> watchdog;
-  std::function<void()> tell_links;  // what is answered
+  std::function<void()> report_answered;  // tells the links which records are answered
   Log log;
 
-  // Until the teams have halted: keeps the timesheet and the watchdog, sends the end markers that
-  // found no room at first, passes on what stages log, and notices one that has failed. After a
-  // fault, the other branches get a stop's usual timeout.
+  // Runs until the teams have halted. It samples the time profile, calls the watchdog, sends the
+  // end markers whose ring was full at first, forwards what stages log, and notices a stage that
+  // has failed. After a fault, the other branches get `default_stop_timeout` to finish.
   void operator()() const noexcept;
 };
 

@@ -25,19 +25,22 @@ struct Services {
 struct Source {
   SourceSpec source_spec;
   std::string path;  // of the file that it reads, if any
-  // Both return at the stream's end, or soon after `stopping` is set. The first is for a supply
-  // with `buffers`. Where the user writes, there is neither.
+  // A source has one of these two: `lend` if its spec has `buffers`, and otherwise `play`. Each
+  // returns at the stream's end, or soon after `stopping` is set. A source that the user writes has
+  // neither.
   std::function<void(const Buffers& buffers, const std::atomic<bool>& stopping,
                      const Services& services)>
       lend = {};
   std::function<void(SourceEnd& end, const std::atomic<bool>& stopping, const Services& services)>
       play = {};
-  // Set where the stream has an end. Says how far so many records reach, unless that is the end.
+  // Set if the stream has an end. Says in words how far into it so many records reach, or nothing
+  // if they reach the end.
   std::function<std::optional<std::string>(u64 records)> describe_cut = {};
 
   bool is_users() const { return !lend && !play; }
 };
 
+// What a sink's thread and its run share.
 struct Delivery {
   Count records;                     // whose results have been written whole
   std::atomic<bool> urgent = false;  // the stop's timeout has passed: wait for nothing
@@ -52,10 +55,11 @@ struct Sink {
   // Called once all else is ready, so that a refused run overwrites nothing. Empty where the user
   // reads.
   std::function<Drain(const Format& format)> open;
-  // Called for every sink before any is opened. Takes hold of the file without changing it, and
-  // throws what `open` would. The results of records before `resume_from` are to stay in it.
+  // Called for every sink before any is opened. Acquires the file without changing it, and throws
+  // what `open` would. The results of records before `resume_from` are to stay in it.
   std::function<void(const Format& format, u64 resume_from)> prepare = {};
-  // Called before both, for a sink that counts its results only once another process takes them.
+  // Called before `prepare` and `open`, for a sink that counts its results only once another
+  // process takes them.
   std::function<void(std::shared_ptr<SinkEnd> end)> attach = {};
 };
 
@@ -65,7 +69,7 @@ struct Assembly {
   std::map<u32, Source> sources;  // both by node
   std::map<u32, Sink> sinks;
   std::shared_ptr<Links> links;  // null unless there are other processes
-  // Keep sinks off the files that were read, until every process has started.
+  // These stop sinks from overwriting the files that were read, until every process has started.
   std::vector<std::shared_ptr<void>> read_locks;
 };
 

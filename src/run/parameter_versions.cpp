@@ -1,3 +1,4 @@
+// Writes parameter snapshots, reuses those that no record needs, and assigns versions to records.
 #include "run/parameter_versions.hpp"
 
 #include <algorithm>
@@ -7,7 +8,7 @@
 #include <thread>
 #include <utility>
 
-#include "backend/backend.hpp"
+#include "backend/executor.hpp"
 #include "base/background_thread.hpp"
 #include "base/settings.hpp"
 #include "graph/stage_requirements.hpp"
@@ -18,7 +19,7 @@ namespace headrace::detail {
 ParameterVersions::ParameterVersions(std::shared_ptr<PlanLayout> layout)
     : layout_(std::move(layout)),
       plan_(layout_->plan),
-      books_(plan_.roles.size()),
+      snapshots_(plan_.roles.size()),
       schedules_(plan_.checked.nodes.size()),
       next_sequences_(plan_.roles.size(), never) {
   for (const CheckedNode& node : plan_.checked.nodes) values_.push_back(node.stage.values);
@@ -26,15 +27,15 @@ ParameterVersions::ParameterVersions(std::shared_ptr<PlanLayout> layout)
     const auto is_fellow_source = [&](const CheckedNode& node) {
       return node.inputs.empty() && node.component == component_of(role);
     };
-    has_partner_.push_back(std::ranges::count_if(plan_.checked.nodes, is_fellow_source) > 1);
+    is_joined_.push_back(std::ranges::count_if(plan_.checked.nodes, is_fellow_source) > 1);
     if (plan_.roles[role].in_rings.empty()) next_sequences_[role] = 0;
     if (!plan_.is_staged(plan_.roles[role])) continue;
-    books_[role].is_behind_link = std::ranges::any_of(
+    snapshots_[role].is_behind_link = std::ranges::any_of(
         plan_.checked.nodes,
         [&](const CheckedNode& node) { return node.link && is_fellow_source(node); });
-    books_[role].entries.resize(layout_->addresses.role_layouts[role].snapshot_count);
-    books_[role].entries[0] = write(role, 0, {}, 0);
-    books_[role].entries[0].used = true;
+    snapshots_[role].entries.resize(layout_->addresses.role_layouts[role].snapshot_count);
+    snapshots_[role].entries[0] = write(role, 0, {}, 0);
+    snapshots_[role].entries[0].used = true;
   }
 }
 
@@ -52,15 +53,15 @@ u32 ParameterVersions::stage_named(const std::string& name) const {
 SettingsByNode ParameterVersions::with_files_read(SettingsByNode settings_by_node) const {
   for (auto& entry : settings_by_node) {
     const BoundStage& stage = plan_.checked.nodes[stage_named(entry.first)].stage;
-    BoundStage listening = stage;
-    listening.load_array = [&](const auto& vertex, const Parameter& parameter, const Value& name) {
+    BoundStage capturing = stage;
+    capturing.load_array = [&](const auto& vertex, const Parameter& parameter, const Value& name) {
       LoadedArray loaded = stage.load_array(vertex, parameter, name);
       for (auto& [key, value] : entry.second) {
         if (canonical(key) == parameter.name) value = loaded.numbers;
       }
       return loaded;
     };
-    rebind(listening, stage.values, Settings(entry.second));
+    rebind(capturing, stage.values, Settings(entry.second));
   }
   return settings_by_node;
 }
@@ -90,9 +91,9 @@ ParameterVersions::Draft ParameterVersions::draft(const SettingsByNode& settings
                                                   Duration timeout,
                                                   const std::function<bool()>& has_ended) {
   const Clock::time_point deadline = deadline_after(timeout);
-  Draft draft{std::unique_lock(setting_), changed_values(settings_by_node)};
+  Draft change{std::unique_lock(change_mutex_), changed_values(settings_by_node)};
   for (u32 role = 0; role < plan_.roles.size(); ++role) {
-    const auto is_changed = [&](u32 node) { return draft.changed.contains(node); };
+    const auto is_changed = [&](u32 node) { return change.changed.contains(node); };
     if (std::ranges::none_of(plan_.roles[role].nodes, is_changed)) continue;
     std::optional<u32> place;
     while (!(place = free_entry(role))) {
@@ -102,35 +103,36 @@ ParameterVersions::Draft ParameterVersions::draft(const SettingsByNode& settings
       }
       std::this_thread::sleep_for(std::chrono::microseconds(50));
     }
-    draft.places[role] = *place;
+    change.entry_indices[role] = *place;
   }
-  for (const auto& [role, place] : draft.places) {
-    draft.entries[role] = write(role, place, draft.changed, latest_ + 1);
+  for (const auto& [role, place] : change.entry_indices) {
+    change.entries[role] = write(role, place, change.changed, latest_ + 1);
   }
-  return draft;
+  return change;
 }
 
-// A version's word is written only now, so a void draft leaves none that a later version would
-// find.
-u64 ParameterVersions::enact(Draft draft, u64 in_use) {
+// The word that names a snapshot's version is written only now, so a change that is never committed
+// leaves nothing that a later version would find.
+u64 ParameterVersions::enact(Draft change, u64 in_use) {
   const u64 version = latest_ + 1;
-  for (const auto& [role, place] : draft.places) {
+  for (const auto& [role, place] : change.entry_indices) {
     const RoleLayout& role_layout = layout_->addresses.role_layouts[role];
     layout_->space(plan_.roles[role])
         .write_word(const_cast<u64*>(role_layout.versions) + place, version);
   }
-  for (auto& [node, values] : draft.changed) values_[node] = std::move(values);
+  for (auto& [node, values] : change.changed) values_[node] = std::move(values);
 
   const std::scoped_lock lock(mutex_);
-  for (const auto& [role, place] : draft.places) {
-    Book& book = books_[role];
-    book.entries[std::exchange(book.current, place)].until = version;
-    book.entries[place] = std::move(draft.entries[role]);
-    book.entries[place].used = book.is_behind_link;
+  for (const auto& [role, place] : change.entry_indices) {
+    RoleSnapshots& snapshots = snapshots_[role];
+    snapshots.entries[std::exchange(snapshots.current, place)].until = version;
+    snapshots.entries[place] = std::move(change.entries[role]);
+    snapshots.entries[place].used = snapshots.is_behind_link;
   }
   // Every process has gone on to the version before this, so no source can begin an earlier one.
-  for (Book& book : books_) {
-    for (Entry& entry : book.entries) entry.used &= entry.from <= in_use || entry.until >= version;
+  for (RoleSnapshots& snapshots : snapshots_) {
+    for (Entry& entry : snapshots.entries)
+      entry.used &= entry.from <= in_use || entry.until >= version;
   }
   prepare_schedules(version);
   latest_.store(version, std::memory_order_release);
@@ -152,9 +154,10 @@ std::vector<u64> ParameterVersions::versions_held(u32 role) const {
   return versions;
 }
 
-// No record that the role has yet to finish has an earlier version. One that has finished all that
-// it was sent is as far on as its feeders, which may have kept many versions from it.
-u64 ParameterVersions::least_to_come(u32 last) const {
+// No record that the role `last` has yet to finish has an earlier version than this. A role that
+// has finished all that it was sent is as far on as the roles upstream, which may have passed many
+// versions without sending it a record.
+u64 ParameterVersions::oldest_version_needed(u32 last) const {
   std::vector<u64> least;
   for (u32 index = 0; index <= last; ++index) {
     const RolePlan& role = plan_.roles[index];
@@ -175,12 +178,12 @@ u64 ParameterVersions::least_to_come(u32 last) const {
 }
 
 std::optional<u32> ParameterVersions::free_entry(u32 role) {
-  const u64 reached = least_to_come(role);
+  const u64 reached = oldest_version_needed(role);
   const std::vector<u64> held = versions_held(role);
-  // Large lists are freed once the lock is given back.
+  // Large lists are freed after the lock is released.
   std::vector<Entry> dead;
   const std::scoped_lock lock(mutex_);
-  std::vector<Entry>& entries = books_[role].entries;
+  std::vector<Entry>& entries = snapshots_[role].entries;
   for (Entry& entry : entries) {
     const auto holds = [&](u64 version) { return entry.from <= version && version < entry.until; };
     if (entry.until == never) continue;
@@ -208,7 +211,7 @@ ParameterVersions::Entry ParameterVersions::write(u32 role, u32 index, const Val
     const StageValues& values = values_of(node);
     std::memcpy(to, &layout_->addresses.stage_headers[node], sizeof(StageHeader));
     std::ranges::copy(values.object, to + sizeof(StageHeader));
-    // A GPU that is full is the usual failure.
+    // The usual failure here is that the GPU's memory is full.
     const auto place = [&](const std::string& name, const auto& list) {
       try {
         return upload(role, entry, list, list->data(), list->size() * sizeof list->front());
@@ -227,15 +230,15 @@ ParameterVersions::Entry ParameterVersions::write(u32 role, u32 index, const Val
     to += stage_bytes(stage);
     if (!stage.has_ranges) continue;
     const std::vector<Range>& ranges = *values.ranges;
-    entry.reading = {&ranges, stage.code->lead_samples(values.object.data())};
+    entry.ranges_read = {&ranges, stage.code->lead_samples(values.object.data())};
     const u8* address = place("ranges", values.ranges);
-    snapshot = {reinterpret_cast<const Range*>(address), u32(ranges.size()), entry.reading.lead, 0,
-                0};
+    snapshot = {reinterpret_cast<const Range*>(address), u32(ranges.size()), entry.ranges_read.lead,
+                0, 0};
   }
   if (planned.has(Trait::caches_arrays)) {
     snapshot.cached_arrays_at = u32(to - bytes.data());
-    for (const CachedArray& holding : cached_arrays_of(plan_, planned, values_of)) {
-      std::memcpy(to + snapshot.cached_array_count++ * sizeof holding, &holding, sizeof holding);
+    for (const CachedArray& cached : cached_arrays_of(plan_, planned, values_of)) {
+      std::memcpy(to + snapshot.cached_array_count++ * sizeof cached, &cached, sizeof cached);
     }
   }
   std::memcpy(bytes.data(), &snapshot, sizeof snapshot);
@@ -246,11 +249,12 @@ ParameterVersions::Entry ParameterVersions::write(u32 role, u32 index, const Val
   return entry;
 }
 
-// Freeing a GPU's memory waits for the lease, so a list's room is reused instead.
+// Freeing GPU memory would wait for the lease to end, so the memory of an unused list is reused
+// instead.
 const u8* ParameterVersions::upload(u32 role, Entry& entry,
                                     const std::shared_ptr<const void>& original, const void* bytes,
                                     u64 size) {
-  std::vector<std::shared_ptr<Upload>>& pool = books_[role].pool;
+  std::vector<std::shared_ptr<Upload>>& pool = snapshots_[role].pool;
   auto found = std::ranges::find(pool, original, &Upload::original);
   if (found == pool.end()) {
     const u64 capacity = array_capacity(size);
@@ -268,8 +272,8 @@ const u8* ParameterVersions::upload(u32 role, Entry& entry,
   return entry.uploads.emplace_back(*found)->address;
 }
 
-// Drops the turns that every source has passed, and makes room for the next, so that `stamp`
-// allocates nothing. A link may yet bring each of the versions since the last turn.
+// Drops the changes that every source has passed, and reserves space for the next, so that
+// `version_for` allocates nothing. A link may yet bring each of the versions since the last change.
 void ParameterVersions::prepare_schedules(u64 version) {
   std::vector<u64> slowest(schedules_.size(), never);
   for (u32 role = 0; role < plan_.roles.size(); ++role) {
@@ -277,46 +281,49 @@ void ParameterVersions::prepare_schedules(u64 version) {
     sequence = std::min(sequence, next_sequences_[role]);
   }
   for (u32 component = 0; component < schedules_.size(); ++component) {
-    std::vector<Turn>& turns = schedules_[component].turns;
-    const auto later = std::ranges::upper_bound(turns, slowest[component], {}, &Turn::sequence);
-    if (later != turns.begin()) turns.erase(turns.begin(), later - 1);
-    turns.reserve(
-        std::bit_ceil(turns.size() + std::min<u64>(version - turns.back().version, max_snapshots)));
+    std::vector<VersionChange>& changes = schedules_[component].changes;
+    const auto later =
+        std::ranges::upper_bound(changes, slowest[component], {}, &VersionChange::sequence);
+    if (later != changes.begin()) changes.erase(changes.begin(), later - 1);
+    changes.reserve(std::bit_ceil(changes.size() +
+                                  std::min<u64>(version - changes.back().version, max_snapshots)));
   }
 }
 
-u64 ParameterVersions::stamp(u32 source, u64 sequence, std::vector<Reading>& readings) noexcept {
+u64 ParameterVersions::version_for(u32 source, u64 sequence,
+                                   std::vector<RangesRead>& ranges_read) noexcept {
   const std::scoped_lock lock(mutex_);
   const u32 component = component_of(source);
-  if (schedules_[component].turns_to(latest_, sequence)) {
+  if (schedules_[component].changes_to(latest_, sequence)) {
     if (last_given_[1] != latest_) last_given_ = {last_given_[1], latest_};
-    for (u32 role = 0; role < books_.size(); ++role) {
-      Book& book = books_[role];
-      if (!book.entries.empty() && component_of(role) == component) {
-        book.entries[book.current].used = true;
+    for (u32 role = 0; role < snapshots_.size(); ++role) {
+      RoleSnapshots& snapshots = snapshots_[role];
+      if (!snapshots.entries.empty() && component_of(role) == component) {
+        snapshots.entries[snapshots.current].used = true;
       }
     }
   }
-  return look_up(source, sequence, latest_, readings);
+  return look_up(source, sequence, latest_, ranges_read);
 }
 
 // The first source to reach a sequence number decides its version.
 u64 ParameterVersions::look_up(u32 source, u64 sequence, u64 offered,
-                               std::vector<Reading>& readings) {
+                               std::vector<RangesRead>& ranges_read) {
   Schedule& schedule = schedules_[component_of(source)];
-  if (schedule.turns_to(offered, sequence)) schedule.turns.push_back({sequence, offered});
+  if (schedule.changes_to(offered, sequence)) schedule.changes.push_back({sequence, offered});
   schedule.frontier = std::max(schedule.frontier, sequence + 1);
   next_sequences_[source] = sequence;
   const u64 version =
-      (std::ranges::upper_bound(schedule.turns, sequence, {}, &Turn::sequence) - 1)->version;
+      (std::ranges::upper_bound(schedule.changes, sequence, {}, &VersionChange::sequence) - 1)
+          ->version;
 
   const RingPlan& ring = plan_.rings[plan_.roles[source].out_rings[0].ring];
   for (u32 i = 0; i < ring.readers.size(); ++i) {
     if (!plan_.roles[ring.readers[i].role].ranged) continue;
-    readings[i] =
-        std::ranges::find_if(books_[ring.readers[i].role].entries, [&](const Entry& entry) {
+    ranges_read[i] =
+        std::ranges::find_if(snapshots_[ring.readers[i].role].entries, [&](const Entry& entry) {
           return entry.from <= version && version < entry.until;
-        })->reading;
+        })->ranges_read;
   }
   return version;
 }

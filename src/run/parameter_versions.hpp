@@ -15,9 +15,9 @@
 
 namespace headrace::detail {
 
-// What a stage with ranges reads of a record under one version. It stays valid until the source has
-// moved on to a later one.
-struct Reading {
+// The parts of a record that a stage with ranges reads under one version. They stay valid until the
+// source has moved on to a later version.
+struct RangesRead {
   const std::vector<Range>* ranges = nullptr;  // null for all of it
   u32 lead = 0;
 };
@@ -27,56 +27,59 @@ class ParameterVersions {
   // Writes version 0.
   explicit ParameterVersions(std::shared_ptr<PlanLayout> layout);
 
-  // See `Run::set`. `has_ended` is asked while it waits.
+  // See `Run::set`. While it waits for a free snapshot, it gives up if `has_ended()`.
   u64 set(const SettingsByNode& settings_by_node, Duration timeout,
           const std::function<bool()>& has_ended);
 
-  // The two halves of `set`, between which processes agree. A draft has passed every check, changes
-  // nothing, and keeps other changes waiting. `in_use` is the greatest of all processes' next call.
+  // `set` as a two-phase commit, so that processes can agree in between. A prepared change has
+  // passed every check, has no effect yet, and keeps other changes waiting. `in_use` is the
+  // greatest `last_superseded_in_use()` of all processes.
   struct Draft;
   Draft draft(const SettingsByNode& settings_by_node, Duration timeout,
               const std::function<bool()>& has_ended);
-  u64 enact(Draft draft, u64 in_use);
+  u64 enact(Draft change, u64 in_use);
   // The last version before the latest that a source of this process has given to a record.
   u64 last_superseded_in_use();
-  // With each array's numbers in place of its file's name. Throws `InputError`.
+  // Replaces each array's file name with the numbers in that file. Throws `InputError`.
   SettingsByNode with_files_read(SettingsByNode settings_by_node) const;
 
   u64 latest() const { return latest_.load(std::memory_order_acquire); }
 
-  // Whether a source that last got `version` need not ask again.
-  bool is_settled(u32 source, u64 version) const {
-    return !has_partner_[source] && latest() == version;
+  // Whether a source that last got `version` may use it again without calling `version_for`.
+  bool is_current(u32 source, u64 version) const {
+    return !is_joined_[source] && latest() == version;
   }
 
-  // The version for a record of the source with this role, and the `readings` of its ring's
-  // readers. Sources that are joined give the same version to the same sequence number.
-  u64 stamp(u32 source, u64 sequence, std::vector<Reading>& readings) noexcept;
+  // Returns the version for a record of the source with this role, and sets `ranges_read` for each
+  // reader of its ring. Sources that are joined give the same version to the same sequence number.
+  u64 version_for(u32 source, u64 sequence, std::vector<RangesRead>& ranges_read) noexcept;
   // The same for a record from another process. It keeps its version, unless a source that it is
   // joined with has been given another for its sequence number.
-  u64 pass_on(u32 link, const Header& header, std::vector<Reading>& readings) noexcept {
-    if (!has_partner_[link]) return header.version;
+  u64 version_for_forwarded(u32 link, const Header& header,
+                            std::vector<RangesRead>& ranges_read) noexcept {
+    if (!is_joined_[link]) return header.version;
     const std::scoped_lock lock(mutex_);
-    return look_up(link, header.sequence, header.version, readings);
+    return look_up(link, header.sequence, header.version, ranges_read);
   }
 
  private:
-  // A list, in the memory of a role's teams.
+  // A copy of an array or a list of ranges, in the memory of a role's teams.
   struct Upload {
     u8* address;
     u64 capacity;
     std::shared_ptr<const void> original;
   };
 
+  // The host's view of one snapshot, which holds for the versions in [from, until).
   struct Entry {
     u64 from = never;  // if it is free
     u64 until = never;
-    bool used = false;  // by a record, or behind a link perhaps by one that is yet to come
-    Reading reading;
+    bool used = false;  // by a record; behind a link, perhaps by one that has yet to arrive
+    RangesRead ranges_read;
     std::vector<std::shared_ptr<Upload>> uploads;
   };
 
-  struct Book {
+  struct RoleSnapshots {
     std::vector<Entry> entries;
     u32 current = 0;
     bool is_behind_link = false;
@@ -84,17 +87,18 @@ class ParameterVersions {
   };
 
   // The records from `sequence` on have this version.
-  struct Turn {
+  struct VersionChange {
     u64 sequence;
     u64 version;
   };
 
+  // Which version each sequence number has, in one connected component of the graph.
   struct Schedule {
     u64 frontier = 0;  // the first sequence number that has no version yet
-    std::vector<Turn> turns{{0, 0}};
+    std::vector<VersionChange> changes{{0, 0}};
 
-    bool turns_to(u64 version, u64 sequence) const {
-      return sequence >= frontier && turns.back().version < version;
+    bool changes_to(u64 version, u64 sequence) const {
+      return sequence >= frontier && changes.back().version < version;
     }
   };
 
@@ -103,34 +107,34 @@ class ParameterVersions {
   u32 stage_named(const std::string& name) const;
   Values changed_values(const SettingsByNode& settings_by_node) const;
   std::vector<u64> versions_held(u32 role) const;
-  u64 least_to_come(u32 last) const;
+  u64 oldest_version_needed(u32 last) const;
   std::optional<u32> free_entry(u32 role);
   Entry write(u32 role, u32 index, const Values& changed, u64 version);
   const u8* upload(u32 role, Entry& entry, const std::shared_ptr<const void>& original,
                    const void* bytes, u64 size);
   void prepare_schedules(u64 version);
-  u64 look_up(u32 source, u64 sequence, u64 offered, std::vector<Reading>& readings);
+  u64 look_up(u32 source, u64 sequence, u64 offered, std::vector<RangesRead>& ranges_read);
   u32 component_of(u32 role) const { return plan_.first_node(plan_.roles[role]).component; }
 
   std::shared_ptr<PlanLayout> layout_;
   const Plan& plan_;
-  std::vector<bool> has_partner_;  // by role
+  std::vector<bool> is_joined_;  // by role: its component has several sources
   std::atomic<u64> latest_ = 0;
 
-  std::mutex setting_;               // held throughout a `set`
+  std::mutex change_mutex_;          // held throughout a `set`
   std::vector<StageValues> values_;  // by node
 
-  std::mutex mutex_;                 // never held across a copy
-  std::vector<Book> books_;          // by role
-  std::vector<Schedule> schedules_;  // by component
-  std::vector<u64> next_sequences_;  // by role, for sources
-  std::array<u64, 2> last_given_{};  // the last two versions that its own sources began to use
+  std::mutex mutex_;                      // never held across a copy
+  std::vector<RoleSnapshots> snapshots_;  // by role
+  std::vector<Schedule> schedules_;       // by component
+  std::vector<u64> next_sequences_;       // by role, for sources
+  std::array<u64, 2> last_given_{};       // the last two versions that its own sources began to use
 };
 
 struct ParameterVersions::Draft {
   std::unique_lock<std::mutex> one_at_a_time;
   Values changed;
-  std::map<u32, u32> places = {};  // both by role
+  std::map<u32, u32> entry_indices = {};  // both by role
   std::map<u32, Entry> entries = {};
 };
 

@@ -1,3 +1,5 @@
+// Reads the team counters, and follows records along the rings to count them as answered, dropped
+// or lost.
 #include "run/record_accounting.hpp"
 
 #include <algorithm>
@@ -10,36 +12,38 @@ namespace {
 
 using Kind = CheckedNode::Kind;
 
-// Tallies are not read at one instant.
-u64 less(u64 a, u64 b) { return a - std::min(a, b); }
+// The counters are not read at one instant, so a difference could be negative.
+u64 clamped_difference(u64 a, u64 b) { return a - std::min(a, b); }
 
 u64 read(const u64& word) { return load_acquire<Scope::system>(&word); }
 
 }  // namespace
 
-// A role's inputs are read before its output, and both after its feeders'. One that is seen to have
-// consumed all of a finished stream is therefore seen with all that it made of it.
+// A role's inputs are read before its output, and both after those of the roles upstream. A role
+// that is seen to have consumed all of a finished stream is therefore seen with all that it made of
+// it.
 RecordAccounting::RecordAccounting(const PlanLayout& layout, std::vector<HostFacts> host)
     : plan_(layout.plan), host_(std::move(host)) {
   for (u32 index = 0; index < plan_.roles.size(); ++index) {
     const RolePlan& role = plan_.roles[index];
     const TeamCounters& team_counters = *layout.addresses.role_layouts[index].team_counters;
     ended_.push_back(layout.ended(index));
-    std::vector<Reading>& readings = readings_.emplace_back();
+    std::vector<ReadCounts>& read_counts = read_counts_.emplace_back();
     for (u32 i = 0; i < role.in_rings.size(); ++i) {
-      readings.push_back(
+      read_counts.push_back(
           {read(team_counters.consumed[i]) - plan_.start, read(team_counters.skipped[i])});
     }
     produced_.push_back(layout.produced(index) - plan_.start);
     dropped_.push_back(read(team_counters.dropped));
     if (!plan_.is_staged(role) || role.has(Trait::uneven)) continue;
-    std::ranges::fill(readings, Reading{produced_.back(), 0});
+    std::ranges::fill(read_counts, ReadCounts{produced_.back(), 0});
   }
 }
 
 u64 RecordAccounting::unread(RingPlan::Reader reader) const {
   const RingPlan& ring = plan_.rings[plan_.roles[reader.role].in_rings[reader.in_ring].ring];
-  const u64 count = less(produced_[ring.writer], readings_[reader.role][reader.in_ring].consumed);
+  const u64 count = clamped_difference(produced_[ring.writer],
+                                       read_counts_[reader.role][reader.in_ring].consumed);
   return ring.spec.mode.keeps_latest() ? std::min<u64>(count, 1) : count;
 }
 
@@ -47,12 +51,12 @@ u64 RecordAccounting::unread(RingPlan::Reader reader) const {
 // dealt with.
 u64 RecordAccounting::waiting(RingPlan::Reader reader) const {
   const RolePlan& role = plan_.roles[reader.role];
-  const Reading& reading = readings_[reader.role][reader.in_ring];
+  const ReadCounts& counts = read_counts_[reader.role][reader.in_ring];
   const std::optional<u64> delivered = host_[reader.role].delivered;
   if (plan_.feed_of(reader).options.delay || (!plan_.is_staged(role) && !delivered)) return 0;
   if (!delivered) return unread(reader);
   return unread(reader) +
-         less(reading.consumed, reading.skipped + dropped_[reader.role] + *delivered);
+         clamped_difference(counts.consumed, counts.skipped + dropped_[reader.role] + *delivered);
 }
 
 bool RecordAccounting::waits_for(RingPlan::Reader reader) const {
@@ -78,7 +82,7 @@ std::optional<u32> RecordAccounting::empty_in_ring(u32 role) const {
 
 u64 RecordAccounting::steps_of(u32 role) const {
   u64 steps = produced_[role] + dropped_[role] + host_[role].given_up;
-  for (const Reading& reading : readings_[role]) steps += reading.consumed;
+  for (const ReadCounts& counts : read_counts_[role]) steps += counts.consumed;
   return steps;
 }
 
@@ -114,15 +118,15 @@ u64 RecordAccounting::dropped_by(u32 index, bool stopped) const {
   const RingPlan::Reader reader = ring.readers[0];
   u64 dropped = dropped_[ring.writer];
   if (ring.spec.mode.keeps_latest()) {
-    const Reading& reading = readings_[reader.role][reader.in_ring];
-    dropped = reading.skipped + less(produced_[ring.writer], reading.consumed + 1);
+    const ReadCounts& counts = read_counts_[reader.role][reader.in_ring];
+    dropped = counts.skipped + clamped_difference(produced_[ring.writer], counts.consumed + 1);
   }
   if (!stopped) return dropped;
   return dropped + waiting(reader) +
          (plan_.roles[ring.writer].in_rings.empty() ? 0 : waiting({ring.writer, 0}));
 }
 
-// In the records that the role takes in.
+// Counted in the records that the role takes in, which differ from those it sends if it rewindows.
 RecordAccounting::Outcome RecordAccounting::outcome_after(u32 index,
                                                           const std::vector<Outcome>& later) const {
   const RolePlan& role = plan_.roles[index];
@@ -152,9 +156,10 @@ RecordAccounting::Outcome RecordAccounting::outcome_of(u32 index, const std::vec
     u64 dropped = after.dropped;
     if (ring.is_lossy()) {
       dropped += dropped_by(index, stopped) + (stopped ? after.under_way : 0);
-      if (!ring.spec.mode.keeps_latest()) dropped += readings_[reader.role][reader.in_ring].skipped;
+      if (!ring.spec.mode.keeps_latest())
+        dropped += read_counts_[reader.role][reader.in_ring].skipped;
     } else if (plan_.first_node(plan_.roles[reader.role]).kind != Kind::relay) {
-      dropped += readings_[reader.role][reader.in_ring].skipped;
+      dropped += read_counts_[reader.role][reader.in_ring].skipped;
       outcome.under_way = std::max(outcome.under_way, waiting(reader) + after.under_way);
     }
     outcome.dropped = std::min(outcome.dropped, dropped);
@@ -173,7 +178,8 @@ std::vector<RecordAccounting::Outcome> RecordAccounting::all_outcomes(bool stopp
 }
 
 u64 RecordAccounting::finished(u32 source) const {
-  return less(produced_[source], outcome_after(source, all_outcomes(false)).under_way);
+  return clamped_difference(produced_[source],
+                            outcome_after(source, all_outcomes(false)).under_way);
 }
 
 void RecordAccounting::count(Counters& counters, bool stopped) const {
@@ -208,9 +214,10 @@ NodeCounters RecordAccounting::counters_of(u32 index, const Counters& counters) 
   const RolePlan& role = plan_.roles[index];
   const CheckedNode& first = plan_.first_node(role);
   NodeCounters node;
-  node.records = less(produced_[index], host_[index].withdrawn);
+  node.records = clamped_difference(produced_[index], host_[index].withdrawn);
   if (first.kind == Kind::sink) {
-    node.records = less(readings_[index][0].consumed, readings_[index][0].skipped);
+    node.records =
+        clamped_difference(read_counts_[index][0].consumed, read_counts_[index][0].skipped);
   }
   const auto consider = [&](u32 ring, RingPlan::Reader reader) {
     const RingSpec& spec = plan_.rings[ring].spec;
@@ -242,13 +249,13 @@ void RecordAccounting::count_connections(Counters& counters, bool stopped) const
   for (u32 index = 0; index < plan_.rings.size(); ++index) {
     for (const RingPlan::Reader reader : plan_.rings[index].readers) {
       const RolePlan& role = plan_.roles[reader.role];
-      const NodeInput& feed = plan_.feed_of(reader);
-      if (plan_.rings[index].is_lossy()) of(feed.name).dropped += dropped_by(index, stopped);
+      const NodeInput& input = plan_.feed_of(reader);
+      if (plan_.rings[index].is_lossy()) of(input.name).dropped += dropped_by(index, stopped);
       if (plan_.first_node(role).kind == Kind::rewindow)
-        of(feed.name).leftover = dropped_[reader.role];
-      if (role.in_rings.size() > 1 && role.has(Trait::uneven) && !feed.options.delay &&
-          feed.options.policy != Policy::latest) {
-        of(feed.name).dropped += readings_[reader.role][reader.in_ring].skipped;
+        of(input.name).leftover = dropped_[reader.role];
+      if (role.in_rings.size() > 1 && role.has(Trait::uneven) && !input.options.delay &&
+          input.options.policy != Policy::latest) {
+        of(input.name).dropped += read_counts_[reader.role][reader.in_ring].skipped;
       }
     }
   }

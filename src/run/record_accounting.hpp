@@ -1,4 +1,4 @@
-// Works out from the tallies what has become of each source's records.
+// Works out from the team counters what has become of each source's records.
 #pragma once
 
 #include <headrace/counters.hpp>
@@ -12,13 +12,13 @@ namespace headrace::detail {
 // What only the host knows of a role.
 struct HostFacts {
   bool closed = false;           // a source sends no more
-  u64 given_up = 0;              // by a source
-  u64 withdrawn = 0;             // likewise, but sent as markers
+  u64 given_up = 0;              // records that a source lost before sending any part
+  u64 withdrawn = 0;             // records that it lost after a strip, and sent as markers
   std::optional<u64> delivered;  // by a sink that writes its results somewhere
   bool is_jammed = false;        // one of a sink's queues is full
 };
 
-// One look at a run, which may be going on meanwhile.
+// One reading of all counters of a run, which may be running meanwhile.
 class RecordAccounting {
  public:
   RecordAccounting(const PlanLayout& layout, std::vector<HostFacts> host);
@@ -26,16 +26,16 @@ class RecordAccounting {
   // Whether nothing is left to do.
   bool drained() const;
 
-  // The first so many records of a source, which nothing has any more work with.
+  // How many of a source's records, counted from its first, nothing has any more work with.
   u64 finished(u32 source) const;
 
   // The records that a role has all its inputs for, and has not finished.
   u64 ready_for(u32 role) const;
-  // An input that it must wait for, and that has no record.
+  // An input that the role must wait for, and that has no record.
   std::optional<u32> empty_in_ring(u32 role) const;
-  // A reader that it must wait for, and whose ring is full.
+  // A reader that the role must wait for, and whose ring is full.
   std::optional<RingPlan::Reader> full_reader(u32 role) const;
-  // Rises with each record that it takes, sends or gives up.
+  // A measure of progress: rises with each record that the role takes, sends or gives up.
   u64 steps_of(u32 role) const;
 
   // Sets the counts of records, connections and nodes. Once `stopped`, what is under way never
@@ -49,7 +49,7 @@ class RecordAccounting {
     u64 dropped = 0;    // on the path that drops the fewest
   };
 
-  struct Reading {
+  struct ReadCounts {
     u64 consumed;  // these count from the start
     u64 skipped;
   };
@@ -57,7 +57,8 @@ class RecordAccounting {
   u64 unread(RingPlan::Reader reader) const;
   bool waits_for(RingPlan::Reader reader) const;
   u64 waiting(RingPlan::Reader reader) const;
-  // `index` is a ring's, and for the last a role's.
+  // `index` is a ring's in the first two, and a role's in `outcome_after`. `later` has the outcomes
+  // of the rings downstream.
   u64 dropped_by(u32 index, bool stopped) const;
   Outcome outcome_of(u32 index, const std::vector<Outcome>& later, bool stopped) const;
   Outcome outcome_after(u32 index, const std::vector<Outcome>& later) const;
@@ -71,7 +72,7 @@ class RecordAccounting {
   std::vector<u64> produced_;
   std::vector<u64> dropped_;
   std::vector<bool> ended_;
-  std::vector<std::vector<Reading>> readings_;
+  std::vector<std::vector<ReadCounts>> read_counts_;
 };
 
 }  // namespace headrace::detail

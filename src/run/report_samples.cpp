@@ -1,3 +1,4 @@
+// Copies records for the report, within its limits of count and size.
 #include "run/report_samples.hpp"
 
 #include <algorithm>

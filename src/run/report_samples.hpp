@@ -1,4 +1,4 @@
-// The first records of a stream, for a report.
+// Keeps copies of the first records of a stream, for the report.
 #pragma once
 
 #include <headrace/detail/stage/record.hpp>
@@ -23,7 +23,7 @@ class ReportSamples {
   static constexpr u64 most_records = 8;
   static constexpr u64 most_bytes = u64{64} << 20;
 
-  // `space` is where the records lie.
+  // `team_memory` is the memory that holds the records.
   explicit ReportSamples(std::shared_ptr<const TeamMemory> space) : space_(std::move(space)) {}
 
   // These two are for the stream's thread. A record that cannot be copied is left out.

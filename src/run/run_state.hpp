@@ -1,3 +1,4 @@
+// The flags and the first error that all threads of a run share.
 #pragma once
 
 #include <atomic>
@@ -12,10 +13,10 @@
 
 namespace headrace::detail {
 
-// How long a thread may take over the work in hand, once it has been told to leave.
+// How long a thread may take to finish its current work, once it has been told to stop.
 inline constexpr std::chrono::seconds stop_grace{5};
 
-// The error of one that has taken longer.
+// The error message for a thread that has taken longer.
 inline std::string still_busy(const std::string& what) {
   return what + ": still busy " + std::to_string(stop_grace.count()) + " s after the stop";
 }
@@ -36,7 +37,7 @@ class alignas(line_bytes) RunState {
     if (!error_) error_ = std::move(error);
   }
 
-  // The same, for an error after which nothing can go on.
+  // Keeps the first error too, and also marks the run as failed: nothing can go on.
   void fail(std::exception_ptr error) {
     report(std::move(error));
     failed = true;

@@ -1,3 +1,4 @@
+// Takes results from a sink's ring, passes over markers, and counts latency and losses.
 #include "run/sink_end.hpp"
 
 #include <algorithm>
@@ -32,19 +33,19 @@ Result<std::byte> SinkEnd::take(Duration timeout) noexcept {
 Result<std::byte> SinkEnd::fetch(Duration timeout) noexcept {
   if (run_state_->owner_process.is_inherited()) return {.status = Status::failed};
   busy_.set(0);
-  for (DeadlineWait patience(timeout, spins_); standing_ == Status::ok;) {
+  for (DeadlineWait wait(timeout, spins_); status_ == Status::ok;) {
     const bool is_last_look = run_state_->halted || run_state_->failed;
     try {
       if (const ReceivedRecord* record = next()) return hand_out(*record);
     } catch (...) {
       run_state_->fail(std::current_exception());
-      standing_ = Status::failed;
+      status_ = Status::failed;
     }
-    if (standing_ != Status::ok) break;
+    if (status_ != Status::ok) break;
     if (is_last_look) return {.status = run_state_->failed ? Status::failed : Status::ended};
-    if (!patience.pause()) return {.status = Status::empty};
+    if (!wait.pause()) return {.status = Status::empty};
   }
-  return {.status = standing_};
+  return {.status = status_};
 }
 
 // The last result taken may still hold its slot.
@@ -57,7 +58,7 @@ bool SinkEnd::has(u32 count) const noexcept {
   }
   const u64 consumed = load_acquire<Scope::system>(&team_counters_.consumed[0]);
   const u64 produced = layout_->produced(ring_.writer);
-  // With no room for a second, only a `take` lets the next result come.
+  // While a queue is full, no further result can come until a `take`.
   return produced >= consumed + count || reader_->is_jammed();
 }
 
@@ -74,11 +75,11 @@ const ReceivedRecord* SinkEnd::take_marked() {
 const ReceivedRecord* SinkEnd::next() {
   while (const ReceivedRecord* record = take_marked()) {
     if ((record->flags & Marker::end) != 0) {
-      standing_ = (record->flags & Marker::failure) != 0 ? Status::failed : Status::ended;
+      status_ = (record->flags & Marker::failure) != 0 ? Status::failed : Status::ended;
       break;
     }
     if (team_counters_.consumed[0] > limit_.load(std::memory_order_relaxed)) [[unlikely]] {
-      standing_ = Status::failed;
+      status_ = Status::failed;
       break;
     }
     if ((record->flags & Marker::absent) == 0) return record;

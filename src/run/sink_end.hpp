@@ -1,4 +1,4 @@
-// Where results leave a run: a ring, with waiting and counts.
+// The host's end of a sink's ring: waits for results, hands them out and counts them.
 #pragma once
 
 #include <headrace/reader.hpp>
@@ -12,7 +12,7 @@
 
 namespace headrace::detail {
 
-// In its tally, `dropped` counts the absent records that it has passed over.
+// In its team counters, `dropped` counts the absent records that it has passed over.
 class alignas(line_bytes) SinkEnd final : public ReaderCore {
  public:
   SinkEnd(std::shared_ptr<PlanLayout> layout, u32 role, std::shared_ptr<RunState> run_state,
@@ -23,11 +23,12 @@ class alignas(line_bytes) SinkEnd final : public ReaderCore {
   void fail(std::exception_ptr error) noexcept override { run_state_->fail(std::move(error)); }
 
   // `take` in two steps, for a sink whose results wait for another process. Each result of `fetch`
-  // is later counted as taken, or under `latest` as passed over. `count_taken` is true if it is
-  // late.
+  // is later counted as taken, or under `latest` as passed over. `count_taken` returns whether the
+  // result has missed the deadline.
   Result<std::byte> fetch(Duration timeout) noexcept;
   bool count_taken(const Result<std::byte>& result, Clock::time_point time) noexcept;
   void count_passed_over() noexcept;
+  const Format& format() const { return ring_.format; }
   Duration deadline() const { return deadline_; }
   bool keeps_latest() const { return ring_.spec.mode.keeps_latest(); }
 
@@ -39,8 +40,9 @@ class alignas(line_bytes) SinkEnd final : public ReaderCore {
   bool is_busy() const { return busy_.get() != 0; }
   // Results that are not finished by now are never handed out.
   void take_nothing_later() { limit_ = layout_->produced(ring_.writer); }
+  // Whether one of the ring's queues is full.
   bool is_jammed() const { return reader_->is_jammed(); }
-  // Adds what is counted of the results taken.
+  // Adds this sink's counts of the results taken.
   void count(Counters& counters) const;
   const LatencyHistogram& latencies() const { return latencies_; }
 
@@ -57,7 +59,7 @@ class alignas(line_bytes) SinkEnd final : public ReaderCore {
   TeamCounters& team_counters_;
   std::unique_ptr<RecordReader> reader_;
   std::atomic<u64> limit_ = never;  // the position after the last result to hand out
-  Status standing_ = Status::ok;
+  Status status_ = Status::ok;
   u64 collected_ = 0;
   u64 absent_ = 0;
   u64 passed_over_ = 0;  // after they were collected

@@ -1,3 +1,4 @@
+// Writes a source's records into its ring: whole, in strips, or as addresses in the user's buffers.
 #include "run/source_end.hpp"
 
 #include <algorithm>
@@ -8,13 +9,14 @@
 namespace headrace::detail {
 namespace {
 
-// For each copy of a ring's heads, how much of a record must be there before it is sent. A role's
-// first lane passes the header on, and a stage with a context reads it, so those wait for the end.
-std::vector<u64> bytes_due(const PlanLayout& layout, u32 source) {
+// For each lane's copy of a slot's head: how many bytes of a record must be written before that
+// copy is sent. A role's first lane passes the header on, and a stage with a context reads it, so
+// those wait for the whole record.
+std::vector<u64> strip_thresholds(const PlanLayout& layout, u32 source) {
   const Plan& plan = layout.plan;
   const RingView& writer = layout.addresses.ends[source][0];
-  std::vector<u64> due(writer.copies, never);
-  if (!writer.mode.has_body()) return due;
+  std::vector<u64> thresholds(writer.copies, never);
+  if (!writer.mode.has_body()) return thresholds;
   for (const RingPlan::Reader reader : plan.rings[plan.roles[source].out_rings[0].ring].readers) {
     const RolePlan& role = plan.roles[reader.role];
     const auto reads_header = [&](u32 node) {
@@ -25,10 +27,10 @@ std::vector<u64> bytes_due(const PlanLayout& layout, u32 source) {
         (layout.addresses.ends[reader.role][0].heads - writer.heads) / writer.copy_words;
     for (u32 lane = 1; lane < role.lanes; ++lane) {
       const Range reads = role.shares[lane * role.nodes.size()].reads;
-      due[first + lane] = (reads.last + u64{1}) * writer.element_bytes;
+      thresholds[first + lane] = (reads.last + u64{1}) * writer.element_bytes;
     }
   }
-  return due;
+  return thresholds;
 }
 
 }  // namespace
@@ -47,75 +49,76 @@ SourceEnd::SourceEnd(std::shared_ptr<PlanLayout> layout, u32 role,
       ring_plan_(layout_->plan.rings[layout_->plan.roles[role].out_rings[0].ring]),
       team_counters_(*layout_->addresses.role_layouts[role].team_counters),
       ring_(ring_plan_.spec, layout_->addresses.ends[role][0], layout_->plan.start,
-            bytes_due(*layout_, role)),
+            strip_thresholds(*layout_, role)),
       sequence_(source_spec_.first_sequence),
       payload_{ring_plan_.spec.size, 0, 0, 0},
-      readings_(ring_plan_.readers.size()) {
+      ranges_read_(ring_plan_.readers.size()) {
   if (ring_plan_.spec.mode.drops()) spare_ = allocate_pages(ring_.record_bytes());
   for (u32 i = 0; i < ring_plan_.readers.size(); ++i) {
     if (layout_->plan.roles[ring_plan_.readers[i].role].has(Trait::sent_ranges)) takes_ranges_ = i;
   }
 }
 
-Status SourceEnd::standing() const {
+Status SourceEnd::stream_status() const {
   if (run_state_->failed || run_state_->faulted || run_state_->owner_process.is_inherited())
     return Status::failed;
   return closed_ ? Status::ended : Status::ok;
 }
 
 bool SourceEnd::has(u32 count) const noexcept {
-  if (standing() != Status::ok || ring_plan_.is_lossy()) return true;
+  if (stream_status() != Status::ok || ring_plan_.is_lossy()) return true;
   return produced() + std::min(count, depth()) <= released() + depth();
 }
 
-// Another thread holds the gate only to seal a closed stream. A stop that finds the gate open after
-// the close takes the stream to be whole, so the close is asked about again.
-Status SourceEnd::enter() {
-  if (const Status status = standing(); status != Status::ok) return status;
-  Gate open = Gate::open;
-  if (!gate_.compare_exchange_strong(open, Gate::busy)) return Status::ended;
+// Another thread holds the lock only to send a closed stream's end marker. A stop that finds the
+// lock free after the close takes the stream to be complete, so `closed_` is checked again under
+// the lock.
+Status SourceEnd::lock_ring() {
+  if (const Status status = stream_status(); status != Status::ok) return status;
+  RingLock expected = RingLock::free;
+  if (!ring_lock_.compare_exchange_strong(expected, RingLock::held)) return Status::ended;
   if (!closed_) return Status::ok;
-  leave();
+  unlock_ring();
   return Status::ended;
 }
 
-Status SourceEnd::enter_with_room(Duration timeout) {
-  for (DeadlineWait patience(timeout, spins_);;) {
-    if (const Status status = enter(); status != Status::ok) return status;
+Status SourceEnd::lock_with_free_slot(Duration timeout) {
+  for (DeadlineWait wait(timeout, spins_);;) {
+    if (const Status status = lock_ring(); status != Status::ok) return status;
     if (claimed_) return Status::ok;
     dropping_ = !ring_.has_room();
     if (!dropping_ || spare_) return Status::ok;
-    leave();
-    if (!patience.pause()) return Status::full;
+    unlock_ring();
+    if (!wait.pause()) return Status::full;
   }
 }
 
 Slot<std::byte> SourceEnd::claim(Duration timeout) noexcept {
-  if (const Status status = enter_with_room(timeout); status != Status::ok) return {status, {}};
+  if (const Status status = lock_with_free_slot(timeout); status != Status::ok) return {status, {}};
   claimed_ = true;
   u8* slot = dropping_ ? spare_.get() : ring_.slot();
-  leave();
+  unlock_ring();
   return {Status::ok, {reinterpret_cast<std::byte*>(slot), ring_.record_bytes()}};
 }
 
 Status SourceEnd::publish(const Metadata& metadata) noexcept {
-  if (const Status status = enter(); status != Status::ok) return status;
+  if (const Status status = lock_ring(); status != Status::ok) return status;
   const bool valid = claimed_ && prepare(metadata);
   if (valid && wants_report_sample()) keep_report_sample(ring_.slot(), metadata);
   if (valid) send(metadata);
-  leave();
+  unlock_ring();
   return valid ? Status::ok : Status::invalid;
 }
 
 Status SourceEnd::publish_strip(std::size_t bytes) noexcept {
-  if (const Status status = enter(); status != Status::ok) return status;
+  if (const Status status = lock_ring(); status != Status::ok) return status;
   const bool valid = claimed_ && bytes <= ring_.record_bytes();
   if (valid && !dropping_) {
-    settle_version();
+    refresh_version();
     ring_.publish_strip({{sequence_, 0, 0, version_}, {ring_plan_.spec.size, 0, 0, 0}}, bytes);
   }
   in_strips_ |= valid;
-  leave();
+  unlock_ring();
   return valid ? Status::ok : Status::invalid;
 }
 
@@ -123,19 +126,19 @@ Status SourceEnd::push(std::span<const std::byte> record, const Metadata& metada
                        Duration timeout) noexcept {
   if (record.size() != ring_.record_bytes() || in_strips_) return Status::invalid;
   ring_.anticipate();
-  if (const Status status = enter_with_room(timeout); status != Status::ok) return status;
+  if (const Status status = lock_with_free_slot(timeout); status != Status::ok) return status;
   const bool valid = prepare(metadata);
   const auto* samples = reinterpret_cast<const u8*>(record.data());
   if (valid && wants_report_sample()) keep_report_sample(samples, metadata);
   if (valid && !dropping_) fill(samples, metadata);
   if (valid) send(metadata);
-  leave();
+  unlock_ring();
   return valid ? Status::ok : Status::invalid;
 }
 
 // A change of parameters in mid-buffer can leave a record with ranges that cannot be sent.
 Status SourceEnd::lend(const Buffer& buffer, u64 stride) noexcept {
-  if (const Status status = enter(); status != Status::ok) return status;
+  if (const Status status = lock_ring(); status != Status::ok) return status;
   const std::span all = buffer.each.empty() ? std::span(&buffer.metadata, 1) : buffer.each;
   Status status = ring_.has_room_for(buffer.records) ? Status::ok : Status::full;
   if (status == Status::ok && !std::ranges::all_of(all, [&](auto& one) { return prepare(one); })) {
@@ -153,19 +156,19 @@ Status SourceEnd::lend(const Buffer& buffer, u64 stride) noexcept {
       count_lost();
     }
   }
-  leave();
+  unlock_ring();
   return status;
 }
 
 // A record keeps the version of its first strip.
-void SourceEnd::settle_version() {
-  if (dropping_ || in_strips_ || versions_->is_settled(role_, version_)) return;
-  version_ = versions_->stamp(role_, sequence_, readings_);
+void SourceEnd::refresh_version() {
+  if (dropping_ || in_strips_ || versions_->is_current(role_, version_)) return;
+  version_ = versions_->version_for(role_, sequence_, ranges_read_);
 }
 
 // False if the record's ranges cannot be sent.
 bool SourceEnd::prepare(const Metadata& metadata) {
-  settle_version();
+  refresh_version();
   if (!takes_ranges_) return metadata.ranges.empty();
   const std::span ranges = dropping_ ? metadata.ranges : ranges_for(*takes_ranges_, metadata);
   const u32 samples = ring_plan_.spec.size;
@@ -177,29 +180,29 @@ bool SourceEnd::prepare(const Metadata& metadata) {
 
 std::span<const Range> SourceEnd::ranges_for(u32 reader, const Metadata& metadata) const {
   if (reader == takes_ranges_ && !metadata.ranges.empty()) return metadata.ranges;
-  return *readings_[reader].ranges;
+  return *ranges_read_[reader].ranges;
 }
 
 // Copies only what will be read.
 void SourceEnd::fill(const u8* record, const Metadata& metadata) const {
   const u64 samples = ring_plan_.spec.size;
   u64 read = 0;
-  for (u32 i = 0; i < readings_.size() && read < samples; ++i) {
-    read += readings_[i].ranges == nullptr ? samples : readings_[i].lead;
+  for (u32 i = 0; i < ranges_read_.size() && read < samples; ++i) {
+    read += ranges_read_[i].ranges == nullptr ? samples : ranges_read_[i].lead;
     if (read >= samples) break;
     for (const Range range : ranges_for(i, metadata)) read += range.size();
   }
   if (read >= samples) return ring_.fill(record, 0, samples);
-  for (u32 i = 0; i < readings_.size(); ++i) {
-    ring_.fill(record, 0, readings_[i].lead);
+  for (u32 i = 0; i < ranges_read_.size(); ++i) {
+    ring_.fill(record, 0, ranges_read_[i].lead);
     for (const Range range : ranges_for(i, metadata)) ring_.fill(record, range.first, range.size());
   }
 }
 
 void SourceEnd::keep_report_sample(const u8* record, const Metadata& metadata) const {
   std::span<const Range> ranges;
-  for (u32 i = 0; i < readings_.size(); ++i) {
-    if (readings_[i].ranges != nullptr) ranges = ranges_for(i, metadata);
+  for (u32 i = 0; i < ranges_read_.size(); ++i) {
+    if (ranges_read_[i].ranges != nullptr) ranges = ranges_for(i, metadata);
   }
   report_samples_->keep(sequence_, ranges, record,
                         u64{payload_.count} * ring_plan_.spec.element_bytes);
@@ -228,7 +231,7 @@ void SourceEnd::send(const Metadata& metadata, const u8* address) {
 
 // A link still brings results while the run is failing, and nobody else closes its end.
 void SourceEnd::forward(Head head, const u8* values) noexcept {
-  head.header.version = versions_->pass_on(role_, head.header, readings_);
+  head.header.version = versions_->version_for_forwarded(role_, head.header, ranges_read_);
   const RingSpec& spec = ring_plan_.spec;
   if (!spec.mode.has_body()) {
     std::copy_n(values, u64{head.payload.count} * spec.element_bytes, ring_.slot());
@@ -237,13 +240,14 @@ void SourceEnd::forward(Head head, const u8* values) noexcept {
   store_release(&team_counters_.produced, ring_.position());
 }
 
-// Lanes that have begun on a record stay in step with the others only if those hear of it too.
+// If strips of the lost record were sent, some lanes have begun on it. A marker tells the others of
+// it too, which keeps all in step.
 void SourceEnd::count_lost() noexcept {
-  if (in_strips_ && !dropping_ && enter() == Status::ok) {
+  if (in_strips_ && !dropping_ && lock_ring() == Status::ok) {
     ring_.publish({{sequence_, 0, 0, version_}, {0, 0, Marker::absent | Marker::given_up, 1}}, {});
     store_release(&team_counters_.produced, ring_.position());
     withdrawn_.add(1);
-    leave();
+    unlock_ring();
   } else {
     given_up_.add(1);
   }
@@ -252,7 +256,7 @@ void SourceEnd::count_lost() noexcept {
   flags_ |= RecordFlag::after_loss;
 }
 
-void SourceEnd::pass_over(u64 count) noexcept {
+void SourceEnd::skip_lost(u64 count) noexcept {
   given_up_.add(count);
   sequence_ += count;
   if (count != 0) flags_ |= RecordFlag::after_loss;
@@ -260,16 +264,16 @@ void SourceEnd::pass_over(u64 count) noexcept {
 
 void SourceEnd::close() noexcept {
   closed_ = true;
-  if (!run_state_->owner_process.is_inherited()) seal();
+  if (!run_state_->owner_process.is_inherited()) send_end_marker();
 }
 
-void SourceEnd::seal() noexcept {
-  Gate open = Gate::open;
-  if (!closed_ || !gate_.compare_exchange_strong(open, Gate::busy)) return;
-  if (!ring_.has_room()) return leave();
+void SourceEnd::send_end_marker() noexcept {
+  RingLock expected = RingLock::free;
+  if (!closed_ || !ring_lock_.compare_exchange_strong(expected, RingLock::held)) return;
+  if (!ring_.has_room()) return unlock_ring();
   ring_.publish_end(ends_in_failure_);
   store_release(&team_counters_.produced, ring_.position() | TeamCounters::ended);
-  gate_ = Gate::sealed;
+  ring_lock_ = RingLock::sealed;
 }
 
 }  // namespace headrace::detail

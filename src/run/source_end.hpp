@@ -1,4 +1,5 @@
-// Where a source's records enter a run: its ring, with waiting, sequence numbers and versions.
+// The host's end of a source's ring: waits for free slots, and gives each record its sequence
+// number and its version of the parameters.
 #pragma once
 
 #include <headrace/buffers.hpp>
@@ -24,8 +25,8 @@ class alignas(line_bytes) SourceEnd final : public WriterCore {
   Status push(std::span<const std::byte> record, const Metadata& metadata,
               Duration timeout) noexcept override;
   void count_lost() noexcept override;
-  // The same for any number of records that have not been begun.
-  void pass_over(u64 count) noexcept;
+  // `count_lost` for any number of records, none of which has been begun.
+  void skip_lost(u64 count) noexcept;
   // Gives the next record the number, count and flags that it had in an earlier run. Numbers rise,
   // and those that are passed over count as nothing.
   void restore(u64 sequence, const Payload& payload) {
@@ -35,8 +36,8 @@ class alignas(line_bytes) SourceEnd final : public WriterCore {
   // Sends all the records of a buffer that has been checked, or none. It does not wait.
   Status lend(const Buffer& buffer, u64 stride) noexcept;
 
-  // For a link, which finds its own room and fills slots ahead of their turn. The first record has
-  // slot 0. `values` may be the slot's body, and in a ring of buffers they stay where they are.
+  // For a link, which tracks the free slots itself and fills them out of order. The first record
+  // has slot 0. `values` may be the slot's body, and in a ring of buffers they stay where they are.
   u8* body(u32 slot) const { return ring_.body(slot); }
   void forward(Head head, const u8* values) noexcept;
   void close_as(bool failed) noexcept {
@@ -44,13 +45,14 @@ class alignas(line_bytes) SourceEnd final : public WriterCore {
     close();
   }
 
-  // Any thread may call these. `seal` sends a closed stream's end marker, once the ring has room.
+  // Any thread may call these. `send_end_marker` does so once the stream is closed and the ring has
+  // a free slot, and otherwise does nothing.
   void close() noexcept override;
-  void seal() noexcept;
+  void send_end_marker() noexcept;
   bool has(u32 count) const noexcept override;
   void fail(std::exception_ptr error) noexcept override { run_state_->fail(std::move(error)); }
   // `Status::ok` while it takes records.
-  Status standing() const;
+  Status stream_status() const;
   // Positions in the ring.
   u64 produced() const {
     return load_acquire<Scope::system>(&team_counters_.produced) & ~TeamCounters::ended;
@@ -62,19 +64,20 @@ class alignas(line_bytes) SourceEnd final : public WriterCore {
   u64 incomplete() const { return incomplete_.get(); }
   bool is_closed() const { return closed_; }
   // It is closed, and no record is on its way in.
-  bool has_sent_all() const { return closed_ && gate_ != Gate::busy; }
+  bool has_sent_all() const { return closed_ && ring_lock_ != RingLock::held; }
   u64 given_up() const { return given_up_.get(); }
   u64 withdrawn() const { return withdrawn_.get(); }
 
  private:
-  // Whoever makes the gate `busy` may use the ring.
-  enum class Gate : u8 { open, busy, sealed };
+  // A try-lock: the thread that sets it to `held` may use the ring. It stays `sealed` once the end
+  // marker is sent.
+  enum class RingLock : u8 { free, held, sealed };
 
-  Status enter();
-  void leave() { gate_.store(Gate::open, std::memory_order_release); }
-  // On `Status::ok` the gate is held, and `dropping_` says whether the record has a slot.
-  Status enter_with_room(Duration timeout);
-  void settle_version();
+  Status lock_ring();
+  void unlock_ring() { ring_lock_.store(RingLock::free, std::memory_order_release); }
+  // On `Status::ok` the ring is locked, and `dropping_` says whether the record has a slot.
+  Status lock_with_free_slot(Duration timeout);
+  void refresh_version();
   bool prepare(const Metadata& metadata);
   std::span<const Range> ranges_for(u32 reader, const Metadata& metadata) const;
   void fill(const u8* record, const Metadata& metadata) const;
@@ -97,13 +100,13 @@ class alignas(line_bytes) SourceEnd final : public WriterCore {
   Memory spare_;                     // stands in for the slot of a record that will be dropped
   std::optional<u32> takes_ranges_;  // the reader that records bring ranges for
 
-  std::atomic<Gate> gate_ = Gate::open;
+  std::atomic<RingLock> ring_lock_ = RingLock::free;
   std::atomic<bool> closed_ = false;
   bool ends_in_failure_ = false;  // set before `closed_`
   u64 sequence_;
   Payload payload_;
   u64 version_ = never;
-  std::vector<Reading> readings_;
+  std::vector<RangesRead> ranges_read_;
   u32 flags_ = 0;
   bool claimed_ = false;
   bool dropping_ = false;

@@ -1,3 +1,4 @@
+// Reads and formats the lines that stages have logged.
 #include "run/stage_log_reader.hpp"
 
 #include <algorithm>
@@ -8,7 +9,8 @@
 namespace headrace::detail {
 namespace {
 
-// A number that a float holds is most likely one, and shows with no more digits than that has.
+// A number that a float holds exactly was most likely a float, so it is shown with a float's
+// digits.
 std::string logged(double number) {
   if (std::abs(number) < 0x1p63 && number == std::floor(number)) return number_text(i64(number));
   const bool fits = std::abs(number) < 0x1p127 && float(number) == number;
@@ -29,8 +31,8 @@ std::string filled_in(const Plan& plan, const LogLine& line) {
 }  // namespace
 
 void read_lines(const PlanLayout& layout, const std::function<void(const std::string&)>& log) {
-  for (const PlanAddresses::Side& side : layout.addresses.sides) {
-    StageLog* stage_log = side.stage_log.stage_log;
+  for (const PlanAddresses::GridAddresses& grid : layout.addresses.grids) {
+    StageLog* stage_log = grid.stage_log.stage_log;
     // One round at most, so that a stage that never stops logging cannot hold the caller.
     for (u32 i = 0; stage_log != nullptr && i < StageLog::capacity; ++i) {
       const u64 ticket = stage_log->read.value;
@@ -45,8 +47,8 @@ void read_lines(const PlanLayout& layout, const std::function<void(const std::st
 }
 
 std::optional<std::string> read_failure(const PlanLayout& layout) {
-  for (const PlanAddresses::Side& side : layout.addresses.sides) {
-    const StageLog* stage_log = side.stage_log.stage_log;
+  for (const PlanAddresses::GridAddresses& grid : layout.addresses.grids) {
+    const StageLog* stage_log = grid.stage_log.stage_log;
     if (stage_log != nullptr && load_acquire<Scope::system>(&stage_log->failure.number) != 0) {
       return filled_in(layout.plan, stage_log->failure);
     }

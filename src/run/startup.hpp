@@ -2,16 +2,14 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
 #include <headrace/error.hpp>
 #include <headrace/status.hpp>
 #include <string>
 
 #include "base/text.hpp"
+#include "run/log.hpp"
 
 namespace headrace::detail {
-
-using Log = std::function<void(const std::string& line)>;
 
 inline Error idle_error(const std::string& node, Duration idle_timeout) {
   return Error{node + ": no record came within the `idle_timeout` of " +

@@ -1,3 +1,5 @@
+// Implements `StderrLog`: writes on a background thread, so that a stalled standard error holds up
+// no run.
 #include <poll.h>
 #include <unistd.h>
 
@@ -15,7 +17,7 @@
 namespace headrace {
 namespace {
 
-constexpr Duration stderr_patience = std::chrono::milliseconds(100);
+constexpr Duration stderr_timeout = std::chrono::milliseconds(100);
 constexpr std::size_t max_backlog_bytes = std::size_t{1} << 20;
 
 // Not through stdio: `exit` would wait for the lock that a stalled `fputs` holds.
@@ -64,7 +66,7 @@ struct StderrLog::PendingLines {
 
 StderrLog::StderrLog() : pending_(std::make_shared<PendingLines>()) {}
 
-StderrLog::~StderrLog() { flush(stderr_patience); }
+StderrLog::~StderrLog() { flush(stderr_timeout); }
 
 void StderrLog::write(std::string text) const {
   std::unique_lock lock(pending_->mutex);
@@ -77,7 +79,7 @@ void StderrLog::write(std::string text) const {
                                   [backlog = pending_] { backlog->write_all(); });
   pending_->add(std::move(text));
   lock.unlock();
-  writer.join_until(detail::deadline_after(stderr_patience));
+  writer.join_until(detail::deadline_after(stderr_timeout));
 }
 
 bool StderrLog::flush(Duration timeout) const {

@@ -1,3 +1,4 @@
+// Waits for each grid to exit, and names the stages that keep one from doing so.
 #include "run/team_shutdown.hpp"
 
 #include <algorithm>
@@ -9,7 +10,7 @@ namespace headrace::detail {
 
 using namespace std::chrono_literals;
 
-// Those that have a record, and have not left the grid's last lease.
+// The roles that have a record, and have not left the grid's last lease.
 std::vector<u32> TeamShutdown::roles_in_a_stage(u32 grid) const {
   const u64 lease = executions[grid]->leases();
   const RecordAccounting accounting = host_counters.accounting(layout);
@@ -23,36 +24,36 @@ std::vector<u32> TeamShutdown::roles_in_a_stage(u32 grid) const {
   return roles;
 }
 
-Halt TeamShutdown::halt_teams(Clock::time_point due) const {
+ShutdownResult TeamShutdown::halt_teams(Clock::time_point due) const {
   due = std::clamp(due, deadline_after(5ms), deadline_after(50ms));
-  Clock::time_point last_due = deadline_after(longest_work);
+  Clock::time_point last_due = deadline_after(work_timeout);
   std::vector<u32> grids;  // that have not left
   for (u32 grid = 0; grid < executions.size(); ++grid) {
     if (executions[grid]) grids.push_back(grid);
   }
   const auto is_queued = [&](u32 grid) { return grid != 0 && roles_in_a_stage(grid).empty(); };
-  for (Duration patience{};; patience = 1ms) {
-    std::erase_if(grids, [&](u32 grid) { return executions[grid]->halt(patience); });
-    if (grids.empty()) return Halt::left;
+  for (Duration timeout{};; timeout = 1ms) {
+    std::erase_if(grids, [&](u32 grid) { return executions[grid]->halt(timeout); });
+    if (grids.empty()) return ShutdownResult::all_exited;
     const Clock::time_point now = Clock::now();
     if (now >= last_due || (now >= due && std::ranges::all_of(grids, is_queued))) break;
-    if (watchdog != nullptr && watchdog->has_evicted())
+    if (watchdog != nullptr && watchdog->has_forced_stop())
       last_due = std::min(last_due, deadline_after(50ms));
   }
-  Halt halt = Halt::queued;
+  ShutdownResult shutdown = ShutdownResult::launches_queued;
   for (const u32 grid : grids) {
     if (is_queued(grid)) {
-      executions[grid]->abandon();
+      executions[grid]->release_processors();
     } else {
       give_up_on(grid);
-      halt = Halt::at_work;
+      shutdown = ShutdownResult::stage_running;
     }
   }
-  return halt;
+  return shutdown;
 }
 
 // A trap ends all CUDA work in the process, so it is only for a stage that may never return. The
-// watchdog has mostly named that by now.
+// watchdog has usually reported that stage by now.
 void TeamShutdown::give_up_on(u32 grid) const {
   Execution& execution = *executions[grid];
   std::vector<std::string> names;
@@ -63,12 +64,12 @@ void TeamShutdown::give_up_on(u32 grid) const {
   }
   run_state.fail(std::make_exception_ptr(
       Error((names.empty() ? "a stage" : joined(names, " and ")) + ": still in one record " +
-            seconds_text(longest_work) + " after the stop. " +
-            (users ? execution.aftermath()
+            seconds_text(work_timeout) + " after the stop. " +
+            (users ? execution.force_stop_advice()
                    : "It is left to finish, and holds its memory and its processors until then"))));
   if (!users) return;
-  fault_attribution.convict(*users);
-  execution.evict();
+  fault_attribution.blame(*users);
+  execution.force_stop();
 }
 
 }  // namespace headrace::detail

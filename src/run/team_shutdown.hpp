@@ -1,15 +1,15 @@
-// Gets a stopping run's teams to leave, and deals with those that do not.
+// Makes the teams of a stopping run exit, and deals with those that do not.
 #pragma once
 
 #include "run/watchdog.hpp"
 
 namespace headrace::detail {
 
-// How a stop has left the teams.
-enum class Halt : u8 {
-  left,
-  queued,  // none is in a stage, or will enter one, but launches wait behind other work
-  at_work
+// The state in which a stop has left the teams.
+enum class ShutdownResult : u8 {
+  all_exited,
+  launches_queued,  // no stage runs or will run, but launches wait behind other work
+  stage_running
 };
 
 struct TeamShutdown {
@@ -19,11 +19,11 @@ struct TeamShutdown {
   RunState& run_state;
   const FaultAttribution& fault_attribution;
   const Watchdog* watchdog;  // null if the run never started
-  Duration longest_work;     // that it waits for
+  Duration work_timeout;     // how long it waits for a stage to finish its record
 
   // A GPU's last launches may wait behind other work for any time, so only stages are waited for
-  // past `due`. One that stays fails the run.
-  Halt halt_teams(Clock::time_point due) const;
+  // past `due`. A stage that does not return fails the run.
+  ShutdownResult halt_teams(Clock::time_point due) const;
 
  private:
   std::vector<u32> roles_in_a_stage(u32 grid) const;

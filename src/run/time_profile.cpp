@@ -1,3 +1,4 @@
+// Samples whether each role is starved, blocked or working.
 #include "run/time_profile.hpp"
 
 #include <algorithm>
@@ -12,7 +13,7 @@ TimeProfile::TimeProfile(std::shared_ptr<const PlanLayout> layout, HostCounters 
 
 // A replica that has a record, and room for its result, is taken to be working on it. A source's
 // reading cannot be told from its waiting, so it is starved unless it is blocked.
-void TimeProfile::look() {
+void TimeProfile::sample() {
   const Plan& plan = layout_->plan;
   const RecordAccounting accounting = host_counters_.accounting(*layout_);
 

@@ -1,4 +1,5 @@
-// Where each role's time goes, estimated from looks at the rings. The teams read no clock for it.
+// Estimates where each role's time goes by sampling the ring positions. The teams read no clock for
+// it.
 #pragma once
 
 #include <memory>
@@ -13,8 +14,8 @@ class TimeProfile {
  public:
   TimeProfile(std::shared_ptr<const PlanLayout> layout, HostCounters host_counters);
 
-  // Books the time since the last look to what each role is doing now. For one thread.
-  void look();
+  // Charges the time since the last sample to what each role is doing now. For one thread.
+  void sample();
 
   // Sets `elapsed`, and the times of the nodes, which are listed role by role.
   void count(Counters& counters) const;

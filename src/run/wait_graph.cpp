@@ -1,3 +1,4 @@
+// Follows the waits between roles, and puts them into words.
 #include "run/wait_graph.hpp"
 
 #include <algorithm>

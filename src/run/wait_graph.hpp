@@ -1,4 +1,4 @@
-// Who waits for whom, at one look at a run.
+// Which role waits for which, at one moment of a run.
 #pragma once
 
 #include <string>
@@ -18,13 +18,13 @@ class WaitGraph {
 
   WaitGraph(const Plan& plan, const RecordAccounting& accounting);
 
-  // Whether it has a record to send, or may have, and no room for it.
+  // Whether the role has a record to send, or may have, and its output ring is full.
   bool is_blocked(u32 role) const { return waits_[role] && waits_[role]->for_room; }
   Chain chain_from(u32 role) const;
 
   // Such as `in waits for room in "in -> out"; out takes no results`.
   std::string text_of(const Chain& chain) const;
-  // The same of all who wait for the role. Each part begins with "; ".
+  // The same text for all roles that wait for this one. Each part begins with "; ".
   std::string waiters_on(u32 role) const;
 
  private:

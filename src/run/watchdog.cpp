@@ -1,3 +1,4 @@
+// Checks for stuck stages, deadlocks and silent sources.
 #include "run/watchdog.hpp"
 
 #include <algorithm>
@@ -8,11 +9,11 @@
 namespace headrace::detail {
 namespace {
 
-constexpr Duration look_interval = std::chrono::milliseconds(10);
+constexpr Duration check_interval = std::chrono::milliseconds(10);
 // A longer gap means that the whole process was suspended, which is no stage's fault.
 constexpr Duration longest_step = std::chrono::milliseconds(50);
 // A long lease is cut short once a team has stayed for this long, to see whether it leaves.
-constexpr Duration suspicious_stay = std::chrono::milliseconds(100);
+constexpr Duration suspicious_time = std::chrono::milliseconds(100);
 
 }  // namespace
 
@@ -27,20 +28,20 @@ Watchdog::Watchdog(std::shared_ptr<const PlanLayout> layout, HostCounters host_c
       stall_timeout_(options.stall_timeout),
       idle_timeout_(options.idle_timeout),
       log_(options.log),
-      records_(layout_->plan.roles.size()) {}
+      watches_(layout_->plan.roles.size()) {}
 
 void Watchdog::look() {
   const Clock::time_point now = Clock::now();
-  if (now - last_look_ < look_interval) return;
-  const Duration step = std::min(now - std::exchange(last_look_, now), longest_step);
+  if (now - last_check_ < check_interval) return;
+  const Duration step = std::min(now - std::exchange(last_check_, now), longest_step);
   const RecordAccounting accounting = host_counters_.accounting(*layout_);
   const WaitGraph waits(layout_->plan, accounting);
-  for (u32 role = 0; role < records_.size(); ++role) {
-    Record& record = records_[role];
-    record.progress.see(accounting.steps_of(role), step);
-    record.is_told &= record.progress.time != Duration::zero();
+  for (u32 role = 0; role < watches_.size(); ++role) {
+    RoleWatch& watch = watches_[role];
+    watch.progress.update(accounting.steps_of(role), step);
+    watch.is_logged &= watch.progress.time != Duration::zero();
   }
-  if (!has_evicted_) watch_stages(accounting, waits, step);
+  if (!has_forced_stop_) watch_stages(accounting, waits, step);
   if (run_state_->stopping || run_state_->faulted || run_state_->failed) return;
   watch_waits(waits);
   watch_sources(accounting, waits, step);
@@ -50,50 +51,50 @@ void Watchdog::watch_stages(const RecordAccounting& accounting, const WaitGraph&
                             Duration step) {
   const Plan& plan = layout_->plan;
   std::vector<bool> is_slow(executions_.size());
-  for (u32 role = 0; role < records_.size(); ++role) {
+  for (u32 role = 0; role < watches_.size(); ++role) {
     if (!plan.is_staged(plan.roles[role])) continue;
     const u32 grid = plan.roles[role].grid;
-    Record& record = records_[role];
-    // Read in this order, a team that is seen in a lease was in it.
+    RoleWatch& watch = watches_[role];
+    // The lease is read first, so a team that seems not to have left it really was in it.
     const u64 lease = executions_[grid]->leases();
     const u64 left = layout_->last_lease_left(role);
     const bool is_in_lease = left < lease;
-    record.stay.see(2 * left + (is_in_lease ? 1 : 0), step);
-    if (accounting.ready_for(role) == 0 || record.progress.time == Duration::zero()) {
-      record.stay.time = {};
+    watch.in_one_record.update(2 * left + (is_in_lease ? 1 : 0), step);
+    if (accounting.ready_for(role) == 0 || watch.progress.time == Duration::zero()) {
+      watch.in_one_record.time = {};
     }
-    if (record.stay.time >= suspicious_stay) is_slow[grid] = true;
-    if (record.stay.time < stall_timeout_ || !is_in_lease) continue;
-    if (plan.has_users_stage(plan.roles[role])) return evict(role, waits);
-    if (!std::exchange(record.is_told, true)) log_(text_of_stay(role, waits));
+    if (watch.in_one_record.time >= suspicious_time) is_slow[grid] = true;
+    if (watch.in_one_record.time < stall_timeout_ || !is_in_lease) continue;
+    if (plan.has_users_stage(plan.roles[role])) return force_stop(role, waits);
+    if (!std::exchange(watch.is_logged, true)) log_(stuck_text(role, waits));
   }
   for (u32 grid = 0; grid < executions_.size(); ++grid) {
-    if (executions_[grid]) executions_[grid]->hurry(is_slow[grid]);
+    if (executions_[grid]) executions_[grid]->shorten_leases(is_slow[grid]);
   }
 }
 
-std::string Watchdog::text_of_stay(u32 role, const WaitGraph& waits) const {
+std::string Watchdog::stuck_text(u32 role, const WaitGraph& waits) const {
   const Plan& plan = layout_->plan;
   return plan.name_of(plan.roles[role]) + ": has been in one record of " +
          in_quotes(plan.feed_of({role, 0}).name) + " for " + seconds_text(stall_timeout_) +
          waits.waiters_on(role);
 }
 
-void Watchdog::evict(u32 role, const WaitGraph& waits) {
+void Watchdog::force_stop(u32 role, const WaitGraph& waits) {
   Execution& execution = *executions_[layout_->plan.roles[role].grid];
-  run_state_->fail(std::make_exception_ptr(Error(text_of_stay(role, waits) +
+  run_state_->fail(std::make_exception_ptr(Error(stuck_text(role, waits) +
                                                  ". If it is only slow, raise `stall_timeout`. " +
-                                                 execution.aftermath())));
-  fault_attribution_->convict(role);
-  execution.evict();
-  has_evicted_ = true;
+                                                 execution.force_stop_advice())));
+  fault_attribution_->blame(role);
+  execution.force_stop();
+  has_forced_stop_ = true;
 }
 
-// Back-pressure is no fault, however long it lasts. A ring of waits is.
+// Back-pressure is no fault, however long it lasts. A cycle of waits is.
 void Watchdog::watch_waits(const WaitGraph& waits) {
-  const auto is_still = [&](u32 role) { return records_[role].progress.time >= stall_timeout_; };
-  for (u32 role = 0; role < records_.size(); ++role) {
-    if (records_[role].is_told || !waits.is_blocked(role)) continue;
+  const auto is_still = [&](u32 role) { return watches_[role].progress.time >= stall_timeout_; };
+  for (u32 role = 0; role < watches_.size(); ++role) {
+    if (watches_[role].is_logged || !waits.is_blocked(role)) continue;
     const WaitGraph::Chain chain = waits.chain_from(role);
     if (!std::ranges::all_of(chain.roles, is_still)) continue;
     if (chain.is_cycle) {
@@ -102,19 +103,19 @@ void Watchdog::watch_waits(const WaitGraph& waits) {
       return;
     }
     log_("no progress for " + seconds_text(stall_timeout_) + ": " + waits.text_of(chain));
-    for (const u32 each : chain.roles) records_[each].is_told = true;
+    for (const u32 each : chain.roles) watches_[each].is_logged = true;
   }
 }
 
-// What a source has sent is answered first.
+// A silent source fails the run only once all that it has sent is answered.
 void Watchdog::watch_sources(const RecordAccounting& accounting, const WaitGraph& waits,
                              Duration step) {
   for (const auto& [role, end] : host_counters_.sources) {
     const CheckedNode& node = layout_->plan.first_node(layout_->plan.roles[role]);
-    Record& record = records_[role];
-    const bool is_silent = record.progress.time != Duration::zero() && !waits.is_blocked(role);
-    record.silence = is_silent ? record.silence + step : Duration();
-    if (record.silence < idle_timeout_ || node.link || end->is_closed() ||
+    RoleWatch& watch = watches_[role];
+    const bool is_silent = watch.progress.time != Duration::zero() && !waits.is_blocked(role);
+    watch.silence = is_silent ? watch.silence + step : Duration();
+    if (watch.silence < idle_timeout_ || node.link || end->is_closed() ||
         accounting.finished(role) != end->produced() - layout_->plan.start) {
       continue;
     }

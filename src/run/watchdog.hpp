@@ -1,13 +1,13 @@
 // Notices a run that has stopped making progress, and says why.
 //
-// A team that waits leaves when its lease ends. So one that stays is inside its stage, and nothing
-// else is taken for stuck. This costs a record nothing.
+// A team that waits leaves when its lease ends. So a team that stays is inside its stage, and only
+// such a team counts as stuck. This adds no cost to a record.
 #pragma once
 
 #include <memory>
 #include <vector>
 
-#include "backend/backend.hpp"
+#include "backend/executor.hpp"
 #include "run/fault_attribution.hpp"
 #include "run/host_counters.hpp"
 #include "run/node_interface.hpp"
@@ -27,13 +27,13 @@ class Watchdog {
   // For one thread, which calls it often.
   void look();
 
-  // Whether it has given a stage up.
-  bool has_evicted() const { return has_evicted_; }
+  // Whether it has tried to end a stage that never returned.
+  bool has_forced_stop() const { return has_forced_stop_; }
 
  private:
   // For how long a value has stayed the same.
-  struct Stillness {
-    void see(u64 now, Duration step) {
+  struct TimeUnchanged {
+    void update(u64 now, Duration step) {
       time = std::exchange(value, now) == now ? time + step : Duration();
     }
 
@@ -41,18 +41,18 @@ class Watchdog {
     Duration time{};
   };
 
-  struct Record {
-    Stillness progress;
-    Stillness stay;  // in one lease or between two, with a record to work on
+  struct RoleWatch {
+    TimeUnchanged progress;
+    TimeUnchanged in_one_record;  // has a record, and stays in one lease or between two
     Duration silence{};
-    bool is_told = false;  // the log has said what it waits for
+    bool is_logged = false;  // the log has said what it waits for
   };
 
   void watch_stages(const RecordAccounting& accounting, const WaitGraph& waits, Duration step);
   void watch_waits(const WaitGraph& waits);
   void watch_sources(const RecordAccounting& accounting, const WaitGraph& waits, Duration step);
-  std::string text_of_stay(u32 role, const WaitGraph& waits) const;
-  void evict(u32 role, const WaitGraph& waits);
+  std::string stuck_text(u32 role, const WaitGraph& waits) const;
+  void force_stop(u32 role, const WaitGraph& waits);
 
   std::shared_ptr<const PlanLayout> layout_;
   HostCounters host_counters_;
@@ -62,9 +62,9 @@ class Watchdog {
   Duration stall_timeout_;
   Duration idle_timeout_;
   Log log_;
-  Clock::time_point last_look_ = Clock::now();
-  std::vector<Record> records_;  // by role
-  std::atomic<bool> has_evicted_ = false;
+  Clock::time_point last_check_ = Clock::now();
+  std::vector<RoleWatch> watches_;  // by role
+  std::atomic<bool> has_forced_stop_ = false;
 };
 
 }  // namespace headrace::detail

@@ -17,10 +17,11 @@
 namespace headrace::detail {
 namespace {
 
-// The writer's and the reader's.
+// The threads of the program's writer and reader.
 constexpr u32 host_threads = 2;
 
-// A role's stages, each compiled on its own. One that is fused here still saves its ring.
+// Calls a role's stages in turn, each compiled on its own. Fusing them still saves the ring between
+// them.
 class CalledChain {
  public:
   CalledChain(const Plan& plan, const RolePlan& role, Offload* offload, const Lease& lease)
@@ -45,9 +46,9 @@ class CalledChain {
 };
 
 // What the threads share.
-struct Crew {
-  explicit Crew(std::shared_ptr<PlanLayout> shared)
-      : layout(std::move(shared)), control(layout->addresses.sides[0].control) {}
+struct CpuGrid {
+  explicit CpuGrid(std::shared_ptr<PlanLayout> plan_layout)
+      : layout(std::move(plan_layout)), control(layout->addresses.grids[0].control) {}
 
   void serve(u32 index, u32 unit, std::unique_ptr<Offload> offload) const {
     const RolePlan& role = layout->plan.roles[index];
@@ -67,20 +68,21 @@ struct Crew {
     }
   }
 
-  // A thread that has gone is in no later lease.
-  void sign_off(u32 role, u32 unit) const {
+  // Tells the watchdog that a thread that has exited is in no later lease.
+  void mark_exited(u32 role, u32 unit) const {
     const RoleLayout& role_layout = layout->addresses.role_layouts[role];
     if (unit % role_layout.units != 0) return;
     store_relaxed<Scope::system>(&role_layout.team_counters[unit / role_layout.units].left, never);
   }
 
-  // The steward's part: ends a lease after each term, and all of them at the stop.
-  void keep_time(Duration term, const std::future<void>& stop) {
+  // Does the job of a GPU's supervisor block: ends each lease after `lease_length`, and all of them
+  // at the stop.
+  void expire_leases(Duration lease_length, const std::future<void>& stop) {
     for (Duration age{};;) {
-      const Duration nap = std::min(term - age, short_lease);
+      const Duration nap = std::min(lease_length - age, short_lease);
       if (stop.wait_for(nap) != std::future_status::timeout) break;
       age += nap;
-      if (age < term && !is_hurried) continue;
+      if (age < lease_length && !shorten) continue;
       store_relaxed<Scope::gpu>(&control->expired.value, leases++);
       age = {};
     }
@@ -90,18 +92,19 @@ struct Crew {
   std::shared_ptr<PlanLayout> layout;
   GridSignals* control;
   std::atomic<u64> leases = 1;
-  std::atomic<bool> is_hurried = false;
+  std::atomic<bool> shorten = false;
 };
 
 class CpuExecution final : public Execution {
  public:
-  CpuExecution(std::shared_ptr<PlanLayout> layout, Duration term, const FailureHandler& fail,
-               Cores& cores, Offloads offloads)
-      : crew_(std::make_shared<Crew>(std::move(layout))) {
-    threads_.emplace_back("headrace-lease", [crew = crew_, term, stop = stop_->get_future()] {
-      crew->keep_time(term, stop);
-    });
-    const Plan& plan = crew_->layout->plan;
+  CpuExecution(std::shared_ptr<PlanLayout> layout, Duration lease_length,
+               const FailureHandler& fail, Cores& cores, Offloads offloads)
+      : grid_(std::make_shared<CpuGrid>(std::move(layout))) {
+    threads_.emplace_back("headrace-lease",
+                          [grid = grid_, lease_length, stop = stop_->get_future()] {
+                            grid->expire_leases(lease_length, stop);
+                          });
+    const Plan& plan = grid_->layout->plan;
     for (u32 role = 0; role < plan.roles.size(); ++role) {
       if (!plan.is_staged(plan.roles[role]) || plan.roles[role].on_gpu()) continue;
       for (u32 unit = 0; unit < plan.roles[role].all_units(); ++unit)
@@ -109,34 +112,34 @@ class CpuExecution final : public Execution {
     }
   }
 
-  bool halt(Duration patience) override {
+  bool halt(Duration timeout) override {
     stop_.reset();
-    const Clock::time_point deadline = deadline_after(patience);
+    const Clock::time_point deadline = deadline_after(timeout);
     return std::ranges::all_of(
         threads_, [&](BackgroundThread& thread) { return thread.join_until(deadline); });
   }
 
-  u64 leases() const override { return crew_->leases; }
-  void hurry(bool is_hurried) override { crew_->is_hurried = is_hurried; }
+  u64 leases() const override { return grid_->leases; }
+  void shorten_leases(bool shorten) override { grid_->shorten = shorten; }
 
  private:
   void add_thread(u32 role, u32 unit, const FailureHandler& fail, Cores& cores,
                   std::unique_ptr<Offload> offload) {
     threads_.emplace_back(
         "headrace-stage",
-        [crew = crew_, role, unit, fail, offload = std::move(offload)]() mutable {
+        [grid = grid_, role, unit, fail, offload = std::move(offload)]() mutable {
           try {
-            crew->serve(role, unit, std::move(offload));
+            grid->serve(role, unit, std::move(offload));
           } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch): it has done its job.
           } catch (...) {
             fail(std::current_exception());
           }
-          crew->sign_off(role, unit);
+          grid->mark_exited(role, unit);
         },
         cores.next());
   }
 
-  std::shared_ptr<Crew> crew_;
+  std::shared_ptr<CpuGrid> grid_;
   // Dropping the promise is the signal, so that a failed start also stops its threads.
   std::optional<std::promise<void>> stop_{std::in_place};
   std::vector<BackgroundThread> threads_;

@@ -1,15 +1,16 @@
+// The CPU back end, which runs each unit of a team on a thread.
 #pragma once
 
 #include <map>
 
-#include "backend/backend.hpp"
+#include "backend/executor.hpp"
 
 namespace headrace::detail {
 
 inline constexpr u32 max_threads = 1024;
 
-// Makes the calls of a role's stage elsewhere. It belongs to one replica's thread, which also
-// destroys it.
+// Runs the calls of a role's stage on a device, in place of the thread. It belongs to one replica's
+// thread, which also destroys it.
 class Offload {
  public:
   virtual ~Offload() = default;
@@ -30,7 +31,8 @@ std::unique_ptr<Execution> start_threads(std::shared_ptr<PlanLayout> layout, Dur
 // `reason` says why no better back end was taken, if one was looked for.
 std::unique_ptr<Executor> open_cpu(const RunOptions& options, std::string reason);
 
-// How long a wait should spin beside the plan's other threads, and `more`; see `Backoff`.
+// How often a wait should spin before it yields, given the plan's threads and `more` others; see
+// `Backoff`.
 u32 spins_among(const Plan& plan, u32 more = 0);
 u32 spins_among(u64 threads);
 

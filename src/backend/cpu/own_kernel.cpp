@@ -1,3 +1,4 @@
+// Runs a user's own kernel on threads, one lease after another.
 #include "backend/cpu/own_kernel.hpp"
 
 #include <algorithm>
@@ -12,7 +13,7 @@ namespace {
 
 // The words of `HostCommands` carry no other data.
 u64 read(const PaddedWord& word) { return load_relaxed<Scope::system>(&word.value); }
-void order(HostCommands& commands, u64 lease_ns) {
+void send_command(HostCommands& commands, u64 lease_ns) {
   store_relaxed<Scope::system>(&commands.lease_ns.value, lease_ns);
 }
 
@@ -28,7 +29,7 @@ void run_leases(const OwnKernelSetup& setup, const FailureHandler& fail) {
       return;
     } catch (...) {
       fail(std::current_exception());
-      order(commands, HostCommands::stop);
+      send_command(commands, HostCommands::stop);
     }
   };
   while (read(commands.lease_ns) != HostCommands::stop && read(commands.finished) == 0) {
@@ -48,13 +49,13 @@ class OwnThreads final : public Execution {
   OwnThreads(OwnKernelSetup setup, const FailureHandler& fail)
       : memory_(setup.commands),
         commands_(*setup.launch_state.commands),
-        keeper_("headrace-block", [own = std::move(setup), fail] { run_leases(own, fail); }) {
-    for (Backoff backoff(0); leases() == 0 && !keeper_.join_until({});) backoff.pause();
+        lease_thread_("headrace-block", [own = std::move(setup), fail] { run_leases(own, fail); }) {
+    for (Backoff backoff(0); leases() == 0 && !lease_thread_.join_until({});) backoff.pause();
   }
 
-  bool halt(Duration patience) override {
-    order(commands_, HostCommands::stop);
-    return keeper_.join_until(deadline_after(patience));
+  bool halt(Duration timeout) override {
+    send_command(commands_, HostCommands::stop);
+    return lease_thread_.join_until(deadline_after(timeout));
   }
 
   u64 leases() const override { return read(commands_.begun); }
@@ -62,12 +63,12 @@ class OwnThreads final : public Execution {
  private:
   Memory memory_;
   HostCommands& commands_;
-  BackgroundThread keeper_;
+  BackgroundThread lease_thread_;
 };
 
 }  // namespace
 
-std::unique_ptr<Execution> start_own_threads(OwnKernelSetup setup, Duration term,
+std::unique_ptr<Execution> start_own_threads(OwnKernelSetup setup, Duration lease_length,
                                              const FailureHandler& fail) {
   if (!setup.program.run_block) {
     throw InputError("this kernel is only for a GPU, and the back end is the CPU");
@@ -78,7 +79,8 @@ std::unique_ptr<Execution> start_own_threads(OwnKernelSetup setup, Duration term
                      "; give each more work");
   }
   std::ranges::fill(setup.workspace, 0);
-  order(*setup.launch_state.commands, term == forever ? never : u64(term.count()));
+  send_command(*setup.launch_state.commands,
+               lease_length == forever ? never : u64(lease_length.count()));
   return std::make_unique<OwnThreads>(std::move(setup), fail);
 }
 

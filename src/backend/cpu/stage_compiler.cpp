@@ -1,3 +1,4 @@
+// Runs the C++ compiler in a temporary folder, caches the shared object, and loads it from memory.
 #include "backend/cpu/stage_compiler.hpp"
 
 #include <dlfcn.h>
@@ -42,7 +43,8 @@ std::vector<std::string> compiler_command() {
   return words;
 }
 
-// Of a rule for make, in which a backslash continues a line or protects a blank or a '#'.
+// The files that a rule for make depends on. In a rule, a backslash continues a line or protects a
+// blank or a '#'.
 std::vector<std::string> prerequisites_in(std::string_view rule) {
   std::vector<std::string> files(1);
   for (u64 at = rule.find(':') + 1; at < rule.size(); ++at) {
@@ -60,16 +62,16 @@ std::vector<std::string> prerequisites_in(std::string_view rule) {
 }
 
 // A private folder with Headrace's headers, so that an installed library needs none on disk.
-class Workshop {
+class BuildFolder {
  public:
-  Workshop() {
+  BuildFolder() {
     std::string name = fs::temp_directory_path() / "headrace-XXXXXX";
     if (mkdtemp(name.data()) == nullptr) fail();
     folder_ = name;
   }
-  Workshop(const Workshop&) = delete;
-  Workshop& operator=(const Workshop&) = delete;
-  ~Workshop() {
+  BuildFolder(const BuildFolder&) = delete;
+  BuildFolder& operator=(const BuildFolder&) = delete;
+  ~BuildFolder() {
     std::error_code ignored;
     fs::remove_all(folder_, ignored);
   }
@@ -97,13 +99,14 @@ class Workshop {
     return contents_of(output);
   }
 
-  // Notes the source's files, and returns all that its object depends on. With its macros, the
-  // preprocessed text tells the compiler's version and the processor that it compiles for.
+  // Sets the source's files, and returns the cache key: all that its object depends on. With its
+  // macros, the preprocessed text tells the compiler's version and the processor that it compiles
+  // for.
   std::string key_of(StageSource& source) const {
     const std::string text =
         compile(source.path, {"-E", "-P", "-dD", "-MMD", "-MT", "x", "-MF", folder_ / "rule"});
     std::vector<std::string> paths = prerequisites_in(contents_of(folder_ / "rule"));
-    // The workshop's own are about to be removed.
+    // The files in this folder are about to be removed.
     std::erase_if(paths,
                   [&](const std::string& path) { return path.starts_with(folder_.native()); });
     paths.insert(paths.begin(), source.path);
@@ -161,8 +164,8 @@ class Workshop {
   fs::path folder_;
 };
 
-// From memory, since the cache and the temporary folder may both forbid running code. For the
-// holder of a `ForkLock`.
+// Loads the object from memory, since the cache and the temporary folder may both forbid running
+// code. The caller holds a `ForkLock`.
 const StageCode* load(const std::string& object) {
   const int file = memfd_create("headrace-stage", MFD_CLOEXEC);
   if (file < 0 || write(file, object.data(), object.size()) != i64(object.size())) {
@@ -191,11 +194,11 @@ const StageCode* loaded_code(const std::string& key, const std::optional<std::st
   return code;
 }
 
-const StageCode* build(const Workshop& workshop, StageSource& source) {
-  const std::string key = workshop.key_of(source);
+const StageCode* build(const BuildFolder& build_folder, StageSource& source) {
+  const std::string key = build_folder.key_of(source);
   const KernelCache cache;
   if (const StageCode* code = loaded_code(key, cache.load(key))) return code;
-  const std::string object = workshop.compile(source.path, {"-shared"});
+  const std::string object = build_folder.compile(source.path, {"-shared"});
   read_again(source.files, source.contents);
   // Only what loads is kept.
   const StageCode* code = loaded_code(key, object);
@@ -236,15 +239,17 @@ FoundCode build_stage(const std::string& node, const std::string& type, const st
                       Dtype sample) {
   check_name(node, type);
   FoundCode found{nullptr, {type, {}, locate(node, path), ""}};
-  const Workshop workshop;
-  for (const EmbeddedHeader& header : embedded_headers()) workshop.write(header.name, header.text);
-  workshop.write("plan.cpp",
-                 "extern \"C\" [[gnu::visibility(\"default\")]] const void* headrace_stage() {\n"
-                 "  return headrace::detail::code_of<::" +
-                     type + ", " + type_name(sample) + ">();\n}\n");
+  const BuildFolder build_folder;
+  for (const EmbeddedHeader& header : embedded_headers())
+    build_folder.write(header.name, header.text);
+  build_folder.write(
+      "plan.cpp",
+      "extern \"C\" [[gnu::visibility(\"default\")]] const void* headrace_stage() {\n"
+      "  return headrace::detail::code_of<::" +
+          type + ", " + type_name(sample) + ">();\n}\n");
 
   try {
-    found.code = build(workshop, found.source);
+    found.code = build(build_folder, found.source);
   } catch (const InputError& error) {
     refuse(node, error.what());
   }

@@ -1,3 +1,4 @@
+// Generates the source text of a plan's kernel, compiles it, and caches the result.
 #include "backend/cuda/compiler.hpp"
 
 #include <algorithm>
@@ -163,7 +164,7 @@ std::string figure(std::string_view log, std::string_view words) {
 NvrtcOutput compile(const Sources& program) {
   NvrtcOutput output = run_nvrtc(program);
   if (!output.ptx.empty()) return output;
-  // The assembler refuses this without a word.
+  // The assembler gives no error message for too much static shared memory.
   const u64 shared_bytes = to_number<u64>(figure(output.log, " bytes smem")).value_or(0);
   if (shared_bytes <= max_static_shared_bytes)
     throw InputError(compile_error("the GPU", output.log));
@@ -184,7 +185,8 @@ int known_architecture(int architecture) {
                    "; name an older one's folder in HEADRACE_NVRTC_PATH");
 }
 
-// It has no path but that of a user's header, so a cache serves any machine with the same NVRTC.
+// The cache key. It has no path but that of a user's header, so a cache serves any machine with the
+// same NVRTC.
 std::string key_of(const Sources& program, int architecture) {
   std::string headers;
   for (const EmbeddedHeader& header : program.headers) {
@@ -205,7 +207,7 @@ bool is_cacheable(const Sources& program) {
   return is_complete;
 }
 
-// An entry is the usage and the static shared bytes, on a line each, and then the code.
+// A cache entry is the usage and the static shared bytes, on a line each, and then the code.
 Kernel kernel_in(std::string_view entry) {
   const auto line = [&] {
     const std::string_view text = entry.substr(0, entry.find('\n'));

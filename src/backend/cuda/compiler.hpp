@@ -8,7 +8,7 @@
 
 namespace headrace::detail {
 
-// Its arguments are a `Lease` and an `HostCommands*`.
+// The kernel's name. Its arguments are a `Lease` and a `HostCommands*`.
 inline constexpr const char* entry_point = "headrace_grid";
 inline constexpr const char* tables_name = "headrace_tables";
 

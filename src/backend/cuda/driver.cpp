@@ -1,3 +1,4 @@
+// Loads libcuda, and turns its error codes into exceptions.
 #include "backend/cuda/driver.hpp"
 
 #include <dlfcn.h>

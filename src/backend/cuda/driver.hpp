@@ -1,4 +1,4 @@
-// The driver, loaded on first use so that one binary starts on any machine.
+// The CUDA driver's API, loaded on first use so that one binary starts on any machine.
 #pragma once
 
 #include <cuda.h>
@@ -35,7 +35,7 @@ inline constexpr int oldest_cuda = 12;
 // The newest CUDA that the driver runs, as 1000 * major + 10 * minor. This starts no GPU.
 std::optional<int> driver_version();
 
-// It comes initialised. Throws `CudaAbsent`.
+// Loads the driver and calls `cuInit`, the first time. Throws `CudaAbsent`.
 const Driver& driver();
 
 // Throws `Error` with the message "cannot ACTION: REASON".

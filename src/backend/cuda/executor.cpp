@@ -10,6 +10,7 @@
 #include "backend/cuda/nvrtc.hpp"
 #include "backend/cuda/own_kernel.hpp"
 #include "backend/cuda/plan_kernel.hpp"
+#include "backend/gpu_capacity.hpp"
 #include "base/owner_process.hpp"
 #include "base/text.hpp"
 
@@ -44,24 +45,24 @@ class CudaExecutor final : public Executor {
                         {gpu_.multiprocessors(), gpu_.free_multiprocessors(), gpu_.shared_bytes()});
   }
 
-  std::unique_ptr<Executor> sibling(u32 device, u32 grid) const override {
+  std::unique_ptr<Executor> open_another(u32 device, u32 grid) const override {
     return std::make_unique<CudaExecutor>(options_, device, grid);
   }
 
-  bool join(const Executor& peer) const override {
+  bool enable_peer_access(const Executor& peer) const override {
     return secure_getenv("HEADRACE_NO_PEER_ACCESS") == nullptr &&
-           gpu_.reach_into(dynamic_cast<const CudaExecutor&>(peer).gpu_);
+           gpu_.enable_peer_access(dynamic_cast<const CudaExecutor&>(peer).gpu_);
   }
 
   u32 processors() const override { return gpu_.multiprocessors(); }
-  GpuFacts survey() const override { return survey_card(gpu_); }
-  std::string shortage(u64 bytes) const override { return gpu_.shortage(bytes); }
+  GpuFacts survey() const override { return query_gpu_facts(gpu_); }
+  std::string memory_shortage(u64 bytes) const override { return gpu_.memory_shortage(bytes); }
   Memory allocate_shared(u64 bytes) const override { return gpu_.allocate_host(bytes); }
   std::shared_ptr<const TeamMemory> space() const override {
     return std::make_shared<GpuMemory>(gpu_);
   }
   std::shared_ptr<const MemoryRegistration> registration(BufferPlace place) const override {
-    return reach_of(gpu_, place == BufferPlace::gpu);
+    return make_registration(gpu_, place == BufferPlace::gpu);
   }
 
   std::string inspect(const Plan& plan) const override {
@@ -74,13 +75,13 @@ class CudaExecutor final : public Executor {
 
   std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, FailureHandler fail,
                                    Cores& /*cores*/) const override {
-    return start_leases(std::make_shared<PlanKernel>(gpu_, std::move(layout), grid_, options_),
-                        fail);
+    return start_launch_chain(
+        std::make_shared<PlanKernel>(gpu_, std::move(layout), grid_, options_), fail);
   }
 
   std::unique_ptr<Execution> launch(OwnKernelSetup setup, FailureHandler fail) const override {
     if (!stream_) stream_ = gpu_.new_stream();
-    return start_leases(own_kernel(gpu_, stream_, std::move(setup), options_.lease), fail);
+    return start_launch_chain(own_kernel(gpu_, stream_, std::move(setup), options_.lease), fail);
   }
 
  private:

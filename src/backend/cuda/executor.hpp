@@ -1,8 +1,9 @@
+// The entry points of the CUDA back end. A build without CUDA has stand-ins for them.
 #pragma once
 
 #include <headrace/error.hpp>
 
-#include "backend/backend.hpp"
+#include "backend/executor.hpp"
 
 namespace headrace::detail {
 
@@ -12,8 +13,8 @@ class CudaAbsent : public Error {
   using Error::Error;
 };
 
-// The card is there, but is full or held by another process. `auto` then says so.
-class CardTaken : public CudaAbsent {
+// The GPU is there, but its memory is full or another process holds it. `auto` then says so.
+class GpuUnavailable : public CudaAbsent {
  public:
   using CudaAbsent::CudaAbsent;
 };
@@ -22,10 +23,7 @@ std::unique_ptr<Executor> open_cuda(const RunOptions& options, bool compiles);
 
 // Compiles the plan's kernel, and says what it uses. Needs NVRTC, but no GPU.
 std::string inspect_kernel(const Plan& plan, int architecture, u32 grid);
-// Likewise, the `__shared__` variables of the kernel and its stages.
+// Compiles it too, and returns the size of the `__shared__` variables of the kernel and its stages.
 u32 static_shared_bytes_of(const Plan& plan, int architecture, u32 grid);
-
-// Such as "41 blocks".
-std::string grid_text(const Plan& plan, u32 grid);
 
 }  // namespace headrace::detail

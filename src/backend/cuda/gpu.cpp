@@ -1,3 +1,4 @@
+// Opens a GPU, allocates on it, and sets the lease length of every grid that runs on it.
 #include "backend/cuda/gpu.hpp"
 
 #include <algorithm>
@@ -12,7 +13,7 @@ namespace headrace::detail {
 namespace {
 
 constexpr int oldest_architecture = 75;
-constexpr Duration term_under_watchdog = std::chrono::milliseconds(250);
+constexpr Duration lease_under_watchdog = std::chrono::milliseconds(250);
 
 std::string allocating(u64 bytes, const char* kind) {
   return "allocate " + bytes_text(bytes) + " of " + kind + " memory";
@@ -23,9 +24,9 @@ std::string allocating(u64 bytes, const char* kind) {
 Gpu& Gpu::get(u32 ordinal) {
   static std::mutex mutex;
   // Never destroyed: a run may still be ending while the process exits.
-  static auto* cards = new std::map<u32, std::unique_ptr<Gpu>>;
+  static auto* gpus = new std::map<u32, std::unique_ptr<Gpu>>;
   const std::scoped_lock lock(mutex);
-  std::unique_ptr<Gpu>& gpu = (*cards)[ordinal];
+  std::unique_ptr<Gpu>& gpu = (*gpus)[ordinal];
   if (!gpu) gpu.reset(new Gpu(ordinal));
   if (gpu->context_id() == 0) gpu->open_context();
   return *gpu;
@@ -61,9 +62,10 @@ Gpu::Gpu(u32 ordinal) : ordinal_(ordinal) {
 void Gpu::open_context() {
   CUcontext context = nullptr;
   const CUresult result = driver().cuDevicePrimaryCtxRetain(&context, device_);
-  if (result == CUDA_ERROR_OUT_OF_MEMORY) throw CardTaken("the memory of " + name_ + " is full");
+  if (result == CUDA_ERROR_OUT_OF_MEMORY)
+    throw GpuUnavailable("the memory of " + name_ + " is full");
   if (result == CUDA_ERROR_DEVICE_UNAVAILABLE) {
-    throw CardTaken("another process holds " + name_ + ", or its compute mode allows none");
+    throw GpuUnavailable("another process holds " + name_ + ", or its compute mode allows none");
   }
   check(result, "open the GPU's context");
   context_ = context;
@@ -92,22 +94,22 @@ u32 Gpu::free_multiprocessors() const {
   return multiprocessors_ - taken_;
 }
 
-bool Gpu::reach_into(const Gpu& peer) {
+bool Gpu::enable_peer_access(const Gpu& peer) {
   if (&peer == this) return true;
   int allowed = 0;
   check(driver().cuDeviceCanAccessPeer(&allowed, device_, peer.device_), "query the GPU");
   if (allowed == 0) return false;
-  const Turn turn(*this);
+  const BlockingCallScope scope(*this);
   const CUresult result = driver().cuCtxEnablePeerAccess(peer.context_, 0);
   return result == CUDA_SUCCESS || result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
 }
 
-void Gpu::write_orders() const {
-  u64 longest_ns = has_watchdog_ ? term_under_watchdog.count() : never;
-  if (hastes_ > 0) longest_ns = short_lease.count();
-  for (const auto& [commands, tenant] : tenants_) {
-    // The order carries no other data with it.
-    store_relaxed<Scope::system>(&commands->lease_ns.value, std::min(tenant.lease_ns, longest_ns));
+void Gpu::write_commands() const {
+  u64 longest_ns = has_watchdog_ ? lease_under_watchdog.count() : never;
+  if (short_lease_requests_ > 0) longest_ns = short_lease.count();
+  for (const auto& [commands, grid] : grids_) {
+    // The command guards no other data, so the store is relaxed.
+    store_relaxed<Scope::system>(&commands->lease_ns.value, std::min(grid.lease_ns, longest_ns));
   }
 }
 
@@ -119,19 +121,19 @@ Gpu::Context::~Context() {
   calls_.cuCtxPopCurrent(&popped);
 }
 
-Gpu::Haste::Haste(Gpu& gpu) : gpu_(gpu) {
+Gpu::ShortLeases::ShortLeases(Gpu& gpu) : gpu_(gpu) {
   const std::scoped_lock lock(gpu_.mutex_);
-  ++gpu_.hastes_;
-  gpu_.write_orders();
+  ++gpu_.short_lease_requests_;
+  gpu_.write_commands();
 }
 
-Gpu::Haste::~Haste() {
+Gpu::ShortLeases::~ShortLeases() {
   const std::scoped_lock lock(gpu_.mutex_);
-  --gpu_.hastes_;
-  gpu_.write_orders();
+  --gpu_.short_lease_requests_;
+  gpu_.write_commands();
 }
 
-Gpu::Tenancy::Tenancy(Gpu& gpu, u32 blocks, HostCommands& commands, Duration term)
+Gpu::Reservation::Reservation(Gpu& gpu, u32 blocks, HostCommands& commands, Duration lease_length)
     : gpu_(gpu), commands_(commands) {
   const std::scoped_lock lock(gpu_.mutex_);
   if (gpu_.taken_ + blocks > gpu_.multiprocessors_) {
@@ -141,25 +143,25 @@ Gpu::Tenancy::Tenancy(Gpu& gpu, u32 blocks, HostCommands& commands, Duration ter
                 "; stop one, or give them a smaller `budget`");
   }
   gpu_.taken_ += blocks;
-  gpu_.tenants_[&commands] = {blocks, term == forever ? never : u64(term.count())};
-  gpu_.write_orders();
+  gpu_.grids_[&commands] = {blocks, lease_length == forever ? never : u64(lease_length.count())};
+  gpu_.write_commands();
 }
 
-Gpu::Tenancy::~Tenancy() {
+Gpu::Reservation::~Reservation() {
   const std::scoped_lock lock(gpu_.mutex_);
-  gpu_.taken_ -= gpu_.tenants_[&commands_].blocks;
-  gpu_.tenants_.erase(&commands_);
+  gpu_.taken_ -= gpu_.grids_[&commands_].blocks;
+  gpu_.grids_.erase(&commands_);
 }
 
-void Gpu::Tenancy::order(u64 ending) {
+void Gpu::Reservation::send_command(u64 ending) {
   const std::scoped_lock lock(gpu_.mutex_);
-  u64& lease_ns = gpu_.tenants_[&commands_].lease_ns;
+  u64& lease_ns = gpu_.grids_[&commands_].lease_ns;
   if (lease_ns != HostCommands::trap) lease_ns = ending;
-  gpu_.write_orders();
+  gpu_.write_commands();
 }
 
 Memory Gpu::allocate_host(u64 bytes) {
-  const Turn turn(*this);
+  const BlockingCallScope scope(*this);
   void* memory = nullptr;
   check(
       driver().cuMemHostAlloc(&memory, bytes, CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_PORTABLE),
@@ -169,7 +171,7 @@ Memory Gpu::allocate_host(u64 bytes) {
 }
 
 // The driver hands memory out in pages of 2 MiB, and keeps some for its page tables.
-std::string Gpu::shortage(u64 bytes) const {
+std::string Gpu::memory_shortage(u64 bytes) const {
   constexpr u64 margin = u64{4} << 20;
   const Context context(*this);
   std::size_t free = 0;
@@ -182,15 +184,15 @@ std::string Gpu::shortage(u64 bytes) const {
 
 // An allocation that fails does so only after seconds, if a grid is running.
 Memory Gpu::allocate_device(u64 bytes) {
-  const Turn turn(*this);
-  if (const std::string why = shortage(bytes); !why.empty()) throw Error(why);
+  const BlockingCallScope scope(*this);
+  if (const std::string why = memory_shortage(bytes); !why.empty()) throw Error(why);
   CUdeviceptr memory = 0;
   check(driver().cuMemAlloc(&memory, bytes), allocating(bytes, "GPU").c_str());
   return own(bit_cast<u8*>(memory), [memory](u8* /*first*/) { driver().cuMemFree(memory); });
 }
 
 std::shared_ptr<CUstream_st> Gpu::new_stream() {
-  const Turn turn(*this);
+  const BlockingCallScope scope(*this);
   CUstream stream = nullptr;
   check(driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream");
   return own(stream, driver().cuStreamDestroy);

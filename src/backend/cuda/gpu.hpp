@@ -15,8 +15,8 @@ namespace headrace::detail {
 
 class Gpu {
  public:
-  // Cards last as long as the process. The primary context is opened if it is new, or has been
-  // reset. Throws `CudaAbsent`.
+  // These objects last as long as the process. The primary context is opened if it is new, or has
+  // been reset. Throws `CudaAbsent`.
   static Gpu& get(u32 ordinal);
 
   const std::string& name() const { return name_; }
@@ -26,7 +26,7 @@ class Gpu {
   int architecture() const { return architecture_; }
   u32 multiprocessors() const { return multiprocessors_; }
   u32 free_multiprocessors() const;
-  // The most that a block may have.
+  // The most shared memory that a block may have.
   u32 shared_bytes() const { return shared_bytes_; }
 
   // Whether the driver ends kernels that run for seconds, as it does under a display.
@@ -36,10 +36,10 @@ class Gpu {
   // not say.
   bool is_under_mps() const;
 
-  // Lets this card's kernels use the other's memory. False if the two do not allow that.
-  bool reach_into(const Gpu& peer);
+  // Lets this GPU's kernels use the other's memory. False if the two do not allow that.
+  bool enable_peer_access(const Gpu& peer);
 
-  // Makes the card's context current on this thread while it lives.
+  // Makes the GPU's context current on this thread while it lives.
   class Context {
    public:
     explicit Context(const Gpu& gpu);
@@ -51,40 +51,41 @@ class Gpu {
     const Driver& calls_ = driver();
   };
 
-  // Grids on a long or endless lease take short ones while it lives.
-  class Haste {
+  // While one exists, all grids on this GPU take short leases, even those whose lease is long or
+  // endless.
+  class ShortLeases {
    public:
-    explicit Haste(Gpu& gpu);
-    Haste(const Haste&) = delete;
-    Haste& operator=(const Haste&) = delete;
-    ~Haste();
+    explicit ShortLeases(Gpu& gpu);
+    ShortLeases(const ShortLeases&) = delete;
+    ShortLeases& operator=(const ShortLeases&) = delete;
+    ~ShortLeases();
 
    private:
     Gpu& gpu_;
   };
 
-  // Both, for calls that may wait for running kernels, such as a free or a module load. Where
-  // launches block, any call may.
-  class Turn {
+  // `ShortLeases` and a `Context`, around calls that may wait for running kernels, such as a free
+  // or a module load. Where launches block, any call may wait.
+  class BlockingCallScope {
    public:
-    explicit Turn(Gpu& gpu) : haste_(gpu), context_(gpu) {}
+    explicit BlockingCallScope(Gpu& gpu) : short_leases_(gpu), context_(gpu) {}
 
    private:
-    Haste haste_;
+    ShortLeases short_leases_;
     Context context_;
   };
 
-  // A grid's hold on multiprocessors, and the only writer of its orders. Throws `Error` if the grid
-  // does not fit beside the others.
-  class Tenancy {
+  // Reserves multiprocessors for a grid, and is the only writer of its `HostCommands::lease_ns`.
+  // Throws `Error` if the grid does not fit beside the others.
+  class Reservation {
    public:
-    Tenancy(Gpu& gpu, u32 blocks, HostCommands& commands, Duration term);
-    Tenancy(const Tenancy&) = delete;
-    Tenancy& operator=(const Tenancy&) = delete;
-    ~Tenancy();
+    Reservation(Gpu& gpu, u32 blocks, HostCommands& commands, Duration lease_length);
+    Reservation(const Reservation&) = delete;
+    Reservation& operator=(const Reservation&) = delete;
+    ~Reservation();
 
     // `HostCommands::stop` or `HostCommands::trap`. A trap is never taken back.
-    void order(u64 ending);
+    void send_command(u64 ending);
 
    private:
     Gpu& gpu_;
@@ -100,29 +101,29 @@ class Gpu {
   std::shared_ptr<T> own(T* handle, Release release) {
     return {handle, [this, release, id = context_id()](T* owned) {
               if (context_id() != id) return;
-              const Turn turn(*this);
+              const BlockingCallScope scope(*this);
               release(owned);
             }};
   }
 
   // Why there is no room for so many bytes of its memory, or nothing if there is.
-  std::string shortage(u64 bytes) const;
+  std::string memory_shortage(u64 bytes) const;
   // Pinned host memory, which the GPU reaches at the same address.
   Memory allocate_host(u64 bytes);
   // Not zeroed, and not for the host to touch.
   Memory allocate_device(u64 bytes);
-  // One that waits for no other.
+  // A non-blocking stream, which waits for no other.
   std::shared_ptr<CUstream_st> new_stream();
 
  private:
-  struct Tenant {
+  struct ResidentGrid {
     u32 blocks;
     u64 lease_ns;
   };
 
   explicit Gpu(u32 ordinal);
   void open_context();
-  void write_orders() const;
+  void write_commands() const;
 
   u32 ordinal_;
   CUdevice device_ = 0;
@@ -134,9 +135,9 @@ class Gpu {
   bool has_watchdog_;
 
   mutable std::mutex mutex_;  // never held across a CUDA call
-  std::map<HostCommands*, Tenant> tenants_;
+  std::map<HostCommands*, ResidentGrid> grids_;
   u32 taken_ = 0;
-  u32 hastes_ = 0;
+  u32 short_lease_requests_ = 0;
 };
 
 }  // namespace headrace::detail

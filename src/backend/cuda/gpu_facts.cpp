@@ -1,3 +1,4 @@
+// Asks the CUDA driver and NVML about a GPU.
 #include "backend/cuda/gpu_facts.hpp"
 
 #include <dlfcn.h>
@@ -54,7 +55,8 @@ void add_management_facts(const Gpu& gpu, GpuFacts& facts) {
   facts.best_link = {number("nvmlDeviceGetMaxPcieLinkGeneration"),
                      number("nvmlDeviceGetMaxPcieLinkWidth")};
 
-  // With no room for the list, each call tells its length. This process is among the first's.
+  // With no room for the list, each call tells its length. This process is among the compute
+  // processes.
   u32 processes = 0;
   for (const char* name :
        {"nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetGraphicsRunningProcesses_v3"}) {
@@ -69,7 +71,7 @@ void add_management_facts(const Gpu& gpu, GpuFacts& facts) {
 
 }  // namespace
 
-GpuFacts survey_card(const Gpu& gpu) {
+GpuFacts query_gpu_facts(const Gpu& gpu) {
   GpuFacts facts;
   facts.name = gpu.name();
   facts.architecture = gpu.architecture();

@@ -1,3 +1,4 @@
+// Describes a GPU for the doctor.
 #pragma once
 
 #include "backend/cuda/gpu.hpp"
@@ -5,6 +6,6 @@
 
 namespace headrace::detail {
 
-GpuFacts survey_card(const Gpu& gpu);
+GpuFacts query_gpu_facts(const Gpu& gpu);
 
 }  // namespace headrace::detail

@@ -1,11 +1,11 @@
+// Allocates a GPU's device memory, and copies to and from it.
 #pragma once
 
 #include "backend/cuda/gpu.hpp"
 
 namespace headrace::detail {
 
-// A card's own memory. Copies go on beside a running kernel, unless the driver has given both
-// streams one hardware queue.
+// Copies run beside a running kernel, unless the driver has given both streams one hardware queue.
 class GpuMemory final : public TeamMemory {
  public:
   explicit GpuMemory(Gpu& gpu) : gpu_(gpu), stream_(gpu.new_stream()) {}
@@ -13,7 +13,7 @@ class GpuMemory final : public TeamMemory {
   Memory allocate(u64 bytes) const override {
     Memory memory = gpu_.allocate_device(bytes);
     // Setting memory may be a kernel's first launch, which waits for those that are running.
-    const Gpu::Turn turn(gpu_);
+    const Gpu::BlockingCallScope scope(gpu_);
     finish(driver().cuMemsetD8Async(bit_cast<CUdeviceptr>(memory.get()), 0, bytes, stream_.get()));
     return memory;
   }
@@ -21,14 +21,14 @@ class GpuMemory final : public TeamMemory {
   Memory reserve(u64 bytes) const override { return gpu_.allocate_device(bytes); }
 
   void write(void* to, const void* from, u64 bytes) const override {
-    const Gpu::Turn turn(gpu_);
+    const Gpu::BlockingCallScope scope(gpu_);
     finish(driver().cuMemcpyHtoDAsync(bit_cast<CUdeviceptr>(to), from, bytes, stream_.get()));
   }
 
   void write_word(u64* to, u64 value) const override { write(to, &value, sizeof value); }
 
   void read(void* to, const void* from, u64 bytes) const override {
-    const Gpu::Turn turn(gpu_);
+    const Gpu::BlockingCallScope scope(gpu_);
     finish(driver().cuMemcpyDtoHAsync(to, bit_cast<CUdeviceptr>(from), bytes, stream_.get()));
   }
 

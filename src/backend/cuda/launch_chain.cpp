@@ -1,3 +1,4 @@
+// Launches a kernel again for each lease, on a background thread, until it is stopped.
 #include "backend/cuda/launch_chain.hpp"
 
 #include <algorithm>
@@ -16,13 +17,13 @@ constexpr u64 successors = 2;
 
 class CudaExecution final : public Execution {
  public:
-  CudaExecution(std::shared_ptr<LaunchChain> leases, const FailureHandler& fail)
-      : leases_(std::move(leases)) {
+  CudaExecution(std::shared_ptr<LaunchChain> chain, const FailureHandler& fail)
+      : chain_(std::move(chain)) {
     // A kernel's first launch waits for those that are running.
-    const Gpu::Turn turn(leases_->gpu());
+    const Gpu::BlockingCallScope scope(chain_->gpu());
     std::promise<void> ended;
     std::future<void> early_end = ended.get_future();
-    launcher_.emplace("headrace-lease", [own = leases_, fail, ended = std::move(ended)]() mutable {
+    launcher_.emplace("headrace-lease", [own = chain_, fail, ended = std::move(ended)]() mutable {
       try {
         own->keep_running();
         ended.set_value();
@@ -32,60 +33,63 @@ class CudaExecution final : public Execution {
       }
     });
     const Clock::time_point deadline = deadline_after(10s);
-    while (leases_->begun() == 0 && !leases_->has_finished()) {
+    while (chain_->begun() == 0 && !chain_->has_finished()) {
       if (early_end.wait_for(50us) == std::future_status::ready) {
         early_end.get();
         break;
       }
       if (Clock::now() < deadline) continue;
-      leases_->stop();
+      chain_->stop();
       throw Error("the kernel did not start within 10 s; other work is holding " +
-                  leases_->gpu().name());
+                  chain_->gpu().name());
     }
   }
 
   // The multiprocessors are free for the next run once this returns true.
-  bool halt(Duration patience) override {
-    leases_->stop();
+  bool halt(Duration timeout) override {
+    chain_->stop();
     // Its last launches may be queued behind another grid.
-    const Gpu::Haste haste(leases_->gpu());
-    if (!launcher_->join_until(deadline_after(patience))) return false;
-    leases_->vacate();
+    const Gpu::ShortLeases short_leases(chain_->gpu());
+    if (!launcher_->join_until(deadline_after(timeout))) return false;
+    chain_->release_multiprocessors();
     return true;
   }
 
-  u64 leases() const override { return leases_->begun(); }
+  u64 leases() const override { return chain_->begun(); }
 
-  // All of the card's grids are hurried, since this one may be queued behind another.
-  void hurry(bool is_hurried) override {
-    if (!is_hurried) return haste_.reset();
-    if (!haste_) haste_.emplace(leases_->gpu());
+  // All grids on the GPU get short leases, since this one may be queued behind another.
+  void shorten_leases(bool shorten) override {
+    if (!shorten) return short_leases_.reset();
+    if (!short_leases_) short_leases_.emplace(chain_->gpu());
   }
 
   // Left alone, the kernel would hold the GPU, and every call that waits for it, for ever.
-  void evict() override { leases_->stop(HostCommands::trap); }
+  void force_stop() override { chain_->stop(HostCommands::trap); }
 
-  void abandon() override { leases_->vacate(); }
+  void release_processors() override { chain_->release_multiprocessors(); }
 
-  std::string aftermath() const override {
+  std::string force_stop_advice() const override {
     return std::string(
                "Its kernel was ended, so the process must be restarted to use the GPU again") +
-           (leases_->gpu().is_under_mps() ? ", and under MPS so must the card's other programs"
-                                          : "");
+           (chain_->gpu().is_under_mps() ? ", and under MPS so must the card's other programs"
+                                         : "");
   }
 
  private:
-  std::shared_ptr<LaunchChain> leases_;
-  std::optional<Gpu::Haste> haste_;
+  std::shared_ptr<LaunchChain> chain_;
+  std::optional<Gpu::ShortLeases> short_leases_;
   std::optional<BackgroundThread> launcher_;
 };
 
 }  // namespace
 
 LaunchChain::LaunchChain(Gpu& gpu, Memory commands, std::shared_ptr<CUstream_st> stream,
-                         u32 multiprocessors, Duration term)
-    : gpu_(gpu), commands_(std::move(commands)), stream_(std::move(stream)), term_(term) {
-  tenancy_.emplace(gpu, multiprocessors, this->commands(), term);
+                         u32 multiprocessors, Duration lease_length)
+    : gpu_(gpu),
+      commands_(std::move(commands)),
+      stream_(std::move(stream)),
+      lease_length_(lease_length) {
+  reservation_.emplace(gpu, multiprocessors, this->commands(), lease_length);
 }
 
 // This is also where a fault in the kernel shows.
@@ -107,15 +111,16 @@ void LaunchChain::keep_running() {
   }
   drain();
   idle();
-  conclude();
+  after_last_launch();
 }
 
 void LaunchChain::serve() {
-  const Duration nap = std::min<Duration>(term_ / 4, 2ms);
+  const Duration nap = std::min<Duration>(lease_length_ / 4, 2ms);
   while (!stopping_ && !has_finished()) {
     while (launched_ < begun() + successors && !stopping_) {
       launch_next();
-      // A launch that blocks keeps other threads out of the driver, and the nap is their turn.
+      // A launch that blocks keeps other threads out of the driver, and they get in while this one
+      // sleeps.
       if (idle()) break;
     }
     if (idle() && begun() != launched_ && !stopping_ && !has_finished()) {
@@ -130,27 +135,27 @@ void LaunchChain::serve() {
 // The last launches are over within microseconds, unless a block is still at work or they are
 // queued behind other work, which may be a grid on a long lease.
 void LaunchChain::drain() const {
-  const Gpu::Haste haste(gpu_);
-  for (u32 looks = 0; driver().cuStreamQuery(stream()) == CUDA_ERROR_NOT_READY; ++looks) {
-    if (looks >= 100) std::this_thread::sleep_for(50us);
+  const Gpu::ShortLeases short_leases(gpu_);
+  for (u32 polls = 0; driver().cuStreamQuery(stream()) == CUDA_ERROR_NOT_READY; ++polls) {
+    if (polls >= 100) std::this_thread::sleep_for(50us);
   }
 }
 
 void LaunchChain::stop(u64 ending) {
   const std::scoped_lock lock(mutex_);
   stopping_ = true;
-  if (tenancy_) tenancy_->order(ending);
+  if (reservation_) reservation_->send_command(ending);
   stopped_.notify_one();
 }
 
-void LaunchChain::vacate() {
+void LaunchChain::release_multiprocessors() {
   const std::scoped_lock lock(mutex_);
-  tenancy_.reset();
+  reservation_.reset();
 }
 
-std::unique_ptr<Execution> start_leases(std::shared_ptr<LaunchChain> leases,
-                                        const FailureHandler& fail) {
-  return std::make_unique<CudaExecution>(std::move(leases), fail);
+std::unique_ptr<Execution> start_launch_chain(std::shared_ptr<LaunchChain> chain,
+                                              const FailureHandler& fail) {
+  return std::make_unique<CudaExecution>(std::move(chain), fail);
 }
 
 }  // namespace headrace::detail

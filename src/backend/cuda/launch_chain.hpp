@@ -4,8 +4,8 @@
 #include <condition_variable>
 #include <optional>
 
-#include "backend/backend.hpp"
 #include "backend/cuda/gpu.hpp"
+#include "backend/executor.hpp"
 
 namespace headrace::detail {
 
@@ -13,7 +13,7 @@ class LaunchChain {
  public:
   // Reserves the multiprocessors.
   LaunchChain(Gpu& gpu, Memory commands, std::shared_ptr<CUstream_st> stream, u32 multiprocessors,
-              Duration term);
+              Duration lease_length);
   virtual ~LaunchChain() = default;
 
   // Launches until `stop`, or until the grid has finished. Returns once the last launch has ended.
@@ -23,8 +23,8 @@ class LaunchChain {
   // A plain store, which never waits for CUDA. Only a plan's grid obeys a trap.
   void stop(u64 ending = HostCommands::stop);
 
-  // Gives the multiprocessors back, after a stop.
-  void vacate();
+  // Ends the reservation, after a stop.
+  void release_multiprocessors();
 
   // The newest lease whose blocks have all reported in.
   u64 begun() const { return load_relaxed<Scope::system>(&commands().begun.value); }
@@ -33,10 +33,10 @@ class LaunchChain {
 
  protected:
   virtual void launch(u64 number) = 0;
-  // Keeps successors queued.
+  // Keeps further launches queued behind the running one.
   virtual void serve();
-  // Follows the last launch, unless one has failed.
-  virtual void conclude() const {}
+  // Called after the last launch has ended, unless one has failed.
+  virtual void after_last_launch() const {}
 
   void launch_next() { launch(++launched_); }
   bool idle() const;
@@ -50,16 +50,16 @@ class LaunchChain {
   Gpu& gpu_;
   Memory commands_;
   std::shared_ptr<CUstream_st> stream_;
-  Duration term_;
+  Duration lease_length_;
   u64 launched_ = 0;
   std::atomic<bool> stopping_ = false;
   std::mutex mutex_;  // for the next two
-  std::optional<Gpu::Tenancy> tenancy_;
+  std::optional<Gpu::Reservation> reservation_;
   std::condition_variable stopped_;
 };
 
-// Keeps them running on a thread of its own. Returns once every block has reported in.
-std::unique_ptr<Execution> start_leases(std::shared_ptr<LaunchChain> leases,
-                                        const FailureHandler& fail);
+// Runs the chain on a thread of its own. Returns once every block has reported in.
+std::unique_ptr<Execution> start_launch_chain(std::shared_ptr<LaunchChain> chain,
+                                              const FailureHandler& fail);
 
 }  // namespace headrace::detail

@@ -1,3 +1,5 @@
+// Pins host buffers, and checks device buffers for GPUDirect RDMA, by which a board such as a
+// digitizer writes them.
 #include "backend/cuda/memory_registration.hpp"
 
 #include <unistd.h>
@@ -29,18 +31,18 @@ struct Allocation {
   bool holds(u64 count) const { return on_gpu - start + count <= bytes; }
 };
 
-class HostReach final : public MemoryRegistration {
+class HostRegistration final : public MemoryRegistration {
  public:
-  explicit HostReach(Gpu& gpu) : gpu_(gpu) {}
+  explicit HostRegistration(Gpu& gpu) : gpu_(gpu) {}
 
   Memory allocate(u64 bytes) const override {
     return gpu_.allocate_host(round_up<u64>(bytes, getpagesize()));
   }
 
   // Runs that register the same memory share its pin. What the user has pinned stays theirs.
-  std::shared_ptr<void> admit(u8* memory, u64 bytes) const override {
+  std::shared_ptr<void> register_range(u8* memory, u64 bytes) const override {
     const std::scoped_lock lock(mutex);
-    const Gpu::Turn turn(gpu_);
+    const Gpu::BlockingCallScope scope(gpu_);
     const auto address = bit_cast<CUdeviceptr>(memory);
     const Allocation known(memory);
     if (known.type == CU_MEMORYTYPE_DEVICE || known.managed != 0) {
@@ -56,7 +58,7 @@ class HostReach final : public MemoryRegistration {
             "pin the memory, which must be ordinary, writable and not yet registered");
       (*pins)[address] = pin = std::shared_ptr<void>(memory, [&gpu = gpu_](void* pinned) {
         const std::scoped_lock unpinning(mutex);
-        const Gpu::Turn turn(gpu);
+        const Gpu::BlockingCallScope scope(gpu);
         driver().cuMemHostUnregister(pinned);
         pins->erase(bit_cast<CUdeviceptr>(pinned));
       });
@@ -65,14 +67,14 @@ class HostReach final : public MemoryRegistration {
       if (!pin) throw Error("another run is still letting this memory go; register it again later");
     }
     if (Allocation(memory).on_gpu != address) {
-      throw OutOfReach(gpu_.name() + " cannot reach this memory at its own address");
+      throw AddressMismatch(gpu_.name() + " cannot reach this memory at its own address");
     }
     return pin;
   }
 
-  void retire(const std::shared_ptr<void>& admitted) const override {
+  void stop_sharing(const std::shared_ptr<void>& registered) const override {
     const std::scoped_lock lock(mutex);
-    const auto found = pins->find(bit_cast<CUdeviceptr>(admitted.get()));
+    const auto found = pins->find(bit_cast<CUdeviceptr>(registered.get()));
     if (found != pins->end()) found->second.reset();
   }
 
@@ -84,9 +86,9 @@ class HostReach final : public MemoryRegistration {
   Gpu& gpu_;
 };
 
-class DeviceReach final : public MemoryRegistration {
+class DeviceRegistration final : public MemoryRegistration {
  public:
-  explicit DeviceReach(Gpu& gpu)
+  explicit DeviceRegistration(Gpu& gpu)
       : gpu_(gpu),
         is_ordered_(gpu.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) >=
                     CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER),
@@ -98,13 +100,13 @@ class DeviceReach final : public MemoryRegistration {
     return gpu_.allocate_device(round_up(bytes, u64{2} << 20));
   }
 
-  std::shared_ptr<void> admit(u8* memory, u64 bytes) const override {
+  std::shared_ptr<void> register_range(u8* memory, u64 bytes) const override {
     if (!sees_peer_writes()) {
       throw InputError(gpu_.name() +
                        " can neither order nor flush a board's writes, so stages could read stale "
                        "samples; set `buffers` to host");
     }
-    const Gpu::Turn turn(gpu_);
+    const Gpu::BlockingCallScope scope(gpu_);
     const Allocation known(memory);
     if (known.type != CU_MEMORYTYPE_DEVICE || known.managed != 0 ||
         u32(known.ordinal) != gpu_.ordinal() || !known.holds(bytes)) {
@@ -127,7 +129,7 @@ class DeviceReach final : public MemoryRegistration {
     if (address % getpagesize() != 0) {
       throw InputError("a dma-buf must start at a page; use `allocate`");
     }
-    const Gpu::Turn turn(gpu_);
+    const Gpu::BlockingCallScope scope(gpu_);
     int descriptor = -1;
     check(driver().cuMemGetHandleForAddressRange(&descriptor, address,
                                                  round_up<u64>(bytes, getpagesize()),
@@ -138,7 +140,7 @@ class DeviceReach final : public MemoryRegistration {
 
   std::shared_ptr<void> enter() const override { return std::make_shared<Gpu::Context>(gpu_); }
 
-  // No board can write to a card without GPUDirect RDMA, and CUDA orders its own writes.
+  // No board can write to a GPU without GPUDirect RDMA, and CUDA orders its own writes.
   bool sees_peer_writes() const override {
     return is_ordered_ || can_flush_ ||
            gpu_.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED) == 0;
@@ -160,9 +162,9 @@ class DeviceReach final : public MemoryRegistration {
 
 }  // namespace
 
-std::shared_ptr<const MemoryRegistration> reach_of(Gpu& gpu, bool own_memory) {
-  if (own_memory) return std::make_shared<DeviceReach>(gpu);
-  return std::make_shared<HostReach>(gpu);
+std::shared_ptr<const MemoryRegistration> make_registration(Gpu& gpu, bool on_device) {
+  if (on_device) return std::make_shared<DeviceRegistration>(gpu);
+  return std::make_shared<HostRegistration>(gpu);
 }
 
 }  // namespace headrace::detail

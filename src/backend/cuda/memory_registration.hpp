@@ -1,3 +1,4 @@
+// Makes a user's buffers readable by a GPU's teams.
 #pragma once
 
 #include "backend/cuda/gpu.hpp"
@@ -5,7 +6,7 @@
 
 namespace headrace::detail {
 
-// For buffers in the card's own memory, or else in the host's.
-std::shared_ptr<const MemoryRegistration> reach_of(Gpu& gpu, bool own_memory);
+// For buffers in the GPU's memory if `on_device`, and otherwise in the host's.
+std::shared_ptr<const MemoryRegistration> make_registration(Gpu& gpu, bool on_device);
 
 }  // namespace headrace::detail

@@ -1,3 +1,4 @@
+// Finds and loads an NVRTC that suits the driver, and calls it.
 #include "backend/cuda/nvrtc.hpp"
 
 #include <dlfcn.h>

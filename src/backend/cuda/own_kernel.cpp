@@ -1,3 +1,4 @@
+// Checks that a user's kernel fits the GPU, and launches it cooperatively.
 #include "backend/cuda/own_kernel.hpp"
 
 #include <algorithm>
@@ -44,25 +45,25 @@ CUfunction load(Gpu& gpu, const Program& program) {
 
 class OwnKernel final : public LaunchChain {
  public:
-  // The card spreads blocks out, so each of the first may take a multiprocessor.
+  // The GPU spreads blocks out, so each of the first may take a multiprocessor.
   OwnKernel(Gpu& gpu, std::shared_ptr<CUstream_st> stream, CUfunction kernel, OwnKernelSetup setup,
-            Duration term)
+            Duration lease_length)
       : LaunchChain(gpu, setup.commands, std::move(stream),
-                    std::min(setup.launch_state.blocks, gpu.multiprocessors()), term),
+                    std::min(setup.launch_state.blocks, gpu.multiprocessors()), lease_length),
         kernel_(kernel),
-        engagement_(std::move(setup)) {
-    check(driver().cuMemsetD8Async(bit_cast<CUdeviceptr>(engagement_.workspace.data()), 0,
-                                   engagement_.workspace.size(), this->stream()),
+        setup_(std::move(setup)) {
+    check(driver().cuMemsetD8Async(bit_cast<CUdeviceptr>(setup_.workspace.data()), 0,
+                                   setup_.workspace.size(), this->stream()),
           "prepare the GPU's memory");
-    std::vector<void*>& arguments = engagement_.program.arguments;
-    arguments.insert(arguments.begin(), &engagement_.launch_state);
+    std::vector<void*>& arguments = setup_.program.arguments;
+    arguments.insert(arguments.begin(), &setup_.launch_state);
   }
 
  private:
   void launch(u64 number) override {
-    Program& program = engagement_.program;
+    Program& program = setup_.program;
     const auto [blocks, threads] = std::pair(program.blocks, program.threads);
-    engagement_.launch_state.lease.number = number;
+    setup_.launch_state.lease.number = number;
     check(driver().cuLaunchCooperativeKernel(kernel_, blocks.x, blocks.y, blocks.z, threads.x,
                                              threads.y, threads.z, program.shared_bytes, stream(),
                                              program.arguments.data()),
@@ -70,19 +71,20 @@ class OwnKernel final : public LaunchChain {
   }
 
   CUfunction kernel_;
-  OwnKernelSetup engagement_;
+  OwnKernelSetup setup_;
 };
 
 }  // namespace
 
 std::shared_ptr<LaunchChain> own_kernel(Gpu& gpu, std::shared_ptr<CUstream_st> stream,
-                                        OwnKernelSetup setup, Duration term) {
+                                        OwnKernelSetup setup, Duration lease_length) {
   if (!setup.program.find_kernel) {
     throw InputError("this code is not compiled for a GPU; use nvcc, or set `backend` to cpu");
   }
-  const Gpu::Turn turn(gpu);
+  const Gpu::BlockingCallScope scope(gpu);
   CUfunction kernel = load(gpu, setup.program);
-  return std::make_shared<OwnKernel>(gpu, std::move(stream), kernel, std::move(setup), term);
+  return std::make_shared<OwnKernel>(gpu, std::move(stream), kernel, std::move(setup),
+                                     lease_length);
 }
 
 }  // namespace headrace::detail

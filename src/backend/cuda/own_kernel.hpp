@@ -1,12 +1,12 @@
-// A kernel that the user's nvcc has compiled.
+// Launches a user's own kernel, which nvcc has compiled.
 #pragma once
 
 #include "backend/cuda/launch_chain.hpp"
 
 namespace headrace::detail {
 
-// Throws `InputError` unless all its blocks can be on the card at once.
+// Throws `InputError` unless all its blocks can be on the GPU at once.
 std::shared_ptr<LaunchChain> own_kernel(Gpu& gpu, std::shared_ptr<CUstream_st> stream,
-                                        OwnKernelSetup setup, Duration term);
+                                        OwnKernelSetup setup, Duration lease_length);
 
 }  // namespace headrace::detail

@@ -1,3 +1,4 @@
+// Loads and launches a plan's kernel: for each lease, or in `launch` mode for each record.
 #include "backend/cuda/plan_kernel.hpp"
 
 #include <array>
@@ -20,7 +21,7 @@ PlanKernel::PlanKernel(Gpu& gpu, std::shared_ptr<PlanLayout> layout, u32 grid,
       shared_bytes_(layout_->plan.shared_bytes(grid)) {
   const std::string cubin =
       cached_kernel(layout_->plan, gpu.architecture(), KernelCache(), grid).cubin;
-  const Gpu::Turn turn(gpu);
+  const Gpu::BlockingCallScope scope(gpu);
   const Driver& calls = driver();
 
   CUmodule module = nullptr;
@@ -33,7 +34,7 @@ PlanKernel::PlanKernel(Gpu& gpu, std::shared_ptr<PlanLayout> layout, u32 grid,
   write_tables(module);
 }
 
-// As `Tables` lays them out.
+// Fills the kernel's constant memory, as `KernelTables` lays it out.
 void PlanKernel::write_tables(CUmodule module) const {
   std::vector<u8> role_layouts;
   std::vector<u8> ends;
@@ -55,9 +56,9 @@ void PlanKernel::write_tables(CUmodule module) const {
 }
 
 void PlanKernel::launch(u64 number) {
-  Lease lease{layout_->addresses.sides[grid_].control, number, 0, options_.mode == Mode::launch};
-  HostCommands* orders_address = &commands();
-  std::array<void*, 2> arguments{&lease, static_cast<void*>(&orders_address)};
+  Lease lease{layout_->addresses.grids[grid_].control, number, 0, options_.mode == Mode::launch};
+  HostCommands* commands_address = &commands();
+  std::array<void*, 2> arguments{&lease, static_cast<void*>(&commands_address)};
   check(driver().cuLaunchCooperativeKernel(kernel_, blocks(), 1, 1,
                                            layout_->plan.block_threads(grid_), 1, 1, shared_bytes_,
                                            stream(), arguments.data()),
@@ -70,7 +71,7 @@ void PlanKernel::serve() {
 }
 
 // Prints the timeline. A copy to pageable memory is complete when it returns.
-void PlanKernel::conclude() const {
+void PlanKernel::after_last_launch() const {
   if (!wants_timeline()) return;
   const auto timeline = std::make_unique<Timeline>();
   CUdeviceptr address = 0;
@@ -106,8 +107,8 @@ bool PlanKernel::has_more() const {
   return roles > 1 ? exit_reason != 0 : (exit_reason & TeamCounters::has_more) != 0;
 }
 
-// In each launch a team takes the one record that is ready for it, so a record needs as many as it
-// passes roles.
+// In each launch a team takes the one record that is ready for it, so a record needs a launch for
+// each role that it passes.
 void PlanKernel::launch_for_each_record() {
   const u32 spins = spins_among(layout_->plan, 1);
   std::optional<u64> served;

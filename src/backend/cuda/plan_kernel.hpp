@@ -13,9 +13,9 @@ class PlanKernel final : public LaunchChain {
  private:
   void launch(u64 number) override;
   void serve() override;
-  void conclude() const override;
+  void after_last_launch() const override;
 
-  // The teams' blocks and the steward's.
+  // The teams' blocks and the supervisor block.
   u32 blocks() const { return layout_->plan.units_on(grid_) + 1; }
   void write_tables(CUmodule module) const;
   u64 sent_by_others() const;

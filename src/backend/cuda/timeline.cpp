@@ -1,3 +1,4 @@
+// Takes the medians of the timeline's marks, and prints them as a table.
 #include "backend/cuda/timeline.hpp"
 
 #include <algorithm>

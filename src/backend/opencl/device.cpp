@@ -1,3 +1,4 @@
+// Lists and opens OpenCL devices, and wraps the calls on them.
 #include "backend/opencl/device.hpp"
 
 #include <algorithm>
@@ -8,9 +9,9 @@
 namespace headrace::detail::opencl {
 namespace {
 
-// Calls a function whose last argument takes its code.
+// Calls a function whose last argument receives its error code.
 template <class Function, class... Arguments>
-void* made(const char* action, Function function, Arguments... arguments) {
+void* create(const char* action, Function function, Arguments... arguments) {
   Code code = 0;
   void* result = function(arguments..., &code);
   check(code, action);
@@ -27,7 +28,7 @@ std::string text_from(Ask ask) {
   return std::string(trimmed(text.substr(0, text.find('\0'))));
 }
 
-// 0 where the device does not know the question.
+// 0 where the device does not support the query.
 template <class T>
 T fact_of(Handle device, u32 which) {
   T value{};
@@ -155,13 +156,13 @@ Device& Device::get(u32 number) {
 Device::Device(Handle device)
     : facts(facts_of(device)),
       device_(device),
-      context_(made("open the OpenCL device", loader().clCreateContext, nullptr, 1U, &device_,
-                    nullptr, nullptr)) {}
+      context_(create("open the OpenCL device", loader().clCreateContext, nullptr, 1U, &device_,
+                      nullptr, nullptr)) {}
 
 Object Device::build(const std::string& text, bool resident) const {
   const char* start = text.c_str();
   Object program(
-      made("make a program", loader().clCreateProgramWithSource, context_, 1U, &start, nullptr),
+      create("make a program", loader().clCreateProgramWithSource, context_, 1U, &start, nullptr),
       loader().clReleaseProgram);
   const char* sharing = facts.major_version < 3 ? "-w -cl-std=CL2.0" : "-w -cl-std=CL3.0";
   const Code code = loader().clBuildProgram(program.get(), 1, &device_, resident ? sharing : "-w",
@@ -180,12 +181,12 @@ Kernel Device::kernel(const std::string& text, bool resident) {
   auto program = programs_.find(text);
   if (program == programs_.end()) program = programs_.emplace(text, build(text, resident)).first;
   return Kernel(
-      {made("make a kernel", loader().clCreateKernel, program->second.get(), "headrace_kernel"),
+      {create("make a kernel", loader().clCreateKernel, program->second.get(), "headrace_kernel"),
        loader().clReleaseKernel});
 }
 
 Queue Device::queue() const {
-  return Queue({made("make a queue", loader().clCreateCommandQueue, context_, device_, u64{0}),
+  return Queue({create("make a queue", loader().clCreateCommandQueue, context_, device_, u64{0}),
                 [](Handle queue) {
                   loader().clFinish(queue);
                   loader().clReleaseCommandQueue(queue);
@@ -194,19 +195,19 @@ Queue Device::queue() const {
 
 Object Device::buffer(u64 bytes, const u8* contents) const {
   const u64 flags = mem_read_write | (contents != nullptr ? mem_copy_host_ptr : 0);
-  return {made("allocate a buffer", loader().clCreateBuffer, context_, flags, bytes,
-               const_cast<u8*>(contents)),
+  return {create("allocate a buffer", loader().clCreateBuffer, context_, flags, bytes,
+                 const_cast<u8*>(contents)),
           loader().clReleaseMemObject};
 }
 
 // Drivers pin a buffer that they allocate for the host. It stays mapped, and no kernel sees it.
 Memory Device::staging(u64 bytes) const {
-  const Object buffer(made("allocate a buffer", loader().clCreateBuffer, context_,
-                           mem_read_write | mem_alloc_host_ptr, bytes, nullptr),
+  const Object buffer(create("allocate a buffer", loader().clCreateBuffer, context_,
+                             mem_read_write | mem_alloc_host_ptr, bytes, nullptr),
                       loader().clReleaseMemObject);
   const Queue own = queue();
-  void* mapped = made("map a buffer", loader().clEnqueueMapBuffer, own.handle(), buffer.get(), 1U,
-                      map_read_write, size_t{0}, bytes, 0U, nullptr, nullptr);
+  void* mapped = create("map a buffer", loader().clEnqueueMapBuffer, own.handle(), buffer.get(), 1U,
+                        map_read_write, size_t{0}, bytes, 0U, nullptr, nullptr);
   return {static_cast<u8*>(mapped), [buffer, own](u8* memory) {
             loader().clEnqueueUnmapMemObject(own.handle(), buffer.get(), memory, 0, nullptr,
                                              nullptr);
@@ -214,7 +215,7 @@ Memory Device::staging(u64 bytes) const {
           }};
 }
 
-Memory Device::shared(u64 bytes) const {
+Memory Device::allocate_svm(u64 bytes) const {
   void* memory = loader().clSVMAlloc(
       context_, mem_read_write | mem_svm_fine_grain_buffer | mem_svm_atomics, bytes, 0);
   if (memory == nullptr) throw Error("cannot share " + bytes_text(bytes) + " with " + facts.name);

@@ -1,4 +1,5 @@
-// An OpenCL device, and the owners of what is made on it. Calls throw `Error`.
+// An OpenCL device, with owning wrappers for its events, kernels, queues and buffers. Calls throw
+// `Error`.
 #pragma once
 
 #include <map>
@@ -50,7 +51,7 @@ class Kernel {
 
   Handle handle() const { return kernel_.get(); }
 
-  // Sets arguments from number `first` on: buffers, shared memory and numbers.
+  // Sets arguments from number `first` on: buffers, shared virtual memory and numbers.
   template <class... Arguments>
   void set(u32 first, const Arguments&... arguments) const {
     (check(set_one(first++, arguments), "set a kernel's argument"), ...);
@@ -71,14 +72,14 @@ class Kernel {
 };
 
 // Commands run in order, and none waits for anything but those before it. Its last owner waits for
-// them all, so it goes before the memory that they use.
+// them all, so it must be destroyed before the memory that they use.
 class Queue {
  public:
   explicit Queue(Object queue) : queue_(std::move(queue)) {}
 
   Handle handle() const { return queue_.get(); }
 
-  // None of these waits. Those that give an event also send the queue's commands on their way.
+  // None of these waits. Those that give an event also flush the queue.
   void write(const Object& buffer, const u8* host, u64 first, u64 limit) const;
   Event read(const Object& buffer, u8* host, u64 first, u64 limit) const;
   void launch(const Kernel& kernel, u32 groups, u32 team, Handle* event = nullptr) const;
@@ -105,10 +106,11 @@ class Device {
   Queue queue() const;
   // In the device's own memory.
   Object buffer(u64 bytes, const u8* contents = nullptr) const;
-  // The host's memory, which copies reach without a detour. It is not zeroed.
+  // Pinned host memory, for copies to and from the device. It is not zeroed.
   Memory staging(u64 bytes) const;
-  // Reached by the host and by running kernels, if the device `claims_sharing`. It is not zeroed.
-  Memory shared(u64 bytes) const;
+  // Shared virtual memory, which both the host and running kernels can use if the device
+  // `claims_sharing`. It is not zeroed.
+  Memory allocate_svm(u64 bytes) const;
 
  private:
   explicit Device(Handle device);

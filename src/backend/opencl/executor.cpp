@@ -29,13 +29,13 @@ class DeviceExecutor final : public Executor {
 
   std::string describe(const Plan& plan) const override {
     return "opencl (" + device_.facts.name + ", " +
-           (posting_on(device_, plan).resident ? "resident, " : "a window of launches, ") +
+           (launch_config_on(device_, plan).resident ? "resident, " : "a window of launches, ") +
            counted(plan.units_on(0), "thread") + ")";
   }
 
   std::string inspect(const Plan& plan) const override {
     for (const RolePlan& role : plan.roles) {
-      if (role.offloaded) compile(plan.first_node(role).stage, posting_for(plan, role));
+      if (role.offloaded) compile(plan.first_node(role).stage, launch_config_for(plan, role));
     }
     return counted(std::ranges::count(plan.roles, true, &RolePlan::offloaded), "OpenCL program") +
            " compiled";
@@ -48,9 +48,9 @@ class DeviceExecutor final : public Executor {
     Offloads offloads;
     for (u32 role = 0; role < layout->plan.roles.size(); ++role) {
       if (!layout->plan.roles[role].offloaded) continue;
-      const Posting posting = posting_for(layout->plan, layout->plan.roles[role]);
+      const LaunchConfig launch_config = launch_config_for(layout->plan, layout->plan.roles[role]);
       for (u32 replica = 0; replica < layout->plan.roles[role].replicas; ++replica) {
-        offloads[{role, replica}] = open_feeder(*layout, role, posting);
+        offloads[{role, replica}] = open_feeder(*layout, role, launch_config);
       }
     }
     return start_threads(std::move(layout), options_.lease, fail, cores, std::move(offloads));
@@ -63,14 +63,14 @@ class DeviceExecutor final : public Executor {
     return count;
   }
 
-  Posting posting_for(const Plan& plan, const RolePlan& role) const {
+  LaunchConfig launch_config_for(const Plan& plan, const RolePlan& role) const {
     const u32 number = plan.first_node(role).stage.placement.device;
-    return posting_on(number == Placement::runs_device ? device_ : Device::get(number), plan);
+    return launch_config_on(number == Placement::runs_device ? device_ : Device::get(number), plan);
   }
 
   // A resident work-group keeps its compute unit, so each feeder needs some of its own. Launched
   // ones come and go.
-  Posting posting_on(Device& device, const Plan& plan) const {
+  LaunchConfig launch_config_on(Device& device, const Plan& plan) const {
     const u32 units = device.facts.compute_units;
     const u32 budget = std::min(options_.budget, units);
     const u32 each = (budget != 0 ? budget : units / 2) / std::max(feeders_in(plan), 1U);

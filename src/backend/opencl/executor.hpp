@@ -1,10 +1,12 @@
+// The entry point of the OpenCL back end.
 #pragma once
 
-#include "backend/backend.hpp"
+#include "backend/executor.hpp"
 
 namespace headrace::detail {
 
-// Takes the CPU's place: its threads also feed the device. Throws `BackendAbsent`.
+// It replaces the CPU's executor: each role runs on a thread, which also feeds the device. Throws
+// `BackendAbsent`.
 std::unique_ptr<Executor> open_opencl(const RunOptions& options);
 
 }  // namespace headrace::detail

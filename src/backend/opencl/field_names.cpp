@@ -1,3 +1,4 @@
+// Replaces field names that are keywords or may be macros, in declarations and in a stage's body.
 #include "backend/opencl/field_names.hpp"
 
 #include <algorithm>

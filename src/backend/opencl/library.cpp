@@ -1,3 +1,4 @@
+// Loads libOpenCL, and turns its error codes into exceptions.
 #include "backend/opencl/library.hpp"
 
 #include <dlfcn.h>

@@ -1,11 +1,12 @@
+// Walks ahead through a role's input ring, and makes a task of each call.
 #include "backend/opencl/lookahead.hpp"
 
 namespace headrace::detail::opencl {
 
-Lookahead::Lookahead(RuntimeConfig form)
-    : form_(form),
-      ring_(form.in_views[0]),
-      snapshots_(form, 0, no_scratch_),
+Lookahead::Lookahead(RuntimeConfig config)
+    : config_(config),
+      ring_(config.in_views[0]),
+      snapshots_(config, 0, no_scratch_),
       own_message_(ring_.message_bytes(ring_.mode) / sizeof(Head) + 1) {}
 
 void Lookahead::restart(const Call& call, const u8* stage_data) {
@@ -30,7 +31,7 @@ const Task* Lookahead::next() {
         (head().payload.flags & Marker::end) != 0) {
       return nullptr;
     }
-    place_.at.advance(form_.role_layout.replicas, ring_.depth);
+    place_.at.advance(config_.role_layout.replicas, ring_.depth);
     message_ = nullptr;
   }
   return &*task_;
@@ -38,8 +39,8 @@ const Task* Lookahead::next() {
 
 u32 Lookahead::calls() const {
   if ((head().payload.flags & Marker::any) != 0) return 0;
-  if (form_.has(Trait::sent_ranges)) return head().payload.pieces;
-  return form_.has(Trait::ranged) ? snapshot_->range_count : 1;
+  if (config_.has(Trait::sent_ranges)) return head().payload.pieces;
+  return config_.has(Trait::ranged) ? snapshot_->range_count : 1;
 }
 
 bool Lookahead::take_record() {
@@ -47,7 +48,7 @@ bool Lookahead::take_record() {
   if (!RingReader(ring_, ring_.mode, place_).look(Solo{}, 0, message)) return false;
   message_ = message;
   number_ = 0;
-  if (form_.has(Trait::live) && head().header.version > version_) {
+  if (config_.has(Trait::live) && head().header.version > version_) {
     version_ = head().header.version;
     snapshots_.adopt(Solo{}, snapshots_.find(Solo{}, version_));
     snapshot_ = &snapshots_.current();
@@ -59,8 +60,9 @@ Task Lookahead::task_for(u32 number) const {
   const u32 slot = place_.at.slot;
   const u8* record = values_in(ring_, ring_.mode, message_, slot);
   const u8* stage = reinterpret_cast<const u8*>(snapshot_ + 1) + sizeof(StageHeader);
-  if (!form_.has(Trait::ranged)) return {{record, head().payload.count}, {}, 0, 0, stage, version_};
-  const Range range = form_.has(Trait::sent_ranges)
+  if (!config_.has(Trait::ranged))
+    return {{record, head().payload.count}, {}, 0, 0, stage, version_};
+  const Range range = config_.has(Trait::sent_ranges)
                           ? reinterpret_cast<const Range*>(ring_.piece(slot, 0))[number]
                           : snapshot_->ranges[number];
   return {{record + u64{range.first} * ring_.element_bytes, range.size()},

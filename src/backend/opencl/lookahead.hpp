@@ -1,4 +1,4 @@
-// Finds the calls that a replica will make after the one in hand, from the records that are already
+// Finds the calls that a replica will make after the current one, from the records that are already
 // in its ring. It only reads: the role has released none of them, so they stay as they are.
 #pragma once
 
@@ -20,7 +20,7 @@ struct Task {
 
 class Lookahead {
  public:
-  explicit Lookahead(RuntimeConfig form);
+  explicit Lookahead(RuntimeConfig config);
 
   // Makes the role's call the next task.
   void restart(const Call& call, const u8* stage_data);
@@ -34,7 +34,7 @@ class Lookahead {
   bool take_record();
   Task task_for(u32 number) const;
 
-  RuntimeConfig form_;
+  RuntimeConfig config_;
   const RingView& ring_;
   Scratch no_scratch_{nullptr, 0, nullptr, 0, false};
   Snapshots<RuntimeConfig> snapshots_;

@@ -1,3 +1,4 @@
+// Generates the OpenCL C for a stage.
 #include "backend/opencl/program_text.hpp"
 
 #include <algorithm>

@@ -30,6 +30,7 @@ std::string program_text(const BoundStage& stage, const DeviceFacts& device, u32
 // A compiler's messages about such a text, with lines counted from the start of the stage's body.
 std::string with_body_lines(std::string log, std::string_view text);
 
+// The program with which `supports_resident_kernel` tests a device.
 std::string trial_text();
 
 }  // namespace headrace::detail::opencl

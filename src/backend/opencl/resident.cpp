@@ -1,5 +1,6 @@
-// The host's side of include/headrace/detail/opencl/mailbox.cl. A kernel leaves at the end of each
-// lease, with its successor queued behind it, so that it never holds the device for long.
+// The transport that posts batches to a resident kernel: the host's side of
+// include/headrace/detail/opencl/mailbox.cl. A kernel leaves at the end of each lease, with its
+// successor queued behind it, so that it never holds the device for long.
 #include <atomic>
 #include <headrace/detail/platform/backoff.hpp>
 #include <headrace/error.hpp>
@@ -15,52 +16,53 @@ using MailWord = std::atomic<u32>;
 #include <headrace/detail/opencl/mailbox.cl>
 static_assert(mailbox_slots == max_slots);
 
-// How many looks a kernel takes for nothing before it leaves: some tenths of a second to a few.
-u32 patience_of(const Device& device) { return device.facts.is_cpu ? 1U << 28 : 1U << 21; }
+// How often a kernel polls in vain before it exits. That takes from some tenths of a second to a
+// few seconds.
+u32 max_idle_polls(const Device& device) { return device.facts.is_cpu ? 1U << 28 : 1U << 21; }
 
 Mailbox& fresh_mailbox(const Memory& memory) { return *new (memory.get()) Mailbox{}; }
 
-class Residence final : public Transport {
+class ResidentTransport final : public Transport {
  public:
-  explicit Residence(const Outfit& outfit)
-      : outfit_(outfit),
-        box_(outfit.device->shared(sizeof(Mailbox))),
-        mailbox_(fresh_mailbox(box_)),
-        slots_(outfit.device->shared(outfit.slots * slot_bytes())),
-        scratch_(outfit.device->buffer(outfit.groups * outfit.scratch_bytes + batch_unit)),
-        kernel_(outfit.device->kernel(outfit.text, true)),
-        queue_(outfit.device->queue()) {
-    kernel_.set(0, box_, slots_, slot_bytes(), outfit.head_at, outfit.input_bytes, scratch_,
-                outfit.state, patience_of(*outfit.device));
+  explicit ResidentTransport(const TransportConfig& config)
+      : config_(config),
+        mailbox_memory_(config.device->allocate_svm(sizeof(Mailbox))),
+        mailbox_(fresh_mailbox(mailbox_memory_)),
+        slots_(config.device->allocate_svm(config.slots * slot_bytes())),
+        scratch_(config.device->buffer(config.groups * config.scratch_bytes + batch_unit)),
+        kernel_(config.device->kernel(config.text, true)),
+        queue_(config.device->queue()) {
+    kernel_.set(0, mailbox_memory_, slots_, slot_bytes(), config.head_at, config.input_bytes,
+                scratch_, config.state, max_idle_polls(*config.device));
     // Drivers leave code generation until the first launch. Lease 0 is over from the start.
     launch();
     queue_.finish();
     renew();
   }
 
-  Residence(const Residence&) = delete;
-  Residence& operator=(const Residence&) = delete;
+  ResidentTransport(const ResidentTransport&) = delete;
+  ResidentTransport& operator=(const ResidentTransport&) = delete;
 
-  ~Residence() override { mailbox_.expired = lease_; }
+  ~ResidentTransport() override { mailbox_.expired = lease_; }
 
   u8* input(u32 slot) const override { return slots_.get() + slot * slot_bytes(); }
 
-  void send(u32 slot, const Cargo& cargo) override {
+  void send(u32 slot, const FilledBatch& batch) override {
     const u32 first = mailbox_.posted.load(std::memory_order_relaxed);
     mailbox_.done[slot].store(0, std::memory_order_relaxed);
     mailbox_.first[slot].store(first, std::memory_order_release);
-    mailbox_.jobs[slot].store(cargo.jobs, std::memory_order_release);
-    mailbox_.posted.store(first + cargo.jobs, std::memory_order_release);
+    mailbox_.jobs[slot].store(batch.jobs, std::memory_order_release);
+    mailbox_.posted.store(first + batch.jobs, std::memory_order_release);
   }
 
   const u8* output(u32 slot) override {
-    constexpr u32 looks_between_checks = 64;
+    constexpr u32 polls_between_checks = 64;
     if (mailbox_.done[slot].load(std::memory_order_acquire) ==
         mailbox_.jobs[slot].load(std::memory_order_relaxed)) {
-      return input(slot) + outfit_.input_bytes;
+      return input(slot) + config_.input_bytes;
     }
-    // The kernel may have run out of patience, or failed.
-    if (++looks_ % looks_between_checks == 0 && newest_.has_finished()) renew();
+    // The kernel may have exited after `max_idle_polls`, or failed.
+    if (++polls_ % polls_between_checks == 0 && newest_.has_finished()) renew();
     return nullptr;
   }
 
@@ -74,15 +76,15 @@ class Residence final : public Transport {
   }
 
  private:
-  u64 slot_bytes() const { return outfit_.input_bytes + outfit_.output_bytes; }
+  u64 slot_bytes() const { return config_.input_bytes + config_.output_bytes; }
 
   void launch() {
     kernel_.set(8, lease_);
-    newest_ = queue_.launch_now(kernel_, outfit_.groups, outfit_.team);
+    newest_ = queue_.launch_now(kernel_, config_.groups, config_.team);
   }
 
-  Outfit outfit_;
-  Memory box_;
+  TransportConfig config_;
+  Memory mailbox_memory_;
   Mailbox& mailbox_;
   Memory slots_;
   Object scratch_;
@@ -91,18 +93,19 @@ class Residence final : public Transport {
   Event before_;
   Event newest_;
   u32 lease_ = 0;
-  u32 looks_ = 0;
+  u32 polls_ = 0;
 };
 
-// The kernel gives up by itself, and the host after it or at a deadline.
+// Tests whether a running kernel and the host see each other's writes. If not, the kernel gives up
+// by itself, and the host after it or at a deadline.
 bool passes_trial(Device& device) try {
   constexpr u32 rounds = 8;
-  const Memory box = device.shared(sizeof(Mailbox));
-  const Memory words = device.shared(2 * sizeof(u32));
-  Mailbox& mailbox = fresh_mailbox(box);
+  const Memory mailbox_memory = device.allocate_svm(sizeof(Mailbox));
+  const Memory words = device.allocate_svm(2 * sizeof(u32));
+  Mailbox& mailbox = fresh_mailbox(mailbox_memory);
   auto* data = reinterpret_cast<u32*>(words.get());
   const Kernel kernel = device.kernel(trial_text(), true);
-  kernel.set(0, box, words, patience_of(device));
+  kernel.set(0, mailbox_memory, words, max_idle_polls(device));
   const Queue queue = device.queue();
   const Event launch = queue.launch_now(kernel, 1, 1);
 
@@ -126,18 +129,18 @@ bool passes_trial(Device& device) try {
 
 }  // namespace
 
-std::unique_ptr<Transport> open_resident(const Outfit& outfit) {
-  return std::make_unique<Residence>(outfit);
+std::unique_ptr<Transport> open_resident_transport(const TransportConfig& config) {
+  return std::make_unique<ResidentTransport>(config);
 }
 
 bool can_stay(Device& device) {
   static std::mutex mutex;
-  static std::map<const Device*, bool> verdicts;
+  static std::map<const Device*, bool> results;
   const std::scoped_lock lock(mutex);
-  if (!verdicts.contains(&device)) {
-    verdicts[&device] = device.facts.claims_sharing && passes_trial(device);
+  if (!results.contains(&device)) {
+    results[&device] = device.facts.claims_sharing && passes_trial(device);
   }
-  return verdicts[&device];
+  return results[&device];
 }
 
 }  // namespace headrace::detail::opencl

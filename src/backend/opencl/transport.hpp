@@ -11,8 +11,8 @@ namespace headrace::detail::opencl {
 
 inline constexpr u32 max_slots = 3;
 
-// What a transport is made for.
-struct Outfit {
+// The program, the launch size and the slot sizes that a transport is made for.
+struct TransportConfig {
   Device* device;
   std::string text;  // of the program
   Object state;
@@ -20,7 +20,7 @@ struct Outfit {
   u32 slots;
   u32 groups;
   u32 team;
-  u64 head_at;  // after the room for the stage and its arrays
+  u64 head_at;  // where the `BatchHead` lies in a slot's input, after the stage and its arrays
   u64 input_bytes;
   u64 output_bytes;
   u64 element_bytes;  // of the output
@@ -28,7 +28,7 @@ struct Outfit {
 };
 
 // A batch that lies ready in a slot's input.
-struct Cargo {
+struct FilledBatch {
   u64 first;  // what lies before this byte has not changed
   u64 limit;
   u32 jobs;
@@ -41,7 +41,7 @@ class Transport {
   virtual ~Transport() = default;
 
   virtual u8* input(u32 slot) const = 0;
-  virtual void send(u32 slot, const Cargo& cargo) = 0;
+  virtual void send(u32 slot, const FilledBatch& batch) = 0;
   // Null until all of the batch's output is there.
   virtual const u8* output(u32 slot) = 0;
   // Begins a new lease.
@@ -49,11 +49,13 @@ class Transport {
 };
 
 // A write, a launch and a read for each batch.
-std::unique_ptr<Transport> open_launches(const Outfit& outfit);
-// A kernel that stays, and finds its batches in shared memory. For a device that `can_stay`.
-std::unique_ptr<Transport> open_resident(const Outfit& outfit);
+std::unique_ptr<Transport> open_launch_transport(const TransportConfig& config);
+// A resident kernel that polls for its batches in shared virtual memory. Only for a device that
+// `supports_resident_kernel`.
+std::unique_ptr<Transport> open_resident_transport(const TransportConfig& config);
 
-// Whether a running kernel has been seen to trade data with the host. It is tried once.
+// Whether a running kernel has been seen to exchange data with the host. Each device is tested
+// once.
 bool can_stay(Device& device);
 
 }  // namespace headrace::detail::opencl

@@ -1,0 +1,127 @@
+// Starts the threads of sources and sinks, and looks the program's inputs and outputs up by name.
+#include "run/host_nodes.hpp"
+
+#include <utility>
+
+#include "base/settings.hpp"
+
+namespace headrace::detail {
+namespace {
+
+void check_element(std::string_view node, const Element& wanted, const Element& carried) {
+  if (wanted == carried || wanted.columns.empty()) return;
+  refuse(node, "carries " + text_of(carried) + ", not " + text_of(wanted) + "; ask for that type");
+}
+
+[[noreturn]] void refuse_end(std::string_view node, const char* type,
+                             const std::vector<std::string>& names) {
+  throw InputError(in_quotes(node) + " is not a node of type " + type + " in this run" +
+                   suggestion(node, names));
+}
+
+}  // namespace
+
+void HostNodes::prepare_sinks(const Plan& plan) const {
+  for (const SinkNode& output : sinks) {
+    if (!output.sink.prepare) continue;
+    output.sink.prepare(output.end->format(), plan.first_node(plan.roles[output.role]).resume_from);
+  }
+}
+
+void HostNodes::start_threads(const std::shared_ptr<RunState>& run_state, const Services& services,
+                              Cores& cores) {
+  // A sink that was not prepared can still refuse the run, so it opens before any file changes.
+  std::map<u32, Sink::Drain> drains;
+  for (const SinkNode& output : sinks) {
+    if (output.sink.open && !output.sink.prepare)
+      drains[output.role] = output.sink.open(output.end->format());
+  }
+  for (SinkNode& output : sinks) {
+    if (!output.sink.open) continue;
+    if (output.sink.prepare) drains[output.role] = output.sink.open(output.end->format());
+    output.delivery->services = services;
+    output.thread.emplace(
+        "headrace-sink",
+        [drain = std::move(drains[output.role]), reader = Reader<std::byte>(output.end), run_state,
+         delivery = output.delivery] {
+          try {
+            drain(reader, *delivery);
+          } catch (...) {
+            run_state->fail(std::current_exception());
+          }
+        },
+        cores.next());
+  }
+  for (SourceNode& input : sources) {
+    if (input.source.is_users()) continue;
+    input.thread.emplace(
+        "headrace-source",
+        [source = input.source, end = input.end, buffers = input.buffers, run_state, services] {
+          try {
+            if (source.lend) source.lend(Buffers(buffers), run_state->stopping, services);
+            if (source.play) source.play(*end, run_state->stopping, services);
+          } catch (...) {
+            run_state->report(std::current_exception());
+          }
+          end->close();
+        },
+        cores.next());
+  }
+}
+
+const SourceNode& HostNodes::users_source(std::string_view node, bool has_buffers) const {
+  std::vector<std::string> names;
+  for (const SourceNode& input : sources) {
+    const Source& source = input.source;
+    if (!source.is_users() || names.emplace_back(source.source_spec.node) != node) continue;
+    if (has_buffers == bool(input.buffers)) return input;
+    refuse(node, has_buffers ? "has no `buffers`; set them to host or gpu"
+                             : "has `buffers`, and so no writer; ask the run for its buffers");
+  }
+  refuse_end(node, "input", names);
+}
+
+std::shared_ptr<WriterCore> HostNodes::writer(std::string_view node, const Element& element) const {
+  const SourceNode& input = users_source(node, false);
+  check_element(node, element, input.source.source_spec.format.element);
+  return input.end;
+}
+
+std::shared_ptr<BuffersCore> HostNodes::buffers(std::string_view node) const {
+  return users_source(node, true).buffers;
+}
+
+std::shared_ptr<ReaderCore> HostNodes::reader(std::string_view node, const Element& element) const {
+  std::vector<std::string> names;
+  for (const SinkNode& output : sinks) {
+    if (output.sink.open || names.emplace_back(output.sink.node) != node) continue;
+    check_element(node, element, output.end->format().element);
+    return output.end;
+  }
+  refuse_end(node, "output", names);
+}
+
+StreamType HostNodes::type_of(std::string_view node) const {
+  std::map<std::string, Format, std::less<>> formats;
+  for (const SourceNode& input : sources) {
+    const SourceSpec& source_spec = input.source.source_spec;
+    if (input.source.is_users()) formats[source_spec.node] = source_spec.format;
+  }
+  for (const SinkNode& output : sinks) {
+    if (!output.sink.open) formats[output.sink.node] = output.end->format();
+  }
+  if (const auto found = formats.find(node); found != formats.end()) {
+    return {found->second.element, found->second.shape.extents, found->second.varies};
+  }
+  std::vector<std::string> names;
+  for (const auto& entry : formats) names.push_back(entry.first);
+  refuse_end(node, "input or output", names);
+}
+
+std::map<std::string, std::string> HostNodes::source_paths() const {
+  std::map<std::string, std::string> paths;
+  for (const SourceNode& each : sources) paths[each.source.source_spec.node] = each.source.path;
+  return paths;
+}
+
+}  // namespace headrace::detail
