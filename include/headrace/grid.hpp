@@ -247,7 +247,7 @@ class Grid : public detail::MultiBlockTeam<detail::AnyBlock, detail::ExitVote> {
     ReaderState end_state{in.readers[reader].at, 0, 0, 0, 0, 0};
     const RingReader ring_reader(in.ring, {RingKind::channel}, end_state);
     Received<T> received{Status::ended, {}};
-    if (!wait([&] { return ring_reader.look(WarpTeam(), reader, message()); })) return received;
+    if (!wait([&] { return ring_reader.poll(WarpTeam(), reader, message()); })) return received;
     received.status = Status::ok;
     copy_memory(&received.value, message(), sizeof(T));
     if (is_doorbell) {

@@ -48,8 +48,8 @@ class Notifier {
   void rearm() const;
 
  private:
-  class Lookout;
-  std::shared_ptr<Lookout> lookout_;
+  class PollingThread;
+  std::shared_ptr<PollingThread> polling_thread_;
 };
 
 }  // namespace headrace

@@ -57,7 +57,7 @@ struct Graph {
     std::string folder = {};  // that its relative paths start from
     std::uint32_t line = 0;
     std::vector<std::string> processes = {};
-    std::optional<std::uint32_t> crossing = {};  // if it stands for another process
+    std::optional<std::uint32_t> link_stream = {};  // if it stands for another process
   };
   struct Edge {
     Port from;

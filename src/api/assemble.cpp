@@ -51,13 +51,13 @@ class Assembler {
   Assembler(const Graph& graph, const Startup& startup, const Partition* partition = nullptr,
             std::shared_ptr<Links> links = {})
       : graph_(graph), startup_(startup), partition_(partition) {
-    assembly_.links = std::move(links);
+    assembled_.links = std::move(links);
   }
 
-  Assembly assemble() && {
+  AssembledPipeline assemble() && {
     for (const Graph::Vertex* vertex : in_order(graph_)) {
-      if (vertex->crossing) {
-        add_link(*vertex, *vertex->crossing);
+      if (vertex->link_stream) {
+        add_link(*vertex, *vertex->link_stream);
       } else {
         add(*vertex);
       }
@@ -67,12 +67,12 @@ class Assembler {
       checked().nodes[indices_.at(edge->to.node)].inputs[port] = node_input_of(*edge);
     }
     complete(checked());
-    keep_files_apart(assembly_, graph_.file);
-    return std::move(assembly_);
+    check_file_conflicts(assembled_, graph_.file);
+    return std::move(assembled_);
   }
 
  private:
-  CheckedGraph& checked() { return assembly_.checked; }
+  CheckedGraph& checked() { return assembled_.checked; }
 
   Edges into(const std::string& node) const { return edges_into(graph_, node); }
 
@@ -114,7 +114,7 @@ class Assembler {
         const auto readers = std::ranges::count_if(graph_.edges, [&](const Graph::Edge& other) {
           return other.from.node == edge->from.node;
         });
-        inputs[port] = prepare_feed(checked(), node_input_of(*edge), readers == 1);
+        inputs[port] = prepare_input(checked(), node_input_of(*edge), readers == 1);
       } else if (port == 0) {
         refuse_first_delayed(*edge);
       } else {
@@ -171,20 +171,21 @@ class Assembler {
       node_inputs_for(vertex, {});
       Source source = type.open_source(vertex, startup_);
       add_source(checked(), source.source_spec, vertex.type);
-      assembly_.sources[last()] = std::move(source);
+      assembled_.sources[last()] = std::move(source);
     } else if (type.open_sink) {
       Sink sink = type.open_sink(vertex);
       add_sink(checked(), vertex.name, vertex.type,
                copied_if_user_buffers(node_inputs_for(vertex, {{"in", {}}})[0]));
-      assembly_.sinks[last()] = std::move(sink);
+      assembled_.sinks[last()] = std::move(sink);
     } else {
       BoundStage stage = bind(vertex, type);
       if (vertex.processes.size() > 1 && stage.keeps_state()) {
         refuse(vertex.name, "keeps state, so it must see every record; give one `process`");
       }
       if (partition_ != nullptr && vertex.processes.size() > 1) {
-        Terms& terms = shared_terms_[vertex.name] = terms_of(vertex, stage);
-        terms.merge(terms_into(vertex));
+        Fingerprint& fingerprint = shared_fingerprints_[vertex.name] =
+            fingerprint_of(vertex, stage);
+        fingerprint.merge(fingerprint_into(vertex));
       }
       std::vector<NodeInput> inputs = node_inputs_for(vertex, stage.inputs);
       add_stage(checked(), std::move(stage), std::move(inputs));
@@ -194,18 +195,18 @@ class Assembler {
 
   // What the processes must agree on about the shared stages upstream of a node with one input. The
   // receiver of their stream compares these.
-  Terms terms_into(const Graph::Vertex& vertex) {
-    return shared_terms_[into(vertex.name)[0]->from.node];
+  Fingerprint fingerprint_into(const Graph::Vertex& vertex) {
+    return shared_fingerprints_[into(vertex.name)[0]->from.node];
   }
 
   void add_link(const Graph::Vertex& vertex, u32 index) {
-    const Crossing& crossing = partition_->crossings[index];
+    const LinkStream& link_stream = partition_->link_streams[index];
     if (into(vertex.name).empty()) {
-      const Announcement stream = assembly_.links->await(index);
+      const Announcement stream = assembled_.links->await(index);
       SourceSpec source_spec{vertex.name, stream.format, stream.first_sequence, 0, 0, {}, true};
       source_spec.resume_from = stream.resume_from;
       add_source(checked(), std::move(source_spec), vertex.type);
-      checked().nodes.back().cuts = stream.cuts;
+      checked().nodes.back().windowings = stream.windowings;
     } else {
       const NodeInput input = copied_if_user_buffers(node_inputs_for(vertex, {{"in", {}}})[0]);
       const Format format = checked().format_of(input);
@@ -218,12 +219,12 @@ class Assembler {
       }
       add_sink(checked(), vertex.name, vertex.type, input);
       const CheckedNode& sink = checked().nodes.back();
-      assembly_.links->announce(
-          index, {format, sink.first_sequence, sink.cuts, terms_into(vertex), sink.resume_from});
+      assembled_.links->announce(index, {format, sink.first_sequence, sink.windowings,
+                                         fingerprint_into(vertex), sink.resume_from});
     }
     CheckedNode& node = checked().nodes.back();
-    node.link = {index, u32(crossing.senders.size()), partition_->comes_back(index)};
-    node.feeds_join = crossing.feeds_join;
+    node.link = {index, u32(link_stream.senders.size()), partition_->comes_back(index)};
+    node.feeds_join = link_stream.feeds_join;
   }
 
   // A result may be read after the user's buffer has been handed back, so a sink that would read
@@ -257,9 +258,10 @@ class Assembler {
   const Graph& graph_;
   const Startup& startup_;
   const Partition* partition_;  // null unless the run has several processes
-  Assembly assembly_;
+  AssembledPipeline assembled_;
   std::map<std::string, u32> indices_;
-  std::map<std::string, Terms> shared_terms_;  // by node, including those upstream of it
+  std::map<std::string, Fingerprint>
+      shared_fingerprints_;  // by node, including those upstream of it
   std::vector<std::pair<const Graph::Edge*, u32>> delays_;  // with their ports
 };
 
@@ -279,12 +281,12 @@ u32 line_in(const Graph::Vertex& vertex, const std::vector<NodeError::Mention>& 
 
 }  // namespace
 
-Assembly assemble(const Graph& graph, const Startup& startup) {
+AssembledPipeline assemble(const Graph& graph, const Startup& startup) {
   return Assembler(graph, startup).assemble();
 }
 
-Assembly assemble(const Partition& partition, std::shared_ptr<Links> links,
-                  const Startup& startup) {
+AssembledPipeline assemble(const Partition& partition, std::shared_ptr<Links> links,
+                           const Startup& startup) {
   return Assembler(partition.graph, startup, &partition, std::move(links)).assemble();
 }
 

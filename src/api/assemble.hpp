@@ -18,9 +18,10 @@ struct GraphAccess {
 
 // Opens the sources and binds the stages. Throws `InputError`. Without a `startup` the graph is
 // only being checked, and no source waits for another process.
-Assembly assemble(const Graph& graph, const Startup& startup = {});
+AssembledPipeline assemble(const Graph& graph, const Startup& startup = {});
 // The same for one process of several. It learns the types of incoming streams from the others.
-Assembly assemble(const Partition& partition, std::shared_ptr<Links> links, const Startup& startup);
+AssembledPipeline assemble(const Partition& partition, std::shared_ptr<Links> links,
+                           const Startup& startup);
 
 // Throws the error, led by "FILE:LINE: " if the graph was read from a file.
 [[noreturn]] void throw_with_file_line(const Graph& graph, const NodeError& error);

@@ -13,8 +13,10 @@
 #include "nodes/jsonl_sink.hpp"
 #include "nodes/npy_sink.hpp"
 #include "nodes/recording_sink.hpp"
-#include "nodes/shm_nodes.hpp"
-#include "nodes/user_nodes.hpp"
+#include "nodes/shm_sink.hpp"
+#include "nodes/shm_source.hpp"
+#include "nodes/user_sink.hpp"
+#include "nodes/user_source.hpp"
 
 namespace headrace {
 namespace detail {

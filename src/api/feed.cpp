@@ -100,7 +100,7 @@ class Producer {
   Counters counters_;
 };
 
-// Gives a simulator the interface of a `Playback`.
+// Gives a simulator the interface of a `FilePlayback`.
 class Simulation {
  public:
   explicit Simulation(const Simulator& simulator)
@@ -140,7 +140,7 @@ Counters feed_file(const std::string& name, const Settings& input, const FeedOpt
   };
   const auto file = bind<FileSource>({"input", "file", input});
   const ReadLock lock("input", file.path);
-  Playback playback("input", file, {.stopping = &stopping});
+  FilePlayback playback("input", file, {.stopping = &stopping});
   log_note(playback.opening_note());
   Producer producer(name, playback.format(), options, stopping);
   playback.begin(stopping);

@@ -91,14 +91,14 @@ class NotifierState {
 
 using namespace detail;
 
-class Notifier::Lookout {
+class Notifier::PollingThread {
  public:
-  explicit Lookout(std::shared_ptr<NotifierState> shared)
+  explicit PollingThread(std::shared_ptr<NotifierState> shared)
       : state(std::move(shared)), thread_("headrace-notify", [own = state] { own->run(); }) {}
-  Lookout(const Lookout&) = delete;
-  Lookout& operator=(const Lookout&) = delete;
+  PollingThread(const PollingThread&) = delete;
+  PollingThread& operator=(const PollingThread&) = delete;
 
-  ~Lookout() {
+  ~PollingThread() {
     state->stop();
     if (!thread_.is_current()) thread_.join_until(deadline_after(stop_grace));
   }
@@ -110,10 +110,10 @@ class Notifier::Lookout {
 };
 
 Notifier::Notifier(std::shared_ptr<Watchable> watched, NotifyOptions options)
-    : lookout_(make_for_this_process<Lookout>(
+    : polling_thread_(make_for_this_process<PollingThread>(
           std::make_shared<NotifierState>(std::move(watched), std::move(options)))) {}
 
-int Notifier::descriptor() const { return lookout_->state->descriptor(); }
-void Notifier::rearm() const { lookout_->state->rearm(); }
+int Notifier::descriptor() const { return polling_thread_->state->descriptor(); }
+void Notifier::rearm() const { polling_thread_->state->rearm(); }
 
 }  // namespace headrace

@@ -94,11 +94,11 @@ std::string Pipeline::check(const RunOptions& options, PlanFormat format) const 
   return with_file_line(graph_, [&] {
     check_processes(graph_);
     if (!options.process.empty()) own_process(graph_, options);
-    Assembly assembly = assemble(graph_);
+    AssembledPipeline assembled = assemble(graph_);
     Executors executors = assume_executors(options);
-    const Plan plan = executors.plan(std::move(assembly.checked), options);
+    const Plan plan = executors.plan(std::move(assembled.checked), options);
     return report_plan(plan, executors, format) +
-           (format == PlanFormat::text ? crossings_text(graph_) : "");
+           (format == PlanFormat::text ? link_streams_text(graph_) : "");
   });
 }
 

@@ -14,7 +14,7 @@ using namespace detail;
 
 constexpr const char* chain_example = "\"a -> b -> c\"";
 
-void bind_time(Binder& binder, const RunTime& time, Duration& span) {
+void bind_time(Binder& binder, const TimeOption& time, Duration& span) {
   binder.with_setting({time.name}, [&](const Value& value) {
     span = forever;
     try {
@@ -36,7 +36,7 @@ void bind_run(const Graph::Vertex& table, RunOptions& options) {
   binder(options.fuse, {"fuse"});
   binder(options.name, {"name"});
   binder(options.process, {"process"});
-  for (const RunTime& time : run_times) bind_time(binder, time, options.*time.member);
+  for (const TimeOption& time : time_options) bind_time(binder, time, options.*time.member);
   binder.with_setting({"cores"}, [&](const Value& value) {
     const std::string list = value.text();
     options.cores.clear();

@@ -81,7 +81,7 @@ Run::Run(const Pipeline& pipeline, const RunOptions& options, const std::atomic<
     : core_(make_for_this_process<Core>()) {
   const Graph& graph = GraphAccess::of(pipeline);
   RunOptions own = options;
-  own.log = core_->log = line_by_line(options.log);
+  own.log = core_->log = thread_safe_log(options.log);
   const Startup startup{own.log, options.idle_timeout, &stopping};
   core_->runner = with_file_line(graph, [&] {
     check_processes(graph);

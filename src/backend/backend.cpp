@@ -69,7 +69,7 @@ Executors with_gpu(const RunOptions& options, std::unique_ptr<Executor> gpu) {
 // `absent(error)` is called if the options ask for CUDA, or allow it, and it is not there.
 template <class Absent>
 Executors open(const RunOptions& options, bool compiles, Absent absent) {
-  check_times(options);
+  check_time_options(options);
   if (options.backend == Backend::cpu) return {open_cpu(options, "")};
   if (options.backend == Backend::opencl) {
     if (!compiles)
@@ -98,8 +98,8 @@ std::string memory_shortage_for(const Plan& plan, const Executors& executors) {
     if (plan.units_on(grid) == 0) continue;
     // The kernel's code and its threads' stacks take some too.
     constexpr u64 kernel_bytes = u64{16} << 20;
-    std::string why = executors.of(grid).memory_shortage(footprint.own_bytes[grid] + kernel_bytes +
-                                                         footprint.array_bytes[grid]);
+    std::string why = executors.of(grid).memory_shortage(
+        footprint.device_bytes[grid] + kernel_bytes + footprint.array_bytes[grid]);
     if (!why.empty()) return why;
   }
   return "";
@@ -119,10 +119,10 @@ std::string inspect_kernel(const Plan& /*plan*/, int /*architecture*/, u32 /*gri
 u32 static_shared_bytes_of(const Plan& /*plan*/, int /*architecture*/, u32 /*grid*/) { return 0; }
 #endif
 
-std::vector<std::shared_ptr<const TeamMemory>> Executors::spaces() const {
-  std::vector<std::shared_ptr<const TeamMemory>> spaces{std::make_shared<TeamMemory>()};
-  for (const std::unique_ptr<Executor>& gpu : gpus) spaces.push_back(gpu->space());
-  return spaces;
+std::vector<std::shared_ptr<const TeamMemory>> Executors::team_memories() const {
+  std::vector<std::shared_ptr<const TeamMemory>> team_memories{std::make_shared<TeamMemory>()};
+  for (const std::unique_ptr<Executor>& gpu : gpus) team_memories.push_back(gpu->team_memory());
+  return team_memories;
 }
 
 Plan Executors::plan(CheckedGraph checked, const RunOptions& options) {

@@ -19,7 +19,7 @@ struct Executors {
 
   const Executor& main() const { return gpus.empty() ? *cpu : *gpus[0]; }
   const Executor& of(u32 grid) const { return grid == 0 ? *cpu : *gpus.at(grid - 1); }
-  std::vector<std::shared_ptr<const TeamMemory>> spaces() const;
+  std::vector<std::shared_ptr<const TeamMemory>> team_memories() const;
   // Makes the plan, and opens any further GPUs that the graph's stages name. Under `auto`, the CPU
   // replaces GPUs whose memory is too full for the plan. Call it only once.
   Plan plan(CheckedGraph checked, const RunOptions& options);

@@ -33,7 +33,7 @@ std::string users_place(std::string_view line) {
 }  // namespace
 
 std::string type_name(std::optional<Dtype> dtype) {
-  return std::string(dtype ? about(*dtype).cpp_type : "void");
+  return std::string(dtype ? dtype_info(*dtype).cpp_type : "void");
 }
 
 std::string compile_error(std::string_view processor, std::string_view log) {

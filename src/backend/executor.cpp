@@ -7,7 +7,7 @@ namespace headrace::detail {
 
 // NOLINTBEGIN(performance-unnecessary-value-param): those that override these keep the values.
 std::unique_ptr<Execution> Executor::start(std::shared_ptr<PlanLayout> /*layout*/,
-                                           FailureHandler /*fail*/, Cores& /*cores*/) const {
+                                           FailureHandler /*fail*/, CorePool& /*cores*/) const {
   throw CudaAbsent("there is no GPU");
 }
 

@@ -79,15 +79,15 @@ class Executor {
   virtual std::unique_ptr<Executor> open_another(u32 /*device*/, u32 /*grid*/) const { return {}; }
   // Multiprocessors, or usable cores.
   virtual u32 processors() const { return capacity().most_units; }
-  virtual GpuFacts survey() const { return {}; }
+  virtual GpuFacts gpu_facts() const { return {}; }
 
   // Why its teams cannot have this much memory of their own now, or nothing if they can.
   virtual std::string memory_shortage(u64 /*bytes*/) const { return ""; }
 
   // Zeroed host memory that teams can use too, which is pinned for a GPU. See `Allocator`.
-  virtual Memory allocate_shared(u64 bytes) const { return allocate_pages(bytes); }
+  virtual Memory allocate_host(u64 bytes) const { return allocate_pages(bytes); }
   // Null unless its teams have memory of their own.
-  virtual std::shared_ptr<const TeamMemory> space() const { return {}; }
+  virtual std::shared_ptr<const TeamMemory> team_memory() const { return {}; }
   virtual std::shared_ptr<const MemoryRegistration> registration(BufferPlace /*place*/) const {
     return std::make_shared<MemoryRegistration>();
   }
@@ -103,7 +103,7 @@ class Executor {
   // Returns once every team is running. The default throws, for an executor that can only be
   // planned for.
   virtual std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, FailureHandler fail,
-                                           Cores& cores) const;
+                                           CorePool& cores) const;
   // The same for a user's own kernel. For one thread at a time.
   virtual std::unique_ptr<Execution> launch(OwnKernelSetup setup, FailureHandler fail) const;
 };

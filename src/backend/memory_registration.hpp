@@ -31,7 +31,7 @@ class MemoryRegistration {
     throw InputError("only GPU memory has a dma-buf; set `buffers` to gpu");
   }
   // Lets a library use the memory from the calling thread, for as long as the result lives.
-  virtual std::shared_ptr<void> enter() const { return {}; }
+  virtual std::shared_ptr<void> make_current() const { return {}; }
   // Whether teams can be sure to see what other devices write, at least after a `flush`.
   virtual bool sees_peer_writes() const { return true; }
   // Makes what other devices have written visible to the teams.

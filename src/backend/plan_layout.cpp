@@ -17,7 +17,7 @@ u64 lay_out_state(const Plan& plan, const RolePlan& role, const std::vector<Ring
                   std::vector<StageHeader>& stage_headers) {
   BumpAllocator state;
   for (u32 in_ring = 0; in_ring < role.in_rings.size(); ++in_ring) {
-    if (ends[in_ring].mode.is_delayed) state.take(held_bytes(ends[in_ring]));
+    if (ends[in_ring].mode.is_delayed) state.take(delayed_record_bytes(ends[in_ring]));
   }
   u16 stage_index = 0;
   for (const u32 index : role.nodes) {
@@ -102,7 +102,7 @@ Footprint footprint_of(const Plan& plan) {
   std::vector<BumpAllocator> device(plan.grids() + 1, BumpAllocator());
   const PlanAddresses addresses(plan, pinned, device);
   Footprint footprint{pinned.size(), {}, {}, std::vector<u64>(device.size())};
-  for (const BumpAllocator& allocator : device) footprint.own_bytes.push_back(allocator.size());
+  for (const BumpAllocator& allocator : device) footprint.device_bytes.push_back(allocator.size());
   for (const RolePlan& role : plan.roles) {
     for (const u32 node : role.nodes) {
       for (const auto& array : plan.checked.nodes[node].stage.values.arrays) {
@@ -115,8 +115,10 @@ Footprint footprint_of(const Plan& plan) {
 }
 
 PlanLayout::PlanLayout(Plan planned, const Allocator& allocate,
-                       std::vector<std::shared_ptr<const TeamMemory>> spaces)
-    : plan(std::move(planned)), spaces_(std::move(spaces)), addresses(lay_out(allocate)) {
+                       std::vector<std::shared_ptr<const TeamMemory>> team_memories)
+    : plan(std::move(planned)),
+      team_memories_(std::move(team_memories)),
+      addresses(lay_out(allocate)) {
   for (u32 role = 0; role < plan.roles.size(); ++role) prepare(role);
 }
 
@@ -125,8 +127,8 @@ PlanAddresses PlanLayout::lay_out(const Allocator& allocate) {
   BumpAllocator pinned(memory_.emplace_back(allocate(pinned_bytes)));
   std::vector<BumpAllocator> device;
   for (const u64 bytes : device_bytes) {
-    const TeamMemory& space = *spaces_.at(device.size());
-    device.emplace_back(bytes == 0 ? Memory() : memory_.emplace_back(space.allocate(bytes)));
+    const TeamMemory& team_memory = *team_memories_.at(device.size());
+    device.emplace_back(bytes == 0 ? Memory() : memory_.emplace_back(team_memory.allocate(bytes)));
   }
   return {plan, pinned, device};
 }
@@ -150,13 +152,13 @@ void PlanLayout::prepare(u32 index) const {
       if (ring.mode.is_indirect()) ring.released[team].value = plan.start + replica;
     }
     for (u64 end = role.in_rings.size(); end < addresses.ends[index].size(); ++end) {
-      out_rings.push_back(first_ring_state(addresses.ends[index][end], plan.start, replica));
+      out_rings.push_back(initial_writer_state(addresses.ends[index][end], plan.start, replica));
     }
   }
   if (!plan.is_staged(role)) return;
 
   const auto write = [&](void* to, const auto& items) {
-    if (!items.empty()) space(role).write(to, items.data(), items.size() * sizeof items[0]);
+    if (!items.empty()) team_memory(role).write(to, items.data(), items.size() * sizeof items[0]);
   };
   write(role_layout.progress, progress);
   write(role_layout.reader_states, in_rings);
@@ -173,7 +175,7 @@ void PlanLayout::prepare(u32 index) const {
 }
 
 u8* PlanLayout::allocate(const RolePlan& role, u64 bytes) {
-  return memory_.emplace_back(space(role).reserve(bytes)).get();
+  return memory_.emplace_back(team_memory(role).reserve(bytes)).get();
 }
 
 void PlanLayout::keep(std::shared_ptr<void> thing) {
@@ -194,8 +196,8 @@ u64 PlanLayout::produced(u32 role) const {
 u64 PlanLayout::last_lease_left(u32 role) const {
   u64 least = never;
   for (u32 team = 0; team < plan.roles[role].teams(); ++team) {
-    least = std::min(
-        least, load_relaxed<Scope::system>(&addresses.role_layouts[role].team_counters[team].left));
+    least = std::min(least, load_relaxed<Scope::system>(
+                                &addresses.role_layouts[role].team_counters[team].exited_lease));
   }
   return least;
 }

@@ -34,8 +34,8 @@ struct PlanAddresses {
 
 // How much memory a plan needs.
 struct Footprint {
-  u64 shared_bytes;
-  std::vector<u64> own_bytes;  // by grid
+  u64 pinned_bytes;
+  std::vector<u64> device_bytes;  // by grid
   std::vector<u64> ring_bytes;
   std::vector<u64> array_bytes;  // by grid: of the parameters that a run starts with
 };
@@ -55,9 +55,11 @@ class PlanLayout {
  public:
   // `team_memories` has the CPU's, and then one for each GPU's grid.
   PlanLayout(Plan planned, const Allocator& allocate,
-             std::vector<std::shared_ptr<const TeamMemory>> spaces);
+             std::vector<std::shared_ptr<const TeamMemory>> team_memories);
 
-  const TeamMemory& space(const RolePlan& role) const { return *spaces_.at(role.grid); }
+  const TeamMemory& team_memory(const RolePlan& role) const {
+    return *team_memories_.at(role.grid);
+  }
   // As the CPU sees a role.
   RuntimeConfig config_of(u32 role) const {
     const RingView* ends = addresses.ends[role].data();
@@ -81,7 +83,7 @@ class PlanLayout {
   PlanAddresses lay_out(const Allocator& allocate);
   void prepare(u32 index) const;
 
-  std::vector<std::shared_ptr<const TeamMemory>> spaces_;
+  std::vector<std::shared_ptr<const TeamMemory>> team_memories_;
   std::vector<Memory> memory_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<void>> kept_;

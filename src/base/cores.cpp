@@ -31,7 +31,7 @@ void pin_or_refuse(u32 core) {
 }
 
 // The cores are tried on a temporary thread, so that the caller's affinity does not change.
-Cores::Cores(std::vector<u32> list) : list_(std::move(list)) {
+CorePool::CorePool(std::vector<u32> list) : list_(std::move(list)) {
   if (list_.empty()) return;
   std::async(std::launch::async, [&] { std::ranges::for_each(list_, pin_or_refuse); }).get();
 }

@@ -16,10 +16,10 @@ bool pin(u32 core);
 void pin_or_refuse(u32 core);
 
 // Hands out the cores that the user has listed, one for each thread, until none is left.
-class Cores {
+class CorePool {
  public:
   // Throws `InputError` if the process may not use one of them.
-  explicit Cores(std::vector<u32> list);
+  explicit CorePool(std::vector<u32> list);
 
   std::optional<u32> next() { return next_ < list_.size() ? list_[next_++] : std::optional<u32>(); }
 

@@ -24,9 +24,9 @@ struct DtypeInfo {
 inline constexpr std::array dtypes{HEADRACE_DTYPES(HEADRACE_INFO)};
 #undef HEADRACE_INFO
 
-inline const DtypeInfo& about(Dtype dtype) { return dtypes.at(std::size_t(dtype)); }
-inline std::string_view name_of(Dtype dtype) { return about(dtype).name; }
-inline u32 size_of(Dtype dtype) { return about(dtype).bytes; }
+inline const DtypeInfo& dtype_info(Dtype dtype) { return dtypes.at(std::size_t(dtype)); }
+inline std::string_view name_of(Dtype dtype) { return dtype_info(dtype).name; }
+inline u32 size_of(Dtype dtype) { return dtype_info(dtype).bytes; }
 
 // The type whose `DtypeInfo` has `text` in the member `column`.
 inline std::optional<Dtype> find_dtype(std::string_view DtypeInfo::* column,

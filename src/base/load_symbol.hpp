@@ -9,8 +9,8 @@ namespace headrace::detail {
 
 // If the symbol is missing, throws `Failure` with the message "OWNER lacks NAME" and then `remedy`.
 template <class Failure, class Function>
-void load_call(void* library, const char* name, Function& function, const char* owner,
-               const char* remedy = "") {
+void load_symbol(void* library, const char* name, Function& function, const char* owner,
+                 const char* remedy = "") {
   function = reinterpret_cast<Function>(dlsym(library, name));
   if (function == nullptr) throw Failure(std::string(owner) + " lacks " + name + remedy);
 }

@@ -28,7 +28,8 @@ class OwnerProcess {
 };
 
 // Why a GPU back end is unavailable in a child of `fork`.
-inline constexpr const char* lost_in_fork = "its driver was started before this process was forked";
+inline constexpr const char* forked_driver_message =
+    "its driver was started before this process was forked";
 
 // Like `make_shared`, but a child of `fork` never destroys its copy of the object.
 template <class T, class... Arguments>

@@ -10,7 +10,7 @@
 
 namespace headrace::detail {
 
-struct RunTime {
+struct TimeOption {
   const char* name;
   Duration RunOptions::* member;
   Duration least = Duration::min();
@@ -23,17 +23,17 @@ struct RunTime {
   }
 };
 
-inline constexpr std::array run_times{
-    RunTime{"lease", &RunOptions::lease, std::chrono::microseconds(100)},
-    RunTime{"deadline", &RunOptions::deadline},
-    RunTime{"connect_timeout", &RunOptions::connect_timeout},
-    RunTime{"peer_timeout", &RunOptions::peer_timeout, std::chrono::milliseconds(200)},
-    RunTime{"stall_timeout", &RunOptions::stall_timeout, std::chrono::milliseconds(200)},
-    RunTime{"idle_timeout", &RunOptions::idle_timeout, std::chrono::milliseconds(10)}};
+inline constexpr std::array time_options{
+    TimeOption{"lease", &RunOptions::lease, std::chrono::microseconds(100)},
+    TimeOption{"deadline", &RunOptions::deadline},
+    TimeOption{"connect_timeout", &RunOptions::connect_timeout},
+    TimeOption{"peer_timeout", &RunOptions::peer_timeout, std::chrono::milliseconds(200)},
+    TimeOption{"stall_timeout", &RunOptions::stall_timeout, std::chrono::milliseconds(200)},
+    TimeOption{"idle_timeout", &RunOptions::idle_timeout, std::chrono::milliseconds(10)}};
 
 // Throws `InputError` if one of the times is too short.
-inline void check_times(const RunOptions& options) {
-  for (const RunTime& time : run_times) {
+inline void check_time_options(const RunOptions& options) {
+  for (const TimeOption& time : time_options) {
     if (options.*time.member >= time.least) continue;
     throw InputError(std::string("the `") + time.name + "` of " +
                      seconds_text(options.*time.member) + " " + time.remedy());

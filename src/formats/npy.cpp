@@ -118,7 +118,7 @@ StoredArray read_npy_header(InputFile& file) {
 }
 
 std::string npy_descr(Dtype dtype) {
-  return (size_of(dtype) == 1 ? "'|" : "'<") + std::string(about(dtype).numpy_code) + "'";
+  return (size_of(dtype) == 1 ? "'|" : "'<") + std::string(dtype_info(dtype).numpy_code) + "'";
 }
 
 std::string npy_header(const std::string& descr, u64 rows, const Extents& row) {

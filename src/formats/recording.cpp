@@ -23,11 +23,11 @@ u32 RecordedHead::compute_check() const {
 }
 
 std::string recording_header(const Format& format, i64 epoch_ns) {
-  const std::string fields = stored(epoch_ns) + stored(format);
-  const std::string header = std::string(recording_magic) + stored(recording_version) +
-                             stored(u32(recording_lead_bytes + fields.size() + sizeof(u32))) +
+  const std::string fields = serialized(epoch_ns) + serialized(format);
+  const std::string header = std::string(recording_magic) + serialized(recording_version) +
+                             serialized(u32(recording_lead_bytes + fields.size() + sizeof(u32))) +
                              fields;
-  return header + stored(checksum_of(header));
+  return header + serialized(checksum_of(header));
 }
 
 bool is_recording(InputFile& file) { return file.starts_with(recording_magic); }
@@ -45,7 +45,7 @@ Format read_recording_header(InputFile& file) {
     file.refuse("is a recording whose header is damaged" +
                 (excess.empty() ? "" : ": it claims " + excess) + "; copy it again");
   };
-  StoredFields lead(header, refuse);
+  FieldReader lead(header, refuse);
   lead.take(recording_magic.size());
   const auto version = lead.take<u32>();
   if (version > recording_version) {
@@ -58,7 +58,7 @@ Format read_recording_header(InputFile& file) {
   lead.require_within(length, max_recording_header_bytes, "bytes");
   read_up_to(length);
 
-  StoredFields fields(header, refuse);
+  FieldReader fields(header, refuse);
   fields.take(recording_lead_bytes + sizeof(i64));  // a replay has no use for the epoch
   Format format = fields.take_format();
   const u32 check = checksum_of(std::string_view(header).substr(0, length - sizeof(u32)));

@@ -15,25 +15,26 @@ static_assert(u32(Dtype::int8) == 0 && u32(Dtype::float64) == 9, "add a type at 
 
 }  // namespace
 
-std::string stored(const Format& format) {
+std::string serialized(const Format& format) {
   const std::vector<Column>& columns = format.element.columns;
-  std::string fields = stored(u32(format.element.bytes)) + stored(u32{format.varies}) +
-                       stored(u32(format.shape.extents.size())) + stored(u32(columns.size()));
-  for (const u64 extent : format.shape.extents) fields += stored(extent);
+  std::string fields = serialized(u32(format.element.bytes)) + serialized(u32{format.varies}) +
+                       serialized(u32(format.shape.extents.size())) +
+                       serialized(u32(columns.size()));
+  for (const u64 extent : format.shape.extents) fields += serialized(extent);
   for (const Column& column : columns) {
-    fields +=
-        stored(u32(column.dtype)) + stored(u32(column.offset)) + stored(u32(column.name.size()));
+    fields += serialized(u32(column.dtype)) + serialized(u32(column.offset)) +
+              serialized(u32(column.name.size()));
     fields += column.name;
   }
   return fields;
 }
 
-void StoredFields::require_within(u64 count, u64 most, const char* of) const {
+void FieldReader::require_within(u64 count, u64 most, const char* of) const {
   if (count <= most) return;
   refuse_(number_text(count) + " " + of + ", past the limit of " + number_text(most));
 }
 
-Format StoredFields::take_format() {
+Format FieldReader::take_format() {
   Format format;
   format.element.bytes = take<u32>();
   const auto varies = take<u32>();

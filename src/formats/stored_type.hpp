@@ -17,20 +17,20 @@ inline constexpr u64 max_recorded_bytes = u64{4} << 30;
 
 template <class T>
   requires std::is_integral_v<T>
-std::string stored(T number) {
+std::string serialized(T number) {
   return {reinterpret_cast<const char*>(&number), sizeof number};
 }
 
-std::string stored(const Format& format);
+std::string serialized(const Format& format);
 
 // Reads serialized fields in order from bytes that are not trusted.
-class StoredFields {
+class FieldReader {
  public:
   // Called for bad bytes, and must throw. `excess` describes a count that is past its limit, and is
   // empty for any other fault.
   using Refuse = std::function<void(const std::string& excess)>;
 
-  StoredFields(std::string_view bytes, Refuse refuse) : bytes_(bytes), refuse_(std::move(refuse)) {}
+  FieldReader(std::string_view bytes, Refuse refuse) : bytes_(bytes), refuse_(std::move(refuse)) {}
 
   void require(bool holds) const {
     if (!holds) refuse_("");

@@ -25,7 +25,7 @@ CheckedNode& add_node(CheckedGraph& checked, Kind kind, std::string name, std::s
   node.origin = node.component = index;
   if (!node.inputs.empty()) {
     const CheckedNode& first = checked.nodes[node.inputs[0].node];
-    node.cuts = first.cuts;
+    node.windowings = first.windowings;
     node.first_sequence = first.first_sequence;
     node.resume_from = first.resume_from;
     for (const NodeInput& input : node.inputs) {
@@ -115,7 +115,7 @@ void add_rewindow(CheckedGraph& checked, NodeInput& input) {
   const u64 samples =
       std::min(passed, (u64{1} << 62) / std::max(rewindow.size, 1U)) * rewindow.size;
   node.resume_from = (samples + rewindow.hop - 1) / rewindow.hop;
-  node.cuts.push_back({rewindow.first_sequence, rewindow.size, length, rewindow.hop});
+  node.windowings.push_back({rewindow.first_sequence, rewindow.size, length, rewindow.hop});
 }
 
 // `reaches[a][b]` if records flow from a to b.
@@ -195,7 +195,7 @@ void add_sink(CheckedGraph& checked, std::string name, std::string type, NodeInp
   add_node(checked, Kind::sink, std::move(name), std::move(type), {std::move(input)});
 }
 
-NodeInput prepare_feed(CheckedGraph& checked, NodeInput input, bool alone) {
+NodeInput prepare_input(CheckedGraph& checked, NodeInput input, bool alone) {
   if (input.options.window != 0) add_rewindow(checked, input);
   const CheckedNode& from = checked.nodes[input.node];
   const bool drops_itself = alone && from.kind == Kind::source &&

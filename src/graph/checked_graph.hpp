@@ -67,7 +67,7 @@ struct Windowing {
 
 // Marks a source or a sink that stands for other processes.
 struct LinkInfo {
-  u32 crossing = 0;
+  u32 link_stream = 0;
   u32 senders = 1;
   bool comes_back = false;  // this process has counted these records where they left it
 };
@@ -93,7 +93,7 @@ struct CheckedNode {
 
   // Nodes with the same `windowings` number their records alike. Those with the same `origin` also
   // have exactly the same records.
-  std::vector<Windowing> cuts;
+  std::vector<Windowing> windowings;
   u64 first_sequence = 0;
   u64 resume_from = 0;  // its sources', in the numbers of its own records
   u32 origin = 0;
@@ -124,7 +124,7 @@ void add_stage(CheckedGraph& checked, BoundStage stage, std::vector<NodeInput> i
 void add_sink(CheckedGraph& checked, std::string name, std::string type, NodeInput input);
 // Puts in the nodes that a connection's window and policy need, and returns the input as it comes
 // from the last of them. `alone` says that the output feeds nothing else.
-NodeInput prepare_feed(CheckedGraph& checked, NodeInput input, bool alone);
+NodeInput prepare_input(CheckedGraph& checked, NodeInput input, bool alone);
 // Finishes the graph, and checks what depends on all of it.
 void complete(CheckedGraph& checked);
 // Puts a stage that only copies before a node of a complete graph. It comes last in the list.

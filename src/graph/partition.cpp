@@ -30,8 +30,9 @@ class Partitioner {
   }
 
   Partition cut() && {
-    for (const Graph::Vertex* vertex : order_) find_crossings(*vertex);
-    for (u32 crossing = 0; crossing < carried_.size(); ++crossing) look_downstream(crossing);
+    for (const Graph::Vertex* vertex : order_) find_link_streams(*vertex);
+    for (u32 link_stream = 0; link_stream < carried_.size(); ++link_stream)
+      look_downstream(link_stream);
     for (const Graph::Vertex* vertex : order_) {
       if (is_among(part_.self, places_[vertex->name].processes)) keep(*vertex);
     }
@@ -48,7 +49,7 @@ class Partitioner {
     Edges out;
   };
 
-  void find_crossings(const Graph::Vertex& vertex) {
+  void find_link_streams(const Graph::Vertex& vertex) {
     const Place& from = places_[vertex.name];
     for (const Graph::Edge* edge : from.out) {
       const std::vector<u32>& receivers = places_[edge->to.node].processes;
@@ -59,31 +60,31 @@ class Partitioner {
                other.from_mid_chain == edge->from_mid_chain && keeps_every_record(other) &&
                keeps_every_record(*edge) && places_[other.to.node].processes == receivers;
       });
-      crossing_of_[edge] = u32(shared - carried_.begin());
+      link_stream_of_[edge] = u32(shared - carried_.begin());
       if (shared != carried_.end()) {
         shared->push_back(edge);
       } else {
         carried_.push_back({edge});
-        part_.crossings.push_back({name_of(*edge), from.processes, receivers});
+        part_.link_streams.push_back({name_of(*edge), from.processes, receivers});
       }
     }
   }
 
   void look_downstream(u32 index) {
-    Crossing& crossing = part_.crossings[index];
+    LinkStream& link_stream = part_.link_streams[index];
     std::set<std::string> seen;
     for (Edges open = carried_[index]; !open.empty();) {
       const std::string& node = open.back()->to.node;
       open.pop_back();
       if (!seen.insert(node).second) continue;
-      crossing.feeds_join |= places_[node].in.size() > 1;
+      link_stream.feeds_join |= places_[node].in.size() > 1;
       for (const Graph::Edge* edge : places_[node].out) {
         open.push_back(edge);
-        if (!crossing_of_.contains(edge) || !is_among(part_.self, crossing.senders)) continue;
-        part_.crossings[crossing_of_[edge]].follows_own = true;
+        if (!link_stream_of_.contains(edge) || !is_among(part_.self, link_stream.senders)) continue;
+        part_.link_streams[link_stream_of_[edge]].follows_own = true;
       }
     }
-    if (crossing.senders == std::vector{part_.self}) crossing.returns_as = ways_back(index);
+    if (link_stream.senders == std::vector{part_.self}) link_stream.returns_as = ways_back(index);
   }
 
   // The link streams by which this one's results return. Empty unless each path from it leads back
@@ -96,7 +97,7 @@ class Partitioner {
       open.pop_back();
       const Place& place = places_[edge->to.node];
       if (place.processes == std::vector{part_.self}) {
-        ways.push_back(crossing_of_.at(edge));
+        ways.push_back(link_stream_of_.at(edge));
         continue;
       }
       if (place.in.size() != 1 || place.out.empty() ||
@@ -112,23 +113,23 @@ class Partitioner {
   // drop: the sender what the link has no room for, and the receiver what its reader is too slow
   // for.
   ConnectionOptions options_at(const Graph::Edge& edge, bool is_sender) {
-    const Crossing& crossing = part_.crossings[crossing_of_[&edge]];
-    const bool is_merged = crossing.senders.size() > 1;
+    const LinkStream& link_stream = part_.link_streams[link_stream_of_[&edge]];
+    const bool is_merged = link_stream.senders.size() > 1;
     ConnectionOptions options = edge.options;
     options.fuse.reset();
     if (is_sender == is_merged) options.window = options.overlap = 0;
-    if (is_sender ? is_merged : crossing.receivers.size() > 1) options.policy = Policy::block;
+    if (is_sender ? is_merged : link_stream.receivers.size() > 1) options.policy = Policy::block;
     return options;
   }
 
-  std::string add_end(u32 crossing, const char* what) {
-    std::string name = part_.crossings[crossing].name + " (" + what + ")";
+  std::string add_end(u32 link_stream, const char* what) {
+    std::string name = part_.link_streams[link_stream].name + " (" + what + ")";
     if (std::ranges::count(part_.graph.vertices, name, &Graph::Vertex::name) == 0) {
       part_.graph.vertices.push_back({.name = name,
                                       .type = "link",
                                       .settings = {},
-                                      .line = carried_[crossing][0]->line,
-                                      .crossing = crossing});
+                                      .line = carried_[link_stream][0]->line,
+                                      .link_stream = link_stream});
     }
     return name;
   }
@@ -136,18 +137,18 @@ class Partitioner {
   void keep(const Graph::Vertex& vertex) {
     for (const Graph::Edge* edge : places_[vertex.name].in) {
       Graph::Edge& kept = part_.graph.edges.emplace_back(*edge);
-      if (!crossing_of_.contains(edge)) continue;
+      if (!link_stream_of_.contains(edge)) continue;
       kept.name = name_of(*edge);
-      kept.from = {add_end(crossing_of_[edge], "received"), "out"};
+      kept.from = {add_end(link_stream_of_[edge], "received"), "out"};
       kept.from_mid_chain = false;
       kept.options = options_at(*edge, false);
     }
     part_.graph.vertices.push_back(vertex);
     for (const Graph::Edge* edge : places_[vertex.name].out) {
-      if (!crossing_of_.contains(edge) || carried_[crossing_of_[edge]][0] != edge) continue;
+      if (!link_stream_of_.contains(edge) || carried_[link_stream_of_[edge]][0] != edge) continue;
       Graph::Edge& kept = part_.graph.edges.emplace_back(*edge);
       kept.name = name_of(*edge);
-      kept.to = {add_end(crossing_of_[edge], "sent"), "in"};
+      kept.to = {add_end(link_stream_of_[edge], "sent"), "in"};
       kept.to_mid_chain = false;
       kept.options = options_at(*edge, true);
     }
@@ -155,51 +156,52 @@ class Partitioner {
 
   // Processes and link streams go by number, so the order counts too.
   void write_fingerprint() {
-    Terms& terms = part_.terms;
+    Fingerprint& fingerprint = part_.fingerprint;
     std::vector<std::string> names;
     for (const Graph::Process& process : whole_.processes) names.push_back(process.name);
-    terms["the list of processes"] = text_or_checksum(joined(names, ", "));
+    fingerprint["the list of processes"] = text_or_checksum(joined(names, ", "));
     std::string order;
     for (const Graph::Vertex* vertex : order_) {
       const Place& place = places_[vertex->name];
       std::vector<std::string> hosts;
       for (const u32 process : place.processes) hosts.push_back(names[process]);
       std::ranges::sort(hosts);
-      terms["node " + vertex->name] = vertex->type + " on " + joined(hosts, "+");
+      fingerprint["node " + vertex->name] = vertex->type + " on " + joined(hosts, "+");
       order += vertex->name + "\n";
       for (const auto& [key, value] : vertex->settings) {
         if (hosts.size() == 1) break;
-        terms["setting " + vertex->name + "." + canonical(key)] = text_or_checksum(value.text());
+        fingerprint["setting " + vertex->name + "." + canonical(key)] =
+            text_or_checksum(value.text());
       }
       for (const Graph::Edge* edge : place.out) {
         const ConnectionOptions& options = edge->options;
         constexpr std::array policies{"block", "drop", "latest"};
-        terms["connection " + name_of(*edge)] = policies.at(u32(options.policy)) +
-                                                (" with window " + number_text(options.window)) +
-                                                " and overlap " + number_text(options.overlap);
+        fingerprint["connection " + name_of(*edge)] =
+            policies.at(u32(options.policy)) + (" with window " + number_text(options.window)) +
+            " and overlap " + number_text(options.overlap);
         order += name_of(*edge) + "\n";
       }
     }
-    terms["the order of nodes and connections"] = text_or_checksum(order);
+    fingerprint["the order of nodes and connections"] = text_or_checksum(order);
   }
 
   const Graph& whole_;
   std::vector<const Graph::Vertex*> order_;
   std::map<std::string, Place> places_;
-  std::map<const Graph::Edge*, u32> crossing_of_;
+  std::map<const Graph::Edge*, u32> link_stream_of_;
   std::vector<Edges> carried_;  // by link stream
   Partition part_;
 };
 
 }  // namespace
 
-bool Partition::comes_back(u32 crossing) const {
-  return crossings[crossing].follows_own || is_among(self, crossings[crossing].senders);
+bool Partition::comes_back(u32 link_stream) const {
+  return link_streams[link_stream].follows_own || is_among(self, link_streams[link_stream].senders);
 }
 
 bool Partition::sends_to_self() const {
-  return std::ranges::any_of(crossings, [&](const Crossing& crossing) {
-    return is_among(self, crossing.senders) && is_among(self, crossing.receivers);
+  return std::ranges::any_of(link_streams, [&](const LinkStream& link_stream) {
+    return is_among(self, link_stream.senders) && is_among(self, link_stream.receivers);
   });
 }
 

@@ -11,7 +11,7 @@
 namespace headrace::detail {
 
 // A stream between processes. Connections that would carry the same records share one.
-struct Crossing {
+struct LinkStream {
   std::string name;
   std::vector<u32> senders;  // at most one of these two has several, which take turns
   std::vector<u32> receivers;
@@ -25,16 +25,16 @@ struct Crossing {
 struct Partition {
   std::vector<Graph::Process> processes;
   u32 self = 0;
-  std::vector<Crossing> crossings;  // the same in every process
+  std::vector<LinkStream> link_streams;  // the same in every process
   // This process's nodes, with a source or a sink for each link stream. All processes set their
   // nodes up in one order, so none waits for a stream's type from another that waits for it.
   Graph graph;
   // What all processes must agree on. It leaves out the settings of a node that one process runs
   // alone.
-  Terms terms;
+  Fingerprint fingerprint;
 
   // Whether this process has counted the records that it receives there.
-  bool comes_back(u32 crossing) const;
+  bool comes_back(u32 link_stream) const;
   bool sends_to_self() const;
 };
 

@@ -26,7 +26,7 @@ class ArrayFingerprint final : public Declare {
  public:
   explicit ArrayFingerprint(const Graph::Vertex& vertex) : vertex_(vertex) {}
 
-  Terms terms;
+  Fingerprint fingerprint;
 
  private:
   void visit(void* member, Kind kind, Dtype dtype, const Parameter& parameter) override {
@@ -38,9 +38,10 @@ class ArrayFingerprint final : public Declare {
       const bool names_file = value.array() == nullptr && value.list() == nullptr;
       if (names_file && canonical(key) == parameter.name) subject += " " + in_quotes(value.text());
     }
-    terms[subject] = counted(array.size(), "number") +
-                     (array.columns() == 0 ? "" : " in rows of " + number_text(array.columns())) +
-                     " with " + checksum_text({array.data(), u64{array.size()} * size_of(dtype)});
+    fingerprint[subject] =
+        counted(array.size(), "number") +
+        (array.columns() == 0 ? "" : " in rows of " + number_text(array.columns())) + " with " +
+        checksum_text({array.data(), u64{array.size()} * size_of(dtype)});
   }
 
   const Graph::Vertex& vertex_;
@@ -53,7 +54,7 @@ std::string text_or_checksum(std::string_view text) {
 }
 
 // The preprocessed text would differ with each machine's own headers, so the user's files count.
-Terms terms_of(const Graph::Vertex& vertex, const BoundStage& stage) {
+Fingerprint fingerprint_of(const Graph::Vertex& vertex, const BoundStage& stage) {
   ArrayFingerprint arrays(vertex);
   std::vector<u8> object = stage.values.object;
   stage.code->declare(object.data(), arrays);
@@ -68,20 +69,20 @@ Terms terms_of(const Graph::Vertex& vertex, const BoundStage& stage) {
     if (header.text != nullptr) texts[std::filesystem::path(header.name).filename()] += header.text;
   }
   for (const auto& [name, text] : texts) {
-    arrays.terms["header " + in_quotes(name) + " of " + vertex.name] =
+    arrays.fingerprint["header " + in_quotes(name) + " of " + vertex.name] =
         "text with " + checksum_text(text);
   }
-  return std::move(arrays.terms);
+  return std::move(arrays.fingerprint);
 }
 
-std::optional<std::string> difference(const Terms& one, const std::string& one_name,
-                                      const Terms& other, const std::string& other_name) {
+std::optional<std::string> difference(const Fingerprint& one, const std::string& one_name,
+                                      const Fingerprint& other, const std::string& other_name) {
   const auto [first, second] = std::ranges::mismatch(one, other);
   if (first == one.end() && second == other.end()) return {};
   const bool is_ones = second == other.end() || (first != one.end() && *first < *second);
   const std::string& subject = is_ones ? first->first : second->first;
-  const auto value_in = [&](const Terms& terms) {
-    return terms.contains(subject) ? printable(terms.at(subject)) : "absent";
+  const auto value_in = [&](const Fingerprint& fingerprint) {
+    return fingerprint.contains(subject) ? printable(fingerprint.at(subject)) : "absent";
   };
   return printable(subject) + " is " + value_in(one) + " in " + one_name + ", but " +
          value_in(other) + " in " + other_name;

@@ -36,7 +36,7 @@ void check_sharable(const Graph& graph, const Graph::Vertex& vertex) {
          "only a stage with one input and an output can be shared; give one `process`");
 }
 
-void check_crossing(const Graph& graph, const Graph::Edge& edge) {
+void check_process_boundary(const Graph& graph, const Graph::Edge& edge) {
   const std::vector<u32> from = processes_of(graph, edge.from.node);
   const std::vector<u32> to = processes_of(graph, edge.to.node);
   const ConnectionOptions& options = edge.options;
@@ -120,7 +120,7 @@ void check_processes(const Graph& graph) {
     if (is_used[index]) continue;
     refuse("process " + process.name, "runs no node; give it one, or leave it out", process.line);
   }
-  for (const Graph::Edge& edge : graph.edges) check_crossing(graph, edge);
+  for (const Graph::Edge& edge : graph.edges) check_process_boundary(graph, edge);
 }
 
 std::optional<u32> own_process(const Graph& graph, const RunOptions& options) {
@@ -133,7 +133,7 @@ std::optional<u32> own_process(const Graph& graph, const RunOptions& options) {
                    number_text(graph.processes.size()) + "; give that as -n");
 }
 
-std::string crossings_text(const Graph& graph) {
+std::string link_streams_text(const Graph& graph) {
   std::string text;
   for (const Graph::Edge& edge : graph.edges) {
     if (processes_of(graph, edge.from.node) == processes_of(graph, edge.to.node)) continue;

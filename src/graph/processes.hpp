@@ -27,6 +27,6 @@ void check_processes(const Graph& graph);
 std::optional<u32> own_process(const Graph& graph, const RunOptions& options);
 
 // A line for each connection between processes, for people.
-std::string crossings_text(const Graph& graph);
+std::string link_streams_text(const Graph& graph);
 
 }  // namespace headrace::detail

@@ -173,7 +173,7 @@ void check_beside_first(const CheckedGraph& checked, const CheckedNode& node,
                         const NodeInput& input) {
   const Format& first = checked.format_of(node.inputs[0]);
   const Format& format = checked.format_of(input);
-  if (checked.nodes[input.node].cuts != upstream_of(checked, node).cuts) {
+  if (checked.nodes[input.node].windowings != upstream_of(checked, node).windowings) {
     refuse(input.name,
            "is joined with " + node.inputs[0].name +
                ", whose records are cut otherwise; give both the same `window` and `overlap`",

@@ -17,7 +17,7 @@ struct FrameLayout {
 };
 
 // A buffer that the camera has finished with.
-struct Shot {
+struct CapturedFrame {
   u32 buffer = 0;
   u64 frame_id = 0;
   bool is_complete = false;
@@ -34,7 +34,7 @@ class Camera {
   // Each buffer holds a payload. They are numbered from 0.
   virtual void start(std::span<const std::span<std::byte>> buffers) = 0;
   // The next filled buffer, if there is one. It does not wait.
-  virtual std::optional<Shot> take() = 0;
+  virtual std::optional<CapturedFrame> take() = 0;
   virtual void give_back(u32 buffer) = 0;
 };
 

@@ -106,7 +106,7 @@ class Acquisition {
   }
 
   void run(const std::atomic<bool>& stopping, u32 spins) {
-    std::optional<Shot> frame;  // a frame that waits for room in the ring
+    std::optional<CapturedFrame> frame;  // a frame that waits for room in the ring
     for (DeadlineWait wait(forever, spins); !stopping && reclaim(); wait.pause()) {
       if (!frame) frame = take();
       if (frames_left_ == 0) return;
@@ -119,8 +119,8 @@ class Acquisition {
   }
 
  private:
-  std::optional<Shot> take() {
-    const std::optional<Shot> frame = camera_->take();
+  std::optional<CapturedFrame> take() {
+    const std::optional<CapturedFrame> frame = camera_->take();
     if (!frame) return frame;
     check_readable(*frame);
     count_gap_before(*frame);
@@ -130,7 +130,7 @@ class Acquisition {
   // A bad packet can make one frame unreadable, so the run fails only after many in a row. Older
   // versions of Aravis report such frames as merely incomplete, so incomplete frames count too
   // until a complete one has arrived.
-  void check_readable(const Shot& frame) {
+  void check_readable(const CapturedFrame& frame) {
     constexpr u64 most_in_a_row = 32;
     if (frame.is_complete) unreadable_ = 0;
     if (frame.is_complete || (last_id_ && !frame.is_unreadable)) return;
@@ -143,7 +143,7 @@ class Acquisition {
 
   // An incomplete frame may have missed the packet with its id. Its id is ignored, and it only
   // reduces the number of frames lost in the next gap.
-  void count_gap_before(const Shot& frame) {
+  void count_gap_before(const CapturedFrame& frame) {
     if (!frame.is_complete) {
       ++incomplete_;
       return;
@@ -156,7 +156,7 @@ class Acquisition {
     incomplete_ = 0;
   }
 
-  bool submit(const Shot& frame) {
+  bool submit(const CapturedFrame& frame) {
     const Buffer buffer{.memory = memory_[frame.buffer],
                         .offset = frame.offset,
                         .metadata = {.tag = frame.frame_id,
@@ -248,8 +248,8 @@ Source CameraSource::open(const std::string& node, const Startup& startup) const
   }
   source.lend = [node, camera, settings = *this](const Buffers& buffers,
                                                  const std::atomic<bool>& stopping,
-                                                 const Services& services) {
-    Acquisition(node, std::move(*camera), buffers, settings).run(stopping, services.spins);
+                                                 const NodeContext& node_context) {
+    Acquisition(node, std::move(*camera), buffers, settings).run(stopping, node_context.spins);
   };
   return source;
 }

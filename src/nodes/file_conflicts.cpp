@@ -42,7 +42,8 @@ std::optional<FileIdentity> identify(const std::string& path, int standard) {
   return FileIdentity{status.st_dev, status.st_ino, status.st_mode, name};
 }
 
-std::vector<FileIdentity> lock_inputs(Assembly& assembly, const std::string& pipeline_file) {
+std::vector<FileIdentity> lock_inputs(AssembledPipeline& assembled,
+                                      const std::string& pipeline_file) {
   std::vector<FileIdentity> inputs;
   std::map<std::string, std::string> readers;  // by stream
   const auto add = [&](const std::string& node, const std::string& path, const char* remedy) {
@@ -54,14 +55,14 @@ std::vector<FileIdentity> lock_inputs(Assembly& assembly, const std::string& pip
     // What is written to a terminal or a socket is not what is read from it.
     const std::optional<FileIdentity> file = identify(path, STDIN_FILENO);
     if (file && !S_ISCHR(file->mode) && !S_ISSOCK(file->mode)) inputs.push_back(*file);
-    assembly.read_locks.push_back(std::make_shared<ReadLock>(node, path));
+    assembled.read_locks.push_back(std::make_shared<ReadLock>(node, path));
   };
   // Only nodes take "-" for standard input.
   add("the pipeline file", pipeline_file == "-" ? "./-" : pipeline_file, "");
-  for (const auto& [index, source] : assembly.sources) {
+  for (const auto& [index, source] : assembled.sources) {
     add(source.source_spec.node, source.path, "give one a `path`");
   }
-  for (const CheckedNode& node : assembly.checked.nodes) {
+  for (const CheckedNode& node : assembled.checked.nodes) {
     for (const std::string& path : node.stage.array_files) {
       add(node.name, path, "give the array in a file");
     }
@@ -78,10 +79,10 @@ std::string stream_identity(const std::string& path) {
   return std::to_string(file->device) + ":" + std::to_string(file->inode);
 }
 
-void keep_files_apart(Assembly& assembly, const std::string& pipeline_file) {
-  const std::vector<FileIdentity> inputs = lock_inputs(assembly, pipeline_file);
+void check_file_conflicts(AssembledPipeline& assembled, const std::string& pipeline_file) {
+  const std::vector<FileIdentity> inputs = lock_inputs(assembled, pipeline_file);
   std::vector<std::pair<FileIdentity, const Sink*>> outputs;
-  for (const auto& [index, sink] : assembly.sinks) {
+  for (const auto& [index, sink] : assembled.sinks) {
     const std::optional<FileIdentity> file = identify(sink.path, STDOUT_FILENO);
     if (!file || sink.path == "/dev/null") continue;
     for (const auto& [taken, other] : outputs) {

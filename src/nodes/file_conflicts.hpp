@@ -9,8 +9,8 @@ namespace headrace::detail {
 
 // Throws `InputError` if a sink would write a file that the pipeline reads or that another sink
 // writes, under whatever name, or if two nodes would read standard input. Conflicts with other runs
-// and processes are found by file locks, so this also fills in `assembly.read_locks`.
-void keep_files_apart(Assembly& assembly, const std::string& pipeline_file);
+// and processes are found by file locks, so this also fills in `assembled.read_locks`.
+void check_file_conflicts(AssembledPipeline& assembled, const std::string& pipeline_file);
 
 // The same text for every name of a pipe, or of standard input, whose readers would take bytes from
 // one another. Empty for any other file.

@@ -26,7 +26,7 @@ FileLayout layout_in(InputFile& file, const FileSource& settings) {
 
 }  // namespace
 
-Playback::Playback(const std::string& node, FileSource settings, const Startup& startup)
+FilePlayback::FilePlayback(const std::string& node, FileSource settings, const Startup& startup)
     : settings_(std::move(settings)),
       file_(std::make_shared<InputFile>(node, settings_.path)),
       is_live_(is_live(*file_, settings_)),
@@ -43,7 +43,7 @@ Playback::Playback(const std::string& node, FileSource settings, const Startup& 
   file_->on_idle({});
 }
 
-Format Playback::open_reader() {
+Format FilePlayback::open_reader() {
   recording_ = dynamic_cast<RecordingReader*>(layout_.decoder.get());
   if (recording_ == nullptr) {
     const RecordType type = records_.emplace(file_, layout_).type();
@@ -60,19 +60,19 @@ Format Playback::open_reader() {
   return format;
 }
 
-std::optional<u64> Playback::max_records() const {
+std::optional<u64> FilePlayback::max_records() const {
   std::optional<u64> count = records_ ? records_->max_records() : recording_->max_records();
   if (count && *count >= playback_limit / settings_.repeat.passes) return std::nullopt;
   if (count) *count *= settings_.repeat.passes;
   return count;
 }
 
-void Playback::begin(const std::atomic<bool>& stopping) {
+void FilePlayback::begin(const std::atomic<bool>& stopping) {
   file_->watch(stopping);
   if (is_live_) begin_raw_pipe(*file_, settings_.offset);
 }
 
-std::optional<RecordedHead> Playback::read(u8* values) {
+std::optional<RecordedHead> FilePlayback::read(u8* values) {
   std::optional<RecordedHead> head = read_any(values);
   while (head && head->sequence < settings_.first_record) {
     head = file_->interrupted() ? std::nullopt : read_any(values);
@@ -83,7 +83,7 @@ std::optional<RecordedHead> Playback::read(u8* values) {
   return head;
 }
 
-std::optional<RecordedHead> Playback::read_any(u8* values) {
+std::optional<RecordedHead> FilePlayback::read_any(u8* values) {
   std::optional<RecordedHead> head = read_in_pass(values);
   if (!head && start_next_pass()) head = read_in_pass(values);
   if (!head) return std::nullopt;
@@ -102,7 +102,7 @@ std::optional<RecordedHead> Playback::read_any(u8* values) {
   return head;
 }
 
-std::optional<RecordedHead> Playback::read_in_pass(u8* values) {
+std::optional<RecordedHead> FilePlayback::read_in_pass(u8* values) {
   if (records_) {
     if (!records_->read(values)) return std::nullopt;
     return RecordedHead{.sequence = count_, .count = u32(format_.size())};
@@ -113,7 +113,7 @@ std::optional<RecordedHead> Playback::read_in_pass(u8* values) {
 }
 
 // The next pass starts one mean interval after the last record.
-bool Playback::start_next_pass() {
+bool FilePlayback::start_next_pass() {
   if (count_ == 0 || ++passes_ == settings_.repeat.passes || file_->interrupted()) return false;
   const i64 interval = (last_.timestamp_ns - start_.timestamp_ns) / std::max<i64>(count_ - 1, 1);
   start_ = {.sequence = last_.sequence + 1, .timestamp_ns = last_.timestamp_ns + interval};

@@ -11,10 +11,10 @@
 namespace headrace::detail {
 
 // Whatever reads the file throws `InputError` if it is bad.
-class Playback {
+class FilePlayback {
  public:
   // `startup` may end the wait for a pipe's header, with an `Error`.
-  Playback(const std::string& node, FileSource settings, const Startup& startup = {});
+  FilePlayback(const std::string& node, FileSource settings, const Startup& startup = {});
 
   const Format& format() const { return format_; }
   bool has_timestamps() const { return recording_ != nullptr; }

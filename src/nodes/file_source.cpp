@@ -25,7 +25,7 @@ Syntax syntax_of(const Repeat& value, const Parameter& /*parameter*/) {
 Source FileSource::open(const std::string& node, const Startup& startup) const {
   if (path.empty()) refuse(node, "has no path; give a file, or - for standard input");
   const auto lock = std::make_shared<ReadLock>(node, path);
-  const auto playback = std::make_shared<Playback>(node, *this, startup);
+  const auto playback = std::make_shared<FilePlayback>(node, *this, startup);
   Source source;
   source.path = path;
   source.source_spec.node = node;
@@ -49,18 +49,18 @@ Source FileSource::open(const std::string& node, const Startup& startup) const {
              "; `wait` first to read the whole file";
     };
   }
-  source.play = [node, lock, playback, period = period,
-                 keeps_pace = playback->has_timestamps() && !unpaced](
-                    SourceEnd& end, const std::atomic<bool>& stopping, const Services& services) {
-    const ReadLock while_playing = std::move(*lock);
-    const auto log_note = [&](const std::string& note) {
-      if (!note.empty()) services.log(node + ": " + note);
-    };
-    log_note(playback->opening_note());
-    playback->begin(stopping);
-    play(*playback, period, keeps_pace, end, stopping);
-    log_note(playback->closing_note());
-  };
+  source.play =
+      [node, lock, playback, period = period, keeps_pace = playback->has_timestamps() && !unpaced](
+          SourceEnd& end, const std::atomic<bool>& stopping, const NodeContext& node_context) {
+        const ReadLock while_playing = std::move(*lock);
+        const auto log_note = [&](const std::string& note) {
+          if (!note.empty()) node_context.log(node + ": " + note);
+        };
+        log_note(playback->opening_note());
+        playback->begin(stopping);
+        play(*playback, period, keeps_pace, end, stopping);
+        log_note(playback->closing_note());
+      };
   return source;
 }
 

@@ -42,8 +42,8 @@ void FileWriter::drain(const Reader<std::byte>& reader, Delivery& delivery) {
   }
   sink_file_.locks.clear();
   if (!syncer_.finish()) {
-    delivery.services.log(sink_file_.node + ": " + output_name(sink_file_.path) +
-                          " is complete, but the disk is still taking it");
+    delivery.node_context.log(sink_file_.node + ": " + output_name(sink_file_.path) +
+                              " is complete, but the disk is still taking it");
   }
   if (syncer_.error() != 0) file_.fail(syncer_.error());
 }

@@ -36,10 +36,10 @@ class ShmSinkLoop {
       run(delivery);
     } catch (...) {
       close(shm_broken);
-      admission_->shut();
+      admission_->shut_down();
       throw;
     }
-    admission_->shut();
+    admission_->shut_down();
   }
 
  private:
@@ -56,21 +56,21 @@ class ShmSinkLoop {
   };
 
   void run(Delivery& delivery) {
-    const Services& services = delivery.services;
-    if (admission_->seat() == ShmPeerAdmission::Seat::empty)
-      services.log(admission_->waiting_line());
+    const NodeContext& node_context = delivery.node_context;
+    if (admission_->occupancy() == ShmPeerAdmission::Occupancy::empty)
+      node_context.log(admission_->waiting_line());
     Result<std::byte> result;  // if its status is `ok`, it is waiting for room
-    for (DeadlineWait wait(forever, services.spins);; wait.pause()) {
+    for (DeadlineWait wait(forever, node_context.spins);; wait.pause()) {
       const bool is_urgent = delivery.urgent;
       if (!result && closed_ == shm_open_still) result = end_->fetch(Duration::zero());
       if (result.status == Status::ended) close(shm_complete);
       if (result.status == Status::failed) close(shm_broken);
       const bool has_published = result && publish(result);
-      const bool has_freed_slots = poll_consumer(services.log);
+      const bool has_freed_slots = poll_consumer(node_context.log);
       if (keeps_latest_) count_replaced();
       delivery.records.set(taken_);
       if (has_published) result = {};
-      if (has_published || has_freed_slots) wait = DeadlineWait(forever, services.spins);
+      if (has_published || has_freed_slots) wait = DeadlineWait(forever, node_context.spins);
       if (is_urgent && !has_published) return close(shm_complete);
     }
   }
@@ -136,9 +136,9 @@ class ShmSinkLoop {
 
   // Reads each of the consumer's counts once. True if the consumer has freed a slot.
   bool poll_consumer(const Log& log) {
-    const ShmPeerAdmission::Seat seat = admission_->seat();
-    if (seat == ShmPeerAdmission::Seat::asked) attach_peer();
-    if (seat < ShmPeerAdmission::Seat::taken) return false;
+    const ShmPeerAdmission::Occupancy occupancy = admission_->occupancy();
+    if (occupancy == ShmPeerAdmission::Occupancy::requested) attach_peer();
+    if (occupancy < ShmPeerAdmission::Occupancy::taken) return false;
     // These acquire the slots and the receipts. In this order, each result that the consumer has
     // finished with is seen to have been taken.
     const u64 released = __atomic_load_n(&ring_.words().released, __ATOMIC_SEQ_CST);
@@ -151,7 +151,7 @@ class ShmSinkLoop {
     }
     const bool has_made_room = std::exchange(released_, released) != released;
     const bool is_done = closed_ != shm_open_still && after_taken_ == published_;
-    if (seat == ShmPeerAdmission::Seat::left && !is_done) detach_peer(log, "has left");
+    if (occupancy == ShmPeerAdmission::Occupancy::left && !is_done) detach_peer(log, "has left");
     return has_made_room;
   }
 
@@ -187,13 +187,13 @@ class ShmSinkLoop {
     __atomic_store_n(&words.closed, closed_, __ATOMIC_RELAXED);
     __atomic_store_n(&words.released, released_, __ATOMIC_RELAXED);
     __atomic_store_n(&words.taken, keeps_latest_ ? taken_ : released_, __ATOMIC_RELAXED);
-    admission_->welcome(ring_.invite(keeps_latest_ ? after_taken_ : released_), ring_.memory());
+    admission_->admit(ring_.invite(keeps_latest_ ? after_taken_ : released_), ring_.memory());
   }
 
   void detach_peer(const Log& log, const char* what) {
     ring_.revoke();
     if (keeps_latest_) released_ = never;
-    log(admission_->dismiss(what));
+    log(admission_->detach(what));
   }
 
   std::string node_;

@@ -43,7 +43,7 @@ class ShmSourceLoop {
       count_lost_up_to(words->lost);
       buffers_.count_lost(words->published - submitted_);
     }
-    admission_.shut();
+    admission_.shut_down();
   }
 
  private:
@@ -53,7 +53,7 @@ class ShmSourceLoop {
     u64 published;
   };
 
-  bool is_attached() const { return admission_.seat() >= ShmPeerAdmission::Seat::taken; }
+  bool is_attached() const { return admission_.occupancy() >= ShmPeerAdmission::Occupancy::taken; }
 
   // Each load acquires from the producer's store in ring.c. They are read in this order so that
   // `closed` is never newer than `lost`, nor `lost` than `published`.
@@ -69,9 +69,9 @@ class ShmSourceLoop {
   }
 
   void poll_producer() {
-    const ShmPeerAdmission::Seat seat = admission_.seat();
-    if (seat == ShmPeerAdmission::Seat::empty) return;
-    if (seat == ShmPeerAdmission::Seat::asked) return attach_peer();
+    const ShmPeerAdmission::Occupancy occupancy = admission_.occupancy();
+    if (occupancy == ShmPeerAdmission::Occupancy::empty) return;
+    if (occupancy == ShmPeerAdmission::Occupancy::requested) return attach_peer();
     const std::optional<Words> words = read_words();
     if (!words) return detach_peer("has written impossible counts, and is detached");
     while (submitted_ < words->published) {
@@ -80,7 +80,7 @@ class ShmSourceLoop {
     count_lost_up_to(words->lost);
     if (words->closed == shm_complete) {
       is_over_ = true;
-    } else if (seat == ShmPeerAdmission::Seat::left) {
+    } else if (occupancy == ShmPeerAdmission::Occupancy::left) {
       detach_peer("has left without closing the stream");
     }
   }
@@ -93,12 +93,12 @@ class ShmSourceLoop {
     __atomic_store_n(&words.lost, lost_ = 0, __ATOMIC_RELAXED);
     __atomic_store_n(&words.closed, shm_open_still, __ATOMIC_RELAXED);
     __atomic_store_n(&words.released, released_, __ATOMIC_RELAXED);
-    admission_.welcome(ring_.invite(submitted_), ring_.memory());
+    admission_.admit(ring_.invite(submitted_), ring_.memory());
   }
 
   void detach_peer(const char* what) {
     ring_.revoke();
-    log_(admission_.dismiss(what));
+    log_(admission_.detach(what));
   }
 
   // True if the run has accepted the next record. The loads are relaxed, since the acquire of
@@ -148,24 +148,25 @@ class ShmSourceLoop {
 }  // namespace
 
 Source ShmSource::open(const std::string& node, const Startup& startup) const {
-  const Expected expected{dtype, shape};
-  if (!expected.is_settled() && startup.is_check()) {
+  const ExpectedType expected{dtype, shape};
+  if (!expected.is_complete() && startup.is_check()) {
     refuse(node, "cannot be checked without `dtype` and `shape`; give both");
   }
   const auto admission = std::make_shared<ShmPeerAdmission>(node, name, shm_producer, expected);
-  if (!expected.is_settled()) startup.log(admission->waiting_line());
+  if (!expected.is_complete()) startup.log(admission->waiting_line());
 
   Source source;
   source.source_spec.node = node;
   source.source_spec.format = admission->await_format(startup);
   source.source_spec.buffers = BufferPlace::host;
   source.source_spec.untrusted = true;
-  const auto ring =
-      std::make_shared<SharedRing>(node, source.source_spec.format, depth, SharedRing::Terms{});
+  const auto ring = std::make_shared<SharedRing>(node, source.source_spec.format, depth,
+                                                 SharedRing::ConsumerOptions{});
   source.lend = [admission, ring](const Buffers& buffers, const std::atomic<bool>& stopping,
-                                  const Services& services) {
-    if (admission->seat() == ShmPeerAdmission::Seat::empty) services.log(admission->waiting_line());
-    ShmSourceLoop(*admission, *ring, buffers, services.log).run(stopping, services.spins);
+                                  const NodeContext& node_context) {
+    if (admission->occupancy() == ShmPeerAdmission::Occupancy::empty)
+      node_context.log(admission->waiting_line());
+    ShmSourceLoop(*admission, *ring, buffers, node_context.log).run(stopping, node_context.spins);
   };
   return source;
 }

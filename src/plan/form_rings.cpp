@@ -45,7 +45,7 @@ u32 grid_of_ring(const Machine& machine, const RolePlan& from, const RolePlan& t
 
 // An output's readers share a ring where they can: one on each GPU, and one on the host.
 void connect_reader(Plan& plan, const Machine& machine, RingPlan::Reader reader) {
-  const NodeInput& input = plan.feed_of(reader);
+  const NodeInput& input = plan.input_of(reader);
   const u32 writer = role_with(plan, input.node);
   RolePlan& from = plan.roles[writer];
   RolePlan& to = plan.roles[reader.role];
@@ -119,7 +119,7 @@ void choose_encoding(const Plan& plan, RingPlan& ring) {
     spec.pieces = node.range_limits.count;
     spec.piece_size = std::ranges::max(node.requirements.capacities);
   } else if (writer.wanted_lanes > 1) {
-    const NodeInput& input = plan.feed_of(ring.readers[0]);
+    const NodeInput& input = plan.input_of(ring.readers[0]);
     const bool stamped =
         spec.element_bytes % body_payload == 0 && bytes <= stamped_limit(plan, ring);
     spec.mode.kind = stamped ? RingKind::stamped_parts : RingKind::parts;
@@ -164,7 +164,7 @@ void choose_depth(const Plan& plan, RingPlan& ring) {
     return plan.first_node(plan.roles[reader.role]).kind == Kind::relay;
   };
   for (const RingPlan::Reader reader : ring.readers) {
-    const NodeInput& input = plan.feed_of(reader);
+    const NodeInput& input = plan.input_of(reader);
     u32 depth = input.options.depth != 0 ? input.options.depth : default_depth(plan, ring, reader);
     if (is_relay(reader) && !std::ranges::all_of(ring.readers, is_relay)) {
       depth = plan.roles[reader.role].has(Trait::feeds_join) ? 2 : 1;
@@ -183,7 +183,7 @@ void choose_depth(const Plan& plan, RingPlan& ring) {
 }
 
 void size_queue(const Plan& plan, RingPlan& ring) {
-  const NodeInput& input = plan.feed_of(ring.readers[0]);
+  const NodeInput& input = plan.input_of(ring.readers[0]);
   const u64 words =
       input.options.depth != 0 ? input.options.depth * queue_slot_words : default_queue_words;
   if (words > max_ring_bytes / sizeof(u64) / ring.spec.writer_teams) {

@@ -101,7 +101,7 @@ struct Plan {
   u64 start = 0;             // the first position in every ring
 
   const CheckedNode& first_node(const RolePlan& role) const { return checked.nodes[role.nodes[0]]; }
-  const NodeInput& feed_of(RingPlan::Reader reader) const {
+  const NodeInput& input_of(RingPlan::Reader reader) const {
     return first_node(roles[reader.role]).inputs[reader.in_ring];
   }
   // Whether teams run the role, as they do all but sources and sinks.

@@ -71,7 +71,7 @@ KernelLaunch::KernelLaunch(const Executor& executor, const TeamMemory& team_memo
   const auto unused = std::ranges::find(launch_memory.reports, 1, &Memory::use_count);
   report_ = unused != launch_memory.reports.end()
                 ? *unused
-                : launch_memory.reports.emplace_back(executor.allocate_shared(sizeof(HostReport)));
+                : launch_memory.reports.emplace_back(executor.allocate_host(sizeof(HostReport)));
   if (launch_memory.workspace.use_count() != 1 || launch_memory.workspace_bytes < measure.size()) {
     launch_memory.workspace = team_memory.allocate(measure.size());
     launch_memory.workspace_bytes = measure.size();

@@ -25,7 +25,7 @@ using namespace detail;
 
 struct Resident::Core {
   explicit Core(Executors opened)
-      : executors(std::move(opened)), team_memory(executors.spaces().back()) {}
+      : executors(std::move(opened)), team_memory(executors.team_memories().back()) {}
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
   ~Core() {
@@ -105,7 +105,7 @@ void* Resident::allocate_bytes(std::size_t count, std::size_t size, bool shared)
   }
   const u64 bytes = std::max<u64>(count * size, 1);
   Memory memory =
-      shared ? core_->executors.main().allocate_shared(bytes) : core_->team_memory->allocate(bytes);
+      shared ? core_->executors.main().allocate_host(bytes) : core_->team_memory->allocate(bytes);
   return core_->memory->emplace_back(std::move(memory)).get();
 }
 
@@ -195,7 +195,7 @@ Status Resident::take(const ChannelRing& channel_ring, void* value,
   const RingReader ring_reader(channel_ring.ring, {detail::RingKind::channel},
                                channel_ring.host->reader_state);
   const Status status =
-      core_->await(timeout, Status::empty, [&] { return ring_reader.look(Solo{}, 0, message); });
+      core_->await(timeout, Status::empty, [&] { return ring_reader.poll(Solo{}, 0, message); });
   if (status != Status::ok) return status;
   std::memcpy(value, message, channel_ring.ring.element_bytes);
   ring_reader.release(Solo{}, 0, 1);

@@ -42,7 +42,7 @@ class QueueReader final : public RecordReader {
     return nullptr;
   }
 
-  bool is_jammed() const override {
+  bool has_full_queue() const override {
     for (u32 team = 0; team < read_.size(); ++team) {
       const ResultQueue queue(view_, team);
       // Relaxed loads will do: the answer only wakes a reader, which then polls for itself.

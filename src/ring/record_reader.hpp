@@ -33,7 +33,7 @@ class RecordReader {
   virtual void give_back(u64 /*count*/) {}
 
   // Whether a writer has filled its queue. Any thread may ask.
-  virtual bool is_jammed() const { return false; }
+  virtual bool has_full_queue() const { return false; }
 
   // The records that `latest` has passed over.
   virtual u64 skipped() const { return 0; }

@@ -16,7 +16,7 @@ constexpr u32 least_streamed_copies = 8;
 
 }  // namespace
 
-WriterState first_ring_state(const RingView& view, u64 start, u32 replica) {
+WriterState initial_writer_state(const RingView& view, u64 start, u32 replica) {
   WriterState state{};
   if (view.mode.is_queue()) {
     state.at.position = first_word(start);
@@ -32,7 +32,7 @@ RecordWriter::RecordWriter(const RingSpec& spec, const RingView& view, u64 start
                            const std::vector<u64>& needed_bytes)
     : view_(view),
       start_(start),
-      state_(first_ring_state(view, start, 0)),
+      state_(initial_writer_state(view, start, 0)),
       range_lanes_(spec.sent_ranges != 0 ? spec.range_lanes : 0),
       across_bus_(std::ranges::any_of(spec.readers, &RingSpec::Reader::is_remote)),
       message_(allocate_pages(scratch_slack)),
@@ -78,7 +78,7 @@ void RecordWriter::each_line(std::span<const Copy> copies, Hint hint) const {
   }
 }
 
-void RecordWriter::anticipate() const {
+void RecordWriter::prefetch_slot() const {
   if (!has_body()) each_line(copies_, prefetch_to_write);
 }
 

@@ -31,7 +31,7 @@ class RecordWriter {
   }
 
   // Prefetches the cache lines that a small record is about to be written to.
-  void anticipate() const;
+  void prefetch_slot() const;
 
   // The calls after this one need a free slot.
   bool has_room() { return ring_writer().has_room(Solo{}, 0); }
@@ -78,6 +78,6 @@ class RecordWriter {
 };
 
 // A writer's state at the start of a run. Replica `replica` starts that many positions further on.
-WriterState first_ring_state(const RingView& view, u64 start, u32 replica);
+WriterState initial_writer_state(const RingView& view, u64 start, u32 replica);
 
 }  // namespace headrace::detail

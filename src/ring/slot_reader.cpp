@@ -20,7 +20,7 @@ class SlotReader final : public RecordReader {
     if (holds_slot_ && lends_) state_.at.advance(1, view_.depth);
     if (holds_slot_ && !lends_) ring_reader.release(Solo{}, 0, 1);
     holds_slot_ = false;
-    if (!ring_reader.look(Solo{}, 0, message_.get())) return nullptr;
+    if (!ring_reader.poll(Solo{}, 0, message_.get())) return nullptr;
 
     Head head;  // NOLINT(*-member-init)
     std::memcpy(&head, message_.get(), sizeof head);

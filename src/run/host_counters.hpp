@@ -23,7 +23,7 @@ struct HostCounters {
     for (const auto& [role, end] : sources) {
       facts[role] = {end->has_sent_all(), end->given_up(), end->withdrawn(), {}};
     }
-    for (const auto& [role, end] : sinks) facts[role].is_jammed = end->is_jammed();
+    for (const auto& [role, end] : sinks) facts[role].has_full_queue = end->has_full_queue();
     for (const auto& [role, count] : delivered) facts[role].delivered = count();
     return {layout, std::move(facts)};
   }

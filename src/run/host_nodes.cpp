@@ -28,8 +28,8 @@ void HostNodes::prepare_sinks(const Plan& plan) const {
   }
 }
 
-void HostNodes::start_threads(const std::shared_ptr<RunState>& run_state, const Services& services,
-                              Cores& cores) {
+void HostNodes::start_threads(const std::shared_ptr<RunState>& run_state,
+                              const NodeContext& node_context, CorePool& cores) {
   // A sink that was not prepared can still refuse the run, so it opens before any file changes.
   std::map<u32, Sink::Drain> drains;
   for (const SinkNode& output : sinks) {
@@ -39,7 +39,7 @@ void HostNodes::start_threads(const std::shared_ptr<RunState>& run_state, const 
   for (SinkNode& output : sinks) {
     if (!output.sink.open) continue;
     if (output.sink.prepare) drains[output.role] = output.sink.open(output.end->format());
-    output.delivery->services = services;
+    output.delivery->node_context = node_context;
     output.thread.emplace(
         "headrace-sink",
         [drain = std::move(drains[output.role]), reader = Reader<std::byte>(output.end), run_state,
@@ -56,10 +56,10 @@ void HostNodes::start_threads(const std::shared_ptr<RunState>& run_state, const 
     if (input.source.is_users()) continue;
     input.thread.emplace(
         "headrace-source",
-        [source = input.source, end = input.end, buffers = input.buffers, run_state, services] {
+        [source = input.source, end = input.end, buffers = input.buffers, run_state, node_context] {
           try {
-            if (source.lend) source.lend(Buffers(buffers), run_state->stopping, services);
-            if (source.play) source.play(*end, run_state->stopping, services);
+            if (source.lend) source.lend(Buffers(buffers), run_state->stopping, node_context);
+            if (source.play) source.play(*end, run_state->stopping, node_context);
           } catch (...) {
             run_state->report(std::current_exception());
           }

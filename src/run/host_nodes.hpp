@@ -41,8 +41,8 @@ struct HostNodes {
 
   // The two steps of starting. The first changes no file; the second opens the sinks.
   void prepare_sinks(const Plan& plan) const;
-  void start_threads(const std::shared_ptr<RunState>& run_state, const Services& services,
-                     Cores& cores);
+  void start_threads(const std::shared_ptr<RunState>& run_state, const NodeContext& node_context,
+                     CorePool& cores);
 
   // These throw `InputError` unless the program itself writes or reads `node`, and it carries this
   // element, if one is given.

@@ -27,25 +27,25 @@ void receive_on_gpu(CheckedGraph& checked, u32 device) {
   }
 }
 
-LinkEnds::Entrance make_incoming_end(PlanLayout& layout, u32 role, std::shared_ptr<SourceEnd> end,
-                                     const Executor& executor) {
+LinkEnds::IncomingEnd make_incoming_end(PlanLayout& layout, u32 role,
+                                        std::shared_ptr<SourceEnd> end, const Executor& executor) {
   const CheckedNode& node = layout.plan.first_node(layout.plan.roles[role]);
-  LinkEnds::Entrance entrance{node.link.value().crossing, std::move(end)};
-  if (node.source_spec.buffers == BufferPlace::none) return entrance;
-  entrance.registration = executor.registration(BufferPlace::gpu);
-  const u64 bytes = entrance.end->depth() * LinkEnds::stride_of(node.source_spec.format);
-  const Memory pool = entrance.registration->allocate(bytes);
+  LinkEnds::IncomingEnd incoming_end{node.link.value().link_stream, std::move(end)};
+  if (node.source_spec.buffers == BufferPlace::none) return incoming_end;
+  incoming_end.registration = executor.registration(BufferPlace::gpu);
+  const u64 bytes = incoming_end.end->depth() * LinkEnds::stride_of(node.source_spec.format);
+  const Memory pool = incoming_end.registration->allocate(bytes);
   layout.keep(pool);
-  layout.keep(entrance.registration->register_range(pool.get(), bytes));
-  entrance.pool = pool.get();
-  return entrance;
+  layout.keep(incoming_end.registration->register_range(pool.get(), bytes));
+  incoming_end.pool = pool.get();
+  return incoming_end;
 }
 
 void report_answered_records(const Plan& plan, const RecordAccounting& accounting, Links& links) {
   for (u32 role = 0; role < plan.roles.size(); ++role) {
     const CheckedNode& node = plan.first_node(plan.roles[role]);
     if (!node.link || !node.inputs.empty()) continue;
-    links.note_answered(node.link->crossing, accounting.finished(role));
+    links.note_answered(node.link->link_stream, accounting.finished(role));
   }
 }
 

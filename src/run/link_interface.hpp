@@ -25,15 +25,15 @@ class SourceEnd;
 struct Announcement {
   Format format;
   u64 first_sequence = 0;
-  std::vector<Windowing> cuts;
-  Terms terms = {};  // of the stages upstream that processes share
+  std::vector<Windowing> windowings;
+  Fingerprint fingerprint = {};  // of the stages upstream that processes share
   u64 resume_from = 0;
 };
 
 // What a run hands to its links when they start.
 struct LinkEnds {
-  struct Entrance {
-    u32 crossing;
+  struct IncomingEnd {
+    u32 link_stream;
     std::shared_ptr<SourceEnd> end;
     // If its records go to a GPU's memory: a buffer there for each slot of the ring.
     u8* pool = nullptr;
@@ -43,8 +43,8 @@ struct LinkEnds {
   // The bytes from one record in a pool to the next.
   static u64 stride_of(const Format& format) { return round_up<u64>(format.bytes(), 256); }
 
-  std::vector<Entrance> entrances;
-  std::map<u32, std::shared_ptr<SinkEnd>> exits;  // by link stream
+  std::vector<IncomingEnd> incoming_ends;
+  std::map<u32, std::shared_ptr<SinkEnd>> outgoing_ends;  // by link stream
   std::shared_ptr<RunState> run_state;
   std::shared_ptr<ParameterVersions> versions;
   // Closes the process's own sources. False if none was open.
@@ -59,17 +59,17 @@ class Links {
   virtual ~Links() = default;
 
   // The steps of setting up, which throw `Error` once another process has failed or is lost.
-  virtual void announce(u32 crossing, const Announcement& announcement) = 0;
-  virtual Announcement await(u32 crossing) = 0;
+  virtual void announce(u32 link_stream, const Announcement& announcement) = 0;
+  virtual Announcement await(u32 link_stream) = 0;
   // Whether the transport can write into GPU memory.
-  virtual bool reach_gpu() = 0;
+  virtual bool can_receive_on_gpu() = 0;
   // Returns once every process is ready for its first record.
   virtual void start(LinkEnds ends) = 0;
 
   // Any thread may call these, after the start. A record is answered once no process has any more
   // work with it. `note_answered` is for an incoming stream, and `answered` for an outgoing one.
-  virtual void note_answered(u32 crossing, u64 count) = 0;
-  virtual u64 answered(u32 crossing) const = 0;
+  virtual void note_answered(u32 link_stream, u64 count) = 0;
+  virtual u64 answered(u32 link_stream) const = 0;
   virtual bool are_done() const = 0;
   // See `Run::set`. Every process that runs one of these stages changes it.
   virtual u64 set(const SettingsByNode& settings_by_node, Duration timeout) = 0;

@@ -7,7 +7,7 @@
 
 namespace headrace::detail {
 
-Log line_by_line(Log log) {
+Log thread_safe_log(Log log) {
   if (!log) {
     log = [out = std::make_shared<StderrLog>()](const std::string& line) {
       out->write(line + "\n");

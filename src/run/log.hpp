@@ -9,6 +9,6 @@ namespace headrace::detail {
 using Log = std::function<void(const std::string& line)>;
 
 // Wraps the user's log, or standard error if there is none, so that several threads may call it.
-Log line_by_line(Log log);
+Log thread_safe_log(Log log);
 
 }  // namespace headrace::detail

@@ -20,7 +20,7 @@ void Monitor::operator()() const noexcept try {
     if (!run_state->halted) std::this_thread::sleep_for(500us + extra_us * 1us);
     is_last_round = run_state->halted;
     time_profile->sample();
-    watchdog->look();
+    watchdog->check();
     for (const auto& [role, source] : host_counters.sources) source->send_end_marker();
     report_answered();
     read_lines(*layout, log);

@@ -17,7 +17,7 @@
 namespace headrace::detail {
 
 // What a run offers a node that does its own waiting.
-struct Services {
+struct NodeContext {
   u32 spins = 0;  // for a `DeadlineWait`
   Log log;
 };
@@ -29,9 +29,10 @@ struct Source {
   // returns at the stream's end, or soon after `stopping` is set. A source that the user writes has
   // neither.
   std::function<void(const Buffers& buffers, const std::atomic<bool>& stopping,
-                     const Services& services)>
+                     const NodeContext& node_context)>
       lend = {};
-  std::function<void(SourceEnd& end, const std::atomic<bool>& stopping, const Services& services)>
+  std::function<void(SourceEnd& end, const std::atomic<bool>& stopping,
+                     const NodeContext& node_context)>
       play = {};
   // Set if the stream has an end. Says in words how far into it so many records reach, or nothing
   // if they reach the end.
@@ -44,7 +45,7 @@ struct Source {
 struct Delivery {
   Count records;                     // whose results have been written whole
   std::atomic<bool> urgent = false;  // the stop's timeout has passed: wait for nothing
-  Services services;
+  NodeContext node_context;
 };
 
 struct Sink {
@@ -64,7 +65,7 @@ struct Sink {
 };
 
 // A checked pipeline, with its sources open.
-struct Assembly {
+struct AssembledPipeline {
   CheckedGraph checked;
   std::map<u32, Source> sources;  // both by node
   std::map<u32, Sink> sinks;

@@ -84,14 +84,14 @@ ParameterVersions::Values ParameterVersions::changed_values(
 
 u64 ParameterVersions::set(const SettingsByNode& settings_by_node, Duration timeout,
                            const std::function<bool()>& has_ended) {
-  return enact(draft(settings_by_node, timeout, has_ended), never);
+  return commit(prepare_change(settings_by_node, timeout, has_ended), never);
 }
 
-ParameterVersions::Draft ParameterVersions::draft(const SettingsByNode& settings_by_node,
-                                                  Duration timeout,
-                                                  const std::function<bool()>& has_ended) {
+ParameterVersions::PreparedChange ParameterVersions::prepare_change(
+    const SettingsByNode& settings_by_node, Duration timeout,
+    const std::function<bool()>& has_ended) {
   const Clock::time_point deadline = deadline_after(timeout);
-  Draft change{std::unique_lock(change_mutex_), changed_values(settings_by_node)};
+  PreparedChange change{std::unique_lock(change_mutex_), changed_values(settings_by_node)};
   for (u32 role = 0; role < plan_.roles.size(); ++role) {
     const auto is_changed = [&](u32 node) { return change.changed.contains(node); };
     if (std::ranges::none_of(plan_.roles[role].nodes, is_changed)) continue;
@@ -113,11 +113,11 @@ ParameterVersions::Draft ParameterVersions::draft(const SettingsByNode& settings
 
 // The word that names a snapshot's version is written only now, so a change that is never committed
 // leaves nothing that a later version would find.
-u64 ParameterVersions::enact(Draft change, u64 in_use) {
+u64 ParameterVersions::commit(PreparedChange change, u64 in_use) {
   const u64 version = latest_ + 1;
   for (const auto& [role, place] : change.entry_indices) {
     const RoleLayout& role_layout = layout_->addresses.role_layouts[role];
-    layout_->space(plan_.roles[role])
+    layout_->team_memory(plan_.roles[role])
         .write_word(const_cast<u64*>(role_layout.versions) + place, version);
   }
   for (auto& [node, values] : change.changed) values_[node] = std::move(values);
@@ -163,7 +163,7 @@ u64 ParameterVersions::oldest_version_needed(u32 last) const {
     const RolePlan& role = plan_.roles[index];
     u64 fed = role.in_rings.empty() ? 0 : never;
     for (u32 in_ring = 0; in_ring < role.in_rings.size(); ++in_ring) {
-      if (plan_.feed_of({index, in_ring}).options.delay) continue;
+      if (plan_.input_of({index, in_ring}).options.delay) continue;
       const u32 writer = plan_.rings[role.in_rings[in_ring].ring].writer;
       const u64 sent = layout_->produced(writer);
       const u64* consumed =
@@ -242,10 +242,10 @@ ParameterVersions::Entry ParameterVersions::write(u32 role, u32 index, const Val
     }
   }
   std::memcpy(bytes.data(), &snapshot, sizeof snapshot);
-  const TeamMemory& space = layout_->space(planned);
-  space.write(const_cast<u8*>(role_layout.snapshots) + index * bytes.size(), bytes.data(),
-              bytes.size());
-  if (version == 0) space.write_word(const_cast<u64*>(role_layout.versions), 0);
+  const TeamMemory& team_memory = layout_->team_memory(planned);
+  team_memory.write(const_cast<u8*>(role_layout.snapshots) + index * bytes.size(), bytes.data(),
+                    bytes.size());
+  if (version == 0) team_memory.write_word(const_cast<u64*>(role_layout.versions), 0);
   return entry;
 }
 
@@ -266,7 +266,7 @@ const u8* ParameterVersions::upload(u32 role, Entry& entry,
       found = pool.insert(found, std::make_shared<Upload>(address, capacity, nullptr));
     }
     (*found)->original = nullptr;
-    if (size != 0) layout_->space(plan_.roles[role]).write((*found)->address, bytes, size);
+    if (size != 0) layout_->team_memory(plan_.roles[role]).write((*found)->address, bytes, size);
     (*found)->original = original;
   }
   return entry.uploads.emplace_back(*found)->address;

@@ -34,10 +34,10 @@ class ParameterVersions {
   // `set` as a two-phase commit, so that processes can agree in between. A prepared change has
   // passed every check, has no effect yet, and keeps other changes waiting. `in_use` is the
   // greatest `last_superseded_in_use()` of all processes.
-  struct Draft;
-  Draft draft(const SettingsByNode& settings_by_node, Duration timeout,
-              const std::function<bool()>& has_ended);
-  u64 enact(Draft change, u64 in_use);
+  struct PreparedChange;
+  PreparedChange prepare_change(const SettingsByNode& settings_by_node, Duration timeout,
+                                const std::function<bool()>& has_ended);
+  u64 commit(PreparedChange change, u64 in_use);
   // The last version before the latest that a source of this process has given to a record.
   u64 last_superseded_in_use();
   // Replaces each array's file name with the numbers in that file. Throws `InputError`.
@@ -131,7 +131,7 @@ class ParameterVersions {
   std::array<u64, 2> last_given_{};       // the last two versions that its own sources began to use
 };
 
-struct ParameterVersions::Draft {
+struct ParameterVersions::PreparedChange {
   std::unique_lock<std::mutex> one_at_a_time;
   Values changed;
   std::map<u32, u32> entry_indices = {};  // both by role

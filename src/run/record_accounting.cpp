@@ -53,14 +53,14 @@ u64 RecordAccounting::waiting(RingPlan::Reader reader) const {
   const RolePlan& role = plan_.roles[reader.role];
   const ReadCounts& counts = read_counts_[reader.role][reader.in_ring];
   const std::optional<u64> delivered = host_[reader.role].delivered;
-  if (plan_.feed_of(reader).options.delay || (!plan_.is_staged(role) && !delivered)) return 0;
+  if (plan_.input_of(reader).options.delay || (!plan_.is_staged(role) && !delivered)) return 0;
   if (!delivered) return unread(reader);
   return unread(reader) +
          clamped_difference(counts.consumed, counts.skipped + dropped_[reader.role] + *delivered);
 }
 
 bool RecordAccounting::waits_for(RingPlan::Reader reader) const {
-  const ConnectionOptions& options = plan_.feed_of(reader).options;
+  const ConnectionOptions& options = plan_.input_of(reader).options;
   return !options.delay && (reader.in_ring == 0 || options.policy != Policy::latest);
 }
 
@@ -95,7 +95,7 @@ std::optional<RingPlan::Reader> RecordAccounting::full_reader(u32 role) const {
       const bool holds_one =
           ring.spec.mode.has_body() && !plan_.is_staged(plan_.roles[reader.role]);
       const bool is_full = ring.spec.mode.is_queue()
-                               ? host_[reader.role].is_jammed
+                               ? host_[reader.role].has_full_queue
                                : unread(reader) + (holds_one ? 1 : 0) >= ring.spec.depth;
       if (is_full && !ended_[reader.role]) return reader;
     }
@@ -132,7 +132,7 @@ RecordAccounting::Outcome RecordAccounting::outcome_after(u32 index,
   const RolePlan& role = plan_.roles[index];
   std::optional<Outcome> all;
   for (const EndPlan& end : role.out_rings) {
-    const auto is_delayed = [&](RingPlan::Reader r) { return plan_.feed_of(r).options.delay; };
+    const auto is_delayed = [&](RingPlan::Reader r) { return plan_.input_of(r).options.delay; };
     if (std::ranges::all_of(plan_.rings[end.ring].readers, is_delayed)) continue;
     const Outcome& one = later[end.ring];
     all = {std::max(all.value_or(one).under_way, one.under_way),
@@ -151,7 +151,7 @@ RecordAccounting::Outcome RecordAccounting::outcome_of(u32 index, const std::vec
   const RingPlan& ring = plan_.rings[index];
   Outcome outcome{0, never};
   for (const RingPlan::Reader reader : ring.readers) {
-    if (plan_.feed_of(reader).options.delay) continue;
+    if (plan_.input_of(reader).options.delay) continue;
     const Outcome after = outcome_after(reader.role, later);
     u64 dropped = after.dropped;
     if (ring.is_lossy()) {
@@ -249,7 +249,7 @@ void RecordAccounting::count_connections(Counters& counters, bool stopped) const
   for (u32 index = 0; index < plan_.rings.size(); ++index) {
     for (const RingPlan::Reader reader : plan_.rings[index].readers) {
       const RolePlan& role = plan_.roles[reader.role];
-      const NodeInput& input = plan_.feed_of(reader);
+      const NodeInput& input = plan_.input_of(reader);
       if (plan_.rings[index].is_lossy()) of(input.name).dropped += dropped_by(index, stopped);
       if (plan_.first_node(role).kind == Kind::rewindow)
         of(input.name).leftover = dropped_[reader.role];

@@ -15,7 +15,7 @@ struct HostFacts {
   u64 given_up = 0;              // records that a source lost before sending any part
   u64 withdrawn = 0;             // records that it lost after a strip, and sent as markers
   std::optional<u64> delivered;  // by a sink that writes its results somewhere
-  bool is_jammed = false;        // one of a sink's queues is full
+  bool has_full_queue = false;   // one of a sink's queues is full
 };
 
 // One reading of all counters of a run, which may be running meanwhile.

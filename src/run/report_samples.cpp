@@ -8,7 +8,7 @@ namespace headrace::detail {
 void ReportSamples::keep(u64 sequence, std::span<const Range> ranges, const u8* values,
                          u64 bytes) noexcept try {
   std::vector<u8> copy(std::min(bytes, most_bytes));
-  if (!copy.empty()) space_->read(copy.data(), values, copy.size());
+  if (!copy.empty()) team_memory_->read(copy.data(), values, copy.size());
   auto report_sample = std::make_shared<const ReportSample>(
       ReportSample{sequence, {ranges.begin(), ranges.end()}, std::move(copy), bytes});
   bytes_ += bytes;

@@ -24,7 +24,8 @@ class ReportSamples {
   static constexpr u64 most_bytes = u64{64} << 20;
 
   // `team_memory` is the memory that holds the records.
-  explicit ReportSamples(std::shared_ptr<const TeamMemory> space) : space_(std::move(space)) {}
+  explicit ReportSamples(std::shared_ptr<const TeamMemory> team_memory)
+      : team_memory_(std::move(team_memory)) {}
 
   // These two are for the stream's thread. A record that cannot be copied is left out.
   bool wants_more() const { return wants_more_; }
@@ -34,7 +35,7 @@ class ReportSamples {
   std::vector<std::shared_ptr<const ReportSample>> all() const;
 
  private:
-  std::shared_ptr<const TeamMemory> space_;
+  std::shared_ptr<const TeamMemory> team_memory_;
   bool wants_more_ = true;
   u64 bytes_ = 0;
   mutable std::mutex mutex_;  // never held across a copy

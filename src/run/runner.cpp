@@ -28,24 +28,24 @@ bool wait_until(Clock::time_point deadline, Done done) {
 
 }  // namespace
 
-Runner::Runner(Assembly assembly, const RunOptions& options)
-    : links_(assembly.links),
+Runner::Runner(AssembledPipeline assembled, const RunOptions& options)
+    : links_(assembled.links),
       work_timeout_(options.stall_timeout > 24h ? stop_grace : options.stall_timeout + 1s) {
-  Cores cores(options.cores);
+  CorePool cores(options.cores);
   executors_ = open_executors(options);
-  if (links_ && !executors_.gpus.empty() && links_->reach_gpu() &&
+  if (links_ && !executors_.gpus.empty() && links_->can_receive_on_gpu() &&
       executors_.main().registration(BufferPlace::gpu)->sees_peer_writes()) {
-    receive_on_gpu(assembly.checked, options.device);
+    receive_on_gpu(assembled.checked, options.device);
   }
-  Plan planned = executors_.plan(std::move(assembly.checked), options);
+  Plan planned = executors_.plan(std::move(assembled.checked), options);
   layout_ = std::make_shared<PlanLayout>(
-      std::move(planned), [&](u64 bytes) { return executors_.main().allocate_shared(bytes); },
-      executors_.spaces());
+      std::move(planned), [&](u64 bytes) { return executors_.main().allocate_host(bytes); },
+      executors_.team_memories());
   versions_ = std::make_shared<ParameterVersions>(layout_);
   const Plan& plan = layout_->plan;
   description_ = executors_.describe(plan);
   for (u32 role = 0; role < plan.roles.size(); ++role) {
-    if (!plan.is_staged(plan.roles[role])) add_end(role, assembly, options);
+    if (!plan.is_staged(plan.roles[role])) add_end(role, assembled, options);
   }
 
   fault_attribution_ = std::make_shared<FaultAttribution>(options.name, layout_, host_counters_);
@@ -72,7 +72,7 @@ Runner::Runner(Assembly assembly, const RunOptions& options)
 
 Runner::~Runner() { shut_down(default_stop_timeout); }
 
-void Runner::add_end(u32 role, Assembly& assembly, const RunOptions& options) {
+void Runner::add_end(u32 role, AssembledPipeline& assembled, const RunOptions& options) {
   const Executor& main = executors_.main();
   const u32 spins = spins_among(layout_->plan);
   const u32 index = layout_->plan.roles[role].nodes[0];
@@ -81,43 +81,43 @@ void Runner::add_end(u32 role, Assembly& assembly, const RunOptions& options) {
   std::shared_ptr<ReportSamples> report_samples;
   if (options.report && !node.link) {
     const bool on_gpu = place == BufferPlace::gpu && !executors_.gpus.empty();
-    report_samples = report_samples_[index] =
-        std::make_shared<ReportSamples>(on_gpu ? main.space() : std::make_shared<TeamMemory>());
+    report_samples = report_samples_[index] = std::make_shared<ReportSamples>(
+        on_gpu ? main.team_memory() : std::make_shared<TeamMemory>());
   }
   if (node.kind == CheckedNode::Kind::source) {
     const auto end =
         std::make_shared<SourceEnd>(layout_, role, versions_, run_state_, spins, report_samples);
     host_counters_.sources[role] = end;
     if (node.link) {
-      return link_ends_.entrances.push_back(make_incoming_end(*layout_, role, end, main));
+      return link_ends_.incoming_ends.push_back(make_incoming_end(*layout_, role, end, main));
     }
-    if (assembly.sources[index].is_users()) closed_inputs_.add_users_end(role);
+    if (assembled.sources[index].is_users()) closed_inputs_.add_users_end(role);
     std::shared_ptr<BufferEnd> buffers;
     if (place != BufferPlace::none) {
       buffers =
           std::make_shared<BufferEnd>(layout_, end, main.registration(place), run_state_, spins);
     }
     return host_nodes_.sources.push_back(
-        {role, std::move(assembly.sources[index]), end, buffers, {}});
+        {role, std::move(assembled.sources[index]), end, buffers, {}});
   }
   const auto end =
       std::make_shared<SinkEnd>(layout_, role, run_state_, spins, options.deadline, report_samples);
   host_counters_.sinks[role] = end;
   if (node.link) {
-    link_ends_.exits[node.link->crossing] = end;
+    link_ends_.outgoing_ends[node.link->link_stream] = end;
     return;
   }
   const auto delivery = std::make_shared<Delivery>();
-  if (assembly.sinks[index].attach) assembly.sinks[index].attach(end);
-  if (assembly.sinks[index].open) {
+  if (assembled.sinks[index].attach) assembled.sinks[index].attach(end);
+  if (assembled.sinks[index].open) {
     host_counters_.delivered[role] = [delivery] { return delivery->records.get(); };
   } else {
     closed_inputs_.add_users_end(role);
   }
-  host_nodes_.sinks.push_back({role, std::move(assembly.sinks[index]), end, delivery, {}});
+  host_nodes_.sinks.push_back({role, std::move(assembled.sinks[index]), end, delivery, {}});
 }
 
-void Runner::start_links(Cores& cores) {
+void Runner::start_links(CorePool& cores) {
   std::vector<std::shared_ptr<SourceEnd>> own;
   for (const SourceNode& input : host_nodes_.sources) own.push_back(input.end);
   link_ends_.stop_sources = [own, run_state = run_state_] {
@@ -135,8 +135,8 @@ void Runner::start_links(Cores& cores) {
   for (u32 role = 0; role < layout_->plan.roles.size(); ++role) {
     const CheckedNode& node = layout_->plan.first_node(layout_->plan.roles[role]);
     if (!node.link || node.inputs.empty()) continue;
-    host_counters_.delivered[role] = [links = links_, crossing = node.link->crossing] {
-      return links->answered(crossing);
+    host_counters_.delivered[role] = [links = links_, link_stream = node.link->link_stream] {
+      return links->answered(link_stream);
     };
   }
   report_answered_ = [layout = layout_, host_counters = host_counters_, links = links_] {

@@ -22,8 +22,8 @@ namespace headrace::detail {
 
 class Runner {
  public:
-  // The options' log is one that `line_by_line` has made.
-  Runner(Assembly assembly, const RunOptions& options);
+  // The options' log is one that `thread_safe_log` has made.
+  Runner(AssembledPipeline assembled, const RunOptions& options);
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
   ~Runner();
@@ -63,8 +63,8 @@ class Runner {
   const std::string& description() const { return description_; }
 
  private:
-  void add_end(u32 role, Assembly& assembly, const RunOptions& options);
-  void start_links(Cores& cores);
+  void add_end(u32 role, AssembledPipeline& assembled, const RunOptions& options);
+  void start_links(CorePool& cores);
   void start_monitor(const RunOptions& options);
   bool is_drained() const;
 

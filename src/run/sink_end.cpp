@@ -59,10 +59,10 @@ bool SinkEnd::has(u32 count) const noexcept {
   const u64 consumed = load_acquire<Scope::system>(&team_counters_.consumed[0]);
   const u64 produced = layout_->produced(ring_.writer);
   // While a queue is full, no further result can come until a `take`.
-  return produced >= consumed + count || reader_->is_jammed();
+  return produced >= consumed + count || reader_->has_full_queue();
 }
 
-const ReceivedRecord* SinkEnd::take_marked() {
+const ReceivedRecord* SinkEnd::take_with_markers() {
   const ReceivedRecord* record = reader_->poll();
   if (record == nullptr || (record->flags & Marker::end) != 0) return record;
   const u64 skipped = reader_->skipped();
@@ -73,7 +73,7 @@ const ReceivedRecord* SinkEnd::take_marked() {
 
 // The next record that is no marker, if it is there.
 const ReceivedRecord* SinkEnd::next() {
-  while (const ReceivedRecord* record = take_marked()) {
+  while (const ReceivedRecord* record = take_with_markers()) {
     if ((record->flags & Marker::end) != 0) {
       status_ = (record->flags & Marker::failure) != 0 ? Status::failed : Status::ended;
       break;

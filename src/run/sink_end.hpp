@@ -33,7 +33,7 @@ class alignas(line_bytes) SinkEnd final : public ReaderCore {
   bool keeps_latest() const { return ring_.spec.mode.keeps_latest(); }
 
   // For a link, in place of `take`: the next record or marker, if it is there. Throws `Error`.
-  const ReceivedRecord* take_marked();
+  const ReceivedRecord* take_with_markers();
   RecordReader& reader() { return *reader_; }
 
   // Any thread may call these. The reader is busy from a result until it comes back for more.
@@ -41,7 +41,7 @@ class alignas(line_bytes) SinkEnd final : public ReaderCore {
   // Results that are not finished by now are never handed out.
   void take_nothing_later() { limit_ = layout_->produced(ring_.writer); }
   // Whether one of the ring's queues is full.
-  bool is_jammed() const { return reader_->is_jammed(); }
+  bool has_full_queue() const { return reader_->has_full_queue(); }
   // Adds this sink's counts of the results taken.
   void count(Counters& counters) const;
   const LatencyHistogram& latencies() const { return latencies_; }

@@ -125,7 +125,7 @@ Status SourceEnd::publish_strip(std::size_t bytes) noexcept {
 Status SourceEnd::push(std::span<const std::byte> record, const Metadata& metadata,
                        Duration timeout) noexcept {
   if (record.size() != ring_.record_bytes() || in_strips_) return Status::invalid;
-  ring_.anticipate();
+  ring_.prefetch_slot();
   if (const Status status = lock_with_free_slot(timeout); status != Status::ok) return status;
   const bool valid = prepare(metadata);
   const auto* samples = reinterpret_cast<const u8*>(record.data());

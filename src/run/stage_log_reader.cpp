@@ -40,7 +40,7 @@ void read_lines(const PlanLayout& layout, const std::function<void(const std::st
       // Acquires the line from its writer's release.
       if (load_acquire<Scope::system>(&line.number) != ticket + 1) break;
       log(filled_in(layout.plan, line));
-      if (line.fills != 0) log("the log was full, so lines may be missing here");
+      if (line.filled_log != 0) log("the log was full, so lines may be missing here");
       store_release(&stage_log->read.value, ticket + 1);
     }
   }

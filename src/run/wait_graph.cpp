@@ -34,7 +34,7 @@ std::string WaitGraph::sentence(u32 index) const {
   const std::string name = plan_.name_of(role);
   if (const std::optional<Wait>& wait = waits_[index]) {
     return name + (wait->for_room ? " waits for room in " : " waits for a record in ") +
-           in_quotes(plan_.feed_of(wait->ring).name);
+           in_quotes(plan_.input_of(wait->ring).name);
   }
   if (plan_.is_staged(role)) return name + " has not answered";
   return name + (role.in_rings.empty() ? " is silent" : " takes no results");

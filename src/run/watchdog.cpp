@@ -30,7 +30,7 @@ Watchdog::Watchdog(std::shared_ptr<const PlanLayout> layout, HostCounters host_c
       log_(options.log),
       watches_(layout_->plan.roles.size()) {}
 
-void Watchdog::look() {
+void Watchdog::check() {
   const Clock::time_point now = Clock::now();
   if (now - last_check_ < check_interval) return;
   const Duration step = std::min(now - std::exchange(last_check_, now), longest_step);
@@ -76,7 +76,7 @@ void Watchdog::watch_stages(const RecordAccounting& accounting, const WaitGraph&
 std::string Watchdog::stuck_text(u32 role, const WaitGraph& waits) const {
   const Plan& plan = layout_->plan;
   return plan.name_of(plan.roles[role]) + ": has been in one record of " +
-         in_quotes(plan.feed_of({role, 0}).name) + " for " + seconds_text(stall_timeout_) +
+         in_quotes(plan.input_of({role, 0}).name) + " for " + seconds_text(stall_timeout_) +
          waits.waiters_on(role);
 }
 

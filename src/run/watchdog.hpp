@@ -25,7 +25,7 @@ class Watchdog {
            std::shared_ptr<FaultAttribution> fault_attribution, const RunOptions& options);
 
   // For one thread, which calls it often.
-  void look();
+  void check();
 
   // Whether it has tried to end a stage that never returned.
   bool has_forced_stop() const { return has_forced_stop_; }

@@ -46,7 +46,7 @@ std::string kind_of(const RingPlan& ring, const NodeInput& input) {
 // first says which node it leads to.
 std::string name_of(const Plan& plan, RingPlan::Reader reader) {
   const CheckedNode& node = plan.first_node(plan.roles[reader.role]);
-  return plan.feed_of(reader).name +
+  return plan.input_of(reader).name +
          (node.is_connection_stage() || node.is_copy ? " (to its " + node.type + ")" : "");
 }
 
@@ -70,13 +70,13 @@ Row summary_of(const Plan& plan, const Executors& executors, const Footprint& fo
   for (const std::string& kernel : executors.inspect(plan)) lines.push_back("kernel: " + kernel);
   const bool on_gpu = plan.grids() != 0;
   const u64 gpu_bytes =
-      std::accumulate(footprint.own_bytes.begin() + 1, footprint.own_bytes.end(), u64{0}) +
+      std::accumulate(footprint.device_bytes.begin() + 1, footprint.device_bytes.end(), u64{0}) +
       std::accumulate(footprint.array_bytes.begin() + 1, footprint.array_bytes.end(), u64{0});
-  Row memory{bytes_text(footprint.shared_bytes) + (on_gpu ? " pinned" : " of rings")};
+  Row memory{bytes_text(footprint.pinned_bytes) + (on_gpu ? " pinned" : " of rings")};
   if (on_gpu)
     memory.push_back(bytes_text(gpu_bytes) + (plan.grids() > 1 ? " on the GPUs" : " on the GPU"));
-  if (footprint.own_bytes[0] != 0) {
-    memory.push_back("up to " + bytes_text(footprint.own_bytes[0]) + " for CPU stages");
+  if (footprint.device_bytes[0] != 0) {
+    memory.push_back("up to " + bytes_text(footprint.device_bytes[0]) + " for CPU stages");
   }
   lines.push_back("memory: " + joined(memory, ", "));
   return lines;
@@ -98,7 +98,7 @@ std::string as_text(const Plan& plan, const Row& summary, const Footprint& footp
       const std::string record = ring.format.text();
       rings.push_back(
           {name_of(plan, reader), record.substr(0, 40) + (record.size() > 40 ? "...}" : ""),
-           kind_of(ring, plan.feed_of(reader)), place_of(plan, ring.spec.grid, "host"), size});
+           kind_of(ring, plan.input_of(reader)), place_of(plan, ring.spec.grid, "host"), size});
       size = "the same ring";
     }
   }
@@ -127,7 +127,7 @@ std::string as_dot(const Plan& plan, const Row& summary) {
   }
   for (const RingPlan& ring : plan.rings) {
     for (const RingPlan::Reader reader : ring.readers) {
-      const NodeInput& input = plan.feed_of(reader);
+      const NodeInput& input = plan.input_of(reader);
       const std::string record = ring.format.text();
       text += "  n" + number_text(ring.writer) + " -> n" + number_text(reader.role) + " [" +
               label({input.name, record.substr(0, record.find(" {")), kind_of(ring, input)}) +

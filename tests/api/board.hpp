@@ -30,7 +30,7 @@ class BoardTest : public StageTest {
   }
 
   static std::shared_ptr<const detail::TeamMemory> board_for(const std::string& place) {
-    if (place == "gpu") return detail::open_executors(options()).main().space();
+    if (place == "gpu") return detail::open_executors(options()).main().team_memory();
     return std::make_shared<detail::TeamMemory>();
   }
 

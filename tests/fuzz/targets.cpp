@@ -84,7 +84,7 @@ bool play(Input bytes, Settings settings, Way way = Way::file) {
   settings.emplace("path", "-");
   bool is_small = true;
   attempt([&] {
-    Playback playback("input", bind<FileSource>({"input", "file", settings}));
+    FilePlayback playback("input", bind<FileSource>({"input", "file", settings}));
     playback.max_records();
     const u64 size = playback.format().bytes();
     is_small = playback.format().size() <= most_read_bytes && size <= most_read_bytes;
@@ -174,7 +174,7 @@ void fuzz_recording(Input bytes) {
   };
   const auto seal = [&](u64 first, u64 count, u64 at) {
     if (std::max(first + count, at + 4) > file.size()) return;
-    file.replace(at, 4, stored(crc32c(std::as_bytes(std::span(file).subspan(first, count)))));
+    file.replace(at, 4, serialized(crc32c(std::as_bytes(std::span(file).subspan(first, count)))));
   };
   u64 at = std::max<u64>(word_at(12), 4);
   seal(0, at - 4, at - 4);
@@ -281,11 +281,11 @@ void fuzz_handshake(Input bytes) {
   for (const u32 true_rounds : {0, 1, 2}) {
     Handshake caller(key, Handshake::Role::caller, "card");
     Handshake listener(key, Handshake::Role::listener, "card");
-    if (true_rounds > 0) listener.hear(std::exchange(caller.unsent, {}));
-    if (true_rounds > 1) caller.hear(listener.unsent);
-    listener.hear(caller.unsent.substr(0, true_rounds > 1 ? net::Key::proof_size : 0));
+    if (true_rounds > 0) listener.receive(std::exchange(caller.unsent, {}));
+    if (true_rounds > 1) caller.receive(listener.unsent);
+    listener.receive(caller.unsent.substr(0, true_rounds > 1 ? net::Key::proof_size : 0));
     for (Handshake* end : {&caller, &listener}) {
-      end->hear(bytes);
+      end->receive(bytes);
       expect(end->state() != Handshake::State::done, "nobody admitted without the key");
     }
   }

@@ -31,14 +31,14 @@ class ScriptedCamera final : public Camera {
     for (u32 i = 0; i < buffers.size(); ++i) give_back(i);
   }
 
-  std::optional<Shot> take() override {
+  std::optional<CapturedFrame> take() override {
     if (free_.empty() || sent_ == ids_.size()) return std::nullopt;
     const u32 buffer = free_.front();
     free_.pop_front();
     std::ranges::fill(buffers_[buffer], std::byte(sent_));
     const std::string_view word = ids_[sent_++];
     const std::optional<u64> id = to_number<u64>(word);
-    return Shot{buffer, id.value_or(0), id.has_value(), 0, word == "!"};
+    return CapturedFrame{buffer, id.value_or(0), id.has_value(), 0, word == "!"};
   }
 
  private:

@@ -1,11 +1,11 @@
 // The end of a source: one thread pushes while another stops the run and waits for it to drain.
 //
 //   here          stands for                           in
-//   Writer        SourceEnd::push, enter and send      source_end.cpp
+//   Writer        SourceEnd::push, lock_ring and send  source_end.cpp
 //   Stopper       Runner::shut_down, SourceEnd::close  runner.cpp, source_end.cpp
 //   Monitor       the thread that tries `seal` again   monitor.cpp
 //   Pipeline      everything that lease.pml models
-//   gate, closed  SourceEnd::gate_ and closed_         source_end.hpp
+//   ring_lock     SourceEnd::ring_lock_                source_end.hpp
 //   drained       RecordAccounting::drained            record_accounting.cpp
 //
 // The ring is its two counts, and all words are sequentially consistent. The stop has no deadline.
@@ -15,16 +15,16 @@
 
 #include "planted.pml"
 
-#define SEAL_IGNORES_GATE 1
+#define SEAL_IGNORES_LOCK 1
 #define STOP_DOES_NOT_DRAIN 2
-#define DRAIN_IGNORES_GATE 3
+#define DRAIN_IGNORES_LOCK 3
 #define CLOSE_NOT_ASKED_AGAIN 4
 
 #define DEPTH 2
 #define RECORDS 3
 
-mtype = { open, busy, sealed }
-mtype gate = open;
+mtype = { unlocked, held, sealed }
+mtype ring_lock = unlocked;
 bool closed;
 byte position;
 bool has_end;
@@ -42,17 +42,17 @@ hidden byte end_is_last;
 hidden byte all_are_answered;
 
 #define has_room (position < answered + DEPTH)
-#define may_seal (gate == open || (gate == busy && planted(SEAL_IGNORES_GATE)))
-#define drained (closed && (gate != busy || planted(DRAIN_IGNORES_GATE)) && (ended || answered >= produced))
+#define may_seal (ring_lock == unlocked || (ring_lock == held && planted(SEAL_IGNORES_LOCK)))
+#define drained (closed && (ring_lock != held || planted(DRAIN_IGNORES_LOCK)) && (ended || answered >= produced))
 
 inline take_ring() {
-  gate = busy;
+  ring_lock = held;
   ring_users++;
   ring_is_own = ring_users == 1;
   assert(ring_is_own)
 }
 
-inline leave_ring(state) { atomic { ring_users--; gate = state } }
+inline leave_ring(state) { atomic { ring_users--; ring_lock = state } }
 
 inline publish() {
   end_is_last = !has_end;
@@ -65,7 +65,7 @@ inline seal() {
      if
      :: atomic { has_room -> publish(); has_end = true }
         leave_ring(sealed)
-     :: !has_room -> leave_ring(open)
+     :: !has_room -> leave_ring(unlocked)
      fi
   :: else
   fi
@@ -75,7 +75,7 @@ active proctype Writer() {
   do
   :: atomic { !closed && position < RECORDS -> in_push = true }
      if
-     :: atomic { gate == open -> take_ring() }
+     :: atomic { ring_lock == unlocked -> take_ring() }
         if
         :: closed && !planted(CLOSE_NOT_ASKED_AGAIN)
         :: else ->
@@ -85,8 +85,8 @@ active proctype Writer() {
            :: !has_room
            fi
         fi;
-        leave_ring(open)
-     :: gate != open
+        leave_ring(unlocked)
+     :: ring_lock != unlocked
      fi;
      in_push = false
   :: closed -> break

@@ -132,8 +132,8 @@ class MultiBlockTeam(Model, unittest.TestCase):
 class Close(Model, unittest.TestCase):
     file = "close.pml"
     bugs = (
-        ("SEAL_IGNORES_GATE", broken("ring_is_own")),
+        ("SEAL_IGNORES_LOCK", broken("ring_is_own")),
         ("STOP_DOES_NOT_DRAIN", broken("all_are_answered")),
-        ("DRAIN_IGNORES_GATE", broken("all_are_answered")),
+        ("DRAIN_IGNORES_LOCK", broken("all_are_answered")),
         ("CLOSE_NOT_ASKED_AGAIN", broken("all_are_answered")),
     )

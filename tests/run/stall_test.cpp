@@ -113,7 +113,7 @@ class StallDiagnoses : public testing::Test {
         layout_, {}, {std::make_shared<FirstLease>()}, run_state,
         std::make_shared<detail::FaultAttribution>("", layout_, detail::HostCounters{}), chosen);
     const Clock::time_point due = Clock::now() + wait_limit;
-    for (; !run_state->failed && line.empty() && Clock::now() < due; watchdog.look())
+    for (; !run_state->failed && line.empty() && Clock::now() < due; watchdog.check())
       std::this_thread::sleep_for(1ms);
   }
 

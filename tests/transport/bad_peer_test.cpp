@@ -8,8 +8,8 @@
 namespace headrace::test {
 namespace {
 
-using detail::net::Arrival, detail::net::Envelope, detail::net::Kind, detail::net::Manner,
-    detail::net::Mesh, detail::net::Outbox, detail::net::WireHead;
+using detail::net::IncomingMessage, detail::net::Envelope, detail::net::Kind,
+    detail::net::SendProtocol, detail::net::Mesh, detail::net::Outbox, detail::net::WireHead;
 
 // Stands for "left", which sends records of 4 words to the front's "out". It keeps the rules until
 // the run has begun.
@@ -26,10 +26,11 @@ class BadPeer : public testing::Test {
   }
 
   void join() {
-    mesh_.emplace(part_, wait_limit, [this](const Envelope& envelope, const Arrival& /*arrival*/) {
-      has_room_ |= envelope.kind == Kind::progress && envelope.index != 0;
-    });
-    turn_until([&] { return mesh().is_there(0); });
+    mesh_.emplace(part_, wait_limit,
+                  [this](const Envelope& envelope, const IncomingMessage& /*arrival*/) {
+                    has_room_ |= envelope.kind == Kind::progress && envelope.index != 0;
+                  });
+    turn_until([&] { return mesh().is_connected(0); });
   }
 
   void begin() {
@@ -46,8 +47,8 @@ class BadPeer : public testing::Test {
     return std::string(bytes.begin(), bytes.end()) + std::string(words * sizeof(u32), 'x');
   }
 
-  void post(Kind kind, u64 index, const std::string& data = {}, u32 crossing = 0) {
-    mesh().post(0, mesh().envelope(kind, crossing, index), data);
+  void post(Kind kind, u64 index, const std::string& data = {}, u32 link_stream = 0) {
+    mesh().post(0, mesh().envelope(kind, link_stream, index), data);
   }
 
   void expect_error(const std::string& words) {
@@ -112,9 +113,9 @@ TEST_F(BadPeer, may_not_overrun_a_slot) {
 TEST_F(BadPeer, may_not_offer_more_than_its_head_says) {
   begin();
   const std::vector<u8> values(1 << 20);
-  Outbox::Letter letter;
+  Outbox::PendingSend letter;
   letter.set_header(mesh().envelope(Kind::record), good);
-  mesh().send(0, Manner::offered, letter, values);
+  mesh().send(0, SendProtocol::rendezvous, letter, values);
   expect_error("it sent a record of the wrong length");
   mesh().close();
 }
@@ -159,7 +160,7 @@ TEST_F(BadPeer, may_not_end_before_its_own_records) {
 
 TEST_F(BadPeer, cannot_write_control_codes_to_a_terminal) {
   begin();
-  post(Kind::trouble, 0, "a\x1b[2J\nb");
+  post(Kind::failure, 0, "a\x1b[2J\nb");
   post(Kind::bye, 0);
   expect_error("a?[2J?b");
 }

@@ -23,9 +23,9 @@ class Handshakes : public testing::Test {
     while (!caller.unsent.empty() || !listener.unsent.empty()) {
       for (const char byte : std::exchange(caller.unsent, {})) {
         sent += char(byte ^ (sent.size() == spoilt ? 1 : 0));
-        listener.hear(sent.substr(sent.size() - 1));
+        listener.receive(sent.substr(sent.size() - 1));
       }
-      for (const char byte : std::exchange(listener.unsent, {})) caller.hear({&byte, 1});
+      for (const char byte : std::exchange(listener.unsent, {})) caller.receive({&byte, 1});
     }
     return sent;
   }
@@ -67,15 +67,15 @@ TEST_F(Handshakes, take_no_proof_twice) {
   Handshake one = caller();
   Handshake first = listener();
   Handshake second = listener();
-  second.hear(converse(one, first));
+  second.receive(converse(one, first));
   EXPECT_EQ(second.state(), State::other_key);
 }
 
 TEST_F(Handshakes, take_no_listeners_proof_for_a_callers) {
   const std::string hello = caller().unsent;
   Handshake end = listener();
-  end.hear(hello);
-  end.hear(end.unsent.substr(hello.size()));
+  end.receive(hello);
+  end.receive(end.unsent.substr(hello.size()));
   EXPECT_EQ(end.state(), State::other_key);
 }
 

@@ -72,7 +72,8 @@ struct CpuGrid {
   void mark_exited(u32 role, u32 unit) const {
     const RoleLayout& role_layout = layout->addresses.role_layouts[role];
     if (unit % role_layout.units != 0) return;
-    store_relaxed<Scope::system>(&role_layout.team_counters[unit / role_layout.units].left, never);
+    store_relaxed<Scope::system>(&role_layout.team_counters[unit / role_layout.units].exited_lease,
+                                 never);
   }
 
   // Does the job of a GPU's supervisor block: ends each lease after `lease_length`, and all of them
@@ -98,7 +99,7 @@ struct CpuGrid {
 class CpuExecution final : public Execution {
  public:
   CpuExecution(std::shared_ptr<PlanLayout> layout, Duration lease_length,
-               const FailureHandler& fail, Cores& cores, Offloads offloads)
+               const FailureHandler& fail, CorePool& cores, Offloads offloads)
       : grid_(std::make_shared<CpuGrid>(std::move(layout))) {
     threads_.emplace_back("headrace-lease",
                           [grid = grid_, lease_length, stop = stop_->get_future()] {
@@ -123,7 +124,7 @@ class CpuExecution final : public Execution {
   void shorten_leases(bool shorten) override { grid_->shorten = shorten; }
 
  private:
-  void add_thread(u32 role, u32 unit, const FailureHandler& fail, Cores& cores,
+  void add_thread(u32 role, u32 unit, const FailureHandler& fail, CorePool& cores,
                   std::unique_ptr<Offload> offload) {
     threads_.emplace_back(
         "headrace-stage",
@@ -172,7 +173,7 @@ class CpuExecutor final : public Executor {
   u32 processors() const override { return usable_cores(); }
 
   std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, FailureHandler fail,
-                                   Cores& cores) const override {
+                                   CorePool& cores) const override {
     return start_threads(std::move(layout), options_.lease, fail, cores);
   }
 
@@ -188,7 +189,7 @@ class CpuExecutor final : public Executor {
 }  // namespace
 
 std::unique_ptr<Execution> start_threads(std::shared_ptr<PlanLayout> layout, Duration lease,
-                                         const FailureHandler& fail, Cores& cores,
+                                         const FailureHandler& fail, CorePool& cores,
                                          Offloads offloads) {
   return std::make_unique<CpuExecution>(std::move(layout), lease, fail, cores, std::move(offloads));
 }

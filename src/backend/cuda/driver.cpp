@@ -15,7 +15,7 @@
 // expanded before it becomes text.
 #define HEADRACE_TEXT_OF(name) #name
 #define HEADRACE_LOAD_CALL(name) \
-  load_call<CudaAbsent>(library, HEADRACE_TEXT_OF(name), calls.name, "the CUDA installation");
+  load_symbol<CudaAbsent>(library, HEADRACE_TEXT_OF(name), calls.name, "the CUDA installation");
 
 namespace headrace::detail {
 namespace {

@@ -55,10 +55,10 @@ class CudaExecutor final : public Executor {
   }
 
   u32 processors() const override { return gpu_.multiprocessors(); }
-  GpuFacts survey() const override { return query_gpu_facts(gpu_); }
+  GpuFacts gpu_facts() const override { return query_gpu_facts(gpu_); }
   std::string memory_shortage(u64 bytes) const override { return gpu_.memory_shortage(bytes); }
-  Memory allocate_shared(u64 bytes) const override { return gpu_.allocate_host(bytes); }
-  std::shared_ptr<const TeamMemory> space() const override {
+  Memory allocate_host(u64 bytes) const override { return gpu_.allocate_host(bytes); }
+  std::shared_ptr<const TeamMemory> team_memory() const override {
     return std::make_shared<GpuMemory>(gpu_);
   }
   std::shared_ptr<const MemoryRegistration> registration(BufferPlace place) const override {
@@ -74,7 +74,7 @@ class CudaExecutor final : public Executor {
   }
 
   std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, FailureHandler fail,
-                                   Cores& /*cores*/) const override {
+                                   CorePool& /*cores*/) const override {
     return start_launch_chain(
         std::make_shared<PlanKernel>(gpu_, std::move(layout), grid_, options_), fail);
   }
@@ -97,7 +97,8 @@ std::unique_ptr<Executor> open_cuda(const RunOptions& options, bool compiles) {
   // A child of `fork` must not wait for a start of the driver that its parent had under way.
   static const OwnerProcess first_use;
   static std::atomic<bool> is_absent = false;
-  if (!is_absent.exchange(false) && first_use.is_inherited()) throw CudaAbsent(lost_in_fork);
+  if (!is_absent.exchange(false) && first_use.is_inherited())
+    throw CudaAbsent(forked_driver_message);
   try {
     driver();
   } catch (const CudaAbsent&) {

@@ -138,7 +138,9 @@ class DeviceRegistration final : public MemoryRegistration {
     return descriptor;
   }
 
-  std::shared_ptr<void> enter() const override { return std::make_shared<Gpu::Context>(gpu_); }
+  std::shared_ptr<void> make_current() const override {
+    return std::make_shared<Gpu::Context>(gpu_);
+  }
 
   // No board can write to a GPU without GPUDirect RDMA, and CUDA orders its own writes.
   bool sees_peer_writes() const override {

@@ -28,7 +28,7 @@
 // clang-format on
 
 #define HEADRACE_LOAD_NVRTC_CALL(name) \
-  load_call<CudaAbsent>(library, #name, calls.name, "the CUDA installation");
+  load_symbol<CudaAbsent>(library, #name, calls.name, "the CUDA installation");
 
 namespace headrace::detail {
 namespace {

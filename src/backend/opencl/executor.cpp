@@ -42,7 +42,7 @@ class DeviceExecutor final : public Executor {
   }
 
   std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, FailureHandler fail,
-                                   Cores& cores) const override {
+                                   CorePool& cores) const override {
     // A kernel that is already resident would slow the compiler down.
     inspect(layout->plan);
     Offloads offloads;
@@ -74,7 +74,7 @@ class DeviceExecutor final : public Executor {
     const u32 units = device.facts.compute_units;
     const u32 budget = std::min(options_.budget, units);
     const u32 each = (budget != 0 ? budget : units / 2) / std::max(feeders_in(plan), 1U);
-    if (options_.mode == Mode::resident && each != 0 && can_stay(device)) {
+    if (options_.mode == Mode::resident && each != 0 && supports_resident_kernel(device)) {
       return {&device, true, each};
     }
     return {&device, false, budget != 0 ? budget : 2 * units};
@@ -92,7 +92,7 @@ namespace headrace::detail {
 
 std::unique_ptr<Executor> open_opencl(const RunOptions& options) try {
   static const OwnerProcess first_use;
-  if (first_use.is_inherited()) throw opencl::Absent(lost_in_fork);
+  if (first_use.is_inherited()) throw opencl::Absent(forked_driver_message);
   return std::make_unique<opencl::DeviceExecutor>(options);
 } catch (const opencl::Absent& absent) {
   throw BackendAbsent("OpenCL", absent.what());

@@ -9,7 +9,7 @@
 #include "base/load_symbol.hpp"
 
 #define HEADRACE_LOAD_OPENCL_CALL(Result, name, ...) \
-  load_call<Absent>(library, #name, calls.name, "the OpenCL loader");
+  load_symbol<Absent>(library, #name, calls.name, "the OpenCL loader");
 
 namespace headrace::detail::opencl {
 namespace {

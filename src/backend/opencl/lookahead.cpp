@@ -10,7 +10,7 @@ Lookahead::Lookahead(RuntimeConfig config)
       own_message_(ring_.message_bytes(ring_.mode) / sizeof(Head) + 1) {}
 
 void Lookahead::restart(const Call& call, const u8* stage_data) {
-  place_ = *call.place;
+  place_ = *call.reader_state;
   message_ = reinterpret_cast<const u8*>(call.header);
   snapshot_ = reinterpret_cast<const Snapshot*>(stage_data) - 1;
   version_ = call.header->version;
@@ -45,7 +45,7 @@ u32 Lookahead::calls() const {
 
 bool Lookahead::take_record() {
   auto* message = reinterpret_cast<u8*>(own_message_.data());
-  if (!RingReader(ring_, ring_.mode, place_).look(Solo{}, 0, message)) return false;
+  if (!RingReader(ring_, ring_.mode, place_).poll(Solo{}, 0, message)) return false;
   message_ = message;
   number_ = 0;
   if (config_.has(Trait::live) && head().header.version > version_) {

@@ -41,7 +41,7 @@ class Members final : public Declare {
 
 std::vector<Member> members_of(const BoundStage& stage) { return Members(stage).all; }
 
-std::string c_type(Dtype dtype) { return std::string(about(dtype).opencl_type); }
+std::string c_type(Dtype dtype) { return std::string(dtype_info(dtype).opencl_type); }
 
 // A field for each column, at the place that it has in C++.
 std::string element_text(Element element, const std::string& name, FieldNames& names) {

@@ -133,7 +133,7 @@ std::unique_ptr<Transport> open_resident_transport(const TransportConfig& config
   return std::make_unique<ResidentTransport>(config);
 }
 
-bool can_stay(Device& device) {
+bool supports_resident_kernel(Device& device) {
   static std::mutex mutex;
   static std::map<const Device*, bool> results;
   const std::scoped_lock lock(mutex);

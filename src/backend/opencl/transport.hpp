@@ -56,6 +56,6 @@ std::unique_ptr<Transport> open_resident_transport(const TransportConfig& config
 
 // Whether a running kernel has been seen to exchange data with the host. Each device is tested
 // once.
-bool can_stay(Device& device);
+bool supports_resident_kernel(Device& device);
 
 }  // namespace headrace::detail::opencl

@@ -107,7 +107,7 @@ class AravisCamera final : public Camera {
          [&](GError** error) { arv_.arv_camera_start_acquisition(camera(), error); });
   }
 
-  std::optional<Shot> take() override {
+  std::optional<CapturedFrame> take() override {
     const Owned<ArvBuffer> buffer(arv_.arv_stream_try_pop_buffer(stream_.get()));
     if (!buffer && is_lost_) throw Error(node_ + ": the camera is gone; check its cable and power");
     if (!buffer) return std::nullopt;
@@ -117,8 +117,9 @@ class AravisCamera final : public Camera {
     const bool is_unreadable =
         status == ARV_BUFFER_STATUS_SIZE_MISMATCH || status > ARV_BUFFER_STATUS_ABORTED;
     if (is_complete) offset_ = offset_of_pixels(buffer.get());
-    return Shot{u32(reinterpret_cast<std::size_t>(arv_.arv_buffer_get_user_data(buffer.get()))),
-                arv_.arv_buffer_get_frame_id(buffer.get()), is_complete, offset_, is_unreadable};
+    return CapturedFrame{
+        u32(reinterpret_cast<std::size_t>(arv_.arv_buffer_get_user_data(buffer.get()))),
+        arv_.arv_buffer_get_frame_id(buffer.get()), is_complete, offset_, is_unreadable};
   }
 
   // The stream takes a reference, and hands it back with the frame.

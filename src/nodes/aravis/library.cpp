@@ -18,7 +18,7 @@ Aravis load_aravis() {
   }
   Aravis calls{};
 #define HEADRACE_ARAVIS_FIND(name) \
-  load_call<Error>(library, #name, calls.name, "this Aravis", "; install 0.8.25 or later");
+  load_symbol<Error>(library, #name, calls.name, "this Aravis", "; install 0.8.25 or later");
   HEADRACE_ARAVIS_CALLS(HEADRACE_ARAVIS_FIND)
   return calls;
 }

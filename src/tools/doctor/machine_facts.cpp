@@ -17,8 +17,8 @@ using namespace std::chrono_literals;
 // The best rate of a copy from pinned memory to the GPU, in GB/s.
 double time_link(const Executor& gpu) {
   constexpr u64 bytes = u64{64} << 20;
-  const std::shared_ptr<const TeamMemory> gpu_memory = gpu.space();
-  const Memory host = gpu.allocate_shared(bytes);
+  const std::shared_ptr<const TeamMemory> gpu_memory = gpu.team_memory();
+  const Memory host = gpu.allocate_host(bytes);
   const Memory on_gpu = gpu_memory->allocate(bytes);
   // An idle link has slowed down to save power, and takes some copies to wake.
   Duration best = forever;
@@ -35,7 +35,7 @@ void examine_gpu(RunOptions options, MachineFacts& facts) {
   try {
     const Executors executors = open_executors(options, false);
     facts.link_gb_per_s = time_link(executors.main());
-    facts.gpu = executors.main().survey();
+    facts.gpu = executors.main().gpu_facts();
     open_executors(options, true);
   } catch (const InputError&) {
     throw;

@@ -49,7 +49,7 @@ bool send_reply(const Descriptor& connection, ShmReply reply, int memory) {
   return sendmsg(connection.number(), &message, MSG_NOSIGNAL) > 0;
 }
 
-std::string type_text(const Expected& type) {
+std::string type_text(const ExpectedType& type) {
   return (type.shape.extents.empty() ? "any number of" : type.shape.text()) + " " +
          std::string(type.dtype ? name_of(*type.dtype) : "samples");
 }
@@ -59,7 +59,7 @@ std::string type_text(const Expected& type) {
 // What the admission thread shares with the node's thread. The mutex guards all that changes.
 class ShmPeerAdmission::SharedState {
  public:
-  SharedState(std::string node_name, std::string shm_name, ShmRole peers_role, Expected type)
+  SharedState(std::string node_name, std::string shm_name, ShmRole peers_role, ExpectedType type)
       : node(std::move(node_name)),
         name(std::move(shm_name)),
         role(peers_role),
@@ -74,7 +74,7 @@ class ShmPeerAdmission::SharedState {
 
   void drop_peer() {
     peer.reset();
-    seat = Seat::empty;
+    occupancy = Occupancy::empty;
   }
 
   std::string process() const {
@@ -85,10 +85,10 @@ class ShmPeerAdmission::SharedState {
   const std::string name;
   const ShmRole role;
   std::mutex mutex;
-  Expected expected;
+  ExpectedType expected;
   std::optional<Listener> listener;
   std::unique_ptr<Descriptor> peer;
-  std::atomic<Seat> seat = Seat::empty;
+  std::atomic<Occupancy> occupancy = Occupancy::empty;
 
  private:
   // Handles the sockets that are ready, and lists those to poll next. False after `shut_down`.
@@ -107,12 +107,12 @@ class ShmPeerAdmission::SharedState {
       // Checked again, so that a caller that comes after the peer's death is never told that the
       // ring still has a peer.
       watch_peer();
-      if (seat != Seat::left) read_hello(std::move(caller));
+      if (occupancy != Occupancy::left) read_hello(std::move(caller));
     }
     std::erase(callers_, nullptr);
 
     requests = {{listener->number(), POLLIN, 0}};
-    if (seat == Seat::left) return true;
+    if (occupancy == Occupancy::left) return true;
     for (const auto& caller : callers_) requests.push_back({caller->number(), POLLIN, 0});
     if (peer) requests.push_back({peer->number(), POLLIN, 0});
     return true;
@@ -121,8 +121,8 @@ class ShmPeerAdmission::SharedState {
   // A peer sends nothing after its hello, so more to read means that it has gone or is at fault.
   void watch_peer() {
     if (!peer || !is_readable(*peer)) return;
-    if (seat == Seat::asked) return drop_peer();
-    seat = Seat::left;
+    if (occupancy == Occupancy::requested) return drop_peer();
+    occupancy = Occupancy::left;
   }
 
   void read_hello(std::unique_ptr<Descriptor> caller) {
@@ -136,7 +136,7 @@ class ShmPeerAdmission::SharedState {
       return;
     }
     peer = std::move(caller);
-    seat = Seat::asked;
+    occupancy = Occupancy::requested;
   }
 
   // Why the caller is rejected, worded to follow "shm:NAME". Empty if it is accepted.
@@ -155,7 +155,7 @@ class ShmPeerAdmission::SharedState {
 
   std::string check_type(const ShmHello& hello) {
     const std::string_view dtype(hello.dtype, strnlen(hello.dtype, sizeof hello.dtype));
-    Expected offered{dtype_named(dtype), {{hello.rows, hello.columns}}};
+    ExpectedType offered{dtype_named(dtype), {{hello.rows, hello.columns}}};
     if (hello.rows == 1) offered.shape = {{hello.columns}};
     if (!offered.dtype) {
       return "knows no type " + in_quotes(dtype) + "; give one such as int16, uint32 or float64";
@@ -170,7 +170,7 @@ class ShmPeerAdmission::SharedState {
       return "takes records of " + type_text(expected) + ", not " + type_text(offered) +
              "; change one side";
     }
-    if (!expected.is_settled()) expected = offered;
+    if (!expected.is_complete()) expected = offered;
     return "";
   }
 
@@ -178,13 +178,13 @@ class ShmPeerAdmission::SharedState {
 };
 
 ShmPeerAdmission::ShmPeerAdmission(const std::string& node, const std::string& name, ShmRole role,
-                                   Expected expected)
+                                   ExpectedType expected)
     : shared_(std::make_shared<SharedState>(node, name, role, std::move(expected))),
-      occupancy_(&shared_->seat),
+      occupancy_(&shared_->occupancy),
       thread_(std::make_unique<BackgroundThread>("headrace-door",
                                                  [shared = shared_] { shared->serve(); })) {}
 
-ShmPeerAdmission::~ShmPeerAdmission() { shut(); }
+ShmPeerAdmission::~ShmPeerAdmission() { shut_down(); }
 
 std::string ShmPeerAdmission::waiting_line() const {
   return shared_->node + ": waiting for a " + noun_of(shared_->role) + " at shm:" + shared_->name;
@@ -193,20 +193,20 @@ std::string ShmPeerAdmission::waiting_line() const {
 Format ShmPeerAdmission::await_format(const Startup& startup) const {
   for (const Clock::time_point start = Clock::now();; poll(nullptr, 0, poll_ms)) {
     const std::scoped_lock lock(shared_->mutex);
-    const Expected& type = shared_->expected;
-    if (type.is_settled()) return {element_of(*type.dtype), type.shape};
+    const ExpectedType& type = shared_->expected;
+    if (type.is_complete()) return {element_of(*type.dtype), type.shape};
     startup.check_wait(shared_->node, start);
   }
 }
 
-void ShmPeerAdmission::welcome(const ShmReply& reply, int memory) const {
+void ShmPeerAdmission::admit(const ShmReply& reply, int memory) const {
   const std::scoped_lock lock(shared_->mutex);
-  if (shared_->seat != Seat::asked) return;
+  if (shared_->occupancy != Occupancy::requested) return;
   if (!send_reply(*shared_->peer, reply, memory)) return shared_->drop_peer();
-  shared_->seat = Seat::taken;
+  shared_->occupancy = Occupancy::taken;
 }
 
-std::string ShmPeerAdmission::dismiss(const std::string& what) const {
+std::string ShmPeerAdmission::detach(const std::string& what) const {
   const std::scoped_lock lock(shared_->mutex);
   std::string line = shared_->node + ": the " + noun_of(shared_->role) + ", " + shared_->process() +
                      ", " + what + "; waiting for another";
@@ -214,7 +214,7 @@ std::string ShmPeerAdmission::dismiss(const std::string& what) const {
   return line;
 }
 
-void ShmPeerAdmission::shut() {
+void ShmPeerAdmission::shut_down() {
   {
     const std::scoped_lock lock(shared_->mutex);
     shared_->listener.reset();

@@ -17,44 +17,44 @@ class BackgroundThread;
 
 // The type of record that a producer must announce. The first one to be admitted decides any part
 // that is left open.
-struct Expected {
+struct ExpectedType {
   std::optional<Dtype> dtype;
   Extents shape;
 
-  bool is_settled() const { return dtype && !shape.extents.empty(); }
+  bool is_complete() const { return dtype && !shape.extents.empty(); }
 };
 
 class ShmPeerAdmission {
  public:
   // No peer; one waits for `admit`; one is attached; it has gone and awaits `detach`.
-  enum class Seat : u8 { empty, asked, taken, left };
+  enum class Occupancy : u8 { empty, requested, taken, left };
 
   // Throws `InputError` if the name is bad or in use.
   ShmPeerAdmission(const std::string& node, const std::string& name, ShmRole role,
-                   Expected expected = {});
+                   ExpectedType expected = {});
   ShmPeerAdmission(const ShmPeerAdmission&) = delete;
   ShmPeerAdmission& operator=(const ShmPeerAdmission&) = delete;
   ~ShmPeerAdmission();
 
   // Once it is `left`, all that the peer has written is visible.
-  Seat seat() const { return *occupancy_; }
+  Occupancy occupancy() const { return *occupancy_; }
   // For a line of the log: "NODE: waiting for a producer at shm:NAME".
   std::string waiting_line() const;
   // Waits until the type of the records is known, or `startup` throws.
   Format await_format(const Startup& startup) const;
 
   // Sends the reply and the memfd to the peer that is waiting, if it is still there.
-  void welcome(const ShmReply& reply, int memory) const;
+  void admit(const ShmReply& reply, int memory) const;
   // Makes way for another peer. Returns a log line: "NODE: the producer, process N, WHAT; ...".
-  std::string dismiss(const std::string& what) const;
+  std::string detach(const std::string& what) const;
   // Gives up the name, and closes the connection to the peer.
-  void shut();
+  void shut_down();
 
  private:
   class SharedState;
 
   std::shared_ptr<SharedState> shared_;
-  const std::atomic<Seat>* occupancy_;
+  const std::atomic<Occupancy>* occupancy_;
   std::unique_ptr<BackgroundThread> thread_;
 };
 

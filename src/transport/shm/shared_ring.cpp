@@ -44,7 +44,7 @@ void describe(const std::string& node, const Element& element, ShmReply& reply) 
 }
 
 ShmReply geometry_of(const std::string& node, const Format& format, u32 depth,
-                     const SharedRing::Terms& consumer) {
+                     const SharedRing::ConsumerOptions& consumer) {
   ShmReply reply{};
   describe(node, format.element, reply);
   reply.rows = format.shape.shape().rows;
@@ -74,7 +74,7 @@ ShmReply geometry_of(const std::string& node, const Format& format, u32 depth,
 
 // The seals keep a peer from cutting the memory short, which would fault the run.
 SharedRing::SharedRing(const std::string& node, const Format& format, u32 depth,
-                       const Terms& consumer)
+                       const ConsumerOptions& consumer)
     : reply_(geometry_of(node, format, depth, consumer)),
       file_(memfd_create("headrace", MFD_CLOEXEC | MFD_ALLOW_SEALING)) {
   const u64 bytes = reply_.values_at + reply_.values_bytes;

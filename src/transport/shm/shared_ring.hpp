@@ -17,14 +17,15 @@ class SharedRing {
   static constexpr u64 alignment = 128;
 
   // How a consumer takes results.
-  struct Terms {
+  struct ConsumerOptions {
     Duration deadline = forever;
     bool keeps_latest = false;  // the ring then has four slots, each for the largest result
   };
 
   // Touches every page, so none faults later. A `depth` of 0 picks the default. Throws `InputError`
   // or `Error`.
-  SharedRing(const std::string& node, const Format& format, u32 depth, const Terms& consumer);
+  SharedRing(const std::string& node, const Format& format, u32 depth,
+             const ConsumerOptions& consumer);
 
   u32 depth() const { return reply_.depth; }
   int memory() const { return file_.number(); }

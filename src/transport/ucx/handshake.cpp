@@ -24,11 +24,11 @@ Handshake::Handshake(const Key& key, Role role, std::string_view card)
     : key_(key),
       role_(role),
       card_(card),
-      hello_(std::string(hello_magic) + stored(wire_version) + random_bytes(nonce_bytes)) {
+      hello_(std::string(hello_magic) + serialized(wire_version) + random_bytes(nonce_bytes)) {
   if (role == Role::caller) unsent = hello_;
 }
 
-void Handshake::hear(std::string_view bytes) {
+void Handshake::receive(std::string_view bytes) {
   if (!is_over()) received_ += bytes;
   while (!is_over() && received_.size() >= bytes_due()) {
     const u64 count = bytes_due();
@@ -80,7 +80,7 @@ Handshake::State Handshake::consume(std::string_view part) {
       return State::proof;
     case State::proof: {
       if (!key_.accepts(part, transcript(false))) return State::other_key;
-      const std::string card = stored(u32(card_.size())) + std::string(card_);
+      const std::string card = serialized(u32(card_.size())) + std::string(card_);
       unsent += card + key_.prove(transcript(true) + card);
       return State::card_length;
     }
@@ -89,7 +89,7 @@ Handshake::State Handshake::consume(std::string_view part) {
       return their_card_length_ <= max_card_bytes ? State::card : State::malformed;
     default: {
       const std::string card(part.substr(0, their_card_length_));
-      const std::string text = transcript(false) + stored(their_card_length_) + card;
+      const std::string text = transcript(false) + serialized(their_card_length_) + card;
       if (!key_.accepts(part.substr(card.size()), text)) return State::malformed;
       their_card_ = card;
       return State::done;

@@ -40,7 +40,7 @@ class Handshake {
   // `key` and `card` must outlive the handshake.
   Handshake(const Key& key, Role role, std::string_view card);
 
-  void hear(std::string_view bytes);
+  void receive(std::string_view bytes);
   State state() const { return state_; }
   bool is_over() const { return state_ >= State::done; }
   bool has_proof() const { return state_ >= State::card_length && state_ <= State::done; }

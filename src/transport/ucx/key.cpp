@@ -29,10 +29,10 @@ struct Sodium {
       throw Error(std::string("cannot load libsodium: ") + dlerror() + "; install libsodium23");
     }
     decltype(&sodium_init) start = nullptr;
-    load_call<Error>(library, "sodium_init", start, "this libsodium");
-    load_call<Error>(library, "crypto_auth", prove, "this libsodium");
-    load_call<Error>(library, "crypto_auth_verify", verify, "this libsodium");
-    load_call<Error>(library, "randombytes_buf", randomise, "this libsodium");
+    load_symbol<Error>(library, "sodium_init", start, "this libsodium");
+    load_symbol<Error>(library, "crypto_auth", prove, "this libsodium");
+    load_symbol<Error>(library, "crypto_auth_verify", verify, "this libsodium");
+    load_symbol<Error>(library, "randombytes_buf", randomise, "this libsodium");
     if (start() < 0) throw Error("libsodium cannot start");
   }
 

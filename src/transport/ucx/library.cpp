@@ -46,7 +46,7 @@ void* open_library() {
 Ucx load_ucx() {
   void* library = open_library();
   const auto find = [&](const char* name, auto& function) {
-    load_call<Error>(library, name, function, "this UCX", "; install 1.13 or later");
+    load_symbol<Error>(library, name, function, "this UCX", "; install 1.13 or later");
   };
   Ucx calls{};
 #define HEADRACE_UCX_FIND(name) find(#name, calls.name);

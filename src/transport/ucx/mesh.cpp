@@ -32,8 +32,9 @@ Mesh::Mesh(const Partition& partition, Duration peer_timeout, Handler handler)
     peer.address.refuse("leads to loopback, but no network device has it; give 127.0.0.1");
   }
   Peer& own = peers_[self_];
-  worker_.emplace(own.address, [this](const Arrival& message) { on_message(message); });
-  admission_.emplace(own.address, encoded(PeerCard{self_, partition.terms, worker_->address()}));
+  worker_.emplace(own.address, [this](const IncomingMessage& message) { on_message(message); });
+  admission_.emplace(own.address,
+                     encoded(PeerCard{self_, partition.fingerprint, worker_->address()}));
   // Each process opens the connections to those that are listed before it.
   for (u32 process = 0; process < self_; ++process)
     admission_->call(process, peers_[process].address);
@@ -102,7 +103,7 @@ void Mesh::admit(PeerAdmission::Outcome outcome) {
   const bool is_in_place = outcome.called ? card.process == *outcome.called
                                           : card.process > self_ && card.process < peers_.size();
   if (is_in_place) name = name_of(card.process);
-  const auto differs = difference(card.terms, "that one", partition_.terms, "this one");
+  const auto differs = difference(card.fingerprint, "that one", partition_.fingerprint, "this one");
   if (differs || !is_in_place) {
     return note_failure(name + " runs another pipeline" + (differs ? ": " + *differs : "") +
                         "; give every process the same file");
@@ -128,7 +129,7 @@ void Mesh::send_heartbeats() {
     // A closed socket counts one heartbeat later, so that the peer's last messages, which travel
     // through UCX, have time to arrive.
     peer.endpoint->broken |= std::exchange(peer.has_hung_up, has_hung_up(*peer.socket));
-    if (is_there(process) && ++peer.silent_heartbeats > peer_timeout_ / heartbeat_interval) {
+    if (is_connected(process) && ++peer.silent_heartbeats > peer_timeout_ / heartbeat_interval) {
       mark_lost(process, "it has been silent for " + seconds_text(peer_timeout_));
     }
   }
@@ -151,16 +152,16 @@ void Mesh::note_failure(const std::string& line) {
 }
 
 // Ignores a message that does not come from a process of this run.
-void Mesh::on_message(const Arrival& message) {
+void Mesh::on_message(const IncomingMessage& message) {
   if (message.header.size() < sizeof(Envelope)) return;
-  Arrival rest = message;
+  IncomingMessage rest = message;
   const auto envelope = take<Envelope>(rest.header);
   if (envelope.from >= peers_.size()) return;
   if (peers_[envelope.from].state == State::admitted) {
     peers_[envelope.from].state = State::connected;
     post(envelope.from, this->envelope(Kind::heartbeat));
   }
-  if (!is_there(envelope.from)) return;
+  if (!is_connected(envelope.from)) return;
   try {
     dispatch(envelope.from, envelope, rest);
   } catch (const Violation& violation) {
@@ -168,33 +169,35 @@ void Mesh::on_message(const Arrival& message) {
   }
 }
 
-void Mesh::dispatch(u32 process, const Envelope& received, const Arrival& message) {
+void Mesh::dispatch(u32 process, const Envelope& received, const IncomingMessage& message) {
   peers_[process].silent_heartbeats = 0;
   switch (received.kind) {
     case Kind::heartbeat: return;
-    case Kind::trouble: return note_failure(line_in(message.data));
+    case Kind::failure: return note_failure(line_in(message.data));
     case Kind::bye: post(process, envelope(Kind::bye_ack)); [[fallthrough]];
     case Kind::bye_ack: peers_[process].state = State::gone; return;
     default: handler_(received, message);
   }
 }
 
-void Mesh::send(u32 to, Manner protocol, Outbox::Letter& message, std::span<const u8> data) {
+void Mesh::send(u32 to, SendProtocol protocol, Outbox::PendingSend& message,
+                std::span<const u8> data) {
   message.transfer = Transfer::failed;
-  if (!is_there(to)) return;
+  if (!is_connected(to)) return;
   worker_->send(*peers_[to].endpoint, protocol, message.header, data, message.transfer);
 }
 
 void Mesh::post(u32 to, Envelope envelope, std::string_view text) {
-  if (is_there(to)) post_to(peers_[to], envelope, text);
+  if (is_connected(to)) post_to(peers_[to], envelope, text);
 }
 
 void Mesh::post_to(Peer& peer, const Envelope& envelope, std::string_view text) {
   peer.outbox.recycle();
-  Outbox::Letter& message = peer.outbox.add();
+  Outbox::PendingSend& message = peer.outbox.add();
   message.set_header(envelope);
   message.data.assign(text.begin(), text.end());
-  worker_->send(*peer.endpoint, Manner::eager, message.header, message.data, message.transfer);
+  worker_->send(*peer.endpoint, SendProtocol::eager, message.header, message.data,
+                message.transfer);
 }
 
 void Mesh::post_to_others(const Envelope& envelope, std::string_view text) {

@@ -16,7 +16,7 @@ class Mesh {
  public:
   // Gets each message of a kind that the mesh does not handle itself, with the envelope removed
   // from its header. It may throw `Violation`.
-  using Handler = std::function<void(const Envelope&, const Arrival&)>;
+  using Handler = std::function<void(const Envelope&, const IncomingMessage&)>;
 
   Mesh(const Partition& partition, Duration peer_timeout, Handler handler);
 
@@ -29,9 +29,9 @@ class Mesh {
   std::vector<std::string> missing() const;
   // Lines for the log that may explain why they are missing.
   std::vector<std::string> hints() const;
-  bool is_there(u32 process) const { return peers_[process].state == State::connected; }
+  bool is_connected(u32 process) const { return peers_[process].state == State::connected; }
   // The first failure that is known, whether it was found here or reported by another process.
-  const std::optional<std::string>& trouble() const { return failure_; }
+  const std::optional<std::string>& failure() const { return failure_; }
   // Such as `process left at 10.0.0.2:7002`.
   std::string name_of(u32 process) const;
 
@@ -39,9 +39,9 @@ class Mesh {
   void post(u32 to, Envelope envelope, std::string_view text = {});
   void post_to_others(const Envelope& envelope, std::string_view text = {});
   // `data` must stay valid until the transfer of `message` is over.
-  void send(u32 to, Manner protocol, Outbox::Letter& message, std::span<const u8> data);
-  Envelope envelope(Kind kind, u32 crossing = 0, u64 index = 0, bool flag = false) const {
-    return {kind, u8(self_), u16(crossing), flag, index};
+  void send(u32 to, SendProtocol protocol, Outbox::PendingSend& message, std::span<const u8> data);
+  Envelope envelope(Kind kind, u32 link_stream = 0, u64 index = 0, bool flag = false) const {
+    return {kind, u8(self_), u16(link_stream), flag, index};
   }
   // Both disconnect the process and record a failure. Its later messages are ignored.
   void mark_lost(u32 process, const std::string& why);
@@ -70,8 +70,8 @@ class Mesh {
     Outbox outbox = {};
   };
 
-  void on_message(const Arrival& message);
-  void dispatch(u32 process, const Envelope& received, const Arrival& message);
+  void on_message(const IncomingMessage& message);
+  void dispatch(u32 process, const Envelope& received, const IncomingMessage& message);
   void admit(PeerAdmission::Outcome outcome);
   void post_to(Peer& peer, const Envelope& envelope, std::string_view text = {});
   void send_heartbeats();

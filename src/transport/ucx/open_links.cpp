@@ -77,8 +77,8 @@ class LinkThreadState {
   // long as the result is held.
   std::shared_ptr<void> set_up_thread() const {
     if (session.ends().core) pin(*session.ends().core);
-    for (const LinkEnds::Entrance& entrance : session.ends().entrances) {
-      if (entrance.registration) return entrance.registration->enter();
+    for (const LinkEnds::IncomingEnd& incoming_end : session.ends().incoming_ends) {
+      if (incoming_end.registration) return incoming_end.registration->make_current();
     }
     return {};
   }
@@ -131,15 +131,15 @@ class UcxLinks final : public Links {
     }
   }
 
-  void announce(u32 crossing, const Announcement& announcement) override {
-    shared_->with_lock([&] { session_.announce(crossing, announcement); });
+  void announce(u32 link_stream, const Announcement& announcement) override {
+    shared_->with_lock([&] { session_.announce(link_stream, announcement); });
   }
 
-  Announcement await(u32 crossing) override {
-    return *poll_until([&] { return session_.announcement(crossing); });
+  Announcement await(u32 link_stream) override {
+    return *poll_until([&] { return session_.announcement(link_stream); });
   }
 
-  bool reach_gpu() override {
+  bool can_receive_on_gpu() override {
     return shared_->with_lock([&] { return session_.reaches_gpu(); });
   }
 
@@ -160,8 +160,10 @@ class UcxLinks final : public Links {
     return session_.changes().set(*versions_, settings_by_node, timeout);
   }
 
-  void note_answered(u32 crossing, u64 count) override { session_.note_answered(crossing, count); }
-  u64 answered(u32 crossing) const override { return session_.answered(crossing); }
+  void note_answered(u32 link_stream, u64 count) override {
+    session_.note_answered(link_stream, count);
+  }
+  u64 answered(u32 link_stream) const override { return session_.answered(link_stream); }
   bool are_done() const override { return session_.is_done(); }
   void ask_to_stop() noexcept override { shared_->wants_stop = true; }
 
@@ -195,7 +197,7 @@ class UcxLinks final : public Links {
 }  // namespace net
 
 std::shared_ptr<Links> open_links(const Partition& partition, const RunOptions& options) {
-  check_times(options);
+  check_time_options(options);
   auto links = std::make_shared<net::UcxLinks>(partition, options);
   try {
     links->await_others(options.connect_timeout, options.log);

@@ -13,7 +13,7 @@ namespace headrace::detail::net {
 // Reuses its entries, so it allocates only when more messages are in flight than ever before.
 class Outbox {
  public:
-  struct Letter {
+  struct PendingSend {
     Transfer transfer = Transfer::done;
     std::vector<u8> header;
     std::vector<u8> data;       // empty if the data are sent straight from a ring's slot
@@ -28,7 +28,7 @@ class Outbox {
   };
 
   // Returns an empty message, to be filled and sent.
-  Letter& add() {
+  PendingSend& add() {
     if (spare_.empty()) spare_.emplace_back();
     sent_.splice(sent_.end(), spare_, spare_.begin());
     sent_.back().data.clear();
@@ -39,7 +39,7 @@ class Outbox {
   // Recycles the oldest messages whose transfer is over. A failed one that borrows a slot is kept,
   // since its receiver may only be suspended, and may still read that slot.
   void recycle() {
-    const auto is_over = [](const Letter& message) {
+    const auto is_over = [](const PendingSend& message) {
       return message.transfer == Transfer::done ||
              (message.transfer == Transfer::failed && message.borrowed_slot == never);
     };
@@ -52,15 +52,15 @@ class Outbox {
 
   // The position of the oldest slot that a receiver may still read, or `never`.
   u64 first_borrowed() const {
-    for (const Letter& message : sent_) {
+    for (const PendingSend& message : sent_) {
       if (message.borrowed_slot != never) return message.borrowed_slot;
     }
     return never;
   }
 
  private:
-  std::list<Letter> sent_;
-  std::list<Letter> spare_;
+  std::list<PendingSend> sent_;
+  std::list<PendingSend> spare_;
 };
 
 }  // namespace headrace::detail::net

@@ -68,9 +68,9 @@ void ParameterChanges::send_outgoing() {
 
 void ParameterChanges::note_departures() {
   const std::scoped_lock lock(mutex_);
-  if (!failure_) failure_ = mesh_.trouble();
+  if (!failure_) failure_ = mesh_.failure();
   for (u32 process = 0; process < partition_.processes.size(); ++process) {
-    if (!mesh_.is_there(process) && departed_.insert(process).second) changed_.notify_all();
+    if (!mesh_.is_connected(process) && departed_.insert(process).second) changed_.notify_all();
   }
 }
 
@@ -111,14 +111,15 @@ void ParameterChanges::vote_on(const Message& proposal, ParameterVersions& versi
                                const RunState& run_state) {
   const u32 proposer = proposal.envelope.from;
   const u64 number = proposal.envelope.index;
-  std::optional<ParameterVersions::Draft> draft;
+  std::optional<ParameterVersions::PreparedChange> change;
   Vote vote = Vote::done;
   std::string rejection;
   try {
-    StoredFields fields(proposal.data, [](auto&) { throw Error("cannot read these settings"); });
+    FieldReader fields(proposal.data, [](auto&) { throw Error("cannot read these settings"); });
     const Duration timeout = std::max(Duration(fields.take<i64>()), Duration::zero());
-    draft = versions.draft(unpacked_settings(std::string_view(proposal.data).substr(sizeof(i64))),
-                           timeout, [&] { return run_state.halted || run_state.failed; });
+    change = versions.prepare_change(
+        unpacked_settings(std::string_view(proposal.data).substr(sizeof(i64))), timeout,
+        [&] { return run_state.halted || run_state.failed; });
   } catch (const std::exception& error) {
     vote = dynamic_cast<const InputError*>(&error) != nullptr ? Vote::refused : Vote::failed;
     rejection = std::string(error.what()).substr(0, max_failure_bytes);
@@ -127,8 +128,8 @@ void ParameterChanges::vote_on(const Message& proposal, ParameterVersions& versi
        rejection);
 
   const std::optional<Message> decision = await(Kind::decision, proposer, number);
-  if (!draft || !decision || decision->envelope.flag == 0) return;
-  const u64 version = versions.enact(std::move(*draft), decision->envelope.answered);
+  if (!change || !decision || decision->envelope.flag == 0) return;
+  const u64 version = versions.commit(std::move(*change), decision->envelope.answered);
   post(proposer, {Kind::applied, 0, 0, 0, number, version});
 }
 
@@ -143,7 +144,7 @@ std::string ParameterChanges::proposal_for(u32 process, SettingsByNode settings_
            (node == vertices.end() ||
             std::ranges::count(node->processes, partition_.processes[process].name) == 0);
   });
-  return stored(i64{timeout.count()}) + packed_settings(settings_by_node);
+  return serialized(i64{timeout.count()}) + packed_settings(settings_by_node);
 }
 
 // The error that a vote, or its absence, stands for; null for consent. A process that has left in

@@ -85,7 +85,7 @@ bool PeerAdmission::exchange(Call& call) {
     std::array<char, 16384> block;
     const ssize_t got = recv(call.socket->number(), block.data(), block.size(), 0);
     if (got == 0 || (got < 0 && !would_block())) return false;
-    handshake.hear({block.data(), u64(std::max<ssize_t>(got, 0))});
+    handshake.receive({block.data(), u64(std::max<ssize_t>(got, 0))});
   }
   if (!handshake.unsent.empty()) {
     const ssize_t sent =

@@ -21,7 +21,7 @@ constexpr u64 ticks_between_reports = 10;
 // Maps a sequence number back through the stream's rewindowings, to the first record of its source
 // that has a sample in this one.
 u64 at_the_source(u64 sequence, const Announcement& stream) {
-  for (auto cut = stream.cuts.rbegin(); cut != stream.cuts.rend(); ++cut) {
+  for (auto cut = stream.windowings.rbegin(); cut != stream.windowings.rend(); ++cut) {
     sequence = cut->first_sequence + sequence * cut->hop / cut->size;
   }
   return sequence;
@@ -42,13 +42,13 @@ Session::Session(Partition partition, Duration peer_timeout, Log log)
     : partition_(std::move(partition)),
       log_(std::move(log)),
       mesh_(partition_, peer_timeout,
-            [this](const Envelope& envelope, const Arrival& message) {
+            [this](const Envelope& envelope, const IncomingMessage& message) {
               on_message(envelope, message);
             }),
       ready_(partition_.processes.size()) {}
 
 void Session::throw_if_failed() const {
-  if (mesh_.trouble()) throw Error(*mesh_.trouble());
+  if (mesh_.failure()) throw Error(*mesh_.failure());
 }
 
 std::vector<std::string> Session::missing() const {
@@ -56,25 +56,26 @@ std::vector<std::string> Session::missing() const {
   return mesh_.missing();
 }
 
-void Session::announce(u32 crossing, const Announcement& announcement) {
-  announced_[crossing] = announcement;
-  for (const u32 receiver : partition_.crossings[crossing].receivers) {
-    mesh_.post(receiver, mesh_.envelope(Kind::announcement, crossing), encoded(announcement));
+void Session::announce(u32 link_stream, const Announcement& announcement) {
+  announced_[link_stream] = announcement;
+  for (const u32 receiver : partition_.link_streams[link_stream].receivers) {
+    mesh_.post(receiver, mesh_.envelope(Kind::announcement, link_stream), encoded(announcement));
   }
 }
 
 std::optional<Announcement> Session::announcement(u32 index) const {
   throw_if_failed();
-  const Crossing& crossing = partition_.crossings[index];
-  if (!received_.contains(index) || received_.at(index).size() < crossing.senders.size()) return {};
+  const LinkStream& link_stream = partition_.link_streams[index];
+  if (!received_.contains(index) || received_.at(index).size() < link_stream.senders.size())
+    return {};
   const auto& [first_sender, first] = *received_.at(index).begin();
   for (const auto& [sender, other] : received_.at(index)) {
-    if (const auto differs = difference(first.terms, mesh_.name_of(first_sender), other.terms,
-                                        mesh_.name_of(sender))) {
+    if (const auto differs = difference(first.fingerprint, mesh_.name_of(first_sender),
+                                        other.fingerprint, mesh_.name_of(sender))) {
       throw InputError(*differs + "; give both the same files");
     }
     if (encoded(other) == encoded(first)) continue;
-    throw InputError(crossing.name + ": " + mesh_.name_of(first_sender) + " sends " +
+    throw InputError(link_stream.name + ": " + mesh_.name_of(first_sender) + " sends " +
                      first.format.text() + ", but " + mesh_.name_of(sender) + " sends " +
                      other.format.text() + "; give both the same files");
   }
@@ -83,13 +84,13 @@ std::optional<Announcement> Session::announcement(u32 index) const {
 
 void Session::take_ends(LinkEnds ends) {
   ends_ = std::move(ends);
-  for (const LinkEnds::Entrance& entrance : ends_.entrances) {
-    const u32 index = entrance.crossing;
-    incoming_.try_emplace(index, mesh_, partition_.crossings[index].senders, entrance,
+  for (const LinkEnds::IncomingEnd& incoming_end : ends_.incoming_ends) {
+    const u32 index = incoming_end.link_stream;
+    incoming_.try_emplace(index, mesh_, partition_.link_streams[index].senders, incoming_end,
                           *ends_.versions, received_.at(index).begin()->second);
   }
-  for (const auto& [index, end] : ends_.exits) {
-    outgoing_.try_emplace(index, mesh_, index, partition_.crossings[index].receivers, end,
+  for (const auto& [index, end] : ends_.outgoing_ends) {
+    outgoing_.try_emplace(index, mesh_, index, partition_.link_streams[index].receivers, end,
                           announced_.at(index));
   }
   ready_[partition_.self] = true;
@@ -101,9 +102,9 @@ bool Session::has_begun() const {
   return has_begun_;
 }
 
-void Session::on_message(const Envelope& envelope, const Arrival& message) {
+void Session::on_message(const Envelope& envelope, const IncomingMessage& message) {
   const auto stream_in = [&](auto& streams) -> auto& {
-    const auto found = streams.find(envelope.crossing);
+    const auto found = streams.find(envelope.link_stream);
     require(found != streams.end(), "a message for no stream of this process");
     return found->second;
   };
@@ -128,12 +129,12 @@ void Session::on_message(const Envelope& envelope, const Arrival& message) {
 }
 
 void Session::on_announcement(const Envelope& envelope, std::span<const u8> bytes) {
-  require(
-      envelope.crossing < partition_.crossings.size() &&
-          std::ranges::count(partition_.crossings[envelope.crossing].senders, envelope.from) != 0,
-      "a stream that is not its own");
+  require(envelope.link_stream < partition_.link_streams.size() &&
+              std::ranges::count(partition_.link_streams[envelope.link_stream].senders,
+                                 envelope.from) != 0,
+          "a stream that is not its own");
   const Announcement announcement = announcement_in(bytes);
-  require(received_[envelope.crossing].emplace(envelope.from, announcement).second,
+  require(received_[envelope.link_stream].emplace(envelope.from, announcement).second,
           "a stream's description twice");
 }
 
@@ -161,11 +162,11 @@ void Session::tick(Clock::time_point now) {
 }
 
 // Where a stream's records come back one for one, this process knows best what is answered.
-u64 Session::answered(u32 crossing) const {
-  const std::vector<u32>& returns = partition_.crossings[crossing].returns_as;
+u64 Session::answered(u32 link_stream) const {
+  const std::vector<u32>& returns = partition_.link_streams[link_stream].returns_as;
   u64 returned = returns.empty() ? 0 : never;
   for (const u32 back : returns) returned = std::min(returned, incoming_.at(back).answered());
-  return std::max(outgoing_.at(crossing).answered(), returned);
+  return std::max(outgoing_.at(link_stream).answered(), returned);
 }
 
 void Session::update_answered() {
@@ -188,8 +189,8 @@ void Session::check_for_failure() {
   if (run_state.faulted || run_state.failed) {
     is_at_fault_ = true;
     broadcast_failure(own_name() + " has failed: " + run_state.reason());
-  } else if (mesh_.trouble()) {
-    broadcast_failure(*mesh_.trouble());
+  } else if (mesh_.failure()) {
+    broadcast_failure(*mesh_.failure());
     run_state.faulted = true;
     ends_.stop_sources();
   }
@@ -198,11 +199,11 @@ void Session::check_for_failure() {
 // The others may not have noticed yet, and would otherwise blame this process for leaving.
 void Session::broadcast_failure(const std::string& line) {
   if (std::exchange(has_broadcast_failure_, true)) return;
-  mesh_.post_to_others(mesh_.envelope(Kind::trouble), line.substr(0, max_failure_bytes));
+  mesh_.post_to_others(mesh_.envelope(Kind::failure), line.substr(0, max_failure_bytes));
 }
 
 void Session::ask_to_stop() {
-  if (!has_begun_ || is_done_ || has_broadcast_failure_ || mesh_.trouble()) return;
+  if (!has_begun_ || is_done_ || has_broadcast_failure_ || mesh_.failure()) return;
   if (!std::exchange(was_stopped_, true)) mesh_.post_to_others(mesh_.envelope(Kind::stop));
 }
 
@@ -213,9 +214,9 @@ void Session::say_bye(const std::string& failure) {
     update_answered();
   }
   if (!is_done_ && !has_broadcast_failure_) {
-    is_at_fault_ = !mesh_.trouble();
+    is_at_fault_ = !mesh_.failure();
     broadcast_failure(
-        mesh_.trouble().value_or(own_name() + (failure.empty() ? " was stopped with work in hand"
+        mesh_.failure().value_or(own_name() + (failure.empty() ? " was stopped with work in hand"
                                                                : " has failed: " + failure)));
   }
   mesh_.say_bye();
@@ -224,7 +225,7 @@ void Session::say_bye(const std::string& failure) {
 void Session::close() {
   changes_.close();
   mesh_.close();
-  for (const auto& [index, end] : std::exchange(ends_.exits, {})) {
+  for (const auto& [index, end] : std::exchange(ends_.outgoing_ends, {})) {
     if (outgoing_.contains(index) && outgoing_.at(index).has_borrowed_slots()) leak(end);
   }
 }
@@ -240,12 +241,12 @@ std::optional<std::string> Session::remote_failure() {
     first = std::min(first, at_the_source(stream.unanswered().first_unanswered(), announcement));
   };
   for (auto& [index, stream] : outgoing_) {
-    if (!partition_.crossings[index].follows_own) consider(stream, announced_.at(index));
+    if (!partition_.link_streams[index].follows_own) consider(stream, announced_.at(index));
   }
   for (auto& [index, stream] : incoming_) {
     if (!partition_.comes_back(index)) consider(stream, received_.at(index).begin()->second);
   }
-  return mesh_.trouble().value_or("") +
+  return mesh_.failure().value_or("") +
          (first == never ? "" : "; records from " + number_text(first) + " on count as unanswered");
 }
 

@@ -25,7 +25,7 @@ class Session {
   // has failed or is lost.
   std::vector<std::string> missing() const;
   std::vector<std::string> hints() const { return mesh_.hints(); }
-  void announce(u32 crossing, const Announcement& announcement);
+  void announce(u32 link_stream, const Announcement& announcement);
   std::optional<Announcement> announcement(u32 index) const;
   bool reaches_gpu() { return mesh_.worker().reaches_gpu(); }
   void take_ends(LinkEnds ends);
@@ -33,8 +33,8 @@ class Session {
   const LinkEnds& ends() const { return ends_; }
 
   // Any thread may call these, once the session has begun.
-  void note_answered(u32 crossing, u64 count) { incoming_.at(crossing).note_answered(count); }
-  u64 answered(u32 crossing) const;
+  void note_answered(u32 link_stream, u64 count) { incoming_.at(link_stream).note_answered(count); }
+  u64 answered(u32 link_stream) const;
   bool is_done() const { return is_done_; }
   ParameterChanges& changes() { return changes_; }
 
@@ -47,7 +47,7 @@ class Session {
   std::optional<std::string> remote_failure();
 
  private:
-  void on_message(const Envelope& envelope, const Arrival& message);
+  void on_message(const Envelope& envelope, const IncomingMessage& message);
   void on_announcement(const Envelope& envelope, std::span<const u8> bytes);
   void tick(Clock::time_point now);
   void update_answered();
@@ -58,7 +58,7 @@ class Session {
 
   Partition partition_;
   Log log_;
-  // The keys are indices of crossings. These are declared before `mesh_`, so that the streams'
+  // The keys are indices of link streams. These are declared before `mesh_`, so that the streams'
   // buffers outlive its UCX worker.
   std::map<u32, Announcement> announced_;
   std::map<u32, std::map<u32, Announcement>> received_;  // then by sender

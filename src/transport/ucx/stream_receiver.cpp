@@ -7,11 +7,11 @@
 namespace headrace::detail::net {
 
 StreamReceiver::StreamReceiver(Mesh& mesh, const std::vector<u32>& senders,
-                               LinkEnds::Entrance entrance, const ParameterVersions& versions,
-                               const Announcement& announcement)
+                               LinkEnds::IncomingEnd incoming_end,
+                               const ParameterVersions& versions, const Announcement& announcement)
     : mesh_(mesh),
-      entrance_(std::move(entrance)),
-      end_(*entrance_.end),
+      incoming_end_(std::move(incoming_end)),
+      end_(*incoming_end_.end),
       versions_(versions),
       format_(announcement.format),
       start_(end_.produced()),
@@ -23,7 +23,7 @@ StreamReceiver::StreamReceiver(Mesh& mesh, const std::vector<u32>& senders,
                       std::min(~least_sequence_, (u64{1} << 62) / format_.size())),
       unanswered_(announcement.first_sequence) {
   for (const u32 process : senders) senders_.push_back({process});
-  u8* separate_values = entrance_.pool;
+  u8* separate_values = incoming_end_.pool;
   if (separate_values == nullptr && end_.body(0) == nullptr) {
     small_values_ = allocate_pages(slots_.size() * stride_);
     separate_values = small_values_.get();
@@ -55,7 +55,7 @@ StreamReceiver::SlotState& StreamReceiver::admit(Sender& sender, u64 index, cons
   return slot;
 }
 
-void StreamReceiver::on_message(const Envelope& envelope, const Arrival& message) {
+void StreamReceiver::on_message(const Envelope& envelope, const IncomingMessage& message) {
   const auto sender = std::ranges::find(senders_, envelope.from, &Sender::process);
   require(sender != senders_.end(), "a stream that is not its own");
   if (envelope.kind == Kind::end) {
@@ -69,13 +69,13 @@ void StreamReceiver::on_message(const Envelope& envelope, const Arrival& message
     SlotState& slot = admit(*sender, envelope.index, take<WireHead>(header));
     require(message.rendezvous_descriptor != nullptr && message.rendezvous_bytes == bytes_in(slot),
             "a record of the wrong length");
-    mesh_.worker().fetch(message, slot.values, entrance_.pool != nullptr, slot.transfer);
+    mesh_.worker().fetch(message, slot.values, incoming_end_.pool != nullptr, slot.transfer);
   } else {
     u64 index = envelope.index;
     for (std::span data = message.data; !data.empty(); ++index) {
       SlotState& slot = admit(*sender, index, take<WireHead>(data));
       const std::span values = take_bytes(data, bytes_in(slot));
-      require(values.empty() || entrance_.pool == nullptr, "a long record in a batch");
+      require(values.empty() || incoming_end_.pool == nullptr, "a long record in a batch");
       std::ranges::copy(values, slot.values);
       slot.transfer = Transfer::done;
     }
@@ -98,7 +98,7 @@ bool StreamReceiver::publish_next() {
     version_ += ahead;
   }
   slot.head.header.version = version_;
-  if (entrance_.pool != nullptr) entrance_.registration->flush();
+  if (incoming_end_.pool != nullptr) incoming_end_.registration->flush();
   end_.forward(slot.head, slot.values);
   unanswered_.note(sequence);
   least_sequence_ = sequence + 1;
@@ -113,10 +113,10 @@ void StreamReceiver::close_if_over() {
   const SlotState& slot = slots_[published_ % slots_.size()];
   const bool has_ended = sender.total <= published_ / senders_.size();
   if (!has_ended && slot.is_occupied && slot.transfer == Transfer::failed &&
-      mesh_.is_there(sender.process)) {
+      mesh_.is_connected(sender.process)) {
     mesh_.mark_lost(sender.process, "a record could not be fetched from it");
   }
-  if (!has_ended && mesh_.is_there(sender.process)) return;
+  if (!has_ended && mesh_.is_connected(sender.process)) return;
   has_failed_ |= !has_ended;
   end_.close_as(has_failed_);
 }
@@ -162,8 +162,8 @@ void StreamReceiver::report(bool all) {
       has_failed_ = true;
       return mesh_.reject(sender.process, {"more records than its share"});
     }
-    Envelope progress =
-        mesh_.envelope(Kind::progress, entrance_.crossing, share(reported_limit_, i), is_done_);
+    Envelope progress = mesh_.envelope(Kind::progress, incoming_end_.link_stream,
+                                       share(reported_limit_, i), is_done_);
     progress.answered = share(answered, i);
     if (progress.index == sender.credit_limit && progress.answered == sender.answered && !is_done_)
       continue;

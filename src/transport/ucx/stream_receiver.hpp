@@ -17,11 +17,11 @@ namespace headrace::detail::net {
 // For the link thread, except `note_answered` and `answered`, which any thread may call.
 class StreamReceiver {
  public:
-  StreamReceiver(Mesh& mesh, const std::vector<u32>& senders, LinkEnds::Entrance entrance,
+  StreamReceiver(Mesh& mesh, const std::vector<u32>& senders, LinkEnds::IncomingEnd incoming_end,
                  const ParameterVersions& versions, const Announcement& announcement);
 
   // Throws `Violation`.
-  void on_message(const Envelope& envelope, const Arrival& message);
+  void on_message(const Envelope& envelope, const IncomingMessage& message);
   // Publishes, in order, the records that have fully arrived. False if there was none.
   bool pump();
   // Sends the senders their credit and the count of answered records. Unless `all` is set, it does
@@ -65,7 +65,7 @@ class StreamReceiver {
   u64 credit_limit() const;
 
   Mesh& mesh_;
-  LinkEnds::Entrance entrance_;
+  LinkEnds::IncomingEnd incoming_end_;
   SourceEnd& end_;
   const ParameterVersions& versions_;
   Format format_;

@@ -14,10 +14,10 @@ constexpr u32 records_at_a_time = 512;
 
 }  // namespace
 
-StreamSender::StreamSender(Mesh& mesh, u32 crossing, const std::vector<u32>& receivers,
+StreamSender::StreamSender(Mesh& mesh, u32 link_stream, const std::vector<u32>& receivers,
                            std::shared_ptr<SinkEnd> end, const Announcement& announcement)
     : mesh_(mesh),
-      crossing_(crossing),
+      crossing_(link_stream),
       end_(std::move(end)),
       element_bytes_(announcement.format.element.bytes),
       is_zero_copy_(end_->reader().lend()),
@@ -31,7 +31,7 @@ bool StreamSender::pump() {
   if (has_ended_) return false;
   const u64 before = sent_;
   while (sent_ - before < records_at_a_time) {
-    if (next_ == nullptr) next_ = end_->take_marked();
+    if (next_ == nullptr) next_ = end_->take_with_markers();
     if (next_ == nullptr || (next_->flags & Marker::end) != 0) break;
     Receiver& receiver = receivers_[sent_ % receivers_.size()];
     if (receiver.sent >= receiver.credit_limit ||
@@ -43,7 +43,7 @@ bool StreamSender::pump() {
   if (is_zero_copy_) end_->reader().give_back(std::min(sent_, outbox_.first_borrowed()));
 
   if (std::ranges::any_of(receivers_, [&](const Receiver& receiver) {
-        return !mesh_.is_there(receiver.process);
+        return !mesh_.is_connected(receiver.process);
       })) {
     end(true);
   } else if (next_ != nullptr && (next_->flags & Marker::end) != 0) {
@@ -72,14 +72,15 @@ void StreamSender::send(const ReceivedRecord& record, Receiver& receiver) {
     receiver.batch.insert(receiver.batch.end(), bytes_of(head).begin(), bytes_of(head).end());
     receiver.batch.insert(receiver.batch.end(), values.begin(), values.end());
   } else {
-    Outbox::Letter& message = outbox_.add();
+    Outbox::PendingSend& message = outbox_.add();
     message.set_header(mesh_.envelope(Kind::record, crossing_, receiver.sent), head);
     if (is_zero_copy_) {
       message.borrowed_slot = sent_;
     } else {
       message.data.assign(values.begin(), values.end());
     }
-    mesh_.send(receiver.process, Manner::offered, message, is_zero_copy_ ? values : message.data);
+    mesh_.send(receiver.process, SendProtocol::rendezvous, message,
+               is_zero_copy_ ? values : message.data);
   }
   ++receiver.sent;
   ++sent_;
@@ -87,10 +88,10 @@ void StreamSender::send(const ReceivedRecord& record, Receiver& receiver) {
 
 void StreamSender::send_batch(Receiver& receiver) {
   if (receiver.batch.empty()) return;
-  Outbox::Letter& message = outbox_.add();
+  Outbox::PendingSend& message = outbox_.add();
   message.set_header(mesh_.envelope(Kind::batch, crossing_, receiver.batch_from));
   std::swap(message.data, receiver.batch);
-  mesh_.send(receiver.process, Manner::eager, message, message.data);
+  mesh_.send(receiver.process, SendProtocol::eager, message, message.data);
 }
 
 void StreamSender::end(bool failed) {

@@ -12,7 +12,7 @@ namespace headrace::detail::net {
 // For the link thread, except `answered`, which any thread may call.
 class StreamSender {
  public:
-  StreamSender(Mesh& mesh, u32 crossing, const std::vector<u32>& receivers,
+  StreamSender(Mesh& mesh, u32 link_stream, const std::vector<u32>& receivers,
                std::shared_ptr<SinkEnd> end, const Announcement& announcement);
 
   // Sends the records that the receivers have given credit for. False if there was none.

@@ -9,63 +9,64 @@
 namespace headrace::detail::net {
 namespace {
 
-std::string stored_terms(const Terms& terms) {
-  std::string bytes = stored(u32(terms.size()));
-  for (const auto& [subject, value] : terms) {
-    bytes += stored(u32(subject.size())) + subject + stored(u32(value.size())) + value;
+std::string stored_fingerprint(const Fingerprint& fingerprint) {
+  std::string bytes = serialized(u32(fingerprint.size()));
+  for (const auto& [subject, value] : fingerprint) {
+    bytes += serialized(u32(subject.size())) + subject + serialized(u32(value.size())) + value;
   }
   return bytes;
 }
 
-Terms take_terms(StoredFields& fields) {
-  Terms terms;
+Fingerprint take_fingerprint(FieldReader& fields) {
+  Fingerprint fingerprint;
   for (auto left = fields.take<u32>(); left != 0; --left) {
     const std::string subject(fields.take(fields.take<u32>()));
-    fields.require(terms.empty() || terms.rbegin()->first < subject);
-    terms[subject] = fields.take(fields.take<u32>());
+    fields.require(fingerprint.empty() || fingerprint.rbegin()->first < subject);
+    fingerprint[subject] = fields.take(fields.take<u32>());
   }
-  return terms;
+  return fingerprint;
 }
 
 }  // namespace
 
 std::string encoded(const PeerCard& card) {
-  return stored(card.process) + stored_terms(card.terms) + stored(u32(card.address.size())) +
-         card.address;
+  return serialized(card.process) + stored_fingerprint(card.fingerprint) +
+         serialized(u32(card.address.size())) + card.address;
 }
 
 PeerCard card_in(std::string_view bytes) {
-  StoredFields fields(bytes, [](const std::string& /*excess*/) {
+  FieldReader fields(bytes, [](const std::string& /*excess*/) {
     throw Violation{"a description of itself that makes no sense"};
   });
-  PeerCard card{fields.take<u32>(), take_terms(fields),
+  PeerCard card{fields.take<u32>(), take_fingerprint(fields),
                 std::string(fields.take(fields.take<u32>()))};
   fields.require(fields.are_done() && !card.address.empty());
   return card;
 }
 
 std::string encoded(const Announcement& announcement) {
-  std::string bytes = stored(announcement.format) + stored(announcement.first_sequence) +
-                      stored_terms(announcement.terms);
-  bytes += stored(announcement.resume_from);
-  for (const Windowing& cut : announcement.cuts) {
-    bytes += stored(cut.first_sequence) + stored(cut.size) + stored(cut.length) + stored(cut.hop);
+  std::string bytes = serialized(announcement.format) + serialized(announcement.first_sequence) +
+                      stored_fingerprint(announcement.fingerprint);
+  bytes += serialized(announcement.resume_from);
+  for (const Windowing& cut : announcement.windowings) {
+    bytes += serialized(cut.first_sequence) + serialized(cut.size) + serialized(cut.length) +
+             serialized(cut.hop);
   }
   return bytes;
 }
 
 Announcement announcement_in(std::span<const u8> bytes) {
-  StoredFields fields({reinterpret_cast<const char*>(bytes.data()), bytes.size()},
-                      [](const std::string& /*excess*/) {
-                        throw Violation{"a stream's description that makes no sense"};
-                      });
+  FieldReader fields({reinterpret_cast<const char*>(bytes.data()), bytes.size()},
+                     [](const std::string& /*excess*/) {
+                       throw Violation{"a stream's description that makes no sense"};
+                     });
   Announcement announcement{
-      fields.take_format(), fields.take<u64>(), {}, take_terms(fields), fields.take<u64>()};
+      fields.take_format(), fields.take<u64>(), {}, take_fingerprint(fields), fields.take<u64>()};
   while (!fields.are_done()) {
     const Windowing cut{fields.take<u64>(), fields.take<u32>(), fields.take<u32>(),
                         fields.take<u32>()};
     fields.require(cut.size != 0);
-    announcement.cuts.push_back(cut);
+    announcement.windowings.push_back(cut);
   }
   return announcement;
 }

@@ -16,8 +16,8 @@ inline constexpr u32 wire_version = 2;
 // A process's description of itself, which it sends to a peer that has proved the key.
 struct PeerCard {
   u32 process = 0;
-  Terms terms;          // what both must agree on about the pipeline
-  std::string address;  // of its UCX worker
+  Fingerprint fingerprint;  // what both must agree on about the pipeline
+  std::string address;      // of its UCX worker
 };
 
 enum class Kind : u8 {
@@ -29,7 +29,7 @@ enum class Kind : u8 {
   end = 5,           // after `index` records; the flag says that the run has failed
   progress = 6,      // `index` records may be sent; the flag says that the stream is done with
   stop = 7,          // the user has stopped the run
-  trouble = 8,       // the data are a line that says why the run fails
+  failure = 8,       // the data are a line that says why the run fails
   bye = 9,
   bye_ack = 10,
   // These four are about the change of parameters that its proposer numbers `index`. See
@@ -45,7 +45,7 @@ enum class Kind : u8 {
 struct Envelope {
   Kind kind = Kind::heartbeat;
   u8 from = 0;
-  u16 crossing = 0;
+  u16 link_stream = 0;
   u32 flag = 0;
   u64 index = 0;
   u64 answered = 0;  // in `progress`: the records that no process has any more work with

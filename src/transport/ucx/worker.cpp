@@ -83,7 +83,7 @@ UcxWorker::UcxWorker(const Address& own, Handler handler)
 }
 
 UcxWorker::~UcxWorker() {
-  handler_ = [](const Arrival& /*message*/) {};
+  handler_ = [](const IncomingMessage& /*message*/) {};
   while (!endpoints_.empty()) close(endpoints_.front());
   // UCX needs a few rounds of progress to finish closing.
   for (u32 step = 0; step < 1000 && calls_.ucp_worker_progress(worker_.get()) != 0; ++step) {
@@ -137,20 +137,21 @@ void UcxWorker::close(Endpoint& endpoint) {
   endpoints_.remove_if([&](const Endpoint& other) { return &other == &endpoint; });
 }
 
-void UcxWorker::send(Endpoint& to, Manner protocol, std::span<const u8> header,
+void UcxWorker::send(Endpoint& to, SendProtocol protocol, std::span<const u8> header,
                      std::span<const u8> data, Transfer& transfer) {
   transfer = Transfer::failed;
   if (to.broken) return;
   ucp_request_param_t request = request_for(transfer, UCS_MEMORY_TYPE_HOST);
   request.cb.send = finish;
   request.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
-  request.flags = protocol == Manner::offered ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER;
+  request.flags =
+      protocol == SendProtocol::rendezvous ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER;
   note_start(calls_.ucp_am_send_nbx(to.handle, active_message_id, header.data(), header.size(),
                                     data.data(), data.size(), &request),
              transfer);
 }
 
-void UcxWorker::fetch(const Arrival& message, u8* place, bool on_gpu, Transfer& transfer) {
+void UcxWorker::fetch(const IncomingMessage& message, u8* place, bool on_gpu, Transfer& transfer) {
   ucp_request_param_t request =
       request_for(transfer, on_gpu ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST);
   request.cb.recv_am = [](void* done, ucs_status_t status, std::size_t /*bytes*/, void* its) {
@@ -166,7 +167,7 @@ ucs_status_t UcxWorker::on_message(void* worker, const void* header, std::size_t
                                    void* data, std::size_t bytes,
                                    const ucp_am_recv_param_t* about) {
   UcxWorker& self = *static_cast<UcxWorker*>(worker);
-  Arrival message{{static_cast<const u8*>(header), header_bytes}, {}, data, bytes};
+  IncomingMessage message{{static_cast<const u8*>(header), header_bytes}, {}, data, bytes};
   if ((about->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) == 0) {
     message = {message.header, {static_cast<const u8*>(data), bytes}, nullptr, 0};
   }

@@ -25,13 +25,13 @@ struct Endpoint {
 // buffers may move.
 enum class Transfer : u8 { done, in_flight, failed };
 
-enum class Manner : u8 {
-  eager,   // the data travel with the header
-  offered  // the receiver fetches the data into a place of its choice
+enum class SendProtocol : u8 {
+  eager,      // the data travel with the header
+  rendezvous  // the receiver fetches the data into a place of its choice
 };
 
 // Valid only during the handler's call.
-struct Arrival {
+struct IncomingMessage {
   std::span<const u8> header;
   std::span<const u8> data;
   void* rendezvous_descriptor;  // null for an eager message
@@ -40,7 +40,7 @@ struct Arrival {
 
 class UcxWorker {
  public:
-  using Handler = std::function<void(const Arrival&)>;
+  using Handler = std::function<void(const IncomingMessage&)>;
 
   // Uses the network device of `own`. The handler is called from within `progress`.
   UcxWorker(const Address& own, Handler handler);
@@ -58,10 +58,10 @@ class UcxWorker {
   // Transfers in flight fail. Do not call it from the handler.
   void close(Endpoint& endpoint);
 
-  void send(Endpoint& to, Manner protocol, std::span<const u8> header, std::span<const u8> data,
-            Transfer& transfer);
+  void send(Endpoint& to, SendProtocol protocol, std::span<const u8> header,
+            std::span<const u8> data, Transfer& transfer);
   // Fetches a rendezvous message's data. Call it from the handler, or the data are declined.
-  void fetch(const Arrival& message, u8* place, bool on_gpu, Transfer& transfer);
+  void fetch(const IncomingMessage& message, u8* place, bool on_gpu, Transfer& transfer);
 
   // False if there was nothing to do.
   bool progress();

@@ -20,7 +20,7 @@ HEADRACE_ON(opencl_targets, CallWindow);
 
 TEST_P(CallWindow, is_resident_exactly_where_the_device_allows_it_and_the_mode_asks) {
   detail::opencl::Device& device = detail::opencl::Device::get(0);
-  EXPECT_EQ(can_stay(device), device.facts.claims_sharing);
+  EXPECT_EQ(supports_resident_kernel(device), device.facts.claims_sharing);
   RunOptions chosen = options();
   chosen.budget = 1;
   const headrace::Run run(row("float32", 2, {{"add"}}), chosen);

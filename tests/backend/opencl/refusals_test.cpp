@@ -69,8 +69,9 @@ TEST(OpenclLimits, a_kernel_of_the_users_own_is_refused) {
 
 std::string text_without_float64(const std::string& dtype, const std::string& type) {
   const Pipeline pipeline = row(dtype, 8, {{type}});
-  const detail::Assembly assembly = detail::assemble(detail::GraphAccess::of(pipeline));
-  return detail::opencl::program_text(assembly.checked.nodes[1].stage, {.name = "Plain"}, 1, false);
+  const detail::AssembledPipeline assembled = detail::assemble(detail::GraphAccess::of(pipeline));
+  return detail::opencl::program_text(assembled.checked.nodes[1].stage, {.name = "Plain"}, 1,
+                                      false);
 }
 
 TEST(OpenclLimits, a_device_without_float64_refuses_what_needs_it) {

@@ -36,11 +36,11 @@ struct alignas(line_bytes) TeamCounters {
   static constexpr u64 worked = 1;
   static constexpr u64 has_more = 2;
 
-  u64 produced;     // the position of the first record not sent whole, and `ended`
-  u64 version;      // of the newest record that it has seen
-  u64 dropped;      // records that found no room, or samples that wait for their window
-  u64 exit_reason;  // in launch mode, how the lease ended: `worked` and `has_more`
-  u64 left;         // the number of the last lease that it has exited
+  u64 produced;      // the position of the first record not sent whole, and `ended`
+  u64 version;       // of the newest record that it has seen
+  u64 dropped;       // records that found no room, or samples that wait for their window
+  u64 exit_reason;   // in launch mode, how the lease ended: `worked` and `has_more`
+  u64 exited_lease;  // the number of the last lease that it has exited
   u64 consumed[max_input_ports];  // these two only if the role is uneven
   u64 skipped[max_input_ports];
 };

@@ -104,7 +104,7 @@ class RoleLoop {
     inputs_.save();
     layout_.progress[team_] = progress_;
     // Only the watchdog reads this, and it guards no data.
-    store_relaxed<Scope::system>(&team_counters().left, lease_.number);
+    store_relaxed<Scope::system>(&team_counters().exited_lease, lease_.number);
     if (lease_.is_launch_mode) store_after_reads(&team_counters().exit_reason, exit_reason_);
   }
 
@@ -222,7 +222,7 @@ class RoleLoop {
     call.is_split = config_.has(Trait::split);
     if (call.is_split) call.shares = snapshots_.shares();
     if (job.action == Action::run) {
-      if (!gpu_code) call.place = &inputs_.first_reader_state();
+      if (!gpu_code) call.reader_state = &inputs_.first_reader_state();
       if (!gpu_code && team.size() == 1) prefetch_next_range(job, 0);
       call.stage_log = layout_.stage_log;
       call.state = config_.has(Trait::shared_state) ? shared_state_ : layout_.state;

@@ -64,7 +64,7 @@ struct Call {  // NOLINT(*-member-init)
   CompiledSizes sizes{};              // of the current stage
 
   const Header* header;
-  const ReaderState* place;  // of the first input; set only on the CPU
+  const ReaderState* reader_state;  // of the first input; set only on the CPU
   StageLogView stage_log;
   u8* state;
   u32 flags;  // for all outputs

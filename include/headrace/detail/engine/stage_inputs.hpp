@@ -8,7 +8,7 @@
 namespace headrace::detail {
 
 // The bytes that a delayed input's record takes at the start of its role's state.
-HEADRACE_FN u64 held_bytes(const RingView& ring) {
+HEADRACE_FN u64 delayed_record_bytes(const RingView& ring) {
   return round_up<u64>(u64{ring.size} * ring.element_bytes, line_bytes);
 }
 
@@ -190,7 +190,7 @@ class StageInputs {
     u8* record = config_.role_layout.state;
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) {
-      if (i < input && mode(i).is_delayed) record += held_bytes(ring(i));
+      if (i < input && mode(i).is_delayed) record += delayed_record_bytes(ring(i));
     }
     return record;
   }

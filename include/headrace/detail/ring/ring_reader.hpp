@@ -33,7 +33,7 @@ class RingReader {
   // True if the next record is there. Its `Head` is then at `message`, with any stamped values
   // behind it.
   template <class Unit>
-  HEADRACE_FN bool look(Unit unit, u32 lane, u8* message) const {
+  HEADRACE_FN bool poll(Unit unit, u32 lane, u8* message) const {
     if (mode_.keeps_latest() && state_.picked == 0 && !pick_latest(unit)) return false;
     // Acquires the body from the fence in `RingWriter::publish`.
     if (!receive(unit, heads(state_.at.slot, lane), words(), stamp_of(state_.at.lap), message,
@@ -54,7 +54,7 @@ class RingReader {
     if constexpr (gpu_code) {
       if (mode_.is_narrow && !mode_.keeps_latest()) return await_narrow(unit, wait, lane, message);
     }
-    return wait.until([&] { return look(unit, lane, message); });
+    return wait.until([&] { return poll(unit, lane, message); });
   }
 
   // Whether the writer has begun on the next record's head. This is only a hint: it acquires no

@@ -20,7 +20,7 @@ struct alignas(line_bytes) LogLine {
   u64 sequence;
   u32 node;
   u16 count;
-  u16 fills;  // it took the last free line, so later lines may be missing
+  u16 filled_log;  // it took the last free line, so later lines may be missing
   double numbers[max_numbers];
   char text[200];
 };
@@ -70,7 +70,7 @@ class Context {
       if (ticket >= limit) return;
       if (!compare_and_swap(tickets, ticket, ticket + 1)) continue;
       LogLine& line = view_.stage_log->lines[ticket % StageLog::capacity];
-      line.fills = ticket + 1 == limit;
+      line.filled_log = ticket + 1 == limit;
       write(line, ticket, text, numbers...);
       return;
     }

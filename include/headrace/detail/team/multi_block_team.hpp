@@ -9,6 +9,9 @@
 
 namespace headrace::detail {
 
+template <class Waiter>
+concept HoldsExchangePhase = requires(const Waiter& waiter) { waiter.exchange_phase; };
+
 // `Waiter` is a `Lease` or an `ExitVote`. It has `wait_unless_stopped` and `before_abandon`, and
 // may hold the exchange buffer's `exchange_phase`.
 template <class Unit, class Waiter>
@@ -99,7 +102,7 @@ class MultiBlockTeam : public TeamBase<MultiBlockTeam<Unit, Waiter>> {
   HEADRACE_FN const T* gather(T value) const {
     T* values = nullptr;
     // A team that held a pointer to its own phase could not stay in registers.
-    if constexpr (!requires { waiter_.exchange_phase; }) {
+    if constexpr (!HoldsExchangePhase<Waiter>) {
       values = exchange_.next<T>(units_);
     } else {
       values = exchange_.half<T>(waiter_.exchange_phase ^= 1, units_);
