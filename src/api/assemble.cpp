@@ -8,7 +8,7 @@
 
 #include "api/catalog.hpp"
 #include "formats/array_file.hpp"
-#include "formats/stored_type.hpp"
+#include "formats/serialized_type.hpp"
 #include "graph/stage_requirements.hpp"
 #include "nodes/file_conflicts.hpp"
 

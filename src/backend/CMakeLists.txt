@@ -1,7 +1,7 @@
 target_sources(headrace PRIVATE cpu/executor.cpp cpu/own_kernel.cpp cpu/stage_compiler.cpp
-  opencl/device.cpp opencl/executor.cpp opencl/feeder.cpp opencl/field_names.cpp opencl/launches.cpp
-  opencl/library.cpp opencl/lookahead.cpp opencl/program_text.cpp opencl/resident.cpp)
-target_sources(headrace_set_up PRIVATE backend.cpp compiler_text.cpp executor.cpp gpu_capacity.cpp
+  opencl/device.cpp opencl/executor.cpp opencl/feeder.cpp opencl/field_names.cpp opencl/launch_transport.cpp
+  opencl/library.cpp opencl/lookahead.cpp opencl/program_text.cpp opencl/resident_transport.cpp)
+target_sources(headrace_set_up PRIVATE backend_selection.cpp compiler_text.cpp executor.cpp gpu_capacity.cpp
   kernel_cache.cpp plan_layout.cpp source_files.cpp)
 
 if(HEADRACE_HAS_CUDA)

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/input_file.hpp"
-#include "formats/stored_type.hpp"
+#include "formats/serialized_type.hpp"
 
 namespace headrace::detail {
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "backend/backend.hpp"
+#include "backend/backend_selection.hpp"
 #include "run/run_state.hpp"
 
 namespace headrace::detail {

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <optional>
 
-#include "backend/backend.hpp"
+#include "backend/backend_selection.hpp"
 #include "base/background_thread.hpp"
 #include "run/buffer_end.hpp"
 #include "run/closed_inputs.hpp"

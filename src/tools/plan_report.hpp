@@ -4,7 +4,7 @@
 #include <headrace/pipeline.hpp>
 #include <string>
 
-#include "backend/backend.hpp"
+#include "backend/backend_selection.hpp"
 
 namespace headrace::detail {
 

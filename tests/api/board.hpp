@@ -2,7 +2,7 @@
 // them; in a GPU's memory, the copy engine does the writing.
 #pragma once
 
-#include "backend/backend.hpp"
+#include "backend/backend_selection.hpp"
 #include "support/stage_harness.hpp"
 
 namespace headrace::test {

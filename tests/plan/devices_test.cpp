@@ -4,7 +4,7 @@
 #include <random>
 
 #include "api/assemble.hpp"
-#include "backend/backend.hpp"
+#include "backend/backend_selection.hpp"
 #include "support/graphs/random_graph.hpp"
 
 namespace headrace::test {

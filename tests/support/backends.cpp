@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "backend/backend.hpp"
+#include "backend/backend_selection.hpp"
 
 namespace headrace::test {
 

@@ -4,7 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "api/assemble.hpp"
-#include "backend/backend.hpp"
+#include "backend/backend_selection.hpp"
 #include "backend/cuda/compiler.hpp"
 
 namespace headrace::test {

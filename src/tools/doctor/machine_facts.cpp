@@ -7,7 +7,7 @@
 #include <array>
 #include <headrace/run.hpp>
 
-#include "backend/backend.hpp"
+#include "backend/backend_selection.hpp"
 
 namespace headrace::detail {
 namespace {

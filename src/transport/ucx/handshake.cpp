@@ -1,7 +1,7 @@
 // The handshake's state machine.
 #include "transport/ucx/handshake.hpp"
 
-#include "formats/stored_type.hpp"
+#include "formats/serialized_type.hpp"
 #include "transport/ucx/wire.hpp"
 
 namespace headrace::detail::net {

@@ -8,7 +8,7 @@
 #include "base/background_thread.hpp"
 #include "base/packed_settings.hpp"
 #include "base/text.hpp"
-#include "formats/stored_type.hpp"
+#include "formats/serialized_type.hpp"
 
 namespace headrace::detail::net {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "base/wall_clock.hpp"
-#include "formats/stored_type.hpp"
+#include "formats/serialized_type.hpp"
 
 namespace headrace::detail::net {
 namespace {

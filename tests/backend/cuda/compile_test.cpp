@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "api/assemble.hpp"
-#include "backend/backend.hpp"
+#include "backend/backend_selection.hpp"
 #include "backend/cuda/compiler.hpp"
 #include "backend/cuda/executor.hpp"
 #include "support/word_stream/stream.hpp"

@@ -1,6 +1,6 @@
 // Tests that NVRTC compiles every kind of ring end and team. None of this needs a GPU.
 #include "api/assemble.hpp"
-#include "backend/backend.hpp"
+#include "backend/backend_selection.hpp"
 #include "backend/cuda/compiler.hpp"
 #include "support/graphs/graph_harness.hpp"
 

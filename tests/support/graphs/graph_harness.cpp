@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "api/assemble.hpp"
-#include "backend/backend.hpp"
+#include "backend/backend_selection.hpp"
 #include "tools/plan_report.hpp"
 
 namespace headrace::test {

@@ -1,5 +1,5 @@
 // Serializes a `Format`, and checks every field as it reads one back.
-#include "formats/stored_type.hpp"
+#include "formats/serialized_type.hpp"
 
 #include <array>
 

@@ -1,5 +1,5 @@
 // Opens CUDA, OpenCL or the CPU as the options ask, and falls back to the CPU under `auto`.
-#include "backend/backend.hpp"
+#include "backend/backend_selection.hpp"
 
 #include <algorithm>
 #include <cstdlib>
