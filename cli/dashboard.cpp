@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "watch.hpp"
+#include "run_with_progress.hpp"
 
 namespace headrace::cli {
 namespace {

@@ -8,8 +8,8 @@
 #include "commands.hpp"
 #include "daq_records.hpp"
 #include "flags.hpp"
+#include "run_with_progress.hpp"
 #include "simulated_digitizer.hpp"
-#include "watch.hpp"
 
 namespace headrace::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <headrace/error.hpp>
 
 #include "commands.hpp"
-#include "watch.hpp"
+#include "run_with_progress.hpp"
 
 namespace {
 

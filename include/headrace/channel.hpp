@@ -1,7 +1,7 @@
 // Channels and doorbells: plain views of what a `Resident` owns. Pass them to a kernel by value.
 #pragma once
 
-#include <headrace/detail/engine/own_kernel/launch_state.hpp>
+#include <headrace/detail/engine/user_kernel/launch_state.hpp>
 #include <headrace/detail/ring/ring_reader.hpp>
 #include <headrace/detail/ring/ring_writer.hpp>
 #include <headrace/status.hpp>

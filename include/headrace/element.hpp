@@ -3,7 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <headrace/detail/stage/dtype.hpp>
+#include <headrace/detail/stage/dtype_table.hpp>
 #include <string>
 #include <vector>
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <headrace/counters.hpp>
-#include <headrace/detail/stage/dtype.hpp>
+#include <headrace/detail/stage/dtype_table.hpp>
 #include <headrace/value.hpp>
 #include <optional>
 #include <span>

@@ -3,7 +3,7 @@
 
 #include <exception>
 #include <headrace/channel.hpp>
-#include <headrace/detail/engine/own_kernel/exit_vote.hpp>
+#include <headrace/detail/engine/user_kernel/exit_vote.hpp>
 #include <headrace/detail/team/multi_block_team.hpp>
 #include <headrace/detail/team/warp_and_block.hpp>
 

@@ -2,7 +2,7 @@
 // docs/iterate.md is its manual.
 #pragma once
 
-#include <headrace/detail/engine/own_kernel/iterate_loop.hpp>
+#include <headrace/detail/engine/user_kernel/iterate_loop.hpp>
 #include <headrace/roles.hpp>
 #include <optional>
 

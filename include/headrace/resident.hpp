@@ -1,7 +1,7 @@
 // Keeps a user's own kernel on the GPU. docs/own-kernels.md is its manual.
 #pragma once
 
-#include <headrace/detail/engine/own_kernel/program.hpp>
+#include <headrace/detail/engine/user_kernel/program.hpp>
 #include <headrace/error.hpp>
 #include <headrace/grid.hpp>
 #include <headrace/options.hpp>

@@ -5,7 +5,7 @@
 #include <array>
 #include <vector>
 
-#include "base/element_types.hpp"
+#include "base/dtype_info.hpp"
 #include "base/text.hpp"
 
 namespace headrace::detail {

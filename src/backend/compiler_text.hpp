@@ -1,7 +1,7 @@
 // Text for and from the run-time compilers, g++ and NVRTC: type names, and error messages.
 #pragma once
 
-#include <headrace/detail/stage/dtype.hpp>
+#include <headrace/detail/stage/dtype_table.hpp>
 #include <optional>
 #include <string>
 #include <string_view>

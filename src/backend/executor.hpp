@@ -3,7 +3,7 @@
 
 #include <exception>
 #include <functional>
-#include <headrace/detail/engine/own_kernel/program.hpp>
+#include <headrace/detail/engine/user_kernel/program.hpp>
 #include <headrace/options.hpp>
 #include <memory>
 #include <string>

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/element_types.hpp"
+#include "base/dtype_info.hpp"
 
 namespace headrace::detail {
 

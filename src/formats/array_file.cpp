@@ -6,7 +6,7 @@
 #include "base/memory.hpp"
 #include "base/settings.hpp"
 #include "formats/detect_format.hpp"
-#include "formats/record_file.hpp"
+#include "formats/fixed_record_reader.hpp"
 
 namespace headrace::detail {
 namespace {

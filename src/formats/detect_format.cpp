@@ -6,11 +6,11 @@
 #include <string>
 
 #include "formats/image_libraries.hpp"
+#include "formats/instrument_text.hpp"
 #include "formats/npy.hpp"
 #include "formats/pgm.hpp"
 #include "formats/recording_reader.hpp"
 #include "formats/text_table.hpp"
-#include "formats/text_trace.hpp"
 
 namespace headrace::detail {
 namespace {

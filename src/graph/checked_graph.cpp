@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
-#include <headrace/detail/engine/connection_stages.hpp>
+#include <headrace/detail/engine/relay_and_rewindow.hpp>
 #include <utility>
 
 #include "base/settings.hpp"

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "nodes/resume_text.hpp"
+#include "nodes/resume_point.hpp"
 #include "nodes/text_sink_settings.hpp"
 #include "run/node_interface.hpp"
 

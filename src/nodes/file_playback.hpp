@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "formats/record_file.hpp"
+#include "formats/fixed_record_reader.hpp"
 #include "formats/recording_reader.hpp"
 #include "nodes/file_source.hpp"
 

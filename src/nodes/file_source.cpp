@@ -5,7 +5,7 @@
 #include "nodes/file_locks.hpp"
 #include "nodes/file_playback.hpp"
 #include "nodes/pacing.hpp"
-#include "run/source_end.hpp"
+#include "run/source_endpoint.hpp"
 
 namespace headrace::detail {
 

@@ -10,7 +10,7 @@
 
 #include "base/deadline_wait.hpp"
 #include "base/text.hpp"
-#include "run/sink_end.hpp"
+#include "run/sink_endpoint.hpp"
 #include "transport/shm/peer_admission.hpp"
 #include "transport/shm/shared_ring.hpp"
 

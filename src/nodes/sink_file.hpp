@@ -8,7 +8,7 @@
 
 #include "base/setting_syntax.hpp"
 #include "nodes/file_locks.hpp"
-#include "nodes/resume_text.hpp"
+#include "nodes/resume_point.hpp"
 
 namespace headrace::detail {
 

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "run/record_accounting.hpp"
-#include "run/sink_end.hpp"
-#include "run/source_end.hpp"
+#include "run/sink_endpoint.hpp"
+#include "run/source_endpoint.hpp"
 
 namespace headrace::detail {
 

@@ -11,10 +11,10 @@
 
 #include "base/background_thread.hpp"
 #include "base/cores.hpp"
-#include "run/buffer_end.hpp"
+#include "run/buffer_endpoint.hpp"
 #include "run/node_interface.hpp"
-#include "run/sink_end.hpp"
-#include "run/source_end.hpp"
+#include "run/sink_endpoint.hpp"
+#include "run/source_endpoint.hpp"
 
 namespace headrace::detail {
 

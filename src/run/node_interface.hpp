@@ -10,7 +10,7 @@
 #include <string>
 
 #include "graph/checked_graph.hpp"
-#include "run/counts.hpp"
+#include "run/latency_histogram.hpp"
 #include "run/link_interface.hpp"
 #include "run/startup.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
-#include <headrace/detail/engine/connection_stages.hpp>
+#include <headrace/detail/engine/relay_and_rewindow.hpp>
 #include <utility>
 
 namespace headrace::detail {

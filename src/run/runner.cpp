@@ -8,8 +8,8 @@
 #include "backend/cpu/executor.hpp"
 #include "base/cores.hpp"
 #include "base/text.hpp"
-#include "run/link_ends.hpp"
-#include "run/monitor.hpp"
+#include "run/link_endpoints.hpp"
+#include "run/monitor_thread.hpp"
 
 namespace headrace::detail {
 namespace {

@@ -8,13 +8,13 @@
 
 #include "backend/backend_selection.hpp"
 #include "base/background_thread.hpp"
-#include "run/buffer_end.hpp"
+#include "run/buffer_endpoint.hpp"
 #include "run/closed_inputs.hpp"
 #include "run/host_counters.hpp"
 #include "run/host_nodes.hpp"
 #include "run/node_interface.hpp"
-#include "run/sink_end.hpp"
-#include "run/source_end.hpp"
+#include "run/sink_endpoint.hpp"
+#include "run/source_endpoint.hpp"
 #include "run/time_profile.hpp"
 #include "run/watchdog.hpp"
 

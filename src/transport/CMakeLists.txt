@@ -7,7 +7,7 @@ if(HEADRACE_UCX)
   find_path(HEADRACE_SODIUM_HEADERS sodium.h)
 endif()
 if(HEADRACE_UCX AND HEADRACE_UCX_HEADERS AND HEADRACE_SODIUM_HEADERS)
-  add_library(headrace_ucx OBJECT ucx/address.cpp ucx/handshake.cpp ucx/key.cpp ucx/library.cpp
+  add_library(headrace_ucx OBJECT ucx/address.cpp ucx/key_handshake.cpp ucx/key.cpp ucx/library.cpp
     ucx/mesh.cpp ucx/open_links.cpp ucx/parameter_changes.cpp ucx/peer_admission.cpp ucx/session.cpp
     ucx/stream_receiver.cpp ucx/stream_sender.cpp ucx/wire.cpp ucx/worker.cpp)
   headrace_set_core_flags(headrace_ucx)
@@ -16,5 +16,5 @@ if(HEADRACE_UCX AND HEADRACE_UCX_HEADERS AND HEADRACE_SODIUM_HEADERS)
   target_sources(headrace PRIVATE $<TARGET_OBJECTS:headrace_ucx>)
 else()
   message(STATUS "Headrace: this build joins no other process, which needs UCX, libsodium and HEADRACE_UCX")
-  target_sources(headrace PRIVATE ucx/absent.cpp)
+  target_sources(headrace PRIVATE ucx/without_ucx.cpp)
 endif()

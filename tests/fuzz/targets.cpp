@@ -26,7 +26,7 @@
 #include "nodes/csv_sink.hpp"
 #include "nodes/file_playback.hpp"
 #include "nodes/jsonl_sink.hpp"
-#include "transport/ucx/handshake.hpp"
+#include "transport/ucx/key_handshake.hpp"
 #include "transport/ucx/wire.hpp"
 
 namespace headrace::detail {

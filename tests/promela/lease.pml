@@ -4,7 +4,7 @@
 //   here            stands for                             in
 //   Source          RecordWriter::publish, publish_end     record_writer.cpp
 //   Team            serve_grid, RoleLoop::serve            kernel_entry.hpp, role_loop.hpp
-//   Sink            SinkEnd::take, over a QueueReader      sink_end.cpp, queue_reader.cpp
+//   Sink            SinkEnd::take, over a QueueReader      sink_endpoint.cpp, queue_reader.cpp
 //   Supervisor      the CUDA stream, then SupervisorBlock  supervisor_block.hpp
 //   Runner          LaunchChain, Runner::shut_down         launch_chain.cpp, runner.cpp
 //   slot, released  the rings, and each team's queue       ring.hpp, result_queue.hpp

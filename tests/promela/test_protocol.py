@@ -119,7 +119,7 @@ class Lease(Model, unittest.TestCase):
 
 
 class MultiBlockTeam(Model, unittest.TestCase):
-    file = "wide.pml"
+    file = "team_barrier.pml"
     bugs = (
         ("BARRIER_MISSES_STOP", NEVER_FINISHES),
         ("LEASE_ENDS_BARRIER", NEVER_FINISHES),

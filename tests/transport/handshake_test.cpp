@@ -1,11 +1,10 @@
 // Tests how two processes prove that they have the key, and how the key's file is created.
-#include "transport/ucx/handshake.hpp"
-
 #include <filesystem>
 #include <latch>
 #include <set>
 
 #include "process_group.hpp"
+#include "transport/ucx/key_handshake.hpp"
 
 namespace headrace::test {
 namespace {

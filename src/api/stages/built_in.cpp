@@ -1,7 +1,7 @@
 // Lists all built-in stages, and compiles the basic and the signal stages for the CPU.
 #include "api/stages/built_in.hpp"
 
-#include <headrace/detail/engine/connection_stages.hpp>
+#include <headrace/detail/engine/relay_and_rewindow.hpp>
 #include <headrace/stages/basic/add.hpp>
 #include <headrace/stages/basic/average.hpp>
 #include <headrace/stages/basic/histogram.hpp>
@@ -60,7 +60,7 @@ NodeType type_with_variants(const std::string& name,
 
 FoundCode find_copy(const Element& element) {
   return code_in(
-      built_in<Copy>("headrace::detail::Copy", "headrace/detail/engine/connection_stages.hpp"),
+      built_in<Copy>("headrace::detail::Copy", "headrace/detail/engine/relay_and_rewindow.hpp"),
       element);
 }
 

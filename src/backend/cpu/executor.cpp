@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "backend/cpu/own_kernel.hpp"
+#include "backend/cpu/user_kernel.hpp"
 #include "base/background_thread.hpp"
 #include "base/text.hpp"
 

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "base/record_type.hpp"
-#include "run/counts.hpp"
+#include "run/latency_histogram.hpp"
 #include "tools/report/markup.hpp"
 
 namespace headrace::detail {

@@ -11,7 +11,7 @@
 
 #include "base/input_file.hpp"
 #include "transport/ucx/address.hpp"
-#include "transport/ucx/handshake.hpp"
+#include "transport/ucx/key_handshake.hpp"
 
 namespace headrace::detail::net {
 

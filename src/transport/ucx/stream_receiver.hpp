@@ -8,7 +8,7 @@
 
 #include <atomic>
 
-#include "run/source_end.hpp"
+#include "run/source_endpoint.hpp"
 #include "transport/ucx/mesh.hpp"
 #include "transport/ucx/unanswered_records.hpp"
 

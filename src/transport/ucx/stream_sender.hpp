@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "run/sink_end.hpp"
+#include "run/sink_endpoint.hpp"
 #include "transport/ucx/mesh.hpp"
 #include "transport/ucx/unanswered_records.hpp"
 

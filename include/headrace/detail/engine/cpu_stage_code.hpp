@@ -5,7 +5,7 @@
 
 #include <headrace/detail/engine/invoke_stage.hpp>
 #include <headrace/detail/engine/lease.hpp>
-#include <headrace/detail/stage/dtype.hpp>
+#include <headrace/detail/stage/dtype_table.hpp>
 #include <headrace/detail/stage/parameter.hpp>
 #include <headrace/detail/team/multi_block_team.hpp>
 

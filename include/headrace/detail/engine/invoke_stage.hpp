@@ -8,7 +8,7 @@
 
 namespace headrace::detail {
 
-// The stages of connection_stages.hpp take the `Call` itself.
+// The stages of relay_and_rewindow.hpp take the `Call` itself.
 template <class Stage>
 concept ConnectionStage =
     requires(const Stage& stage, Call& call, const StageHeader& stage_header) {

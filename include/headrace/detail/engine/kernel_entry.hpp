@@ -2,8 +2,8 @@
 // (supervisor_block.hpp), and each of the others runs a role. The words are listed in lease.hpp.
 #pragma once
 
-#include <headrace/detail/engine/connection_stages.hpp>
 #include <headrace/detail/engine/fused_chain.hpp>
+#include <headrace/detail/engine/relay_and_rewindow.hpp>
 #include <headrace/detail/engine/role_loop.hpp>
 #include <headrace/detail/engine/supervisor_block.hpp>
 #include <headrace/detail/team/warp_and_block.hpp>

@@ -22,7 +22,7 @@ struct Trait {
   static constexpr u32 sent_ranges = 4;        // each record brings its own ranges
   static constexpr u32 live = 8;               // a parameter can change
   static constexpr u32 all_shared = 16;        // all scratch fits in shared memory
-  static constexpr u32 connection_stage = 32;  // the stage is one of connection_stages.hpp
+  static constexpr u32 connection_stage = 32;  // the stage is one of relay_and_rewindow.hpp
   static constexpr u32 uneven = 64;            // records in and records out do not pair up
   static constexpr u32 feeds_join = 128;       // a connection stage whose output leads to a join
   static constexpr u32 split = 256;            // each lane has a fixed share of every record

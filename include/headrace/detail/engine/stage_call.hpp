@@ -71,7 +71,7 @@ struct Call {  // NOLINT(*-member-init)
   u32 omitted = 0;
   bool failed = false;  // in this thread
 
-  // For the stages of connection_stages.hpp.
+  // For the stages of relay_and_rewindow.hpp.
   bool feeds_join = false;
   u64 sequence;
   u64 remainder = 0;     // samples that wait for their window

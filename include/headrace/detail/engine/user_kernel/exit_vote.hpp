@@ -7,7 +7,7 @@
 // block waits for one that has gone.
 #pragma once
 
-#include <headrace/detail/engine/own_kernel/launch_state.hpp>
+#include <headrace/detail/engine/user_kernel/launch_state.hpp>
 #include <headrace/detail/team/team.hpp>
 
 namespace headrace::detail {

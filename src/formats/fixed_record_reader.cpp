@@ -1,5 +1,5 @@
 // Reads one record at a time, converts its byte order, and reports a file that is cut off.
-#include "formats/record_file.hpp"
+#include "formats/fixed_record_reader.hpp"
 
 #include <algorithm>
 #include <cstring>

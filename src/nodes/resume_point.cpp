@@ -1,5 +1,5 @@
 // Scans an earlier run's lines, and checks that they can be continued.
-#include "nodes/resume_text.hpp"
+#include "nodes/resume_point.hpp"
 
 #include <optional>
 

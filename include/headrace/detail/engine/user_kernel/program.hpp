@@ -2,7 +2,7 @@
 #pragma once
 
 #include <functional>
-#include <headrace/detail/engine/own_kernel/launch_state.hpp>
+#include <headrace/detail/engine/user_kernel/launch_state.hpp>
 #include <memory>
 #include <vector>
 

@@ -6,7 +6,7 @@
 
 #include "backend/plan_layout.hpp"
 #include "ring/record_reader.hpp"
-#include "run/counts.hpp"
+#include "run/latency_histogram.hpp"
 #include "run/report_samples.hpp"
 #include "run/run_state.hpp"
 

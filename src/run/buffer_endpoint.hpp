@@ -6,7 +6,7 @@
 #include <map>
 
 #include "backend/memory_registration.hpp"
-#include "run/source_end.hpp"
+#include "run/source_endpoint.hpp"
 #include "run/team_shutdown.hpp"
 
 namespace headrace::detail {

@@ -1,5 +1,5 @@
 // The monitor thread's loop.
-#include "run/monitor.hpp"
+#include "run/monitor_thread.hpp"
 
 #include <headrace/error.hpp>
 #include <optional>

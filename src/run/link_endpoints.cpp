@@ -1,10 +1,10 @@
 // Chooses where records from other processes arrive, and reports which are answered.
-#include "run/link_ends.hpp"
+#include "run/link_endpoints.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "run/source_end.hpp"
+#include "run/source_endpoint.hpp"
 
 namespace headrace::detail {
 

@@ -1,6 +1,6 @@
 // Works out the shape of a row of samples from the file's last rows, since titles may hold numbers
 // too. The samples start at the first row of that shape, and from there on no row is skipped.
-#include "formats/text_trace_rows.hpp"
+#include "formats/instrument_text_rows.hpp"
 
 #include <algorithm>
 #include <deque>

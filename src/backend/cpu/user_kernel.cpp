@@ -1,5 +1,5 @@
 // Runs a user's own kernel on threads, one lease after another.
-#include "backend/cpu/own_kernel.hpp"
+#include "backend/cpu/user_kernel.hpp"
 
 #include <algorithm>
 #include <headrace/detail/team/multi_block_team.hpp>

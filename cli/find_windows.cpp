@@ -7,7 +7,7 @@
 
 #include "commands.hpp"
 #include "flags.hpp"
-#include "watch.hpp"
+#include "run_with_progress.hpp"
 
 namespace headrace::cli {
 namespace {

@@ -1,5 +1,5 @@
 // The handshake's state machine.
-#include "transport/ucx/handshake.hpp"
+#include "transport/ucx/key_handshake.hpp"
 
 #include "formats/serialized_type.hpp"
 #include "transport/ucx/wire.hpp"

@@ -1,5 +1,5 @@
 // Writes a source's records into its ring: whole, in strips, or as addresses in the user's buffers.
-#include "run/source_end.hpp"
+#include "run/source_endpoint.hpp"
 
 #include <algorithm>
 #include <utility>

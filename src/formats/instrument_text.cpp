@@ -1,5 +1,5 @@
 // Sorts a trace's columns into times and signals, and reads the chosen signal.
-#include "formats/text_trace.hpp"
+#include "formats/instrument_text.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/text.hpp"
-#include "formats/text_trace_rows.hpp"
+#include "formats/instrument_text_rows.hpp"
 
 namespace headrace::detail {
 namespace {

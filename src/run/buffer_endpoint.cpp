@@ -1,5 +1,5 @@
 // Registers the user's memory, and lends its buffers to the run and takes them back.
-#include "run/buffer_end.hpp"
+#include "run/buffer_endpoint.hpp"
 
 #include <algorithm>
 #include <headrace/detail/platform/host_intrinsics.hpp>

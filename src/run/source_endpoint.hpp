@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "ring/record_writer.hpp"
-#include "run/counts.hpp"
+#include "run/latency_histogram.hpp"
 #include "run/parameter_versions.hpp"
 #include "run/report_samples.hpp"
 #include "run/run_state.hpp"

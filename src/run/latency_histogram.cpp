@@ -1,5 +1,5 @@
 // Implements the latency histogram: its logarithmic buckets and its percentiles.
-#include "run/counts.hpp"
+#include "run/latency_histogram.hpp"
 
 #include <algorithm>
 #include <bit>

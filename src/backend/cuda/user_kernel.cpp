@@ -1,5 +1,5 @@
 // Checks that a user's kernel fits the GPU, and launches it cooperatively.
-#include "backend/cuda/own_kernel.hpp"
+#include "backend/cuda/user_kernel.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -1,5 +1,5 @@
 // The signal handlers, the progress line and the closing summary of a foreground run.
-#include "watch.hpp"
+#include "run_with_progress.hpp"
 
 #include <fmt/core.h>
 #include <sys/time.h>

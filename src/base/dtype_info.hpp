@@ -1,9 +1,9 @@
 // The name and size of each number type, for the host. All are generated from the table in
-// dtype.hpp.
+// dtype_table.hpp.
 #pragma once
 
 #include <array>
-#include <headrace/detail/stage/dtype.hpp>
+#include <headrace/detail/stage/dtype_table.hpp>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -1,5 +1,5 @@
 // Takes results from a sink's ring, passes over markers, and counts latency and losses.
-#include "run/sink_end.hpp"
+#include "run/sink_endpoint.hpp"
 
 #include <algorithm>
 #include <utility>
