@@ -11,7 +11,7 @@ std::unique_ptr<Execution> Executor::start(std::shared_ptr<PlanLayout> /*layout*
   throw CudaAbsent("there is no GPU");
 }
 
-std::unique_ptr<Execution> Executor::launch(OwnKernelSetup /*setup*/,
+std::unique_ptr<Execution> Executor::launch(UserKernelSetup /*setup*/,
                                             FailureHandler /*fail*/) const {
   throw CudaAbsent("there is no GPU");
 }

@@ -22,7 +22,7 @@ inline constexpr Duration short_lease = std::chrono::milliseconds(20);
 using FailureHandler = std::function<void(std::exception_ptr)>;
 
 // A user's kernel, with the memory that its blocks share.
-struct OwnKernelSetup {
+struct UserKernelSetup {
   Program program;
   LaunchState launch_state;
   Memory commands;
@@ -105,7 +105,7 @@ class Executor {
   virtual std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, FailureHandler fail,
                                            CorePool& cores) const;
   // The same for a user's own kernel. For one thread at a time.
-  virtual std::unique_ptr<Execution> launch(OwnKernelSetup setup, FailureHandler fail) const;
+  virtual std::unique_ptr<Execution> launch(UserKernelSetup setup, FailureHandler fail) const;
 };
 
 // The back end that was asked for by name is not there.

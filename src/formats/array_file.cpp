@@ -49,7 +49,7 @@ Value mean_record(const std::string& node, const FileSettings& settings, const R
   if (!layout.stated_records && !layout.decoder && file->remaining())
     padded_count = count_raw_records(*file, settings, layout, request.record_kind);
 
-  RecordFile records(std::move(file), layout);
+  FixedRecordReader records(std::move(file), layout);
   const Memory record = reserve_pages(records.record_bytes());
   std::vector<double> numbers;
   u64 count = 0;

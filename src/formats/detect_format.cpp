@@ -31,7 +31,7 @@ bool is_text(InputFile& file, const FileSettings& settings) {
 
 StoredArray read_text(InputFile& file, const FileSettings& settings, const ReadRequest& request) {
   if (request.record_kind == RecordKind::rows || !settings.column.empty()) {
-    return read_text_trace(file, settings.column);
+    return read_instrument_text(file, settings.column);
   }
   return read_text_table(file, request.columns, request.is_list);
 }

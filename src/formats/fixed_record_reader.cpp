@@ -19,7 +19,7 @@ void reverse_bytes(u8* samples, u64 count) {
 
 }  // namespace
 
-RecordFile::RecordFile(std::shared_ptr<InputFile> file, FileLayout layout)
+FixedRecordReader::FixedRecordReader(std::shared_ptr<InputFile> file, FileLayout layout)
     : file_(std::move(file)), layout_(std::move(layout)) {
   if (layout_.record.samples() > max_samples) {
     file_->refuse("has records of " + layout_.record.text() + " samples, past the limit of " +
@@ -31,17 +31,17 @@ RecordFile::RecordFile(std::shared_ptr<InputFile> file, FileLayout layout)
     refuse_cut_off(*file_->remaining());
 }
 
-RecordType RecordFile::type() const {
+RecordType FixedRecordReader::type() const {
   return {is_wide_integer(layout_.dtype) ? Dtype::float64 : layout_.dtype, layout_.record};
 }
 
-std::optional<u64> RecordFile::max_records() const {
+std::optional<u64> FixedRecordReader::max_records() const {
   const std::optional<u64> bytes = file_->remaining();
   if (!bytes || layout_.decoder) return layout_.stated_records;
   return *bytes / (layout_.record_header + record_bytes());
 }
 
-bool RecordFile::read(u8* record) {
+bool FixedRecordReader::read(u8* record) {
   if (count_ == layout_.stated_records) {
     if (!layout_.decoder && !file_->peek(1).empty()) {
       file_->refuse("goes on after the end of its array; save all records as one array");
@@ -55,7 +55,7 @@ bool RecordFile::read(u8* record) {
   return true;
 }
 
-bool RecordFile::read_in_order(u8* record) {
+bool FixedRecordReader::read_in_order(u8* record) {
   u64 got = file_->skip(layout_.record_header);
   if (layout_.decoder) {
     got = decode(record);
@@ -67,7 +67,7 @@ bool RecordFile::read_in_order(u8* record) {
   refuse_cut_off(got);
 }
 
-u64 RecordFile::decode(u8* record) {
+u64 FixedRecordReader::decode(u8* record) {
   const u64 bytes = record_bytes();
   u64 done = 0;
   while (done < bytes && !file_->interrupted()) {
@@ -81,14 +81,14 @@ u64 RecordFile::decode(u8* record) {
   return done;
 }
 
-bool RecordFile::read_fortran_order(u8* record) {
+bool FixedRecordReader::read_fortran_order(u8* record) {
   if (!fortran_) fortran_.emplace(*file_, layout_.fortran_array, size_of(layout_.dtype));
   if (fortran_->read(record, layout_.record.samples())) return true;
   if (file_->interrupted()) return false;
   refuse_cut_off(0);
 }
 
-void RecordFile::convert(u8* record) const {
+void FixedRecordReader::convert(u8* record) const {
   const u64 samples = layout_.record.samples();
   if (layout_.big_endian) {
     with_type(layout_.dtype, [&](auto sample) { reverse_bytes<sizeof sample>(record, samples); });
@@ -108,7 +108,7 @@ void RecordFile::convert(u8* record) const {
   }
 }
 
-void RecordFile::refuse_cut_off(u64 bytes) const {
+void FixedRecordReader::refuse_cut_off(u64 bytes) const {
   if (layout_.stated_records) {
     file_->refuse("is cut off after " + to_string(count_) + " of its " +
                   to_string(*layout_.stated_records) + " records; copy or save it again");

@@ -11,11 +11,11 @@
 
 namespace headrace::detail {
 
-class RecordFile {
+class FixedRecordReader {
  public:
   // Throws `InputError` if a record is past the limit or the file ends within the first, so that no
   // memory is allocated for a size that only the header claims.
-  RecordFile(std::shared_ptr<InputFile> file, FileLayout layout);
+  FixedRecordReader(std::shared_ptr<InputFile> file, FileLayout layout);
 
   InputFile& file() { return *file_; }
 

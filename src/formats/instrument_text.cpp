@@ -262,7 +262,7 @@ class TraceReader {
 
 }  // namespace
 
-StoredArray read_text_trace(InputFile& file, std::string_view column) {
+StoredArray read_instrument_text(InputFile& file, std::string_view column) {
   return TraceReader(file).read(trimmed(column));
 }
 

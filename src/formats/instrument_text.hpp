@@ -10,6 +10,6 @@ namespace headrace::detail {
 
 // Reads the whole file, which then continues with one signal as float64. `column` is a name, a
 // number from 1, or empty where there is only one signal.
-StoredArray read_text_trace(InputFile& file, std::string_view column);
+StoredArray read_instrument_text(InputFile& file, std::string_view column);
 
 }  // namespace headrace::detail

@@ -40,7 +40,7 @@ class FilePlayback {
   bool is_live_;
   u64 restart_at_;  // the position from which a later pass reads
   FileLayout layout_;
-  std::optional<RecordFile> records_;  // unless it is a recording
+  std::optional<FixedRecordReader> records_;  // unless it is a recording
   RecordingReader* recording_ = nullptr;
   Format format_;
   u64 first_sequence_ = 0;

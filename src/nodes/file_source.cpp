@@ -51,7 +51,7 @@ Source FileSource::open(const std::string& node, const Startup& startup) const {
   }
   source.play =
       [node, lock, playback, period = period, keeps_pace = playback->has_timestamps() && !unpaced](
-          SourceEnd& end, const std::atomic<bool>& stopping, const NodeContext& node_context) {
+          SourceEndpoint& end, const std::atomic<bool>& stopping, const NodeContext& node_context) {
         const ReadLock while_playing = std::move(*lock);
         const auto log_note = [&](const std::string& note) {
           if (!note.empty()) node_context.log(node + ": " + note);

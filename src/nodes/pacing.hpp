@@ -1,5 +1,5 @@
 // Delivers records at full speed, at their recorded pace or at a fixed period. `Records` is a class
-// like `FilePlayback`, and `End` is one like `SourceEnd`.
+// like `FilePlayback`, and `End` is one like `SourceEndpoint`.
 #pragma once
 
 #include <algorithm>

@@ -21,7 +21,7 @@ namespace {
 class ShmSinkLoop {
  public:
   ShmSinkLoop(const std::string& node, std::shared_ptr<ShmPeerAdmission> admission,
-              std::shared_ptr<SinkEnd> end, const Format& format, u32 depth)
+              std::shared_ptr<SinkEndpoint> end, const Format& format, u32 depth)
       : node_(node),
         admission_(std::move(admission)),
         end_(std::move(end)),
@@ -198,7 +198,7 @@ class ShmSinkLoop {
 
   std::string node_;
   std::shared_ptr<ShmPeerAdmission> admission_;
-  std::shared_ptr<SinkEnd> end_;
+  std::shared_ptr<SinkEndpoint> end_;
   bool keeps_latest_;
   SharedRing ring_;
   u64 element_bytes_;
@@ -215,10 +215,10 @@ class ShmSinkLoop {
 
 Sink ShmSink::open(const std::string& node) const {
   const auto admission = std::make_shared<ShmPeerAdmission>(node, name, shm_consumer);
-  const auto end = std::make_shared<std::shared_ptr<SinkEnd>>();
+  const auto end = std::make_shared<std::shared_ptr<SinkEndpoint>>();
   Sink sink;
   sink.node = node;
-  sink.attach = [end](std::shared_ptr<SinkEnd> own) { *end = std::move(own); };
+  sink.attach = [end](std::shared_ptr<SinkEndpoint> own) { *end = std::move(own); };
   sink.open = [node, admission, end, depth = depth](const Format& format) -> Sink::Drain {
     return std::bind_front(&ShmSinkLoop::drain,
                            std::make_shared<ShmSinkLoop>(node, admission, *end, format, depth));

@@ -288,7 +288,7 @@ bool must_be_serial(const CheckedGraph& checked, const RolePlan& role) {
          std::ranges::any_of(checked.nodes[role.nodes[0]].inputs, is_delayed);
 }
 
-void form_roles(Plan& plan, const Machine& machine, bool fuse) {
+void fuse_and_place(Plan& plan, const Machine& machine, bool fuse) {
   CheckedGraph& checked = plan.checked;
   place_connection_stages(checked);
   std::vector<u32> role_of(checked.nodes.size());

@@ -98,7 +98,7 @@ Plan make_plan(CheckedGraph checked, const Machine& machine, bool fuse) {
   // Positions follow the sequence numbers, so that a run can be tried where they would wrap.
   plan.start = plan.checked.nodes[0].first_sequence % (u64{1} << 48);
   for (const Machine::Gpu& gpu : machine.gpus) plan.devices.push_back(gpu.device);
-  form_roles(plan, machine, fuse);
+  fuse_and_place(plan, machine, fuse);
   form_rings(plan, machine);
   form_teams(plan, machine);
   lay_out_rings(plan);

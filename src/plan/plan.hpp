@@ -138,7 +138,7 @@ Plan make_fitting_plan(const CheckedGraph& checked, Machine machine, bool fuse,
                        const std::function<u32(const Plan&, u32 grid)>& static_shared_bytes);
 
 // The steps of `make_plan`, in order.
-void form_roles(Plan& plan, const Machine& machine, bool fuse);
+void fuse_and_place(Plan& plan, const Machine& machine, bool fuse);
 void form_rings(Plan& plan, const Machine& machine);
 void form_teams(Plan& plan, const Machine& machine);
 void lay_out_rings(Plan& plan);

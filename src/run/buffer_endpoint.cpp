@@ -30,9 +30,10 @@ bool fits(const Buffer& buffer, u64 stride, u64 record_bytes) {
 
 }  // namespace
 
-BufferEnd::BufferEnd(std::shared_ptr<PlanLayout> layout, std::shared_ptr<SourceEnd> source,
-                     std::shared_ptr<const MemoryRegistration> registration,
-                     std::shared_ptr<RunState> run_state, u32 spins)
+BufferEndpoint::BufferEndpoint(std::shared_ptr<PlanLayout> layout,
+                               std::shared_ptr<SourceEndpoint> source,
+                               std::shared_ptr<const MemoryRegistration> registration,
+                               std::shared_ptr<RunState> run_state, u32 spins)
     : layout_(std::move(layout)),
       source_(std::move(source)),
       registration_(std::move(registration)),
@@ -41,7 +42,7 @@ BufferEnd::BufferEnd(std::shared_ptr<PlanLayout> layout, std::shared_ptr<SourceE
       loans_(std::max(source_->depth(), min_loans)) {}
 
 template <class Step>
-auto BufferEnd::with_node_in_errors(Step step) const {
+auto BufferEndpoint::with_node_in_errors(Step step) const {
   try {
     return step();
   } catch (const InputError& error) {
@@ -51,7 +52,7 @@ auto BufferEnd::with_node_in_errors(Step step) const {
   }
 }
 
-void BufferEnd::register_memory(std::span<std::byte> memory, std::shared_ptr<void> owner) {
+void BufferEndpoint::register_memory(std::span<std::byte> memory, std::shared_ptr<void> owner) {
   with_node_in_errors([&] {
     if (memory.empty()) throw InputError("cannot register no memory; give its size");
     const std::scoped_lock lock(mutex_);
@@ -65,7 +66,7 @@ void BufferEnd::register_memory(std::span<std::byte> memory, std::shared_ptr<voi
 
 // A slot's head holds one address for all readers, and some may be on the CPU. So memory that the
 // GPU sees at another address is mirrored.
-std::shared_ptr<void> BufferEnd::pin_or_mirror(std::span<std::byte> memory) try {
+std::shared_ptr<void> BufferEndpoint::pin_or_mirror(std::span<std::byte> memory) try {
   return registration_->register_range(start_of(memory), memory.size());
 } catch (const AddressMismatch&) {
   const Memory copy = registration_->allocate(memory.size());
@@ -81,8 +82,8 @@ std::shared_ptr<void> BufferEnd::pin_or_mirror(std::span<std::byte> memory) try 
 
 // The memory itself, or its mirror with the bytes from `first` up to `limit` copied in. Empty if it
 // runs past a mirror's end.
-std::span<std::byte> BufferEnd::readable_by_teams(std::span<std::byte> memory, u64 first,
-                                                  u64 limit) const {
+std::span<std::byte> BufferEndpoint::readable_by_teams(std::span<std::byte> memory, u64 first,
+                                                       u64 limit) const {
   const auto next = mirrors_.upper_bound(start_of(memory));
   if (next == mirrors_.begin()) return memory;
   const auto& [start, mirror] = *std::prev(next);
@@ -94,7 +95,7 @@ std::span<std::byte> BufferEnd::readable_by_teams(std::span<std::byte> memory, u
   return {reinterpret_cast<std::byte*>(mirror.copy + at), limit};
 }
 
-std::span<std::byte> BufferEnd::allocate(std::size_t bytes) {
+std::span<std::byte> BufferEndpoint::allocate(std::size_t bytes) {
   return with_node_in_errors([&] {
     if (bytes == 0 || bytes > max_allocation) {
       throw InputError("cannot allocate " + number_text(bytes) + " bytes; give 1 to 2^40");
@@ -108,14 +109,14 @@ std::span<std::byte> BufferEnd::allocate(std::size_t bytes) {
   });
 }
 
-int BufferEnd::export_dma_buf(std::span<std::byte> memory) {
+int BufferEndpoint::export_dma_buf(std::span<std::byte> memory) {
   return with_node_in_errors([&] {
     if (!is_registered(memory)) throw InputError("this memory is not registered; do that first");
     return registration_->export_dma_buf(start_of(memory), memory.size());
   });
 }
 
-void BufferEnd::unregister(ShutdownResult shutdown) {
+void BufferEndpoint::unregister(ShutdownResult shutdown) {
   const std::scoped_lock lock(mutex_);
   unregistered_ = true;
   for (; !held_.empty(); held_.pop_back()) {
@@ -128,7 +129,7 @@ void BufferEnd::unregister(ShutdownResult shutdown) {
   }
 }
 
-void BufferEnd::add_registered(std::span<std::byte> memory) {
+void BufferEndpoint::add_registered(std::span<std::byte> memory) {
   u64 start = reinterpret_cast<u64>(memory.data());
   u64 end = start + memory.size();
   for (auto next = registered_.upper_bound(end);
@@ -140,13 +141,13 @@ void BufferEnd::add_registered(std::span<std::byte> memory) {
   registered_[start] = end;
 }
 
-bool BufferEnd::is_registered(std::span<std::byte> memory) const {
+bool BufferEndpoint::is_registered(std::span<std::byte> memory) const {
   const auto start = reinterpret_cast<u64>(memory.data());
   const auto next = registered_.upper_bound(start);
   return next != registered_.begin() && start + memory.size() <= std::prev(next)->second;
 }
 
-Status BufferEnd::submit(const Buffer& buffer, Duration timeout) noexcept {
+Status BufferEndpoint::submit(const Buffer& buffer, Duration timeout) noexcept {
   if (const Status status = source_->stream_status(); status != Status::ok) return status;
   const u64 stride = buffer.stride != 0 ? buffer.stride : buffer.record_header + record_bytes();
   if (buffer.records == 0 || buffer.records > source_->depth() || !is_registered(buffer.memory) ||
@@ -184,11 +185,11 @@ Status BufferEnd::submit(const Buffer& buffer, Duration timeout) noexcept {
 
 // After the stop every buffer is returned, since no record that a team still reads is answered.
 // Before it, even a failed run answers records, so a buffer waits until the readers release it.
-bool BufferEnd::is_returned(u64 loan) const {
+bool BufferEndpoint::is_returned(u64 loan) const {
   return loan < lent_ && (is_over() || loans_[loan % loans_.size()].until <= source_->released());
 }
 
-Reclaimed BufferEnd::reclaim(Duration timeout) noexcept {
+Reclaimed BufferEndpoint::reclaim(Duration timeout) noexcept {
   const u64 loan = reclaimed_.load(std::memory_order_relaxed);  // only this thread writes it
   for (DeadlineWait wait(timeout, spins_); !is_returned(loan);) {
     const Status status = source_->stream_status();
@@ -201,7 +202,7 @@ Reclaimed BufferEnd::reclaim(Duration timeout) noexcept {
   return {Status::ok, memory};
 }
 
-bool BufferEnd::has(u32 count) const noexcept {
+bool BufferEndpoint::has(u32 count) const noexcept {
   const bool no_more = source_->stream_status() != Status::ok;
   const u64 first = reclaimed_;
   const u64 wanted = std::min<u64>(count, no_more ? lent_ - first : loans_.size());

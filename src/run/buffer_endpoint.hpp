@@ -11,11 +11,11 @@
 
 namespace headrace::detail {
 
-class BufferEnd final : public BuffersCore {
+class BufferEndpoint final : public BuffersCore {
  public:
-  BufferEnd(std::shared_ptr<PlanLayout> layout, std::shared_ptr<SourceEnd> source,
-            std::shared_ptr<const MemoryRegistration> registration,
-            std::shared_ptr<RunState> run_state, u32 spins);
+  BufferEndpoint(std::shared_ptr<PlanLayout> layout, std::shared_ptr<SourceEndpoint> source,
+                 std::shared_ptr<const MemoryRegistration> registration,
+                 std::shared_ptr<RunState> run_state, u32 spins);
 
   void register_memory(std::span<std::byte> memory, std::shared_ptr<void> owner) override;
   std::span<std::byte> allocate(std::size_t bytes) override;
@@ -65,7 +65,7 @@ class BufferEnd final : public BuffersCore {
   bool is_over() const { return run_state_->halted || run_state_->owner_process.is_inherited(); }
 
   std::shared_ptr<PlanLayout> layout_;
-  std::shared_ptr<SourceEnd> source_;
+  std::shared_ptr<SourceEndpoint> source_;
   std::shared_ptr<const MemoryRegistration> registration_;
   std::shared_ptr<RunState> run_state_;
   u32 spins_;

@@ -14,8 +14,8 @@ namespace headrace::detail {
 
 // Any thread may read a copy. All three maps are by role.
 struct HostCounters {
-  std::map<u32, std::shared_ptr<SourceEnd>> sources;
-  std::map<u32, std::shared_ptr<const SinkEnd>> sinks;
+  std::map<u32, std::shared_ptr<SourceEndpoint>> sources;
+  std::map<u32, std::shared_ptr<const SinkEndpoint>> sinks;
   std::map<u32, std::function<u64()>> delivered;
 
   RecordAccounting accounting(const PlanLayout& layout) const {

@@ -21,8 +21,8 @@ namespace headrace::detail {
 struct SourceNode {
   u32 role;
   Source source;
-  std::shared_ptr<SourceEnd> end;
-  std::shared_ptr<BufferEnd> buffers;  // null unless its spec has `buffers`
+  std::shared_ptr<SourceEndpoint> end;
+  std::shared_ptr<BufferEndpoint> buffers;  // null unless its spec has `buffers`
   std::optional<BackgroundThread> thread;
   bool was_cut_short = false;  // it was still open at the stop
 };
@@ -30,7 +30,7 @@ struct SourceNode {
 struct SinkNode {
   u32 role;
   Sink sink;
-  std::shared_ptr<SinkEnd> end;
+  std::shared_ptr<SinkEndpoint> end;
   std::shared_ptr<Delivery> delivery;
   std::optional<BackgroundThread> thread;
 };

@@ -1,25 +1,15 @@
-// Counts that one thread keeps and any thread reads.
+// A histogram of latencies, which one thread fills and any thread reads.
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <headrace/counters.hpp>
 #include <headrace/detail/platform/arithmetic.hpp>
 #include <utility>
 #include <vector>
 
+#include "run/single_writer_count.hpp"
+
 namespace headrace::detail {
-
-// With one writer, adding needs no locked instruction. A count guards no other data.
-class Count {
- public:
-  void add(u64 amount) { set(get() + amount); }
-  void set(u64 value) { value_.store(value, std::memory_order_relaxed); }
-  u64 get() const { return value_.load(std::memory_order_relaxed); }
-
- private:
-  std::atomic<u64> value_ = 0;
-};
 
 // Latencies in constant memory: 64 buckets for each doubling.
 class LatencyHistogram {

@@ -27,13 +27,14 @@ void receive_on_gpu(CheckedGraph& checked, u32 device) {
   }
 }
 
-LinkEnds::IncomingEnd make_incoming_end(PlanLayout& layout, u32 role,
-                                        std::shared_ptr<SourceEnd> end, const Executor& executor) {
+LinkEndpoints::IncomingEnd make_incoming_end(PlanLayout& layout, u32 role,
+                                             std::shared_ptr<SourceEndpoint> end,
+                                             const Executor& executor) {
   const CheckedNode& node = layout.plan.first_node(layout.plan.roles[role]);
-  LinkEnds::IncomingEnd incoming_end{node.link.value().link_stream, std::move(end)};
+  LinkEndpoints::IncomingEnd incoming_end{node.link.value().link_stream, std::move(end)};
   if (node.source_spec.buffers == BufferPlace::none) return incoming_end;
   incoming_end.registration = executor.registration(BufferPlace::gpu);
-  const u64 bytes = incoming_end.end->depth() * LinkEnds::stride_of(node.source_spec.format);
+  const u64 bytes = incoming_end.end->depth() * LinkEndpoints::stride_of(node.source_spec.format);
   const Memory pool = incoming_end.registration->allocate(bytes);
   layout.keep(pool);
   layout.keep(incoming_end.registration->register_range(pool.get(), bytes));

@@ -14,8 +14,9 @@ namespace headrace::detail {
 void receive_on_gpu(CheckedGraph& checked, u32 device);
 
 // Also allocates the pool in GPU memory, if `receive_on_gpu` has chosen this link.
-LinkEnds::IncomingEnd make_incoming_end(PlanLayout& layout, u32 role,
-                                        std::shared_ptr<SourceEnd> end, const Executor& executor);
+LinkEndpoints::IncomingEnd make_incoming_end(PlanLayout& layout, u32 role,
+                                             std::shared_ptr<SourceEndpoint> end,
+                                             const Executor& executor);
 
 // Tells the links how many records of each incoming stream are answered.
 void report_answered_records(const Plan& plan, const RecordAccounting& accounting, Links& links);

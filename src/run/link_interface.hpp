@@ -18,8 +18,8 @@ namespace headrace::detail {
 
 class RunState;
 class ParameterVersions;
-class SinkEnd;
-class SourceEnd;
+class SinkEndpoint;
+class SourceEndpoint;
 
 // What a stream's sender tells its receivers before the start.
 struct Announcement {
@@ -31,10 +31,10 @@ struct Announcement {
 };
 
 // What a run hands to its links when they start.
-struct LinkEnds {
+struct LinkEndpoints {
   struct IncomingEnd {
     u32 link_stream;
-    std::shared_ptr<SourceEnd> end;
+    std::shared_ptr<SourceEndpoint> end;
     // If its records go to a GPU's memory: a buffer there for each slot of the ring.
     u8* pool = nullptr;
     std::shared_ptr<const MemoryRegistration> registration = {};
@@ -44,7 +44,7 @@ struct LinkEnds {
   static u64 stride_of(const Format& format) { return round_up<u64>(format.bytes(), 256); }
 
   std::vector<IncomingEnd> incoming_ends;
-  std::map<u32, std::shared_ptr<SinkEnd>> outgoing_ends;  // by link stream
+  std::map<u32, std::shared_ptr<SinkEndpoint>> outgoing_ends;  // by link stream
   std::shared_ptr<RunState> run_state;
   std::shared_ptr<ParameterVersions> versions;
   // Closes the process's own sources. False if none was open.
@@ -64,7 +64,7 @@ class Links {
   // Whether the transport can write into GPU memory.
   virtual bool can_receive_on_gpu() = 0;
   // Returns once every process is ready for its first record.
-  virtual void start(LinkEnds ends) = 0;
+  virtual void start(LinkEndpoints ends) = 0;
 
   // Any thread may call these, after the start. A record is answered once no process has any more
   // work with it. `note_answered` is for an incoming stream, and `answered` for an outgoing one.

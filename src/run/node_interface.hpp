@@ -10,8 +10,8 @@
 #include <string>
 
 #include "graph/checked_graph.hpp"
-#include "run/latency_histogram.hpp"
 #include "run/link_interface.hpp"
+#include "run/single_writer_count.hpp"
 #include "run/startup.hpp"
 
 namespace headrace::detail {
@@ -31,7 +31,7 @@ struct Source {
   std::function<void(const Buffers& buffers, const std::atomic<bool>& stopping,
                      const NodeContext& node_context)>
       lend = {};
-  std::function<void(SourceEnd& end, const std::atomic<bool>& stopping,
+  std::function<void(SourceEndpoint& end, const std::atomic<bool>& stopping,
                      const NodeContext& node_context)>
       play = {};
   // Set if the stream has an end. Says in words how far into it so many records reach, or nothing
@@ -61,7 +61,7 @@ struct Sink {
   std::function<void(const Format& format, u64 resume_from)> prepare = {};
   // Called before `prepare` and `open`, for a sink that counts its results only once another
   // process takes them.
-  std::function<void(std::shared_ptr<SinkEnd> end)> attach = {};
+  std::function<void(std::shared_ptr<SinkEndpoint> end)> attach = {};
 };
 
 // A checked pipeline, with its sources open.

@@ -85,23 +85,23 @@ void Runner::add_end(u32 role, AssembledPipeline& assembled, const RunOptions& o
         on_gpu ? main.team_memory() : std::make_shared<TeamMemory>());
   }
   if (node.kind == CheckedNode::Kind::source) {
-    const auto end =
-        std::make_shared<SourceEnd>(layout_, role, versions_, run_state_, spins, report_samples);
+    const auto end = std::make_shared<SourceEndpoint>(layout_, role, versions_, run_state_, spins,
+                                                      report_samples);
     host_counters_.sources[role] = end;
     if (node.link) {
       return link_ends_.incoming_ends.push_back(make_incoming_end(*layout_, role, end, main));
     }
     if (assembled.sources[index].is_users()) closed_inputs_.add_users_end(role);
-    std::shared_ptr<BufferEnd> buffers;
+    std::shared_ptr<BufferEndpoint> buffers;
     if (place != BufferPlace::none) {
-      buffers =
-          std::make_shared<BufferEnd>(layout_, end, main.registration(place), run_state_, spins);
+      buffers = std::make_shared<BufferEndpoint>(layout_, end, main.registration(place), run_state_,
+                                                 spins);
     }
     return host_nodes_.sources.push_back(
         {role, std::move(assembled.sources[index]), end, buffers, {}});
   }
-  const auto end =
-      std::make_shared<SinkEnd>(layout_, role, run_state_, spins, options.deadline, report_samples);
+  const auto end = std::make_shared<SinkEndpoint>(layout_, role, run_state_, spins,
+                                                  options.deadline, report_samples);
   host_counters_.sinks[role] = end;
   if (node.link) {
     link_ends_.outgoing_ends[node.link->link_stream] = end;
@@ -118,12 +118,12 @@ void Runner::add_end(u32 role, AssembledPipeline& assembled, const RunOptions& o
 }
 
 void Runner::start_links(CorePool& cores) {
-  std::vector<std::shared_ptr<SourceEnd>> own;
+  std::vector<std::shared_ptr<SourceEndpoint>> own;
   for (const SourceNode& input : host_nodes_.sources) own.push_back(input.end);
   link_ends_.stop_sources = [own, run_state = run_state_] {
-    const bool was_open = !std::ranges::all_of(own, &SourceEnd::is_closed);
+    const bool was_open = !std::ranges::all_of(own, &SourceEndpoint::is_closed);
     run_state->stopping = true;
-    for (const std::shared_ptr<SourceEnd>& end : own) end->close();
+    for (const std::shared_ptr<SourceEndpoint>& end : own) end->close();
     return was_open;
   };
   link_ends_.run_state = run_state_;

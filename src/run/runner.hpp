@@ -77,7 +77,7 @@ class Runner {
   HostCounters host_counters_;
   ClosedInputs closed_inputs_;
   std::shared_ptr<Links> links_;
-  LinkEnds link_ends_;  // until they start
+  LinkEndpoints link_ends_;  // until they start
   std::function<void()> report_answered_ = [] {};
   std::map<u32, std::shared_ptr<ReportSamples>> report_samples_;  // by node
   Executions executions_;

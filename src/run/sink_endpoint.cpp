@@ -8,8 +8,9 @@
 
 namespace headrace::detail {
 
-SinkEnd::SinkEnd(std::shared_ptr<PlanLayout> layout, u32 role, std::shared_ptr<RunState> run_state,
-                 u32 spins, Duration deadline, std::shared_ptr<ReportSamples> report_samples)
+SinkEndpoint::SinkEndpoint(std::shared_ptr<PlanLayout> layout, u32 role,
+                           std::shared_ptr<RunState> run_state, u32 spins, Duration deadline,
+                           std::shared_ptr<ReportSamples> report_samples)
     : layout_(std::move(layout)),
       run_state_(std::move(run_state)),
       spins_(spins),
@@ -23,14 +24,14 @@ SinkEnd::SinkEnd(std::shared_ptr<PlanLayout> layout, u32 role, std::shared_ptr<R
                 : make_slot_reader(view, layout_->plan.start);
 }
 
-Result<std::byte> SinkEnd::take(Duration timeout) noexcept {
+Result<std::byte> SinkEndpoint::take(Duration timeout) noexcept {
   Result<std::byte> result = fetch(timeout);
   if (result && count_taken(result, Clock::now())) result.flags |= RecordFlag::late;
   return result;
 }
 
 // What has been sent whole is still handed out after a stop or a failure.
-Result<std::byte> SinkEnd::fetch(Duration timeout) noexcept {
+Result<std::byte> SinkEndpoint::fetch(Duration timeout) noexcept {
   if (run_state_->owner_process.is_inherited()) return {.status = Status::failed};
   busy_.set(0);
   for (DeadlineWait wait(timeout, spins_); status_ == Status::ok;) {
@@ -49,7 +50,7 @@ Result<std::byte> SinkEnd::fetch(Duration timeout) noexcept {
 }
 
 // The last result taken may still hold its slot.
-bool SinkEnd::has(u32 count) const noexcept {
+bool SinkEndpoint::has(u32 count) const noexcept {
   if (run_state_->halted || run_state_->failed || layout_->ended(ring_.writer)) return true;
   const RingSpec& spec = ring_.spec;
   if (!spec.mode.is_queue()) {
@@ -62,7 +63,7 @@ bool SinkEnd::has(u32 count) const noexcept {
   return produced >= consumed + count || reader_->has_full_queue();
 }
 
-const ReceivedRecord* SinkEnd::take_with_markers() {
+const ReceivedRecord* SinkEndpoint::take_with_markers() {
   const ReceivedRecord* record = reader_->poll();
   if (record == nullptr || (record->flags & Marker::end) != 0) return record;
   const u64 skipped = reader_->skipped();
@@ -72,7 +73,7 @@ const ReceivedRecord* SinkEnd::take_with_markers() {
 }
 
 // The next record that is no marker, if it is there.
-const ReceivedRecord* SinkEnd::next() {
+const ReceivedRecord* SinkEndpoint::next() {
   while (const ReceivedRecord* record = take_with_markers()) {
     if ((record->flags & Marker::end) != 0) {
       status_ = (record->flags & Marker::failure) != 0 ? Status::failed : Status::ended;
@@ -90,7 +91,7 @@ const ReceivedRecord* SinkEnd::next() {
   return nullptr;
 }
 
-Result<std::byte> SinkEnd::hand_out(const ReceivedRecord& record) {
+Result<std::byte> SinkEndpoint::hand_out(const ReceivedRecord& record) {
   const Header& header = record.header;
   busy_.set(1);
   if (report_samples_ && report_samples_->wants_more()) [[unlikely]] {
@@ -106,7 +107,7 @@ Result<std::byte> SinkEnd::hand_out(const ReceivedRecord& record) {
           .values = std::as_bytes(record.values)};
 }
 
-bool SinkEnd::count_taken(const Result<std::byte>& result, Clock::time_point time) noexcept {
+bool SinkEndpoint::count_taken(const Result<std::byte>& result, Clock::time_point time) noexcept {
   const Duration latency = time - result.timestamp;
   const bool late = latency > deadline_;
   latencies_.add(latency);
@@ -117,11 +118,11 @@ bool SinkEnd::count_taken(const Result<std::byte>& result, Clock::time_point tim
   return late;
 }
 
-void SinkEnd::count_passed_over() noexcept {
+void SinkEndpoint::count_passed_over() noexcept {
   store_release(&team_counters_.skipped[0], reader_->skipped() + ++passed_over_);
 }
 
-void SinkEnd::count(Counters& counters) const {
+void SinkEndpoint::count(Counters& counters) const {
   counters.filtered += filtered_.get();
   counters.late += late_.get();
   counters.values += value_bytes_.get() / ring_.spec.element_bytes;

@@ -13,10 +13,10 @@
 namespace headrace::detail {
 
 // In its team counters, `dropped` counts the absent records that it has passed over.
-class alignas(line_bytes) SinkEnd final : public ReaderCore {
+class alignas(line_bytes) SinkEndpoint final : public ReaderCore {
  public:
-  SinkEnd(std::shared_ptr<PlanLayout> layout, u32 role, std::shared_ptr<RunState> run_state,
-          u32 spins, Duration deadline, std::shared_ptr<ReportSamples> report_samples);
+  SinkEndpoint(std::shared_ptr<PlanLayout> layout, u32 role, std::shared_ptr<RunState> run_state,
+               u32 spins, Duration deadline, std::shared_ptr<ReportSamples> report_samples);
 
   Result<std::byte> take(Duration timeout) noexcept override;
   bool has(u32 count) const noexcept override;

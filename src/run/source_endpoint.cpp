@@ -35,10 +35,10 @@ std::vector<u64> strip_thresholds(const PlanLayout& layout, u32 source) {
 
 }  // namespace
 
-SourceEnd::SourceEnd(std::shared_ptr<PlanLayout> layout, u32 role,
-                     std::shared_ptr<ParameterVersions> versions,
-                     std::shared_ptr<RunState> run_state, u32 spins,
-                     std::shared_ptr<ReportSamples> report_samples)
+SourceEndpoint::SourceEndpoint(std::shared_ptr<PlanLayout> layout, u32 role,
+                               std::shared_ptr<ParameterVersions> versions,
+                               std::shared_ptr<RunState> run_state, u32 spins,
+                               std::shared_ptr<ReportSamples> report_samples)
     : layout_(std::move(layout)),
       versions_(std::move(versions)),
       run_state_(std::move(run_state)),
@@ -59,13 +59,13 @@ SourceEnd::SourceEnd(std::shared_ptr<PlanLayout> layout, u32 role,
   }
 }
 
-Status SourceEnd::stream_status() const {
+Status SourceEndpoint::stream_status() const {
   if (run_state_->failed || run_state_->faulted || run_state_->owner_process.is_inherited())
     return Status::failed;
   return closed_ ? Status::ended : Status::ok;
 }
 
-bool SourceEnd::has(u32 count) const noexcept {
+bool SourceEndpoint::has(u32 count) const noexcept {
   if (stream_status() != Status::ok || ring_plan_.is_lossy()) return true;
   return produced() + std::min(count, depth()) <= released() + depth();
 }
@@ -73,7 +73,7 @@ bool SourceEnd::has(u32 count) const noexcept {
 // Another thread holds the lock only to send a closed stream's end marker. A stop that finds the
 // lock free after the close takes the stream to be complete, so `closed_` is checked again under
 // the lock.
-Status SourceEnd::lock_ring() {
+Status SourceEndpoint::lock_ring() {
   if (const Status status = stream_status(); status != Status::ok) return status;
   RingLock expected = RingLock::free;
   if (!ring_lock_.compare_exchange_strong(expected, RingLock::held)) return Status::ended;
@@ -82,7 +82,7 @@ Status SourceEnd::lock_ring() {
   return Status::ended;
 }
 
-Status SourceEnd::lock_with_free_slot(Duration timeout) {
+Status SourceEndpoint::lock_with_free_slot(Duration timeout) {
   for (DeadlineWait wait(timeout, spins_);;) {
     if (const Status status = lock_ring(); status != Status::ok) return status;
     if (claimed_) return Status::ok;
@@ -93,7 +93,7 @@ Status SourceEnd::lock_with_free_slot(Duration timeout) {
   }
 }
 
-Slot<std::byte> SourceEnd::claim(Duration timeout) noexcept {
+Slot<std::byte> SourceEndpoint::claim(Duration timeout) noexcept {
   if (const Status status = lock_with_free_slot(timeout); status != Status::ok) return {status, {}};
   claimed_ = true;
   u8* slot = dropping_ ? spare_.get() : ring_.slot();
@@ -101,7 +101,7 @@ Slot<std::byte> SourceEnd::claim(Duration timeout) noexcept {
   return {Status::ok, {reinterpret_cast<std::byte*>(slot), ring_.record_bytes()}};
 }
 
-Status SourceEnd::publish(const Metadata& metadata) noexcept {
+Status SourceEndpoint::publish(const Metadata& metadata) noexcept {
   if (const Status status = lock_ring(); status != Status::ok) return status;
   const bool valid = claimed_ && prepare(metadata);
   if (valid && wants_report_sample()) keep_report_sample(ring_.slot(), metadata);
@@ -110,7 +110,7 @@ Status SourceEnd::publish(const Metadata& metadata) noexcept {
   return valid ? Status::ok : Status::invalid;
 }
 
-Status SourceEnd::publish_strip(std::size_t bytes) noexcept {
+Status SourceEndpoint::publish_strip(std::size_t bytes) noexcept {
   if (const Status status = lock_ring(); status != Status::ok) return status;
   const bool valid = claimed_ && bytes <= ring_.record_bytes();
   if (valid && !dropping_) {
@@ -122,8 +122,8 @@ Status SourceEnd::publish_strip(std::size_t bytes) noexcept {
   return valid ? Status::ok : Status::invalid;
 }
 
-Status SourceEnd::push(std::span<const std::byte> record, const Metadata& metadata,
-                       Duration timeout) noexcept {
+Status SourceEndpoint::push(std::span<const std::byte> record, const Metadata& metadata,
+                            Duration timeout) noexcept {
   if (record.size() != ring_.record_bytes() || in_strips_) return Status::invalid;
   ring_.prefetch_slot();
   if (const Status status = lock_with_free_slot(timeout); status != Status::ok) return status;
@@ -137,7 +137,7 @@ Status SourceEnd::push(std::span<const std::byte> record, const Metadata& metada
 }
 
 // A change of parameters in mid-buffer can leave a record with ranges that cannot be sent.
-Status SourceEnd::lend(const Buffer& buffer, u64 stride) noexcept {
+Status SourceEndpoint::lend(const Buffer& buffer, u64 stride) noexcept {
   if (const Status status = lock_ring(); status != Status::ok) return status;
   const std::span all = buffer.each.empty() ? std::span(&buffer.metadata, 1) : buffer.each;
   Status status = ring_.has_room_for(buffer.records) ? Status::ok : Status::full;
@@ -161,13 +161,13 @@ Status SourceEnd::lend(const Buffer& buffer, u64 stride) noexcept {
 }
 
 // A record keeps the version of its first strip.
-void SourceEnd::refresh_version() {
+void SourceEndpoint::refresh_version() {
   if (dropping_ || in_strips_ || versions_->is_current(role_, version_)) return;
   version_ = versions_->version_for(role_, sequence_, ranges_read_);
 }
 
 // False if the record's ranges cannot be sent.
-bool SourceEnd::prepare(const Metadata& metadata) {
+bool SourceEndpoint::prepare(const Metadata& metadata) {
   refresh_version();
   if (!takes_ranges_) return metadata.ranges.empty();
   const std::span ranges = dropping_ ? metadata.ranges : ranges_for(*takes_ranges_, metadata);
@@ -178,13 +178,13 @@ bool SourceEnd::prepare(const Metadata& metadata) {
          });
 }
 
-std::span<const Range> SourceEnd::ranges_for(u32 reader, const Metadata& metadata) const {
+std::span<const Range> SourceEndpoint::ranges_for(u32 reader, const Metadata& metadata) const {
   if (reader == takes_ranges_ && !metadata.ranges.empty()) return metadata.ranges;
   return *ranges_read_[reader].ranges;
 }
 
 // Copies only what will be read.
-void SourceEnd::fill(const u8* record, const Metadata& metadata) const {
+void SourceEndpoint::fill(const u8* record, const Metadata& metadata) const {
   const u64 samples = ring_plan_.spec.size;
   u64 read = 0;
   for (u32 i = 0; i < ranges_read_.size() && read < samples; ++i) {
@@ -199,7 +199,7 @@ void SourceEnd::fill(const u8* record, const Metadata& metadata) const {
   }
 }
 
-void SourceEnd::keep_report_sample(const u8* record, const Metadata& metadata) const {
+void SourceEndpoint::keep_report_sample(const u8* record, const Metadata& metadata) const {
   std::span<const Range> ranges;
   for (u32 i = 0; i < ranges_read_.size(); ++i) {
     if (ranges_read_[i].ranges != nullptr) ranges = ranges_for(i, metadata);
@@ -208,7 +208,7 @@ void SourceEnd::keep_report_sample(const u8* record, const Metadata& metadata) c
                         u64{payload_.count} * ring_plan_.spec.element_bytes);
 }
 
-void SourceEnd::send(const Metadata& metadata, const u8* address) {
+void SourceEndpoint::send(const Metadata& metadata, const u8* address) {
   constexpr u32 users_flags = 0xffff00 | RecordFlag::incomplete;
   claimed_ = in_strips_ = false;
   const u32 own_flags = payload_.flags | (metadata.flags & users_flags);
@@ -230,7 +230,7 @@ void SourceEnd::send(const Metadata& metadata, const u8* address) {
 }
 
 // A link still brings results while the run is failing, and nobody else closes its end.
-void SourceEnd::forward(Head head, const u8* values) noexcept {
+void SourceEndpoint::forward(Head head, const u8* values) noexcept {
   head.header.version = versions_->version_for_forwarded(role_, head.header, ranges_read_);
   const RingSpec& spec = ring_plan_.spec;
   if (!spec.mode.has_body()) {
@@ -242,7 +242,7 @@ void SourceEnd::forward(Head head, const u8* values) noexcept {
 
 // If strips of the lost record were sent, some lanes have begun on it. A marker tells the others of
 // it too, which keeps all in step.
-void SourceEnd::count_lost() noexcept {
+void SourceEndpoint::count_lost() noexcept {
   if (in_strips_ && !dropping_ && lock_ring() == Status::ok) {
     ring_.publish({{sequence_, 0, 0, version_}, {0, 0, Marker::absent | Marker::given_up, 1}}, {});
     store_release(&team_counters_.produced, ring_.position());
@@ -256,18 +256,18 @@ void SourceEnd::count_lost() noexcept {
   flags_ |= RecordFlag::after_loss;
 }
 
-void SourceEnd::skip_lost(u64 count) noexcept {
+void SourceEndpoint::skip_lost(u64 count) noexcept {
   given_up_.add(count);
   sequence_ += count;
   if (count != 0) flags_ |= RecordFlag::after_loss;
 }
 
-void SourceEnd::close() noexcept {
+void SourceEndpoint::close() noexcept {
   closed_ = true;
   if (!run_state_->owner_process.is_inherited()) send_end_marker();
 }
 
-void SourceEnd::send_end_marker() noexcept {
+void SourceEndpoint::send_end_marker() noexcept {
   RingLock expected = RingLock::free;
   if (!closed_ || !ring_lock_.compare_exchange_strong(expected, RingLock::held)) return;
   if (!ring_.has_room()) return unlock_ring();

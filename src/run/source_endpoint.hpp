@@ -6,18 +6,18 @@
 #include <memory>
 
 #include "ring/record_writer.hpp"
-#include "run/latency_histogram.hpp"
 #include "run/parameter_versions.hpp"
 #include "run/report_samples.hpp"
 #include "run/run_state.hpp"
+#include "run/single_writer_count.hpp"
 
 namespace headrace::detail {
 
-class alignas(line_bytes) SourceEnd final : public WriterCore {
+class alignas(line_bytes) SourceEndpoint final : public WriterCore {
  public:
-  SourceEnd(std::shared_ptr<PlanLayout> layout, u32 role,
-            std::shared_ptr<ParameterVersions> versions, std::shared_ptr<RunState> run_state,
-            u32 spins, std::shared_ptr<ReportSamples> report_samples);
+  SourceEndpoint(std::shared_ptr<PlanLayout> layout, u32 role,
+                 std::shared_ptr<ParameterVersions> versions, std::shared_ptr<RunState> run_state,
+                 u32 spins, std::shared_ptr<ReportSamples> report_samples);
 
   Slot<std::byte> claim(Duration timeout) noexcept override;
   Status publish(const Metadata& metadata) noexcept override;

@@ -1,12 +1,12 @@
 // The end of a source: one thread pushes while another stops the run and waits for it to drain.
 //
-//   here          stands for                           in
-//   Writer        SourceEnd::push, lock_ring and send  source_endpoint.cpp
-//   Stopper       Runner::shut_down, SourceEnd::close  runner.cpp, source_endpoint.cpp
-//   Monitor       the thread that tries `seal` again   monitor_thread.cpp
-//   Pipeline      everything that lease.pml models
-//   ring_lock     SourceEnd::ring_lock_                source_endpoint.hpp
-//   drained       RecordAccounting::drained            record_accounting.cpp
+//   here       stands for                                in
+//   Writer     SourceEndpoint::push, lock_ring and send  source_endpoint.cpp
+//   Stopper    Runner::shut_down, SourceEndpoint::close  runner.cpp, source_endpoint.cpp
+//   Monitor    the thread that tries `seal` again        monitor_thread.cpp
+//   Pipeline   everything that lease.pml models
+//   ring_lock  SourceEndpoint::ring_lock_                source_endpoint.hpp
+//   drained    RecordAccounting::drained                 record_accounting.cpp
 //
 // The ring is its two counts, and all words are sequentially consistent. The stop has no deadline.
 //

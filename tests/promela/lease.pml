@@ -1,19 +1,19 @@
 // A run on a GPU from its first launch to its last: two teams, as two roles in a row or as two
 // replicas of one, under leases that end at any moment or never, and a stop at any moment or never.
 //
-//   here            stands for                             in
-//   Source          RecordWriter::publish, publish_end     record_writer.cpp
-//   Team            serve_grid, RoleLoop::serve            kernel_entry.hpp, role_loop.hpp
-//   Sink            SinkEnd::take, over a QueueReader      sink_endpoint.cpp, queue_reader.cpp
-//   Supervisor      the CUDA stream, then SupervisorBlock  supervisor_block.hpp
-//   Runner          LaunchChain, Runner::shut_down         launch_chain.cpp, runner.cpp
-//   slot, released  the rings, and each team's queue       ring.hpp, result_queue.hpp
-//   TeamState       TeamProgress, and the ring positions   role_layout.hpp
-//   spill           the spilled pending message            stage_outputs.hpp
-//   stop_commanded  HostCommands::lease_ns == stop         lease.hpp
-//   expired         GridSignals::expired                   lease.hpp
-//   team_produced   TeamCounters::produced                 role_layout.hpp
-//   drained, lost   the host's counts from that            record_accounting.cpp
+//   here            stands for                              in
+//   Source          RecordWriter::publish, publish_end      record_writer.cpp
+//   Team            serve_grid, RoleLoop::serve             kernel_entry.hpp, role_loop.hpp
+//   Sink            SinkEndpoint::take, over a QueueReader  sink_endpoint.cpp, queue_reader.cpp
+//   Supervisor      the CUDA stream, then SupervisorBlock   supervisor_block.hpp
+//   Runner          LaunchChain, Runner::shut_down          launch_chain.cpp, runner.cpp
+//   slot, released  the rings, and each team's queue        ring.hpp, result_queue.hpp
+//   TeamState       TeamProgress, and the ring positions    role_layout.hpp
+//   spill           the spilled pending message             stage_outputs.hpp
+//   stop_commanded  HostCommands::lease_ns == stop          lease.hpp
+//   expired         GridSignals::expired                    lease.hpp
+//   team_produced   TeamCounters::produced                  role_layout.hpp
+//   drained, lost   the host's counts from that             record_accounting.cpp
 //
 // A message is one word that lands at once, which ring.pml justifies. A poll that changes nothing
 // is no step. Lease numbers and the counts of blocks are taken relative to the current launch, so

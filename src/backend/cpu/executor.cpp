@@ -177,7 +177,7 @@ class CpuExecutor final : public Executor {
     return start_threads(std::move(layout), options_.lease, fail, cores);
   }
 
-  std::unique_ptr<Execution> launch(OwnKernelSetup setup, FailureHandler fail) const override {
+  std::unique_ptr<Execution> launch(UserKernelSetup setup, FailureHandler fail) const override {
     return start_own_threads(std::move(setup), options_.lease, fail);
   }
 

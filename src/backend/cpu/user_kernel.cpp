@@ -18,7 +18,7 @@ void send_command(HostCommands& commands, u64 lease_ns) {
 }
 
 // As on a GPU, each lease starts every block anew, once all have left the last.
-void run_leases(const OwnKernelSetup& setup, const FailureHandler& fail) {
+void run_leases(const UserKernelSetup& setup, const FailureHandler& fail) {
   LaunchState launch_state = setup.launch_state;
   HostCommands& commands = *launch_state.commands;
   launch_state.lease.spins = spins_among(launch_state.blocks + 1);
@@ -46,7 +46,7 @@ void run_leases(const OwnKernelSetup& setup, const FailureHandler& fail) {
 
 class OwnThreads final : public Execution {
  public:
-  OwnThreads(OwnKernelSetup setup, const FailureHandler& fail)
+  OwnThreads(UserKernelSetup setup, const FailureHandler& fail)
       : memory_(setup.commands),
         commands_(*setup.launch_state.commands),
         lease_thread_("headrace-block", [own = std::move(setup), fail] { run_leases(own, fail); }) {
@@ -68,7 +68,7 @@ class OwnThreads final : public Execution {
 
 }  // namespace
 
-std::unique_ptr<Execution> start_own_threads(OwnKernelSetup setup, Duration lease_length,
+std::unique_ptr<Execution> start_own_threads(UserKernelSetup setup, Duration lease_length,
                                              const FailureHandler& fail) {
   if (!setup.program.run_block) {
     throw InputError("this kernel is only for a GPU, and the back end is the CPU");

@@ -6,7 +6,7 @@
 namespace headrace::detail {
 
 // Returns once all are running. Throws `InputError`.
-std::unique_ptr<Execution> start_own_threads(OwnKernelSetup setup, Duration lease_length,
+std::unique_ptr<Execution> start_own_threads(UserKernelSetup setup, Duration lease_length,
                                              const FailureHandler& fail);
 
 }  // namespace headrace::detail

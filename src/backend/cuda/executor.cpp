@@ -79,9 +79,9 @@ class CudaExecutor final : public Executor {
         std::make_shared<PlanKernel>(gpu_, std::move(layout), grid_, options_), fail);
   }
 
-  std::unique_ptr<Execution> launch(OwnKernelSetup setup, FailureHandler fail) const override {
+  std::unique_ptr<Execution> launch(UserKernelSetup setup, FailureHandler fail) const override {
     if (!stream_) stream_ = gpu_.new_stream();
-    return start_launch_chain(own_kernel(gpu_, stream_, std::move(setup), options_.lease), fail);
+    return start_launch_chain(user_kernel(gpu_, stream_, std::move(setup), options_.lease), fail);
   }
 
  private:

@@ -46,7 +46,7 @@ CUfunction load(Gpu& gpu, const Program& program) {
 class OwnKernel final : public LaunchChain {
  public:
   // The GPU spreads blocks out, so each of the first may take a multiprocessor.
-  OwnKernel(Gpu& gpu, std::shared_ptr<CUstream_st> stream, CUfunction kernel, OwnKernelSetup setup,
+  OwnKernel(Gpu& gpu, std::shared_ptr<CUstream_st> stream, CUfunction kernel, UserKernelSetup setup,
             Duration lease_length)
       : LaunchChain(gpu, setup.commands, std::move(stream),
                     std::min(setup.launch_state.blocks, gpu.multiprocessors()), lease_length),
@@ -71,13 +71,13 @@ class OwnKernel final : public LaunchChain {
   }
 
   CUfunction kernel_;
-  OwnKernelSetup setup_;
+  UserKernelSetup setup_;
 };
 
 }  // namespace
 
-std::shared_ptr<LaunchChain> own_kernel(Gpu& gpu, std::shared_ptr<CUstream_st> stream,
-                                        OwnKernelSetup setup, Duration lease_length) {
+std::shared_ptr<LaunchChain> user_kernel(Gpu& gpu, std::shared_ptr<CUstream_st> stream,
+                                         UserKernelSetup setup, Duration lease_length) {
   if (!setup.program.find_kernel) {
     throw InputError("this code is not compiled for a GPU; use nvcc, or set `backend` to cpu");
   }

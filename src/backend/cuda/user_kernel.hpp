@@ -6,7 +6,7 @@
 namespace headrace::detail {
 
 // Throws `InputError` unless all its blocks can be on the GPU at once.
-std::shared_ptr<LaunchChain> own_kernel(Gpu& gpu, std::shared_ptr<CUstream_st> stream,
-                                        OwnKernelSetup setup, Duration lease_length);
+std::shared_ptr<LaunchChain> user_kernel(Gpu& gpu, std::shared_ptr<CUstream_st> stream,
+                                         UserKernelSetup setup, Duration lease_length);
 
 }  // namespace headrace::detail

@@ -77,7 +77,7 @@ class LinkThreadState {
   // long as the result is held.
   std::shared_ptr<void> set_up_thread() const {
     if (session.ends().core) pin(*session.ends().core);
-    for (const LinkEnds::IncomingEnd& incoming_end : session.ends().incoming_ends) {
+    for (const LinkEndpoints::IncomingEnd& incoming_end : session.ends().incoming_ends) {
       if (incoming_end.registration) return incoming_end.registration->make_current();
     }
     return {};
@@ -143,7 +143,7 @@ class UcxLinks final : public Links {
     return shared_->with_lock([&] { return session_.reaches_gpu(); });
   }
 
-  void start(LinkEnds ends) override {
+  void start(LinkEndpoints ends) override {
     versions_ = ends.versions;
     voter_.emplace("headrace-set",
                    [shared = shared_, versions = versions_, run_state = ends.run_state] {

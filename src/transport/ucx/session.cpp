@@ -82,9 +82,9 @@ std::optional<Announcement> Session::announcement(u32 index) const {
   return first;
 }
 
-void Session::take_ends(LinkEnds ends) {
+void Session::take_ends(LinkEndpoints ends) {
   ends_ = std::move(ends);
-  for (const LinkEnds::IncomingEnd& incoming_end : ends_.incoming_ends) {
+  for (const LinkEndpoints::IncomingEnd& incoming_end : ends_.incoming_ends) {
     const u32 index = incoming_end.link_stream;
     incoming_.try_emplace(index, mesh_, partition_.link_streams[index].senders, incoming_end,
                           *ends_.versions, received_.at(index).begin()->second);

@@ -28,9 +28,9 @@ class Session {
   void announce(u32 link_stream, const Announcement& announcement);
   std::optional<Announcement> announcement(u32 index) const;
   bool reaches_gpu() { return mesh_.worker().reaches_gpu(); }
-  void take_ends(LinkEnds ends);
+  void take_ends(LinkEndpoints ends);
   bool has_begun() const;
-  const LinkEnds& ends() const { return ends_; }
+  const LinkEndpoints& ends() const { return ends_; }
 
   // Any thread may call these, once the session has begun.
   void note_answered(u32 link_stream, u64 count) { incoming_.at(link_stream).note_answered(count); }
@@ -64,7 +64,7 @@ class Session {
   std::map<u32, std::map<u32, Announcement>> received_;  // then by sender
   std::map<u32, StreamSender> outgoing_;
   std::map<u32, StreamReceiver> incoming_;
-  LinkEnds ends_;
+  LinkEndpoints ends_;
   Mesh mesh_;
   ParameterChanges changes_{partition_, mesh_};
 

@@ -7,7 +7,7 @@
 namespace headrace::detail::net {
 
 StreamReceiver::StreamReceiver(Mesh& mesh, const std::vector<u32>& senders,
-                               LinkEnds::IncomingEnd incoming_end,
+                               LinkEndpoints::IncomingEnd incoming_end,
                                const ParameterVersions& versions, const Announcement& announcement)
     : mesh_(mesh),
       incoming_end_(std::move(incoming_end)),
@@ -16,7 +16,7 @@ StreamReceiver::StreamReceiver(Mesh& mesh, const std::vector<u32>& senders,
       format_(announcement.format),
       start_(end_.produced()),
       slots_(end_.depth()),
-      stride_(LinkEnds::stride_of(format_)),
+      stride_(LinkEndpoints::stride_of(format_)),
       credit_step_(std::max<u64>(end_.depth() / 4, 1)),
       least_sequence_(announcement.first_sequence),
       sequence_limit_(least_sequence_ +

@@ -17,8 +17,9 @@ namespace headrace::detail::net {
 // For the link thread, except `note_answered` and `answered`, which any thread may call.
 class StreamReceiver {
  public:
-  StreamReceiver(Mesh& mesh, const std::vector<u32>& senders, LinkEnds::IncomingEnd incoming_end,
-                 const ParameterVersions& versions, const Announcement& announcement);
+  StreamReceiver(Mesh& mesh, const std::vector<u32>& senders,
+                 LinkEndpoints::IncomingEnd incoming_end, const ParameterVersions& versions,
+                 const Announcement& announcement);
 
   // Throws `Violation`.
   void on_message(const Envelope& envelope, const IncomingMessage& message);
@@ -65,8 +66,8 @@ class StreamReceiver {
   u64 credit_limit() const;
 
   Mesh& mesh_;
-  LinkEnds::IncomingEnd incoming_end_;
-  SourceEnd& end_;
+  LinkEndpoints::IncomingEnd incoming_end_;
+  SourceEndpoint& end_;
   const ParameterVersions& versions_;
   Format format_;
   u64 start_;

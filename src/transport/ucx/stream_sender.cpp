@@ -15,7 +15,7 @@ constexpr u32 records_at_a_time = 512;
 }  // namespace
 
 StreamSender::StreamSender(Mesh& mesh, u32 link_stream, const std::vector<u32>& receivers,
-                           std::shared_ptr<SinkEnd> end, const Announcement& announcement)
+                           std::shared_ptr<SinkEndpoint> end, const Announcement& announcement)
     : mesh_(mesh),
       crossing_(link_stream),
       end_(std::move(end)),

@@ -13,7 +13,7 @@ namespace headrace::detail::net {
 class StreamSender {
  public:
   StreamSender(Mesh& mesh, u32 link_stream, const std::vector<u32>& receivers,
-               std::shared_ptr<SinkEnd> end, const Announcement& announcement);
+               std::shared_ptr<SinkEndpoint> end, const Announcement& announcement);
 
   // Sends the records that the receivers have given credit for. False if there was none.
   bool pump();
@@ -45,7 +45,7 @@ class StreamSender {
 
   Mesh& mesh_;
   u32 crossing_;
-  std::shared_ptr<SinkEnd> end_;
+  std::shared_ptr<SinkEndpoint> end_;
   u64 element_bytes_;
   bool is_zero_copy_;  // records are sent from their slots
   u64 epoch_ns_ = epoch_ns();
