@@ -13,7 +13,7 @@ PLATFORM = ROOT / "include/headrace/detail/platform"
 # CUDA's keywords and the builtins that are plain C++ on every processor may stand anywhere.
 PORTABLE = (
     r"(CUDACC|FILE|LINE|VA_ARGS|align|attribute|constant|device|func|global|grid_constant|host"
-    r"|launch_bounds|shared)__|cplusplus|is_\w+|underlying_type|int128|atomic_\w+"
+    r"|launch_bounds|shared)__|cplusplus|is_\w+|underlying_type|int128|(atomic|ATOMIC)_\w+"
     r"|builtin_(mem\w+|\w+_overflow|unreachable)"
 )
 INTRINSIC = re.compile(
