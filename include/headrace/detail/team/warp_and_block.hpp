@@ -9,7 +9,7 @@ namespace headrace::detail {
 
 class Warp : public TeamBase<Warp> {
  public:
-  HEADRACE_FN Warp() {}
+  Warp() = default;
   HEADRACE_FN explicit Warp(u32* /*exchange_phase*/) {}
 
   HEADRACE_FN static u32 rank() { return gpu::thread_number() % size(); }
