@@ -181,7 +181,10 @@ std::vector<std::string> Executors::inspect(const Plan& plan) const {
 
 Executors open_executors(const RunOptions& options, bool compiles) {
   return open(options, compiles, [&](const CudaAbsent& absent) -> Executors {
-    if (precompiled_architecture()) return {open_cpu({.budget = 12}, absent.what())};
+    if (precompiled_architecture()) {
+      // The CPU stands in, and must have threads enough for a plan that was sized for a GPU.
+      return {open_cpu({.budget = std::max(options.budget, 12U)}, absent.what())};
+    }
     return cpu_in_place_of_gpu(options, absent);
   });
 }
