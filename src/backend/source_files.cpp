@@ -3,9 +3,7 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 #include <headrace/error.hpp>
-#include <sstream>
 
 #include "base/text.hpp"
 
@@ -61,12 +59,6 @@ SourceFiles read_again(const std::vector<std::string>& paths, const std::string&
   if (files.contents == contents) return files;
   throw InputError(in_quotes(paths.at(0)) +
                    ", or a file that it includes, changed while it was compiled; try again");
-}
-
-std::string contents_of(const std::string& path) {
-  std::ostringstream contents;
-  contents << std::ifstream(path, std::ios::binary).rdbuf();
-  return std::move(contents).str();
 }
 
 }  // namespace headrace::detail

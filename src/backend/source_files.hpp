@@ -24,7 +24,4 @@ SourceFiles read_sources(const std::vector<std::string>& first);
 // contents, since its code could be of either text.
 SourceFiles read_again(const std::vector<std::string>& paths, const std::string& contents);
 
-// Empty if the file cannot be read.
-std::string contents_of(const std::string& path);
-
 }  // namespace headrace::detail

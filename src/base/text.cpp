@@ -7,8 +7,10 @@
 #include <cctype>
 #include <cerrno>
 #include <cmath>
+#include <fstream>
 #include <headrace/detail/platform/arithmetic.hpp>
 #include <headrace/error.hpp>
+#include <sstream>
 #include <system_error>
 
 namespace headrace::detail {
@@ -36,6 +38,12 @@ void check_name(const std::string& name, const char* of) {
     throw InputError(in_quotes(name) + " cannot name " + of +
                      "; use up to 64 letters, digits, _ and -");
   }
+}
+
+std::string contents_of(const std::string& path) {
+  std::ostringstream contents;
+  contents << std::ifstream(path, std::ios::binary).rdbuf();
+  return std::move(contents).str();
 }
 
 std::string last_error() { return std::generic_category().message(errno); }

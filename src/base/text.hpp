@@ -36,6 +36,9 @@ std::string joined(const std::vector<std::string>& parts, std::string_view separ
 // "; did you mean NAME?" for the nearest of `names`, if one is near. Otherwise nothing.
 std::string suggestion(std::string_view given, const std::vector<std::string>& names);
 
+// A whole file's text. Empty if it cannot be read.
+std::string contents_of(const std::string& path);
+
 // What `errno` says.
 std::string last_error();
 

@@ -4,8 +4,6 @@
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
-#include <sstream>
 
 #include "base/settings.hpp"
 
@@ -61,9 +59,7 @@ Fingerprint fingerprint_of(const Graph::Vertex& vertex, const BoundStage& stage)
 
   std::map<std::string, std::string> texts;  // by name, since folders differ between machines
   for (const std::filesystem::path path : stage.source.files) {
-    std::ostringstream text;
-    text << std::ifstream(path, std::ios::binary).rdbuf();
-    texts[path.filename()] += text.view();
+    texts[path.filename()] += contents_of(path);
   }
   for (const CompiledStage::Header& header : stage.source.headers) {
     if (header.text != nullptr) texts[std::filesystem::path(header.name).filename()] += header.text;
