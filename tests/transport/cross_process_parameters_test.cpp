@@ -5,18 +5,8 @@
 namespace headrace::test {
 namespace {
 
-class CrossProcessParameters : public OnEveryBackend {
+class CrossProcessParameters : public OverProcesses {
  protected:
-  void SetUp() override {
-    OnEveryBackend::SetUp();
-    set_up_links();
-  }
-
-  // Three grids then fit one card.
-  static RunOptions shared_machine() {
-    return {.backend = GetParam().backend, .lease = 2ms, .budget = on_gpu() ? 40U : 0U};
-  }
-
   static Pipeline shared_by(const char* workers) {
     return spread({input("in", 1), {"f", "Affine", {{"process", workers}}}, output("out")},
                   {{"in -> f -> out"}});

@@ -38,4 +38,17 @@ class ProcessGroup {
 // Keeps UCX on loopback, and the key in a temporary folder.
 void set_up_links();
 
+class OverProcesses : public OnEveryBackend {
+ protected:
+  void SetUp() override {
+    OnEveryBackend::SetUp();
+    set_up_links();
+  }
+
+  // Three grids then fit one card.
+  static RunOptions shared_machine() {
+    return {.backend = GetParam().backend, .lease = 2ms, .budget = on_gpu() ? 40U : 0U};
+  }
+};
+
 }  // namespace headrace::test

@@ -7,18 +7,8 @@
 namespace headrace::test {
 namespace {
 
-class Processes : public OnEveryBackend {
+class Processes : public OverProcesses {
  protected:
-  void SetUp() override {
-    OnEveryBackend::SetUp();
-    set_up_links();
-  }
-
-  // Three grids then fit one card.
-  static RunOptions shared_machine() {
-    return {.backend = GetParam().backend, .lease = 2ms, .budget = on_gpu() ? 40U : 0U};
-  }
-
   static Pipeline through(const char* workers, u32 size, ConnectionOptions there = {}) {
     return spread(
         {input("in", size), {"f", "Affine", {{"gain", 3}, {"process", workers}}}, output("out")},
