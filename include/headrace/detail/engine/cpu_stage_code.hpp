@@ -308,7 +308,7 @@ struct CompiledStage {
   const char* type;       // the struct's qualified name
   const Header* headers;  // the first declares the stage, and may include the others
   u32 header_count;
-  const StageCode* codes[10];  // by `Dtype`; null where it does not take the type
+  const StageCode* codes[dtype_count];  // by `Dtype`; null where it does not take the type
 };
 
 template <class Stage, class... Samples>

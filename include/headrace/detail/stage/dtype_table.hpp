@@ -27,6 +27,11 @@ enum class Dtype : u8 { HEADRACE_DTYPES(HEADRACE_NAME) };
 
 namespace detail {
 
+#define HEADRACE_ONE(name, Type, opencl_type, numpy_code) 1,
+inline constexpr u8 dtype_rows[] = {HEADRACE_DTYPES(HEADRACE_ONE)};
+#undef HEADRACE_ONE
+inline constexpr u32 dtype_count = sizeof dtype_rows;
+
 // Whether two types have the same representation, as `long` and `long long` do.
 template <class A, class B>
 inline constexpr bool is_stored_alike =
