@@ -3,16 +3,17 @@
 
 #include <headrace/detail/platform/compiler.hpp>
 
+// A function of C's mathematical library, which both compilers have without a header.
+#ifdef __CUDA_ARCH__
+#define HEADRACE_LIBM(name) ::name
+#else
+#define HEADRACE_LIBM(name) __builtin_##name
+#endif
+
 namespace headrace::detail {
 
 // NaN for a negative number.
-HEADRACE_FN double square_root(double x) {
-#ifdef __CUDA_ARCH__
-  return sqrt(x);
-#else
-  return __builtin_sqrt(x);
-#endif
-}
+HEADRACE_FN double square_root(double x) { return HEADRACE_LIBM(sqrt)(x); }
 
 // `a / b`, where `b` and the result lie well inside float64's range. A GPU's own division branches
 // for the ends of that range, which keeps several from overlapping.
@@ -30,12 +31,44 @@ HEADRACE_FN double quotient(double a, double b) {
 #endif
 }
 
-HEADRACE_FN double ceiling(double x) {
-#ifdef __CUDA_ARCH__
-  return ceil(x);
-#else
-  return __builtin_ceil(x);
-#endif
+HEADRACE_FN double ceiling(double x) { return HEADRACE_LIBM(ceil)(x); }
+
+template <class Real>
+HEADRACE_FN Real sine(Real x) {
+  if constexpr (is_same<Real, float>) {
+    return HEADRACE_LIBM(sinf)(x);
+  } else {
+    return HEADRACE_LIBM(sin)(x);
+  }
+}
+
+template <class Real>
+HEADRACE_FN Real cosine(Real x) {
+  if constexpr (is_same<Real, float>) {
+    return HEADRACE_LIBM(cosf)(x);
+  } else {
+    return HEADRACE_LIBM(cos)(x);
+  }
+}
+
+// The angle of the point (x, y), from -pi to pi.
+template <class Real>
+HEADRACE_FN Real arc_tangent(Real y, Real x) {
+  if constexpr (is_same<Real, float>) {
+    return HEADRACE_LIBM(atan2f)(y, x);
+  } else {
+    return HEADRACE_LIBM(atan2)(y, x);
+  }
+}
+
+// The squares on the way to it do not overflow.
+template <class Real>
+HEADRACE_FN Real hypotenuse(Real x, Real y) {
+  if constexpr (is_same<Real, float>) {
+    return HEADRACE_LIBM(hypotf)(x, y);
+  } else {
+    return HEADRACE_LIBM(hypot)(x, y);
+  }
 }
 
 // `sum + a * b`, which only the GPU fuses.
@@ -49,3 +82,5 @@ HEADRACE_FN Real add_product(Real sum, Real a, Real b) {
 }
 
 }  // namespace headrace::detail
+
+#undef HEADRACE_LIBM
