@@ -2,6 +2,7 @@
 #pragma once
 
 #include <headrace/detail/platform/vectorised.hpp>
+#include <headrace/detail/stage/any_number.hpp>
 #include <headrace/detail/stage/context.hpp>
 #include <headrace/detail/stage/parameter.hpp>
 #include <headrace/detail/stage/ports.hpp>

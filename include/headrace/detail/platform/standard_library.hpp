@@ -95,8 +95,11 @@ HEADRACE_INTEGERS(intptr, long) HEADRACE_INTEGERS(intmax, long)
     return a < b ? b : a;
   }
 
+  template <class T>
+  struct numeric_limits;
+
   template <headrace::Number T>
-  struct numeric_limits {
+  struct numeric_limits<T> {
     static constexpr bool is_integer = T(0.5) != 0.5;
     static constexpr bool is_signed = T(-1) < T(0);
     static constexpr bool has_infinity = !is_integer;

@@ -112,10 +112,12 @@ HEADRACE_FN auto remquo(A x, B y, int* quotient) {
 
 // NVRTC's own versions of these have other types than C++'s: its `pow(float, int)` is a float, and
 // its tests give an int. A declared function cannot be replaced, so macros lead past them.
-#define HEADRACE_AS_BOOL(name)                          \
-  template <headrace::Number T>                         \
-  HEADRACE_FN bool headrace_##name(T x) {               \
-    return name(headrace::detail::MathType<T>(x)) != 0; \
+// An `f16` takes the overload for float.
+#define HEADRACE_AS_BOOL(name)                                       \
+  HEADRACE_FN bool headrace_##name(float x) { return name(x) != 0; } \
+  template <headrace::Number T>                                      \
+  HEADRACE_FN bool headrace_##name(T x) {                            \
+    return name(headrace::detail::MathType<T>(x)) != 0;              \
   }
 HEADRACE_AS_BOOL(isfinite)
 HEADRACE_AS_BOOL(isinf)
