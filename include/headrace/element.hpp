@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <headrace/detail/stage/dtype_table.hpp>
+#include <headrace/detail/stage/half_limits.hpp>
 #include <string>
 #include <vector>
 

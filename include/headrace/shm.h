@@ -31,7 +31,7 @@ typedef struct HeadraceShm HeadraceShm;
 
 typedef struct HeadraceField {
   char name[52];
-  char dtype[8];    // as in NumPy, such as "int32"
+  char dtype[12];   // as in NumPy, such as "int32" or "complex128"
   uint32_t offset;  // in bytes, within an element
 } HeadraceField;
 

@@ -66,12 +66,13 @@ def detached(array: AnyArray) -> AnyArray:
     return array.detach() if getattr(array, "requires_grad", False) else array
 
 
-def on_host(name: str, array: AnyArray) -> NDArray[Any]:
-    """An array of real numbers, which is a view wherever it can be."""
+def on_host(name: str, array: AnyArray, may_be_complex: bool = False) -> NDArray[Any]:
+    """An array of numbers, which is a view wherever it can be."""
     if type(array) is not np.ndarray:
         array = _viewed(name, array)
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"{name} holds {array.dtype}; give real numbers")
+    if array.dtype.kind not in ("biufc" if may_be_complex else "biuf"):
+        wanted = "numbers" if may_be_complex else "real numbers"
+        raise InputError(f"{name} holds {array.dtype}; give {wanted}")
     viewed: NDArray[Any] = array
     return viewed
 

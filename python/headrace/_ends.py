@@ -153,12 +153,12 @@ class Writer:
                 f'{self._subject} lies on a GPU; give the input buffers="gpu", or copy it to the'
                 " host"
             )
-        array = on_host(self._subject, record)
+        array = on_host(self._subject, record, self._dtype.kind == "c")
         self._check_shape(array.shape)
         if array.dtype != self._dtype:
             with np.errstate(invalid="ignore"):
                 cast = array.astype(self._dtype)
-            if self._dtype.kind != "f" and not np.array_equal(cast, array):
+            if self._dtype.kind in "iu" and not np.array_equal(cast, array):
                 raise InputError(
                     f"{self._subject} has values that {self._dtype} cannot hold; convert it, or"
                     " change the input's `dtype`"

@@ -14,7 +14,7 @@ from ._pipeline import Pipeline
 from ._stopper import Stopper
 
 # In the order of the core's `Dtype`.
-DTYPES = ("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8")
+DTYPES = ("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8", "f2", "c8", "c16")
 
 
 class Session:

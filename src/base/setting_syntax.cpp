@@ -224,10 +224,10 @@ void parse(const Value& value, const Parameter& /*parameter*/, Extents& out) {
 
 void parse(const Value& value, const Parameter& /*parameter*/, std::optional<Dtype>& out) {
   out = dtype_named(value.text());
-  if (!out) {
-    reject(value.text(),
-           "is not a type; give int8, uint8, int16, uint16, int32, uint32, float32 or float64");
-  }
+  if (out) return;
+  std::vector<std::string> names;
+  for (const DtypeInfo& info : dtypes) names.emplace_back(info.name);
+  reject(value.text(), "is not a type; give one of " + joined(names, ", "));
 }
 
 bool names_file(const Value& value) {
@@ -236,6 +236,10 @@ bool names_file(const Value& value) {
 
 std::optional<ParsedArray> parse_array(const Value& value, const Parameter& parameter,
                                        Dtype dtype) {
+  if (!dtype_info(dtype).is_plain) {
+    reject("...", "cannot be read as " + std::string(name_of(dtype)) +
+                      "; declare an Array of float, and convert it in the stage's derive");
+  }
   if (names_file(value)) return std::nullopt;
   return with_type(dtype, [&]<class T>(T /*number*/) {
     std::vector<T> numbers;

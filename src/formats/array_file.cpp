@@ -41,6 +41,10 @@ Value mean_record(const std::string& node, const FileSettings& settings, const R
                   u64 most) {
   auto file = std::make_unique<InputFile>(node, settings.path);
   const FileLayout layout = read_layout(*file, settings, request);
+  if (dtype_info(layout.dtype).is_complex) {
+    file->refuse("holds " + std::string(name_of(layout.dtype)) +
+                 "; convert it to real numbers, such as with numpy.abs or numpy.real");
+  }
   if (layout.record.samples() > most) {
     file->refuse("has " + layout.record.text() + " numbers, past the limit of " +
                  number_text(most));
@@ -60,9 +64,11 @@ Value mean_record(const std::string& node, const FileSettings& settings, const R
                                                             : "check `shape`"));
     }
     numbers.resize(layout.record.samples());
-    with_type(records.type().dtype, [&]<class T>(T /*number*/) {
-      const auto* sample = reinterpret_cast<const T*>(record.get());
-      for (double& sum : numbers) sum += double(*sample++);
+    with_any_type(records.type().dtype, [&]<class T>(T /*number*/) {
+      if constexpr (!is_complex<T>) {
+        const auto* sample = reinterpret_cast<const T*>(record.get());
+        for (double& sum : numbers) sum += double(*sample++);
+      }
     });
   }
   if (count == 0) records.file().refuse("holds no samples; give another file");

@@ -26,7 +26,7 @@ struct FileSettings {
   void parameters(Declare& declare) {
     declare(path, {"path", "The file, or - for standard input"});
     declare(dtype,
-            {"dtype", "Raw input: int8, uint8, int16, uint16, int32, uint32, float32 or float64"});
+            {"dtype", "Raw input: the type as in NumPy, such as int16, float32 or complex64"});
     declare(big_endian, {"big_endian", "Raw input: the most significant byte comes first"});
     declare(shape, {"shape", "Samples in a record, or a frame's height x width, as in NumPy"});
     declare(offset, {"offset", "Raw input: what to skip at the start", "bytes"});

@@ -13,8 +13,8 @@ using std::to_string;
 bool is_wide_integer(Dtype dtype) { return dtype == Dtype::int64 || dtype == Dtype::uint64; }
 
 template <u64 size>
-void reverse_bytes(u8* samples, u64 count) {
-  for (u64 i = 0; i < count; ++i) std::reverse(samples + i * size, samples + (i + 1) * size);
+void reverse_bytes(u8* numbers, u64 bytes) {
+  for (u64 at = 0; at < bytes; at += size) std::reverse(numbers + at, numbers + at + size);
 }
 
 }  // namespace
@@ -91,7 +91,9 @@ bool FixedRecordReader::read_fortran_order(u8* record) {
 void FixedRecordReader::convert(u8* record) const {
   const u64 samples = layout_.record.samples();
   if (layout_.big_endian) {
-    with_type(layout_.dtype, [&](auto sample) { reverse_bytes<sizeof sample>(record, samples); });
+    with_any_type(layout_.dtype, [&]<class T>(T /*sample*/) {
+      reverse_bytes<sizeof(RealOf<T>)>(record, record_bytes());
+    });
   }
   if (!is_wide_integer(layout_.dtype)) return;
   constexpr i64 exact = i64{1} << 53;

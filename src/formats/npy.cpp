@@ -64,7 +64,7 @@ void read_type(const InputFile& file, std::string_view value, StoredArray& store
   const std::optional<Dtype> found = find_dtype(&DtypeInfo::numpy_code, code == "b1" ? "u1" : code);
   if (!found) {
     file.refuse("holds elements of type " + in_quotes(pieces[1]) +
-                "; save integers, float32 or float64, such as with astype('float32')");
+                "; save numbers with parts of up to 64 bits, such as with astype('float32')");
   }
   stored.dtype = *found;
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 #include <string>
+#include <vector>
 
 #include "base/record_type.hpp"
 
@@ -25,13 +26,26 @@ void append_number(std::string& text, T number) {
   text.append(digits.begin(), std::to_chars(digits.begin(), digits.end(), number).ptr);
 }
 
-// Calls `use(number)` with one column of an element, in its own type.
+void append_number(std::string& text, f16 number);
+
+// Calls `use(number)` with each real number of an element, in its own type. A complex column has
+// two: the real part, and then the imaginary.
 template <class Use>
-void with_number(const std::byte* element, const Column& column, Use use) {
-  with_type(column.dtype, [&](auto number) {
-    std::memcpy(&number, element + column.offset, sizeof number);
-    use(number);
-  });
+void each_number(const std::byte* value, const Element& element, Use use) {
+  for (const Column& column : element.columns) {
+    with_any_type(column.dtype, [&]<class T>(T number) {
+      std::memcpy(&number, value + column.offset, sizeof number);
+      if constexpr (is_complex<T>) {
+        use(number.re);
+        use(number.im);
+      } else {
+        use(number);
+      }
+    });
+  }
 }
+
+// A name for each of those numbers, as the headings of a table.
+std::vector<std::string> number_names(const Element& element);
 
 }  // namespace headrace::detail

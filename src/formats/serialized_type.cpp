@@ -11,7 +11,8 @@ namespace {
 constexpr u32 max_stored_columns = 4096;
 
 // Recordings of format 1 hold these numbers.
-static_assert(u32(Dtype::int8) == 0 && u32(Dtype::float64) == 9, "add a type at the table's end");
+static_assert(u32(Dtype::int8) == 0 && u32(Dtype::complex128) == 12,
+              "add a type at the table's end");
 
 }  // namespace
 

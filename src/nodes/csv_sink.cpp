@@ -37,9 +37,7 @@ class CsvWriter final : public FileWriter {
     each_element(result, [&](u64 index, const std::byte* value) {
       append_number(text, result.sequence);
       if (numbered_) append_number(text += ',', index);
-      for (const Column& column : element().columns) {
-        with_number(value, column, [&](auto number) { append_number(text += ',', number); });
-      }
+      each_number(value, element(), [&](auto number) { append_number(text += ',', number); });
       text += '\n';
     });
   }
@@ -51,7 +49,7 @@ class CsvWriter final : public FileWriter {
 
 LineFormat csv_lines(const Format& format) {
   std::string header = dtype_of(format.element) ? "record,index" : "record";
-  for (const Column& column : format.element.columns) header += "," + csv_cell(column.name);
+  for (const std::string& name : number_names(format.element)) header += "," + csv_cell(name);
   return {header + '\n', ""};
 }
 

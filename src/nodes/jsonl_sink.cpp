@@ -24,13 +24,25 @@ void append_json(std::string& text, T number) {
 constexpr std::string_view record_key = "{\"record\":";
 constexpr std::string_view values_key = ",\"values\":[";
 
-// The keys and brackets around the numbers of a record's values.
+// The keys and brackets around the numbers of a record's values. A complex number is a list of its
+// two parts.
 struct JsonValues {
-  explicit JsonValues(const Format& format)
-      : is_plain(dtype_of(format.element)), count(format.varies ? 0 : format.size()) {
+  explicit JsonValues(const Format& format) : count(format.varies ? 0 : format.size()) {
+    const bool is_struct = !dtype_of(format.element);
+    if (is_struct) tail = "{";
+    const auto add_number = [&] { leads.push_back(std::exchange(tail, "")); };
     for (const Column& column : format.element.columns) {
-      keys.push_back(is_plain ? "" : (keys.empty() ? "" : ",") + json_string(column.name) + ":");
+      if (is_struct) tail += (leads.empty() ? "" : ",") + json_string(column.name) + ":";
+      if (dtype_info(column.dtype).is_complex) {
+        tail += '[';
+        add_number();
+        leads.emplace_back(",");
+        tail += ']';
+      } else {
+        add_number();
+      }
     }
+    if (is_struct) tail += '}';
     if (format.varies) return;
     Extents inner = format.shape;
     while (inner.extents.size() > 1) {
@@ -57,22 +69,20 @@ struct JsonValues {
     bool fits = take(values_key);
     u64 index = 0;
     for (; fits && line != "]}"; ++index) {
-      fits = (index == 0 || take(",")) && take(std::string(lists_starting_at(index), '[')) &&
-             (is_plain || take("{"));
-      for (const std::string& key : keys) {
-        fits = fits && take(key);
+      fits = (index == 0 || take(",")) && take(std::string(lists_starting_at(index), '['));
+      for (const std::string& lead : leads) {
+        fits = fits && take(lead);
         skip_to(line.find_first_of(",[]{}"));
       }
-      fits =
-          fits && (is_plain || take("}")) && take(std::string(lists_starting_at(index + 1), ']'));
+      fits = fits && take(tail) && take(std::string(lists_starting_at(index + 1), ']'));
     }
     return fits && (count == 0 || index == count) ? std::optional(index) : std::nullopt;
   }
 
-  bool is_plain;
-  u64 count;                      // 0 where it varies
-  std::vector<std::string> keys;  // what precedes each column's number
-  std::vector<u64> inner_lists;   // the values in a list, for each axis but the first
+  u64 count;                       // 0 where it varies
+  std::vector<std::string> leads;  // what precedes each number of a value
+  std::string tail;                // what follows its last
+  std::vector<u64> inner_lists;    // the values in a list, for each axis but the first
 };
 
 class JsonlWriter final : public FileWriter {
@@ -103,12 +113,9 @@ class JsonlWriter final : public FileWriter {
 
   void append_value(const std::byte* value) {
     std::string& text = buffer();
-    if (!values_.is_plain) text += '{';
-    for (u64 i = 0; i < values_.keys.size(); ++i) {
-      with_number(value, element().columns[i],
-                  [&](auto number) { append_json(text += values_.keys[i], number); });
-    }
-    if (!values_.is_plain) text += '}';
+    auto lead = values_.leads.begin();
+    each_number(value, element(), [&](auto number) { append_json(text += *lead++, number); });
+    text += values_.tail;
   }
 
   JsonValues values_;

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 MAGIC = b"\x89HRC\r\n\x1a\n"
-TYPES = ["i1", "u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f4", "<f8"]
+TYPES = ["i1", "u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f4", "<f8", "<f2", "<c8", "<c16"]
 HEAD = struct.Struct("<QqQQIII")
 HEAD_BYTES = HEAD.size + 4
 END = 0xFFFFFFFF

@@ -22,7 +22,7 @@ def members(kind, names):
 
 
 class Column(ctypes.Structure):
-    _fields_ = [("name", c_char * 52), ("dtype", c_char * 8), ("offset", c_uint32)]
+    _fields_ = [("name", c_char * 52), ("dtype", c_char * 12), ("offset", c_uint32)]
 
 
 class Format(ctypes.Structure):
@@ -103,7 +103,7 @@ WORDS |= {"number": 384, "timestamp": 400}
 class RawPeer:
     """Announces records of 5 int16. Without a `refusal`, it has the ring in `memory`."""
 
-    def __init__(self, connection, role=1, version=2):
+    def __init__(self, connection, role=1, version=3):
         self.connection = connection
         connection.send(struct.pack("5I12s", MAGIC, version, role, 1, 5, b"int16"))
         reply, self.files, _, _ = socket.recv_fds(connection, 8192, 1)

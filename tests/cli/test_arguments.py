@@ -137,8 +137,9 @@ class BadInput(Case):
 
     def test_an_array_that_is_no_signal_is_refused(self):
         for array, words in [
-            (np.zeros(5, "c8"), ["<c8", "float32"]),
-            (np.zeros(5, "f2"), ["<f2", "float32"]),
+            (np.zeros(5, "c8"), ["takes no samples of complex64"]),
+            (np.zeros(5, "f2"), ["takes no samples of float16", "convert"]),
+            (np.zeros(5, "U1"), ["<U1", "float32"]),
             (np.array([None] * 5), ["|O", "float32"]),
             (np.zeros(5, "i2,f4"), ["structured", "field"]),
             (np.zeros((2, 3, 4)), ["3x4", "--shape to 4"]),

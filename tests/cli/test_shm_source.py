@@ -94,7 +94,7 @@ class Attaching(ShmCase):
             self.assertIn(words, error())
         self.consumer("x", expect=INVALID)
         self.assertIn("shm:x takes a producer", error())
-        self.assertIn("version 2, and this program version 1", self.raw_peer(version=1).refusal)
+        self.assertIn("version 3, and this program version 1", self.raw_peer(version=1).refusal)
         self.connect()
         self.connect().send(b"hello")
 
@@ -118,7 +118,7 @@ class Attaching(ShmCase):
 
         threading.Thread(target=answer).start()
         self.producer(expect=INVALID)
-        self.assertIn("has layout version 7, and this program version 2", error())
+        self.assertIn("has layout version 7, and this program version 3", error())
 
     def test_a_name_in_use_is_refused_and_a_killed_run_s_is_taken_over(self):
         first = self.start_waiting("shm:x")

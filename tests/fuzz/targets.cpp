@@ -225,7 +225,7 @@ void fuzz_stages(Input bytes) {
   for (u64 i = 1; i < lines.size() && i <= names.size(); ++i) {
     if (!lines[i].empty()) settings.emplace(names[i - 1], std::string(lines[i]));
   }
-  const Settings samples{{"dtype", std::string(name_of(Dtype(u8(bytes[1]) % 10)))},
+  const Settings samples{{"dtype", std::string(name_of(Dtype(u8(bytes[1]) % dtype_count)))},
                          {"shape", std::string(lines[0])}};
   put_on_standard_input("1,2,3\n4,5,6\n7,8,9\n");
   Pipeline pipeline;

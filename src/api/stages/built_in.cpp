@@ -44,8 +44,9 @@ FoundCode find_histogram(const Graph::Vertex& /*vertex*/, const Element& element
     return histogram_of<Crossing>("headrace::Crossing");
   const std::optional<Dtype> dtype = dtype_of(element);
   if (!dtype) return {};
-  return with_type(*dtype, [&]<class T>(T /*number*/) -> FoundCode {
-    if constexpr (sizeof(T) < 8 || is_float<T>) return histogram_of<T>(type_name(dtype));
+  return with_any_type(*dtype, [&]<class T>(T /*number*/) -> FoundCode {
+    if constexpr (is_float<T> || (is_integer<T> && sizeof(T) < 8))
+      return histogram_of<T>(type_name(dtype));
     return {};
   });
 }
@@ -59,9 +60,12 @@ NodeType type_with_variants(const std::string& name,
 }
 
 FoundCode find_copy(const Element& element) {
-  return code_in(
-      built_in<Copy>("headrace::detail::Copy", "headrace/detail/engine/relay_and_rewindow.hpp"),
-      element);
+  const auto code_for = []<class T>(T /*sample*/) { return code_of<Copy, T>(); };
+  return {with_any_type(dtype_of(element).value(), code_for),
+          {"headrace::detail::Copy",
+           {{"headrace/detail/engine/relay_and_rewindow.hpp", nullptr}},
+           "",
+           ""}};
 }
 
 std::vector<NodeType> built_in_stages() {

@@ -43,6 +43,19 @@ std::vector<Member> members_of(const BoundStage& stage) { return Members(stage).
 
 std::string c_type(Dtype dtype) { return std::string(dtype_info(dtype).opencl_type); }
 
+void check_types(const BoundStage& stage) {
+  const auto check = [&](Dtype dtype) {
+    if (!c_type(dtype).empty()) return;
+    refuse(stage.vertex.name, "works in " + std::string(name_of(dtype)) +
+                                  ", which OpenCL lacks; set its `backend` to cpu" +
+                                  (dtype_info(dtype).is_complex ? "" : ", or convert to float32"));
+  };
+  for (const PortType& port : {stage.inputs[0], stage.outputs[0]}) {
+    for (const Column& column : port.element.columns) check(column.dtype);
+  }
+  for (const Member& member : members_of(stage)) check(member.dtype);
+}
+
 // A field for each column, at the place that it has in C++.
 std::string element_text(Element element, const std::string& name, FieldNames& names) {
   if (const std::optional<Dtype> number = dtype_of(element)) {
@@ -131,6 +144,7 @@ std::vector<ArrayPlace> arrays_of(const BoundStage& stage) {
 
 std::string program_text(const BoundStage& stage, const DeviceFacts& device, u32 team,
                          bool resident) {
+  check_types(stage);
   FieldNames names;
   std::string types = element_text(stage.inputs[0].element, "In", names);
   types += element_text(stage.outputs[0].element, "Out", names);

@@ -233,7 +233,7 @@ class TiffDecoder : public Decoder {
                                                               : "uint") +
                              number_text(field<u16>(TIFFTAG_BITSPERSAMPLE));
     const std::optional<Dtype> dtype = dtype_named(type);
-    if (!dtype) {
+    if (!dtype || !dtype_info(*dtype).is_plain) {
       file_.refuse("has pixels of " + type +
                    "; save it with integers of 8, 16 or 32 bits, or floats of 32 or 64");
     }

@@ -11,7 +11,7 @@
 
 namespace headrace::detail {
 
-// A record of plain numbers.
+// A record of numbers. A complex one is drawn as its magnitude.
 struct Samples {
   Dtype dtype;
   std::span<const u8> bytes;

@@ -35,12 +35,10 @@ Markup rows_of(const Element& element, const std::vector<u8>& values) {
   const u64 count = values.size() / element.bytes;
   if (count == 0) return tag("p", "No values.");
   std::vector<std::vector<Markup>> rows(1 + std::min(count, most_rows));
-  for (const Column& column : element.columns) {
-    rows[0].emplace_back(column.name);
-    for (u64 row = 1; row < rows.size(); ++row) {
-      with_number(reinterpret_cast<const std::byte*>(&values[(row - 1) * element.bytes]), column,
-                  [&](auto number) { rows[row].emplace_back(short_text(double(number))); });
-    }
+  for (const std::string& name : number_names(element)) rows[0].emplace_back(name);
+  for (u64 row = 1; row < rows.size(); ++row) {
+    each_number(reinterpret_cast<const std::byte*>(&values[(row - 1) * element.bytes]), element,
+                [&](auto number) { rows[row].emplace_back(short_text(double(number))); });
   }
   const std::string rest =
       "The first " + number_text(most_rows) + " of " + number_text(count) + ".";
@@ -152,6 +150,9 @@ class RecordSections {
     Markup panel = shape.rows > 1 && !format.varies
                        ? frame_figure(samples, shape.columns, findings.centroids)
                        : trace_figures(samples, findings.ranges, findings.peaks);
+    if (dtype_info(*dtype).is_complex) {
+      panel += tag("p", "Its samples are complex, and their magnitudes are drawn.");
+    }
     if (record.values.size() < record.whole_bytes) {
       panel += tag("p", "Only its first " + number_text(samples.size()) + " samples are drawn.");
     }

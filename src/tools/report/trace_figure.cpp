@@ -112,9 +112,13 @@ Markup view_of(Samples samples, Range view, bool is_whole, std::span<const Range
 }  // namespace
 
 double Samples::operator[](u64 index) const {
-  return with_type(dtype, [&](auto number) {
+  return with_any_type(dtype, [&]<class T>(T number) {
     std::memcpy(&number, bytes.data() + index * sizeof number, sizeof number);
-    return double(number);
+    if constexpr (is_complex<T>) {
+      return abs(c128(number));
+    } else {
+      return double(number);
+    }
   });
 }
 

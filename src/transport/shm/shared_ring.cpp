@@ -13,12 +13,18 @@
 namespace headrace::detail {
 namespace {
 
-static_assert(sizeof(ShmHello) == 32 && sizeof(ShmReply) == 4432 && sizeof(ShmWords) == 384 &&
+static_assert(sizeof(ShmHello) == 32 && sizeof(ShmReply) == 4688 && sizeof(ShmWords) == 384 &&
                   sizeof(ShmHead) == 64 && sizeof(ShmReceipt) == 16 &&
                   HEADRACE_AFTER_LOSS == RecordFlag::after_loss &&
                   HEADRACE_LATE == RecordFlag::late &&
                   HEADRACE_INCOMPLETE == RecordFlag::incomplete,
               "a change to the layout needs a new SHM_VERSION");
+static_assert(std::ranges::all_of(dtypes,
+                                  [](const DtypeInfo& info) {
+                                    return info.name.size() < std::min(sizeof(HeadraceField::dtype),
+                                                                       sizeof(ShmHello::dtype));
+                                  }),
+              "each type's name must fit, with its terminator");
 
 constexpr u64 usual_bytes = u64{256} << 20;
 constexpr u64 usual_depth = 8192;

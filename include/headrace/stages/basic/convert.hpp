@@ -10,7 +10,19 @@ struct ConvertSettings {
   static constexpr const char* help =
       "Gives (sample >> shift) * gain + offset as another type; integers round and saturate";
 
-  enum class Type : u8 { int8, uint8, int16, uint16, int32, uint32, float32, float64 };
+  enum class Type : u8 {
+    int8,
+    uint8,
+    int16,
+    uint16,
+    int32,
+    uint32,
+    float32,
+    float64,
+    float16,
+    complex64,
+    complex128
+  };
 
   Type to = Type::float32;
   u32 shift = 0;
@@ -22,7 +34,8 @@ struct ConvertSettings {
     using detail::largest;
     declare(to, {.name = "to",
                  .help = "The output's type",
-                 .choices = "int8|uint8|int16|uint16|int32|uint32|float32|float64",
+                 .choices = "int8|uint8|int16|uint16|int32|uint32|float32|float64|float16|"
+                            "complex64|complex128",
                  .fixed = true});
     declare(shift, {"shift", "Low bits to drop from an integer sample", "bits", "", 0, 63});
     declare(gain, {"gain", "What the sample is then multiplied by", "", "", -largest, largest});
@@ -30,25 +43,27 @@ struct ConvertSettings {
   }
 };
 
-// `To` is the type that `to` names.
+// `To` is the type that `to` names. It is complex if `From` is.
 template <class From, class To>
 struct Convert : ConvertSettings {
   HEADRACE_FN const char* check(u32 /*size*/) const {
-    if (is_float<From>) return shift == 0 ? nullptr : "`shift` is for integers; use `gain`";
+    if (!is_integer<From>) return shift == 0 ? nullptr : "`shift` is for integers; use `gain`";
     return shift < 8 * sizeof(From) ? nullptr : "`shift` leaves no bit of a sample; lower it";
   }
 
   HEADRACE_FN To map(From sample) const {
-    if constexpr (!is_float<From>) sample = From(sample >> shift);
-    const double value = double(sample) * gain + offset;
-    if constexpr (is_float<To>) {
-      return To(value);
-    } else {
+    if constexpr (is_integer<From>) sample = From(sample >> shift);
+    const auto value = Wide(sample) * gain + offset;
+    if constexpr (is_integer<To>) {
       return nearest(value);
+    } else {
+      return To(value);
     }
   }
 
  private:
+  using Wide = typename detail::Choose<is_complex<From>, c128, double>::Type;
+
   // Around `pivot` float64 has only whole numbers, so adding it rounds, with ties to even, and
   // leaves the integer in the low bits. Unlike a cast, that is defined for every value.
   HEADRACE_FN static To nearest(double value) {

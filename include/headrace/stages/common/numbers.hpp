@@ -3,6 +3,7 @@
 
 #include <headrace/detail/platform/arithmetic.hpp>
 #include <headrace/detail/platform/math.hpp>
+#include <headrace/detail/stage/any_number.hpp>
 
 namespace headrace::detail {
 
@@ -11,12 +12,13 @@ inline constexpr double largest = 0x1.fffffffffffffp1023;
 
 HEADRACE_FN constexpr bool is_finite(double x) { return all_of(-infinity < x, x < infinity); }
 
-// The narrower floating-point type that holds every `Sample` exactly.
+// The narrower floating-point type that holds every `Sample`, or each of its parts, exactly.
 template <class Sample>
-using Real = typename Choose<sizeof(Sample) <= 2 || is_same<Sample, float>, float, double>::Type;
+using Real =
+    typename Choose<sizeof(Sample) <= 2 || is_same<RealOf<Sample>, float>, float, double>::Type;
 
 // The greatest value of a type, and the least.
-template <class T>
+template <Number T>
 HEADRACE_FN constexpr T top_of() {
   if constexpr (is_float<T>) {
     return T(infinity);
@@ -25,7 +27,7 @@ HEADRACE_FN constexpr T top_of() {
   }
 }
 
-template <class T>
+template <Number T>
 HEADRACE_FN constexpr T bottom_of() {
   if constexpr (is_float<T>) {
     return T(-infinity);

@@ -36,7 +36,7 @@ extern "C" {
 #endif
 
 #define SHM_MAGIC 0x6d687372U  // "rshm"
-#define SHM_VERSION 2U
+#define SHM_VERSION 3U
 #define SHM_MAX_FIELDS 64
 #define SHM_MAX_LOST (UINT64_C(1) << 48)
 #define SHM_MAX_TIMESTAMP (INT64_C(1) << 62)
