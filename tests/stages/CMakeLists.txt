@@ -4,5 +4,6 @@ headrace_add_tests(stages_tests compile_test.cpp lengths_test.cpp
 headrace_add_stages(stages_tests HEADERS stages.hpp SAMPLES float STAGES headrace::test::Counted)
 
 add_subdirectory(frames)
+add_subdirectory(numbers)
 add_subdirectory(peaks)
 add_subdirectory(servo)
