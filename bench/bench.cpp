@@ -21,7 +21,7 @@ struct Workload {
   std::string_view group = {};  // a name for this workload and its neighbours together
 };
 
-constexpr std::array<Workload, 21> workloads{{{"ping", ping},
+constexpr std::array<Workload, 24> workloads{{{"ping", ping},
                                               {"servo", servo},
                                               {"daq", daq},
                                               {"daq-full", daq_full},
@@ -37,6 +37,9 @@ constexpr std::array<Workload, 21> workloads{{{"ping", ping},
                                               {"daq-opencl", daq_opencl, false},
                                               {"soak", soak, false},
                                               {"stop", stop, false},
+                                              {"exchange", exchange, false},
+                                              {"tap", tap, false},
+                                              {"set", set, false},
                                               {"sweep-centre", sweep_centre, false, "sweep"},
                                               {"sweep-small", sweep_small, false, "sweep"},
                                               {"sweep-large", sweep_large, false, "sweep"},

@@ -16,10 +16,11 @@ std::vector<Step> steps_of(const Controller& controller) {
             {"max", Controller::limit}}}};
 }
 
-Measurement servo_through(const ServoRecords& records, u32 count, const RunOptions& options) {
-  const Run run(
-      row({{"dtype", "float32"}, {"shape", ServoRecords::size}}, steps_of(records.controller)),
-      options);
+Pipeline servo_pipeline(const ServoRecords& records) {
+  return row({{"dtype", "float32"}, {"shape", ServoRecords::size}}, steps_of(records.controller));
+}
+
+Measurement servo_through(const ServoRecords& records, u32 count, const Run& run) {
   const Writer<float> writer = run.writer<float>("in");
   const Reader<float> reader = run.reader<float>("out");
   CommandChecker checker(records.controller);
@@ -53,17 +54,27 @@ Measurement ao_through(const AoRecords& records, u32 count, const RunOptions& op
 
 }  // namespace
 
+Measurement time_servo(u32 count, const std::function<void(Pipeline&)>& extend) {
+  const ServoRecords records;
+  Pipeline pipeline = servo_pipeline(records);
+  extend(pipeline);
+  return servo_through(records, count, Run(pipeline));
+}
+
 std::vector<Variant> servo(const Request& request, bool on_gpu) {
   const auto records = std::make_shared<ServoRecords>();
   const u32 count = request.records;
-  std::vector<Variant> variants{{"headrace", [=] { return servo_through(*records, count, {}); }}};
+  std::vector<Variant> variants{
+      {"headrace", [=] { return servo_through(*records, count, Run(servo_pipeline(*records))); }}};
   if (!on_gpu) return variants;
   if constexpr (has_baselines) {
     variants.push_back({"floor", [=] { return servo_floor(count); }});
     variants.push_back({"launch", [=] { return servo_by(Launching::directly, *records, count); }});
     variants.push_back({"graph", [=] { return servo_by(Launching::by_graph, *records, count); }});
   }
-  variants.push_back({"cpu", [=] { return servo_through(*records, count, one_core); }});
+  variants.push_back(
+      {"cpu",
+       [=] { return servo_through(*records, count, Run(servo_pipeline(*records), one_core)); }});
   return variants;
 }
 

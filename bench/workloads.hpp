@@ -38,6 +38,12 @@ std::vector<Variant> servo(const Request& request, bool on_gpu);
 std::vector<Variant> frame(const Request& request, bool on_gpu);
 std::vector<Variant> frame_1k(const Request& request, bool on_gpu);
 std::vector<Variant> ao(const Request& request, bool on_gpu);
+std::vector<Variant> exchange(const Request& request, bool on_gpu);
+std::vector<Variant> tap(const Request& request, bool on_gpu);
+std::vector<Variant> set(const Request& request, bool on_gpu);
+
+// Times the workload `servo`, with whatever `extend` adds to its pipeline.
+Measurement time_servo(u32 count, const std::function<void(Pipeline&)>& extend);
 
 struct Step {
   std::string type;

@@ -42,7 +42,7 @@ class Grid : public detail::MultiBlockTeam<detail::AnyBlock, detail::ExitVote> {
       : MultiBlockTeam(
             detail::AnyBlock(), position.index, position.blocks,
             &launch_state.block_states[position.first].barrier.value,
-            {launch_state.exchange_buffers + detail::ExchangeBuffer::bytes(position.first),
+            {launch_state.reduction_buffers + detail::ReductionBuffer::bytes(position.first),
              nullptr},
             detail::ExitVote(launch_state)),
         block_states_(launch_state.block_states + position.first) {
@@ -75,11 +75,6 @@ class Grid : public detail::MultiBlockTeam<detail::AnyBlock, detail::ExitVote> {
     }
     waiter_.depart();
   }
-
-  HEADRACE_FN u32 blocks() const { return units_; }
-  HEADRACE_FN u32 block_index() const { return index_; }
-  // This block alone, as a team.
-  HEADRACE_FN detail::AnyBlock block() const { return unit_; }
 
   // The next three are where a lease ends. Each waits for room in the channels that it is given.
   // Where it answers false, return at once: the kernel will be started again.
@@ -244,7 +239,7 @@ class Grid : public detail::MultiBlockTeam<detail::AnyBlock, detail::ExitVote> {
     using namespace detail;
     may_end_lease ? sync_and_answer() : unit_.sync();
     claim_end(in.readers == nullptr ? nullptr : in.readers + reader);
-    ReaderState end_state{in.readers[reader].at, 0, 0, 0, 0, 0};
+    ReaderState end_state{in.readers[reader].at};
     const RingReader ring_reader(in.ring, {RingKind::channel}, end_state);
     Received<T> received{Status::ended, {}};
     if (!wait([&] { return ring_reader.poll(WarpTeam(), reader, message()); })) return received;

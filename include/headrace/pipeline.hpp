@@ -44,6 +44,9 @@ struct ConnectionOptions {
   std::uint32_t overlap = 0;
   // Whether one team runs the stages at both ends. By default the planner chooses.
   std::optional<bool> fuse = {};
+  // The input's newest record is used again until another comes. The node's other inputs set the
+  // pace, and their records are filtered out until the first has come.
+  bool hold = false;
 };
 
 namespace detail {

@@ -4,6 +4,7 @@
 #include <headrace/detail/platform/vectorised.hpp>
 #include <headrace/detail/stage/any_number.hpp>
 #include <headrace/detail/stage/context.hpp>
+#include <headrace/detail/stage/exchange.hpp>
 #include <headrace/detail/stage/parameter.hpp>
 #include <headrace/detail/stage/ports.hpp>
 #include <headrace/detail/team/team.hpp>

@@ -32,6 +32,8 @@ class RecordFlag(enum.IntFlag):
     LATE = 8
     NO_FLUX = 16
     INCOMPLETE = 32
+    SATURATED = 64
+    PARTIAL = 128
 
 
 @dataclass(slots=True, eq=False)

@@ -30,6 +30,7 @@ class Pipeline:
         window: int,
         overlap: int,
         fuse: bool | None,
+        hold: bool,
         /,
     ) -> None: ...
     def add_process(self, name: str, address: str, /) -> None: ...

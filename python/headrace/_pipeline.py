@@ -89,6 +89,7 @@ class Pipeline:
         window: int | None = None,
         overlap: int = 0,
         fuse: bool | None = None,
+        hold: bool = False,
     ) -> None:
         """Connects each node to the next. The first and the last may be written "node.port"."""
         if len(chain) < 2 or any("." in node for node in chain[1:-1]):
@@ -104,6 +105,7 @@ class Pipeline:
             0 if window is None else _count("window", window, 1),
             _count("overlap", overlap, 0),
             None if fuse is None else bool(fuse),
+            bool(hold),
         )
         # A chain that is refused leaves none of its connections behind.
         changed = self._native.with_options({})

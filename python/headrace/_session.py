@@ -82,7 +82,10 @@ class Session:
         return dtype, tuple(shape), varies
 
     def raise_failure(self) -> NoReturn:
-        self.stopper.stop()
+        # If only a side branch has failed, the rest of the run goes on.
+        if self.native.wait(0.1):
+            self.stopper.stop()
+        self.stopper.raise_if_failed()
         raise Error("the run has failed")
 
 

@@ -75,9 +75,10 @@ void bind_pipeline(nb::module_& module) {
            })
       .def("connect",
            [](HeldPipeline& self, End from, End to, std::uint32_t depth, std::uint8_t policy,
-              bool delay, std::uint32_t window, std::uint32_t overlap, std::optional<bool> fuse) {
+              bool delay, std::uint32_t window, std::uint32_t overlap, std::optional<bool> fuse,
+              bool hold) {
              self->pipeline.connect({from.first, from.second}, {to.first, to.second},
-                                    {depth, Policy(policy), delay, window, overlap, fuse});
+                                    {depth, Policy(policy), delay, window, overlap, fuse, hold});
            })
       .def("add_process", [](HeldPipeline& self, Text name,
                              Text address) { self->pipeline.add_process(name, address); })

@@ -46,6 +46,14 @@ u32 port_of(const std::vector<PortType>& ports, const Graph::Edge& edge, bool is
          edge.line);
 }
 
+const char* cure_for(const Element& element) {
+  const std::optional<Dtype> dtype = dtype_of(element);
+  if (!dtype) return "; connect an output of plain numbers";
+  return dtype_info(*dtype).is_complex
+             ? "; convert them with real(z), imag(z) or abs(z) in a stage of your own"
+             : "; convert them, such as to float64";
+}
+
 class Assembler {
  public:
   Assembler(const Graph& graph, const Startup& startup, const Partition* partition = nullptr,
@@ -122,6 +130,12 @@ class Assembler {
         delays_.emplace_back(edge, port);
       }
     }
+    if (!inputs.empty() && std::ranges::none_of(inputs, &NodeInput::is_joined)) {
+      refuse(inputs[0].name,
+             vertex.name +
+                 " has no other input to set its pace; leave out `hold`, or use `policy` latest",
+             inputs[0].line);
+    }
     return inputs;
   }
 
@@ -158,9 +172,7 @@ class Assembler {
       found = code_for(edge);
     }
     if (found.code == nullptr || (found.code->facts().is_generic && !dtype_of(element))) {
-      refuse(vertex.name, "takes no samples of " + text_of(element) +
-                              (dtype_of(element) ? "; convert them, such as to float64"
-                                                 : "; connect an output of plain numbers"));
+      refuse(vertex.name, "takes no samples of " + text_of(element) + cure_for(element));
     }
     return bind_stage(vertex, std::move(found), dtype_of(element), read_array_file);
   }

@@ -99,7 +99,7 @@ const NodeType& node_type(const Graph::Vertex& vertex) {
 }
 
 FoundCode code_in(const CompiledStage& stage, const Element& element) {
-  return {stage.codes[u32(sample_in(element))],
+  return {lasting(stage.codes[u32(sample_in(element))]),
           {stage.type, {stage.headers, stage.headers + stage.header_count}, "", ""}};
 }
 

@@ -35,6 +35,9 @@ const char* problem_in(const Graph::Edge& edge) {
   if (options.overlap != 0 && options.overlap >= options.window) {
     return "`overlap` needs a longer `window`";
   }
+  if (options.hold && (options.delay || options.depth != 0 || options.policy == Policy::drop)) {
+    return "`hold` keeps only the newest record; leave out `delay`, `depth` and `policy`";
+  }
   if (options.policy == Policy::latest && options.depth != 0) {
     return "keeps only the latest record; leave out `depth`";
   }
@@ -67,6 +70,7 @@ void Pipeline::connect(const Port& from, const Port& to, ConnectionOptions optio
   check_end(graph_, to);
   Graph::Edge edge{from, to, options};
   if (const char* problem = problem_in(edge)) refuse(name_of(edge), problem);
+  if (options.hold) edge.options.policy = Policy::latest;
   if (graph_.edges.size() == max_connections) {
     refuse(name_of(edge), "is past the limit of " + number_text(max_connections) + " connections");
   }

@@ -198,6 +198,7 @@ class TreeReader {
     binder(options.depth, {.name = "depth", .min = 1});
     binder(options.policy, {.name = "policy", .choices = "block|drop|latest"});
     binder(options.delay, {"delay"});
+    binder(options.hold, {"hold"});
     binder(options.window, {.name = "window", .min = 1});
     binder(options.overlap, {"overlap"});
     binder.with_setting({"fuse"},

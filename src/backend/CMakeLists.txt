@@ -5,7 +5,7 @@ target_sources(headrace_set_up PRIVATE backend_selection.cpp compiler_text.cpp e
   kernel_cache.cpp plan_layout.cpp source_files.cpp)
 
 if(HEADRACE_HAS_CUDA)
-  add_library(headrace_cuda OBJECT cuda/compiler.cpp cuda/driver.cpp cuda/executor.cpp cuda/gpu.cpp
+  add_library(headrace_cuda OBJECT cuda/cluster_launches.cpp cuda/compiler.cpp cuda/driver.cpp cuda/executor.cpp cuda/gpu.cpp
     cuda/gpu_facts.cpp cuda/launch_chain.cpp cuda/memory_registration.cpp cuda/nvrtc.cpp
     cuda/user_kernel.cpp cuda/plan_kernel.cpp cuda/timeline.cpp)
   headrace_set_core_flags(headrace_cuda)

@@ -24,32 +24,32 @@ std::optional<int> precompiled_architecture() {
 // Stands in for a GPU that is not there. It can be planned and compiled for, and nothing else.
 class AssumedGpu final : public Executor {
  public:
-  AssumedGpu(const Capacity& capacity, u32 grid) : capacity_(capacity), grid_(grid) {}
+  AssumedGpu(const Capacity& capacity, u32 gpu) : capacity_(capacity), gpu_(gpu) {}
 
   Backend kind() const override { return Backend::cuda; }
   Capacity capacity() const override { return capacity_; }
 
   bool enable_peer_access(const Executor& /*peer*/) const override { return true; }
 
-  std::unique_ptr<Executor> open_another(u32 /*device*/, u32 grid) const override {
-    return std::make_unique<AssumedGpu>(capacity_, grid);
+  std::unique_ptr<Executor> open_another(u32 /*device*/, u32 gpu) const override {
+    return std::make_unique<AssumedGpu>(capacity_, gpu);
   }
 
   std::string describe(const Plan& plan) const override {
-    return "cuda (no GPU here, so planned for an H100, " + grid_text(plan, grid_) + ")";
+    return "cuda (no GPU here, so planned for an H100, " + blocks_text(plan, gpu_) + ")";
   }
 
-  std::string inspect(const Plan& plan) const override {
+  std::string inspect(const Plan& plan, u32 grid) const override {
     try {
-      return inspect_kernel(plan, precompiled_architecture().value_or(90), grid_);
+      return inspect_kernel(plan, precompiled_architecture().value_or(90), grid);
     } catch (const CudaAbsent& absent) {
       return std::string("not compiled: ") + absent.what();
     }
   }
 
-  u32 static_shared_bytes(const Plan& plan) const override {
+  u32 static_shared_bytes(const Plan& plan, u32 grid) const override {
     try {
-      return static_shared_bytes_of(plan, precompiled_architecture().value_or(90), grid_);
+      return static_shared_bytes_of(plan, precompiled_architecture().value_or(90), grid);
     } catch (const CudaAbsent&) {
       return 0;
     }
@@ -57,7 +57,7 @@ class AssumedGpu final : public Executor {
 
  private:
   Capacity capacity_;
-  u32 grid_;
+  u32 gpu_;
 };
 
 Executors with_gpu(const RunOptions& options, std::unique_ptr<Executor> gpu) {
@@ -94,12 +94,12 @@ Executors cpu_in_place_of_gpu(const RunOptions& options, const CudaAbsent& absen
 // Why one of the GPUs cannot hold its part of the plan, or nothing.
 std::string memory_shortage_for(const Plan& plan, const Executors& executors) {
   const Footprint footprint = footprint_of(plan);
-  for (u32 grid = 1; grid <= plan.grids(); ++grid) {
-    if (plan.units_on(grid) == 0) continue;
+  for (u32 gpu = 1; gpu <= plan.gpus(); ++gpu) {
+    if (plan.units_on(gpu) == 0) continue;
     // The kernel's code and its threads' stacks take some too.
     constexpr u64 kernel_bytes = u64{16} << 20;
-    std::string why = executors.of(grid).memory_shortage(
-        footprint.device_bytes[grid] + kernel_bytes + footprint.array_bytes[grid]);
+    std::string why = executors.of(gpu).memory_shortage(footprint.device_bytes[gpu] + kernel_bytes +
+                                                        footprint.array_bytes[gpu]);
     if (!why.empty()) return why;
   }
   return "";
@@ -154,7 +154,7 @@ Plan Executors::plan(CheckedGraph checked, const RunOptions& options) {
     }
   }
   Plan on_gpus = make_fitting_plan(checked, machine, options.fuse, [&](const Plan& plan, u32 grid) {
-    return of(grid).static_shared_bytes(plan);
+    return of(plan.grids[grid].gpu).static_shared_bytes(plan, grid);
   });
   const std::string memory_shortage = memory_shortage_for(on_gpus, *this);
   if (memory_shortage.empty()) return on_gpus;
@@ -168,13 +168,14 @@ Plan Executors::plan(CheckedGraph checked, const RunOptions& options) {
 
 std::string Executors::describe(const Plan& plan) const {
   std::string text = main().describe(plan);
-  for (u32 grid = 2; grid <= gpus.size(); ++grid) text += " and " + of(grid).describe(plan);
+  for (u32 gpu = 2; gpu <= gpus.size(); ++gpu) text += " and " + of(gpu).describe(plan);
   return text;
 }
 
 std::vector<std::string> Executors::inspect(const Plan& plan) const {
   std::vector<std::string> lines;
-  for (u32 grid = 0; grid <= gpus.size(); ++grid) lines.push_back(of(grid).inspect(plan));
+  for (u32 grid = 0; grid < plan.grids.size(); ++grid)
+    lines.push_back(of(plan.grids[grid].gpu).inspect(plan, grid));
   std::erase(lines, "");
   return lines;
 }

@@ -15,10 +15,10 @@ namespace headrace::detail {
 // Under OpenCL, `cpu` is the OpenCL executor.
 struct Executors {
   std::unique_ptr<Executor> cpu;
-  std::vector<std::unique_ptr<Executor>> gpus = {};  // by grid, from 1
+  std::vector<std::unique_ptr<Executor>> gpus = {};  // by the plan's number, from 1
 
   const Executor& main() const { return gpus.empty() ? *cpu : *gpus[0]; }
-  const Executor& of(u32 grid) const { return grid == 0 ? *cpu : *gpus.at(grid - 1); }
+  const Executor& of(u32 gpu) const { return gpu == 0 ? *cpu : *gpus.at(gpu - 1); }
   std::vector<std::shared_ptr<const TeamMemory>> team_memories() const;
   // Makes the plan, and opens any further GPUs that the graph's stages name. Under `auto`, the CPU
   // replaces GPUs whose memory is too full for the plan. Call it only once.

@@ -21,6 +21,9 @@ inline constexpr Duration short_lease = std::chrono::milliseconds(20);
 // Called from any thread when the teams can no longer make progress.
 using FailureHandler = std::function<void(std::exception_ptr)>;
 
+// The same for a plan's teams. The failure concerns that branch, and with 0 the whole run.
+using BranchFailureHandler = std::function<void(const std::exception_ptr&, u32 branch)>;
+
 // A user's kernel, with the memory that its blocks share.
 struct UserKernelSetup {
   Program program;
@@ -75,8 +78,8 @@ class Executor {
   virtual Backend kind() const = 0;
   virtual std::string describe(const Plan& plan) const = 0;
   virtual Capacity capacity() const = 0;
-  // Opens another device of the same back end, for another of a plan's grids.
-  virtual std::unique_ptr<Executor> open_another(u32 /*device*/, u32 /*grid*/) const { return {}; }
+  // Opens another device of the same back end, as the plan's GPU of that number.
+  virtual std::unique_ptr<Executor> open_another(u32 /*device*/, u32 /*gpu*/) const { return {}; }
   // Multiprocessors, or usable cores.
   virtual u32 processors() const { return capacity().most_units; }
   virtual GpuFacts gpu_facts() const { return {}; }
@@ -95,15 +98,15 @@ class Executor {
   // Lets its teams write into the other's `team_memory`, if the two allow that.
   virtual bool enable_peer_access(const Executor& /*peer*/) const { return false; }
 
-  // What compiling the plan tells of it, for people. Throws if a stage does not compile.
-  virtual std::string inspect(const Plan& /*plan*/) const { return ""; }
-  // The shared memory that the plan's kernel declares, which takes compiling it too.
-  virtual u32 static_shared_bytes(const Plan& /*plan*/) const { return 0; }
+  // What compiling a grid of the plan tells of it, for people. Throws if a stage does not compile.
+  virtual std::string inspect(const Plan& /*plan*/, u32 /*grid*/) const { return ""; }
+  // The shared memory that the grid's kernel declares, which takes compiling it too.
+  virtual u32 static_shared_bytes(const Plan& /*plan*/, u32 /*grid*/) const { return 0; }
 
-  // Returns once every team is running. The default throws, for an executor that can only be
-  // planned for.
-  virtual std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, FailureHandler fail,
-                                           CorePool& cores) const;
+  // Returns once every team of the grid is running. The default throws, for an executor that can
+  // only be planned for.
+  virtual std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, u32 grid,
+                                           BranchFailureHandler fail, CorePool& cores) const;
   // The same for a user's own kernel. For one thread at a time.
   virtual std::unique_ptr<Execution> launch(UserKernelSetup setup, FailureHandler fail) const;
 };

@@ -2,16 +2,33 @@
 #include "backend/gpu_capacity.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <headrace/error.hpp>
 
 #include "base/text.hpp"
 
 namespace headrace::detail {
+namespace {
+
+// The driver has eight hardware queues, unless it is told otherwise. Grids that share one take
+// turns, so half are left for the first grid, the copies and the program's own streams.
+u32 side_grids() {
+  const auto number = [](const char* name, u32 usual) {
+    const char* text = secure_getenv(name);
+    return text != nullptr ? to_number<u32>(text).value_or(usual) : usual;
+  };
+  if (number("CUDA_LAUNCH_BLOCKING", 0) != 0) return 0;
+  return std::clamp(number("CUDA_DEVICE_MAX_CONNECTIONS", 8), 2U, 32U) / 2 - 1;
+}
+
+}  // namespace
 
 // Each block counts as a whole multiprocessor, and one is the supervisor block. With none to spare,
 // the plan asks for the least, and `Gpu::Reservation` then refuses it with the reason.
 Capacity gpu_capacity(const RunOptions& options, const GpuSize& gpu) {
-  const auto [multiprocessors, free, shared_bytes] = gpu;
+  const auto [multiprocessors, free, shared_bytes, has_clusters] = gpu;
+  const bool uses_clusters = has_clusters && options.mode == Mode::resident &&
+                             secure_getenv("HEADRACE_NO_CLUSTERS") == nullptr;
   if (options.budget == 1) {
     throw InputError("a `budget` of 1 is too small for a GPU; give 2 multiprocessors or more");
   }
@@ -25,13 +42,21 @@ Capacity gpu_capacity(const RunOptions& options, const GpuSize& gpu) {
           .replica_units = 16,
           .samples_per_share = 2048,
           .spare_units = options.budget != 0 ? 0 : std::max(spare, 1U) - 1,
-          .shared_bytes = shared_bytes - engine_shared_bytes};
+          .shared_bytes = shared_bytes - engine_shared_bytes,
+          .side_grids = side_grids(),
+          .cluster_blocks = uses_clusters ? 16U : 0U};
 }
 
-std::string grid_text(const Plan& plan, u32 grid) {
-  const u32 units = plan.units_on(grid);
-  const u32 threads = grid == 1 ? plan.units_on(0) : 0;
-  return std::to_string(units == 0 ? 0 : units + 1) + " blocks" +
+std::string blocks_text(const Plan& plan, u32 gpu) {
+  u32 blocks = 0;
+  u32 grids = 0;
+  for (u32 grid = 1; grid < plan.grids.size(); ++grid) {
+    if (plan.grids[grid].gpu != gpu || plan.units_on(grid) == 0) continue;
+    blocks += plan.units_on(grid) + 1;
+    ++grids;
+  }
+  const u32 threads = gpu == 1 ? plan.units_on(0) : 0;
+  return std::to_string(blocks) + " blocks" + (grids > 1 ? " in " + counted(grids, "grid") : "") +
          (threads == 0 ? "" : ", " + counted(threads, "thread") + " on the CPU");
 }
 

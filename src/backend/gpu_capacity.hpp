@@ -14,11 +14,12 @@ struct GpuSize {
   u32 multiprocessors = 132;
   u32 free = 132;
   u32 shared_bytes = 227 * 1024;  // that a block may have
+  bool has_clusters = true;       // and a compiler for their stores
 };
 
 Capacity gpu_capacity(const RunOptions& options, const GpuSize& gpu = {});
 
 // Such as "41 blocks".
-std::string grid_text(const Plan& plan, u32 grid);
+std::string blocks_text(const Plan& plan, u32 gpu);
 
 }  // namespace headrace::detail

@@ -15,17 +15,20 @@ namespace headrace::detail {
 // The address of every part of a plan. With allocators that have no memory, the addresses mean
 // nothing, but the sizes are right.
 struct PlanAddresses {
-  // What all teams of one processor share: the CPU, or a GPU.
-  struct GridAddresses {
-    GridSignals* control;
-    StageLogView stage_log;
+  // Where the stages of one branch log, on one processor.
+  struct BranchLog {
+    u32 branch;
+    u32 gpu;
+    StageLogView view;
   };
 
   // `pinned` hands out pinned host memory, for what both the host and teams touch. `device` hands
-  // out each grid's device memory for the rest, which for the CPU is the heap.
+  // out each GPU's device memory for the rest, which for the CPU is the heap.
   PlanAddresses(const Plan& plan, BumpAllocator& pinned, std::vector<BumpAllocator>& device);
 
-  std::vector<GridAddresses> grids;  // by grid
+  // By grid: a pair, of which launches with clusters use the second.
+  std::vector<GridSignals*> signals;
+  std::vector<BranchLog> stage_logs;
   std::vector<RingLayout> rings;
   std::vector<RoleLayout> role_layouts;     // by role; a source or a sink has only counters
   std::vector<std::vector<RingView>> ends;  // by role: its input rings, then its output rings
@@ -35,9 +38,9 @@ struct PlanAddresses {
 // How much memory a plan needs.
 struct Footprint {
   u64 pinned_bytes;
-  std::vector<u64> device_bytes;  // by grid
+  std::vector<u64> device_bytes;  // the CPU's, and then by GPU
   std::vector<u64> ring_bytes;
-  std::vector<u64> array_bytes;  // by grid: of the parameters that a run starts with
+  std::vector<u64> array_bytes;  // likewise: of the parameters that a run starts with
 };
 
 // The bytes allocated for an array, rounded up so that a later one of a similar size can reuse
@@ -53,13 +56,11 @@ using Allocator = std::function<Memory(u64 bytes)>;
 // `ParameterVersions` has written the parameters.
 class PlanLayout {
  public:
-  // `team_memories` has the CPU's, and then one for each GPU's grid.
+  // `team_memories` has the CPU's, and then one for each GPU.
   PlanLayout(Plan planned, const Allocator& allocate,
              std::vector<std::shared_ptr<const TeamMemory>> team_memories);
 
-  const TeamMemory& team_memory(const RolePlan& role) const {
-    return *team_memories_.at(role.grid);
-  }
+  const TeamMemory& team_memory(const RolePlan& role) const { return *team_memories_.at(role.gpu); }
   // As the CPU sees a role.
   RuntimeConfig config_of(u32 role) const {
     const RingView* ends = addresses.ends[role].data();
@@ -74,6 +75,11 @@ class PlanLayout {
   // The position of the first record that a role has not sent whole, and whether it has ended.
   u64 produced(u32 role) const;
   bool ended(u32 role) const;
+  // Whether it has sent all its last results, if its stages give any.
+  bool is_flushed(u32 role) const;
+  // For an uneven role or a sink: the position of the first record on an input that it has not
+  // taken.
+  u64 consumed(u32 role, u32 in_ring) const;
   // The number of the last lease that all of a role's teams have left.
   u64 last_lease_left(u32 role) const;
 
@@ -82,6 +88,8 @@ class PlanLayout {
  private:
   PlanAddresses lay_out(const Allocator& allocate);
   void prepare(u32 index) const;
+  // The least value of one of the counters among a role's teams.
+  u64 least_of(u32 role, const std::function<u64(const TeamCounters&)>& read) const;
 
   std::vector<std::shared_ptr<const TeamMemory>> team_memories_;
   std::vector<Memory> memory_;

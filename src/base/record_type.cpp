@@ -15,9 +15,14 @@ u64 Extents::samples() const {
   return product;
 }
 
-Shape Extents::shape() const {
-  if (extents.size() < 2) return {1, u32(samples())};
-  return {u32(samples() / extents.back()), u32(extents.back())};
+RecordShape Extents::shape() const {
+  if (extents.size() < 2) return Axes(samples());
+  Axes axes(1, 1, 1, 1);
+  axes.count = u32(std::min<u64>(extents.size(), Axes::most));
+  const u64 merged = extents.size() - axes.count;
+  for (u64 axis = 0; axis < extents.size(); ++axis)
+    axes.lengths[axis - std::min(axis, merged)] *= u32(extents[axis]);
+  return axes;
 }
 
 std::string Extents::text() const {

@@ -22,8 +22,9 @@ struct Extents {
 
   // Saturates instead of overflowing.
   u64 samples() const;
-  // The 2-D shape, in which all axes but the last count as rows. Needs `samples() <= max_samples`.
-  Shape shape() const;
+  // As a stage sees them. Past four axes, the slowest count as one. Needs `samples() <=
+  // max_samples`.
+  RecordShape shape() const;
   std::string text() const;
 };
 
@@ -43,6 +44,7 @@ struct Format {
   Element element;
   Extents shape;  // the largest, where the count varies
   bool varies = false;
+  u32 full_scale = 0;  // see `In::full_scale`
 
   u64 size() const { return shape.samples(); }
   u64 bytes() const { return size() * element.bytes; }

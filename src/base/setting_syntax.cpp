@@ -214,8 +214,10 @@ void parse(const Value& value, const Parameter& /*parameter*/, Extents& out) {
   for (const std::string_view part : split(text, is_list(value) ? "," : "xX")) {
     out.extents.push_back(to_whole<u64>(part).value_or(0));
   }
-  if (out.samples() == 0 || out.extents.size() > 2) {
-    reject(text, "is not a shape; give the samples in a record, such as 60000 or 512x512");
+  if (out.samples() == 0 || out.extents.size() > Axes::most) {
+    reject(text,
+           "is not a shape; give the samples in a record, such as 60000 or 512x512, with up to "
+           "four axes");
   }
   if (out.samples() > max_samples) {
     reject(text, "is too large; a record has at most " + std::to_string(max_samples) + " samples");

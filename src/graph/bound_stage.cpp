@@ -48,7 +48,7 @@ u8* set_array(StageValues& values, void* member, Dtype dtype, const Parameter& p
   const auto size = u32(parsed.bytes.size() / size_of(dtype));
   const auto bytes = std::make_shared<std::vector<u8>>(std::move(parsed.bytes));
   std::erase_if(values.arrays, [&](const auto& array) { return array.offset == offset; });
-  values.arrays.push_back({offset, size, parameter.along, bytes, parameter.name});
+  values.arrays.push_back({offset, size, parsed.columns, parameter.along, bytes, parameter.name});
   const ArrayLayout array{bytes->data(), size, parsed.columns};
   std::memcpy(member, &array, sizeof array);
   return bytes->data();
@@ -197,7 +197,7 @@ BoundStage bind_stage(const Graph::Vertex& vertex, FoundCode found, std::optiona
   const StageCode& code = *found.code;
   BoundStage stage;
   stage.vertex = {vertex.name, vertex.type, {}, vertex.folder, vertex.line};
-  stage.code = &code;
+  stage.code = found.code;
   stage.facts = code.facts();
   stage.source = std::move(found.source);
   if (stage.facts.is_generic) stage.sample = sample;
@@ -236,7 +236,7 @@ StageValues rebind(const BoundStage& stage, StageValues values, const Settings& 
   return values;
 }
 
-u32 derive_arrays(const BoundStage& stage, StageValues& values, Shape input) {
+u32 derive_arrays(const BoundStage& stage, StageValues& values, RecordShape input) {
   Deriver deriver(values);
   stage.code->derive(values.object.data(), input, deriver);
   return deriver.array_count;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <headrace/detail/engine/cpu_stage_code.hpp>
 #include <headrace/pipeline.hpp>
 #include <memory>
 #include <optional>
@@ -10,27 +9,9 @@
 #include <vector>
 
 #include "base/record_type.hpp"
+#include "graph/stage_source.hpp"
 
 namespace headrace::detail {
-
-// Where a run-time compiler finds a stage.
-struct StageSource {
-  std::string type;                            // the struct's qualified name
-  std::vector<CompiledStage::Header> headers;  // if it is compiled in
-  std::string path;                            // if it is a user's file
-  std::string contents;                        // of its `files`
-  std::vector<std::string> files = {};         // that file and its includes, but no system header
-
-  bool is_users() const {
-    return !path.empty() ||
-           (!headers.empty() && !std::string_view(headers[0].name).starts_with("headrace/"));
-  }
-};
-
-struct FoundCode {
-  const StageCode* code = nullptr;  // lasts as long as the process
-  StageSource source;
-};
 
 enum class TeamKind : u8 { automatic, warp, block };
 enum class Processor : u8 { automatic, cpu };
@@ -76,6 +57,7 @@ struct StageValues {
   struct ArrayMember {
     u32 offset;  // of the `Array` in the struct, which points at `bytes`
     u32 size;
+    u32 columns;
     Along along;
     Bytes bytes;
     std::string name;  // of its parameter; empty if the stage derives it
@@ -102,7 +84,7 @@ struct PortType {
 
 struct BoundStage {
   Graph::Vertex vertex;  // without its settings
-  const StageCode* code = nullptr;
+  OwnedCode code;
   StageFacts facts;
   StageSource source;
   std::optional<Dtype> sample;  // that a generic stage is compiled for
@@ -118,7 +100,9 @@ struct BoundStage {
   bool has_ranges = false;
   bool is_live = false;
 
-  bool keeps_state() const { return facts.state_bytes != 0 || facts.kept_element_bytes != 0; }
+  bool keeps_state() const {
+    return facts.state_bytes != 0 || facts.kept_element_bytes != 0 || facts.gives_last_result;
+  }
 };
 
 // All throw `InputError`.
@@ -127,7 +111,7 @@ BoundStage bind_stage(const Graph::Vertex& vertex, FoundCode found, std::optiona
 // `values` with the live parameters in `settings` changed.
 StageValues rebind(const BoundStage& stage, StageValues values, const Settings& settings);
 // Has the stage make its own arrays from values that it has checked. Returns how many it made.
-u32 derive_arrays(const BoundStage& stage, StageValues& values, Shape input);
+u32 derive_arrays(const BoundStage& stage, StageValues& values, RecordShape input);
 
 std::vector<PortType> inputs_of(const StageCode& code);
 // Describes a stage for the catalogue, under its default settings.

@@ -4,9 +4,11 @@
 #include <algorithm>
 #include <cstring>
 #include <headrace/detail/engine/relay_and_rewindow.hpp>
+#include <numeric>
 #include <utility>
 
 #include "base/settings.hpp"
+#include "graph/side_branches.hpp"
 #include "graph/stage_requirements.hpp"
 
 namespace headrace::detail {
@@ -24,22 +26,23 @@ CheckedNode& add_node(CheckedGraph& checked, Kind kind, std::string name, std::s
   node.inputs = std::move(inputs);
   node.origin = node.component = index;
   if (!node.inputs.empty()) {
-    const CheckedNode& first = checked.nodes[node.inputs[0].node];
+    const CheckedNode& first = checked.nodes[node.pace().node];
     node.windowings = first.windowings;
     node.first_sequence = first.first_sequence;
     node.resume_from = first.resume_from;
     for (const NodeInput& input : node.inputs) {
-      if (input.options.delay) continue;
+      if (!input.is_joined()) continue;
       node.first_sequence = std::min(node.first_sequence, checked.nodes[input.node].first_sequence);
       if (input.options.policy == Policy::latest) continue;
       // A record that one input lacks has no result.
       node.resume_from = std::max(node.resume_from, checked.nodes[input.node].resume_from);
     }
     const bool in_step = std::ranges::all_of(node.inputs, [&](const NodeInput& input) {
-      return input.options.delay || (input.options.policy != Policy::latest &&
-                                     checked.nodes[input.node].origin == first.origin);
+      return !input.is_joined() || (input.options.policy != Policy::latest &&
+                                    checked.nodes[input.node].origin == first.origin);
     });
     if (in_step && !node.is_connection_stage()) node.origin = first.origin;
+    node.is_uneven = node.origin == index || std::ranges::any_of(node.inputs, &NodeInput::is_held);
   }
   return checked.nodes.emplace_back(std::move(node));
 }
@@ -48,23 +51,6 @@ CheckedNode& add_node(CheckedGraph& checked, Kind kind, std::string name, std::s
 template <class Stage>
 class ConnectionStageCode final : public StageCode {
   StageFacts facts() const override { return {.bytes = sizeof(Stage)}; }
-  void list_ports(PortLister& /*lister*/) const override {}
-  void construct(void* /*stage*/) const override {}
-  void construct_state(void* /*state*/) const override {}
-  void declare(void* /*stage*/, Declare& /*declare*/) const override {}
-  const char* check(const void* /*stage*/, const Shape* /*inputs*/) const override {
-    return nullptr;
-  }
-  u32 output_count(const void* /*stage*/) const override { return 1; }
-  Shape output_shape(const void* /*stage*/, Shape input, u32 /*port*/) const override {
-    return input;
-  }
-  u32 planes(const void* /*stage*/, u32 /*port*/) const override { return 1; }
-  u32 items(const void* /*stage*/, Shape input) const override { return input.size(); }
-  Range reads(const void* /*stage*/, Part part) const override { return part.items; }
-  u64 scratch_bytes(const void* /*stage*/, u32 /*size*/, Part /*part*/) const override { return 0; }
-  u32 kept_size(const void* /*stage*/, u32 /*size*/) const override { return 0; }
-  u32 lead_samples(const void* /*stage*/) const override { return 0; }
   void run(const void* stage, const HostTeam& team, Call& call,
            const StageHeader& stage_header) const override {
     static_cast<const Stage*>(stage)->serve(team, call, stage_header);
@@ -80,7 +66,7 @@ CheckedNode& add_connection_stage(CheckedGraph& checked, Kind kind, NodeInput& i
   const char* type = kind == Kind::relay ? "Relay" : "Rewindow";
   CheckedNode& node = add_node(checked, kind, input.name, kind == Kind::relay ? "relay" : "window",
                                {{input.node, input.port, {}, input.name, input.line}});
-  node.stage.code = &code;
+  node.stage.code = lasting(&code);
   node.stage.facts.bytes = sizeof stage;
   node.stage.source.type = std::string("headrace::detail::") + type;
   node.stage.values.object.resize(sizeof stage);
@@ -104,8 +90,8 @@ void add_rewindow(CheckedGraph& checked, NodeInput& input) {
   const Rewindow rewindow{checked.nodes[input.node].first_sequence, u32(format.size()), length,
                           length - std::exchange(input.options.overlap, 0),
                           u32(format.element.bytes)};
-  CheckedNode& node =
-      add_connection_stage(checked, Kind::rewindow, input, rewindow, {format.element, {{length}}});
+  CheckedNode& node = add_connection_stage(checked, Kind::rewindow, input, rewindow,
+                                           {format.element, {{length}}, false, format.full_scale});
   node.stage.facts.state_bytes = sizeof(Rewindow::State);
   node.stage.facts.kept_element_bytes = rewindow.element_bytes;
   node.requirements.kept_size = length;
@@ -119,7 +105,7 @@ void add_rewindow(CheckedGraph& checked, NodeInput& input) {
 }
 
 // `reaches[a][b]` if records flow from a to b.
-std::vector<std::vector<bool>> reachability_of(const CheckedGraph& checked) {
+std::vector<std::vector<bool>> reachability_of(const CheckedGraph& checked, bool through_holds) {
   const u64 count = checked.nodes.size();
   std::vector reaches(count, std::vector<bool>(count));
   for (u32 to = 0; to < count; ++to) {
@@ -127,24 +113,13 @@ std::vector<std::vector<bool>> reachability_of(const CheckedGraph& checked) {
       const u32 at = open.back();
       open.pop_back();
       for (const NodeInput& input : checked.nodes[at].inputs) {
+        if (input.is_held() && !through_holds) continue;
         if (!reaches[input.node][to]) open.push_back(input.node);
         reaches[input.node][to] = true;
       }
     }
   }
   return reaches;
-}
-
-void number_components(CheckedGraph& checked) {
-  for (const CheckedNode& node : checked.nodes) {
-    for (const NodeInput& input : node.inputs) {
-      const u32 from = checked.nodes[input.node].component;
-      const u32 to = node.component;
-      for (CheckedNode& other : checked.nodes) {
-        if (other.component == from) other.component = to;
-      }
-    }
-  }
 }
 
 void check_connected(const CheckedGraph& checked, u32 index) {
@@ -171,6 +146,24 @@ u32 CheckedGraph::readers_of(u32 node, u32 port) const {
   return readers;
 }
 
+bool CheckedGraph::only_feeds_holds(u32 node) const {
+  return std::ranges::none_of(nodes, [&](const CheckedNode& other) {
+    return other.component == nodes[node].component && other.outputs.empty();
+  });
+}
+
+std::vector<u32> connected_groups(const CheckedGraph& checked,
+                                  const std::function<bool(const NodeInput&)>& joins) {
+  std::vector<u32> groups(checked.nodes.size());
+  std::iota(groups.begin(), groups.end(), 0);
+  for (u32 node = 0; node < groups.size(); ++node) {
+    for (const NodeInput& input : checked.nodes[node].inputs) {
+      if (joins(input)) std::ranges::replace(groups, u32{groups[input.node]}, u32{groups[node]});
+    }
+  }
+  return groups;
+}
+
 void add_source(CheckedGraph& checked, SourceSpec source_spec, std::string type) {
   if (source_spec.format.size() > max_samples) {
     refuse(source_spec.node, "a record of " + source_spec.format.shape.text() +
@@ -179,6 +172,7 @@ void add_source(CheckedGraph& checked, SourceSpec source_spec, std::string type)
   }
   CheckedNode& node = add_node(checked, Kind::source, source_spec.node, std::move(type), {});
   node.outputs = {source_spec.format};
+  if (source_spec.format.full_scale == 0) node.outputs[0].full_scale = whole_scale;
   node.first_sequence = source_spec.first_sequence;
   node.resume_from = source_spec.resume_from;
   node.source_spec = std::move(source_spec);
@@ -188,6 +182,7 @@ void add_stage(CheckedGraph& checked, BoundStage stage, std::vector<NodeInput> i
   CheckedNode& node =
       add_node(checked, Kind::stage, stage.vertex.name, stage.vertex.type, std::move(inputs));
   node.stage = std::move(stage);
+  if (node.stage.facts.gives_last_result) node.origin = u32(checked.nodes.size() - 1);
   size_stage(checked, node);
 }
 
@@ -209,24 +204,31 @@ NodeInput prepare_input(CheckedGraph& checked, NodeInput input, bool alone) {
 }
 
 void complete(CheckedGraph& checked) {
-  const std::vector<std::vector<bool>> reaches = reachability_of(checked);
+  const std::vector<std::vector<bool>> reaches = reachability_of(checked, true);
+  const std::vector<std::vector<bool>> paces = reachability_of(checked, false);
   for (u32 index = 0; index < checked.nodes.size(); ++index) {
     CheckedNode& node = checked.nodes[index];
     check_connected(checked, index);
     if (node.kind == Kind::stage) check_inputs(checked, node, true);
     for (const NodeInput& input : node.inputs) {
       if (input.is_lossy() && reaches[index][input.node]) {
-        refuse(input.name, "lies in a loop, which waits for every record; leave out its `policy`",
+        refuse(input.name,
+               "lies in a loop, which waits for every record; leave out its " +
+                   std::string(input.is_held() ? "`hold`" : "`policy`"),
                input.line);
       }
     }
     for (u32 later = index; node.is_connection_stage() && later < checked.nodes.size(); ++later) {
       const CheckedNode& other = checked.nodes[later];
-      node.feeds_join |=
-          reaches[index][later] && (other.inputs.size() > 1 || (other.link && other.feeds_join));
+      const bool joins = std::ranges::count(other.inputs, false, &NodeInput::is_held) > 1;
+      node.feeds_join |= paces[index][later] && (joins || (other.link && other.feeds_join));
     }
   }
-  number_components(checked);
+  const std::vector<u32> components =
+      connected_groups(checked, [](const NodeInput& input) { return !input.is_held(); });
+  for (u32 index = 0; index < components.size(); ++index)
+    checked.nodes[index].component = components[index];
+  number_branches(checked);
 }
 
 // The copy takes over the connection with its options.
@@ -236,12 +238,13 @@ void add_copy_before(CheckedGraph& checked, u32 node) {
   CheckedNode& copy = add_node(checked, Kind::stage, input.name, "copy", {input});
   copy.is_copy = true;
   copy.component = checked.nodes[node].component;
-  copy.stage.code = code_of<Copy, u8>();  // only a GPU runs it, as compiled for `sample`
+  copy.branch = checked.nodes[node].branch;
+  copy.stage.code = lasting(code_of<Copy, u8>());  // only a GPU runs it, as compiled for `sample`
   copy.stage.facts = copy.stage.code->facts();
   copy.stage.source.type = "headrace::detail::Copy";
   copy.stage.sample = dtype_of(format.element);
   copy.stage.outputs = {{"out", format.element}};
-  copy.requirements = {{u32(format.size())}, 0, 0, u32(format.size()), {1}};
+  copy.requirements = {{u32(format.size())}, {}, 0, u32(format.size()), {1}};
   copy.outputs = {format};
   checked.nodes[node].inputs[0] = {u32(checked.nodes.size() - 1), 0, {}, input.name, input.line};
 }

@@ -1,6 +1,8 @@
 // A pipeline whose ports, types and shapes have been checked. It knows no back end.
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,6 +37,8 @@ struct NodeInput {
   u32 line = 0;
 
   bool is_lossy() const { return options.policy != Policy::block; }
+  bool is_held() const { return options.hold; }
+  bool is_joined() const { return !options.delay && !options.hold; }
 };
 
 // What a stage's ranges may come to, now or after a change.
@@ -48,7 +52,7 @@ struct RangeLimits {
 // What a stage asks of the engine for its longest input or range.
 struct StageRequirements {
   std::vector<u32> capacities;  // of each output
-  u64 scratch_bytes = 0;
+  StageMemory memory = {};
   u32 kept_size = 0;
   u32 items = 0;
   std::vector<u32> planes = {};  // of each output
@@ -97,26 +101,37 @@ struct CheckedNode {
   u64 first_sequence = 0;
   u64 resume_from = 0;  // its sources', in the numbers of its own records
   u32 origin = 0;
-  u32 component = 0;  // the same for all nodes that connections join
+  bool is_uneven = false;  // its inputs' records and its own do not pair up
+  u32 component = 0;       // the same for all nodes that connections join, other than by `hold`
+  u32 branch = 0;          // see side_branches.hpp
 
   bool is_connection_stage() const { return kind == Kind::relay || kind == Kind::rewindow; }
+  // The first of the inputs that set its pace.
+  const NodeInput& pace() const { return *std::ranges::find_if(inputs, &NodeInput::is_joined); }
   bool has_stage() const { return kind != Kind::source && kind != Kind::sink; }
 };
 
 // Each node comes after those that feed it, except through a delay or a copy.
 struct CheckedGraph {
   std::vector<CheckedNode> nodes;
+  u32 branches = 1;
 
   const Format& format_of(const NodeInput& input) const {
     return nodes[input.node].outputs[input.port];
   }
   // Of a node's first input.
-  Shape shape_into(const CheckedNode& node) const {
+  RecordShape shape_into(const CheckedNode& node) const {
     return format_of(node.inputs[0]).shape.shape();
   }
   // How many inputs an output feeds.
   u32 readers_of(u32 node, u32 port) const;
+  // Whether all that the node's component gives ends in held inputs of others.
+  bool only_feeds_holds(u32 node) const;
 };
+
+// For each node, a number that it shares with those that inputs join it to, where `joins` holds.
+std::vector<u32> connected_groups(const CheckedGraph& checked,
+                                  const std::function<bool(const NodeInput&)>& joins);
 
 // All throw `InputError`. A stage's inputs must be set, except that a delay's may come later.
 void add_source(CheckedGraph& checked, SourceSpec source_spec, std::string type);

@@ -75,9 +75,11 @@ class Partitioner {
     std::set<std::string> seen;
     for (Edges open = carried_[index]; !open.empty();) {
       const std::string& node = open.back()->to.node;
+      const bool is_held = open.back()->options.hold;
       open.pop_back();
-      if (!seen.insert(node).second) continue;
-      link_stream.feeds_join |= places_[node].in.size() > 1;
+      if (is_held || !seen.insert(node).second) continue;
+      link_stream.feeds_join |=
+          std::ranges::count_if(places_[node].in, [](auto* in) { return !in->options.hold; }) > 1;
       for (const Graph::Edge* edge : places_[node].out) {
         open.push_back(edge);
         if (!link_stream_of_.contains(edge) || !is_among(part_.self, link_stream.senders)) continue;
@@ -117,6 +119,7 @@ class Partitioner {
     const bool is_merged = link_stream.senders.size() > 1;
     ConnectionOptions options = edge.options;
     options.fuse.reset();
+    options.hold &= !is_sender;
     if (is_sender == is_merged) options.window = options.overlap = 0;
     if (is_sender ? is_merged : link_stream.receivers.size() > 1) options.policy = Policy::block;
     return options;
@@ -177,8 +180,9 @@ class Partitioner {
         const ConnectionOptions& options = edge->options;
         constexpr std::array policies{"block", "drop", "latest"};
         fingerprint["connection " + name_of(*edge)] =
-            policies.at(u32(options.policy)) + (" with window " + number_text(options.window)) +
-            " and overlap " + number_text(options.overlap);
+            (options.hold ? "hold" : policies.at(u32(options.policy))) +
+            (" with window " + number_text(options.window)) + " and overlap " +
+            number_text(options.overlap);
         order += name_of(*edge) + "\n";
       }
     }

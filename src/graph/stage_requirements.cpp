@@ -15,6 +15,8 @@ constexpr u32 spare_length = 2048;
 constexpr u32 spare_count = 32;
 constexpr u32 spare_samples = 1U << 18;
 
+constexpr u64 max_exchanged_bytes = u64{256} << 20;
+
 std::string named(Range range) {
   return "`ranges` " + in_quotes(number_text(range.first) + "-" + number_text(range.last));
 }
@@ -23,19 +25,41 @@ const CheckedNode& upstream_of(const CheckedGraph& checked, const CheckedNode& n
   return checked.nodes[node.inputs[0].node];
 }
 
-// Saturates instead of overflowing.
-u32 capacity_of(const BoundStage& stage, const StageValues& values, Shape input, u32 port) {
-  const Shape shape = stage.code->output_shape(values.object.data(), input, port);
-  return u32(std::min<u64>(u64{shape.rows} * shape.columns, ~0U));
+RecordShape flat(u32 size) { return Shape{1, size}; }
+
+// A stage that gives no `Axes` keeps its input's, unless it changes the shape.
+Extents output_extents(const BoundStage& stage, const StageValues& values, const Extents& input,
+                       u32 port) {
+  const RecordShape output = stage.code->output_shape(values.object.data(), input.shape(), port);
+  const bool keeps_shape =
+      output.rows == input.shape().rows && output.columns == input.shape().columns;
+  if (keeps_shape && !stage.facts.gives_axes) return input;
+  return {{output.axes.lengths, output.axes.lengths + std::min(output.axes.count, Axes::most)}};
 }
 
-StageRequirements requirements_of(const BoundStage& stage, const StageValues& values, Shape input) {
+// Saturates instead of overflowing.
+u32 capacity_of(const BoundStage& stage, const StageValues& values, RecordShape input, u32 port) {
+  const Axes axes = stage.code->output_shape(values.object.data(), input, port).axes;
+  const Extents extents{{axes.lengths, axes.lengths + std::min(axes.count, Axes::most)}};
+  return u32(std::min<u64>(extents.samples(), ~0U));
+}
+
+// A stage of the user's may make NaN of any samples, so a later stage looks for that again.
+u32 output_full_scale(const BoundStage& stage, const Format& input, const Element& output) {
+  const u32 full_scale =
+      stage.code->output_full_scale(stage.values.object.data(), input.full_scale);
+  const std::optional<Dtype> dtype = dtype_of(output);
+  const bool may_be_nan = dtype && with_any_type(*dtype, []<class T>(T) { return !is_integer<T>; });
+  return full_scale == 0 && stage.source.is_users() && may_be_nan ? whole_scale : full_scale;
+}
+
+StageRequirements requirements_of(const BoundStage& stage, const StageValues& values,
+                                  RecordShape input) {
   const void* object = values.object.data();
   const u32 items = stage.code->items(object, input);
-  StageRequirements requirements{{}, 0, stage.code->kept_size(object, input.size()), items};
+  StageRequirements requirements{{}, {}, stage.code->kept_size(object, input.size()), items};
   if (items != 0 || !stage.facts.is_divisible) {
-    requirements.scratch_bytes =
-        stage.code->scratch_bytes(object, input.size(), {input, {0, items - 1}});
+    requirements.memory = stage.code->memory(object, input.size(), input.part({0, items - 1}));
   }
   for (u32 port = 0; port < stage.code->output_count(object); ++port) {
     requirements.capacities.push_back(capacity_of(stage, values, input, port));
@@ -43,11 +67,6 @@ StageRequirements requirements_of(const BoundStage& stage, const StageValues& va
     if (port == max_output_ports) break;
   }
   return requirements;
-}
-
-Extents extents_of(Shape output, const Extents& input) {
-  if (output.rows == input.shape().rows && output.size() == input.samples()) return input;
-  return output.rows == 1 ? Extents{{output.columns}} : Extents{{output.rows, output.columns}};
 }
 
 void check_items(const CheckedNode& node, u32 port) {
@@ -66,7 +85,7 @@ u64 yield_of(const BoundStage& stage, const StageValues& values) {
   for (u32 port = 0; port < stage.outputs.size(); ++port) {
     u64 sum = 0;
     for (const Range range : *values.ranges) {
-      sum += capacity_of(stage, values, {1, range.size()}, port);
+      sum += capacity_of(stage, values, flat(range.size()), port);
     }
     most = std::max(most, sum);
   }
@@ -111,6 +130,7 @@ void check_takes_ranges(const CheckedGraph& checked, const CheckedNode& node) {
   const Format& input = checked.format_of(node.inputs[0]);
   const std::string& from = upstream_of(checked, node).name;
   if (node.inputs.size() > 1) refuse(node.name, "has ranges, so it can have only one input");
+  if (node.stage.facts.exchanges) refuse(node.name, "has ranges, so it cannot take an Exchange");
   if (node.stage.facts.needs_shape) refuse(node.name, "has ranges, so it cannot take a Shape");
   check_fixed_length(checked, node);
   if (input.shape.extents.size() > 1) {
@@ -148,7 +168,7 @@ void limit_ranges(const CheckedGraph& checked, CheckedNode& node) {
   check_ranges(checked, node, stage.values);
   if (!stage.values.ranges) stage.values.ranges = whole;
 
-  node.requirements = requirements_of(stage, stage.values, {1, limits.length});
+  node.requirements = requirements_of(stage, stage.values, flat(limits.length));
   const u64 piece = stage.outputs.empty() ? 0 : std::ranges::max(node.requirements.capacities);
   limits.values = limits.count * piece;
   if (room.count == 0 && room.length == 0) {
@@ -161,7 +181,10 @@ void check_type(const CheckedGraph& checked, const CheckedNode& node, u32 port) 
   const Element& given = checked.format_of(input).element;
   const Element& taken = node.stage.inputs[port].element;
   if (given == taken) return;
-  const bool convertible = dtype_of(given) && dtype_of(taken);
+  const std::optional<Dtype> from = dtype_of(given);
+  const std::optional<Dtype> to = dtype_of(taken);
+  const bool convertible =
+      from && to && (dtype_info(*to).is_complex || !dtype_info(*from).is_complex);
   refuse(input.name,
          node.name + " takes " + text_of(taken) + ", but gets " + text_of(given) +
              (convertible ? "; put a convert node between them, with `to` " + text_of(taken)
@@ -169,22 +192,34 @@ void check_type(const CheckedGraph& checked, const CheckedNode& node, u32 port) 
          input.line);
 }
 
+void check_joinable(const CheckedGraph& checked, const CheckedNode& node, const NodeInput& input) {
+  const Format& format = checked.format_of(input);
+  if (!input.is_held() &&
+      checked.nodes[input.node].windowings != checked.nodes[node.pace().node].windowings) {
+    refuse(input.name,
+           "is joined with " + node.pace().name +
+               ", whose records are cut otherwise; give both the same `window` and `overlap`",
+           input.line);
+  }
+  if (!input.is_joined() && format.varies) {
+    refuse(input.name,
+           (input.is_held() ? "`hold`" : "a `delay`") +
+               (" needs records of one length, but these hold " + format.text()) +
+               "; connect an output whose count is fixed",
+           input.line);
+  }
+  if (node.stage.facts.needs_axes && format.shape.extents.size() > Axes::most) {
+    refuse(input.name,
+           node.name + " takes records of up to four axes, but these are " + format.shape.text() +
+               "; set `shape` to fewer",
+           input.line);
+  }
+}
+
 void check_beside_first(const CheckedGraph& checked, const CheckedNode& node,
                         const NodeInput& input) {
   const Format& first = checked.format_of(node.inputs[0]);
   const Format& format = checked.format_of(input);
-  if (checked.nodes[input.node].windowings != upstream_of(checked, node).windowings) {
-    refuse(input.name,
-           "is joined with " + node.inputs[0].name +
-               ", whose records are cut otherwise; give both the same `window` and `overlap`",
-           input.line);
-  }
-  if (input.options.delay && format.varies) {
-    refuse(input.name,
-           "a `delay` needs records of one length, but these hold " + format.text() +
-               "; connect an output whose count is fixed",
-           input.line);
-  }
   if (!node.stage.facts.checks_sizes &&
       (format.size() != first.size() || format.varies || first.varies)) {
     refuse(input.name,
@@ -196,7 +231,7 @@ void check_beside_first(const CheckedGraph& checked, const CheckedNode& node,
 
 void run_stage_check(const CheckedGraph& checked, const CheckedNode& node,
                      const StageValues& values) {
-  std::vector<Shape> shapes;
+  std::vector<RecordShape> shapes;
   std::vector<std::string> texts;
   for (const NodeInput& input : node.inputs) {
     shapes.push_back(checked.format_of(input).shape.shape());
@@ -226,6 +261,7 @@ void check_inputs(const CheckedGraph& checked, const CheckedNode& node, bool who
     if (!whole && input.options.delay) continue;
     check_type(checked, node, port);
     check_passable(checked, input);
+    check_joinable(checked, node, input);
     if (port > 0) check_beside_first(checked, node, input);
   }
   const Format& first = checked.format_of(node.inputs[0]);
@@ -249,6 +285,11 @@ void size_stage(const CheckedGraph& checked, CheckedNode& node) {
   } else {
     node.requirements = requirements_of(stage, stage.values, input.shape.shape());
   }
+  if (node.requirements.memory.exchanged > max_exchanged_bytes) {
+    refuse(node.name, "would exchange an array of " +
+                          bytes_text(node.requirements.memory.exchanged) + ", past the limit of " +
+                          bytes_text(max_exchanged_bytes));
+  }
   for (u32 port = 0; port < stage.outputs.size(); ++port) {
     const u32 capacity = node.requirements.capacities[port];
     if (capacity > max_samples || (capacity == 0 && !stage.facts.varies_in_count)) {
@@ -258,14 +299,13 @@ void size_stage(const CheckedGraph& checked, CheckedNode& node) {
     check_items(node, port);
     Format output{stage.outputs[port].element, input.shape, stage.has_ranges};
     output.varies |= stage.facts.varies_in_count ||
-                     (input.varies && capacity_of(stage, stage.values, {1, 0}, port) != capacity);
+                     (input.varies && capacity_of(stage, stage.values, flat(0), port) != capacity);
     if (output.varies) {
       output.shape = {{stage.has_ranges ? node.range_limits.values : capacity}};
     } else {
-      const Shape shape =
-          stage.code->output_shape(stage.values.object.data(), input.shape.shape(), port);
-      output.shape = extents_of(shape, input.shape);
+      output.shape = output_extents(stage, stage.values, input.shape, port);
     }
+    output.full_scale = output_full_scale(stage, input, output.element);
     node.outputs.push_back(output);
   }
 }
@@ -273,14 +313,14 @@ void size_stage(const CheckedGraph& checked, CheckedNode& node) {
 void check_change(const CheckedGraph& checked, const CheckedNode& node, StageValues& values) {
   const BoundStage& stage = node.stage;
   run_stage_check(checked, node, values);
-  Shape input = checked.shape_into(node);
+  RecordShape input = checked.shape_into(node);
   derive_arrays(stage, values, input);
   bool fits = true;
   if (stage.has_ranges) {
     StageValues changed = values;
     if (values.ranges == stage.values.ranges) changed.ranges = nullptr;
     check_ranges(checked, node, changed);
-    input = {1, node.range_limits.length};
+    input = flat(node.range_limits.length);
     fits = stage.code->lead_samples(values.object.data()) <= node.range_limits.lead;
     if (!node.ranges_from && yield_of(stage, values) > node.range_limits.values) {
       refuse(node.name,
@@ -289,7 +329,7 @@ void check_change(const CheckedGraph& checked, const CheckedNode& node, StageVal
     }
   }
   const StageRequirements requirements = requirements_of(stage, values, input);
-  fits &= requirements.scratch_bytes <= node.requirements.scratch_bytes &&
+  fits &= requirements.memory.fits_in(node.requirements.memory) &&
           requirements.kept_size == node.requirements.kept_size &&
           requirements.items == node.requirements.items &&
           requirements.planes == node.requirements.planes;
@@ -298,8 +338,8 @@ void check_change(const CheckedGraph& checked, const CheckedNode& node, StageVal
     fits = node.outputs[port].varies
                ? requirements.capacities[port] <= planned
                : requirements.capacities[port] == planned &&
-                     stage.code->output_shape(values.object.data(), input, port).rows ==
-                         node.outputs[port].shape.shape().rows;
+                     output_extents(stage, values, checked.format_of(node.inputs[0]).shape, port)
+                             .extents == node.outputs[port].shape.extents;
   }
   if (!fits) {
     refuse(node.name,

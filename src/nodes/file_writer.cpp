@@ -86,8 +86,8 @@ void FileWriter::put(std::string_view bytes) {
   try {
     if (syncer_.error() != 0) file_.fail(syncer_.error());
     if (file_.write(bytes, delivery_->urgent)) return;
-    throw Error(sink_file_.node +
-                ": nothing was reading the output at the stop, so its last rows are lost");
+    throw StalledOutput(sink_file_.node +
+                        ": nothing was reading the output at the stop, so its last rows are lost");
   } catch (const Error&) {
     count_written();
     throw;

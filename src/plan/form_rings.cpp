@@ -38,9 +38,9 @@ u32 role_with(const Plan& plan, u32 node) {
 }
 
 // Between two GPUs, a ring lies with its reader, which then polls its own memory.
-u32 grid_of_ring(const Machine& machine, const RolePlan& from, const RolePlan& to) {
-  if (from.grid == to.grid || !from.on_gpu()) return from.grid;
-  return std::ranges::count(machine.gpus[from.grid - 1].peers, to.grid) != 0 ? to.grid : 0;
+u32 gpu_of_ring(const Machine& machine, const RolePlan& from, const RolePlan& to) {
+  if (from.gpu == to.gpu || !from.on_gpu()) return from.gpu;
+  return std::ranges::count(machine.gpus[from.gpu - 1].peers, to.gpu) != 0 ? to.gpu : 0;
 }
 
 // An output's readers share a ring where they can: one on each GPU, and one on the host.
@@ -50,7 +50,7 @@ void connect_reader(Plan& plan, const Machine& machine, RingPlan::Reader reader)
   RolePlan& from = plan.roles[writer];
   RolePlan& to = plan.roles[reader.role];
   const Format& format = plan.checked.format_of(input);
-  const u32 home = grid_of_ring(machine, from, to);
+  const u32 home = gpu_of_ring(machine, from, to);
   if (plan.checked.nodes[input.node].source_spec.buffers == BufferPlace::gpu && !to.on_gpu()) {
     refuse(
         input.name,
@@ -58,7 +58,7 @@ void connect_reader(Plan& plan, const Machine& machine, RingPlan::Reader reader)
         "buffers",
         input.line);
   }
-  if (plan.checked.nodes[input.node].source_spec.buffers == BufferPlace::gpu && to.grid != 1) {
+  if (plan.checked.nodes[input.node].source_spec.buffers == BufferPlace::gpu && to.gpu != 1) {
     refuse(input.name, "is read on another `device` than its `buffers` lie on; use the run's own",
            input.line);
   }
@@ -67,7 +67,7 @@ void connect_reader(Plan& plan, const Machine& machine, RingPlan::Reader reader)
 
   auto out_ring = std::ranges::find_if(from.out_rings, [&](const EndPlan& end) {
     const RingSpec& spec = plan.rings[end.ring].spec;
-    return end.number == input.port && spec.grid == home && !queued && !spec.mode.is_queue();
+    return end.number == input.port && spec.gpu == home && !queued && !spec.mode.is_queue();
   });
   if (out_ring == from.out_rings.end()) {
     if (from.out_rings.size() == max_out_rings) {
@@ -80,7 +80,7 @@ void connect_reader(Plan& plan, const Machine& machine, RingPlan::Reader reader)
     RingPlan& ring = plan.rings.emplace_back();
     ring.writer = writer;
     ring.format = format;
-    ring.spec.grid = home;
+    ring.spec.gpu = ring.spec.body_gpu = home;
     if (queued) ring.spec.mode.kind = RingKind::queue;
     if (input.options.policy == Policy::drop) ring.spec.mode.when_full = WhenFull::drop;
     if (input.options.policy == Policy::latest) ring.spec.mode.when_full = WhenFull::keep_latest;

@@ -12,6 +12,8 @@ namespace {
 // A role gets more teams only while their scratch stays below this.
 constexpr u64 scratch_allowance = u64{64} << 20;
 constexpr u32 max_replicas = 8;
+// For a stage that exchanges and names no number: the largest cluster that every GPU with them has.
+constexpr u32 usual_exchanging_blocks = 8;
 
 // How much of a record a role works on.
 struct Demand {
@@ -65,10 +67,12 @@ void check_requested_teams(const Plan& plan, const RolePlan& role, const Demand&
   const auto asker = std::ranges::find_if(role.nodes, asks);
   if (asker == role.nodes.end()) return;
   const std::string& name = plan.checked.nodes[*asker].name;
-  if (must_be_serial(plan.checked, role)) {
-    refuse(name,
-           "keeps state, joins unlike streams or follows a `delay` or `latest`, so it has one "
-           "team; leave out `lanes` and `replicas`");
+  if (must_be_serial(plan.checked, role) &&
+      (requested.replicas > 1 || !LaneSplit::is_possible(plan.checked, role.nodes))) {
+    refuse(
+        name,
+        "keeps state, joins unlike streams or follows a `delay`, `hold` or `latest`, so it has one "
+        "team; leave out `lanes` and `replicas`");
   }
   if (requested.replicas > demand.depth) {
     refuse(name, number_text(requested.replicas) +
@@ -111,7 +115,17 @@ void place_split(const Plan& plan, RolePlan& role, const Demand& demand, const C
   assign_shares(plan, role, std::min(std::max(lanes, demand.least_lanes), role.wanted_lanes));
   role.replicas =
       choose(role.requested.replicas, std::min(capacity.replica_units / role.lanes, max_replicas),
-             std::min(units / role.lanes, demand.depth));
+             must_be_serial(plan.checked, role) ? 1 : std::min(units / role.lanes, demand.depth));
+}
+
+// CPU threads take longer to exchange than a small stage takes alone.
+void place_exchanging(RolePlan& role, u32 units) {
+  const Placement& requested = role.requested;
+  const u32 wanted = role.requested_blocks != 0 ? role.requested_blocks : usual_exchanging_blocks;
+  role.replicas = std::max(1U, requested.replicas);
+  role.units =
+      choose(requested.team_size, role.on_gpu() && requested.team != TeamKind::warp ? wanted : 1,
+             units / role.replicas);
 }
 
 // A thread copies a digitizer's ranges out of cold memory more slowly than they arrive.
@@ -129,6 +143,7 @@ void place_offloaded(const Plan& plan, RolePlan& role, const Demand& demand,
 void place(const Plan& plan, RolePlan& role, const Demand& demand, const Capacity& capacity,
            u32 units) {
   if (role.has(Trait::split)) return place_split(plan, role, demand, capacity, units);
+  if (role.has(Trait::exchanges)) return place_exchanging(role, units);
   if (role.offloaded) return place_offloaded(plan, role, demand, capacity, units);
   const Placement& requested = role.requested;
   const u32 requested_lanes = role.ranged ? requested.lanes : 1;
@@ -157,28 +172,37 @@ void place(const Plan& plan, RolePlan& role, const Demand& demand, const Capacit
                          std::min<u64>(teams / role.lanes, demand.depth));
 }
 
+u32 units_of(const std::vector<RolePlan*>& roles) {
+  u32 units = 0;
+  for (const RolePlan* role : roles) units += role->all_units();
+  return units;
+}
+
 [[noreturn]] void refuse_too_many_units(const Plan& plan, const std::vector<RolePlan*>& roles,
                                         u32 most) {
   std::vector<std::string> parts;
   for (const RolePlan* role : roles) {
     parts.push_back(plan.name_of(*role) + " " + number_text(role->all_units()));
   }
-  const u32 grid = roles[0]->grid;
   const RolePlan* largest = std::ranges::max(roles, {}, &RolePlan::all_units);
   refuse(plan.first_node(*largest).name,
-         "the plan cannot be resident: it needs " + number_text(plan.units_on(grid)) +
-             (grid != 0 ? " blocks (" : " threads (") + joined(parts, ", ") + "), but " +
+         "the plan cannot be resident: it needs " + number_text(units_of(roles)) +
+             (largest->on_gpu() ? " blocks (" : " threads (") + joined(parts, ", ") + "), but " +
              number_text(most) +
              " are to be had; fuse stages, lower `team_size`, `lanes` or `replicas`, or raise the "
              "run's `budget`");
 }
 
 // Every role may take the same number of units, or fewer, and that number is as high as fits.
-void distribute_units(Plan& plan, u32 grid, const Capacity& capacity) {
+void distribute_units(Plan& plan, u32 gpu, Capacity capacity) {
+  // Each further grid has a supervisor block.
+  const auto supervisors = u32(std::ranges::count(plan.grids, gpu, &GridPlan::gpu) - 1);
+  for (u32* units : {&capacity.units, &capacity.most_units, &capacity.spare_units})
+    *units -= std::min(supervisors, std::max(*units, 1U) - 1);
   std::vector<RolePlan*> roles;
   std::vector<Demand> demands;
   for (RolePlan& role : plan.roles) {
-    if (!plan.is_staged(role) || role.grid != grid) continue;
+    if (!plan.is_staged(role) || role.gpu != gpu) continue;
     if (!role.has(Trait::split)) role.scratch_bytes = scratch_of(plan, role);
     roles.push_back(&role);
     check_requested_teams(plan, role, demands.emplace_back(demand_of(plan, role)));
@@ -194,10 +218,10 @@ void distribute_units(Plan& plan, u32 grid, const Capacity& capacity) {
   const u32 allowed = stretches ? utmost : capacity.units;
   for (u32 each = capacity.units; each > 0; --each) {
     for (u32 i = 0; i < roles.size(); ++i) place(plan, *roles[i], demands[i], capacity, each);
-    if (plan.units_on(grid) <= allowed) break;
+    if (units_of(roles) <= allowed) break;
   }
   const u32 most = std::max(capacity.most_units, allowed);
-  if (plan.units_on(grid) > most) refuse_too_many_units(plan, roles, most);
+  if (units_of(roles) > most) refuse_too_many_units(plan, roles, most);
 
   for (u32 i = 0; i < roles.size(); ++i) {
     RolePlan& role = *roles[i];
@@ -207,21 +231,21 @@ void distribute_units(Plan& plan, u32 grid, const Capacity& capacity) {
     };
     // A warp has no barriers to pay for, which wins while one load of it covers the record.
     const bool tiny = !demands[i].has_large_ring && demands[i].head_words <= 32 &&
-                      role.units == 1 && std::ranges::all_of(role.nodes, is_light);
-    role.warp = grid != 0 && (role.requested.team == TeamKind::warp ||
-                              (role.requested.team == TeamKind::automatic && tiny));
+                      role.units == 1 && role.requested_threads == 0 &&
+                      std::ranges::all_of(role.nodes, is_light);
+    role.warp = gpu != 0 && (role.requested.team == TeamKind::warp ||
+                             (role.requested.team == TeamKind::automatic && tiny));
   }
 }
 
 }  // namespace
 
 void form_teams(Plan& plan, const Machine& machine) {
-  for (u32 grid = 0; grid <= plan.grids(); ++grid)
-    distribute_units(plan, grid, machine.capacity(grid));
+  for (u32 gpu = 0; gpu <= plan.gpus(); ++gpu) distribute_units(plan, gpu, machine.capacity(gpu));
   for (RolePlan& role : plan.roles) {
     if (!plan.is_staged(role)) continue;
-    if (role.units > 1) role.traits |= Trait::multi_block;
-    assign_memory(plan, role, machine.capacity(role.grid));
+    if (role.units > 1 && !role.has(Trait::exchanges)) role.traits |= Trait::multi_block;
+    assign_memory(plan, role, machine.capacity(role.gpu));
   }
 }
 

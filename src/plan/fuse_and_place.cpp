@@ -25,7 +25,7 @@ bool is_on_host(const CheckedNode& node) {
   return !node.has_stage() || node.stage.placement.backend == Processor::cpu;
 }
 
-u32 grid_of(const CheckedNode& node, const Machine& machine) {
+u32 gpu_of(const CheckedNode& node, const Machine& machine) {
   if (machine.gpus.empty() || is_on_host(node)) return 0;
   const auto named =
       std::ranges::find(machine.gpus, node.stage.placement.device, &Machine::Gpu::device);
@@ -109,7 +109,7 @@ class Fuser {
   }
 
   // Why the stage cannot join the role, if it cannot.
-  const char* obstacle(u32 grid) const {
+  const char* obstacle(u32 gpu) const {
     const CheckedNode& before = checked_.nodes[input_.node];
     const StageFacts& facts = next_.stage.facts;
     if (before.kind != Kind::stage || next_.kind != Kind::stage) {
@@ -120,17 +120,29 @@ class Fuser {
       return "a stage with several outputs or readers ends a chain";
     }
     if (input_.options.depth != 0) return "a `depth` asks for a ring";
-    if (role_.on_gpu() != (grid != 0)) return "their `backend` differs";
-    if (role_.grid != grid) return "their `device` differs";
+    if (role_.on_gpu() != (gpu != 0)) return "their `backend` differs";
+    if (role_.gpu != gpu) return "their `device` differs";
     const std::optional<Placement> requested = merged(role_.requested, next_.stage.placement);
     if (!requested) return "their teams differ";
-    if (std::max(requested->replicas, requested->lanes) > 1 &&
-        (next_.stage.keeps_state() || is_serial())) {
+    const bool has_own_teams = requested->replicas > 1 ||
+                               (requested->lanes > 1 && !LaneSplit::is_possible(checked_, joined_));
+    if (has_own_teams && (next_.stage.keeps_state() || is_serial())) {
       return "one has `replicas` or `lanes`, and the other must take each record in turn";
     }
     if (requested->lanes > 1 && !role_.ranged && !next_.stage.has_ranges &&
         !LaneSplit::is_possible(checked_, joined_)) {
       return "one has `lanes`, and the other cannot work on part of a record";
+    }
+    if (facts.threads != 0 && role_.requested_threads != 0 &&
+        facts.threads != role_.requested_threads) {
+      return "they ask for different numbers of threads";
+    }
+    if (requested->team == TeamKind::warp &&
+        std::max(facts.threads, role_.requested_threads) != 0) {
+      return "their teams differ";
+    }
+    if (clashes_with_exchange()) {
+      return "a stage that exchanges fuses only with those that take no Exchange and no Context";
     }
     if (role_.ranged && (!facts.is_map || facts.takes_index || facts.needs_shape)) {
       return "after a stage with ranges, only a map without an index fuses";
@@ -144,11 +156,27 @@ class Fuser {
 
   bool gains(const Capacity& capacity) const {
     if (costs_lanes(capacity)) return false;
+    // Every block of an exchange would repeat the other stage's work, and the fetch.
+    if (role_.has(Trait::exchanges) || next_.stage.facts.exchanges) {
+      return std::max(checked_.format_of(input_).bytes(),
+                      checked_.format_of(checked_.nodes[role_.nodes[0]].inputs[0]).bytes()) <
+             long_record;
+    }
     return next_.stage.facts.is_map || only_maps() || is_serial() == next_.stage.keeps_state() ||
            checked_.format_of(input_).size() < long_record;
   }
 
  private:
+  // Each block would log the other stage's lines, or might skip a second exchanging stage alone.
+  bool clashes_with_exchange() const {
+    const auto exchanges = [&](u32 node) { return checked_.nodes[node].stage.facts.exchanges; };
+    const auto is_special = [&](u32 node) {
+      return exchanges(node) || checked_.nodes[node].stage.facts.takes_context;
+    };
+    return std::ranges::any_of(joined_, exchanges) &&
+           std::ranges::count_if(joined_, is_special) > 1;
+  }
+
   // Whether fusing would keep the role from being split among lanes. Maps alone do as well with a
   // multi-block team.
   bool costs_lanes(const Capacity& capacity) const {
@@ -190,6 +218,10 @@ void check_requested_placement(const CheckedGraph& checked, u32 index) {
     refuse(node.name, "a warp cannot span " + number_text(requested.team_size) +
                           " blocks; leave out `team` or `team_size`");
   }
+  if (requested.team == TeamKind::warp && node.stage.facts.threads != 0) {
+    refuse(node.name,
+           "asks for " + number_text(node.stage.facts.threads) + " threads; leave out `team`");
+  }
   if (requested.lanes > 1 && !node.stage.has_ranges && !LaneSplit::is_possible(checked, {index})) {
     refuse(node.name, "cannot share a record among `lanes`; use `team_size` or `replicas`");
   }
@@ -205,6 +237,9 @@ bool is_offloaded(const CheckedNode& node, const Machine& machine) {
   if (stage.inputs.size() != 1 || stage.outputs.size() != 1) {
     refuse(node.name, "OpenCL runs only stages with one input and one output" + cure);
   }
+  if (stage.facts.gives_last_result || stage.facts.exchanges) {
+    refuse(node.name, "OpenCL runs no stage that takes a StreamEnd or an Exchange" + cure);
+  }
   return true;
 }
 
@@ -217,6 +252,12 @@ void append(RolePlan& role, u32 index, const CheckedNode& node) {
   // stages after it.
   if (node.stage.is_live || node.is_connection_stage()) role.traits |= Trait::live;
   if (node.is_connection_stage()) role.traits |= Trait::connection_stage;
+  const StageFacts& facts = node.stage.facts;
+  role.requested_threads = std::max(role.requested_threads, facts.threads);
+  role.requested_blocks = std::max(role.requested_blocks, facts.blocks);
+  if (facts.exchanges) role.traits |= Trait::exchanges;
+  if (facts.gives_last_result) role.traits |= Trait::gives_last_results;
+  if (facts.takes_shared_memory) role.traits |= Trait::takes_shared_memory;
   if (node.feeds_join) role.traits |= Trait::feeds_join;
   if (node.ranges_from) role.traits |= Trait::sent_ranges;
   if (!node.stage.has_ranges) return;
@@ -241,11 +282,11 @@ void split_among_lanes(const CheckedGraph& checked, RolePlan& role, const Capaci
 }
 
 // The role that a node fuses into, if any.
-std::optional<u32> role_to_join(const Plan& plan, u32 index, u32 before, u32 grid,
+std::optional<u32> role_to_join(const Plan& plan, u32 index, u32 before, u32 gpu,
                                 const Capacity& capacity, bool fuse) {
   const CheckedNode& node = plan.checked.nodes[index];
   const Fuser fuser(plan, plan.roles[before], index);
-  const char* obstacle = fuser.obstacle(grid);
+  const char* obstacle = fuser.obstacle(gpu);
   for (const NodeInput& input : node.inputs) {
     if (obstacle == nullptr || input.options.fuse != true) continue;
     refuse(input.name, std::string("cannot fuse: ") + obstacle + "; leave out `fuse`", input.line);
@@ -255,12 +296,12 @@ std::optional<u32> role_to_join(const Plan& plan, u32 index, u32 before, u32 gri
   return fuses ? std::optional(before) : std::nullopt;
 }
 
-void begin_role(Plan& plan, u32 index, u32 grid) {
+void begin_role(Plan& plan, u32 index, u32 gpu) {
   const CheckedNode& node = plan.checked.nodes[index];
   RolePlan& role = plan.roles.emplace_back();
-  role.grid = grid;
+  role.gpu = gpu;
   role.snapshot_bytes = sizeof(Snapshot);
-  if (!node.inputs.empty() && node.origin == index) role.traits |= Trait::uneven;
+  if (node.is_uneven) role.traits |= Trait::uneven;
   append(role, index, node);
 }
 
@@ -271,21 +312,24 @@ void offload(RolePlan& role) {
   role.requested = {.team_size = 1, .lanes = 1, .replicas = role.requested.replicas};
 }
 
-// Lanes whose parts overlap read them from the GPU's memory, so that each crosses the bus once.
+// Lanes whose parts overlap read them from the GPU's memory, so that each crosses the bus once. So
+// do the blocks of an exchange, each of which reads a whole record.
 bool needs_copy(const CheckedGraph& checked, u32 index, const Capacity& capacity) {
   const CheckedNode& node = checked.nodes[index];
   const u64 shares = std::min<u64>(shares_in(checked, {index}, capacity), node.requirements.items);
-  return shares > 1 && node.stage.facts.is_divisible && is_fetched(checked, node, true) &&
-         dtype_of(checked.format_of(node.inputs[0]).element) && overlaps(checked, index, shares);
+  if (node.inputs.size() != 1 || !is_fetched(checked, node, true)) return false;
+  const Format& format = checked.format_of(node.inputs[0]);
+  if (!dtype_of(format.element) || format.varies || node.is_uneven) return false;
+  if (node.stage.facts.exchanges) return format.bytes() >= long_record;
+  return shares > 1 && node.stage.facts.is_divisible && overlaps(checked, index, shares);
 }
 
 }  // namespace
 
 bool must_be_serial(const CheckedGraph& checked, const RolePlan& role) {
   const auto keeps_state = [&](u32 node) { return checked.nodes[node].stage.keeps_state(); };
-  const auto is_delayed = [](const NodeInput& input) { return input.options.delay; };
   return role.has(Trait::uneven) || std::ranges::any_of(role.nodes, keeps_state) ||
-         std::ranges::any_of(checked.nodes[role.nodes[0]].inputs, is_delayed);
+         !std::ranges::all_of(checked.nodes[role.nodes[0]].inputs, &NodeInput::is_joined);
 }
 
 void fuse_and_place(Plan& plan, const Machine& machine, bool fuse) {
@@ -294,27 +338,27 @@ void fuse_and_place(Plan& plan, const Machine& machine, bool fuse) {
   std::vector<u32> role_of(checked.nodes.size());
   for (u32 index = 0; index < role_of.size(); ++index) {
     check_requested_placement(checked, index);
-    const u32 grid = grid_of(checked.nodes[index], machine);
-    const Capacity& capacity = machine.capacity(grid);
+    const u32 gpu = gpu_of(checked.nodes[index], machine);
+    const Capacity& capacity = machine.capacity(gpu);
     const bool offloaded = is_offloaded(checked.nodes[index], machine);
     std::optional<u32> joined;
     if (const std::vector<NodeInput>& inputs = checked.nodes[index].inputs;
         !inputs.empty() && !offloaded && !plan.roles[role_of[inputs[0].node]].offloaded) {
-      joined = role_to_join(plan, index, role_of[inputs[0].node], grid, capacity, fuse);
+      joined = role_to_join(plan, index, role_of[inputs[0].node], gpu, capacity, fuse);
     }
     if (joined) {
       append(plan.roles[*joined], index, checked.nodes[index]);
     } else {
-      if (grid != 0 && needs_copy(checked, index, capacity)) {
+      if (gpu != 0 && needs_copy(checked, index, capacity)) {
         add_copy_before(checked, index);
-        begin_role(plan, u32(checked.nodes.size() - 1), grid);
+        begin_role(plan, u32(checked.nodes.size() - 1), gpu);
       }
-      begin_role(plan, index, grid);
+      begin_role(plan, index, gpu);
       if (offloaded) offload(plan.roles.back());
     }
     role_of[index] = joined.value_or(plan.roles.size() - 1);
   }
-  for (RolePlan& role : plan.roles) split_among_lanes(checked, role, machine.capacity(role.grid));
+  for (RolePlan& role : plan.roles) split_among_lanes(checked, role, machine.capacity(role.gpu));
 }
 
 }  // namespace headrace::detail

@@ -30,10 +30,19 @@ std::vector<Range> pack(const std::vector<u32>& boundaries, u32 most) {
 
 bool LaneSplit::is_possible(const CheckedGraph& checked, const std::vector<u32>& nodes) {
   const CheckedNode& first = checked.nodes[nodes[0]];
-  if (first.kind != CheckedNode::Kind::stage || first.inputs.size() > 1) return false;
-  if (first.origin == nodes[0] || checked.format_of(first.inputs[0]).varies) return false;
+  // All lanes must get the same records.
+  const auto is_even = [&](const NodeInput& input) {
+    return input.is_joined() && input.options.policy != Policy::latest &&
+           !checked.format_of(input).varies;
+  };
+  if (first.kind != CheckedNode::Kind::stage || !std::ranges::all_of(first.inputs, is_even))
+    return false;
+  bool only_maps = true;
   return std::ranges::all_of(nodes, [&](u32 index) {
     const BoundStage& stage = checked.nodes[index].stage;
+    // An earlier stage might skip a record in one lane alone, whose state would then fall behind.
+    if (stage.keeps_state() && !only_maps) return false;
+    only_maps &= stage.facts.is_map;
     if (stage.has_ranges || stage.outputs.empty()) return false;
     if (stage.placement.team == TeamKind::warp || stage.placement.team_size > 1) return false;
     // The next stage would mistake a lane's parts of several planes for one contiguous range.
@@ -45,7 +54,7 @@ bool LaneSplit::is_possible(const CheckedGraph& checked, const std::vector<u32>&
 LaneSplit::LaneSplit(const CheckedGraph& checked, const std::vector<u32>& nodes) {
   for (const u32 index : nodes) {
     const CheckedNode& node = checked.nodes[index];
-    const Shape shape = checked.shape_into(node);
+    const RecordShape shape = checked.shape_into(node);
     const u32 items = node.requirements.items;
     if (node.stage.facts.is_divisible) pivot_ = u32(stages_.size());
     stages_.push_back({&node, shape, items, node.requirements.capacities[0] / items});
@@ -115,7 +124,7 @@ std::vector<LaneShare> LaneSplit::trace(Range items) const {
   std::vector<LaneShare> shares(stages_.size());
   for (u32 i = pivot_ + 1; i-- > 0;) {
     const BoundStage& stage = stages_[i].node->stage;
-    const Range reads = stage.code->reads(stage.values.object.data(), {stages_[i].shape, items});
+    const Range reads = stage.code->reads(stage.values.object.data(), stages_[i].shape.part(items));
     if (reads.first > reads.last || reads.last >= stages_[i].shape.size()) {
       refuse(stages_[i].node->name, "its reads function gives " + number_text(reads.first) + "-" +
                                         number_text(reads.last) + ", outside its input of " +

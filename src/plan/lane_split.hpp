@@ -30,7 +30,7 @@ class LaneSplit {
  private:
   struct Stage {
     const CheckedNode* node;
-    Shape shape;
+    RecordShape shape;
     u32 items;
     u32 elements_per_item;  // of its first output
   };

@@ -10,12 +10,13 @@ namespace headrace::detail {
 namespace {
 
 // For an end that reads or writes the heads of this many lanes.
-RingMode mode_at(const Plan& plan, const RolePlan& role, const RingSpec& spec, u32 lanes) {
+RingMode mode_at(const RolePlan& role, const RingSpec& spec, u32 lanes) {
   RingMode mode = spec.mode;
   if (!role.on_gpu()) return mode;
-  mode.is_remote = spec.grid != role.grid;
-  mode.is_narrow = !mode.is_queue() && message_words(mode, spec.head_words(), lanes) <=
-                                           (role.warp ? 32 : plan.block_threads(role.grid));
+  mode.is_remote = spec.gpu != role.gpu;
+  mode.has_remote_body = spec.body_gpu != role.gpu;
+  mode.is_narrow =
+      !mode.is_queue() && message_words(mode, spec.head_words(), lanes) <= role.threads;
   return mode;
 }
 
@@ -41,6 +42,11 @@ std::string Plan::name_of(const RolePlan& role) const {
   return joined(names, " + ");
 }
 
+u32 Plan::branch_served_by(u32 role) const {
+  if (first_node(roles[role]).kind != CheckedNode::Kind::relay) return branch_of(roles[role]);
+  return branch_of(roles[rings[roles[role].out_rings[0].ring].readers[0].role]);
+}
+
 u32 Plan::units_on(u32 grid) const {
   u32 units = 0;
   for (const RolePlan& role : roles) {
@@ -49,35 +55,35 @@ u32 Plan::units_on(u32 grid) const {
   return units;
 }
 
+std::vector<u32> Plan::roles_in(u32 grid) const {
+  std::vector<u32> found;
+  for (u32 role = 0; role < roles.size(); ++role) {
+    if (roles[role].grid == grid) found.push_back(role);
+  }
+  std::ranges::stable_partition(found, [&](u32 role) { return roles[role].has(Trait::clustered); });
+  return found;
+}
+
 RingMode Plan::in_mode(const RolePlan& role, u32 in_ring) const {
   const RingPlan& ring = rings[role.in_rings[in_ring].ring];
-  RingMode mode = mode_at(*this, role, ring.spec, roles[ring.writer].lanes);
+  RingMode mode = mode_at(role, ring.spec, roles[ring.writer].lanes);
   // Dropping is the writer's work.
   if (mode.drops()) mode.when_full = WhenFull::wait;
-  mode.is_delayed = first_node(role).inputs[in_ring].options.delay;
+  const NodeInput& input = first_node(role).inputs[in_ring];
+  if (!input.is_joined()) mode.use = input.is_held() ? InputUse::held : InputUse::delayed;
   return mode;
 }
 
 RingMode Plan::out_mode(const RolePlan& role, u32 out_ring) const {
   const EndPlan& end = role.out_rings[out_ring];
-  RingMode mode = mode_at(*this, role, rings[end.ring].spec, 1);
+  RingMode mode = mode_at(role, rings[end.ring].spec, 1);
   mode.port = u8(end.number);
   return mode;
 }
 
-// A small block passes its barriers sooner, and a large one moves more.
 u32 Plan::block_threads(u32 grid) const {
   u32 threads = 32;
-  for (const RolePlan& role : roles) {
-    if (role.grid != grid || role.warp) continue;
-    const auto is_small = [&](const EndPlan& end) {
-      const RingSpec& spec = rings[end.ring].spec;
-      return spec.mode.is_queue() || spec.is_small();
-    };
-    const bool small = std::ranges::all_of(role.in_rings, is_small) &&
-                       std::ranges::all_of(role.out_rings, is_small);
-    threads = std::max(threads, small ? 128U : 256U);
-  }
+  for (const u32 role : roles_in(grid)) threads = std::max(threads, roles[role].threads);
   return threads;
 }
 
@@ -88,9 +94,7 @@ u32 Plan::shared_bytes(u32 grid) const {
   return bytes;
 }
 
-u32 stage_bytes(const BoundStage& stage) {
-  return sizeof(StageHeader) + round_up<u32>(stage.facts.bytes, sizeof(StageHeader));
-}
+u32 stage_bytes(const BoundStage& stage) { return snapshot_bytes_of(stage.facts.bytes); }
 
 Plan make_plan(CheckedGraph checked, const Machine& machine, bool fuse) {
   Plan plan;
@@ -99,8 +103,11 @@ Plan make_plan(CheckedGraph checked, const Machine& machine, bool fuse) {
   plan.start = plan.checked.nodes[0].first_sequence % (u64{1} << 48);
   for (const Machine::Gpu& gpu : machine.gpus) plan.devices.push_back(gpu.device);
   fuse_and_place(plan, machine, fuse);
+  form_grids(plan, machine);
   form_rings(plan, machine);
   form_teams(plan, machine);
+  choose_threads(plan);
+  form_clusters(plan, machine);
   lay_out_rings(plan);
   return plan;
 }
@@ -113,12 +120,14 @@ Plan make_fitting_plan(const CheckedGraph& checked, Machine machine, bool fuse,
   for (;;) {
     Plan plan = make_plan(checked, machine, fuse);
     bool fits = true;
-    for (u32 grid = 1; grid <= plan.grids(); ++grid) {
-      const u32 block_bytes = whole.capacity(grid).shared_bytes + engine_shared_bytes;
+    for (u32 grid = 1; grid < plan.grids.size(); ++grid) {
+      const u32 gpu = plan.grids[grid].gpu;
+      const u32 block_bytes = whole.capacity(gpu).shared_bytes + engine_shared_bytes;
       if (!may_overflow(plan, grid, block_bytes)) continue;
       const u32 left = block_bytes - round_up<u32>(static_shared_bytes(plan, grid), line_bytes);
       if (plan.shared_bytes(grid) <= left) continue;
-      machine.gpus[grid - 1].capacity.shared_bytes = left;
+      u32& shared_bytes = machine.gpus[gpu - 1].capacity.shared_bytes;
+      shared_bytes = std::min(shared_bytes, left);
       fits = false;
     }
     if (fits) return plan;

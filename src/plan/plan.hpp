@@ -26,20 +26,28 @@ struct Capacity {
   u32 spare_units = 0;        // that may be spent to keep a matrix in shared memory
   u32 shared_bytes = 0;       // of a block's shared memory; 0 on the CPU
   u32 feeders = 0;  // if not 0, a device runs stages' OpenCL bodies, fed by this many threads each
+  u32 side_grids = 0;      // that it can run beside the first, for side branches
+  u32 cluster_blocks = 0;  // the most in a cluster
 };
 
-// Each GPU runs a grid. Those are numbered from 1, and 0 stands for the CPU.
+// A plan's GPUs are numbered from 1, and 0 stands for the CPU.
 struct Machine {
   struct Gpu {
     Capacity capacity;
     u32 device = 0;
-    std::vector<u32> peers = {};  // the grids into whose memory it can write
+    std::vector<u32> peers = {};  // the GPUs into whose memory it can write
   };
 
   Capacity cpu;
   std::vector<Gpu> gpus = {};  // the first is the run's own
 
-  const Capacity& capacity(u32 grid) const { return grid == 0 ? cpu : gpus.at(grid - 1).capacity; }
+  const Capacity& capacity(u32 gpu) const { return gpu == 0 ? cpu : gpus.at(gpu - 1).capacity; }
+};
+
+// The roles that share a lease: one kernel's blocks, or the CPU's threads.
+struct GridPlan {
+  u32 gpu = 0;
+  u32 cluster_blocks = 1;
 };
 
 // One end of a ring.
@@ -53,29 +61,38 @@ struct RolePlan {
   std::vector<u32> nodes;
   std::vector<EndPlan> in_rings;  // by port
   std::vector<EndPlan> out_rings;
+  u32 gpu = 0;
   u32 grid = 0;
   bool offloaded = false;     // it has one stage, and each replica's thread feeds a device
   std::optional<u32> ranged;  // the node that has ranges
   Placement requested;
+  u32 requested_threads = 0;  // these two by its stages, or 0
+  u32 requested_blocks = 0;
   std::vector<u32> boundaries;  // if it is split: see `LaneSplit`
   u32 wanted_lanes = 1;         // likewise
 
   bool warp = false;  // a GPU unit is one warp, not a block
   u32 units = 1;      // in a team
+  u32 threads = 1;    // in a unit
   u32 lanes = 1;
   u32 replicas = 1;
   u32 multi_block_from = 0;
   u32 traits = 0;
   u32 snapshot_bytes = 0;
-  u64 scratch_bytes = 0;  // for each team
-  u32 shared_bytes = 0;   // these two as in `RoleLayout`
+  u64 scratch_bytes = 0;  // these as in `RoleLayout`
+  u32 shared_bytes = 0;
   u32 array_cache_bytes = 0;
+  u32 stage_shared_bytes = 0;
+  u32 exchange_bytes = 0;
   std::vector<LaneShare> shares;  // by lane, then by stage
 
-  bool on_gpu() const { return grid != 0; }
+  bool on_gpu() const { return gpu != 0; }
   u32 teams() const { return lanes * replicas; }
   u32 all_units() const { return teams() * units; }
   bool has(u32 trait) const { return (traits & trait) != 0; }
+  bool is_mirrored() const { return has(Trait::exchanges) && units > 1; }
+  // How many copies of its stages' state there are.
+  u32 states() const { return is_mirrored() ? units : has(Trait::split) ? lanes : 1; }
 };
 
 struct RingPlan {
@@ -97,8 +114,10 @@ struct Plan {
   CheckedGraph checked;
   std::vector<RolePlan> roles;
   std::vector<RingPlan> rings;
-  std::vector<u32> devices;  // of each grid, from the first
-  u64 start = 0;             // the first position in every ring
+  std::vector<u32> devices;  // of each GPU, from the first
+  // The CPU's, then each GPU's first, which has that GPU's number, and then those of side branches.
+  std::vector<GridPlan> grids;
+  u64 start = 0;  // the first position in every ring
 
   const CheckedNode& first_node(const RolePlan& role) const { return checked.nodes[role.nodes[0]]; }
   const NodeInput& input_of(RingPlan::Reader reader) const {
@@ -110,11 +129,16 @@ struct Plan {
   bool has_users_stage(const RolePlan& role) const;
   // Such as "scale + peaks".
   std::string name_of(const RolePlan& role) const;
-  u32 grids() const { return u32(devices.size()); }
+  u32 branch_of(const RolePlan& role) const { return first_node(role).branch; }
+  // The same, except that a relay, which is part of the branch before it, serves the one after.
+  u32 branch_served_by(u32 role) const;
+  u32 gpus() const { return u32(devices.size()); }
   u32 units_on(u32 grid) const;
+  // The roles of a GPU's grid, in the order of their blocks. Teams that are clusters come first.
+  std::vector<u32> roles_in(u32 grid) const;
   RingMode in_mode(const RolePlan& role, u32 in_ring) const;
   RingMode out_mode(const RolePlan& role, u32 out_ring) const;
-  // The threads in each block of a grid.
+  // The threads in each block of a grid. Those that a block's role has no use for exit at once.
   u32 block_threads(u32 grid) const;
   // The dynamic shared memory of each block, besides what the kernel declares.
   u32 shared_bytes(u32 grid) const;
@@ -126,7 +150,7 @@ u32 stage_bytes(const BoundStage& stage);
 // Whether a record of this size fits in a slot's head, and so travels stamped.
 inline bool rides_in_head(u64 bytes) { return words_for(sizeof(Head) + bytes) <= max_head_words; }
 
-// Whether a role must see every record, and so has one team.
+// Whether a role must see every record, and so has no replicas.
 bool must_be_serial(const CheckedGraph& checked, const RolePlan& role);
 
 // Throws `InputError`. `fuse` is for the connections that do not say.
@@ -139,8 +163,11 @@ Plan make_fitting_plan(const CheckedGraph& checked, Machine machine, bool fuse,
 
 // The steps of `make_plan`, in order.
 void fuse_and_place(Plan& plan, const Machine& machine, bool fuse);
+void form_grids(Plan& plan, const Machine& machine);
 void form_rings(Plan& plan, const Machine& machine);
 void form_teams(Plan& plan, const Machine& machine);
+void choose_threads(Plan& plan);
+void form_clusters(Plan& plan, const Machine& machine);
 void lay_out_rings(Plan& plan);
 
 }  // namespace headrace::detail

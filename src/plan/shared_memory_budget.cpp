@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <headrace/detail/engine/fetch.hpp>
+#include <headrace/detail/engine/job_exchange.hpp>
 
 #include "base/settings.hpp"
 
@@ -19,22 +20,39 @@ const LaneShare* shares_of(const RolePlan& role, u32 lane) {
   return role.has(Trait::split) ? &role.shares[lane * role.nodes.size()] : nullptr;
 }
 
-u64 stage_scratch(const Plan& plan, const CheckedNode& node, const StageValues& values,
-                  const LaneShare& share) {
-  return node.stage.code->scratch_bytes(values.object.data(), share.reads.size(),
-                                        {plan.checked.shape_into(node), share.items});
+StageMemory memory_for(const Plan& plan, const CheckedNode& node, const StageValues& values,
+                       const LaneShare& share) {
+  return node.stage.code->memory(values.object.data(), share.reads.size(),
+                                 plan.checked.shape_into(node).part(share.items));
+}
+
+// The most `SharedMemory` that any of the role's stages takes, in any lane.
+u64 stage_shared_bytes(const Plan& plan, const RolePlan& role) {
+  u64 bytes = 0;
+  for (u32 i = 0; i < role.nodes.size(); ++i) {
+    const CheckedNode& node = plan.checked.nodes[role.nodes[i]];
+    if (!role.has(Trait::split)) bytes = std::max(bytes, node.requirements.memory.shared);
+    for (u32 lane = 0; role.has(Trait::split) && lane < role.lanes; ++lane) {
+      bytes = std::max(bytes,
+                       memory_for(plan, node, node.stage.values, shares_of(role, lane)[i]).shared);
+    }
+  }
+  return Scratch::bytes<u8>(bytes);
 }
 
 u64 scratch_of_lane(const Plan& plan, const RolePlan& role, const LaneShare* shares) {
-  const RingSpec& spec = plan.rings[role.in_rings[0].ring].spec;
+  const u32 first_size = plan.rings[role.in_rings[0].ring].spec.size;
   u64 bytes = Scratch::bytes<LaneShare>(role.nodes.size());
-  if (role.on_gpu() ? spec.mode.has_body() : spec.mode.is_indirect()) {
-    bytes += fetch_bytes(u64{shares->reads.size()} * spec.element_bytes, 0);
+  for (const EndPlan& end : role.in_rings) {
+    const RingSpec& spec = plan.rings[end.ring].spec;
+    const u64 size = spec.size == first_size ? shares->reads.size() : spec.size;
+    if (role.on_gpu() ? spec.mode.has_body() : spec.mode.is_indirect())
+      bytes += fetch_bytes(size * spec.element_bytes, 0);
   }
   for (const u32 index : role.nodes) {
     const CheckedNode& node = plan.checked.nodes[index];
     const LaneShare& share = *shares++;
-    bytes += stage_scratch(plan, node, node.stage.values, share);
+    bytes += memory_for(plan, node, node.stage.values, share).scratch;
     for (const Format& output : node.outputs) {
       bytes += OutputView::bytes(output.bytes() / node.requirements.items * share.items.size());
     }
@@ -52,7 +70,7 @@ u64 scratch_of_whole(const Plan& plan, const RolePlan& role) {
     if (spec.mode.in_pieces()) {
       bytes += gather_bytes(spec.pieces, spec.size * element);
     } else if (spec.mode.has_body() &&
-               (plan.in_mode(role, in_ring).is_remote || spec.mode.is_indirect())) {
+               (plan.in_mode(role, in_ring).has_remote_body || spec.mode.is_indirect())) {
       bytes +=
           fetch_bytes((role.ranged ? limits.length : spec.size) * element, limits.lead * element);
     }
@@ -61,7 +79,7 @@ u64 scratch_of_whole(const Plan& plan, const RolePlan& role) {
   u64 lead = limits.lead;
   for (const u32 index : role.nodes) {
     const CheckedNode& node = plan.checked.nodes[index];
-    bytes += node.requirements.scratch_bytes;
+    bytes += node.requirements.memory.scratch;
     for (u32 port = 0; port < node.outputs.size(); ++port) {
       const u64 element = node.outputs[port].element.bytes;
       const bool maps_piece = role.ranged && node.stage.facts.is_map;
@@ -85,7 +103,7 @@ u64 cached_bytes_within(const Plan& plan, const RolePlan& role, u64 budget) {
   for (u32 lane = 0; lane < role.lanes; ++lane) {
     u64 used = 0;
     for (const CachedArray& cached : cached_arrays) {
-      const u64 bytes = cached.stretch(shares_of(role, lane)).bytes;
+      const u64 bytes = cached.stretch(shares_of(role, lane), 0).bytes;
       if (used + bytes <= budget) used += bytes;
     }
     most = std::max(most, used);
@@ -94,21 +112,54 @@ u64 cached_bytes_within(const Plan& plan, const RolePlan& role, u64 budget) {
 }
 
 // An upper bound on the role's state in shared memory, or 0 if the state must stay in global
-// memory, as a delay's record does.
+// memory, as a delayed or a held record does.
 u64 shared_state_bytes(const Plan& plan, const RolePlan& role) {
-  const auto is_delayed = [](const NodeInput& input) { return input.options.delay; };
-  if (std::ranges::any_of(plan.first_node(role).inputs, is_delayed)) return 0;
+  if (!std::ranges::all_of(plan.first_node(role).inputs, &NodeInput::is_joined)) return 0;
   u64 bytes = 0;
-  for (const u32 index : role.nodes) {
-    const CheckedNode& node = plan.checked.nodes[index];
-    bytes += round_up<u64>(node.stage.facts.state_bytes, line_bytes) +
-             round_up<u64>(u64{node.requirements.kept_size} * node.stage.facts.kept_element_bytes,
-                           line_bytes);
+  for (u32 i = 0; i < role.nodes.size(); ++i) {
+    const StageFacts& facts = plan.checked.nodes[role.nodes[i]].stage.facts;
+    bytes += round_up<u64>(facts.state_bytes, line_bytes) +
+             round_up<u64>(u64{kept_size_of(plan, role, i)} * facts.kept_element_bytes, line_bytes);
   }
   return bytes <= usual_shared_bytes ? bytes : 0;
 }
 
+// Sizes the role's exchange, and returns the scratch that it takes besides the inputs' heads.
+u64 assign_exchange(const Plan& plan, RolePlan& role) {
+  if (!role.has(Trait::exchanges)) return 0;
+  u64 longest = 0;
+  for (const u32 node : role.nodes)
+    longest = std::max(longest, plan.checked.nodes[node].requirements.memory.exchanged);
+  role.exchange_bytes = u32(Scratch::bytes<u8>(longest)) + role.units * exchange_padding;
+  return Scratch::bytes<u64>(2) + 2 * u64{role.exchange_bytes} + job_exchange_bytes(role.units);
+}
+
+// A stage's `SharedMemory` can lie nowhere else, and nor can the snapshot.
+void assign_stage_shared(const Plan& plan, RolePlan& role, const Capacity& capacity) {
+  const u64 bytes = stage_shared_bytes(plan, role);
+  const u32 reserved = role.snapshot_bytes + head_allowance + scratch_slack;
+  const u32 most = role.on_gpu() ? std::max(capacity.shared_bytes, reserved) - reserved : 1U << 30;
+  if (bytes > most) {
+    refuse(plan.name_of(role), "asks for " + bytes_text(bytes) +
+                                   " of shared memory, but a block has " + bytes_text(most) +
+                                   " for it; take the rest from a Scratch");
+  }
+  role.stage_shared_bytes = u32(bytes);
+}
+
 }  // namespace
+
+u32 kept_size_of(const Plan& plan, const RolePlan& role, u32 stage_index) {
+  const CheckedNode& node = plan.checked.nodes[role.nodes[stage_index]];
+  if (!role.has(Trait::split)) return node.requirements.kept_size;
+  u32 size = 0;
+  for (u32 lane = 0; lane < role.lanes; ++lane) {
+    size =
+        std::max(size, node.stage.code->kept_size(node.stage.values.object.data(),
+                                                  shares_of(role, lane)[stage_index].reads.size()));
+  }
+  return size;
+}
 
 u64 scratch_of(const Plan& plan, const RolePlan& role) {
   u64 bytes = role.has(Trait::split) ? 0 : scratch_of_whole(plan, role);
@@ -120,6 +171,7 @@ u64 scratch_of(const Plan& plan, const RolePlan& role) {
     if (!spec.mode.has_stamped_body()) continue;
     bytes += Scratch::bytes<u32>(body_words(spec.size * spec.element_bytes));
   }
+  if (role.on_gpu()) bytes += stage_shared_bytes(plan, role);
   return bytes + role.snapshot_bytes + OutputView::bytes(0) + scratch_slack;
 }
 
@@ -132,9 +184,19 @@ std::vector<CachedArray> cached_arrays_of(const Plan& plan, const RolePlan& role
     const StageValues& values = values_of(role.nodes[stage_index]);
     for (const StageValues::ArrayMember& array : values.arrays) {
       if (array.bytes->empty()) continue;
-      CachedArray& cached = cached_arrays.emplace_back(CachedArray{
-          array.bytes->size(), at + u32{sizeof(StageHeader)} + array.offset, u16(stage_index), {}});
-      if (!role.has(Trait::split) || array.along == Along::nothing) continue;
+      CachedArray& cached =
+          cached_arrays.emplace_back(CachedArray{array.bytes->size(),
+                                                 array.bytes->size(),
+                                                 at + u32{sizeof(StageHeader)} + array.offset,
+                                                 u16(stage_index),
+                                                 {}});
+      if (array.along == Along::blocks && role.is_mirrored()) {
+        const u32 rows = array.size / std::max(array.columns, 1U);
+        cached.bytes = cached.bytes / rows * part_size(rows, role.units);
+        cached.along = array.along;
+      }
+      if (!role.has(Trait::split) || (array.along != Along::input && array.along != Along::items))
+        continue;
       const u32 count = array.along == Along::input ? plan.checked.shape_into(node).size()
                                                     : node.requirements.items;
       if (array.size % count != 0) continue;
@@ -144,7 +206,7 @@ std::vector<CachedArray> cached_arrays_of(const Plan& plan, const RolePlan& role
     at += stage_bytes(node.stage);
   }
   std::ranges::stable_sort(cached_arrays, {}, [&](const CachedArray& cached) {
-    return cached.stretch(shares_of(role, 0)).bytes;
+    return cached.stretch(shares_of(role, 0), 0).bytes;
   });
   return cached_arrays;
 }
@@ -155,7 +217,8 @@ bool fits_on_chip(const Plan& plan, const RolePlan& role, const Capacity& capaci
 }
 
 void assign_memory(const Plan& plan, RolePlan& role, const Capacity& capacity) {
-  role.scratch_bytes = scratch_of(plan, role);
+  assign_stage_shared(plan, role, capacity);
+  role.scratch_bytes = scratch_of(plan, role) + assign_exchange(plan, role);
   for (const EndPlan& end : role.in_rings) {
     const RingPlan& ring = plan.rings[end.ring];
     const u32 words =
@@ -164,8 +227,8 @@ void assign_memory(const Plan& plan, RolePlan& role, const Capacity& capacity) {
   }
   role.scratch_bytes = round_up<u64>(role.scratch_bytes, line_bytes);
   if (!role.on_gpu()) return;
-  role.shared_bytes = std::min(usual_shared_bytes, capacity.shared_bytes);
-  if (role.units > 1) return;
+  role.shared_bytes = std::min(usual_shared_bytes + role.stage_shared_bytes, capacity.shared_bytes);
+  if (role.has(Trait::multi_block)) return;
   if (role.scratch_bytes <= capacity.shared_bytes) {
     role.traits |= Trait::all_shared;
     role.shared_bytes = u32(role.scratch_bytes);
@@ -188,11 +251,11 @@ void check_shares(const Plan& plan, const RolePlan& role, u32 node, const StageV
   const auto stage_index = std::ranges::find(role.nodes, node) - role.nodes.begin();
   for (u32 lane = 0; lane < role.lanes; ++lane) {
     const LaneShare& share = shares_of(role, lane)[stage_index];
-    const Range reads = changed.stage.code->reads(values.object.data(),
-                                                  {plan.checked.shape_into(changed), share.items});
+    const Range reads = changed.stage.code->reads(
+        values.object.data(), plan.checked.shape_into(changed).part(share.items));
     if (reads.first >= share.reads.first && reads.last <= share.reads.last &&
-        stage_scratch(plan, changed, values, share) <=
-            stage_scratch(plan, changed, changed.stage.values, share)) {
+        memory_for(plan, changed, values, share)
+            .fits_in(memory_for(plan, changed, changed.stage.values, share))) {
       continue;
     }
     refuse(changed.name,

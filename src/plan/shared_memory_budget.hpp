@@ -14,6 +14,9 @@ namespace headrace::detail {
 // size depends on other roles' lanes.
 u64 scratch_of(const Plan& plan, const RolePlan& role);
 
+// The length of a stage's `Kept` array. Each lane has its own, for its share of the input.
+u32 kept_size_of(const Plan& plan, const RolePlan& role, u32 stage_index);
+
 using ValuesOf = std::function<const StageValues&(u32 node)>;
 
 // The arrays of the role's stages, in the order in which they get shared memory: the smallest

@@ -23,7 +23,7 @@ LaunchState lay_out(const Program& program, BumpAllocator& allocator, HostReport
           report,
           grid_state,
           allocator.take<BlockState>(blocks),
-          allocator.take(ExchangeBuffer::bytes(blocks)),
+          allocator.take(ReductionBuffer::bytes(blocks)),
           allocator.take(blocks * program.own_bytes),
           blocks,
           0};

@@ -129,10 +129,11 @@ ChannelRing Resident::open(Direction direction, u32 bytes, u32 depth, u32 reader
                       .element_bytes = bytes,
                       .readers = {{readers, readers, on_gpu && host_writes, true}}};
   BumpAllocator measure;
-  const u64 ring_bytes = RingLayout(spec, measure).bytes();
+  const u64 ring_bytes = RingLayout(spec, measure, measure).bytes();
   BumpAllocator allocator(
       Memory(Memory(), static_cast<u8*>(allocate_bytes(ring_bytes, 1, host_writes || host_reads))));
-  ChannelRing channel_ring{RingLayout(spec, allocator).reader(0), nullptr, nullptr, nullptr};
+  ChannelRing channel_ring{RingLayout(spec, allocator, allocator).reader(0), nullptr, nullptr,
+                           nullptr};
   if (!host_reads) channel_ring.readers = allocate<ChannelEndState>(readers);
   if (!host_writes) channel_ring.writer = allocate<ChannelEndState>(1);
   channel_ring.ring.mode.is_remote = host_reads;

@@ -132,8 +132,10 @@ void RecordWriter::send_whole() {
   ring_writer().advance(1);
 }
 
-void RecordWriter::publish_end(bool failed) {
-  const Head head{{}, {0, 0, Marker::end | (failed ? Marker::failure : 0), 1}};
+void RecordWriter::publish_end(u32 reasons) {
+  Head head{{}, {0, 0, Marker::end | reasons, 1}};
+  std::memcpy(&head.header, message_.get(), sizeof head.header);
+  head.header.timestamp_ns = i64(now_ns());
   std::memcpy(end_message_.get(), &head, sizeof head);
   send(end_message_.get(), view_.copies, true);
 }

@@ -46,8 +46,10 @@ class RecordWriter {
   void publish(const Head& head, std::span<const Range> ranges, const u8* address = nullptr);
   // For a channel, whose values have no `Head`.
   void publish_channel_value(const void* value);
-  // Leaves the slot's samples alone, which the user may still be writing.
-  void publish_end(bool failed = false);
+  // Sends an end marker, with any of `Marker`'s `reasons` for it. It has the last record's tag and
+  // version, for the sake of last results. The slot's samples are left alone, since the user may
+  // still be writing them.
+  void publish_end(u32 reasons = 0);
 
  private:
   // One copy of a slot's head.

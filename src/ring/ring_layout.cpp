@@ -47,7 +47,9 @@ u64 RingSpec::slot_bytes() const {
   return view.copy_words * sizeof(u64) + view.body_bytes;
 }
 
-RingLayout::RingLayout(const RingSpec& spec, BumpAllocator& allocator) : bytes_(allocator.size()) {
+RingLayout::RingLayout(const RingSpec& spec, BumpAllocator& allocator,
+                       BumpAllocator& body_allocator)
+    : bytes_(allocator.size()) {
   if (spec.mode.is_queue()) {
     writer_.mode = spec.mode;
     writer_.depth = spec.depth;
@@ -74,8 +76,8 @@ RingLayout::RingLayout(const RingSpec& spec, BumpAllocator& allocator) : bytes_(
   writer_.released = allocator.take<PaddedWord>(u64{writer_.released_copies} * writer_.readers);
   writer_.latest = allocator.take<LatestSlots>(spec.mode.keeps_latest() ? 1 : 0);
   writer_.heads = allocator.take<u64>(u64{spec.depth} * writer_.slot_words);
-  writer_.bodies = allocator.take(spec.depth * writer_.body_bytes);
-  bytes_ = allocator.size() - bytes_;
+  bytes_ = allocator.size() - bytes_ + spec.depth * writer_.body_bytes;
+  writer_.bodies = body_allocator.take(spec.depth * writer_.body_bytes);
 
   u32 team = 0;
   for (const RingSpec::Reader& reader : spec.readers) {

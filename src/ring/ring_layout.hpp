@@ -19,7 +19,8 @@ struct RingSpec {
   };
 
   RingMode mode;
-  u32 grid = 0;  // in whose GPU's memory it lies; 0 for the host's
+  u32 gpu = 0;       // in whose memory its heads and its readers' positions lie; 0 for the host's
+  u32 body_gpu = 0;  // the same for its bodies
   u32 depth = 0;
   u32 size = 0;
   u32 element_bytes = 0;
@@ -34,7 +35,7 @@ struct RingSpec {
   bool writer_is_remote = false;
   std::vector<Reader> readers;
 
-  bool on_gpu() const { return grid != 0; }
+  bool on_gpu() const { return gpu != 0; }
   u32 head_words() const;
   // Whether a record is one head, of the length that any end can take.
   bool is_small() const {
@@ -46,7 +47,8 @@ struct RingSpec {
 
 class RingLayout {
  public:
-  RingLayout(const RingSpec& spec, BumpAllocator& allocator);
+  // `body_allocator` may be `allocator` itself.
+  RingLayout(const RingSpec& spec, BumpAllocator& allocator, BumpAllocator& body_allocator);
 
   // The views' modes are the ring's own: the members that differ between ends are not set.
   const RingView& writer() const { return writer_; }

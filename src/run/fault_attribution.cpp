@@ -26,13 +26,13 @@ GpuRuns& gpu_runs() {
 FaultAttribution::FaultAttribution(std::string name, std::shared_ptr<const PlanLayout> layout,
                                    HostCounters host_counters)
     : name_(std::move(name)), layout_(std::move(layout)), host_counters_(std::move(host_counters)) {
-  if (layout_->plan.grids() == 0) return;
+  if (layout_->plan.gpus() == 0) return;
   const std::scoped_lock lock(gpu_runs().mutex);
   gpu_runs().runs.push_back(this);
 }
 
 void FaultAttribution::rule_out() const {
-  if (layout_->plan.grids() == 0) return;
+  if (layout_->plan.gpus() == 0) return;
   const std::scoped_lock lock(gpu_runs().mutex);
   std::erase(gpu_runs().runs, this);
 }

@@ -28,8 +28,7 @@ void HostNodes::prepare_sinks(const Plan& plan) const {
   }
 }
 
-void HostNodes::start_threads(const std::shared_ptr<RunState>& run_state,
-                              const NodeContext& node_context, CorePool& cores) {
+void HostNodes::start_sinks(const NodeContext& node_context, CorePool& cores) {
   // A sink that was not prepared can still refuse the run, so it opens before any file changes.
   std::map<u32, Sink::Drain> drains;
   for (const SinkNode& output : sinks) {
@@ -42,18 +41,24 @@ void HostNodes::start_threads(const std::shared_ptr<RunState>& run_state,
     output.delivery->node_context = node_context;
     output.thread.emplace(
         "headrace-sink",
-        [drain = std::move(drains[output.role]), reader = Reader<std::byte>(output.end), run_state,
-         delivery = output.delivery] {
+        [drain = std::move(drains[output.role]), end = output.end, delivery = output.delivery] {
           try {
-            drain(reader, *delivery);
+            drain(Reader<std::byte>(end), *delivery);
+          } catch (const StalledOutput&) {
+            if (!end->is_on_side_branch()) end->fail(std::current_exception());
           } catch (...) {
-            run_state->fail(std::current_exception());
+            end->fail(std::current_exception());
           }
         },
         cores.next());
   }
+}
+
+void HostNodes::start_sources(const std::shared_ptr<RunState>& run_state,
+                              const NodeContext& node_context, CorePool& cores,
+                              const std::function<bool(u32 role)>& is_due) {
   for (SourceNode& input : sources) {
-    if (input.source.is_users()) continue;
+    if (input.source.is_users() || input.thread || !is_due(input.role)) continue;
     input.thread.emplace(
         "headrace-source",
         [source = input.source, end = input.end, buffers = input.buffers, run_state, node_context] {

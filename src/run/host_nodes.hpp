@@ -39,10 +39,12 @@ struct HostNodes {
   std::vector<SourceNode> sources;
   std::vector<SinkNode> sinks;
 
-  // The two steps of starting. The first changes no file; the second opens the sinks.
+  // The steps of starting. The first changes no file, and the second opens the sinks. The last
+  // starts the sources that `is_due` names by their roles, if they have not started.
   void prepare_sinks(const Plan& plan) const;
-  void start_threads(const std::shared_ptr<RunState>& run_state, const NodeContext& node_context,
-                     CorePool& cores);
+  void start_sinks(const NodeContext& node_context, CorePool& cores);
+  void start_sources(const std::shared_ptr<RunState>& run_state, const NodeContext& node_context,
+                     CorePool& cores, const std::function<bool(u32 role)>& is_due);
 
   // These throw `InputError` unless the program itself writes or reads `node`, and it carries this
   // element, if one is given.

@@ -13,6 +13,7 @@ namespace headrace::detail {
 void Monitor::operator()() const noexcept try {
   using namespace std::chrono_literals;
   std::optional<Clock::time_point> due;
+  std::vector<PlanAddresses::BranchLog> without_failure = layout->addresses.stage_logs;
   // Sleeps of uneven length keep the samples out of step with any source's period.
   constexpr i64 stride_us = 617;
   i64 extra_us = 0;
@@ -24,15 +25,15 @@ void Monitor::operator()() const noexcept try {
     for (const auto& [role, source] : host_counters.sources) source->send_end_marker();
     report_answered();
     read_lines(*layout, log);
-    if (due) {
-      if (Clock::now() >= *due) run_state->failed = true;
-      continue;
-    }
-    if (const std::optional<std::string> failure = read_failure(*layout)) {
-      run_state->report(std::make_exception_ptr(Error(*failure)));
-      run_state->faulted = true;
-    }
-    if (run_state->faulted) due = deadline_after(default_stop_timeout);
+    std::erase_if(without_failure, [&](const PlanAddresses::BranchLog& each) {
+      const std::optional<std::string> failure = read_failure(layout->plan, *each.view.stage_log);
+      if (failure)
+        host_counters.branches->fault(each.branch, std::make_exception_ptr(Error(*failure)));
+      return failure.has_value();
+    });
+    host_counters.branches->end_faulted(is_last_round);
+    if (!due && run_state->faulted) due = deadline_after(default_stop_timeout);
+    if (due && Clock::now() >= *due) run_state->failed = true;
   }
   if (due) run_state->failed = true;
 } catch (...) {

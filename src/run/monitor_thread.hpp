@@ -22,7 +22,7 @@ struct Monitor {
 
   // Runs until the teams have halted. It samples the time profile, calls the watchdog, sends the
   // end markers whose ring was full at first, forwards what stages log, and notices a stage that
-  // has failed. After a fault, the other branches get `default_stop_timeout` to finish.
+  // has failed. After a fault, the earlier records get `default_stop_timeout` to finish.
   void operator()() const noexcept;
 };
 

@@ -48,6 +48,12 @@ struct Delivery {
   NodeContext node_context;
 };
 
+// A sink's output took nothing more before the stop. On a side branch that is no failure.
+class StalledOutput : public Error {
+ public:
+  using Error::Error;
+};
+
 struct Sink {
   using Drain = std::function<void(const Reader<std::byte>& reader, Delivery& delivery)>;
 

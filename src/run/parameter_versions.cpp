@@ -2,7 +2,6 @@
 #include "run/parameter_versions.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <headrace/detail/engine/parameter_snapshots.hpp>
 #include <thread>
@@ -120,7 +119,7 @@ u64 ParameterVersions::commit(PreparedChange change, u64 in_use) {
     layout_->team_memory(plan_.roles[role])
         .write_word(const_cast<u64*>(role_layout.versions) + place, version);
   }
-  for (auto& [node, values] : change.changed) values_[node] = std::move(values);
+  for (const auto& [node, values] : change.changed) values_[node] = values;
 
   const std::scoped_lock lock(mutex_);
   for (const auto& [role, place] : change.entry_indices) {
@@ -134,7 +133,7 @@ u64 ParameterVersions::commit(PreparedChange change, u64 in_use) {
     for (Entry& entry : snapshots.entries)
       entry.used &= entry.from <= in_use || entry.until >= version;
   }
-  prepare_schedules(version);
+  schedule(version, change.changed);
   latest_.store(version, std::memory_order_release);
   return version;
 }
@@ -163,13 +162,11 @@ u64 ParameterVersions::oldest_version_needed(u32 last) const {
     const RolePlan& role = plan_.roles[index];
     u64 fed = role.in_rings.empty() ? 0 : never;
     for (u32 in_ring = 0; in_ring < role.in_rings.size(); ++in_ring) {
-      if (plan_.input_of({index, in_ring}).options.delay) continue;
+      if (!plan_.input_of({index, in_ring}).is_joined()) continue;
       const u32 writer = plan_.rings[role.in_rings[in_ring].ring].writer;
       const u64 sent = layout_->produced(writer);
-      const u64* consumed =
-          &layout_->addresses.role_layouts[index].team_counters->consumed[in_ring];
-      const u64 finished = role.has(Trait::uneven) ? load_acquire<Scope::system>(consumed)
-                                                   : layout_->produced(index);
+      const u64 finished =
+          role.has(Trait::uneven) ? layout_->consumed(index, in_ring) : layout_->produced(index);
       fed = std::min(fed, finished >= sent ? least[writer] : 0);
     }
     least.push_back(std::max(fed, std::ranges::min(versions_held(index))));
@@ -185,7 +182,7 @@ std::optional<u32> ParameterVersions::free_entry(u32 role) {
   const std::scoped_lock lock(mutex_);
   std::vector<Entry>& entries = snapshots_[role].entries;
   for (Entry& entry : entries) {
-    const auto holds = [&](u64 version) { return entry.from <= version && version < entry.until; };
+    const auto holds = [&](u64 version) { return entry.holds(version); };
     if (entry.until == never) continue;
     if (entry.used && (entry.until > reached || std::ranges::any_of(held, holds))) continue;
     dead.push_back(std::exchange(entry, {}));
@@ -222,7 +219,7 @@ ParameterVersions::Entry ParameterVersions::write(u32 role, u32 index, const Val
                     (name.empty() ? "its tables" : "`" + name + "`") + ": " + error.what());
       }
     };
-    for (const auto& [offset, size, along, array, name] : values.arrays) {
+    for (const auto& [offset, size, columns, along, array, name] : values.arrays) {
       const u8* address = place(name, array);
       std::memcpy(to + sizeof(StageHeader) + offset, static_cast<const void*>(&address),
                   sizeof address);
@@ -272,57 +269,77 @@ const u8* ParameterVersions::upload(u32 role, Entry& entry,
   return entry.uploads.emplace_back(*found)->address;
 }
 
-// Drops the changes that every source has passed, and reserves space for the next, so that
-// `version_for` allocates nothing. A link may yet bring each of the versions since the last change.
-void ParameterVersions::prepare_schedules(u64 version) {
-  std::vector<u64> slowest(schedules_.size(), never);
+// The first sequence number that none of the changed stages can have worked on. A stage behind a
+// join has had only the records that all of its sources have sent, so a source that has read ahead
+// does not delay a change there. A change of another process's stages reaches this one through its
+// links.
+u64 ParameterVersions::first_sequence_for(u32 component, const Values& changed) const {
+  std::vector<u64> reached(plan_.roles.size(), never);
+  u64 first = 0;
+  for (u32 index = 0; index < plan_.roles.size(); ++index) {
+    const RolePlan& role = plan_.roles[index];
+    if (component_of(index) != component) continue;
+    if (role.in_rings.empty()) reached[index] = is_joined_[index] ? next_sequences_[index] : 0;
+    for (u32 in_ring = 0; in_ring < role.in_rings.size(); ++in_ring) {
+      if (!plan_.input_of({index, in_ring}).is_joined()) continue;
+      reached[index] =
+          std::min(reached[index], reached[plan_.rings[role.in_rings[in_ring].ring].writer]);
+    }
+    const bool is_changed =
+        std::ranges::any_of(role.nodes, [&](u32 node) { return changed.contains(node); }) ||
+        (changed.empty() && role.in_rings.empty() && plan_.first_node(role).link);
+    if (is_changed) first = std::max(first, reached[index]);
+  }
+  return first;
+}
+
+// Also drops the changes that every source has passed.
+void ParameterVersions::schedule(u64 version, const Values& changed) {
+  std::map<u32, u64> slowest;  // by component
   for (u32 role = 0; role < plan_.roles.size(); ++role) {
-    u64& sequence = slowest[component_of(role)];
+    u64& sequence = slowest.emplace(component_of(role), never).first->second;
     sequence = std::min(sequence, next_sequences_[role]);
   }
-  for (u32 component = 0; component < schedules_.size(); ++component) {
+  for (const auto& [component, sequence] : slowest) {
     std::vector<VersionChange>& changes = schedules_[component].changes;
-    const auto later =
-        std::ranges::upper_bound(changes, slowest[component], {}, &VersionChange::sequence);
+    const u64 first = first_sequence_for(component, changed);
+    if (first > changes.back().sequence) {
+      note_given(component, changes.back().version);
+      changes.push_back({first, version});
+    }
+    changes.back().version = version;
+    const auto later = std::ranges::upper_bound(changes, sequence, {}, &VersionChange::sequence);
     if (later != changes.begin()) changes.erase(changes.begin(), later - 1);
-    changes.reserve(std::bit_ceil(changes.size() +
-                                  std::min<u64>(version - changes.back().version, max_snapshots)));
+  }
+}
+
+// Keeps the version's snapshots until the records have passed.
+void ParameterVersions::note_given(u32 component, u64 version) {
+  if (version <= schedules_[component].given) return;
+  schedules_[component].given = version;
+  if (last_given_[1] < version) last_given_ = {last_given_[1], version};
+  if (last_given_[1] > version) last_given_[0] = std::max(last_given_[0], version);
+  for (u32 role = 0; role < snapshots_.size(); ++role) {
+    if (component_of(role) != component) continue;
+    for (Entry& entry : snapshots_[role].entries) entry.used |= entry.holds(version);
   }
 }
 
 u64 ParameterVersions::version_for(u32 source, u64 sequence,
                                    std::vector<RangesRead>& ranges_read) noexcept {
   const std::scoped_lock lock(mutex_);
-  const u32 component = component_of(source);
-  if (schedules_[component].changes_to(latest_, sequence)) {
-    if (last_given_[1] != latest_) last_given_ = {last_given_[1], latest_};
-    for (u32 role = 0; role < snapshots_.size(); ++role) {
-      RoleSnapshots& snapshots = snapshots_[role];
-      if (!snapshots.entries.empty() && component_of(role) == component) {
-        snapshots.entries[snapshots.current].used = true;
-      }
-    }
-  }
-  return look_up(source, sequence, latest_, ranges_read);
-}
-
-// The first source to reach a sequence number decides its version.
-u64 ParameterVersions::look_up(u32 source, u64 sequence, u64 offered,
-                               std::vector<RangesRead>& ranges_read) {
-  Schedule& schedule = schedules_[component_of(source)];
-  if (schedule.changes_to(offered, sequence)) schedule.changes.push_back({sequence, offered});
-  schedule.frontier = std::max(schedule.frontier, sequence + 1);
-  next_sequences_[source] = sequence;
-  const u64 version =
-      (std::ranges::upper_bound(schedule.changes, sequence, {}, &VersionChange::sequence) - 1)
-          ->version;
+  const std::vector<VersionChange>& changes = schedules_[component_of(source)].changes;
+  const auto later = std::ranges::upper_bound(changes, sequence, {}, &VersionChange::sequence);
+  const u64 version = (later == changes.begin() ? later : later - 1)->version;
+  note_given(component_of(source), version);
+  next_sequences_[source] = sequence + 1;
 
   const RingPlan& ring = plan_.rings[plan_.roles[source].out_rings[0].ring];
   for (u32 i = 0; i < ring.readers.size(); ++i) {
     if (!plan_.roles[ring.readers[i].role].ranged) continue;
     ranges_read[i] =
         std::ranges::find_if(snapshots_[ring.readers[i].role].entries, [&](const Entry& entry) {
-          return entry.from <= version && version < entry.until;
+          return entry.holds(version);
         })->ranges_read;
   }
   return version;

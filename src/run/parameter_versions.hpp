@@ -51,15 +51,13 @@ class ParameterVersions {
   }
 
   // Returns the version for a record of the source with this role, and sets `ranges_read` for each
-  // reader of its ring. Sources that are joined give the same version to the same sequence number.
+  // reader of its ring. Sources that are joined follow one schedule.
   u64 version_for(u32 source, u64 sequence, std::vector<RangesRead>& ranges_read) noexcept;
-  // The same for a record from another process. It keeps its version, unless a source that it is
-  // joined with has been given another for its sequence number.
+  // The same for a record from another process. It keeps its version, unless it is joined with
+  // another source's.
   u64 version_for_forwarded(u32 link, const Header& header,
                             std::vector<RangesRead>& ranges_read) noexcept {
-    if (!is_joined_[link]) return header.version;
-    const std::scoped_lock lock(mutex_);
-    return look_up(link, header.sequence, header.version, ranges_read);
+    return is_joined_[link] ? version_for(link, header.sequence, ranges_read) : header.version;
   }
 
  private:
@@ -77,6 +75,8 @@ class ParameterVersions {
     bool used = false;  // by a record; behind a link, perhaps by one that has yet to arrive
     RangesRead ranges_read;
     std::vector<std::shared_ptr<Upload>> uploads;
+
+    bool holds(u64 version) const { return from <= version && version < until; }
   };
 
   struct RoleSnapshots {
@@ -92,14 +92,11 @@ class ParameterVersions {
     u64 version;
   };
 
-  // Which version each sequence number has, in one connected component of the graph.
+  // Which version each sequence number has, in one connected component of the graph. A source may
+  // have run ahead of a change, so a join takes the latest version among its inputs.
   struct Schedule {
-    u64 frontier = 0;  // the first sequence number that has no version yet
     std::vector<VersionChange> changes{{0, 0}};
-
-    bool changes_to(u64 version, u64 sequence) const {
-      return sequence >= frontier && changes.back().version < version;
-    }
+    u64 given = 0;  // the latest version that a record has, or is bound to get
   };
 
   using Values = std::map<u32, StageValues>;  // by node
@@ -112,8 +109,9 @@ class ParameterVersions {
   Entry write(u32 role, u32 index, const Values& changed, u64 version);
   const u8* upload(u32 role, Entry& entry, const std::shared_ptr<const void>& original,
                    const void* bytes, u64 size);
-  void prepare_schedules(u64 version);
-  u64 look_up(u32 source, u64 sequence, u64 offered, std::vector<RangesRead>& ranges_read);
+  u64 first_sequence_for(u32 component, const Values& changed) const;
+  void schedule(u64 version, const Values& changed);
+  void note_given(u32 component, u64 version);
   u32 component_of(u32 role) const { return plan_.first_node(plan_.roles[role]).component; }
 
   std::shared_ptr<PlanLayout> layout_;
@@ -127,7 +125,7 @@ class ParameterVersions {
   std::mutex mutex_;                      // never held across a copy
   std::vector<RoleSnapshots> snapshots_;  // by role
   std::vector<Schedule> schedules_;       // by component
-  std::vector<u64> next_sequences_;       // by role, for sources
+  std::vector<u64> next_sequences_;       // by role, for sources that are joined
   std::array<u64, 2> last_given_{};       // the last two versions that its own sources began to use
 };
 

@@ -28,10 +28,11 @@ RecordAccounting::RecordAccounting(const PlanLayout& layout, std::vector<HostFac
     const RolePlan& role = plan_.roles[index];
     const TeamCounters& team_counters = *layout.addresses.role_layouts[index].team_counters;
     ended_.push_back(layout.ended(index));
+    is_flushed_.push_back(layout.is_flushed(index));
     std::vector<ReadCounts>& read_counts = read_counts_.emplace_back();
     for (u32 i = 0; i < role.in_rings.size(); ++i) {
       read_counts.push_back(
-          {read(team_counters.consumed[i]) - plan_.start, read(team_counters.skipped[i])});
+          {layout.consumed(index, i) - plan_.start, read(team_counters.skipped[i])});
     }
     produced_.push_back(layout.produced(index) - plan_.start);
     dropped_.push_back(read(team_counters.dropped));
@@ -53,24 +54,29 @@ u64 RecordAccounting::waiting(RingPlan::Reader reader) const {
   const RolePlan& role = plan_.roles[reader.role];
   const ReadCounts& counts = read_counts_[reader.role][reader.in_ring];
   const std::optional<u64> delivered = host_[reader.role].delivered;
-  if (plan_.input_of(reader).options.delay || (!plan_.is_staged(role) && !delivered)) return 0;
+  if (!plan_.input_of(reader).is_joined() || (!plan_.is_staged(role) && !delivered)) return 0;
   if (!delivered) return unread(reader);
   return unread(reader) +
          clamped_difference(counts.consumed, counts.skipped + dropped_[reader.role] + *delivered);
 }
 
 bool RecordAccounting::waits_for(RingPlan::Reader reader) const {
-  const ConnectionOptions& options = plan_.input_of(reader).options;
-  return !options.delay && (reader.in_ring == 0 || options.policy != Policy::latest);
+  const NodeInput& input = plan_.input_of(reader);
+  return &input == &plan_.first_node(plan_.roles[reader.role]).pace() ||
+         (input.is_joined() && input.options.policy != Policy::latest);
 }
 
 u64 RecordAccounting::ready_for(u32 role) const {
   if (plan_.roles[role].in_rings.empty() || ended_[role]) return 0;
-  u64 ready = unread({role, 0});
-  for (u32 in_ring = 1; in_ring < plan_.roles[role].in_rings.size(); ++in_ring) {
-    if (waits_for({role, in_ring})) ready = std::min(ready, unread({role, in_ring}));
+  u64 ready = never;
+  bool has_all_ended = true;
+  for (u32 in_ring = 0; in_ring < plan_.roles[role].in_rings.size(); ++in_ring) {
+    if (!waits_for({role, in_ring})) continue;
+    ready = std::min(ready, unread({role, in_ring}));
+    has_all_ended &= ended_[plan_.rings[plan_.roles[role].in_rings[in_ring].ring].writer];
   }
-  return ready;
+  // A last result counts as a record's work.
+  return ready == 0 && has_all_ended && !is_flushed_[role] ? 1 : ready;
 }
 
 std::optional<u32> RecordAccounting::empty_in_ring(u32 role) const {
@@ -81,7 +87,8 @@ std::optional<u32> RecordAccounting::empty_in_ring(u32 role) const {
 }
 
 u64 RecordAccounting::steps_of(u32 role) const {
-  u64 steps = produced_[role] + dropped_[role] + host_[role].given_up;
+  u64 steps =
+      produced_[role] + dropped_[role] + host_[role].given_up + host_[role].delivered.value_or(0);
   for (const ReadCounts& counts : read_counts_[role]) steps += counts.consumed;
   return steps;
 }
@@ -103,8 +110,11 @@ std::optional<RingPlan::Reader> RecordAccounting::full_reader(u32 role) const {
   return {};
 }
 
-bool RecordAccounting::drained() const {
+bool RecordAccounting::drained(bool with_side_branches) const {
   for (u32 role = 0; role < plan_.roles.size(); ++role) {
+    if (host_[role].is_abandoned || (!with_side_branches && plan_.branch_served_by(role) != 0))
+      continue;
+    if (!ended_[role] && !is_flushed_[role]) return false;
     if (plan_.roles[role].in_rings.empty() && !host_[role].closed) return false;
     for (u32 in_ring = 0; in_ring < plan_.roles[role].in_rings.size(); ++in_ring) {
       if (!ended_[role] && waiting({role, in_ring}) != 0) return false;
@@ -152,7 +162,9 @@ RecordAccounting::Outcome RecordAccounting::outcome_of(u32 index, const std::vec
   Outcome outcome{0, never};
   for (const RingPlan::Reader reader : ring.readers) {
     if (plan_.input_of(reader).options.delay) continue;
-    const Outcome after = outcome_after(reader.role, later);
+    // What a held input's reader makes is of another stream's records.
+    const Outcome after =
+        plan_.input_of(reader).is_held() ? Outcome{} : outcome_after(reader.role, later);
     u64 dropped = after.dropped;
     if (ring.is_lossy()) {
       dropped += dropped_by(index, stopped) + (stopped ? after.under_way : 0);

@@ -16,6 +16,7 @@ struct HostFacts {
   u64 withdrawn = 0;             // records that it lost after a strip, and sent as markers
   std::optional<u64> delivered;  // by a sink that writes its results somewhere
   bool has_full_queue = false;   // one of a sink's queues is full
+  bool is_abandoned = false;     // it serves a side branch that the run no longer waits for
 };
 
 // One reading of all counters of a run, which may be running meanwhile.
@@ -23,8 +24,8 @@ class RecordAccounting {
  public:
   RecordAccounting(const PlanLayout& layout, std::vector<HostFacts> host);
 
-  // Whether nothing is left to do.
-  bool drained() const;
+  // Whether nothing is left to do: at all, or outside the side branches.
+  bool drained(bool with_side_branches = true) const;
 
   // How many of a source's records, counted from its first, nothing has any more work with.
   u64 finished(u32 source) const;
@@ -35,7 +36,7 @@ class RecordAccounting {
   std::optional<u32> empty_in_ring(u32 role) const;
   // A reader that the role must wait for, and whose ring is full.
   std::optional<RingPlan::Reader> full_reader(u32 role) const;
-  // A measure of progress: rises with each record that the role takes, sends or gives up.
+  // A measure of progress: rises with each record that the role takes, sends, delivers or gives up.
   u64 steps_of(u32 role) const;
 
   // Sets the counts of records, connections and nodes. Once `stopped`, what is under way never
@@ -72,6 +73,7 @@ class RecordAccounting {
   std::vector<u64> produced_;
   std::vector<u64> dropped_;
   std::vector<bool> ended_;
+  std::vector<bool> is_flushed_;
   std::vector<std::vector<ReadCounts>> read_counts_;
 };
 

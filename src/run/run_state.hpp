@@ -21,6 +21,14 @@ inline std::string still_busy(const std::string& what) {
   return what + ": still busy " + std::to_string(stop_grace.count()) + " s after the stop";
 }
 
+inline std::string text_of(const std::exception_ptr& error) try {
+  std::rethrow_exception(error);
+} catch (const std::exception& thrown) {
+  return thrown.what();
+} catch (...) {
+  return "an exception of the program's own";
+}
+
 // How far a run has come toward its end. Each flag is set once, so the hot path reads them from
 // its own cache.
 class alignas(line_bytes) RunState {
@@ -37,6 +45,12 @@ class alignas(line_bytes) RunState {
     if (!error_) error_ = std::move(error);
   }
 
+  // The same for a side branch's error, which gives way to one of the run's own.
+  void report_aside(std::exception_ptr error) {
+    const std::scoped_lock lock(mutex_);
+    if (!side_error_) side_error_ = std::move(error);
+  }
+
   // Keeps the first error too, and also marks the run as failed: nothing can go on.
   void fail(std::exception_ptr error) {
     report(std::move(error));
@@ -46,23 +60,19 @@ class alignas(line_bytes) RunState {
   void rethrow() const {
     const std::scoped_lock lock(mutex_);
     if (error_) std::rethrow_exception(error_);
+    if (side_error_) std::rethrow_exception(side_error_);
   }
 
   // The error's text, or nothing.
   std::string reason() const {
-    try {
-      rethrow();
-      return "";
-    } catch (const std::exception& error) {
-      return error.what();
-    } catch (...) {
-      return "an exception of the program's own";
-    }
+    const std::scoped_lock lock(mutex_);
+    return error_ || side_error_ ? text_of(error_ ? error_ : side_error_) : "";
   }
 
  private:
   mutable std::mutex mutex_;
   std::exception_ptr error_;
+  std::exception_ptr side_error_;
 };
 
 }  // namespace headrace::detail

@@ -2,6 +2,7 @@
 #include "run/runner.hpp"
 
 #include <algorithm>
+#include <set>
 #include <thread>
 #include <utility>
 
@@ -9,7 +10,6 @@
 #include "base/cores.hpp"
 #include "base/text.hpp"
 #include "run/link_endpoints.hpp"
-#include "run/monitor_thread.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -38,31 +38,21 @@ Runner::Runner(AssembledPipeline assembled, const RunOptions& options)
     receive_on_gpu(assembled.checked, options.device);
   }
   Plan planned = executors_.plan(std::move(assembled.checked), options);
-  layout_ = std::make_shared<PlanLayout>(
-      std::move(planned), [&](u64 bytes) { return executors_.main().allocate_host(bytes); },
-      executors_.team_memories());
-  versions_ = std::make_shared<ParameterVersions>(layout_);
-  const Plan& plan = layout_->plan;
+  current_ = std::make_unique<RunningPlan>(std::move(planned), executors_, run_state_, options);
+  const Plan& plan = current_->plan();
   description_ = executors_.describe(plan);
   for (u32 role = 0; role < plan.roles.size(); ++role) {
     if (!plan.is_staged(plan.roles[role])) add_end(role, assembled, options);
   }
 
-  fault_attribution_ = std::make_shared<FaultAttribution>(options.name, layout_, host_counters_);
-  const auto fail = [run_state = run_state_,
-                     fault_attribution = fault_attribution_](const std::exception_ptr& error) {
-    run_state->fail(fault_attribution->explain(error));
-  };
-  executions_.resize(plan.grids() + 1);
   try {
-    for (u32 grid = plan.grids() + 1; grid-- > 0;) {
-      if (plan.units_on(grid) == 0) continue;
-      executions_[grid] = executors_.of(grid).start(layout_, fail, cores);
-    }
+    current_->start_teams(executors_, cores);
     host_nodes_.prepare_sinks(plan);
     if (links_) start_links(cores);
-    start_monitor(options);
-    host_nodes_.start_threads(run_state_, {spins_among(plan), options.log}, cores);
+    current_->start_monitor(report_answered_);
+    const NodeContext node_context{spins_among(plan), options.log};
+    host_nodes_.start_sinks(node_context, cores);
+    start_sources(node_context, cores);
   } catch (...) {
     run_state_->fail(std::current_exception());
     shut_down(Duration::zero());
@@ -74,9 +64,9 @@ Runner::~Runner() { shut_down(default_stop_timeout); }
 
 void Runner::add_end(u32 role, AssembledPipeline& assembled, const RunOptions& options) {
   const Executor& main = executors_.main();
-  const u32 spins = spins_among(layout_->plan);
-  const u32 index = layout_->plan.roles[role].nodes[0];
-  const CheckedNode& node = layout_->plan.checked.nodes[index];
+  const u32 spins = spins_among(plan());
+  const u32 index = plan().roles[role].nodes[0];
+  const CheckedNode& node = plan().checked.nodes[index];
   const BufferPlace place = node.source_spec.buffers;
   std::shared_ptr<ReportSamples> report_samples;
   if (options.report && !node.link) {
@@ -85,24 +75,26 @@ void Runner::add_end(u32 role, AssembledPipeline& assembled, const RunOptions& o
         on_gpu ? main.team_memory() : std::make_shared<TeamMemory>());
   }
   if (node.kind == CheckedNode::Kind::source) {
-    const auto end = std::make_shared<SourceEndpoint>(layout_, role, versions_, run_state_, spins,
-                                                      report_samples);
-    host_counters_.sources[role] = end;
+    const auto end = std::make_shared<SourceEndpoint>(current_->layout, role, current_->versions,
+                                                      run_state_, spins, report_samples);
+    current_->host_counters.sources[role] = end;
     if (node.link) {
-      return link_ends_.incoming_ends.push_back(make_incoming_end(*layout_, role, end, main));
+      return link_ends_.incoming_ends.push_back(
+          make_incoming_end(*current_->layout, role, end, main));
     }
     if (assembled.sources[index].is_users()) closed_inputs_.add_users_end(role);
     std::shared_ptr<BufferEndpoint> buffers;
     if (place != BufferPlace::none) {
-      buffers = std::make_shared<BufferEndpoint>(layout_, end, main.registration(place), run_state_,
-                                                 spins);
+      buffers = std::make_shared<BufferEndpoint>(current_->layout, end, main.registration(place),
+                                                 run_state_, spins);
     }
     return host_nodes_.sources.push_back(
         {role, std::move(assembled.sources[index]), end, buffers, {}});
   }
-  const auto end = std::make_shared<SinkEndpoint>(layout_, role, run_state_, spins,
-                                                  options.deadline, report_samples);
-  host_counters_.sinks[role] = end;
+  const auto end =
+      std::make_shared<SinkEndpoint>(current_->layout, role, run_state_, current_->branches, spins,
+                                     options.deadline, report_samples);
+  current_->host_counters.sinks[role] = end;
   if (node.link) {
     link_ends_.outgoing_ends[node.link->link_stream] = end;
     return;
@@ -110,7 +102,7 @@ void Runner::add_end(u32 role, AssembledPipeline& assembled, const RunOptions& o
   const auto delivery = std::make_shared<Delivery>();
   if (assembled.sinks[index].attach) assembled.sinks[index].attach(end);
   if (assembled.sinks[index].open) {
-    host_counters_.delivered[role] = [delivery] { return delivery->records.get(); };
+    current_->host_counters.delivered[role] = [delivery] { return delivery->records.get(); };
   } else {
     closed_inputs_.add_users_end(role);
   }
@@ -127,39 +119,58 @@ void Runner::start_links(CorePool& cores) {
     return was_open;
   };
   link_ends_.run_state = run_state_;
-  link_ends_.versions = versions_;
-  link_ends_.spins = spins_among(layout_->plan);
+  link_ends_.versions = current_->versions;
+  link_ends_.spins = spins_among(plan());
   link_ends_.core = cores.next();
   links_->start(std::move(link_ends_));
 
-  for (u32 role = 0; role < layout_->plan.roles.size(); ++role) {
-    const CheckedNode& node = layout_->plan.first_node(layout_->plan.roles[role]);
+  for (u32 role = 0; role < plan().roles.size(); ++role) {
+    const CheckedNode& node = plan().first_node(plan().roles[role]);
     if (!node.link || node.inputs.empty()) continue;
-    host_counters_.delivered[role] = [links = links_, link_stream = node.link->link_stream] {
+    current_->host_counters.delivered[role] = [links = links_,
+                                               link_stream = node.link->link_stream] {
       return links->answered(link_stream);
     };
   }
-  report_answered_ = [layout = layout_, host_counters = host_counters_, links = links_] {
+  report_answered_ = [layout = current_->layout, host_counters = current_->host_counters,
+                      links = links_] {
     report_answered_records(layout->plan, host_counters.accounting(*layout), *links);
   };
 }
 
-void Runner::start_monitor(const RunOptions& options) {
-  time_profile_ = std::make_shared<TimeProfile>(layout_, host_counters_);
-  watchdog_ = std::make_shared<Watchdog>(layout_, host_counters_, executions_, run_state_,
-                                         fault_attribution_, options);
-  monitor_.emplace("headrace-watch", Monitor{layout_, run_state_, host_counters_, time_profile_,
-                                             watchdog_, report_answered_, options.log});
+// A file whose records are only held, such as a set-point, gets a head start. The other sources'
+// first records would otherwise be filtered out by chance.
+void Runner::start_sources(const NodeContext& node_context, CorePool& cores) {
+  const CheckedGraph& checked = plan().checked;
+  std::set<u32> early;  // components
+  host_nodes_.start_sources(run_state_, node_context, cores, [&](u32 role) {
+    const u32 node = plan().roles[role].nodes[0];
+    if (!checked.nodes[node].source_spec.records || !checked.only_feeds_holds(node)) return false;
+    early.insert(checked.nodes[node].component);
+    return true;
+  });
+  const Clock::time_point due = deadline_after(1s);
+  for (const RingPlan& ring : plan().rings) {
+    if (!plan().input_of(ring.readers[0]).is_held() ||
+        !early.contains(plan().first_node(plan().roles[ring.writer]).component)) {
+      continue;
+    }
+    const PlanLayout& layout = *current_->layout;
+    wait_until(due, [&] {
+      return layout.produced(ring.writer) > plan().start || layout.ended(ring.writer);
+    });
+  }
+  host_nodes_.start_sources(run_state_, node_context, cores, [](u32 /*role*/) { return true; });
 }
 
 u64 Runner::set(const std::map<std::string, Settings>& settings_by_node, Duration timeout) const {
   if (links_) return links_->set(settings_by_node, timeout);
-  return versions_->set(settings_by_node, timeout,
-                        [&] { return run_state_->halted || run_state_->failed; });
+  return current_->versions->set(settings_by_node, timeout,
+                                 [&] { return run_state_->halted || run_state_->failed; });
 }
 
 bool Runner::is_drained() const {
-  return host_counters_.accounting(*layout_).drained() && (!links_ || links_->are_done());
+  return current_->accounting().drained() && (!links_ || links_->are_done());
 }
 
 bool Runner::wait(Duration timeout) const {
@@ -171,14 +182,14 @@ bool Runner::wait(Duration timeout) const {
 bool Runner::drain(Duration timeout) {
   return wait_until(deadline_after(timeout), [&] {
     return run_state_->stopping || run_state_->failed ||
-           !closed_inputs_.is_moving(*layout_, host_counters_, work_timeout_);
+           !closed_inputs_.is_moving(*current_->layout, current_->host_counters, work_timeout_);
   });
 }
 
 std::vector<std::string> Runner::unfinished() const {
   std::vector<std::string> lines;
-  if (!stopped_ || host_counters_.delivered.empty()) return lines;
-  const RecordAccounting accounting = host_counters_.accounting(*layout_);
+  if (!stopped_ || current_->host_counters.delivered.empty()) return lines;
+  const RecordAccounting accounting = current_->accounting();
   for (const SourceNode& input : host_nodes_.sources) {
     if (!input.was_cut_short || !input.source.describe_cut) continue;
     const auto line = input.source.describe_cut(accounting.steps_of(input.role));
@@ -222,11 +233,7 @@ void Runner::shut_down(Duration timeout) noexcept {
   }
   wait_until(
       due, [&] { return run_state_->failed || is_drained() || Clock::now() >= stop_due_.load(); });
-  const ShutdownResult shutdown =
-      TeamShutdown{*layout_,        host_counters_, executions_, *run_state_, *fault_attribution_,
-                   watchdog_.get(), work_timeout_}
-          .halt_teams(stop_due_);
-  if (shutdown != ShutdownResult::stage_running) fault_attribution_->rule_out();
+  const ShutdownResult shutdown = current_->halt_teams(stop_due_, work_timeout_);
   // A stage that finishes later may read buffers that have been filled again.
   if (shutdown == ShutdownResult::stage_running) {
     for (const SinkNode& output : host_nodes_.sinks) output.end->take_nothing_later();
@@ -237,17 +244,17 @@ void Runner::shut_down(Duration timeout) noexcept {
   run_state_->halted = true;
   for (SinkNode& output : host_nodes_.sinks) output.delivery->urgent = true;
   for (SinkNode& output : host_nodes_.sinks) join(output.thread, output.sink.node);
-  join(monitor_, "the log");
+  join(current_->monitor, "the log");
   if (links_) {
     // Records that come back through one link may answer those of another, so one round may not be
     // enough.
-    for (u64 round = 0; round < host_counters_.sources.size(); ++round) report_answered_();
+    for (u64 round = 0; round < current_->host_counters.sources.size(); ++round) report_answered_();
     if (const std::optional<std::string> error = links_->leave(run_state_->reason())) {
       run_state_->fail(std::make_exception_ptr(Error(*error)));
     }
   }
   if (shutdown == ShutdownResult::stage_running) {
-    last_accounting_.emplace(host_counters_.accounting(*layout_));
+    last_accounting_.emplace(current_->accounting());
   }
   stopped_ = true;
 }
@@ -255,13 +262,10 @@ void Runner::shut_down(Duration timeout) noexcept {
 Counters Runner::counters() const {
   const bool stopped = stopped_;
   Counters counters;
-  (stopped && last_accounting_ ? *last_accounting_ : host_counters_.accounting(*layout_))
+  (stopped && last_accounting_ ? *last_accounting_ : current_->accounting())
       .count(counters, stopped);
   for (const SourceNode& input : host_nodes_.sources) {
     counters.incomplete += input.end->incomplete();
-  }
-  for (const auto& execution : executions_) {
-    if (execution) counters.leases = execution->leases();
   }
   for (const SinkNode& output : host_nodes_.sinks) {
     output.end->count(counters);
@@ -269,7 +273,7 @@ Counters Runner::counters() const {
         output.end->latencies().summary();
   }
   counters.latency = latencies()->summary();
-  time_profile_->count(counters);
+  current_->count_times(counters);
   return counters;
 }
 

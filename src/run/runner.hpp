@@ -13,10 +13,9 @@
 #include "run/host_counters.hpp"
 #include "run/host_nodes.hpp"
 #include "run/node_interface.hpp"
+#include "run/running_plan.hpp"
 #include "run/sink_endpoint.hpp"
 #include "run/source_endpoint.hpp"
-#include "run/time_profile.hpp"
-#include "run/watchdog.hpp"
 
 namespace headrace::detail {
 
@@ -57,7 +56,7 @@ class Runner {
 
   // By node. Empty for one that reads no file.
   std::map<std::string, std::string> source_paths() const { return host_nodes_.source_paths(); }
-  const Plan& plan() const { return layout_->plan; }
+  const Plan& plan() const { return current_->plan(); }
   const Executors& executors() const { return executors_; }
   Backend backend() const { return executors_.main().kind(); }
   const std::string& description() const { return description_; }
@@ -65,27 +64,20 @@ class Runner {
  private:
   void add_end(u32 role, AssembledPipeline& assembled, const RunOptions& options);
   void start_links(CorePool& cores);
-  void start_monitor(const RunOptions& options);
+  void start_sources(const NodeContext& node_context, CorePool& cores);
   bool is_drained() const;
 
   Executors executors_;
   std::string description_;
   std::shared_ptr<RunState> run_state_ = std::make_shared<RunState>();
-  std::shared_ptr<PlanLayout> layout_;
-  std::shared_ptr<ParameterVersions> versions_;
+  std::unique_ptr<RunningPlan> current_;
   HostNodes host_nodes_;
-  HostCounters host_counters_;
   ClosedInputs closed_inputs_;
   std::shared_ptr<Links> links_;
   LinkEndpoints link_ends_;  // until they start
   std::function<void()> report_answered_ = [] {};
   std::map<u32, std::shared_ptr<ReportSamples>> report_samples_;  // by node
-  Executions executions_;
   Duration work_timeout_;  // how long a stop waits for a stage to finish its record
-  std::shared_ptr<FaultAttribution> fault_attribution_;
-  std::shared_ptr<Watchdog> watchdog_;
-  std::shared_ptr<TimeProfile> time_profile_;
-  std::optional<BackgroundThread> monitor_;
   std::atomic<Clock::time_point> stop_due_ = Clock::time_point::max();  // of the earliest stop
   std::mutex stop_mutex_;
   std::optional<RecordAccounting> last_accounting_;  // at the stop, if a stage was still at work

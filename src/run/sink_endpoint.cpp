@@ -9,10 +9,13 @@
 namespace headrace::detail {
 
 SinkEndpoint::SinkEndpoint(std::shared_ptr<PlanLayout> layout, u32 role,
-                           std::shared_ptr<RunState> run_state, u32 spins, Duration deadline,
+                           std::shared_ptr<RunState> run_state, std::shared_ptr<Branches> branches,
+                           u32 spins, Duration deadline,
                            std::shared_ptr<ReportSamples> report_samples)
     : layout_(std::move(layout)),
       run_state_(std::move(run_state)),
+      branches_(std::move(branches)),
+      branch_(layout_->plan.branch_of(layout_->plan.roles[role])),
       spins_(spins),
       deadline_(deadline),
       report_samples_(std::move(report_samples)),
@@ -35,15 +38,15 @@ Result<std::byte> SinkEndpoint::fetch(Duration timeout) noexcept {
   if (run_state_->owner_process.is_inherited()) return {.status = Status::failed};
   busy_.set(0);
   for (DeadlineWait wait(timeout, spins_); status_ == Status::ok;) {
-    const bool is_last_look = run_state_->halted || run_state_->failed;
+    const bool is_last_look = run_state_->halted || has_failed();
     try {
       if (const ReceivedRecord* record = next()) return hand_out(*record);
     } catch (...) {
-      run_state_->fail(std::current_exception());
+      fail(std::current_exception());
       status_ = Status::failed;
     }
     if (status_ != Status::ok) break;
-    if (is_last_look) return {.status = run_state_->failed ? Status::failed : Status::ended};
+    if (is_last_look) return {.status = has_failed() ? Status::failed : Status::ended};
     if (!wait.pause()) return {.status = Status::empty};
   }
   return {.status = status_};
@@ -51,7 +54,7 @@ Result<std::byte> SinkEndpoint::fetch(Duration timeout) noexcept {
 
 // The last result taken may still hold its slot.
 bool SinkEndpoint::has(u32 count) const noexcept {
-  if (run_state_->halted || run_state_->failed || layout_->ended(ring_.writer)) return true;
+  if (run_state_->halted || has_failed() || layout_->ended(ring_.writer)) return true;
   const RingSpec& spec = ring_.spec;
   if (!spec.mode.is_queue()) {
     const u32 room = spec.mode.keeps_latest() ? 1 : spec.depth - (spec.mode.has_body() ? 1 : 0);
@@ -85,7 +88,8 @@ const ReceivedRecord* SinkEndpoint::next() {
     }
     if ((record->flags & Marker::absent) == 0) return record;
     late_flags_ |= record->flags & RecordFlag::after_loss;
-    if ((record->flags & Marker::given_up) == 0) filtered_.add(1);
+    // A stage that held nothing at the end sends a marker in place of its last result.
+    if ((record->flags & (Marker::given_up | RecordFlag::partial)) == 0) filtered_.add(1);
     store_release(&team_counters_.dropped, ++absent_);
   }
   return nullptr;

@@ -6,6 +6,7 @@
 
 #include "backend/plan_layout.hpp"
 #include "ring/record_reader.hpp"
+#include "run/branches.hpp"
 #include "run/latency_histogram.hpp"
 #include "run/report_samples.hpp"
 #include "run/run_state.hpp"
@@ -16,11 +17,13 @@ namespace headrace::detail {
 class alignas(line_bytes) SinkEndpoint final : public ReaderCore {
  public:
   SinkEndpoint(std::shared_ptr<PlanLayout> layout, u32 role, std::shared_ptr<RunState> run_state,
-               u32 spins, Duration deadline, std::shared_ptr<ReportSamples> report_samples);
+               std::shared_ptr<Branches> branches, u32 spins, Duration deadline,
+               std::shared_ptr<ReportSamples> report_samples);
 
   Result<std::byte> take(Duration timeout) noexcept override;
   bool has(u32 count) const noexcept override;
-  void fail(std::exception_ptr error) noexcept override { run_state_->fail(std::move(error)); }
+  void fail(std::exception_ptr error) noexcept override { branches_->fail(branch_, error); }
+  bool is_on_side_branch() const { return branch_ != 0; }
 
   // `take` in two steps, for a sink whose results wait for another process. Each result of `fetch`
   // is later counted as taken, or under `latest` as passed over. `count_taken` returns whether the
@@ -47,11 +50,14 @@ class alignas(line_bytes) SinkEndpoint final : public ReaderCore {
   const LatencyHistogram& latencies() const { return latencies_; }
 
  private:
+  bool has_failed() const { return run_state_->failed || branches_->has_failed(branch_); }
   const ReceivedRecord* next();
   Result<std::byte> hand_out(const ReceivedRecord& record);
 
   std::shared_ptr<PlanLayout> layout_;
   std::shared_ptr<RunState> run_state_;
+  std::shared_ptr<Branches> branches_;
+  u32 branch_;
   u32 spins_;
   Duration deadline_;
   std::shared_ptr<ReportSamples> report_samples_;  // null unless there is to be a report

@@ -10,8 +10,8 @@ namespace headrace::detail {
 namespace {
 
 // For each lane's copy of a slot's head: how many bytes of a record must be written before that
-// copy is sent. A role's first lane passes the header on, and a stage with a context reads it, so
-// those wait for the whole record.
+// copy is sent. A role's first lane passes the header on, a stage with a context reads it, and
+// one that must see every record also needs its flags. So those wait for the whole record.
 std::vector<u64> strip_thresholds(const PlanLayout& layout, u32 source) {
   const Plan& plan = layout.plan;
   const RingView& writer = layout.addresses.ends[source][0];
@@ -22,7 +22,10 @@ std::vector<u64> strip_thresholds(const PlanLayout& layout, u32 source) {
     const auto reads_header = [&](u32 node) {
       return plan.checked.nodes[node].stage.facts.takes_context;
     };
-    if (!role.has(Trait::split) || std::ranges::any_of(role.nodes, reads_header)) continue;
+    if (!role.has(Trait::split) || role.in_rings.size() > 1 || must_be_serial(plan.checked, role) ||
+        std::ranges::any_of(role.nodes, reads_header)) {
+      continue;
+    }
     const u64 first =
         (layout.addresses.ends[reader.role][0].heads - writer.heads) / writer.copy_words;
     for (u32 lane = 1; lane < role.lanes; ++lane) {
@@ -271,7 +274,7 @@ void SourceEndpoint::send_end_marker() noexcept {
   RingLock expected = RingLock::free;
   if (!closed_ || !ring_lock_.compare_exchange_strong(expected, RingLock::held)) return;
   if (!ring_.has_room()) return unlock_ring();
-  ring_.publish_end(ends_in_failure_);
+  ring_.publish_end(end_reasons_);
   store_release(&team_counters_.produced, ring_.position() | TeamCounters::ended);
   ring_lock_ = RingLock::sealed;
 }

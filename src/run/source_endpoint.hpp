@@ -40,8 +40,9 @@ class alignas(line_bytes) SourceEndpoint final : public WriterCore {
   // has slot 0. `values` may be the slot's body, and in a ring of buffers they stay where they are.
   u8* body(u32 slot) const { return ring_.body(slot); }
   void forward(Head head, const u8* values) noexcept;
-  void close_as(bool failed) noexcept {
-    ends_in_failure_ = failed;
+  // `reasons` are `Marker::failure`, `Marker::cut` or none.
+  void close_as(u32 reasons) noexcept {
+    end_reasons_ = reasons;
     close();
   }
 
@@ -102,7 +103,7 @@ class alignas(line_bytes) SourceEndpoint final : public WriterCore {
 
   std::atomic<RingLock> ring_lock_ = RingLock::free;
   std::atomic<bool> closed_ = false;
-  bool ends_in_failure_ = false;  // set before `closed_`
+  u32 end_reasons_ = 0;  // set before `closed_`
   u64 sequence_;
   Payload payload_;
   u64 version_ = never;

@@ -31,10 +31,10 @@ std::string filled_in(const Plan& plan, const LogLine& line) {
 }  // namespace
 
 void read_lines(const PlanLayout& layout, const std::function<void(const std::string&)>& log) {
-  for (const PlanAddresses::GridAddresses& grid : layout.addresses.grids) {
-    StageLog* stage_log = grid.stage_log.stage_log;
+  for (const PlanAddresses::BranchLog& each : layout.addresses.stage_logs) {
+    StageLog* stage_log = each.view.stage_log;
     // One round at most, so that a stage that never stops logging cannot hold the caller.
-    for (u32 i = 0; stage_log != nullptr && i < StageLog::capacity; ++i) {
+    for (u32 i = 0; i < StageLog::capacity; ++i) {
       const u64 ticket = stage_log->read.value;
       const LogLine& line = stage_log->lines[ticket % StageLog::capacity];
       // Acquires the line from its writer's release.
@@ -46,14 +46,9 @@ void read_lines(const PlanLayout& layout, const std::function<void(const std::st
   }
 }
 
-std::optional<std::string> read_failure(const PlanLayout& layout) {
-  for (const PlanAddresses::GridAddresses& grid : layout.addresses.grids) {
-    const StageLog* stage_log = grid.stage_log.stage_log;
-    if (stage_log != nullptr && load_acquire<Scope::system>(&stage_log->failure.number) != 0) {
-      return filled_in(layout.plan, stage_log->failure);
-    }
-  }
-  return std::nullopt;
+std::optional<std::string> read_failure(const Plan& plan, const StageLog& stage_log) {
+  if (load_acquire<Scope::system>(&stage_log.failure.number) == 0) return std::nullopt;
+  return filled_in(plan, stage_log.failure);
 }
 
 }  // namespace headrace::detail

@@ -2,6 +2,7 @@
 #include "run/watchdog.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "base/text.hpp"
@@ -14,6 +15,8 @@ constexpr Duration check_interval = std::chrono::milliseconds(10);
 constexpr Duration longest_step = std::chrono::milliseconds(50);
 // A long lease is cut short once a team has stayed for this long, to see whether it leaves.
 constexpr Duration suspicious_time = std::chrono::milliseconds(100);
+// How long a run whose main path is done waits for a side branch's sink that takes nothing.
+constexpr Duration side_sink_timeout = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -42,6 +45,7 @@ void Watchdog::check() {
     watch.is_logged &= watch.progress.time != Duration::zero();
   }
   if (!has_forced_stop_) watch_stages(accounting, waits, step);
+  watch_side_branches(accounting, step);
   if (run_state_->stopping || run_state_->faulted || run_state_->failed) return;
   watch_waits(waits);
   watch_sources(accounting, waits, step);
@@ -52,7 +56,7 @@ void Watchdog::watch_stages(const RecordAccounting& accounting, const WaitGraph&
   const Plan& plan = layout_->plan;
   std::vector<bool> is_slow(executions_.size());
   for (u32 role = 0; role < watches_.size(); ++role) {
-    if (!plan.is_staged(plan.roles[role])) continue;
+    if (!plan.is_staged(plan.roles[role]) || has_left_running(role)) continue;
     const u32 grid = plan.roles[role].grid;
     RoleWatch& watch = watches_[role];
     // The lease is read first, so a team that seems not to have left it really was in it.
@@ -65,8 +69,11 @@ void Watchdog::watch_stages(const RecordAccounting& accounting, const WaitGraph&
     }
     if (watch.in_one_record.time >= suspicious_time) is_slow[grid] = true;
     if (watch.in_one_record.time < stall_timeout_ || !is_in_lease) continue;
-    if (plan.has_users_stage(plan.roles[role])) return force_stop(role, waits);
-    if (!std::exchange(watch.is_logged, true)) log_(stuck_text(role, waits));
+    if (!plan.has_users_stage(plan.roles[role])) {
+      if (!std::exchange(watch.is_logged, true)) log_(stuck_text(role, waits));
+    } else if (!end_side_branch(role, waits)) {
+      return force_stop(role, waits);
+    }
   }
   for (u32 grid = 0; grid < executions_.size(); ++grid) {
     if (executions_[grid]) executions_[grid]->shorten_leases(is_slow[grid]);
@@ -78,6 +85,43 @@ std::string Watchdog::stuck_text(u32 role, const WaitGraph& waits) const {
   return plan.name_of(plan.roles[role]) + ": has been in one record of " +
          in_quotes(plan.input_of({role, 0}).name) + " for " + seconds_text(stall_timeout_) +
          waits.waiters_on(role);
+}
+
+// Only a trap would end the stage, and the main path with it. So that waits for the run's stop. A
+// GPU's grid cannot go on while one of its blocks stays, so the other branches in it end too.
+bool Watchdog::end_side_branch(u32 role, const WaitGraph& waits) {
+  const Plan& plan = layout_->plan;
+  const RolePlan& stuck = plan.roles[role];
+  std::set<u32> branches{plan.branch_of(stuck)};
+  for (const RolePlan& other : plan.roles) {
+    if (stuck.on_gpu() && other.grid == stuck.grid) branches.insert(plan.branch_of(other));
+  }
+  Branches& all = *host_counters_.branches;
+  if (!std::ranges::all_of(branches, [&](u32 branch) { return all.fails_alone(branch); }))
+    return false;
+  watches_[role].is_left_running = true;
+  const auto error = std::make_exception_ptr(
+      Error(stuck_text(role, waits) + ". If it is only slow, raise `stall_timeout`"));
+  for (const u32 branch : branches) all.fail(branch, error);
+  return true;
+}
+
+// Side branches may finish what they have, for as long as they move or a stage of theirs is at
+// work.
+void Watchdog::watch_side_branches(const RecordAccounting& accounting, Duration step) {
+  const Plan& plan = layout_->plan;
+  if (plan.checked.branches == 1 || !accounting.drained(false)) return;
+  u64 steps = 0;
+  bool is_at_work = false;
+  for (u32 role = 0; role < plan.roles.size(); ++role) {
+    const u32 branch = plan.branch_of(plan.roles[role]);
+    if (branch == 0 || host_counters_.branches->has_failed(branch)) continue;
+    steps += accounting.steps_of(role);
+    is_at_work |= plan.is_staged(plan.roles[role]) && accounting.ready_for(role) != 0 &&
+                  !accounting.full_reader(role);
+  }
+  side_progress_.update(is_at_work ? never : steps, is_at_work ? Duration() : step);
+  if (side_progress_.time >= side_sink_timeout) host_counters_.branches->give_up_waiting();
 }
 
 void Watchdog::force_stop(u32 role, const WaitGraph& waits) {
@@ -94,12 +138,16 @@ void Watchdog::force_stop(u32 role, const WaitGraph& waits) {
 void Watchdog::watch_waits(const WaitGraph& waits) {
   const auto is_still = [&](u32 role) { return watches_[role].progress.time >= stall_timeout_; };
   for (u32 role = 0; role < watches_.size(); ++role) {
-    if (watches_[role].is_logged || !waits.is_blocked(role)) continue;
+    const u32 branch = layout_->plan.branch_of(layout_->plan.roles[role]);
+    if (watches_[role].is_logged || !waits.is_blocked(role) ||
+        host_counters_.branches->has_failed(branch))
+      continue;
     const WaitGraph::Chain chain = waits.chain_from(role);
     if (!std::ranges::all_of(chain.roles, is_still)) continue;
     if (chain.is_cycle) {
-      run_state_->fail(std::make_exception_ptr(
-          Error("deadlock: " + waits.text_of(chain) + ". Raise the `depth` of the full ring")));
+      host_counters_.branches->fail(
+          branch, std::make_exception_ptr(Error("deadlock: " + waits.text_of(chain) +
+                                                ". Raise the `depth` of the full ring")));
       return;
     }
     log_("no progress for " + seconds_text(stall_timeout_) + ": " + waits.text_of(chain));
@@ -107,7 +155,8 @@ void Watchdog::watch_waits(const WaitGraph& waits) {
   }
 }
 
-// A silent source fails the run only once all that it has sent is answered.
+// A silent source fails the run only once all that it has sent is answered, and never if its
+// records are only held.
 void Watchdog::watch_sources(const RecordAccounting& accounting, const WaitGraph& waits,
                              Duration step) {
   for (const auto& [role, end] : host_counters_.sources) {
@@ -116,6 +165,7 @@ void Watchdog::watch_sources(const RecordAccounting& accounting, const WaitGraph
     const bool is_silent = watch.progress.time != Duration::zero() && !waits.is_blocked(role);
     watch.silence = is_silent ? watch.silence + step : Duration();
     if (watch.silence < idle_timeout_ || node.link || end->is_closed() ||
+        layout_->plan.checked.only_feeds_holds(layout_->plan.roles[role].nodes[0]) ||
         accounting.finished(role) != end->produced() - layout_->plan.start) {
       continue;
     }

@@ -29,6 +29,8 @@ class Watchdog {
 
   // Whether it has tried to end a stage that never returned.
   bool has_forced_stop() const { return has_forced_stop_; }
+  // Whether it has ended a side branch for this role's stage, and left that running.
+  bool has_left_running(u32 role) const { return watches_[role].is_left_running; }
 
  private:
   // For how long a value has stayed the same.
@@ -46,11 +48,14 @@ class Watchdog {
     TimeUnchanged in_one_record;  // has a record, and stays in one lease or between two
     Duration silence{};
     bool is_logged = false;  // the log has said what it waits for
+    std::atomic<bool> is_left_running = false;
   };
 
   void watch_stages(const RecordAccounting& accounting, const WaitGraph& waits, Duration step);
   void watch_waits(const WaitGraph& waits);
   void watch_sources(const RecordAccounting& accounting, const WaitGraph& waits, Duration step);
+  void watch_side_branches(const RecordAccounting& accounting, Duration step);
+  bool end_side_branch(u32 role, const WaitGraph& waits);
   std::string stuck_text(u32 role, const WaitGraph& waits) const;
   void force_stop(u32 role, const WaitGraph& waits);
 
@@ -64,6 +69,7 @@ class Watchdog {
   Log log_;
   Clock::time_point last_check_ = Clock::now();
   std::vector<RoleWatch> watches_;  // by role
+  TimeUnchanged side_progress_;     // once the main path is done
   std::atomic<bool> has_forced_stop_ = false;
 };
 

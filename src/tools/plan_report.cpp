@@ -18,15 +18,18 @@ std::string types_of(const Plan& plan, const RolePlan& role) {
   return joined(types, " + ");
 }
 
-std::string place_of(const Plan& plan, u32 grid, const char* otherwise) {
-  if (grid == 0) return otherwise;
-  return plan.grids() == 1 ? "gpu" : "gpu " + number_text(plan.devices[grid - 1]);
+std::string place_of(const Plan& plan, u32 gpu, const char* otherwise) {
+  if (gpu == 0) return otherwise;
+  return plan.gpus() == 1 ? "gpu" : "gpu " + number_text(plan.devices[gpu - 1]);
 }
 
 std::string unit_of(const RolePlan& role) { return role.on_gpu() ? "block" : "thread"; }
 
 std::string teams_of(const RolePlan& role) {
   return (role.warp ? "1 warp" : counted(role.units, unit_of(role))) +
+         (role.has(Trait::clustered) ? " in a cluster" : "") +
+         (role.requested_threads != 0 && role.on_gpu() ? " of " + counted(role.threads, "thread")
+                                                       : "") +
          (role.lanes > 1 ? " x " + counted(role.lanes, "lane") : "") +
          (role.replicas > 1 ? " x " + counted(role.replicas, "replica") : "") +
          (role.has(Trait::caches_arrays)
@@ -39,7 +42,10 @@ std::string kind_of(const RingPlan& ring, const NodeInput& input) {
   if (spec.mode.is_queue()) return counted(spec.writer_teams, "queue");
   return counted(spec.depth, spec.mode.has_body() ? "slot" : "stamped slot") +
          (spec.mode.is_indirect() ? " for buffers" : "") + (spec.mode.drops() ? ", drop" : "") +
-         (spec.mode.keeps_latest() ? ", latest" : "") + (input.options.delay ? ", delay" : "");
+         (input.is_held()            ? ", hold"
+          : spec.mode.keeps_latest() ? ", latest"
+                                     : "") +
+         (input.options.delay ? ", delay" : "");
 }
 
 // Where the planner has inserted a node into a connection, that has two rings. The name of the
@@ -68,13 +74,13 @@ std::string table(const std::vector<Row>& rows) {
 Row summary_of(const Plan& plan, const Executors& executors, const Footprint& footprint) {
   Row lines{"back end: " + executors.describe(plan)};
   for (const std::string& kernel : executors.inspect(plan)) lines.push_back("kernel: " + kernel);
-  const bool on_gpu = plan.grids() != 0;
+  const bool on_gpu = plan.gpus() != 0;
   const u64 gpu_bytes =
       std::accumulate(footprint.device_bytes.begin() + 1, footprint.device_bytes.end(), u64{0}) +
       std::accumulate(footprint.array_bytes.begin() + 1, footprint.array_bytes.end(), u64{0});
   Row memory{bytes_text(footprint.pinned_bytes) + (on_gpu ? " pinned" : " of rings")};
   if (on_gpu)
-    memory.push_back(bytes_text(gpu_bytes) + (plan.grids() > 1 ? " on the GPUs" : " on the GPU"));
+    memory.push_back(bytes_text(gpu_bytes) + (plan.gpus() > 1 ? " on the GPUs" : " on the GPU"));
   if (footprint.device_bytes[0] != 0) {
     memory.push_back("up to " + bytes_text(footprint.device_bytes[0]) + " for CPU stages");
   }
@@ -87,7 +93,8 @@ std::string as_text(const Plan& plan, const Row& summary, const Footprint& footp
   for (const RolePlan& role : plan.roles) {
     Row& row = roles.emplace_back(Row{plan.name_of(role), types_of(plan, role), "host", "", ""});
     if (!plan.is_staged(role)) continue;
-    row = {row[0], row[1], role.offloaded ? "opencl" : place_of(plan, role.grid, "cpu"),
+    const std::string grid = role.grid != role.gpu ? ", grid " + number_text(role.grid) : "";
+    row = {row[0], row[1], role.offloaded ? "opencl" : place_of(plan, role.gpu, "cpu") + grid,
            teams_of(role), counted(role.all_units(), unit_of(role))};
   }
   std::vector<Row> rings{{"CONNECTION", "RECORD", "RING", "IN", "SIZE"}};
@@ -98,7 +105,7 @@ std::string as_text(const Plan& plan, const Row& summary, const Footprint& footp
       const std::string record = ring.format.text();
       rings.push_back(
           {name_of(plan, reader), record.substr(0, 40) + (record.size() > 40 ? "...}" : ""),
-           kind_of(ring, plan.input_of(reader)), place_of(plan, ring.spec.grid, "host"), size});
+           kind_of(ring, plan.input_of(reader)), place_of(plan, ring.spec.gpu, "host"), size});
       size = "the same ring";
     }
   }

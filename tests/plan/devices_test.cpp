@@ -27,9 +27,9 @@ std::pair<Words, Words> places_in(const Pipeline& pipeline,
   const Plan plan = make_plan(assemble(GraphAccess::of(pipeline)).checked, machine, true);
   std::pair<Words, Words> places;
   for (const RolePlan& role : plan.roles) {
-    if (plan.is_staged(role)) places.first.push_back(role.grid);
+    if (plan.is_staged(role)) places.first.push_back(role.gpu);
   }
-  for (const RingPlan& ring : plan.rings) places.second.push_back(ring.spec.grid);
+  for (const RingPlan& ring : plan.rings) places.second.push_back(ring.spec.gpu);
   return places;
 }
 

@@ -4,6 +4,7 @@
 
 #include "foreign_calls.hpp"
 #include "support/child.hpp"
+#include "support/graphs/stirred.hpp"
 #include "support/word_stream/stream.hpp"
 
 namespace headrace::test {
@@ -14,10 +15,11 @@ using testing::HasSubstr;
 using testing::StartsWith;
 using testing::ThrowsMessage;
 
-// Another library's kernel, which fills every multiprocessor until it is released, or for 8 s.
+// Another library's kernel, which fills every multiprocessor until it is released, or for 8 s. With
+// `spared`, it takes the shared memory of all but that many instead.
 class FillingKernel {
  public:
-  FillingKernel() {
+  explicit FillingKernel(u32 spared = 0) {
     void* const none = nullptr;
     void* module = nullptr;
     void* kernel = nullptr;
@@ -28,8 +30,13 @@ class FillingKernel {
     cuda("cuStreamCreate", &stream_, 1);
     *released_ = 0;
     std::array<void*, 1> arguments{static_cast<void*>(&released_)};
-    const u32 blocks = 2 * Resident({Backend::cuda}).processors();
-    cuda("cuLaunchKernel", kernel, blocks, 1, 1, 1024, 1, 1, 0, stream_, arguments.data(), none);
+    const u32 processors = Resident({Backend::cuda}).processors();
+    const u32 blocks = spared == 0 ? 2 * processors : processors - spared;
+    const u32 shared_bytes = spared == 0 ? 0 : 200 * 1024;
+    constexpr int max_dynamic_shared_bytes = 8;
+    cuda("cuFuncSetAttribute", kernel, max_dynamic_shared_bytes, shared_bytes);
+    cuda("cuLaunchKernel", kernel, blocks, 1, 1, 1024, 1, 1, shared_bytes, stream_,
+         arguments.data(), none);
     // A run's lease ends meanwhile, and its next launch finds no room.
     std::this_thread::sleep_for(300ms);
   }
@@ -191,6 +198,29 @@ TEST_P(SharedCard, a_run_works_after_a_reset_and_outlives_one_from_before_it) {
     first.reset();
     EXPECT_TRUE(second.pump_through_add(100, 8));
   });
+}
+
+TEST_P(SharedCard, clusters_that_find_no_room_give_way_to_stamped_words) {
+  GraphHarness harness(graph({input("in", 100),
+                              {"stir", "Stir", {{"team_size", 16}, {"ballast", 100'000}}},
+                              output("out")},
+                             {{"in -> stir -> out"}}),
+                       {.backend = Backend::cuda});
+  u32 sent = 0;
+  const auto expect_answers = [&] {
+    for (const u32 limit = sent + 2000; sent < limit; ++sent) {
+      harness.push("in", record_of(sent, 100));
+      ASSERT_EQ(harness.take("out").values, stirred(record_of(sent, 100), 3, sent));
+    }
+  };
+  expect_answers();
+  // That leaves room for the grid's 17 blocks, but not for two clusters of 16.
+  const FillingKernel neighbour(24);
+  expect_answers();
+  EXPECT_TRUE(neighbour.is_running());
+  neighbour.release();
+  expect_answers();
+  EXPECT_EQ(harness.stop().answered, sent);
 }
 
 }  // namespace

@@ -109,9 +109,11 @@ class StallDiagnoses : public testing::Test {
   void watch() {
     const RunOptions chosen{.log = [this](const std::string& text) { line = text; },
                             .stall_timeout = 200ms};
-    detail::Watchdog watchdog(
-        layout_, {}, {std::make_shared<FirstLease>()}, run_state,
-        std::make_shared<detail::FaultAttribution>("", layout_, detail::HostCounters{}), chosen);
+    const detail::HostCounters counters{
+        std::make_shared<detail::Branches>(layout_->plan.checked, run_state, chosen.log)};
+    detail::Watchdog watchdog(layout_, counters, {std::make_shared<FirstLease>()}, run_state,
+                              std::make_shared<detail::FaultAttribution>("", layout_, counters),
+                              chosen);
     const Clock::time_point due = Clock::now() + wait_limit;
     for (; !run_state->failed && line.empty() && Clock::now() < due; watchdog.check())
       std::this_thread::sleep_for(1ms);

@@ -31,7 +31,7 @@ FoundCode find_fir(const Graph::Vertex& /*vertex*/, const Element& element) {
 
 template <class Counted>
 FoundCode histogram_of(const std::string& type) {
-  return {code_of<Histogram<Counted>, void>(),
+  return {lasting(code_of<Histogram<Counted>, void>()),
           {"headrace::Histogram<" + type + ">",
            {{"headrace/stages/basic/histogram.hpp", nullptr}},
            "",

@@ -41,7 +41,7 @@ FoundCode find_convert(const Graph::Vertex& vertex, const Element& element) {
   }
   const std::string type =
       "headrace::Convert<" + type_name(from) + ", " + type_name(found.to) + ">";
-  return {found.code, {type, {{"headrace/stages/basic/convert.hpp", nullptr}}, "", ""}};
+  return {lasting(found.code), {type, {{"headrace/stages/basic/convert.hpp", nullptr}}, "", ""}};
 }
 
 }  // namespace

@@ -20,6 +20,10 @@ namespace {
 // The threads of the program's writer and reader.
 constexpr u32 host_threads = 2;
 
+bool has_raw_samples(const StageHeader& stage_header) {
+  return std::ranges::any_of(stage_header.full_scales, [](u32 scale) { return scale != 0; });
+}
+
 // Calls a role's stages in turn, each compiled on its own. Fusing them still saves the ring between
 // them.
 class CalledChain {
@@ -28,12 +32,15 @@ class CalledChain {
       : plan_(plan), role_(role), offload_(offload), lease_(lease) {}
 
   void run(const HostTeam& team, Call& call, const u8* stage_data) const {
-    if (offload_ != nullptr) return offload_->run(call, stage_data, lease_);
     for (const u32 index : role_.nodes) {
       const BoundStage& stage = plan_.checked.nodes[index].stage;
-      if (index != role_.nodes[0] && !call.pass_on(team)) return;
-      stage.code->run(stage_data + sizeof(StageHeader), team, call,
-                      *reinterpret_cast<const StageHeader*>(stage_data));
+      const auto& stage_header = *reinterpret_cast<const StageHeader*>(stage_data);
+      if (index != role_.nodes[0] && call.last_result == 0 && !call.pass_on(team)) return;
+      if (call.reaches(stage.facts.gives_last_result)) {
+        if (has_raw_samples(stage_header)) stage.code->flag_samples(team, call, stage_header);
+        if (offload_ != nullptr) return offload_->run(call, stage_data, lease_);
+        stage.code->run(stage_data + sizeof(StageHeader), team, call, stage_header);
+      }
       stage_data += stage_bytes(stage);
     }
   }
@@ -48,7 +55,7 @@ class CalledChain {
 // What the threads share.
 struct CpuGrid {
   explicit CpuGrid(std::shared_ptr<PlanLayout> plan_layout)
-      : layout(std::move(plan_layout)), control(layout->addresses.grids[0].control) {}
+      : layout(std::move(plan_layout)), control(layout->addresses.signals[0]) {}
 
   void serve(u32 index, u32 unit, std::unique_ptr<Offload> offload) const {
     const RolePlan& role = layout->plan.roles[index];
@@ -99,7 +106,7 @@ struct CpuGrid {
 class CpuExecution final : public Execution {
  public:
   CpuExecution(std::shared_ptr<PlanLayout> layout, Duration lease_length,
-               const FailureHandler& fail, CorePool& cores, Offloads offloads)
+               const BranchFailureHandler& fail, CorePool& cores, Offloads offloads)
       : grid_(std::make_shared<CpuGrid>(std::move(layout))) {
     threads_.emplace_back("headrace-lease",
                           [grid = grid_, lease_length, stop = stop_->get_future()] {
@@ -124,7 +131,7 @@ class CpuExecution final : public Execution {
   void shorten_leases(bool shorten) override { grid_->shorten = shorten; }
 
  private:
-  void add_thread(u32 role, u32 unit, const FailureHandler& fail, CorePool& cores,
+  void add_thread(u32 role, u32 unit, const BranchFailureHandler& fail, CorePool& cores,
                   std::unique_ptr<Offload> offload) {
     threads_.emplace_back(
         "headrace-stage",
@@ -133,7 +140,8 @@ class CpuExecution final : public Execution {
             grid->serve(role, unit, std::move(offload));
           } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch): it has done its job.
           } catch (...) {
-            fail(std::current_exception());
+            const Plan& plan = grid->layout->plan;
+            fail(std::current_exception(), plan.branch_of(plan.roles[role]));
           }
           grid->mark_exited(role, unit);
         },
@@ -172,8 +180,8 @@ class CpuExecutor final : public Executor {
 
   u32 processors() const override { return usable_cores(); }
 
-  std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, FailureHandler fail,
-                                   CorePool& cores) const override {
+  std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, u32 /*grid*/,
+                                   BranchFailureHandler fail, CorePool& cores) const override {
     return start_threads(std::move(layout), options_.lease, fail, cores);
   }
 
@@ -189,7 +197,7 @@ class CpuExecutor final : public Executor {
 }  // namespace
 
 std::unique_ptr<Execution> start_threads(std::shared_ptr<PlanLayout> layout, Duration lease,
-                                         const FailureHandler& fail, CorePool& cores,
+                                         const BranchFailureHandler& fail, CorePool& cores,
                                          Offloads offloads) {
   return std::make_unique<CpuExecution>(std::move(layout), lease, fail, cores, std::move(offloads));
 }

@@ -25,7 +25,7 @@ class Offload {
 using Offloads = std::map<std::pair<u32, u32>, std::unique_ptr<Offload>>;
 
 std::unique_ptr<Execution> start_threads(std::shared_ptr<PlanLayout> layout, Duration lease,
-                                         const FailureHandler& fail, CorePool& cores,
+                                         const BranchFailureHandler& fail, CorePool& cores,
                                          Offloads offloads = {});
 
 // `reason` says why no better back end was taken, if one was looked for.

@@ -249,7 +249,7 @@ FoundCode build_stage(const std::string& node, const std::string& type, const st
           type + ", " + type_name(sample) + ">();\n}\n");
 
   try {
-    found.code = build(build_folder, found.source);
+    found.code = lasting(build(build_folder, found.source));
   } catch (const InputError& error) {
     refuse(node, error.what());
   }

@@ -51,8 +51,13 @@ std::string chain_of(const Plan& plan, const RolePlan& role) {
   bool follows_map = false;
   for (const u32 index : role.nodes) {
     const CheckedNode& node = plan.checked.nodes[index];
+    const bool is_checked = !node.is_connection_stage() &&
+                            std::ranges::any_of(node.inputs, [&](const NodeInput& input) {
+                              return plan.checked.format_of(input).full_scale != 0;
+                            });
     const std::string stage = "ChainedStage<::" + node.stage.source.type + ", " +
-                              type_name(node.stage.sample) + sizes_of(plan, role, node) + ">";
+                              type_name(node.stage.sample) + (is_checked ? ", true" : ", false") +
+                              sizes_of(plan, role, node) + ">";
     const bool is_map = node.stage.facts.is_map;
     if (is_map && follows_map) {
       steps.back().insert(steps.back().size() - 1, ", " + stage);
@@ -67,8 +72,8 @@ std::string chain_of(const Plan& plan, const RolePlan& role) {
 // See `CompiledMode` in role_layout.hpp.
 std::string mode_text(RingMode mode) {
   std::vector<std::string> fields;
-  for (const u32 field : {u32(mode.kind), u32(mode.when_full), u32{mode.port}, u32{mode.is_remote},
-                          u32{mode.is_delayed}, u32{mode.is_narrow}}) {
+  for (const u32 field : {u32(mode.kind), u32(mode.when_full), u32(mode.use), u32{mode.port},
+                          u32{mode.is_remote}, u32{mode.has_remote_body}, u32{mode.is_narrow}}) {
     fields.push_back(number_text(field));
   }
   return "CompiledMode<" + joined(fields, ", ") + ">";
@@ -82,9 +87,9 @@ std::string entry_of(const Plan& plan, const RolePlan& role) {
   for (u32 i = 0; i < role.out_rings.size(); ++i) {
     out_rings.push_back(mode_text(plan.out_mode(role, i)));
   }
-  return "RoleEntry<" +
-         (role.warp ? "Warp" : "Block<" + number_text(plan.block_threads(role.grid)) + ">") +
-         ", CompiledConfig<" + number_text(role.traits) + ", CompiledModes<" +
+  return "RoleEntry<" + (role.warp ? "Warp" : "Block<" + number_text(role.threads) + ">") +
+         ", CompiledConfig<" + number_text(role.traits) + ", " +
+         number_text(role.is_mirrored() ? role.units : 1) + ", CompiledModes<" +
          joined(in_rings, ", ") + ">, CompiledModes<" + joined(out_rings, ", ") + ">>, " +
          chain_of(plan, role) + ">";
 }
@@ -130,8 +135,8 @@ Sources program_for(const Plan& plan, const std::string& target, u32 grid) {
   if (wants_timeline()) program.options.emplace_back("-DHEADRACE_TIMELINE");
   std::vector<std::string> entries;
   u64 ends = 0;
-  for (const RolePlan& role : plan.roles) {
-    if (role.grid != grid) continue;
+  for (const u32 index : plan.roles_in(grid)) {
+    const RolePlan& role = plan.roles[index];
     entries.push_back(entry_of(plan, role));
     ends += role.in_rings.size() + role.out_rings.size();
     for (const u32 node : role.nodes) include(program, plan.checked.nodes[node]);
@@ -220,6 +225,12 @@ Kernel kernel_in(std::string_view entry) {
 }
 
 }  // namespace
+
+bool compiles_clusters(int architecture) try {
+  return known_architecture(architecture) >= 90 && nvrtc().major * 100 + nvrtc().minor >= 1201;
+} catch (const CudaAbsent&) {
+  return false;
+}
 
 std::string ptx_of(const Plan& plan, int architecture, u32 grid) {
   return compile(program_for(plan, "compute_" + number_text(architecture), grid)).ptx;

@@ -24,4 +24,7 @@ Kernel cached_kernel(const Plan& plan, int architecture, const KernelCache& cach
 // The same code before it is assembled.
 std::string ptx_of(const Plan& plan, int architecture, u32 grid = 1);
 
+// Whether the code for that GPU can use clusters: see detail/platform/cluster.hpp.
+bool compiles_clusters(int architecture);
+
 }  // namespace headrace::detail

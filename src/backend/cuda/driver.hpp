@@ -13,14 +13,16 @@ namespace headrace::detail {
   CALL(cuDeviceGetCount) CALL(cuDeviceGetName) CALL(cuDeviceGetAttribute)                        \
   CALL(cuDevicePrimaryCtxRetain) CALL(cuCtxPushCurrent) CALL(cuCtxPopCurrent) CALL(cuMemAlloc)   \
   CALL(cuMemFree) CALL(cuMemHostAlloc) CALL(cuMemFreeHost) CALL(cuMemcpyHtoDAsync)               \
-  CALL(cuModuleLoadData) CALL(cuModuleUnload) CALL(cuModuleGetFunction) CALL(cuStreamCreate)     \
+  CALL(cuModuleLoadData) CALL(cuModuleUnload) CALL(cuModuleGetFunction)                          \
   CALL(cuStreamDestroy) CALL(cuStreamQuery) CALL(cuLaunchCooperativeKernel)                      \
   CALL(cuStreamSynchronize) CALL(cuModuleGetGlobal) CALL(cuMemsetD8Async)                        \
   CALL(cuFuncSetAttribute) CALL(cuMemcpyDtoHAsync) CALL(cuMemHostRegister)                       \
   CALL(cuMemHostUnregister) CALL(cuPointerGetAttributes) CALL(cuPointerSetAttribute)             \
   CALL(cuMemGetHandleForAddressRange) CALL(cuFlushGPUDirectRDMAWrites)                           \
   CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor) CALL(cuFuncGetAttribute) CALL(cuMemGetInfo)  \
-  CALL(cuDeviceGetPCIBusId) CALL(cuDeviceCanAccessPeer) CALL(cuCtxEnablePeerAccess) CALL(cuCtxGetId)
+  CALL(cuDeviceGetPCIBusId) CALL(cuDeviceCanAccessPeer) CALL(cuCtxEnablePeerAccess) CALL(cuCtxGetId) \
+  CALL(cuLaunchKernelEx) CALL(cuOccupancyMaxActiveClusters) CALL(cuStreamCreateWithPriority)     \
+  CALL(cuEventCreate) CALL(cuEventDestroy) CALL(cuEventRecord) CALL(cuEventQuery)
 // clang-format on
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a member's name.

@@ -1,9 +1,10 @@
-// Executes a plan as one cooperative grid.
+// Executes a plan's grids on a GPU.
 #include "backend/cuda/executor.hpp"
 
 #include <cstdlib>
 #include <utility>
 
+#include "backend/cuda/compiler.hpp"
 #include "backend/cuda/gpu_facts.hpp"
 #include "backend/cuda/gpu_memory.hpp"
 #include "backend/cuda/memory_registration.hpp"
@@ -30,23 +31,23 @@ u32 ordinal_of(u32 device) {
 
 class CudaExecutor final : public Executor {
  public:
-  CudaExecutor(const RunOptions& options, u32 device, u32 grid)
-      : options_(options), gpu_(Gpu::get(ordinal_of(device))), grid_(grid) {}
+  CudaExecutor(const RunOptions& options, u32 device, u32 number)
+      : options_(options), gpu_(Gpu::get(ordinal_of(device))), number_(number) {}
 
   Backend kind() const override { return Backend::cuda; }
 
   std::string describe(const Plan& plan) const override {
-    return "cuda (" + gpu_.name() + ", " + grid_text(plan, grid_) +
+    return "cuda (" + gpu_.name() + ", " + blocks_text(plan, number_) +
            (options_.mode == Mode::launch ? ", a launch for each record)" : ")");
   }
 
   Capacity capacity() const override {
-    return gpu_capacity(options_,
-                        {gpu_.multiprocessors(), gpu_.free_multiprocessors(), gpu_.shared_bytes()});
+    return gpu_capacity(options_, {gpu_.multiprocessors(), gpu_.free_multiprocessors(),
+                                   gpu_.shared_bytes(), compiles_clusters(gpu_.architecture())});
   }
 
-  std::unique_ptr<Executor> open_another(u32 device, u32 grid) const override {
-    return std::make_unique<CudaExecutor>(options_, device, grid);
+  std::unique_ptr<Executor> open_another(u32 device, u32 gpu) const override {
+    return std::make_unique<CudaExecutor>(options_, device, gpu);
   }
 
   bool enable_peer_access(const Executor& peer) const override {
@@ -65,18 +66,18 @@ class CudaExecutor final : public Executor {
     return make_registration(gpu_, place == BufferPlace::gpu);
   }
 
-  std::string inspect(const Plan& plan) const override {
-    return inspect_kernel(plan, gpu_.architecture(), grid_);
+  std::string inspect(const Plan& plan, u32 grid) const override {
+    return inspect_kernel(plan, gpu_.architecture(), grid);
   }
 
-  u32 static_shared_bytes(const Plan& plan) const override {
-    return static_shared_bytes_of(plan, gpu_.architecture(), grid_);
+  u32 static_shared_bytes(const Plan& plan, u32 grid) const override {
+    return static_shared_bytes_of(plan, gpu_.architecture(), grid);
   }
 
-  std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, FailureHandler fail,
-                                   CorePool& /*cores*/) const override {
-    return start_launch_chain(
-        std::make_shared<PlanKernel>(gpu_, std::move(layout), grid_, options_), fail);
+  std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, u32 grid,
+                                   BranchFailureHandler fail, CorePool& /*cores*/) const override {
+    return start_launch_chain(std::make_shared<PlanKernel>(gpu_, std::move(layout), grid, options_),
+                              [fail](const std::exception_ptr& error) { fail(error, 0); });
   }
 
   std::unique_ptr<Execution> launch(UserKernelSetup setup, FailureHandler fail) const override {
@@ -87,7 +88,7 @@ class CudaExecutor final : public Executor {
  private:
   RunOptions options_;
   Gpu& gpu_;
-  u32 grid_;
+  u32 number_;                                   // among the plan's GPUs
   mutable std::shared_ptr<CUstream_st> stream_;  // of a user's kernels
 };
 

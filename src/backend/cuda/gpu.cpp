@@ -191,10 +191,13 @@ Memory Gpu::allocate_device(u64 bytes) {
   return own(bit_cast<u8*>(memory), [memory](u8* /*first*/) { driver().cuMemFree(memory); });
 }
 
-std::shared_ptr<CUstream_st> Gpu::new_stream() {
+std::shared_ptr<CUstream_st> Gpu::new_stream(bool is_urgent) {
+  constexpr int greatest_priority = -100;  // which the driver clamps to its own
   const BlockingCallScope scope(*this);
   CUstream stream = nullptr;
-  check(driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream");
+  check(driver().cuStreamCreateWithPriority(&stream, CU_STREAM_NON_BLOCKING,
+                                            is_urgent ? greatest_priority : 0),
+        "create a stream");
   return own(stream, driver().cuStreamDestroy);
 }
 

@@ -112,8 +112,9 @@ class Gpu {
   Memory allocate_host(u64 bytes);
   // Not zeroed, and not for the host to touch.
   Memory allocate_device(u64 bytes);
-  // A non-blocking stream, which waits for no other.
-  std::shared_ptr<CUstream_st> new_stream();
+  // A non-blocking stream, which waits for no other. An urgent one's launches overtake those that
+  // wait for room.
+  std::shared_ptr<CUstream_st> new_stream(bool is_urgent = false);
 
  private:
   struct ResidentGrid {

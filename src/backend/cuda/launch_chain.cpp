@@ -127,6 +127,7 @@ void LaunchChain::serve() {
       throw InputError(
           "a block ended without reporting in; begin the kernel with `headrace::Grid grid(lease)`");
     }
+    watch();
     std::unique_lock lock(mutex_);
     stopped_.wait_for(lock, nap, [&] { return is_stopping(); });
   }
@@ -136,9 +137,17 @@ void LaunchChain::serve() {
 // queued behind other work, which may be a grid on a long lease.
 void LaunchChain::drain() const {
   const Gpu::ShortLeases short_leases(gpu_);
-  for (u32 polls = 0; driver().cuStreamQuery(stream()) == CUDA_ERROR_NOT_READY; ++polls) {
+  const auto is_busy = [](const std::shared_ptr<CUstream_st>& stream) {
+    return stream && driver().cuStreamQuery(stream.get()) == CUDA_ERROR_NOT_READY;
+  };
+  for (u32 polls = 0; is_busy(stream_) || is_busy(former_stream_); ++polls) {
     if (polls >= 100) std::this_thread::sleep_for(50us);
   }
+}
+
+void LaunchChain::move_to(std::shared_ptr<CUstream_st> stream) {
+  former_stream_ = std::exchange(stream_, std::move(stream));
+  launched_ = begun();
 }
 
 void LaunchChain::stop(u64 ending) {

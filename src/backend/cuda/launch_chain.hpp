@@ -35,10 +35,15 @@ class LaunchChain {
   virtual void launch(u64 number) = 0;
   // Keeps further launches queued behind the running one.
   virtual void serve();
+  // Called often by `serve`, after it has filled the queue.
+  virtual void watch() {}
   // Called after the last launch has ended, unless one has failed.
   virtual void after_last_launch() const {}
 
   void launch_next() { launch(++launched_); }
+  // Goes on after the last lease that began, on another stream. The launches that are left on this
+  // one must do nothing.
+  void move_to(std::shared_ptr<CUstream_st> stream);
   bool idle() const;
   bool is_stopping() const { return stopping_; }
   HostCommands& commands() const { return *reinterpret_cast<HostCommands*>(commands_.get()); }
@@ -50,6 +55,7 @@ class LaunchChain {
   Gpu& gpu_;
   Memory commands_;
   std::shared_ptr<CUstream_st> stream_;
+  std::shared_ptr<CUstream_st> former_stream_;
   Duration lease_length_;
   u64 launched_ = 0;
   std::atomic<bool> stopping_ = false;

@@ -18,7 +18,8 @@ PlanKernel::PlanKernel(Gpu& gpu, std::shared_ptr<PlanLayout> layout, u32 grid,
       layout_(std::move(layout)),
       grid_(grid),
       options_(options),
-      shared_bytes_(layout_->plan.shared_bytes(grid)) {
+      launch_{nullptr, layout_->plan.units_on(grid) + 1, layout_->plan.block_threads(grid),
+              layout_->plan.shared_bytes(grid)} {
   const std::string cubin =
       cached_kernel(layout_->plan, gpu.architecture(), KernelCache(), grid).cubin;
   const Gpu::BlockingCallScope scope(gpu);
@@ -27,11 +28,13 @@ PlanKernel::PlanKernel(Gpu& gpu, std::shared_ptr<PlanLayout> layout, u32 grid,
   CUmodule module = nullptr;
   check(calls.cuModuleLoadData(&module, cubin.data()), "load the kernel");
   module_ = gpu.own(module, calls.cuModuleUnload);
-  check(calls.cuModuleGetFunction(&kernel_, module, entry_point), "find the kernel");
-  check(calls.cuFuncSetAttribute(kernel_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                 int(shared_bytes_)),
+  check(calls.cuModuleGetFunction(&launch_.kernel, module, entry_point), "find the kernel");
+  check(calls.cuFuncSetAttribute(launch_.kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                 int(launch_.shared_bytes)),
         "give the kernel its shared memory");
   write_tables(module);
+  if (const u32 blocks = layout_->plan.grids[grid].cluster_blocks; blocks > 1)
+    clusters_ = ClusterLaunches::prepare(gpu, launch_, blocks);
 }
 
 // Fills the kernel's constant memory, as `KernelTables` lays it out.
@@ -42,8 +45,7 @@ void PlanKernel::write_tables(CUmodule module) const {
     const auto* first = reinterpret_cast<const u8*>(&item);
     bytes.insert(bytes.end(), first, first + sizeof item);
   };
-  for (u32 role = 0; role < layout_->plan.roles.size(); ++role) {
-    if (layout_->plan.roles[role].grid != grid_) continue;
+  for (const u32 role : layout_->plan.roles_in(grid_)) {
     append(role_layouts, layout_->addresses.role_layouts[role]);
     for (const RingView& end : layout_->addresses.ends[role]) append(ends, end);
   }
@@ -56,18 +58,35 @@ void PlanKernel::write_tables(CUmodule module) const {
 }
 
 void PlanKernel::launch(u64 number) {
-  Lease lease{layout_->addresses.grids[grid_].control, number, 0, options_.mode == Mode::launch};
+  Lease lease{signals(), number, 0, options_.mode == Mode::launch};
   HostCommands* commands_address = &commands();
   std::array<void*, 2> arguments{&lease, static_cast<void*>(&commands_address)};
-  check(driver().cuLaunchCooperativeKernel(kernel_, blocks(), 1, 1,
-                                           layout_->plan.block_threads(grid_), 1, 1, shared_bytes_,
-                                           stream(), arguments.data()),
+  if (clusters_) return clusters_->launch(number, stream(), arguments.data());
+  check(driver().cuLaunchCooperativeKernel(launch_.kernel, launch_.blocks, 1, 1, launch_.threads, 1,
+                                           1, launch_.shared_bytes, stream(), arguments.data()),
         "launch the kernel");
 }
 
 void PlanKernel::serve() {
   if (options_.mode == Mode::launch) return launch_for_each_record();
   LaunchChain::serve();
+  if (clusters_) cancel_clusters();
+}
+
+// The same kernel exchanges by stamped words when it finds itself in no cluster.
+void PlanKernel::watch() {
+  if (!clusters_ || !clusters_->is_stuck(begun())) return;
+  cancel_clusters();
+  clusters_.reset();
+  move_to(gpu().new_stream(true));
+}
+
+// Some blocks of a launch may be placed while its supervisor is not, so the host ends their wait.
+void PlanKernel::cancel_clusters() {
+  clusters_.value().cancel(commands());
+  const Plan& plan = layout_->plan;
+  layout_->team_memory(plan.roles[plan.roles_in(grid_)[0]])
+      .write_word(&signals()->expired.value, never);
 }
 
 // Prints the timeline. A copy to pageable memory is complete when it returns.
@@ -96,8 +115,7 @@ u64 PlanKernel::sent_by_others() const {
 bool PlanKernel::has_more() const {
   u64 exit_reason = 0;
   u32 roles = 0;
-  for (u32 role = 0; role < layout_->plan.roles.size(); ++role) {
-    if (layout_->plan.roles[role].grid != grid_) continue;
+  for (const u32 role : layout_->plan.roles_in(grid_)) {
     ++roles;
     for (u32 team = 0; team < layout_->plan.roles[role].teams(); ++team) {
       exit_reason |= load_acquire<Scope::system>(

@@ -1,6 +1,7 @@
 // A plan's kernel on the GPU.
 #pragma once
 
+#include "backend/cuda/cluster_launches.hpp"
 #include "backend/cuda/launch_chain.hpp"
 
 namespace headrace::detail {
@@ -13,10 +14,11 @@ class PlanKernel final : public LaunchChain {
  private:
   void launch(u64 number) override;
   void serve() override;
+  void watch() override;
   void after_last_launch() const override;
 
-  // The teams' blocks and the supervisor block.
-  u32 blocks() const { return layout_->plan.units_on(grid_) + 1; }
+  GridSignals* signals() const { return layout_->addresses.signals[grid_] + (clusters_ ? 1 : 0); }
+  void cancel_clusters();
   void write_tables(CUmodule module) const;
   u64 sent_by_others() const;
   bool has_more() const;
@@ -25,9 +27,9 @@ class PlanKernel final : public LaunchChain {
   std::shared_ptr<PlanLayout> layout_;
   u32 grid_;
   RunOptions options_;
-  u32 shared_bytes_;
+  KernelLaunch launch_;
   std::shared_ptr<CUmod_st> module_;
-  CUfunction kernel_ = nullptr;
+  std::optional<ClusterLaunches> clusters_;  // while it launches with them
 };
 
 }  // namespace headrace::detail

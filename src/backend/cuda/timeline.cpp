@@ -57,8 +57,8 @@ std::string timeline_text(const Plan& plan, u32 grid, const Timeline& timeline) 
   }
   text << "  (us)\n";
   u32 block = 0;
-  for (const RolePlan& role : plan.roles) {
-    if (role.grid != grid) continue;
+  for (const u32 index : plan.roles_in(grid)) {
+    const RolePlan& role = plan.roles[index];
     const Spreads spreads = spreads_of(timeline, block, role.all_units());
     block += role.all_units();
     for (u32 moment = 0; moment < Timeline::moments; ++moment) {

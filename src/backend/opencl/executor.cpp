@@ -33,7 +33,7 @@ class DeviceExecutor final : public Executor {
            counted(plan.units_on(0), "thread") + ")";
   }
 
-  std::string inspect(const Plan& plan) const override {
+  std::string inspect(const Plan& plan, u32 /*grid*/) const override {
     for (const RolePlan& role : plan.roles) {
       if (role.offloaded) compile(plan.first_node(role).stage, launch_config_for(plan, role));
     }
@@ -41,10 +41,10 @@ class DeviceExecutor final : public Executor {
            " compiled";
   }
 
-  std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, FailureHandler fail,
-                                   CorePool& cores) const override {
+  std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, u32 /*grid*/,
+                                   BranchFailureHandler fail, CorePool& cores) const override {
     // A kernel that is already resident would slow the compiler down.
-    inspect(layout->plan);
+    inspect(layout->plan, 0);
     Offloads offloads;
     for (u32 role = 0; role < layout->plan.roles.size(); ++role) {
       if (!layout->plan.roles[role].offloaded) continue;

@@ -81,7 +81,7 @@ class Feeder final : public Offload {
     const u64 input = padded(longest * in_bytes_) + padded(node_.range_limits.lead * in_bytes_) +
                       sizeof(BatchJob);
     const u64 output = sizeof(BatchOutcome) + padded(node_.requirements.capacities[0] * out_bytes);
-    const u64 scratch = padded(node_.requirements.scratch_bytes);
+    const u64 scratch = padded(node_.requirements.memory.scratch);
     const u64 groups = stage.keeps_state() ? 1 : large_bytes / (scratch + 1);
     return {
         .device = launch_config.device,
@@ -139,8 +139,9 @@ class Feeder final : public Offload {
   }
 
   u32 capacity_for(const Task& task) const {
-    const Shape shape =
-        task.in.count == stage_header_.shape.size() ? stage_header_.shape : Shape{1, task.in.count};
+    const RecordShape shape = task.in.count == stage_header_.shape.size()
+                                  ? stage_header_.shape
+                                  : RecordShape(Shape{1, task.in.count});
     return node_.stage.code->output_shape(task.stage, shape, 0).size();
   }
 

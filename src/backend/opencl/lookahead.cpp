@@ -6,7 +6,7 @@ namespace headrace::detail::opencl {
 Lookahead::Lookahead(RuntimeConfig config)
     : config_(config),
       ring_(config.in_views[0]),
-      snapshots_(config, 0, no_scratch_),
+      snapshots_(config, 0, 0, no_scratch_),
       own_message_(ring_.message_bytes(ring_.mode) / sizeof(Head) + 1) {}
 
 void Lookahead::restart(const Call& call, const u8* stage_data) {

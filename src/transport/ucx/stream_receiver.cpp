@@ -118,7 +118,7 @@ void StreamReceiver::close_if_over() {
   }
   if (!has_ended && mesh_.is_connected(sender.process)) return;
   has_failed_ |= !has_ended;
-  end_.close_as(has_failed_);
+  end_.close_as(has_failed_ ? Marker::failure : 0);
 }
 
 bool StreamReceiver::pump() {

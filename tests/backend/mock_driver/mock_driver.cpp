@@ -199,7 +199,21 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, in
   return answer(blocks, 1);
 }
 
-CUresult cuStreamCreate(CUstream* stream, unsigned) { return give(stream, sizeof(Queue)); }
+// The mock has no room for a cluster, so it launches none.
+CUresult cuOccupancyMaxActiveClusters(int* clusters, CUfunction, const CUlaunchConfig*) {
+  return answer(clusters, 0);
+}
+CUresult cuLaunchKernelEx(const CUlaunchConfig*, CUfunction, void**, void**) {
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+CUresult cuEventCreate(CUevent*, unsigned) { return CUDA_ERROR_NOT_SUPPORTED; }
+CUresult cuEventDestroy(CUevent) { return CUDA_ERROR_NOT_SUPPORTED; }
+CUresult cuEventRecord(CUevent, CUstream) { return CUDA_ERROR_NOT_SUPPORTED; }
+CUresult cuEventQuery(CUevent) { return CUDA_ERROR_NOT_SUPPORTED; }
+
+CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned, int) {
+  return give(stream, sizeof(Queue));
+}
 CUresult cuStreamDestroy(CUstream stream) { return take_back(stream); }
 CUresult cuStreamSynchronize(CUstream) { return CUDA_SUCCESS; }
 

@@ -272,7 +272,9 @@ std::string gpu_plan(const Pipeline& pipeline, const RunOptions& options) {
   using namespace detail;
   const Machine machine{{.most_units = 64}, {{gpu_capacity(options)}}};
   const Plan plan = make_plan(assemble(GraphAccess::of(pipeline)).checked, machine, options.fuse);
-  std::string text = report_plan(plan, {std::make_unique<PlanOnlyGpu>()}, PlanFormat::text);
+  Executors executors{std::make_unique<PlanOnlyGpu>()};
+  executors.gpus.push_back(std::make_unique<PlanOnlyGpu>());
+  std::string text = report_plan(plan, executors, PlanFormat::text);
   text.erase(std::ranges::unique(text, [](char a, char b) { return a == ' ' && b == ' '; }).begin(),
              text.end());
   return text;

@@ -23,9 +23,10 @@ class Declare {
   template <class T>
   void operator()(T& member, const Parameter& parameter) {
     if constexpr (__is_enum(T)) {
-      visit(&member, Kind::choice, dtype_of<__underlying_type(T)>(), parameter);
+      visit(&member, Kind::choice, headrace::dtype_of<__underlying_type(T)>(), parameter);
     } else if constexpr (Number<T>) {
-      visit(&member, is_same<T, bool> ? Kind::truth : Kind::number, dtype_of<T>(), parameter);
+      visit(&member, is_same<T, bool> ? Kind::truth : Kind::number, headrace::dtype_of<T>(),
+            parameter);
     } else {
       visit(&member, kind_of(member), Dtype::uint8, parameter);
     }
@@ -33,7 +34,7 @@ class Declare {
 
   template <class T>
   void operator()(Array<T>& member, const Parameter& parameter) {
-    visit(&member, Kind::array, dtype_of<T>(), parameter);
+    visit(&member, Kind::array, headrace::dtype_of<T>(), parameter);
   }
 
  private:
@@ -53,7 +54,7 @@ class Derive {
   // Makes `member` an array of `size` zeros, and returns them for filling in.
   template <class T>
   T* operator()(Array<T>& member, u32 size, Along along = Along::nothing) {
-    return static_cast<T*>(make(&member, dtype_of<T>(), size, along));
+    return static_cast<T*>(make(&member, headrace::dtype_of<T>(), size, along));
   }
 
  private:
@@ -77,6 +78,8 @@ struct StageFacts {
   u32 state_bytes = 0;
   u32 kept_element_bytes = 0;
   u32 min_samples = 0;
+  u32 threads = 0;  // these two are 0 unless it asks for a number
+  u32 blocks = 0;
   bool is_map = false;
   bool is_generic = false;
   bool takes_index = false;
@@ -84,8 +87,24 @@ struct StageFacts {
   bool lists_outputs = false;  // it takes `Outs`: its one listed port stands for `output_count`
   bool checks_sizes = false;
   bool takes_context = false;
+  bool takes_shared_memory = false;
   bool needs_shape = false;
+  bool needs_axes = false;
+  bool gives_axes = false;
   bool is_divisible = false;
+  bool exchanges = false;
+  bool gives_last_result = false;
+};
+
+// The bytes of working memory that one call of a stage needs.
+struct StageMemory {
+  u64 scratch = 0;
+  u64 shared = 0;
+  u64 exchanged = 0;  // in its longest array
+
+  bool fits_in(const StageMemory& other) const {
+    return scratch <= other.scratch && shared <= other.shared && exchanged <= other.exchanged;
+  }
 };
 
 // Calls a stage's functions without knowing its type. Each `stage` points at the struct itself.
@@ -93,22 +112,33 @@ struct StageFacts {
 class StageCode {
  public:
   virtual StageFacts facts() const = 0;
-  virtual void list_ports(PortLister& lister) const = 0;
-  virtual void construct(void* stage) const = 0;
-  virtual void construct_state(void* state) const = 0;
-  virtual void declare(void* stage, Declare& declare) const = 0;
+  virtual void list_ports(PortLister& /*lister*/) const {}
+  virtual void construct(void* /*stage*/) const {}
+  virtual void construct_state(void* /*state*/) const {}
+  virtual void declare(void* /*stage*/, Declare& /*declare*/) const {}
 
-  virtual const char* check(const void* stage, const Shape* inputs) const = 0;
-  virtual void derive(void* /*stage*/, Shape /*input*/, Derive& /*derive*/) const {}
-  virtual u32 output_count(const void* stage) const = 0;
-  virtual Shape output_shape(const void* stage, Shape input, u32 port) const = 0;
-  virtual u32 planes(const void* stage, u32 port) const = 0;
-  virtual u32 items(const void* stage, Shape input) const = 0;
-  virtual Range reads(const void* stage, Part part) const = 0;
-  virtual u64 scratch_bytes(const void* stage, u32 size, Part part) const = 0;
-  virtual u32 kept_size(const void* stage, u32 size) const = 0;
-  virtual u32 lead_samples(const void* stage) const = 0;
+  // The defaults suit a stage that gives what it takes, and needs nothing.
+  virtual const char* check(const void* /*stage*/, const RecordShape* /*inputs*/) const {
+    return nullptr;
+  }
+  virtual void derive(void* /*stage*/, RecordShape /*input*/, Derive& /*derive*/) const {}
+  virtual u32 output_count(const void* /*stage*/) const { return 1; }
+  virtual RecordShape output_shape(const void* /*stage*/, RecordShape input, u32 /*port*/) const {
+    return input;
+  }
+  virtual u32 output_full_scale(const void* /*stage*/, u32 /*input*/) const { return 0; }
+  virtual u32 planes(const void* /*stage*/, u32 /*port*/) const { return 1; }
+  virtual u32 items(const void* /*stage*/, RecordShape input) const { return input.size(); }
+  virtual Range reads(const void* /*stage*/, Part part) const { return part.items; }
+  virtual StageMemory memory(const void* /*stage*/, u32 /*size*/, Part /*part*/) const {
+    return {};
+  }
+  virtual u32 kept_size(const void* /*stage*/, u32 /*size*/) const { return 0; }
+  virtual u32 lead_samples(const void* /*stage*/) const { return 0; }
 
+  // Comes before `run`, if an input has raw samples.
+  virtual void flag_samples(const HostTeam& /*team*/, Call& /*call*/,
+                            const StageHeader& /*stage_header*/) const {}
   virtual void run(const void* stage, const HostTeam& team, Call& call,
                    const StageHeader& stage_header) const = 0;
 };
@@ -129,6 +159,13 @@ class CodeOf final : public StageCode {
     if constexpr (requires { +*Stage::outputs; }) facts.output_names = Stage::outputs;
     if constexpr (requires { +*Stage::opencl; }) facts.opencl = Stage::opencl;
     if constexpr (requires { Stage::min_samples; }) facts.min_samples = Stage::min_samples;
+    if constexpr (requires { typename Sequence<Stage::threads>; }) {
+      static_assert(Stage::threads % 32 == 0 && Stage::threads >= 32 && Stage::threads <= 1024,
+                    "a stage's threads are a multiple of 32, up to 1,024");
+      facts.threads = Stage::threads;
+    }
+    if constexpr (StageSignature::exchanges && requires { typename Sequence<Stage::blocks>; })
+      facts.blocks = Stage::blocks;
     facts.bytes = sizeof(Stage);
     facts.is_map = StageSignature::is_map;
     facts.is_generic = StageSignature::is_generic;
@@ -137,9 +174,15 @@ class CodeOf final : public StageCode {
     facts.lists_outputs = StageSignature::output_lists > 0;
     facts.checks_sizes = checks;
     facts.takes_context = StageSignature::takes_context;
+    facts.takes_shared_memory = StageSignature::takes_shared_memory;
+    facts.gives_axes = GivesAxes<Stage>;
+    facts.needs_axes = StageSignature::takes_axes || GivesAxes<Stage> || CountsItemsByAxes<Stage> ||
+                       (!checks_with<Shape>(Ports{}) && checks_with<Axes>(Ports{}));
     facts.needs_shape = StageSignature::takes_shape || ShapesOutput<Stage> || Divisible<Stage> ||
-                        checks_shapes(Ports{});
+                        checks_with<Shape>(Ports{}) || facts.needs_axes;
     facts.is_divisible = Divisible<Stage>;
+    facts.exchanges = StageSignature::exchanges;
+    facts.gives_last_result = StageSignature::gives_last_result;
     each_argument([&]<class T>(Use use) {
       if (use == Use::state) facts.state_bytes = sizeof(T);
       if (use == Use::kept) facts.kept_element_bytes = sizeof(T);
@@ -172,11 +215,13 @@ class CodeOf final : public StageCode {
     }
   }
 
-  const char* check(const void* stage, const Shape* inputs) const override {
+  const char* check(const void* stage, const RecordShape* inputs) const override {
     if constexpr (checks) {
       return [&]<u32... Each>(Sequence<Each...>) {
-        if constexpr (checks_shapes(Ports{})) {
-          return of(stage).check(inputs[Each]...);
+        if constexpr (checks_with<Shape>(Ports{})) {
+          return of(stage).check(Shape(inputs[Each])...);
+        } else if constexpr (checks_with<Axes>(Ports{})) {
+          return of(stage).check(inputs[Each].axes...);
         } else {
           return of(stage).check(inputs[Each].size()...);
         }
@@ -185,9 +230,11 @@ class CodeOf final : public StageCode {
     return nullptr;
   }
 
-  void derive(void* stage, Shape input, Derive& derive) const override {
-    if constexpr (requires(Stage& own) { own.derive(derive, input); }) {
-      static_cast<Stage*>(stage)->derive(derive, input);
+  void derive(void* stage, RecordShape input, Derive& derive) const override {
+    if constexpr (requires(Stage& own) { own.derive(derive, Shape(input)); }) {
+      static_cast<Stage*>(stage)->derive(derive, Shape(input));
+    } else if constexpr (requires(Stage& own) { own.derive(derive, input.axes); }) {
+      static_cast<Stage*>(stage)->derive(derive, input.axes);
     }
   }
 
@@ -196,15 +243,20 @@ class CodeOf final : public StageCode {
     return StageSignature::is_map ? 1 : StageSignature::outputs;
   }
 
-  Shape output_shape(const void* stage, Shape input, u32 port) const override {
+  RecordShape output_shape(const void* stage, RecordShape input, u32 port) const override {
     return StageSignature::is_map ? input : output_shape_of(of(stage), input, port);
+  }
+
+  u32 output_full_scale(const void* stage, u32 input) const override {
+    if constexpr (KeepsSamples<Stage>) return of(stage).output_full_scale(input);
+    return 0;
   }
 
   u32 planes(const void* stage, u32 port) const override {
     return Divisible<Stage> ? planes_of(of(stage), port) : 1;
   }
 
-  u32 items(const void* stage, Shape input) const override {
+  u32 items(const void* stage, RecordShape input) const override {
     if constexpr (Divisible<Stage>) return items_of(of(stage), input);
     return input.size();
   }
@@ -214,14 +266,20 @@ class CodeOf final : public StageCode {
     return part.items;
   }
 
-  u64 scratch_bytes(const void* stage, u32 size, Part part) const override {
-    if constexpr (count_uses(typename StageSignature::Arguments{}, Use::scratch) == 0) {
-      return 0;
-    } else if constexpr (Divisible<Stage>) {
-      return of(stage).scratch_bytes(part);
-    } else {
-      return of(stage).scratch_bytes(size);
-    }
+  StageMemory memory(const void* stage, u32 size, Part part) const override {
+    const auto work = [&] {
+      if constexpr (Divisible<Stage>) {
+        return part;
+      } else {
+        return size;
+      }
+    }();
+    StageMemory memory;
+    if constexpr (count_uses(typename StageSignature::Arguments{}, Use::scratch) != 0)
+      memory.scratch = of(stage).scratch_bytes(work);
+    if constexpr (StageSignature::takes_shared_memory) memory.shared = of(stage).shared_bytes(work);
+    if constexpr (StageSignature::exchanges) memory.exchanged = of(stage).exchange_bytes(work);
+    return memory;
   }
 
   u32 kept_size(const void* stage, u32 size) const override {
@@ -234,6 +292,11 @@ class CodeOf final : public StageCode {
     return 0;
   }
 
+  void flag_samples(const HostTeam& team, Call& call,
+                    const StageHeader& stage_header) const override {
+    check_samples<Stage, Sample>(team, call, stage_header);
+  }
+
   void run(const void* stage, const HostTeam& team, Call& call,
            const StageHeader& stage_header) const override {
     invoke<Sample>(of(stage), team, call, stage_header);
@@ -244,9 +307,9 @@ class CodeOf final : public StageCode {
   using Ports = typename CountTo<greater(StageSignature::inputs, 1U)>::Type;
   static constexpr bool checks = requires { &Stage::check; };
 
-  template <u32... Each>
-  static constexpr bool checks_shapes(Sequence<Each...> /*ports*/) {
-    return requires(const Stage& stage) { stage.check(Shape{Each, Each}...); };
+  template <class Form, u32... Each>
+  static constexpr bool checks_with(Sequence<Each...> /*ports*/) {
+    return requires(const Stage& stage) { stage.check(Form{Each, Each}...); };
   }
 
   static const Stage& of(const void* stage) { return *static_cast<const Stage*>(stage); }
@@ -318,7 +381,7 @@ CompiledStage compile_in(const char* type, const CompiledStage::Header* headers,
   if constexpr (FixedMap<Stage> || FixedRun<Stage>) {
     for (const StageCode*& code : stage.codes) code = code_of<Stage, void>();
   } else {
-    ((stage.codes[u32(dtype_of<Samples>())] = code_of<Stage, Samples>()), ...);
+    ((stage.codes[u32(headrace::dtype_of<Samples>())] = code_of<Stage, Samples>()), ...);
   }
   return stage;
 }

@@ -8,14 +8,15 @@
 namespace headrace::detail {
 
 // One stage of a chain. In a snapshot, its `StageHeader` and its struct follow those of the stage
-// before.
-template <class Stage, class Sample, u32 Rows = 0, u32 Columns = 0, u32 Items = 0,
+// before. `IsChecked` says that an input has raw samples.
+template <class Stage, class Sample, bool IsChecked, u32 Rows = 0, u32 Columns = 0, u32 Items = 0,
           u32 OutputSize = 0>
 struct ChainedStage {
   using StageSignature = Signature<Stage, Sample>;
 
-  static constexpr u32 bytes =
-      sizeof(StageHeader) + round_up<u32>(sizeof(Stage), sizeof(StageHeader));
+  static constexpr u32 bytes = snapshot_bytes_of(sizeof(Stage));
+  static constexpr u32 checked_flags = IsChecked ? flags_checked_for<Stage>() : 0;
+  static constexpr bool gives_last_result = StageSignature::gives_last_result;
 
   HEADRACE_FN static const StageHeader& stage_header(const u8* at) {
     return *reinterpret_cast<const StageHeader*>(at);
@@ -28,7 +29,27 @@ struct ChainedStage {
   HEADRACE_FN static void run(Team team, Call& call, const u8* at) {
     call.sizes = {{Rows, Columns}, Items, OutputSize};
     if (Items != 0 && !call.is_split) call.in[0].count = Rows * Columns;
+    if constexpr (checked_flags != 0) check_samples<Stage, Sample>(team, call, stage_header(at));
     invoke<Sample>(stage(at), team, call, stage_header(at));
+  }
+};
+
+// The stages of relay_and_rewindow.hpp take the `Call` itself.
+template <class Stage>
+concept ConnectionStage =
+    requires(const Stage& stage, Call& call, const StageHeader& stage_header) {
+      stage.serve(Solo{}, call, stage_header);
+    };
+
+template <ConnectionStage Stage>
+struct ChainedStage<Stage, void, false> {
+  static constexpr u32 bytes = snapshot_bytes_of(sizeof(Stage));
+  static constexpr bool gives_last_result = false;
+
+  template <class Team>
+  HEADRACE_FN static void run(Team team, Call& call, const u8* at) {
+    reinterpret_cast<const Stage*>(at + sizeof(StageHeader))
+        ->serve(team, call, *reinterpret_cast<const StageHeader*>(at));
   }
 };
 
@@ -42,6 +63,10 @@ struct Mapped {
 
   template <class Next>
   HEADRACE_FN auto operator|(Next /*next*/) const {
+    if constexpr (Next::checked_flags != 0) {
+      call.doubts |=
+          doubts_about(element, Next::stage_header(at).full_scales[0]) & Next::checked_flags;
+    }
     auto result = call_map(Next::stage(at), element, index, call, Next::stage_header(at),
                            typename Next::StageSignature::Arguments{});
     return Mapped<decltype(result)>{result, index, call, at + Next::bytes};
@@ -52,6 +77,7 @@ struct Mapped {
 template <class First, class... Rest>
 struct Maps {
   static constexpr u32 bytes = (First::bytes + ... + Rest::bytes);
+  static constexpr bool gives_last_result = false;
 
   template <class Team>
   HEADRACE_FN static void run(Team team, Call& call, const u8* at) {
@@ -60,6 +86,7 @@ struct Maps {
     map_elements<T>(team, call, [&](T element, u32 index) {
       return ((Mapped<T>{element, index, call, at} | First{}) | ... | Rest{}).element;
     });
+    if constexpr ((First::checked_flags | ... | Rest::checked_flags) != 0) note_doubts(team, call);
     if constexpr ((First::StageSignature::takes_context || ... ||
                    Rest::StageSignature::takes_context)) {
       note_failure(team, call);
@@ -72,7 +99,7 @@ template <class First, class... Rest>
 struct Chain {
   template <class Team>
   HEADRACE_FN static void run(Team team, Call& call, const u8* stage_data) {
-    First::run(team, call, stage_data);
+    if (call.reaches(First::gives_last_result)) First::run(team, call, stage_data);
     if constexpr (sizeof...(Rest) > 0) {
       mark(Moment::first_stage, call.header->sequence);
       stage_data += First::bytes;
@@ -83,8 +110,8 @@ struct Chain {
  private:
   template <class Step, class Team>
   HEADRACE_FN static bool run_next(Team team, Call& call, const u8*& stage_data) {
-    if (!call.pass_on(team)) return false;
-    Step::run(team, call, stage_data);
+    if (call.last_result == 0 && !call.pass_on(team)) return false;
+    if (call.reaches(Step::gives_last_result)) Step::run(team, call, stage_data);
     stage_data += Step::bytes;
     return true;
   }

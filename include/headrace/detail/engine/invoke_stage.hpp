@@ -4,19 +4,14 @@
 
 #include <headrace/detail/engine/stage_call.hpp>
 #include <headrace/detail/platform/vectorised.hpp>
+#include <headrace/detail/stage/sample_checks.hpp>
 #include <headrace/detail/stage/signature.hpp>
 
 namespace headrace::detail {
 
-// The stages of relay_and_rewindow.hpp take the `Call` itself.
-template <class Stage>
-concept ConnectionStage =
-    requires(const Stage& stage, Call& call, const StageHeader& stage_header) {
-      stage.serve(Solo{}, call, stage_header);
-    };
-
-HEADRACE_FN Shape shape_in(const Call& call, const StageHeader& stage_header) {
-  return gpu_code && call.sizes.items != 0 ? call.sizes.shape : stage_header.shape;
+HEADRACE_FN RecordShape shape_in(const Call& call, const StageHeader& stage_header) {
+  if (gpu_code && call.sizes.items != 0) return {call.sizes.shape, stage_header.shape.axes};
+  return stage_header.shape;
 }
 
 template <class Stage>
@@ -39,8 +34,11 @@ HEADRACE_FN decltype(auto) argument([[maybe_unused]] const Stage& stage, Call& c
   using T = typename UseOf<Argument>::Element;
   constexpr Use use = UseOf<Argument>::use;
   if constexpr (use == Use::input) {
-    return In<T>(reinterpret_cast<const T*>(call.in[port].values), call.in[port].count, call.offset,
-                 call.number, reinterpret_cast<const T*>(call.lead.values));
+    const Input& in = call.in[port];
+    return In<T>(reinterpret_cast<const T*>(in.values), call.is_last ? 0 : in.count,
+                 in.is_whole ? 0 : call.offset, call.number,
+                 reinterpret_cast<const T*>(call.lead.values), call.flags & ~Marker::any,
+                 stage_header.full_scales[port]);
   } else if constexpr (use == Use::output) {
     return Out<T>(call.out[port], call.scratch);
   } else if constexpr (use == Use::outputs) {
@@ -49,14 +47,22 @@ HEADRACE_FN decltype(auto) argument([[maybe_unused]] const Stage& stage, Call& c
     return Kept<T>(reinterpret_cast<T*>(call.state + stage_header.kept_at), stage_header.kept_size);
   } else if constexpr (use == Use::scratch) {
     return (call.scratch);
+  } else if constexpr (use == Use::shared_memory) {
+    return (call.stage_memory);
+  } else if constexpr (use == Use::exchange) {
+    return Exchange(*call.exchange);
+  } else if constexpr (use == Use::stream_end) {
+    return StreamEnd(call.is_last);
+  } else if constexpr (use == Use::axes) {
+    return Axes(stage_header.shape.axes);
   } else if constexpr (use == Use::context) {
     return Context(*call.header, call.stage_log, stage_header.node, call.failed);
   } else if constexpr (use == Use::index) {
     return u32{port};
   } else if constexpr (use == Use::shape) {
-    return shape_in(call, stage_header);
+    return Shape(shape_in(call, stage_header));
   } else if constexpr (use == Use::part) {
-    return Part{shape_in(call, stage_header), items_in(stage, call, stage_header)};
+    return shape_in(call, stage_header).part(items_in(stage, call, stage_header));
   } else {
     return *reinterpret_cast<T*>(call.state + stage_header.state_at);
   }
@@ -82,8 +88,10 @@ HEADRACE_FN void open_port(const Stage& stage, Call& call, const StageHeader& st
     open_output<T>(call, port, items.size() * each, false);
     call.out[port].first = items.first * (each / planes_of(stage, port));
   } else {
-    open_output<T>(call, port, output_capacity(stage, call.in[0].count, port),
-                   VariesInCount<Stage>);
+    // A last result has as much room as any other, although its inputs are empty.
+    const u32 size =
+        call.is_last && call.in[0].count == 0 ? stage_header.shape.size() : call.in[0].count;
+    open_output<T>(call, port, output_capacity(stage, size, port), VariesInCount<Stage>);
   }
 }
 
@@ -143,27 +151,70 @@ HEADRACE_FN void note_failure(Team team, Call& call) {
   if (team.any(call.failed)) call.flags |= Marker::end | Marker::failure;
 }
 
+// Turns the members' doubts into flags. Nearly all records raise none.
+template <class Team>
+HEADRACE_FN void note_doubts(Team team, Call& call) {
+  if (team.any(call.doubts != 0)) [[unlikely]]
+    call.flags |= team.reduce(call.doubts, BitOr{});
+  call.doubts = 0;
+}
+
+template <class Argument, class Team>
+HEADRACE_FN u32 doubts_in([[maybe_unused]] Team team, [[maybe_unused]] const Call& call,
+                          [[maybe_unused]] const StageHeader& stage_header,
+                          [[maybe_unused]] u32 port) {
+  if constexpr (UseOf<Argument>::use == Use::input) {
+    using T = typename UseOf<Argument>::Element;
+    const u32 full_scale = stage_header.full_scales[port];
+    if (full_scale == 0) return 0;
+    return doubts_among<T>(team, call.in[port].values, call.in[port].count, full_scale) |
+           doubts_among<T>(team, call.lead.values, call.lead.count, full_scale);
+  } else {
+    return 0;
+  }
+}
+
+// Flags the record for the raw samples in a stage's inputs, other than with its `own_flags`.
+template <class Stage, class Sample, class Team>
+HEADRACE_FN void check_samples(Team team, Call& call, const StageHeader& stage_header) {
+  using StageSignature = Signature<Stage, Sample>;
+  if constexpr (flags_checked_for<Stage>() != 0) {
+    if (call.is_last) return;
+    if constexpr (StageSignature::is_map) {
+      call.doubts = doubts_in<In<typename StageSignature::First>>(team, call, stage_header, 0);
+    } else {
+      [&]<class... Arguments, u32... Numbers>(Types<Arguments...> list, Sequence<Numbers...>) {
+        call.doubts =
+            (doubts_in<Arguments>(team, call, stage_header, count_uses(list, Use::input, Numbers)) |
+             ...);
+      }(typename StageSignature::Arguments{}, typename StageSignature::Numbers{});
+    }
+    call.doubts &= flags_checked_for<Stage>();
+    note_doubts(team, call);
+  }
+}
+
 template <class Sample, class Stage, class Team>
 HEADRACE_FN void invoke(const Stage& stage, Team team, Call& call,
                         const StageHeader& stage_header) {
-  if constexpr (ConnectionStage<Stage>) {
-    stage.serve(team, call, stage_header);
+  using StageSignature = Signature<Stage, Sample>;
+  if constexpr (StageSignature::takes_shared_memory) call.stage_memory = call.shared_memory;
+  if constexpr (StageSignature::is_map) {
+    using T = typename StageSignature::First;
+    // No output can alias a copy of the stage, so the loop vectorises.
+    map_elements<T>(team, call, [stage, &call, &stage_header](T element, u32 index) {
+      return call_map(stage, element, index, call, stage_header,
+                      typename StageSignature::Arguments{});
+    });
   } else {
-    using StageSignature = Signature<Stage, Sample>;
-    if constexpr (StageSignature::is_map) {
-      using T = typename StageSignature::First;
-      // No output can alias a copy of the stage, so the loop vectorises.
-      map_elements<T>(team, call, [stage, &call, &stage_header](T element, u32 index) {
-        return call_map(stage, element, index, call, stage_header,
-                        typename StageSignature::Arguments{});
-      });
-    } else {
-      call_run(stage, team, call, stage_header, typename StageSignature::Arguments{},
-               typename StageSignature::Numbers{});
-      call.lead.count = 0;
-    }
-    if constexpr (StageSignature::takes_context) note_failure(team, call);
+    call_run(stage, team, call, stage_header, typename StageSignature::Arguments{},
+             typename StageSignature::Numbers{});
+    call.lead.count = 0;
   }
+  if constexpr (StageSignature::takes_context && StageSignature::exchanges) {
+    call.failed = Exchange(*call.exchange).any(team, call.failed);
+  }
+  if constexpr (StageSignature::takes_context) note_failure(team, call);
 }
 
 }  // namespace headrace::detail

@@ -1,5 +1,6 @@
 // The entry point of a plan's cooperative kernel. Its last block is the supervisor
-// (supervisor_block.hpp), and each of the others runs a role. The words are listed in lease.hpp.
+// (supervisor_block.hpp), and each of the others runs a role, or only fills a cluster up. The words
+// are listed in lease.hpp.
 #pragma once
 
 #include <headrace/detail/engine/fused_chain.hpp>
@@ -33,9 +34,9 @@ struct RoleEntry {
       return false;
     }
     if (gpu::thread_number() < Unit::size()) {
-      u32 exchange_phase = 0;
+      u32 reduction_phase = 0;
       const Config config{role_layout, rings, rings + Config::in_rings()};
-      RoleLoop<Config, Unit, Stages>(config, {}, lease, Unit(&exchange_phase), block, shared)
+      RoleLoop<Config, Unit, Stages>(config, {}, lease, Unit(&reduction_phase), block, shared)
           .serve();
     }
     return true;
@@ -54,9 +55,13 @@ HEADRACE_FN void serve_grid(const Lease& lease, HostCommands* commands, const Ta
   const auto is_admitted = [&] {
     return load_relaxed<Scope::gpu>(&signals.admitted.value) == lease.number;
   };
-  if (gpu::sync_block_any(gpu::thread_number() == 0 && !lease.wait_unless_stopped(is_admitted)))
-    return lease.depart();
-  extern __shared__ __align__(sizeof(StageHeader)) u8 dynamic_shared[];
+  const auto is_turned_away = [&] {
+    if (lease.wait_unless_stopped(is_admitted)) return false;
+    fence(Scope::gpu);
+    return !is_admitted();
+  };
+  if (gpu::sync_block_any(gpu::thread_number() == 0 && is_turned_away())) return lease.depart();
+  extern __shared__ __align__(32) u8 dynamic_shared[];
   u8* shared = gpu::kept_in_register(dynamic_shared);
   u32 block = gpu::block_number();
   const RoleLayout* role_layout = tables.role_layouts;

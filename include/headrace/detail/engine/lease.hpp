@@ -4,6 +4,8 @@
 //   HostCommands::lease_ns    host memory  the host                   the supervisor
 //   HostCommands::begun       host memory  the supervisor             the host
 //   HostCommands::finished    host memory  a user's grid, at its end  the host
+//   HostCommands::placed      host memory  the supervisor             the host
+//   HostCommands::cancelled   host memory  the host                   the supervisor
 //   GridSignals::expired      grid memory  the supervisor             every wait
 //   GridSignals::arrived      grid memory  each block adds 1          the supervisor
 //   GridSignals::admitted     grid memory  the supervisor             each block, before its work
@@ -11,7 +13,11 @@
 //   GridSignals::last_result  grid memory  teams, after a record      the supervisor
 //
 // None of them guards other data, so all are read relaxed: what one lease leaves for the next is
-// ordered by the end of its launch.
+// ordered by the end of its launch. The supervisor clears `arrived` and `departed` for the next.
+//
+// A launch with clusters may wait for room for ever, so the host can cancel all of those, and go on
+// without. Each side stores its word and then loads the other's, in order. So either the supervisor
+// sees `cancelled` and admits no block, or the host sees `placed` and waits for that launch.
 #pragma once
 
 #include <headrace/detail/platform/atomics.hpp>
@@ -28,6 +34,8 @@ struct HostCommands {
   PaddedWord lease_ns;            // how long a lease lasts, `never`, or one of these
   PaddedWord begun;               // the newest lease whose blocks have all arrived
   PaddedWord finished;            // not 0 once no further lease has anything to do
+  PaddedWord placed;              // the newest lease whose clusters have all arrived
+  PaddedWord cancelled;           // not 0 once no launch with clusters may begin
 };
 
 struct GridSignals {

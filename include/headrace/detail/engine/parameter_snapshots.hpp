@@ -21,7 +21,7 @@ inline constexpr u32 snapshot_index_bits = 8;
 inline constexpr u32 max_snapshots = 1U << snapshot_index_bits;
 
 // The start of a snapshot. The role's stages follow, each behind its `StageHeader`.
-struct alignas(sizeof(StageHeader)) Snapshot {
+struct alignas(StageHeader) Snapshot {
   const Range* ranges;
   u32 range_count;
   u32 lead;
@@ -30,9 +30,10 @@ struct alignas(sizeof(StageHeader)) Snapshot {
 };
 
 // An array parameter that a block copies into its shared memory, if there is room: all of it, or
-// the part that its lane needs.
+// the part that its lane, or its block of an exchange, needs.
 struct alignas(16) CachedArray {
-  u64 bytes;      // in all, or for each element or item
+  u64 bytes;  // in all, or for each element, item or block
+  u64 all_bytes;
   u32 member_at;  // the array's pointer, from the snapshot's start
   u16 stage_index;
   Along along;
@@ -42,14 +43,17 @@ struct alignas(16) CachedArray {
     u64 bytes;
   };
 
-  // The bytes that a lane needs, widened to whole vectors.
-  HEADRACE_FN Stretch stretch(const LaneShare* shares) const {
+  // The bytes that a block needs, widened to whole vectors.
+  HEADRACE_FN Stretch stretch(const LaneShare* shares, u32 block) const {
     Range range{0, 0};
-    if (along != Along::nothing) {
+    if (along == Along::blocks) {
+      range = {block, block};
+    } else if (along != Along::nothing) {
       range = along == Along::input ? shares[stage_index].reads : shares[stage_index].items;
     }
-    const u64 first = range.first * bytes / vector_bytes * vector_bytes;
-    return {first, round_up<u64>((range.last + u64{1}) * bytes - first, vector_bytes)};
+    const u64 first = lesser(range.first * bytes, all_bytes) / vector_bytes * vector_bytes;
+    const u64 limit = lesser((range.last + u64{1}) * bytes, all_bytes);
+    return {first, round_up<u64>(limit - first, vector_bytes)};
   }
 };
 
@@ -58,10 +62,11 @@ template <class Config>
 class Snapshots {
  public:
   // A block works from copies in its shared memory.
-  HEADRACE_FN Snapshots(Config config, u32 lane, Scratch& scratch)
+  HEADRACE_FN Snapshots(Config config, u32 lane, u32 block, Scratch& scratch)
       : config_(config),
         layout_(config.role_layout),
         lane_(lane),
+        block_(block),
         copy_(scratch.take<u8>(gpu_code ? layout_.snapshot_bytes : 0)),
         shares_(scratch.take<LaneShare>(gpu_code && config.has(Trait::split) ? layout_.stage_count
                                                                              : 0)),
@@ -93,6 +98,8 @@ class Snapshots {
     if (key == key_) return;
     key_ = key;
     if (!gpu_code) return;
+    // A block that got the key by an exchange has yet to acquire the snapshot.
+    if (config_.is_mirrored()) load_acquire<Scope::system>(layout_.versions + key % max_snapshots);
     unit.sync();
     copy_aligned(unit, copy_, stored(), layout_.snapshot_bytes);
     if (config_.has(Trait::split)) {
@@ -112,7 +119,7 @@ class Snapshots {
     u64 used = 0;
     HEADRACE_ROLLED
     for (u32 i = 0; i < current().cached_array_count; ++i) {
-      const auto [first, bytes] = cached_arrays[i].stretch(shares_);
+      const auto [first, bytes] = cached_arrays[i].stretch(shares_, block_);
       if (used + bytes > layout_.array_cache_bytes) continue;
       const u8* array = *reinterpret_cast<const u8* const*>(stored() + cached_arrays[i].member_at);
       copy_aligned(unit, array_cache_ + used, array + first, bytes);
@@ -137,6 +144,7 @@ class Snapshots {
   Config config_;
   const RoleLayout& layout_;
   u32 lane_;
+  u32 block_;  // its place in the team
   u8* copy_;
   LaneShare* shares_;
   u8* array_cache_;

@@ -28,11 +28,12 @@ struct Relay {
 // the newest, each at its position modulo the window's length.
 struct Rewindow {
   struct State {
-    u64 consumed;    // the position after the last sample consumed
-    u64 whole_from;  // no sample is missing from here on
-    u64 window;      // the next window's number
-    u64 emitted;     // the position after the last window
-    u32 flags;       // of the records since then
+    u64 consumed;       // the position after the last sample consumed
+    u64 whole_from;     // no sample is missing from here on
+    u64 window;         // the next window's number
+    u64 emitted;        // the position after the last window
+    u64 flagged_until;  // the position after the last record that had flags
+    u32 flags;          // of the records that a later window may still have samples of
   };
 
   u64 first_sequence;
@@ -55,7 +56,7 @@ struct Rewindow {
       state.window = window;
       if (must_mark_gap) return emit_gap_marker(team, call, state, *stored);
     }
-    if (state.consumed == begin) state.flags |= call.flags & ~Marker::absent;
+    if (state.consumed == begin) take_flags(state, call.flags & ~Marker::absent, begin + size);
     if (absent) state.whole_from = begin + size;
 
     const u64 window_end = state.window * hop + length;
@@ -81,6 +82,17 @@ struct Rewindow {
  private:
   HEADRACE_FN u64 bytes(u64 count) const { return count * element_bytes; }
 
+  HEADRACE_FN void take_flags(State& state, u32 flags, u64 record_end) const {
+    forget_old_flags(state, state.window * hop);
+    state.flags |= flags;
+    if ((flags & ~RecordFlag::after_loss) != 0) state.flagged_until = record_end;
+  }
+
+  // A record's flags reach every window that has samples of it. A loss is told once.
+  HEADRACE_FN static void forget_old_flags(State& state, u64 window_start) {
+    if (window_start >= state.flagged_until) state.flags &= RecordFlag::after_loss;
+  }
+
   // Sends an absent marker for the lost windows. A join would otherwise hold its other inputs up
   // until the next whole window.
   template <class Team>
@@ -98,8 +110,9 @@ struct Rewindow {
     call.sequence = state.window++;
     state.emitted = state.consumed;
     if (state.consumed - length < state.whole_from) return;
+    forget_old_flags(state, state.consumed - length);
     call.flags = state.flags;
-    state.flags = 0;
+    state.flags &= ~RecordFlag::after_loss;
     OutputView& out = call.out[0] = {};
     out.allocate(call.scratch, length, element_bytes);
     const u32 oldest = state.consumed % length;
@@ -111,6 +124,8 @@ struct Rewindow {
 // Copies a record into the GPU's memory, for lanes that read the same parts of it, or out of a
 // user's buffer, for a sink.
 struct Copy {
+  static u32 output_full_scale(u32 input) { return input; }
+
   template <class T>
   HEADRACE_FN T map(T element) const {
     return element;

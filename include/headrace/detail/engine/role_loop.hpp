@@ -5,8 +5,12 @@
 // lease has expired. It leaves only at a wait, with its ring positions and any unsent result saved,
 // so a stage is never cut short and never runs twice. It takes one record in each lease if it can,
 // however short the lease is.
+//
+// At a plain end marker, each stage that gives a last result is called in turn, as if for one more
+// record. The marker stays in its slot meanwhile, and is passed on after them.
 #pragma once
 
+#include <headrace/detail/engine/job_exchange.hpp>
 #include <headrace/detail/engine/parameter_snapshots.hpp>
 #include <headrace/detail/engine/stage_inputs.hpp>
 #include <headrace/detail/engine/stage_outputs.hpp>
@@ -26,28 +30,38 @@ class RoleLoop {
         stages_(stages),
         lease_(lease),
         unit_(unit),
-        team_(Config::may_be_multi_block ? index / layout_.units : index),
-        unit_index_(Config::may_be_multi_block ? index % layout_.units : 0),
+        team_(index / config.units()),
+        unit_index_(index % config.units()),
         lane_(config.has(Trait::ranged | Trait::split) ? team_ % layout_.lanes : 0),
         scratch_(shared, gpu_code ? layout_.shared_bytes - scratch_slack : 0, global(),
                  layout_.scratch_bytes, config.has(Trait::all_shared)),
-        snapshots_(config, lane_, scratch_),
+        shared_memory_(take_shared_memory()),
+        snapshots_(config, lane_, unit_index_, scratch_),
         shared_state_(scratch_.take<u8>(config.has(Trait::shared_state) ? layout_.state_bytes : 0)),
-        team_scratch_(scratch_.global_part()),
-        inputs_(config, unit, team_, lane_, Config::may_be_multi_block ? team_scratch_ : scratch_),
+        exchange_(take_exchange()),
+        team_scratch_(config.is_mirrored() ? scratch_.piece(job_and_message_bytes())
+                                           : scratch_.global_part()),
+        jobs_(unit, team_scratch_.take<u8>(config.is_mirrored() ? job_prefix_bytes() : 0),
+              job_and_message_bytes(), Inputs::has_values_elsewhere(config)),
+        inputs_(config, unit, team_, lane_,
+                Config::may_be_multi_block || config.is_mirrored() ? team_scratch_ : scratch_),
         outputs_(config, unit, team_, lane_, shared, global()),
         wait_(unit, lease) {
-    if (Config::may_be_multi_block) scratch_.follow(team_scratch_);
+    if (Config::may_be_multi_block && !config.is_mirrored()) scratch_.follow(team_scratch_);
   }
 
   // The stages are called from one place, since each call site inlines all their code.
   HEADRACE_FN void serve() {
     const bool is_leader = unit_index_ == 0;
     if (is_leader) load();
+    if (config_.is_mirrored()) open_exchange();
     for (Job job{};;) {
+      if (config_.is_mirrored() && is_leader && job.action != Action::pass)
+        jobs_.await_followers(exchange_);
       if (!is_leader || !next_job(job)) job.action = Action::leave;
       const bool uses_all_units = is_multi_block() && (job.action == Action::leave || is_long(job));
       if (uses_all_units) broadcast_job(job);
+      if (config_.is_mirrored() && job.action != Action::pass) exchange_job(job);
       if (job.action == Action::leave) break;
       Call call(uses_all_units ? team_scratch_ : scratch_);
       run_job(team_of(uses_all_units ? layout_.units : 1), job, call);
@@ -55,16 +69,77 @@ class RoleLoop {
     }
     // All units must have read the job that makes them leave before the next lease overwrites it.
     if (is_multi_block()) team_of(layout_.units).sync();
+    if (config_.is_mirrored()) close_exchange();
     if (is_leader) save();
   }
 
  private:
   using Job = detail::Job<Config::most_in_rings, Config::most_out_rings>;
   using Action = typename Job::Action;
+  using Inputs = StageInputs<Config, Unit>;
 
-  HEADRACE_FN u8* global() const { return layout_.scratch + team_ * layout_.scratch_bytes; }
+  // This unit's number within the role.
+  HEADRACE_FN u32 index() const { return team_ * config_.units() + unit_index_; }
+
+  HEADRACE_FN u8* global() const {
+    return layout_.scratch + (config_.is_mirrored() ? index() : team_) * layout_.scratch_bytes;
+  }
+  HEADRACE_FN u8* stored_state() const {
+    const u32 copy = config_.is_mirrored() ? unit_index_ : config_.has(Trait::split) ? lane_ : 0;
+    return layout_.state + copy * layout_.state_bytes;
+  }
   HEADRACE_FN TeamCounters& team_counters() const { return layout_.team_counters[team_]; }
   HEADRACE_FN bool is_multi_block() const { return config_.has(Trait::multi_block); }
+
+  HEADRACE_FN u32 job_prefix_bytes() const {
+    return job_exchange_bytes(config_.units(), sizeof(Job));
+  }
+  HEADRACE_FN u32 job_and_message_bytes() const {
+    return config_.is_mirrored() ? job_prefix_bytes() + Inputs::message_bytes(config_) : 0;
+  }
+
+  // This comes first in the scratch, so that on a GPU it lies in shared memory.
+  HEADRACE_FN SharedMemory take_shared_memory() {
+    if (!config_.has(Trait::takes_shared_memory)) return {};
+    const u32 bytes = layout_.stage_shared_bytes;
+    if (gpu_code) return {scratch_.take_shared(bytes), bytes};
+    return {layout_.unit_memory + u64{index()} * bytes, bytes};
+  }
+
+  HEADRACE_FN BlockExchange take_exchange() {
+    if (!config_.has(Trait::exchanges)) return BlockExchange({});
+    u64* mbarriers = scratch_.take<u64>(2);
+    return BlockExchange({unit_index_, config_.units(),
+                          scratch_.take<u8>(2 * u64{layout_.exchange_bytes}),
+                          layout_.exchange_bytes, mbarriers,
+                          layout_.exchange_words + 2 * u64{team_} * layout_.exchange_set_words,
+                          layout_.exchange_set_words, config_.has(Trait::clustered),
+                          &lease_.signals->expired.value, lease_.spins});
+  }
+
+  // A GPU's followers load the parameters now, to keep that off the first record's latency. The
+  // leader changes its stored progress only after it has heard from them.
+  HEADRACE_FN void open_exchange() {
+    if (gpu_code && unit_index_ != 0) {
+      copy_state(shared_state_, stored_state());
+      snapshots_.adopt(unit_, layout_.progress[team_].snapshot);
+    }
+    exchange_.open(unit_, layout_.exchange_counts[index()]);
+    jobs_.open(exchange_);
+  }
+
+  HEADRACE_FN void close_exchange() const {
+    unit_.sync();
+    if (unit_index_ != 0) copy_state(stored_state(), shared_state_);
+    if (unit_.rank() == 0) layout_.exchange_counts[index()] = exchange_.count();
+    exchange_.close();
+  }
+
+  HEADRACE_FN void exchange_job(Job& job) {
+    if (unit_index_ == 0) return jobs_.send(exchange_, job);
+    job = jobs_.receive(exchange_);
+    if (job.action != Action::leave) snapshots_.adopt(unit_, job.snapshot);
+  }
 
   HEADRACE_FN bool is_long(const Job& job) const {
     return job.action == Action::run &&
@@ -73,11 +148,11 @@ class RoleLoop {
 
   HEADRACE_FN auto team_of([[maybe_unused]] u32 units) {
     if constexpr (Config::may_be_multi_block) {
-      const ExchangeBuffer exchange{
-          layout_.exchange_buffers + u64{team_} * ExchangeBuffer::bytes(layout_.units),
-          &exchange_phase_};
-      return MultiBlockTeam<Unit, Lease>(unit_, unit_index_, units, &layout_.barriers[team_].value,
-                                         exchange, lease_);
+      const ReductionBuffer buffer{
+          layout_.reduction_buffers + u64{team_} * ReductionBuffer::bytes(layout_.units),
+          &reduction_phase_};
+      return MultiBlockTeam<Unit, Lease>(unit_, units == 1 ? 0 : unit_index_, units,
+                                         &layout_.barriers[team_].value, buffer, lease_);
     } else {
       return unit_;
     }
@@ -87,7 +162,7 @@ class RoleLoop {
     progress_ = layout_.progress[team_];
     inputs_.load();
     outputs_.load(progress_.sending);
-    copy_state(shared_state_, layout_.state);
+    copy_state(shared_state_, stored_state());
     snapshots_.adopt(unit_, progress_.snapshot);
   }
 
@@ -99,7 +174,7 @@ class RoleLoop {
   HEADRACE_FN void save() const {
     unit_.sync();
     outputs_.save(progress_.sending);
-    copy_state(layout_.state, shared_state_);
+    copy_state(stored_state(), shared_state_);
     if (unit_.rank() != 0) return;
     inputs_.save();
     layout_.progress[team_] = progress_;
@@ -140,10 +215,10 @@ class RoleLoop {
     job.number = config_.has(Trait::ranged) ? progress_.range : 0;
     const bool skips_stages =
         (job.flags & (config_.has(Trait::connection_stage) ? Marker::end : Marker::any)) != 0;
-    if (skips_stages) job.pieces = 1;
+    if (skips_stages || is_last_result(job)) job.pieces = 1;
     job.action = skips_stages || job.number >= job.pieces ? Action::pass : Action::run;
     if (config_.has(Trait::sent_ranges) && job.action == Action::run) {
-      job.range = inputs_.sent_range(job);
+      job.range = is_last_result(job) ? Range{} : inputs_.sent_range(job);
     }
     return true;
   }
@@ -174,19 +249,41 @@ class RoleLoop {
     if (!inputs_.await(wait_)) return false;
     if (must_leave) return leave(TeamCounters::has_more);
 
-    inputs_.match(job, progress_);
-    const Head& head = inputs_.head(job.header_input);
-    if (config_.has(Trait::live) && head.header.version > progress_.version) [[unlikely]] {
-      progress_.version = head.header.version;
+    inputs_.update_held(team_counters());
+    const u64 version = inputs_.match(job, progress_);
+    if (config_.has(Trait::live) && version > progress_.version) [[unlikely]] {
+      progress_.version = version;
       progress_.snapshot = snapshots_.find(unit_, progress_.version);
       snapshots_.adopt(unit_, progress_.snapshot);
       look_up_range(job);
       if (unit_.rank() == 0) store_after_reads(&team_counters().version, progress_.version);
     }
     job.snapshot = progress_.snapshot;
-    if (config_.has(Trait::sent_ranges)) job.pieces = head.payload.pieces;
+    if (config_.has(Trait::sent_ranges)) job.pieces = inputs_.head(0).payload.pieces;
+    if (config_.has(Trait::gives_last_results)) begin_last_result(job);
     has_record_ = true;
     return true;
+  }
+
+  HEADRACE_FN bool is_last_result(const Job& job) const {
+    return config_.has(Trait::gives_last_results) && job.last_result != 0;
+  }
+
+  // Turns a plain end marker into a job for the next last result, if one is due. That takes the
+  // next sequence number.
+  HEADRACE_FN void begin_last_result(Job& job) {
+    job.last_result = 0;
+    const bool is_due =
+        (job.flags & (Marker::end | Marker::failure | Marker::cut)) == Marker::end &&
+        progress_.last_results < layout_.last_results && progress_.next_sequence != 0;
+    if (!is_due) [[likely]]
+      return;
+    job.last_result = ++progress_.last_results;
+    job.flags = RecordFlag::partial;
+    progress_.matched_inputs = 0;
+    unit_.sync();
+    if (unit_.rank() == 0) inputs_.head(job.header_input).header.sequence = progress_.next_sequence;
+    unit_.sync();
   }
 
   HEADRACE_FN void look_up_range(Job& job) const {
@@ -225,7 +322,10 @@ class RoleLoop {
       if (!gpu_code) call.reader_state = &inputs_.first_reader_state();
       if (!gpu_code && team.size() == 1) prefetch_next_range(job, 0);
       call.stage_log = layout_.stage_log;
-      call.state = config_.has(Trait::shared_state) ? shared_state_ : layout_.state;
+      call.state = config_.has(Trait::shared_state) ? shared_state_ : stored_state();
+      call.shared_memory = shared_memory_;
+      if (config_.has(Trait::exchanges)) call.exchange = &exchange_;
+      if (config_.has(Trait::gives_last_results)) call.last_result = job.last_result;
       if (config_.has(Trait::ranged | Trait::split)) call.offset = job.range.first;
       if (config_.has(Trait::ranged)) call.number = job.number;
       inputs_.fetch(team, job, snapshots_.current().lead, call);
@@ -234,6 +334,7 @@ class RoleLoop {
       if (!gpu_code && team.size() == 1) prefetch_next_range(job, 1);
       mark(Moment::all_stages, call.header->sequence);
     }
+    if (config_.is_mirrored() && unit_index_ != 0) return;
     outputs_.pack(team, job, call);
     mark(Moment::packed, call.header->sequence);
   }
@@ -248,7 +349,7 @@ class RoleLoop {
     progress_.is_last_range =
         !config_.has(Trait::ranged) || progress_.ends || job.number + layout_.lanes >= job.pieces;
     progress_.emits = call.emits;
-    progress_.repeats = call.repeats;
+    progress_.repeats = call.repeats || is_last_result(job);
     if (call.emits) outputs_.send(job, progress_.is_last_range, progress_.ends);
     mark(Moment::sent, call.header->sequence);
     progress_.sending = true;
@@ -289,6 +390,8 @@ class RoleLoop {
       store_after_reads(&team_counters().dropped, progress_.dropped);
     store_after_reads(&team_counters().produced,
                       progress_.produced | (progress_.ended ? TeamCounters::ended : 0));
+    if (config_.has(Trait::gives_last_results) && progress_.last_results == layout_.last_results)
+      store_after_reads(&team_counters().is_flushed, 1);
     if (gpu_code && lane_ == 0) {
       store_relaxed<Scope::gpu>(&lease_.signals->last_result.value, progress_.produced);
     }
@@ -303,14 +406,17 @@ class RoleLoop {
   u32 unit_index_;
   u32 lane_;
   Scratch scratch_;
+  SharedMemory shared_memory_;
   Snapshots<Config> snapshots_;
   u8* shared_state_;
-  Scratch team_scratch_;  // what all units of the team can reach
-  StageInputs<Config, Unit> inputs_;
+  BlockExchange exchange_;
+  Scratch team_scratch_;  // what all units of the team can reach, or get by `jobs_`
+  JobExchange<Job, Unit> jobs_;
+  Inputs inputs_;
   StageOutputs<Config, Unit> outputs_;
   LeaseWait<Unit> wait_;
   TeamProgress progress_{};
-  u32 exchange_phase_ = 0;
+  u32 reduction_phase_ = 0;
   u32 exit_reason_ = 0;
   bool has_record_ = false;
 };

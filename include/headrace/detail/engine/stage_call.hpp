@@ -3,6 +3,7 @@
 
 #include <headrace/detail/engine/timeline.hpp>
 #include <headrace/detail/stage/context.hpp>
+#include <headrace/detail/stage/exchange.hpp>
 #include <headrace/detail/stage/ports.hpp>
 
 namespace headrace::detail {
@@ -12,17 +13,24 @@ struct ReaderState;
 struct Input {
   const u8* values;
   u32 count;
+  bool is_whole = false;  // although the first input is only a part of its record
 };
 
 // Precedes each stage's struct in a snapshot of a role's parameters.
 struct alignas(16) StageHeader {
   u64 state_at;  // these two are offsets into the role's state
   u64 kept_at;
-  Shape shape;  // of its first input
+  RecordShape shape;  // of its first input
   u32 kept_size;
   u16 node;
-  u16 stage_index;  // its place in the role
+  u16 stage_index;                   // its place in the role
+  u32 full_scales[max_input_ports];  // see `In::full_scale`
 };
+
+// The bytes that a stage of this size takes in a snapshot, with its header.
+HEADRACE_FN constexpr u32 snapshot_bytes_of(u32 stage_bytes) {
+  return sizeof(StageHeader) + round_up<u32>(stage_bytes, alignof(StageHeader));
+}
 
 // What one lane of a split role works on, at one of its stages. A map's items are its elements.
 struct LaneShare {
@@ -49,11 +57,22 @@ struct Call {  // NOLINT(*-member-init)
     if ((flags & Marker::any) != 0) return false;
     in[0] = {out[0].values, out[0].count};
     offset = out[0].first;
+    is_last = false;
     team.sync();
     return true;
   }
 
+  // Whether the next stage of the chain is called. A last result starts at the stage that gives it.
+  HEADRACE_FN bool reaches(bool gives_last_result) {
+    if (last_result == 0) return true;
+    if (gives_last_result) --last_result;
+    return is_last = last_result == 0;
+  }
+
   Scratch scratch;
+  SharedMemory shared_memory;  // all of it, for each stage anew
+  SharedMemory stage_memory;   // what the current stage has left of that
+  BlockExchange* exchange = nullptr;
   Input in[max_input_ports];
   OutputView out[max_output_ports];
   Input lead{};    // the record's first samples, for a stage with ranges
@@ -69,7 +88,10 @@ struct Call {  // NOLINT(*-member-init)
   u8* state;
   u32 flags;  // for all outputs
   u32 omitted = 0;
-  bool failed = false;  // in this thread
+  bool failed = false;   // in this thread
+  u32 doubts = 0;        // that this thread has found in the current stage's samples
+  u32 last_result = 0;   // if not 0: the call starts at this one of the stages that give one
+  bool is_last = false;  // the current stage is to give its last result
 
   // For the stages of relay_and_rewindow.hpp.
   bool feeds_join = false;

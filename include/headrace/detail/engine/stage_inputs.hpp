@@ -1,4 +1,5 @@
 // All the inputs of one team: waits for them, joins them by sequence number, and fetches them.
+// A delayed or a held input's record is kept in the role's state.
 #pragma once
 
 #include <headrace/detail/engine/fetch.hpp>
@@ -7,8 +8,8 @@
 
 namespace headrace::detail {
 
-// The bytes that a delayed input's record takes at the start of its role's state.
-HEADRACE_FN u64 delayed_record_bytes(const RingView& ring) {
+// The bytes that a delayed or a held input's record takes at the start of its role's state.
+HEADRACE_FN u64 kept_record_bytes(const RingView& ring) {
   return round_up<u64>(u64{ring.size} * ring.element_bytes, line_bytes);
 }
 
@@ -24,6 +25,24 @@ class StageInputs {
       messages_[i] = scratch.take<u8>(ring(i).message_bytes(mode(i)));
   }
 
+  // What the constructor takes from the scratch.
+  HEADRACE_FN static u32 message_bytes(Config config) {
+    u32 bytes = 0;
+    HEADRACE_UNROLL
+    for (u32 i = 0; i < config.in_rings(); ++i)
+      bytes += round_up(config.in_views[i].message_bytes(config.in_mode(i)), vector_bytes);
+    return bytes;
+  }
+
+  // Whether any input's values lie outside its message.
+  HEADRACE_FN static bool has_values_elsewhere(Config config) {
+    bool found = false;
+    HEADRACE_UNROLL
+    for (u32 i = 0; i < config.in_rings(); ++i)
+      found |= config.in_mode(i).has_body() || !config.in_mode(i).is_joined();
+    return found;
+  }
+
   HEADRACE_FN void load() {
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) states_[i] = stored(i);
@@ -34,11 +53,11 @@ class StageInputs {
     for (u32 i = 0; i < config_.in_rings(); ++i) stored(i) = states_[i];
   }
 
-  HEADRACE_FN const Head& head(u32 input) const {
-    const u8* message = messages_[0];
+  HEADRACE_FN Head& head(u32 input) const {
+    u8* message = messages_[0];
     HEADRACE_UNROLL
     for (u32 i = 1; i < config_.in_rings(); ++i) message = i == input ? messages_[i] : message;
-    return *reinterpret_cast<const Head*>(message);
+    return *reinterpret_cast<Head*>(message);
   }
 
   HEADRACE_FN const ReaderState& first_reader_state() const { return states_[0]; }
@@ -47,49 +66,86 @@ class StageInputs {
   HEADRACE_FN bool await_delays(LeaseWait<Unit>& wait, const TeamProgress& progress) {
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) {
-      if (mode(i).is_delayed && !catch_up(wait, i, progress.next_sequence)) return false;
+      if (mode(i).is_delayed() && !catch_up(wait, i, progress.next_sequence)) return false;
     }
     return true;
   }
 
-  // The same for a head on each other input.
+  // The same for a head on each joined input.
   HEADRACE_FN bool await(LeaseWait<Unit>& wait) {
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) {
-      if (!mode(i).is_delayed && !await_head(wait, i)) return false;
+      if (mode(i).is_joined() && !await_head(wait, i)) return false;
     }
     return true;
+  }
+
+  // Takes the newest record of each held input, if there is a new one. This comes after the joined
+  // inputs' heads, so that a record sees all that was sent before it.
+  HEADRACE_FN void update_held(TeamCounters& team_counters) {
+    HEADRACE_UNROLL
+    for (u32 i = 0; i < config_.in_rings(); ++i) {
+      ReaderState& state = states_[i];
+      if (!mode(i).is_held() || (state.flags & Marker::end) != 0) continue;
+      if (!ring_reader(i).poll(unit_, lane_, messages_[i])) continue;
+      const u32 flags = head(i).payload.flags;
+      if ((flags & Marker::end) != 0) {
+        state.flags |= Marker::end;
+        continue;
+      }
+      if ((flags & Marker::absent) == 0) {
+        state.flags = flags & ~(RecordFlag::after_loss | RecordFlag::partial);
+        state.held_through = sequence(i) + 1;
+        keep_record(i);
+      }
+      unit_.sync();
+      release_input(i, team_counters);
+    }
   }
 
   // Whether a record follows the current one on the first input.
   HEADRACE_FN bool has_next() { return ring_reader(0).has_next(unit_, lane_); }
 
-  // Chooses the least sequence number. If an input lacks it, or has ended, the record is absent.
-  HEADRACE_FN void match(Job& job, TeamProgress& progress) {
+  // Chooses the least sequence number. If an input lacks it, has ended, or holds nothing yet, the
+  // record is absent. Returns its version: that of the input which came last, and so set the pace.
+  HEADRACE_FN u64 match(Job& job, TeamProgress& progress) {
     job.flags = head(0).payload.flags;
     job.header_input = 0;
     progress.matched_inputs = 1;
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) job.in_slots[i] = states_[i].at.slot;
-    if (config_.in_rings() == 1) return;
+    if (config_.in_rings() == 1) return head(0).header.version;
 
     u64 least = never;
     u32 failure = 0;
+    bool is_first = true;
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) {
-      failure |= mode(i).is_delayed ? states_[i].failure : head(i).payload.flags & Marker::failure;
-      if (mode(i).is_delayed) continue;
-      if (sequence(i) < least) job.header_input = i;
+      if (mode(i).is_delayed()) failure |= states_[i].flags;
+      if (!mode(i).is_joined()) continue;
+      failure |= head(i).payload.flags & Marker::failure;
+      if (is_first || sequence(i) < least) job.header_input = i;
       least = lesser(least, sequence(i));
+      is_first = false;
     }
     job.flags = least == never || failure != 0 ? Marker::end | failure : 0;
     progress.matched_inputs = 0;
+    u64 version = 0;
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) {
-      if (mode(i).is_delayed) continue;
-      job.flags |= sequence(i) == least ? head(i).payload.flags : Marker::absent;
-      progress.matched_inputs |= u32{sequence(i) == least} << i;
+      if (mode(i).is_held())
+        job.flags |=
+            states_[i].held_through == 0 ? Marker::absent : states_[i].flags & ~Marker::end;
+      if (!mode(i).is_joined()) continue;
+      const bool has_record = sequence(i) == least;
+      job.flags |= has_record ? head(i).payload.flags : Marker::absent;
+      progress.matched_inputs |= u32{has_record} << i;
+      if (has_record) version = greater(version, head(i).header.version);
     }
+    // Only this thread passes the header on. Another that reads either value finds the same
+    // maximum.
+    if (unit_.rank() == 0) head(job.header_input).header.version = version;
+    return version;
   }
 
   // Counts the current records that have no partner at a join. Call it once for each record.
@@ -97,7 +153,7 @@ class StageInputs {
     bool unmatched = false;
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) {
-      unmatched |= !mode(i).is_delayed && (matched_inputs >> i & 1) == 0;
+      unmatched |= mode(i).is_joined() && (matched_inputs >> i & 1) == 0;
     }
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) {
@@ -119,7 +175,7 @@ class StageInputs {
   // cannot foresee a jump.
   HEADRACE_FN void prefetch_range(const Job& job, Range range, u32 half) const {
     constexpr u64 most_bytes = 4096;
-    if (!mode(0).has_body() || (mode(0).in_pieces() || mode(0).is_delayed)) return;
+    if (!mode(0).has_body() || mode(0).in_pieces()) return;
     const u64 each = ring(0).element_bytes;
     const u64 bytes = lesser(range.size() * each, most_bytes) / 2;
     const u8* first = values(0, job.in_slots[0]) + range.first * each + half * bytes;
@@ -134,8 +190,10 @@ class StageInputs {
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) {
       const Payload& payload = head(i).payload;
-      if (mode(i).is_delayed) {
-        call.in[i] = {delayed_record(i), ring(i).size};
+      if (call.last_result != 0) {
+        call.in[i] = {messages_[i], config_.has(Trait::ranged) ? job.range.size() : 0};
+      } else if (!mode(i).is_joined()) {
+        call.in[i] = {kept_record(i), ring(i).size};
       } else if (config_.has(Trait::connection_stage) && (job.flags & Marker::absent) != 0) {
         call.in[i] = {messages_[i], 0};
       } else if (mode(i).in_pieces()) {
@@ -154,10 +212,7 @@ class StageInputs {
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) {
       if (config_.in_rings() > 1 && (matched_inputs >> i & 1) == 0) continue;
-      ring_reader(i).release(unit_, team_, config_.role_layout.replicas);
-      if (!config_.has(Trait::uneven) || unit_.rank() != 0) continue;
-      store_after_reads(&team_counters.skipped[i], states_[i].skipped);
-      store_after_reads(&team_counters.consumed[i], states_[i].at.position);
+      release_input(i, team_counters);
     }
   }
 
@@ -165,7 +220,7 @@ class StageInputs {
   HEADRACE_FN void abandon_delays() {
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) {
-      if (mode(i).is_delayed) ring_reader(i).abandon(unit_, team_);
+      if (mode(i).is_delayed()) ring_reader(i).abandon(unit_, team_);
     }
   }
 
@@ -173,6 +228,13 @@ class StageInputs {
   HEADRACE_FN const RingView& ring(u32 i) const { return config_.in_views[i]; }
   HEADRACE_FN RingMode mode(u32 i) const { return config_.in_mode(i); }
   HEADRACE_FN RingReader ring_reader(u32 i) { return {ring(i), mode(i), states_[i]}; }
+
+  HEADRACE_FN void release_input(u32 i, TeamCounters& team_counters) {
+    ring_reader(i).release(unit_, team_, config_.role_layout.replicas);
+    if (!config_.has(Trait::uneven) || unit_.rank() != 0) return;
+    store_after_reads(&team_counters.skipped[i], states_[i].skipped);
+    store_after_reads(&team_counters.consumed[i], states_[i].at.position);
+  }
 
   HEADRACE_FN ReaderState& stored(u32 i) const {
     return config_.role_layout.reader_states[team_ * config_.in_rings() + i];
@@ -186,13 +248,18 @@ class StageInputs {
     return values_in(ring(i), mode(i), messages_[i], slot);
   }
 
-  HEADRACE_FN u8* delayed_record(u32 input) const {
+  HEADRACE_FN u8* kept_record(u32 input) const {
     u8* record = config_.role_layout.state;
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) {
-      if (i < input && mode(i).is_delayed) record += delayed_record_bytes(ring(i));
+      if (i < input && !mode(i).is_joined()) record += kept_record_bytes(ring(i));
     }
     return record;
+  }
+
+  HEADRACE_FN void keep_record(u32 i) const {
+    copy_record(unit_, kept_record(i), values(i, states_[i].at.slot),
+                u64{ring(i).size} * ring(i).element_bytes);
   }
 
   HEADRACE_FN bool await_head(LeaseWait<Unit>& wait, u32 i) {
@@ -206,12 +273,9 @@ class StageInputs {
     while (state.held_through < limit) {
       if (!await_head(wait, i)) return false;
       const u64 found = sequence(i);
-      state.failure = head(i).payload.flags & Marker::failure;
+      state.flags = head(i).payload.flags & Marker::failure;
       if (found >= limit) break;
-      if ((head(i).payload.flags & Marker::absent) == 0) {
-        copy_record(unit_, delayed_record(i), values(i, state.at.slot),
-                    u64{ring(i).size} * ring(i).element_bytes);
-      }
+      if ((head(i).payload.flags & Marker::absent) == 0) keep_record(i);
       unit_.sync();
       state.held_through = found + 1;
       ring_reader(i).release(unit_, team_, 1);
@@ -225,21 +289,25 @@ class StageInputs {
   HEADRACE_FN bool needs_copy(u32 i, const u8* record) const {
     if (config_.has(Trait::connection_stage) || !mode(i).has_body()) return false;
     if (gpu_code) {
-      return mode(i).is_remote || (config_.has(Trait::split) && config_.has(Trait::all_shared));
+      return mode(i).has_remote_body ||
+             (config_.has(Trait::split) && config_.has(Trait::all_shared));
     }
     return mode(i).is_untrusted() ||
            (mode(i).is_indirect() && reinterpret_cast<u64>(record) % ring(i).element_bytes != 0);
   }
 
-  // True if it made a copy.
+  // A lane gets the same range of each input that is as long as the first, and the whole of any
+  // other. True if it made a copy.
   template <class Team>
   HEADRACE_FN bool fetch_whole_or_range(Team team, u32 i, const Job& job, u32 lead,
                                         Call& call) const {
-    const bool partly = config_.has(Trait::ranged | Trait::split);
+    const bool partly =
+        config_.has(Trait::ranged | Trait::split) && (i == 0 || ring(i).size == ring(0).size);
     const u32 bytes = ring(i).element_bytes;
     const u8* record = values(i, job.in_slots[i]);
     const u64 first = partly ? u64{job.range.first} * bytes : 0;
-    call.in[i] = {record + first, partly ? job.range.size() : head(i).payload.count};
+    call.in[i] = {record + first, partly ? job.range.size() : head(i).payload.count,
+                  i != 0 && !partly};
     if (config_.has(Trait::ranged)) call.lead = {record, lead};
     if (!needs_copy(i, record)) return false;
     call.in[i].values =

@@ -80,9 +80,10 @@ class StageOutputs {
       const u8* values = messages_[i] + sizeof(Head);
       if (mode(i).in_parts()) {
         const Range items = call.shares[config_.role_layout.stage_count - 1].items;
+        const bool is_marker = !has_values || (payloads[i].flags & Marker::any) != 0;
         if (!mode(i).has_body()) {
-          stamp_part(team, i, job, items, values, !has_values);
-        } else if (has_values) {
+          stamp_part(team, i, job, items, values, is_marker);
+        } else if (!is_marker) {
           fill_part(team, i, job, items, values);
         }
       } else if (mode(i).has_body() && call.emits) {

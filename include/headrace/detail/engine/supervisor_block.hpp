@@ -3,6 +3,7 @@
 #pragma once
 
 #include <headrace/detail/engine/lease.hpp>
+#include <headrace/detail/platform/cluster.hpp>
 
 namespace headrace::detail {
 
@@ -10,15 +11,15 @@ namespace headrace::detail {
 class SupervisorBlock {
  public:
   HEADRACE_FN SupervisorBlock(const Lease& lease, HostCommands* commands)
-      : lease_(lease),
-        commands_(commands),
-        all_blocks_(lease.number * (gpu::blocks_in_grid() - 1)) {}
+      : lease_(lease), commands_(commands), all_blocks_(gpu::blocks_in_grid() - 1) {}
 
   // The supervisor stays until the last block has gone, also after a stop, so that it can still
   // trap.
   HEADRACE_FN void serve() {
     time_lease();
     while (read(lease_.signals->departed) < all_blocks_) poll_commands();
+    store_relaxed<Scope::gpu>(&lease_.signals->arrived.value, 0);
+    store_relaxed<Scope::gpu>(&lease_.signals->departed.value, 0);
   }
 
  private:
@@ -32,7 +33,10 @@ class SupervisorBlock {
     do {
       if (!poll_commands()) return;
     } while (read(signals.arrived) < all_blocks_);
+    if (is_cancelled()) return store_relaxed<Scope::gpu>(&signals.expired.value, never);
     store_relaxed<Scope::gpu>(&signals.admitted.value, lease_.number);
+    // A block that sees a later stop must see this too, so that all blocks are admitted or none.
+    fence(Scope::gpu);
     store_relaxed<Scope::system>(&commands_->begun.value, lease_.number);
 
     // An overdue lease expires just after a record, when the next is furthest away, or else after a
@@ -50,6 +54,12 @@ class SupervisorBlock {
         return;
       }
     }
+  }
+
+  HEADRACE_FN bool is_cancelled() const {
+    if (!gpu::is_in_cluster()) return false;
+    store_in_order(&commands_->placed.value, lease_.number);
+    return load_in_order(&commands_->cancelled.value) != 0;
   }
 
   // Reads the host's commands only now and then, which leaves the bus to the teams. False after a

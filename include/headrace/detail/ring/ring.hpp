@@ -7,9 +7,9 @@
 //   newest, pairs[2]         the writer                       the reader (`keep_latest` only)
 //
 // A ring lies in a GPU's memory if its readers are there and its writer is a GPU that can reach it,
-// and otherwise in the host's. An end's replicas take records round-robin. A slot has a head and
-// may have a body. The head is stamped (see stamped_words.hpp), so the poll that finds a record has
-// also fetched its header.
+// and otherwise in the host's. Its bodies may lie apart from the rest. An end's replicas take
+// records round-robin. A slot has a head and may have a body. The head is stamped (see
+// stamped_words.hpp), so the poll that finds a record has also fetched its header.
 //
 // A released word holds the position of the first record that its team is not done with, so the
 // least of them bounds the free slots. Blocks that poll one line of host memory wait for one

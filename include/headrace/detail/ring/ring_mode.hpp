@@ -24,17 +24,25 @@ enum class WhenFull : u8 {
   keep_latest  // the writer never waits, and the reader takes the newest record
 };
 
+// Which of its ring's records a stage's input brings.
+enum class InputUse : u8 {
+  joined,   // the one with the same sequence number as the other joined inputs'
+  delayed,  // the one before that
+  held      // the newest
+};
+
 // A GPU's code is compiled for each end's mode, so there these tests cost nothing.
 struct alignas(4) RingMode {
   RingKind kind = RingKind::in_head;
   WhenFull when_full = WhenFull::wait;
 
   // The members below differ between the ends of one ring.
-  u8 port = 0;                   // the stage's output that a writer sends
-  bool is_remote : 1 = false;    // this end is on a GPU, and the ring is not in that GPU's memory
-  bool is_delayed : 1 = false;   // the reader hands its stage the previous record
-  bool is_narrow : 1 = false;    // the warp or block has a thread for each word of the heads
-  bool skips_fence : 1 = false;  // for a channel's `send_relaxed`
+  InputUse use = InputUse::joined;
+  u8 port : 4 = 0;                   // the stage's output that a writer sends
+  bool is_remote : 1 = false;        // this end is on a GPU, and the heads are not in its memory
+  bool has_remote_body : 1 = false;  // the same for the bodies
+  bool is_narrow : 1 = false;        // the warp or block has a thread for each word of the heads
+  bool skips_fence : 1 = false;      // for a channel's `send_relaxed`
 
   // Whether a head is released after other data, which the reader acquires with it. For a channel,
   // that is whatever the sender has written before.
@@ -50,6 +58,9 @@ struct alignas(4) RingMode {
   HEADRACE_FN constexpr bool is_indirect() const {
     return kind == RingKind::user_buffers || is_untrusted();
   }
+  HEADRACE_FN constexpr bool is_joined() const { return use == InputUse::joined; }
+  HEADRACE_FN constexpr bool is_delayed() const { return use == InputUse::delayed; }
+  HEADRACE_FN constexpr bool is_held() const { return use == InputUse::held; }
   HEADRACE_FN constexpr bool drops() const { return when_full == WhenFull::drop; }
   HEADRACE_FN constexpr bool keeps_latest() const { return when_full == WhenFull::keep_latest; }
 };

@@ -10,11 +10,11 @@ namespace headrace::detail {
 // What a reader carries from one lease to the next.
 struct ReaderState {
   Cursor at;
-  u64 skipped;       // records that `latest` passed over, or that a join found no partner for
-  u64 held_through;  // for a delay: the sequence number after the last record read
-  u32 picked;        // under `latest`: `at` names a slot that the writer leaves alone
-  u32 after_loss;    // and records before it were passed over
-  u32 failure;       // for a delay: `Marker::failure`, once an earlier stage has failed
+  u64 skipped = 0;       // records that `latest` passed over, or that a join found no partner for
+  u64 held_through = 0;  // if delayed or held: the sequence number after the last record read
+  u32 picked = 0;        // under `latest`: `at` names a slot that the writer leaves alone
+  u32 after_loss = 0;    // and records before it were passed over
+  u32 flags = 0;  // if held: that record's, and `Marker::end`; if delayed: only `Marker::failure`
 };
 
 // The values of the record in `slot`, whose heads have been unpacked at `message`.
@@ -169,7 +169,7 @@ class RingReader {
     if (choice.slot == LatestSlots::slots) return false;
     state_.skipped += choice.position - state_.at.position;
     state_.after_loss = choice.position != state_.at.position;
-    state_.at = choice;
+    state_.at = {choice.position, choice.slot, state_.at.lap};
     state_.picked = 1;
     return true;
   }

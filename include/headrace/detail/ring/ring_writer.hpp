@@ -59,7 +59,7 @@ class RingWriter {
   template <class Unit>
   HEADRACE_FN void publish(Unit unit, u32 lane, const u8* message, bool ends) const {
     if (mode_.has_body() && !mode_.skips_fence && (mode_.is_channel() || unit.rank() < row_words)) {
-      fence(mode_.is_remote ? Scope::system : Scope::gpu);
+      fence(mode_.is_remote || mode_.has_remote_body ? Scope::system : Scope::gpu);
     }
     u64* words =
         ring_.slot_heads(mode_.keeps_latest() && ends ? LatestSlots::end_slot : state_.at.slot);

@@ -13,8 +13,9 @@
 namespace headrace {
 
 // What an array has a whole number of values for, in order. A team that works on part of a record
-// then needs only that part of the array on its chip, and may read no other.
-enum class Along : u8 { nothing, input, items };
+// then needs only that part of the array on its chip, and may read no other. Along `blocks`, its
+// rows are shared out among the blocks of an exchange, as the elements of an exchanged array are.
+enum class Along : u8 { nothing, input, items, blocks };
 
 struct Parameter {
   const char* name = "";

@@ -11,8 +11,15 @@ namespace headrace {
 template <class T>
 class In {
  public:
-  HEADRACE_FN In(const T* samples, u32 size, u32 offset, u32 number, const T* lead)
-      : samples_(samples), lead_(lead), size_(size), offset_(offset), number_(number) {}
+  HEADRACE_FN In(const T* samples, u32 size, u32 offset, u32 number, const T* lead, u32 flags = 0,
+                 u32 full_scale = 0)
+      : samples_(samples),
+        lead_(lead),
+        size_(size),
+        offset_(offset),
+        number_(number),
+        flags_(flags),
+        full_scale_(full_scale) {}
 
   HEADRACE_FN T operator[](u32 index) const { return samples_[index]; }
   HEADRACE_FN const T* data() const { return samples_; }
@@ -24,6 +31,11 @@ class In {
   HEADRACE_FN u32 range() const { return number_; }
   // The record's first samples, as many as the stage's `lead_samples` asks for.
   HEADRACE_FN const T* lead() const { return lead_; }
+  // The record's `RecordFlag`s so far, from all of the stage's inputs.
+  HEADRACE_FN u32 flags() const { return flags_; }
+  // For samples as their source measured them: the value from which one is saturated, or the
+  // greatest `u32` if only their type limits them. 0 once a stage has computed with them.
+  HEADRACE_FN u32 full_scale() const { return full_scale_; }
 
  private:
   const T* samples_;
@@ -31,6 +43,19 @@ class In {
   u32 size_;
   u32 offset_;
   u32 number_;
+  u32 flags_;
+  u32 full_scale_;
+};
+
+// A stage that takes this is called once more when its stream ends, with empty inputs. What it
+// gives then is its last result.
+class StreamEnd {
+ public:
+  HEADRACE_FN explicit StreamEnd(bool is_reached) : is_reached_(is_reached) {}
+  HEADRACE_FN explicit operator bool() const { return is_reached_; }
+
+ private:
+  bool is_reached_;
 };
 
 namespace detail {

@@ -1,4 +1,4 @@
-// `Scratch`: a bump allocator for a stage's temporary memory.
+// `Scratch` and `SharedMemory`: bump allocators for a stage's temporary memory.
 #pragma once
 
 #include <headrace/detail/platform/arithmetic.hpp>
@@ -43,6 +43,15 @@ class Scratch {
   // The remaining global memory alone, which other blocks can reach too.
   HEADRACE_FN Scratch global_part() const { return {global_, 0, global_, global_bytes_, false}; }
 
+  // `take`, where the piece is known to fit in shared memory.
+  HEADRACE_FN u8* take_shared(u32 bytes) {
+    shared_bytes_ -= bytes;
+    return (shared_ += bytes) - bytes;
+  }
+
+  // Takes `bytes` in one piece, as a scratch of its own.
+  HEADRACE_FN Scratch piece(u32 bytes) { return {take<u8>(bytes), bytes, nullptr, 0, all_shared_}; }
+
   // Skips the memory that `part`, a copy from `global_part`, has taken since.
   HEADRACE_FN void follow(const Scratch& part) {
     global_ = part.global_;
@@ -55,6 +64,32 @@ class Scratch {
   u8* global_;
   u64 global_bytes_;
   bool all_shared_;
+};
+
+// The same for memory that each block of a team has to itself. On a GPU it is always shared memory.
+class SharedMemory {
+ public:
+  SharedMemory() = default;
+  HEADRACE_FN SharedMemory(u8* memory, u32 bytes) : next_(memory), left_(bytes) {}
+
+  // What `take<T>(count)` uses up, for a stage's `shared_bytes`.
+  template <class T>
+  HEADRACE_FN static constexpr u64 bytes(u64 count) {
+    return Scratch::bytes<T>(count);
+  }
+
+  template <class T>
+  HEADRACE_FN T* take(u64 count) {
+    if (bytes<T>(count) > left_) detail::fail_on_scratch_overrun();
+    T* piece = reinterpret_cast<T*>(next_);
+    next_ += bytes<T>(count);
+    left_ -= u32(bytes<T>(count));
+    return piece;
+  }
+
+ private:
+  u8* next_ = nullptr;
+  u32 left_ = 0;
 };
 
 }  // namespace headrace

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <headrace/detail/stage/context.hpp>
+#include <headrace/detail/stage/exchange.hpp>
 #include <headrace/detail/stage/ports.hpp>
 #include <headrace/detail/team/team.hpp>
 
@@ -73,16 +74,35 @@ HEADRACE_FN auto function_parts() {
 }
 
 // What an argument of `run` or `map` is for. Any type that has no other use is the stage's state.
-enum class Use : u8 { input, output, outputs, kept, scratch, context, index, shape, part, state };
+enum class Use : u8 {
+  input,
+  output,
+  outputs,
+  kept,
+  scratch,
+  shared_memory,
+  exchange,
+  context,
+  index,
+  shape,
+  axes,
+  part,
+  stream_end,
+  state
+};
 
 template <class Argument>
 struct UseOf {
-  static constexpr Use use = is_same<Argument, Scratch>   ? Use::scratch
-                             : is_same<Argument, Context> ? Use::context
-                             : is_same<Argument, u32>     ? Use::index
-                             : is_same<Argument, Shape>   ? Use::shape
-                             : is_same<Argument, Part>    ? Use::part
-                                                          : Use::state;
+  static constexpr Use use = is_same<Argument, Scratch>        ? Use::scratch
+                             : is_same<Argument, SharedMemory> ? Use::shared_memory
+                             : is_same<Argument, Exchange>     ? Use::exchange
+                             : is_same<Argument, Context>      ? Use::context
+                             : is_same<Argument, u32>          ? Use::index
+                             : is_same<Argument, Shape>        ? Use::shape
+                             : is_same<Argument, Axes>         ? Use::axes
+                             : is_same<Argument, Part>         ? Use::part
+                             : is_same<Argument, StreamEnd>    ? Use::stream_end
+                                                               : Use::state;
   using Element = Argument;
 };
 template <Use argument_use, class T>
@@ -112,7 +132,17 @@ HEADRACE_FN constexpr u32 count_uses(Types<Arguments...> /*list*/, [[maybe_unuse
 template <class Stage>
 concept VariesInCount = requires(const Stage& stage) { stage.max_output_size(u32{}); };
 template <class Stage>
-concept ShapesOutput = requires { &Stage::output_shape; };
+concept GivesAxes = requires { &Stage::output_axes; };
+template <class Stage>
+concept ShapesOutput = GivesAxes<Stage> || requires { &Stage::output_shape; };
+template <class Stage>
+concept CountsItemsByAxes = requires(const Stage& stage) { stage.items(Axes{}); } &&
+                            !requires(const Stage& stage) { stage.items(Shape{}); };
+// A stage whose output holds raw samples, which a later stage is to check.
+template <class Stage>
+concept KeepsSamples = requires(const Stage& stage) { stage.output_full_scale(u32{}); };
+template <class Stage>
+concept FlagsSamples = requires { Stage::own_flags; };
 // A stage with `reads`, whose items can be split among lanes.
 template <class Stage>
 concept Divisible = requires { &Stage::reads; };
@@ -134,14 +164,18 @@ struct Signature : decltype(function_parts<Stage, Sample>()) {
   static constexpr bool takes_index = count_uses(Arguments{}, Use::index) > 0;
   static constexpr bool takes_context = count_uses(Arguments{}, Use::context) > 0;
   static constexpr bool takes_shape = count_uses(Arguments{}, Use::shape) > 0;
+  static constexpr bool takes_axes = count_uses(Arguments{}, Use::axes) > 0;
   static constexpr bool takes_part = count_uses(Arguments{}, Use::part) > 0;
+  static constexpr bool takes_shared_memory = count_uses(Arguments{}, Use::shared_memory) > 0;
+  static constexpr bool exchanges = count_uses(Arguments{}, Use::exchange) > 0;
+  static constexpr bool gives_last_result = count_uses(Arguments{}, Use::stream_end) > 0;
 
-  static_assert(!is_map ||
-                    Arguments::size == u32{takes_index} + u32{takes_shape} + u32{takes_context},
-                "after its element, map takes only a u32 index, a Shape and a Context");
+  static_assert(!is_map || Arguments::size == u32{takes_index} + u32{takes_shape} +
+                                                  u32{takes_axes} + u32{takes_context},
+                "after its element, map takes only a u32 index, a Shape or Axes, and a Context");
   static_assert(takes_part == Divisible<Stage>, "run takes a Part exactly if the stage has reads");
-  static_assert(!takes_part || (inputs == 1 && kept + states == 0 && !VariesInCount<Stage>),
-                "a stage with reads has one input, no state and no max_output_size");
+  static_assert(!takes_part || (!VariesInCount<Stage> && !exchanges),
+                "a stage with reads has no max_output_size and no Exchange");
   static_assert(is_map || (inputs >= 1 && inputs <= max_input_ports), "run takes 1 to 8 inputs");
   static_assert(is_map || !takes_index, "run takes no index; loop over team.indices(in.size())");
   static_assert(outputs <= max_output_ports, "run takes at most 16 outputs");
@@ -164,23 +198,41 @@ HEADRACE_FN u32 output_capacity(const Stage& stage, u32 size, [[maybe_unused]] u
 }
 
 template <class Stage>
-HEADRACE_FN Shape output_shape_of(const Stage& stage, Shape input, u32 port) {
-  if constexpr (requires { stage.output_shape(input, port); }) {
-    return stage.output_shape(input, port);
+HEADRACE_FN RecordShape output_shape_of(const Stage& stage, const RecordShape& input, u32 port) {
+  const Shape shape = input;
+  if constexpr (requires { stage.output_axes(input.axes, port); }) {
+    return stage.output_axes(input.axes, port);
+  } else if constexpr (GivesAxes<Stage>) {
+    return stage.output_axes(input.axes);
+  } else if constexpr (requires { stage.output_shape(shape, port); }) {
+    return stage.output_shape(shape, port);
   } else if constexpr (ShapesOutput<Stage>) {
-    return stage.output_shape(input);
+    return stage.output_shape(shape);
   } else {
     const u32 size = output_capacity(stage, input.size(), port);
-    return size == input.size() ? input : Shape{1, size};
+    return size == input.size() ? input : RecordShape(Shape{1, size});
   }
 }
 
 template <class Stage>
-HEADRACE_FN u32 items_of(const Stage& stage, Shape input) {
-  if constexpr (requires { &Stage::items; }) {
-    return stage.items(input);
+HEADRACE_FN u32 items_of(const Stage& stage, const RecordShape& input) {
+  if constexpr (CountsItemsByAxes<Stage>) {
+    return stage.items(input.axes);
+  } else if constexpr (requires { &Stage::items; }) {
+    return stage.items(Shape(input));
   } else {
     return output_shape_of(stage, input, 0).size();
+  }
+}
+
+// The flags of sample_checks.hpp that the engine looks for in a stage's inputs.
+template <class Stage>
+HEADRACE_FN constexpr u32 flags_checked_for() {
+  constexpr u32 all = RecordFlag::has_nan | RecordFlag::saturated;
+  if constexpr (FlagsSamples<Stage>) {
+    return all & ~Stage::own_flags;
+  } else {
+    return KeepsSamples<Stage> ? 0 : all;
   }
 }
 

@@ -10,23 +10,23 @@
 namespace headrace::detail {
 
 template <class Waiter>
-concept HoldsExchangePhase = requires(const Waiter& waiter) { waiter.exchange_phase; };
+concept HoldsReductionPhase = requires(const Waiter& waiter) { waiter.reduction_phase; };
 
 // `Waiter` is a `Lease` or an `ExitVote`. It has `wait_unless_stopped` and `before_abandon`, and
-// may hold the exchange buffer's `exchange_phase`.
+// may hold the reduction buffer's `reduction_phase`.
 template <class Unit, class Waiter>
 class MultiBlockTeam : public TeamBase<MultiBlockTeam<Unit, Waiter>> {
  public:
-  // `barrier` starts at 0. `exchange` has room for `units` members. A team of one unit touches
+  // `barrier` starts at 0. `buffer` has room for `units` members. A team of one unit touches
   // neither.
-  HEADRACE_FN MultiBlockTeam(Unit unit, u32 index, u32 units, u64* barrier, ExchangeBuffer exchange,
+  HEADRACE_FN MultiBlockTeam(Unit unit, u32 index, u32 units, u64* barrier, ReductionBuffer buffer,
                              const Waiter& waiter)
       : unit_(unit),
         index_(index),
         units_(units),
         waiter_(waiter),
         barrier_(barrier),
-        exchange_(exchange) {}
+        buffer_(buffer) {}
 
   HEADRACE_FN u32 rank() const { return index_ * Unit::size() + unit_.rank(); }
   HEADRACE_FN u32 size() const { return units_ * Unit::size(); }
@@ -70,6 +70,11 @@ class MultiBlockTeam : public TeamBase<MultiBlockTeam<Unit, Waiter>> {
     return units_ == 1 ? unit_.broadcast(value) : *gather(value);
   }
 
+  // This block alone, as a team.
+  HEADRACE_FN Unit block() const { return unit_; }
+  HEADRACE_FN u32 blocks() const { return units_; }
+  HEADRACE_FN u32 block_index() const { return index_; }
+
   HEADRACE_FN auto warp() const { return unit_.warp(); }
   HEADRACE_FN u32 warps() const { return units_ * Unit::warps(); }
 
@@ -102,10 +107,10 @@ class MultiBlockTeam : public TeamBase<MultiBlockTeam<Unit, Waiter>> {
   HEADRACE_FN const T* gather(T value) const {
     T* values = nullptr;
     // A team that held a pointer to its own phase could not stay in registers.
-    if constexpr (!HoldsExchangePhase<Waiter>) {
-      values = exchange_.next<T>(units_);
+    if constexpr (!HoldsReductionPhase<Waiter>) {
+      values = buffer_.next<T>(units_);
     } else {
-      values = exchange_.half<T>(waiter_.exchange_phase ^= 1, units_);
+      values = buffer_.half<T>(waiter_.reduction_phase ^= 1, units_);
     }
     if (unit_.rank() == 0) values[index_] = value;
     sync();
@@ -113,7 +118,7 @@ class MultiBlockTeam : public TeamBase<MultiBlockTeam<Unit, Waiter>> {
   }
 
   u64* barrier_;
-  ExchangeBuffer exchange_;
+  ReductionBuffer buffer_;
 };
 
 }  // namespace headrace::detail

@@ -13,6 +13,10 @@
 //   warp()             the members that run in step with this one: a warp, or this thread alone
 //   warps()            how many warps there are
 //   warp_indices(n)    this warp's part of 0..n-1
+//   block()            the members that share shared memory with this one, as a team
+//   blocks()           how many blocks there are; block_index() is this one's number
+//
+// A warp also has shuffle(x, rank) and ballot(b).
 //
 // Every member must make the same calls to sync, reduce, scan and broadcast, in the same order.
 // A warp's members also call warp_indices together.
@@ -20,6 +24,7 @@
 
 #include <headrace/detail/platform/arithmetic.hpp>
 #include <headrace/detail/platform/atomics.hpp>
+#include <headrace/detail/platform/stage_atomics.hpp>
 
 namespace headrace {
 
@@ -76,27 +81,27 @@ struct BitOr {
 
 namespace detail {
 
-// The largest value that members can exchange.
-inline constexpr u32 exchange_bytes = 32;
+// The largest value that a team can reduce, scan or broadcast.
+inline constexpr u32 reduction_bytes = 32;
 
-// Memory through which `members` exchange values. Exchanges alternate between its two halves: a
+// Memory through which `members` trade values. Reductions alternate between its two halves: a
 // member reaches the next but one only through a barrier that all passed after reading this one, so
-// an exchange needs a single barrier.
-struct ExchangeBuffer {
+// a reduction needs a single barrier.
+struct ReductionBuffer {
   u8* memory;
-  u32* exchange_phase;  // which half was used last; private to each thread
+  u32* reduction_phase;  // which half was used last; private to each thread
 
-  HEADRACE_FN static constexpr u32 bytes(u32 members) { return 2 * members * exchange_bytes; }
+  HEADRACE_FN static constexpr u32 bytes(u32 members) { return 2 * members * reduction_bytes; }
 
   template <class T>
   HEADRACE_FN T* half(u32 which, u32 members) const {
-    static_assert(sizeof(T) <= exchange_bytes, "a team trades values of at most 32 bytes");
-    return reinterpret_cast<T*>(memory + which * members * exchange_bytes);
+    static_assert(sizeof(T) <= reduction_bytes, "a team trades values of at most 32 bytes");
+    return reinterpret_cast<T*>(memory + which * members * reduction_bytes);
   }
 
   template <class T>
   HEADRACE_FN T* next(u32 members) const {
-    return half<T>(*exchange_phase ^= 1, members);
+    return half<T>(*reduction_phase ^= 1, members);
   }
 };
 
@@ -146,6 +151,10 @@ class TeamBase {
   HEADRACE_FN bool any(bool value) const { return self().reduce(u32{value}, BitOr{}) != 0; }
   HEADRACE_FN bool all(bool value) const { return !self().any(!value); }
 
+  HEADRACE_FN Team block() const { return self(); }
+  HEADRACE_FN static constexpr u32 blocks() { return 1; }
+  HEADRACE_FN static constexpr u32 block_index() { return 0; }
+
   // Relaxed is enough: nobody reads the counter before the next barrier.
   HEADRACE_FN void increment(u64& counter) const {
     if (!gpu_code && self().size() == 1) {
@@ -185,6 +194,12 @@ class Solo : public detail::TeamBase<Solo> {
   HEADRACE_FN static T fold(const T* values, u32 count, Op op) {
     return detail::fold(values, count, op);
   }
+
+  template <class T>
+  HEADRACE_FN static T shuffle(T value, u32 /*rank*/) {
+    return value;
+  }
+  HEADRACE_FN static u32 ballot(bool holds) { return u32{holds}; }
 
   HEADRACE_FN static Solo warp() { return {}; }
   HEADRACE_FN static constexpr u32 warps() { return 1; }

@@ -10,7 +10,7 @@ namespace headrace::detail {
 class Warp : public TeamBase<Warp> {
  public:
   Warp() = default;
-  HEADRACE_FN explicit Warp(u32* /*exchange_phase*/) {}
+  HEADRACE_FN explicit Warp(u32* /*reduction_phase*/) {}
 
   HEADRACE_FN static u32 rank() { return gpu::thread_number() % size(); }
   HEADRACE_FN static constexpr u32 size() { return 32; }
@@ -34,7 +34,7 @@ class Warp : public TeamBase<Warp> {
     } else {
       HEADRACE_UNROLL
       for (u32 apart = size() / 2; apart > 0; apart /= 2) {
-        value = op(value, value_of(rank() ^ apart, value));
+        value = op(value, shuffle(value, rank() ^ apart));
       }
       return value;
     }
@@ -48,13 +48,13 @@ class Warp : public TeamBase<Warp> {
       if constexpr (is_same<T, u32>) {
         gpu::add_from_below(value, apart);
       } else {
-        const T below = value_of(rank() - apart, value);
+        const T below = shuffle(value, rank() - apart);
         if (rank() >= apart) value += below;
       }
     }
     if constexpr (is_same<T, u32>) return {value - own, Warp().sum(own)};
-    const T before = value_of(rank() - 1, value);
-    return {rank() == 0 ? T{} : before, value_of(size() - 1, value)};
+    const T before = shuffle(value, rank() - 1);
+    return {rank() == 0 ? T{} : before, shuffle(value, size() - 1)};
   }
 
   // The sums of eight values over the warp, in a quarter of the shuffles. Each lane gets that of
@@ -67,18 +67,18 @@ class Warp : public TeamBase<Warp> {
       HEADRACE_UNROLL
       for (u32 i = 0; i < kept; ++i) {
         const T given = is_upper ? values[i] : values[i + kept];
-        values[i] = (is_upper ? values[i + kept] : values[i]) + value_of(rank() ^ 4 * kept, given);
+        values[i] = (is_upper ? values[i + kept] : values[i]) + shuffle(given, rank() ^ 4 * kept);
       }
     }
-    const T pair = values[0] + value_of(rank() ^ 2, values[0]);
-    return pair + value_of(rank() ^ 1, pair);
+    const T pair = values[0] + shuffle(values[0], rank() ^ 2);
+    return pair + shuffle(pair, rank() ^ 1);
   }
 
   // The barrier passes on what rank 0 has acquired, which a shuffle alone does not.
   template <class T>
   HEADRACE_FN static T broadcast(T value) {
     sync();
-    return value_of(0, value);
+    return shuffle(value, 0);
   }
 
   // Reduces `count` values, at least one, that lie in memory which all lanes can read.
@@ -88,15 +88,15 @@ class Warp : public TeamBase<Warp> {
     for (u32 i = rank() + size(); i < count; i += size()) value = op(value, values[i]);
     HEADRACE_UNROLL
     for (u32 apart = size() / 2; apart > 0; apart /= 2) {
-      const T other = value_of(rank() + apart, value);
+      const T other = shuffle(value, rank() + apart);
       if (rank() + apart < count) value = op(value, other);
     }
-    return value_of(0, value);
+    return shuffle(value, 0);
   }
 
   // The `value` of another lane, by shuffles. `lane` is taken modulo 32.
   template <class T>
-  HEADRACE_FN static T value_of(u32 lane, T value) {
+  HEADRACE_FN static T shuffle(T value, u32 lane) {
     u32 words[(sizeof(T) + 3) / 4] = {};
     copy_memory(words, &value, sizeof(T));
     HEADRACE_UNROLL
@@ -105,9 +105,12 @@ class Warp : public TeamBase<Warp> {
     return value;
   }
 
+  // A bit for each lane in which `holds` is true.
+  HEADRACE_FN static u32 ballot(bool holds) { return gpu::ballot(holds); }
+
   // The least rank at which `holds` is true, or 32.
   HEADRACE_FN static u32 first_where(bool holds) {
-    const u32 bits = gpu::ballot(holds);
+    const u32 bits = ballot(holds);
     return count_bits((bits - 1) & ~bits);
   }
 
@@ -131,12 +134,13 @@ class Warp : public TeamBase<Warp> {
 template <u32 Threads>
 class Block : public TeamBase<Block<Threads>> {
  public:
-  // `exchange_phase` is a variable of the calling thread that starts at 0 and outlives the team.
-  // With `Threads` 0 there is none, and each exchange has a second barrier instead.
-  HEADRACE_FN explicit Block(u32* exchange_phase = nullptr) {
-    u8* memory = block_memory<Block, ExchangeBuffer::bytes(Threads != 0 ? Threads / 32 : 32), 16>();
-    exchange_ =
-        ExchangeBuffer{Threads != 0 ? gpu::kept_in_register(memory) : memory, exchange_phase};
+  // `reduction_phase` is a variable of the calling thread that starts at 0 and outlives the team.
+  // With `Threads` 0 there is none, and each reduction has a second barrier instead.
+  HEADRACE_FN explicit Block(u32* reduction_phase = nullptr) {
+    u8* memory =
+        block_memory<Block, ReductionBuffer::bytes(Threads != 0 ? Threads / 32 : 32), 16>();
+    buffer_ =
+        ReductionBuffer{Threads != 0 ? gpu::kept_in_register(memory) : memory, reduction_phase};
   }
 
   HEADRACE_FN static u32 rank() {
@@ -153,16 +157,15 @@ class Block : public TeamBase<Block<Threads>> {
 
   template <class T, class Op>
   HEADRACE_FN T reduce(T value, Op op) const {
-    static_assert((Threads & (Threads - 1)) == 0, "a block has a power of two of warps");
     const T* values = gather(Warp::reduce(value, op));
-    if (Threads == 0) return Warp::fold(values, warps(), op);
+    if (Threads == 0 || (Threads & (Threads - 1)) != 0) return Warp::fold(values, warps(), op);
     value = values[Warp::rank() % warps()];
     // These operations are idempotent, so it does no harm that several lanes hold each value.
     if (is_same<T, u32> && (is_same<Op, BitOr> || is_same<Op, Lesser> || is_same<Op, Greater>))
       return Warp::reduce(value, op);
     HEADRACE_UNROLL
     for (u32 apart = warps() / 2; apart > 0; apart /= 2) {
-      value = op(value, Warp::value_of(Warp::rank() ^ apart, value));
+      value = op(value, Warp::shuffle(value, Warp::rank() ^ apart));
     }
     return value;
   }
@@ -185,7 +188,7 @@ class Block : public TeamBase<Block<Threads>> {
   HEADRACE_FN static constexpr u32 warps() { return size() / Warp::size(); }
   HEADRACE_FN static Indices warp_indices(u32 count) {
     // The shuffle tells the compiler that a warp's threads take the same branches.
-    return {Warp::value_of(0, warp_number()), count, warps()};
+    return {Warp::shuffle(warp_number(), 0), count, warps()};
   }
 
  private:
@@ -195,13 +198,13 @@ class Block : public TeamBase<Block<Threads>> {
   template <class T>
   HEADRACE_FN const T* gather(T value) const {
     if constexpr (Threads == 0) sync();
-    T* values = Threads == 0 ? exchange_.half<T>(0, 0) : exchange_.next<T>(warps());
+    T* values = Threads == 0 ? buffer_.half<T>(0, 0) : buffer_.next<T>(warps());
     if (Warp::rank() == 0) values[warp_number()] = value;
     sync();
     return values;
   }
 
-  ExchangeBuffer exchange_;
+  ReductionBuffer buffer_;
 };
 
 }  // namespace headrace::detail

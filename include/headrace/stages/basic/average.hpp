@@ -8,11 +8,10 @@ namespace headrace {
 
 struct Average {
   static constexpr const char* help = "Gives the mean of each N records, sample by sample";
-  // Refuses records whose count varies.
-  static constexpr u32 min_samples = 1;
 
   struct State {
     u32 summed = 0;
+    u32 flags = 0;  // of those records
   };
 
   // Exact for integers, up to the bound on `records`.
@@ -26,19 +25,23 @@ struct Average {
     declare(records, {"records", "How many go into each result", "records", "", 1, 1U << 31});
   }
 
+  HEADRACE_FN static Range reads(Part part) { return part.items; }
+
   template <class Team, class Sample>
   HEADRACE_FN void run(Team team, In<Sample> in, Out<detail::Real<Sample>> out,
-                       Kept<Sum<Sample>> sums, State& state) const {
-    const u32 count = state.summed + 1;
-    const bool complete = count >= records;
+                       Kept<Sum<Sample>> sums, State& state, Part /*part*/, StreamEnd end) const {
+    const u32 count = state.summed + (end ? 0 : 1);
+    const u32 flags = state.flags | in.flags();
+    const bool complete = count >= (end ? 1 : records);
     team.sync();
-    if (team.rank() == 0) state.summed = complete ? 0 : count;
+    if (team.rank() == 0) state = complete ? State{} : State{count, flags};
 
     vectorised([team, in, sums] {
       for (const u32 i : team.indices(in.size())) sums[i] += in[i];
     });
     if (!complete) return out.skip();
-    for (const u32 i : team.indices(in.size())) {
+    out.flag(flags);
+    for (const u32 i : team.indices(out.size())) {
       out[i] = detail::Real<Sample>(double(sums[i]) / count);
       sums[i] = 0;
     }

@@ -87,6 +87,7 @@ struct Histogram {
     double max = 0;
     Column column{};
     u32 waiting = 0;  // records since the last result
+    u32 flags = 0;    // of the records that were counted
   };
 
   Column column{};
@@ -120,11 +121,13 @@ struct Histogram {
   HEADRACE_FN u32 kept_size(u32 size) const { return output_size(size); }
 
   template <class Team>
-  HEADRACE_FN void run(Team team, In<Element> in, Out<u64> out, Kept<u64> counts,
-                       State& state) const {
-    u32 waiting = state.waiting + 1;
-    if (state.min != min || state.max != max || state.column != column) {
+  HEADRACE_FN void run(Team team, In<Element> in, Out<u64> out, Kept<u64> counts, State& state,
+                       StreamEnd end) const {
+    u32 waiting = state.waiting + (end ? 0 : 1);
+    u32 flags = state.flags | in.flags();
+    if (!end && (state.min != min || state.max != max || state.column != column)) {
       waiting = 1;
+      flags = in.flags();
       for (const u32 i : team.indices(counts.size())) counts[i] = 0;
       team.sync();
     }
@@ -135,9 +138,12 @@ struct Histogram {
     }
     team.sync();
 
-    const bool due = waiting >= records;
-    if (team.rank() == 0) state = {min, max, column, due ? 0 : waiting};
+    // Counts that go on stay as doubtful as they were, but a loss is told once.
+    const bool due = waiting >= (end ? 1 : records);
+    const u32 kept_flags = !due ? flags : reset ? 0 : flags & ~RecordFlag::after_loss;
+    if (team.rank() == 0) state = {min, max, column, due ? 0 : waiting, kept_flags};
     if (!due) return out.skip();
+    out.flag(flags);
     for (const u32 i : team.indices(counts.size())) {
       out[i] = counts[i];
       if (reset) counts[i] = 0;

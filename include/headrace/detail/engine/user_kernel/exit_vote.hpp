@@ -98,7 +98,7 @@ class ExitVote {
     store_relaxed<Scope::gpu>(&lease().signals->expired.value, never);
   }
 
-  mutable u32 exchange_phase = 0;
+  mutable u32 reduction_phase = 0;
   bool leaving = false;  // the block exits because the lease has expired, or at a stop
   // The step that a loop is at, and whether it will take more.
   u64 step = 0;

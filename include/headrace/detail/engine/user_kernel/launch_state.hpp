@@ -85,7 +85,7 @@ struct LaunchState {
   HostReport* report;
   GridState* grid_state;
   BlockState* block_states;
-  u8* exchange_buffers;
+  u8* reduction_buffers;
   u8* block_data;  // `Program::own_bytes` for each block
   u32 blocks;
   u32 launch;  // of its `Resident`, from 1

@@ -1,0 +1,79 @@
+// Thread block clusters, whose blocks can store into each other's shared memory. They need compute
+// capability 9.0 and, for `st.async`, CUDA 12.1. Elsewhere these calls trap, so a caller guards
+// them with `if constexpr (gpu::has_clusters)`.
+#pragma once
+
+#include <headrace/detail/platform/gpu_intrinsics.hpp>
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && \
+    __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201
+#define HEADRACE_HAS_CLUSTERS true
+#define HEADRACE_WITH_CLUSTERS(...) __VA_ARGS__
+#else
+#define HEADRACE_HAS_CLUSTERS false
+#define HEADRACE_WITH_CLUSTERS(...) trap()
+#endif
+
+namespace headrace::detail::gpu {
+
+inline constexpr bool has_clusters = HEADRACE_HAS_CLUSTERS;
+
+// Whether this launch has clusters of more than one block. This one may be called anywhere.
+HEADRACE_FN bool is_in_cluster() {
+  u32 blocks = 1;
+#if HEADRACE_HAS_CLUSTERS
+  asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(blocks));
+#endif
+  return blocks > 1;
+}
+
+// A barrier for all threads of the cluster that have not exited.
+HEADRACE_FN void sync_cluster() {
+  HEADRACE_WITH_CLUSTERS(
+      asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" :: : "memory"));
+}
+
+// The calls below take an `mbarrier`: a word of shared memory that counts the bytes which other
+// blocks have stored. One thread says how many to expect, and a phase ends once they have come.
+
+// Other blocks may use the barrier after a `sync_cluster`.
+HEADRACE_FN void init_mbarrier([[maybe_unused]] u64* barrier) {
+  HEADRACE_WITH_CLUSTERS(
+      asm volatile("mbarrier.init.shared.b64 [%0], 1; fence.mbarrier_init.release.cluster;" ::"r"(
+          u32(__cvta_generic_to_shared(barrier))) : "memory"));
+}
+
+HEADRACE_FN void expect_bytes([[maybe_unused]] u64* barrier, [[maybe_unused]] u32 bytes) {
+  HEADRACE_WITH_CLUSTERS(asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(
+                                          u32(__cvta_generic_to_shared(barrier))),
+                                      "r"(bytes) : "memory"));
+}
+
+// Whether the phase of this parity is over. It sleeps for a while if it is not.
+HEADRACE_FN bool is_phase_over([[maybe_unused]] u64* barrier, [[maybe_unused]] u32 parity) {
+  u32 is_over = 0;
+  HEADRACE_WITH_CLUSTERS(
+      asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, "
+                   "1, 0, p;}" : "=r"(is_over) : "r"(u32(__cvta_generic_to_shared(barrier))),
+                   "r"(parity) : "memory"));
+  return is_over != 0;
+}
+
+// Copies a vector of this block's shared memory to the same place in another block of the cluster,
+// and counts its bytes at that block's barrier.
+HEADRACE_FN void send_to_block([[maybe_unused]] u32 block, [[maybe_unused]] const Vector4* vector,
+                               [[maybe_unused]] u64* barrier) {
+  HEADRACE_WITH_CLUSTERS(
+      const Vector4 value = *vector; asm volatile(
+          "{.reg .u32 to, count; mapa.shared::cluster.u32 to, %1, %0;"
+          "mapa.shared::cluster.u32 count, %2, %0;"
+          "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [to], "
+          "{%3, %4, %5, %6}, [count];}" ::"r"(block),
+          "r"(u32(__cvta_generic_to_shared(vector))), "r"(u32(__cvta_generic_to_shared(barrier))),
+          "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w) : "memory"));
+}
+
+}  // namespace headrace::detail::gpu
+
+#undef HEADRACE_HAS_CLUSTERS
+#undef HEADRACE_WITH_CLUSTERS

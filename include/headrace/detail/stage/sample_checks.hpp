@@ -1,0 +1,50 @@
+// Finds the samples that make a record doubtful: saturated ones, and NaN. The engine looks once, at
+// the first stage that computes with them, and the flags then travel with the record.
+#pragma once
+
+#include <headrace/detail/platform/vectorised.hpp>
+#include <headrace/detail/stage/any_number.hpp>
+#include <headrace/detail/stage/record.hpp>
+
+namespace headrace::detail {
+
+// As a full scale: the samples are as they were measured, and only their type limits them. A full
+// scale of 0 says that there is nothing left to look for.
+inline constexpr u32 whole_scale = ~0U;
+
+// The bits of `RecordFlag` that a sample earns. An unsigned 0 is darkness, and not saturated.
+template <class T>
+HEADRACE_FN u32 doubts_about([[maybe_unused]] T sample, [[maybe_unused]] u32 full_scale) {
+  if constexpr (is_float<T>) {
+    if (sample * 0 == 0) return 0;
+    return sample == sample ? RecordFlag::saturated : RecordFlag::has_nan;
+  } else if constexpr (is_same<T, f16>) {
+    return doubts_about(float(sample), full_scale);
+  } else if constexpr (is_complex<T>) {
+    return doubts_about(sample.real(), full_scale) | doubts_about(sample.imag(), full_scale);
+  } else if constexpr (Number<T> && !is_same<T, bool> && sizeof(T) <= sizeof(u32)) {
+    constexpr bool is_signed = T(-1) < T(0);
+    constexpr u32 top = ~0U >> (32 - 8 * sizeof(T) + u32{is_signed});
+    const bool is_at_top = sample >= T(lesser(full_scale, top));
+    const bool is_at_bottom = is_signed && sample == T(~top);
+    return (u32{is_at_top} | u32{is_at_bottom}) * RecordFlag::saturated;
+  } else {
+    return 0;
+  }
+}
+
+// The same for this member's share of some samples.
+template <class T, class Team>
+HEADRACE_FN u32 doubts_among(Team team, const u8* samples, u32 count, u32 full_scale) {
+  u32 found = 0;
+  vectorised([=, &found] {
+    u32 doubts = 0;
+    for (const u32 i : team.indices(count)) {
+      doubts |= doubts_about(reinterpret_cast<const T*>(samples)[i], full_scale);
+    }
+    found = doubts;
+  });
+  return found;
+}
+
+}  // namespace headrace::detail
