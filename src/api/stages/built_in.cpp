@@ -61,7 +61,7 @@ NodeType type_with_variants(const std::string& name,
 
 FoundCode find_copy(const Element& element) {
   const auto code_for = []<class T>(T /*sample*/) { return code_of<Copy, T>(); };
-  return {with_any_type(dtype_of(element).value(), code_for),
+  return {lasting(with_any_type(dtype_of(element).value(), code_for)),
           {"headrace::detail::Copy",
            {{"headrace/detail/engine/relay_and_rewindow.hpp", nullptr}},
            "",
