@@ -27,9 +27,9 @@ std::string unit_of(const RolePlan& role) { return role.on_gpu() ? "block" : "th
 
 std::string teams_of(const RolePlan& role) {
   return (role.warp ? "1 warp" : counted(role.units, unit_of(role))) +
-         (role.has(Trait::clustered) ? " in a cluster" : "") +
          (role.requested_threads != 0 && role.on_gpu() ? " of " + counted(role.threads, "thread")
                                                        : "") +
+         (role.has(Trait::clustered) ? " in a cluster" : "") +
          (role.lanes > 1 ? " x " + counted(role.lanes, "lane") : "") +
          (role.replicas > 1 ? " x " + counted(role.replicas, "replica") : "") +
          (role.has(Trait::caches_arrays)

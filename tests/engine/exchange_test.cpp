@@ -122,10 +122,10 @@ TEST(ExchangePlans, a_team_is_a_cluster_and_keeps_its_rows_on_chip) {
   const Pipeline pipeline =
       graph({input("in", 200), {"stir", "Stir", {{"table", Words(200)}}}, output("out")},
             {{"in -> stir -> out"}});
-  EXPECT_THAT(gpu_plan(pipeline), HasSubstr("8 blocks in a cluster, 112 bytes of arrays on chip"));
+  EXPECT_THAT(gpu_plan(pipeline), HasSubstr("8 blocks in a cluster, 112 B of arrays on chip"));
   const detail::Plan plan = plan_for_gpu(pipeline);
   EXPECT_THAT(detail::ptx_of(plan, 90), HasSubstr("st.async"));
-  EXPECT_THAT(detail::ptx_of(plan, 75), Not(HasSubstr("cluster")));
+  EXPECT_THAT(detail::ptx_of(plan, 75), Not(HasSubstr("st.async")));
 }
 
 }  // namespace

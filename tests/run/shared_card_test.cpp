@@ -201,11 +201,15 @@ TEST_P(SharedCard, a_run_works_after_a_reset_and_outlives_one_from_before_it) {
 }
 
 TEST_P(SharedCard, clusters_that_find_no_room_give_way_to_stamped_words) {
+  std::atomic<bool> has_given_way = false;
+  const auto log = [&](const std::string& line) {
+    has_given_way = has_given_way || line.find("no room for clusters") != std::string::npos;
+  };
   GraphHarness harness(graph({input("in", 100),
-                              {"stir", "Stir", {{"team_size", 16}, {"ballast", 100'000}}},
+                              {"stir", "Stir", {{"team_size", 16}, {"ballast", 150'000}}},
                               output("out")},
                              {{"in -> stir -> out"}}),
-                       {.backend = Backend::cuda});
+                       {.backend = Backend::cuda, .log = log});
   u32 sent = 0;
   const auto expect_answers = [&] {
     for (const u32 limit = sent + 2000; sent < limit; ++sent) {
@@ -218,6 +222,7 @@ TEST_P(SharedCard, clusters_that_find_no_room_give_way_to_stamped_words) {
   const FillingKernel neighbour(24);
   expect_answers();
   EXPECT_TRUE(neighbour.is_running());
+  EXPECT_TRUE(has_given_way);
   neighbour.release();
   expect_answers();
   EXPECT_EQ(harness.stop().answered, sent);

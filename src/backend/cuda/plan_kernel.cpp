@@ -79,6 +79,9 @@ void PlanKernel::watch() {
   cancel_clusters();
   clusters_.reset();
   move_to(gpu().new_stream(true));
+  if (!options_.log) return;
+  options_.log("other work leaves no room for clusters on " + gpu().name() +
+               ", so stages now exchange through its memory, which is slower");
 }
 
 // Some blocks of a launch may be placed while its supervisor is not, so the host ends their wait.
