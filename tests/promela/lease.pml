@@ -16,10 +16,10 @@
 //   drained, lost   the host's counts from that             record_accounting.cpp
 //
 // A message is one word that lands at once, which ring.pml justifies. A poll that changes nothing
-// is no step. Lease numbers and the counts of blocks are taken relative to the current launch, so
-// there may be any number of leases. The clock and `last_result` only choose when a lease expires,
-// and here it may at any time. All teams' counters are read at one instant. One thread writes and
-// closes the source; close.pml has several.
+// is no step. Lease numbers are taken relative to the current launch, so there may be any number of
+// leases. The clock and `last_result` only choose when a lease expires, and here it may at any
+// time. All teams' counters are read at one instant. One thread writes and closes the source;
+// close.pml has several. Last results are in markers.pml, and clusters in cluster.pml.
 //
 // Checked: results come once, whole and in order, and the end marker last; a stage never runs twice
 // on a record; the counts are true; a launch that starts after the stop does nothing; and, under
@@ -37,6 +37,8 @@
 #define ONE_REPLICA_ENDS_ROLE 8
 #define STOP_NOT_PASSED_ON 9
 #define NOT_HELD_BACK 10
+#define COUNTS_NOT_CLEARED 11
+#define TURNED_AWAY_UNCOUNTED 12
 
 #define DEPTH 2  // of rings in slots, and of queues in words
 #define RECORDS 3
@@ -168,8 +170,12 @@ launch:
   atomic { running[me] -> arrived++ }
   atomic {
     if
-    :: expired == NEVER -> running[me] = false; goto launch
-    :: expired != NEVER && (admitted || planted(NOT_HELD_BACK)) ->
+    // A block that sees a stop looks once more whether it was admitted.
+    :: expired == NEVER && !admitted ->
+       departed = departed + !planted(TURNED_AWAY_UNCOUNTED);
+       running[me] = false;
+       goto launch
+    :: admitted || planted(NOT_HELD_BACK) ->
        late_launch_is_idle = !is_late;
        assert(late_launch_is_idle);
        move(team, saved[me]); result = spill[me]; spill[me] = GARBAGE
@@ -286,20 +292,24 @@ launch:
   :: !stop_commanded
   fi;
   if
-  :: d_step { arrived == 2 -> admitted = true; unbegun = false }
+  :: d_step { arrived >= 2 -> admitted = true; unbegun = false }
   :: atomic { pass_stop_on(); goto wait_for_blocks }
   fi;
   do
   :: atomic { expired == NOT_EXPIRED -> expired = THIS_LEASE }
   :: expired == NOT_EXPIRED && !stop_commanded  // the lease has time left, and may be endless
   :: atomic { pass_stop_on(); break }
-  :: departed == 2 -> break
+  :: departed >= 2 -> break
   od;
 wait_for_blocks:
   atomic {
-    !running[0] && !running[1];
+    departed >= 2 && !running[0] && !running[1];
     d_step {
-      launched = false; admitted = false; is_late = false; arrived = 0; departed = 0;
+      if
+      :: planted(COUNTS_NOT_CLEARED) -> arrived = 2; departed = 2
+      :: else -> arrived = 0; departed = 0
+      fi;
+      launched = false; admitted = false; is_late = false;
       expired = (expired == NEVER -> NEVER : NOT_EXPIRED)
     }
     goto launch

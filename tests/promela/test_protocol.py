@@ -115,6 +115,8 @@ class Lease(Model, unittest.TestCase):
         ("ONE_REPLICA_ENDS_ROLE", broken("drained_is_true")),
         ("STOP_NOT_PASSED_ON", NEVER_FINISHES),
         ("NOT_HELD_BACK", broken("late_launch_is_idle")),
+        ("COUNTS_NOT_CLEARED", NEVER_FINISHES),
+        ("TURNED_AWAY_UNCOUNTED", NEVER_FINISHES),
     )
 
 
@@ -136,4 +138,57 @@ class Close(Model, unittest.TestCase):
         ("STOP_DOES_NOT_DRAIN", broken("all_are_answered")),
         ("DRAIN_IGNORES_LOCK", broken("all_are_answered")),
         ("CLOSE_NOT_ASKED_AGAIN", broken("all_are_answered")),
+    )
+
+
+class Exchange(Model, unittest.TestCase):
+    file = "exchange.pml"
+    bugs = (
+        ("ONE_SET_OF_WORDS", DEADLOCK),
+        ("COUNT_NOT_SAVED", broken("part_is_fresh")),
+        ("ONE_BUFFER", broken("part_is_fresh")),
+        ("PARITY_NOT_FLIPPED", broken("part_is_fresh")),
+        ("RELEASE_BEFORE_FOLLOWERS", broken("slot_is_unread")),
+        ("LEADER_SENDS_FIRST", broken("part_is_fresh")),
+        ("AWAITS_AGAIN_AFTER_PASS", DEADLOCK),
+        ("FOLLOWERS_NOT_TOLD", DEADLOCK),
+        ("NO_OPENING_BARRIER", broken("target_is_ready")),
+        ("STOP_ENDS_WAIT", broken("target_is_running")),
+    )
+
+
+class Cluster(Model, unittest.TestCase):
+    file = "cluster.pml"
+    optimisation = "-Og"
+    bugs = (
+        ("NO_SECOND_LOOK", broken("all_or_none")),
+        ("ADMISSION_NOT_FENCED", broken("all_or_none")),
+        ("ADMITS_BEFORE_ALL_ARRIVE", broken("cancel_returns")),
+        ("SUPERVISOR_LOADS_FIRST", broken("launches_take_turns")),
+        ("HOST_LOADS_FIRST", broken("launches_take_turns")),
+        ("HOST_DOES_NOT_WAIT", broken("launches_take_turns")),
+        ("HOST_WAITS_FOR_ALL", broken("cancel_returns")),
+        ("WAITS_NOT_ENDED", broken("no_block_waits")),
+        ("SIGNALS_SHARED", broken("run_goes_on")),
+        ("NUMBERS_NOT_TAKEN_BACK", broken("run_goes_on")),
+        ("COUNTS_NOT_CLEARED", broken("cancel_returns")),
+    )
+
+
+class Markers(Model, unittest.TestCase):
+    file = "markers.pml"
+    bugs = (
+        ("LAST_RESULTS_NOT_SAVED", broken("result_is_next")),
+        ("BEGUN_BEFORE_ROOM", broken("all_come_before_end")),
+        ("MARKER_RELEASED", NEVER_FINISHES),
+        ("ONLY_FIRST_STAGE_CALLED", broken("all_come_before_end")),
+        ("SEQUENCE_OF_MARKER", broken("sequence_is_next")),
+        ("FAILURE_IS_PLAIN", broken("last_result_is_due")),
+        ("CUT_IS_PLAIN", broken("last_result_is_due")),
+        ("EMPTY_STREAM_GIVES", broken("last_result_is_due")),
+        ("DRAINED_IGNORES_FLUSH", broken("drained_is_true")),
+        ("DRAINED_IGNORES_END", NEVER_FINISHES),
+        ("FLUSHED_BEFORE_SENT", broken("drained_is_true")),
+        ("FLUSHED_BEFORE_COUNTED", broken("drained_is_true")),
+        ("COUNT_READ_FIRST", broken("drained_is_true")),
     )
