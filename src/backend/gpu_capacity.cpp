@@ -27,7 +27,8 @@ u32 side_grids() {
 // the plan asks for the least, and `Gpu::Reservation` then refuses it with the reason.
 Capacity gpu_capacity(const RunOptions& options, const GpuSize& gpu) {
   const auto [multiprocessors, free, shared_bytes, has_clusters] = gpu;
-  const bool uses_clusters = has_clusters && options.mode == Mode::resident &&
+  // A launch that finds no room for its clusters must be overtaken, on another hardware queue.
+  const bool uses_clusters = has_clusters && side_grids() != 0 && options.mode == Mode::resident &&
                              secure_getenv("HEADRACE_NO_CLUSTERS") == nullptr;
   if (options.budget == 1) {
     throw InputError("a `budget` of 1 is too small for a GPU; give 2 multiprocessors or more");

@@ -69,10 +69,11 @@ void choose_threads(Plan& plan) {
   }
 }
 
-// All clusters of a grid have one size: that of its largest team which can be one.
+// All clusters of a grid have one size: that of its largest team which can be one. A side branch's
+// grid has none, since those that found no room would keep multiprocessors from the main path.
 void form_clusters(Plan& plan, const Machine& machine) {
   const auto can_be_cluster = [&](const RolePlan& role) {
-    return role.is_mirrored() && role.has(Trait::all_shared) &&
+    return role.is_mirrored() && role.grid == role.gpu && role.has(Trait::all_shared) &&
            role.units <= machine.capacity(role.gpu).cluster_blocks;
   };
   for (const RolePlan& role : plan.roles) {

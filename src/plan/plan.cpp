@@ -20,12 +20,12 @@ RingMode mode_at(const RolePlan& role, const RingSpec& spec, u32 lanes) {
   return mode;
 }
 
-// Whether the grid's blocks leave less free than CUDA lets a user's stage declare.
+// Whether the grid's blocks leave less free than its kernel may declare. Each further size of block
+// has a reduction buffer of its own.
 bool may_overflow(const Plan& plan, u32 grid, u32 block_bytes) {
-  const auto is_users = [&](u32 node) { return plan.checked.nodes[node].stage.source.is_users(); };
   return plan.shared_bytes(grid) + max_static_shared_bytes > block_bytes &&
          std::ranges::any_of(plan.roles, [&](const RolePlan& role) {
-           return role.grid == grid && std::ranges::any_of(role.nodes, is_users);
+           return role.grid == grid && (plan.has_users_stage(role) || role.requested_threads != 0);
          });
 }
 

@@ -10,7 +10,8 @@
 
 namespace headrace::detail {
 
-// Bounds the shared memory that a kernel of built-in stages declares. A capacity leaves it out.
+// Bounds the shared memory that a kernel of built-in stages declares, unless one chooses its
+// threads. A capacity leaves it out.
 inline constexpr u32 engine_shared_bytes = 2048;
 // CUDA's limit for all that a kernel declares.
 inline constexpr u32 max_static_shared_bytes = 48 * 1024;

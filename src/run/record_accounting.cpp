@@ -114,7 +114,7 @@ bool RecordAccounting::drained(bool with_side_branches) const {
   for (u32 role = 0; role < plan_.roles.size(); ++role) {
     if (host_[role].is_abandoned || (!with_side_branches && plan_.branch_served_by(role) != 0))
       continue;
-    if (!ended_[role] && !is_flushed_[role]) return false;
+    if (owes_last_results(role)) return false;
     if (plan_.roles[role].in_rings.empty() && !host_[role].closed) return false;
     for (u32 in_ring = 0; in_ring < plan_.roles[role].in_rings.size(); ++in_ring) {
       if (!ended_[role] && waiting({role, in_ring}) != 0) return false;

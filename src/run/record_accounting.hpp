@@ -27,6 +27,9 @@ class RecordAccounting {
   // Whether nothing is left to do: at all, or outside the side branches.
   bool drained(bool with_side_branches = true) const;
 
+  // Whether the role's stages have yet to give their last results.
+  bool owes_last_results(u32 role) const { return !ended_[role] && !is_flushed_[role]; }
+
   // How many of a source's records, counted from its first, nothing has any more work with.
   u64 finished(u32 source) const;
 

@@ -203,6 +203,11 @@ std::vector<std::string> Runner::unfinished() const {
     lines.push_back("the stop left " + counted(after.lost - before.lost, "record") +
                     " unanswered; close the inputs and `wait` first");
   }
+  for (u32 role = 0; role < plan().roles.size() && lines.empty(); ++role) {
+    if (!accounting.owes_last_results(role) || plan().branch_of(plan().roles[role]) != 0) continue;
+    lines.push_back(plan().name_of(plan().roles[role]) +
+                    ": the stop came before its last result; close the inputs and `wait` first");
+  }
   return lines;
 }
 

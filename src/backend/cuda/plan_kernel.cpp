@@ -35,6 +35,7 @@ PlanKernel::PlanKernel(Gpu& gpu, std::shared_ptr<PlanLayout> layout, u32 grid,
   write_tables(module);
   if (const u32 blocks = layout_->plan.grids[grid].cluster_blocks; blocks > 1)
     clusters_ = ClusterLaunches::prepare(gpu, launch_, blocks);
+  if (clusters_) urgent_stream_ = gpu.new_stream(true);
 }
 
 // Fills the kernel's constant memory, as `KernelTables` lays it out.
@@ -69,7 +70,14 @@ void PlanKernel::launch(u64 number) {
 
 void PlanKernel::serve() {
   if (options_.mode == Mode::launch) return launch_for_each_record();
-  LaunchChain::serve();
+  try {
+    LaunchChain::serve();
+  } catch (const DeviceFault&) {
+    throw;
+  } catch (...) {
+    if (clusters_) cancel_clusters();
+    throw;
+  }
   if (clusters_) cancel_clusters();
 }
 
@@ -78,7 +86,7 @@ void PlanKernel::watch() {
   if (!clusters_ || !clusters_->is_stuck(begun())) return;
   cancel_clusters();
   clusters_.reset();
-  move_to(gpu().new_stream(true));
+  move_to(urgent_stream_);
   if (!options_.log) return;
   options_.log("other work leaves no room for clusters on " + gpu().name() +
                ", so stages now exchange through its memory, which is slower");
@@ -87,9 +95,11 @@ void PlanKernel::watch() {
 // Some blocks of a launch may be placed while its supervisor is not, so the host ends their wait.
 void PlanKernel::cancel_clusters() {
   clusters_.value().cancel(commands());
-  const Plan& plan = layout_->plan;
-  layout_->team_memory(plan.roles[plan.roles_in(grid_)[0]])
-      .write_word(&signals()->expired.value, never);
+  const char* action = "cancel the kernel's launches";
+  check(driver().cuMemcpyHtoDAsync(bit_cast<CUdeviceptr>(&signals()->expired.value), &never,
+                                   sizeof never, urgent_stream_.get()),
+        action);
+  check(driver().cuStreamSynchronize(urgent_stream_.get()), action);
 }
 
 // Prints the timeline. A copy to pageable memory is complete when it returns.

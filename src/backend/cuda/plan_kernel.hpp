@@ -29,7 +29,8 @@ class PlanKernel final : public LaunchChain {
   RunOptions options_;
   KernelLaunch launch_;
   std::shared_ptr<CUmod_st> module_;
-  std::optional<ClusterLaunches> clusters_;  // while it launches with them
+  std::optional<ClusterLaunches> clusters_;     // while it launches with them
+  std::shared_ptr<CUstream_st> urgent_stream_;  // for what must overtake those launches
 };
 
 }  // namespace headrace::detail

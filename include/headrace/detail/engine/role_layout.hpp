@@ -3,7 +3,8 @@
 //   word          lives in     writer                   readers
 //   TeamCounters  host memory  the team's first thread  the host
 //
-// The counters guard no data: the host waits for the records themselves.
+// The counters guard no data: the host waits for the records themselves. Only `is_flushed` is
+// released, after `produced`.
 #pragma once
 
 #include <headrace/detail/engine/lease.hpp>

@@ -56,8 +56,6 @@ class RoleLoop {
     if (is_leader) load();
     if (config_.is_mirrored()) open_exchange();
     for (Job job{};;) {
-      if (config_.is_mirrored() && is_leader && job.action != Action::pass)
-        jobs_.await_followers(exchange_);
       if (!is_leader || !next_job(job)) job.action = Action::leave;
       const bool uses_all_units = is_multi_block() && (job.action == Action::leave || is_long(job));
       if (uses_all_units) broadcast_job(job);
@@ -65,7 +63,12 @@ class RoleLoop {
       if (job.action == Action::leave) break;
       Call call(uses_all_units ? team_scratch_ : scratch_);
       run_job(team_of(uses_all_units ? layout_.units : 1), job, call);
-      if (is_leader) send(job, call);
+      if (!is_leader) continue;
+      // A stop may end a CPU thread's wait, and must not come between a result and its count.
+      const bool has_followers = config_.is_mirrored() && job.action == Action::run;
+      if (has_followers && !gpu_code) jobs_.await_followers(exchange_);
+      send(job, call);
+      if (has_followers && gpu_code) jobs_.await_followers(exchange_);
     }
     // All units must have read the job that makes them leave before the next lease overwrites it.
     if (is_multi_block()) team_of(layout_.units).sync();
@@ -126,6 +129,7 @@ class RoleLoop {
     }
     exchange_.open(unit_, layout_.exchange_counts[index()]);
     jobs_.open(exchange_);
+    if (unit_index_ == 0) jobs_.await_followers(exchange_);
   }
 
   HEADRACE_FN void close_exchange() const {
@@ -391,7 +395,7 @@ class RoleLoop {
     store_after_reads(&team_counters().produced,
                       progress_.produced | (progress_.ended ? TeamCounters::ended : 0));
     if (config_.has(Trait::gives_last_results) && progress_.last_results == layout_.last_results)
-      store_after_reads(&team_counters().is_flushed, 1);
+      store_release(&team_counters().is_flushed, 1);  // the host must then see `produced` too
     if (gpu_code && lane_ == 0) {
       store_relaxed<Scope::gpu>(&lease_.signals->last_result.value, progress_.produced);
     }
