@@ -106,7 +106,7 @@ Measurement time_changes(u32 count) {
   return time_trips(
       count, [&](u32 i) { matrix.back() = float(i); },
       [&](u32 /*i*/, Clock::time_point /*start*/) {
-        run.set("matvec0", {{"matrix", Value(matrix, columns)}});
+        run.set("matvec0", {{"matrix", Value::borrow(matrix, columns)}});
       },
       [&](u32 i) {
         require(run.writer<float>("in").push(ones) == Status::ok, "a record was refused");

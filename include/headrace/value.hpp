@@ -2,8 +2,10 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <headrace/detail/stage/dtype_table.hpp>
 #include <headrace/detail/stage/record.hpp>
 #include <map>
 #include <memory>
@@ -14,6 +16,23 @@
 #include <vector>
 
 namespace headrace {
+
+// Numbers of one type that lie side by side, in the host's memory or a GPU's.
+struct TypedArray {
+  Dtype dtype = Dtype::float64;
+  const void* data = nullptr;
+  std::size_t count = 0;
+  std::uint32_t columns = 0;  // of a matrix or a frame, which lies row by row; 0 if it is flat
+  bool on_gpu = false;
+  // Keeps the numbers alive, and promises that they never change. Without one they are borrowed:
+  // the call that is given them makes its copy before it returns.
+  std::shared_ptr<const void> owner = {};
+
+  std::size_t size() const { return count; }
+  // Both throw `InputError` unless the numbers are real and on the host.
+  double operator[](std::size_t index) const;
+  operator std::vector<double>() const;  // NOLINT(google-explicit-constructor): it reads as one.
+};
 
 // A setting: a truth value, a number, text, an array of numbers, or a list or table of settings.
 // Text takes the forms of the command line, such as "200:3000" or "30us".
@@ -32,20 +51,37 @@ class Value {
   Value(List list) : held_(std::move(list)) {}
   Value(Table table) : held_(std::make_shared<const Table>(std::move(table))) {}
   Value(const std::vector<Range>& ranges);
-  // With `columns`, the numbers are a matrix or a frame, row by row.
-  template <class T>
-    requires std::is_arithmetic_v<T>
+  // Copies the numbers. With `columns`, they are a matrix or a frame, row by row.
+  template <AnyNumber T>
   Value(const std::vector<T>& numbers, std::uint32_t columns = 0)
-      : held_(std::make_shared<const std::vector<double>>(numbers.begin(), numbers.end())),
-        columns_(columns) {}
+      : Value(copy_of(numbers, columns)) {}
   // NOLINTEND(google-explicit-constructor)
+  explicit Value(TypedArray array);
+
+  // These copy nothing, so the numbers must stay as they are until the call that takes the value
+  // has returned.
+  template <AnyNumber T>
+  static Value borrow(const T* numbers, std::size_t count, std::uint32_t columns = 0) {
+    return Value(TypedArray{dtype_of<T>(), numbers, count, columns});
+  }
+  template <AnyNumber T>
+  static Value borrow(const std::vector<T>& numbers, std::uint32_t columns = 0) {
+    return borrow(numbers.data(), numbers.size(), columns);
+  }
+  template <class T>
+  static Value borrow(const std::vector<T>&& numbers, std::uint32_t columns = 0) = delete;
+  // The work that writes the numbers must have finished, since no stream is waited for.
+  template <AnyNumber T>
+  static Value on_gpu(const T* numbers, std::size_t count, std::uint32_t columns = 0) {
+    return Value(TypedArray{dtype_of<T>(), numbers, count, columns, true});
+  }
 
   // Each is null unless this is one.
   const List* list() const { return std::get_if<List>(&held_); }
   const Table* table() const { return shared<Table>(); }
-  const std::vector<double>* array() const { return shared<std::vector<double>>(); }
+  const TypedArray* array() const { return shared<TypedArray>(); }
   // Of an array. 0 if it is flat.
-  std::uint32_t columns() const { return columns_; }
+  std::uint32_t columns() const { return array() != nullptr ? array()->columns : 0; }
 
   // As it would be typed. A number keeps all its digits, and a list is joined by commas.
   std::string text() const;
@@ -54,6 +90,16 @@ class Value {
   std::uint32_t line = 0;
 
  private:
+  static TypedArray copy_of(const TypedArray& borrowed);
+  template <class T>
+  static TypedArray copy_of(const std::vector<T>& numbers, std::uint32_t columns) {
+    if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, long double>) {
+      return copy_of(std::vector<double>(numbers.begin(), numbers.end()), columns);
+    } else {
+      return copy_of({dtype_of<T>(), numbers.data(), numbers.size(), columns});
+    }
+  }
+
   template <class T>
   const T* shared() const {
     const auto* held = std::get_if<std::shared_ptr<const T>>(&held_);
@@ -61,11 +107,14 @@ class Value {
   }
 
   std::variant<bool, double, std::string, List, std::shared_ptr<const Table>,
-               std::shared_ptr<const std::vector<double>>>
+               std::shared_ptr<const TypedArray>>
       held_;
-  std::uint32_t columns_ = 0;
 };
 
 using Settings = std::map<std::string, Value, std::less<>>;
+
+// The settings with a copy, on the host, of each array that is borrowed or lies on a GPU. They can
+// then be kept. Throws `InputError`, which names `node`.
+Settings with_own_arrays(const std::string& node, Settings settings);
 
 }  // namespace headrace

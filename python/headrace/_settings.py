@@ -5,11 +5,12 @@ import numbers
 import os
 import time
 from collections.abc import Mapping, Sequence, Sized
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _gpu
 from ._arrays import gpu_of, mapped, on_host, packed
 from ._errors import InputError
 from ._unitless import check_unitless
@@ -17,6 +18,23 @@ from ._unitless import check_unitless
 MAX_DEPTH = 32
 # Python's own numbers can be read only with the GIL, so it is released after this many.
 NUMBERS_PER_GIL_HOLD = 4096
+# In the order of the core's `Dtype`.
+DTYPES = ("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8", "f2", "c8", "c16")
+_DTYPE_NUMBERS = {np.dtype(code).name: number for number, code in enumerate(DTYPES)}
+# For the numbers that the core lacks, by NumPy's kind: truth values and long doubles.
+_NEAREST_DTYPES = {"b": "uint8", "f": "float64", "c": "complex128"}
+_COMPLEX = (complex, np.complexfloating)
+
+
+class PlainArray(NamedTuple):
+    """A packed array, which the native module borrows for the length of a call."""
+
+    dtype: int
+    address: int
+    size: int
+    columns: int
+    on_gpu: bool
+    owner: object
 
 
 def plain_table(owner: str, settings: Mapping[str, object], depth: int = 0) -> dict[str, object]:
@@ -29,7 +47,7 @@ def plain_table(owner: str, settings: Mapping[str, object], depth: int = 0) -> d
 
 
 def plain(name: str, value: object, depth: int = 0) -> object:
-    """A bool, a float, bytes, an array of float64, or a list or a dict of these."""
+    """A bool, a float, bytes, a `PlainArray`, or a list or a dict of these."""
     if depth > MAX_DEPTH:
         raise InputError(f"{name} is nested past the limit of {MAX_DEPTH} levels")
     # The commonest kinds come first, since there may be thousands of ranges.
@@ -42,7 +60,9 @@ def plain(name: str, value: object, depth: int = 0) -> object:
         return b"%d" % int(value)
     if isinstance(value, (list, tuple)):
         if (array := _long_list(name, value)) is not None:
-            return array
+            return _host_array(name, array)
+        if any(isinstance(item, _COMPLEX) for item in value):
+            return _host_array(name, value)
         if len(value) == 2:
             least, most = value
             value = [-math.inf if least is None else least, math.inf if most is None else most]
@@ -54,12 +74,15 @@ def plain(name: str, value: object, depth: int = 0) -> object:
         return text
     if isinstance(value, numbers.Real):
         return float(value)
+    if isinstance(value, _COMPLEX):
+        return _host_array(name, [value])
     if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
         return np.dtype(value).name.encode()
     if isinstance(value, Mapping):
         return plain_table(f"{name}.", value, depth + 1)
     if hasattr(value, "__array__") or hasattr(value, "__dlpack__"):
-        return _plain_array(name, value)
+        gpu = gpu_of(name, value)
+        return _host_array(name, value) if gpu is None else _gpu_array(name, value, gpu)
     raise InputError(
         f"{name} cannot be a {type(value).__name__}; give a number, text, a list or an array"
     )
@@ -86,13 +109,32 @@ def _long_list(name: str, items: Sequence[object]) -> NDArray[np.float64] | None
     return array
 
 
-def _plain_array(name: str, value: object) -> object:
-    if gpu_of(name, value) is not None:
-        raise InputError(f"{name} lies on a GPU; copy it to the host")
-    array = on_host(name, value)
-    if array.ndim > 2:
-        raise InputError(f"{name} has {array.ndim} dimensions; give one or two")
-    return plain(name, array.item()) if array.ndim == 0 else packed(array, np.dtype(np.float64))
+def _host_array(name: str, value: object) -> object:
+    array = on_host(name, value, may_be_complex=True)
+    if array.ndim == 0:
+        return plain(name, array.item())
+    columns = _columns_of(name, array.shape)
+    dtype = array.dtype.name
+    if dtype not in _DTYPE_NUMBERS:
+        dtype = _NEAREST_DTYPES[array.dtype.kind]
+    array = packed(array, np.dtype(dtype))
+    address = array.__array_interface__["data"][0]
+    return PlainArray(_DTYPE_NUMBERS[dtype], address, array.size, columns, False, array)
+
+
+def _gpu_array(name: str, value: object, gpu: int) -> PlainArray:
+    array = _gpu.borrow(name, value, gpu)
+    columns = _columns_of(name, array.shape)
+    if array.dtype not in _DTYPE_NUMBERS:
+        array = _gpu.borrow(name, _gpu.as_float64(name, value, array.dtype), gpu)
+    size = math.prod(array.shape)
+    return PlainArray(_DTYPE_NUMBERS[array.dtype], array.address, size, columns, True, array)
+
+
+def _columns_of(name: str, shape: tuple[int, ...]) -> int:
+    if len(shape) > 2:
+        raise InputError(f"{name} has {len(shape)} dimensions; give one or two")
+    return shape[1] if len(shape) == 2 else 0
 
 
 def with_unit(name: str, value: object) -> object:

@@ -82,7 +82,7 @@ inline Duration from_seconds(double seconds) {
   return seconds >= 9e9 ? forever : Duration(std::int64_t(std::max(seconds, 0.0) * 1e9));
 }
 
-// From a dict of what `_settings.plain` gives.
+// From a dict of what `_settings.plain` gives. The result borrows its arrays.
 Settings settings_of(nb::handle settings);
 
 void bind_pipeline(nb::module_& module);

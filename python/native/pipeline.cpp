@@ -1,6 +1,5 @@
 // Binds pipelines, and converts Python's settings to `Value`s.
-#include <nanobind/ndarray.h>
-
+#include <bit>
 #include <headrace/find_windows.hpp>
 
 #include "native.hpp"
@@ -23,10 +22,12 @@ Value value_of(nb::handle value) {
     for (const nb::handle item : value) list.push_back(value_of(item));
     return list;
   }
-  const auto array = nb::cast<nb::ndarray<const double, nb::c_contig, nb::device::cpu>>(value);
-  const auto released = without_gil_for(array.nbytes());
-  return {std::vector(array.data(), array.data() + array.size()),
-          array.ndim() == 2 ? std::uint32_t(array.shape(1)) : 0};
+  // A `_settings.PlainArray`.
+  const auto fields = nb::cast<nb::tuple>(value);
+  return Value(TypedArray{Dtype(nb::cast<std::uint8_t>(fields[0])),
+                          std::bit_cast<const void*>(nb::cast<std::uintptr_t>(fields[1])),
+                          nb::cast<std::size_t>(fields[2]), nb::cast<std::uint32_t>(fields[3]),
+                          nb::cast<bool>(fields[4])});
 }
 
 Value::Table table_of(nb::handle table) {
@@ -71,7 +72,13 @@ void bind_pipeline(nb::module_& module) {
                   })
       .def("add",
            [](HeldPipeline& self, Text name, Text type, nb::handle settings) {
-             self->pipeline.add(name, type, settings_of(settings));
+             // The GIL guards the pipeline, so the arrays are copied before it is touched.
+             Settings all = settings_of(settings);
+             {
+               const WithoutGil released;
+               all = with_own_arrays(name, std::move(all));
+             }
+             self->pipeline.add(name, type, std::move(all));
            })
       .def("connect",
            [](HeldPipeline& self, End from, End to, std::uint32_t depth, std::uint8_t policy,
@@ -96,10 +103,10 @@ void bind_pipeline(nb::module_& module) {
 
   module.def("node_types", all_node_types);
   module.def("find_windows", [](nb::handle reference, nb::handle settings) {
-    Value frame = value_of(reference);
+    const Value frame = value_of(reference);
     const Settings all = settings_of(settings);
     const WithoutGil released;
-    return std::vector(*find_windows(Value(std::move(frame)), all).array());
+    return std::vector<double>(*find_windows(frame, all).array());
   });
 }
 

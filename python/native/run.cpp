@@ -95,7 +95,7 @@ nb::list unfinished(const HeldRun& run) {
   return lines;
 }
 
-// Calls `set` with the settings by node, and frees their arrays, without the GIL.
+// Calls `set` with the settings by node, without the GIL.
 template <class Set>
 std::uint64_t set_all(const nb::dict& changes, Set set) {
   std::map<std::string, Settings> all;

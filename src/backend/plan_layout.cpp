@@ -7,6 +7,7 @@
 #include <headrace/detail/engine/stage_inputs.hpp>
 #include <utility>
 
+#include "base/cores.hpp"
 #include "plan/shared_memory_budget.hpp"
 #include "ring/record_writer.hpp"
 
@@ -144,7 +145,7 @@ Footprint footprint_of(const Plan& plan) {
   for (const RolePlan& role : plan.roles) {
     for (const u32 node : role.nodes) {
       for (const auto& array : plan.checked.nodes[node].stage.values.arrays) {
-        footprint.array_bytes[role.gpu] += array_capacity(array.bytes->size());
+        footprint.array_bytes[role.gpu] += MemoryPool::capacity_for(array.bytes->size());
       }
     }
   }
@@ -156,7 +157,13 @@ PlanLayout::PlanLayout(Plan planned, const Allocator& allocate,
                        std::vector<std::shared_ptr<const TeamMemory>> team_memories)
     : plan(std::move(planned)),
       team_memories_(std::move(team_memories)),
+      host_arrays_([memory = team_memories_[uses_gpu() ? 1 : 0]](u64 bytes) {
+        return memory->allocate_for_copies(bytes);
+      }),
       addresses(lay_out(allocate)) {
+  for (const std::shared_ptr<const TeamMemory>& memory : team_memories_) {
+    pools_.emplace_back([memory](u64 bytes) { return memory->reserve(bytes); });
+  }
   for (u32 role = 0; role < plan.roles.size(); ++role) prepare(role);
 }
 
@@ -218,8 +225,13 @@ void PlanLayout::prepare(u32 index) const {
   }
 }
 
-u8* PlanLayout::allocate(const RolePlan& role, u64 bytes) {
-  return memory_.emplace_back(team_memory(role).reserve(bytes)).get();
+// One core copies far more slowly than the bus does. But where stages run on the CPU, more threads
+// would take their cores.
+ArrayStorage PlanLayout::array_storage() const {
+  const bool has_cpu_stages = std::ranges::any_of(
+      plan.roles, [&](const RolePlan& role) { return plan.is_staged(role) && !role.on_gpu(); });
+  return {[pool = host_arrays_](u64 bytes) { return pool.take(bytes); },
+          has_cpu_stages ? 1 : std::clamp(usable_cores() / 4, 1U, 4U)};
 }
 
 void PlanLayout::keep(std::shared_ptr<void> thing) {

@@ -1,13 +1,13 @@
 // Allocates a plan's memory, and assigns an address to every ring and to each role's state.
 #pragma once
 
-#include <bit>
 #include <functional>
 #include <headrace/detail/engine/lease.hpp>
 #include <headrace/detail/engine/stage_call.hpp>
 #include <mutex>
 #include <vector>
 
+#include "base/memory_pool.hpp"
 #include "plan/plan.hpp"
 
 namespace headrace::detail {
@@ -43,20 +43,14 @@ struct Footprint {
   std::vector<u64> array_bytes;  // likewise: of the parameters that a run starts with
 };
 
-// The bytes allocated for an array, rounded up so that a later one of a similar size can reuse
-// them.
-inline u64 array_capacity(u64 bytes) { return std::bit_ceil(greater<u64>(bytes, 4096)); }
-
 Footprint footprint_of(const Plan& plan);
-
-// Gives zeroed memory that both the host and every team can reach, at the same address.
-using Allocator = std::function<Memory(u64 bytes)>;
 
 // A back end keeps this alive for as long as any team may touch it. Teams can start once a
 // `ParameterVersions` has written the parameters.
 class PlanLayout {
  public:
-  // `team_memories` has the CPU's, and then one for each GPU.
+  // `allocate` gives zeroed memory that both the host and every team can reach, at the same
+  // address. `team_memories` has the CPU's, and then one for each GPU.
   PlanLayout(Plan planned, const Allocator& allocate,
              std::vector<std::shared_ptr<const TeamMemory>> team_memories);
 
@@ -66,9 +60,13 @@ class PlanLayout {
     const RingView* ends = addresses.ends[role].data();
     return {addresses.role_layouts[role], ends, ends + plan.roles[role].in_rings.size()};
   }
-  // Memory for the role's teams, which is not zeroed and lasts as long as this layout. For one
-  // thread at a time.
-  u8* allocate(const RolePlan& role, u64 bytes);
+  // Memory for the role's teams, which is not zeroed. Freeing a GPU's memory would wait for the
+  // lease to end, so what is let go is reused. For any thread.
+  Memory allocate(const RolePlan& role, u64 bytes) const { return pools_.at(role.gpu).take(bytes); }
+  // The memory of the run's own GPU, or else the CPU's.
+  const TeamMemory& main_memory() const { return *team_memories_[uses_gpu() ? 1 : 0]; }
+  // For the host's copies of the arrays that are set while the plan runs. It is reused too.
+  ArrayStorage array_storage() const;
   // Keeps something alive for as long as this layout. For any thread.
   void keep(std::shared_ptr<void> thing);
 
@@ -86,6 +84,7 @@ class PlanLayout {
   const Plan plan;
 
  private:
+  bool uses_gpu() const { return team_memories_.size() > 1; }
   PlanAddresses lay_out(const Allocator& allocate);
   void prepare(u32 index) const;
   // The least value of one of the counters among a role's teams.
@@ -93,6 +92,8 @@ class PlanLayout {
 
   std::vector<std::shared_ptr<const TeamMemory>> team_memories_;
   std::vector<Memory> memory_;
+  std::vector<MemoryPool> pools_;  // by processor, like `team_memories_`
+  MemoryPool host_arrays_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<void>> kept_;
 

@@ -1,20 +1,28 @@
 // Allocates host memory and the memory of teams, and divides an allocation into parts.
 #pragma once
 
+#include <functional>
 #include <headrace/detail/platform/arithmetic.hpp>
 #include <memory>
 #include <span>
+#include <string>
 
 namespace headrace::detail {
 
-// Zeroed memory, aligned to a page.
+// Unless its source says otherwise, it is zeroed and aligned to a page.
 using Memory = std::shared_ptr<u8>;
+using Allocator = std::function<Memory(u64 bytes)>;
 
 // Host memory whose pages cost nothing until they are touched.
 Memory reserve_pages(u64 bytes);
 
 // Host memory with every page already mapped, so that the hot path meets no page fault.
 Memory allocate_pages(u64 bytes);
+
+inline constexpr u64 array_alignment = 128;
+
+// Host memory with `array_alignment`, which is not zeroed. It is never empty.
+Memory allocate_array(u64 bytes);
 
 // Memory that only teams use: a GPU's own, or the heap. The host reaches it through these calls.
 class TeamMemory {
@@ -30,6 +38,14 @@ class TeamMemory {
   virtual void write(void* to, const void* from, u64 bytes) const;
   virtual void write_word(u64* to, u64 value) const;
   virtual void read(void* to, const void* from, u64 bytes) const;
+
+  // Like `allocate_array`, for what is to be the source of a `write` or the target of a `read`.
+  virtual Memory allocate_for_copies(u64 bytes) const { return allocate_array(bytes); }
+  // Why `read` cannot take memory that a user says is a GPU's, or nothing if it can. It is the end
+  // of a message about a setting.
+  virtual std::string problem_reading(const void* /*from*/, u64 /*bytes*/) const {
+    return "lies on a GPU, but this run does not use CUDA; copy it to the host";
+  }
 };
 
 // Hands out consecutive parts of one allocation. Without an allocation, it only measures the size

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <headrace/error.hpp>
 
+#include "base/typed_array.hpp"
+
 namespace headrace::detail {
 namespace {
 
@@ -24,10 +26,11 @@ void put_value(std::string& bytes, const Value& value) {
       put_value(bytes, key);
       put_value(bytes, item);
     }
-  } else if (const std::vector<double>* numbers = value.array()) {
-    put_count(bytes += 'a', numbers->size());
-    put_count(bytes, value.columns());
-    bytes.append(reinterpret_cast<const char*>(numbers->data()), numbers->size() * sizeof(double));
+  } else if (const TypedArray* array = value.array()) {
+    put_count(bytes += 'a', array->count);
+    put_count(bytes, array->columns);
+    put_count(bytes, u64(array->dtype));
+    bytes.append(static_cast<const char*>(array->data), bytes_of(*array));
   } else {
     const std::string text = value.text();
     put_count(bytes += 's', text.size());
@@ -37,7 +40,7 @@ void put_value(std::string& bytes, const Value& value) {
 
 class Unpacker {
  public:
-  explicit Unpacker(std::string_view bytes) : left_(bytes) {}
+  Unpacker(std::string_view bytes, bool borrows) : left_(bytes), borrows_(borrows) {}
 
   // NOLINTNEXTLINE(misc-no-recursion): `max_nesting` bounds it.
   Value value(u32 depth) {
@@ -45,14 +48,7 @@ class Unpacker {
     const u64 count = number();
     if (count > left_.size() || depth > max_nesting) refuse_bytes();
     if (letter == 's') return std::string(take(count));
-    if (letter == 'a') {
-      const auto columns = u32(number());
-      const std::string_view bytes = take(count * sizeof(double));
-      std::vector<double> numbers(count);
-      std::ranges::copy(bytes, reinterpret_cast<char*>(numbers.data()));
-      if (columns != 0 && count % columns != 0) refuse_bytes();
-      return {numbers, columns};
-    }
+    if (letter == 'a') return array(count);
     if (letter == 'l') {
       Value::List list;
       while (list.size() < count) list.push_back(value(depth + 1));
@@ -70,6 +66,15 @@ class Unpacker {
  private:
   [[noreturn]] static void refuse_bytes() { throw Error("cannot read these settings"); }
 
+  Value array(u64 count) {
+    const auto columns = u32(number());
+    const u64 type = number();
+    if (type >= dtype_count || (columns != 0 && count % columns != 0)) refuse_bytes();
+    const auto dtype = Dtype(type);
+    const TypedArray borrowed{dtype, take(count * size_of(dtype)).data(), count, columns};
+    return Value(borrows_ ? borrowed : host_copy(borrowed));
+  }
+
   std::string_view take(u64 bytes) {
     if (bytes > left_.size()) refuse_bytes();
     const std::string_view taken = left_.substr(0, bytes);
@@ -84,6 +89,7 @@ class Unpacker {
   }
 
   std::string_view left_;
+  bool borrows_;
 };
 
 }  // namespace
@@ -94,7 +100,7 @@ std::string packed(const Value& value) {
   return bytes;
 }
 
-Value unpacked(std::string_view bytes) { return Unpacker(bytes).value(0); }
+Value unpacked(std::string_view bytes) { return Unpacker(bytes, false).value(0); }
 
 std::string packed_settings(const SettingsByNode& settings_by_node) {
   Value::Table nodes;
@@ -110,7 +116,7 @@ SettingsByNode unpacked_settings(std::string_view bytes) {
     return *value.table();
   };
   SettingsByNode settings_by_node;
-  for (const auto& [node, settings] : entries(unpacked(bytes))) {
+  for (const auto& [node, settings] : entries(Unpacker(bytes, true).value(0))) {
     for (const auto& setting : entries(settings)) settings_by_node[node].insert(setting);
   }
   return settings_by_node;

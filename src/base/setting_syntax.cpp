@@ -7,14 +7,10 @@
 #include <limits>
 #include <utility>
 
+#include "base/typed_array.hpp"
+
 namespace headrace::detail {
 namespace {
-
-[[noreturn]] void reject(std::string_view value, std::string remedy) {
-  throw Unparsable{std::string(value), std::move(remedy)};
-}
-
-bool is_list(const Value& value) { return value.list() != nullptr || value.array() != nullptr; }
 
 // NaN is refused, since it would silently make every comparison with the setting false.
 std::optional<double> to_real(std::string_view text) {
@@ -44,37 +40,11 @@ Range parse_range(const std::string& text, std::string_view separator) {
   return {*first, *last};
 }
 
-// A calibration frame may mark its dead pixels with NaN, so an array without bounds takes that.
-template <class T>
-void add_numbers(const Value& value, const Parameter& parameter, std::vector<T>& numbers) {
-  const bool takes_nan = is_float<T> && parameter.min == -infinity && parameter.max == infinity;
-  const auto add = [&](const Value& item) {
-    if (takes_nan && is_nan(to_number<double>(item.text()).value_or(0))) {
-      numbers.push_back(std::numeric_limits<T>::quiet_NaN());
-    } else {
-      parse(item, parameter, numbers.emplace_back());
-    }
-  };
-  if (const std::vector<double>* array = value.array()) {
-    // Only a number that may be invalid is converted to text and parsed, which is slow.
-    const double least = std::max<double>(parameter.min, std::numeric_limits<T>::lowest());
-    const double most = std::min(parameter.max, double(std::numeric_limits<T>::max()));
-    for (const double item : *array) {
-      if (least <= item && item < most && (is_float<T> || item == std::floor(item))) {
-        numbers.push_back(T(item));
-      } else {
-        add(item);
-      }
-    }
-  } else if (const Value::List* list = value.list()) {
-    std::ranges::for_each(*list, add);
-  } else {
-    const std::string text = value.text();
-    for (const std::string_view item : split(text, ",")) add(std::string(item));
-  }
-}
-
 }  // namespace
+
+void reject(std::string_view value, std::string remedy) {
+  throw Unparsable{std::string(value), std::move(remedy)};
+}
 
 void parse(const Value& value, const Parameter& /*parameter*/, bool& out) {
   const std::string text = value.text();
@@ -191,10 +161,10 @@ void parse(const Value& value, const Parameter& /*parameter*/, std::vector<Range
     for (const Value& item : *list) {
       out.push_back(parse_range(item.text(), is_list(item) ? "," : "-"));
     }
-  } else if (const std::vector<double>* ends = value.array(); ends && value.columns() == 2) {
+  } else if (const TypedArray* ends = value.array(); ends != nullptr && ends->columns == 2) {
     for (u64 i = 0; i < ends->size(); i += 2) {
-      const std::string last = i + 1 < ends->size() ? number_text((*ends)[i + 1]) : "";
-      out.push_back(parse_range(number_text((*ends)[i]) + "," + last, ","));
+      const std::string last = i + 1 < ends->size() ? text_at(*ends, i + 1) : "";
+      out.push_back(parse_range(text_at(*ends, i) + "," + last, ","));
     }
   } else {
     const std::string text = value.text();
@@ -230,46 +200,6 @@ void parse(const Value& value, const Parameter& /*parameter*/, std::optional<Dty
   std::vector<std::string> names;
   for (const DtypeInfo& info : dtypes) names.emplace_back(info.name);
   reject(value.text(), "is not a type; give one of " + joined(names, ", "));
-}
-
-bool names_file(const Value& value) {
-  return !is_list(value) && !to_number<double>(split(value.text(), ",")[0]);
-}
-
-std::optional<ParsedArray> parse_array(const Value& value, const Parameter& parameter,
-                                       Dtype dtype) {
-  if (!dtype_info(dtype).is_plain) {
-    reject("...", "cannot be read as " + std::string(name_of(dtype)) +
-                      "; declare an Array of float, and convert it in the stage's derive");
-  }
-  if (names_file(value)) return std::nullopt;
-  return with_type(dtype, [&]<class T>(T /*number*/) {
-    std::vector<T> numbers;
-    u32 columns = value.columns();
-    const Value::List* rows = value.list();
-    if (rows == nullptr || rows->empty() || !is_list(rows->front())) {
-      add_numbers(value, parameter, numbers);
-    } else {
-      for (const Value& row : *rows) {
-        const u64 before = numbers.size();
-        add_numbers(row, parameter, numbers);
-        if (&row == rows->data()) columns = u32(numbers.size());
-        if (numbers.size() - before == columns) continue;
-        reject(row.text(),
-               "is not a row like the first; give " + number_text(columns) + " in each");
-      }
-    }
-    if (columns != 0 && numbers.size() % columns != 0) {
-      reject(number_text(numbers.size()) + " numbers",
-             "do not fill rows of " + number_text(columns) + "; give whole rows");
-    }
-    if (parameter.is_list && columns > 1 && columns != numbers.size()) {
-      reject(counted(numbers.size() / columns, "row") + " of " + number_text(columns),
-             "are a table; give one row or one column");
-    }
-    const auto* bytes = reinterpret_cast<const u8*>(numbers.data());
-    return ParsedArray{{bytes, bytes + numbers.size() * sizeof(T)}, columns};
-  });
 }
 
 u32 parse_choice(const Value& value, const Parameter& parameter) {

@@ -17,9 +17,15 @@ namespace headrace::detail {
 
 // Thrown by `parse`. `Binder` catches it, and adds the names of the node and the setting.
 struct Unparsable {
-  std::string value;   // the part at fault
-  std::string remedy;  // the rest of the message, which starts with the value
+  std::optional<std::string> value;  // the part at fault; none if that is a whole array
+  std::string remedy;                // the rest of the message, which starts with the value
 };
+
+[[noreturn]] void reject(std::string_view value, std::string remedy);
+
+inline bool is_list(const Value& value) {
+  return value.list() != nullptr || value.array() != nullptr;
+}
 
 // Text that names a file, or "-". A relative one starts from its pipeline file's folder.
 struct Path : std::string {};
@@ -44,17 +50,6 @@ void parse(const Value& value, const Parameter& parameter, Button& out);
 void parse(const Value& value, const Parameter& parameter, std::vector<Range>& out);
 void parse(const Value& value, const Parameter& parameter, Extents& out);
 void parse(const Value& value, const Parameter& parameter, std::optional<Dtype>& out);
-
-struct ParsedArray {
-  std::vector<u8> bytes;
-  u32 columns;
-};
-
-// Whether an array's setting names a file. Anything does that is not a list, a list of rows, or
-// numbers joined by commas.
-bool names_file(const Value& value);
-// An array of `dtype`. Empty if the value names a file.
-std::optional<ParsedArray> parse_array(const Value& value, const Parameter& parameter, Dtype dtype);
 
 u32 parse_choice(const Value& value, const Parameter& parameter);
 

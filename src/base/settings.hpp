@@ -40,8 +40,8 @@ class Binder {
     try {
       use(*value);
     } catch (const Unparsable& fault) {
-      refuse(vertex_.name,
-             std::string("`") + parameter.name + "` " + in_quotes(fault.value) + " " + fault.remedy,
+      const std::string quoted = fault.value ? in_quotes(*fault.value) + " " : "";
+      refuse(vertex_.name, std::string("`") + parameter.name + "` " + quoted + fault.remedy,
              value->line);
     }
   }

@@ -1,9 +1,45 @@
 // The members of the public `Value` that are not inline.
+#include <headrace/error.hpp>
 #include <headrace/value.hpp>
 
 #include "base/text.hpp"
+#include "base/typed_array.hpp"
 
 namespace headrace {
+namespace {
+
+void check_readable(const TypedArray& array) {
+  if (array.on_gpu) throw InputError("the array lies on a GPU; copy it to the host");
+  if (detail::dtype_info(array.dtype).is_complex) {
+    throw InputError("the array " + detail::complex_refusal(array.dtype));
+  }
+}
+
+}  // namespace
+
+double TypedArray::operator[](std::size_t index) const {
+  check_readable(*this);
+  double number = 0;
+  detail::widen(dtype, detail::address_of(*this, index), 1, &number);
+  return number;
+}
+
+TypedArray::operator std::vector<double>() const {
+  check_readable(*this);
+  std::vector<double> numbers(count);
+  detail::widen(dtype, detail::address_of(*this, 0), count, numbers.data());
+  return numbers;
+}
+
+Value::Value(TypedArray array) {
+  if (array.data == nullptr && array.count != 0) {
+    throw InputError("an array of " + detail::counted(array.count, "number") +
+                     " has a null address; give that of its first number");
+  }
+  held_ = std::make_shared<const TypedArray>(std::move(array));
+}
+
+TypedArray Value::copy_of(const TypedArray& borrowed) { return detail::host_copy(borrowed); }
 
 Value::Value(const std::vector<Range>& ranges) : held_(List{}) {
   for (const Range range : ranges) {
@@ -20,8 +56,9 @@ std::string Value::text() const {
     for (const auto& [key, value] : *entries) parts.push_back(key + "=" + value.text());
     return "{" + detail::joined(parts, ",") + "}";
   }
-  if (const std::vector<double>* numbers = array()) {
-    for (const double number : *numbers) parts.push_back(detail::number_text(number));
+  if (const TypedArray* numbers = array()) {
+    if (numbers->on_gpu) return "an array on a GPU";
+    for (u64 i = 0; i < numbers->count; ++i) parts.push_back(detail::text_at(*numbers, i));
   } else {
     for (const Value& item : *list()) parts.push_back(item.text());
   }

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "base/array_syntax.hpp"
 #include "base/settings.hpp"
 #include "formats/array_file.hpp"
 #include "nodes/file_conflicts.hpp"

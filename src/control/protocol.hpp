@@ -27,7 +27,7 @@ namespace headrace::detail {
 
 inline constexpr std::string_view remote_version = "2";
 inline constexpr std::string_view run_ending = ".run";
-// Room for the largest array that a parameter takes, as doubles.
+// Room for the largest array of float64 that a parameter takes.
 inline constexpr u64 max_message_bytes = u64{4} << 30;
 
 struct Message {

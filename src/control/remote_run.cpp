@@ -7,6 +7,7 @@
 #include <headrace/remote_run.hpp>
 #include <utility>
 
+#include "backend/gpu_arrays.hpp"
 #include "base/text.hpp"
 #include "control/array_settings.hpp"
 #include "control/protocol.hpp"
@@ -57,7 +58,8 @@ std::string RemoteRun::counters_json() const { return send_request(name_, {"coun
 std::string RemoteRun::description() const { return send_request(name_, {"description", ""}); }
 
 u64 RemoteRun::set(const std::map<std::string, Settings>& settings_by_node) const {
-  std::map<std::string, Settings> changes = settings_by_node;
+  std::map<std::string, Settings> changes;
+  for (const auto& [node, settings] : settings_by_node) changes[node] = on_host(node, settings);
   read_files(changes, run_files_in(unpacked(send_request(name_, {"files", ""}))));
   const Message request{"set", packed_settings(changes)};
   if (request.body.size() > max_message_bytes) {

@@ -1,10 +1,12 @@
 // Reads an array, or the mean of a file's frames, into a `Value`.
 #include "formats/array_file.hpp"
 
+#include <functional>
 #include <utility>
 
 #include "base/memory.hpp"
 #include "base/settings.hpp"
+#include "base/typed_array.hpp"
 #include "formats/detect_format.hpp"
 #include "formats/fixed_record_reader.hpp"
 
@@ -37,14 +39,11 @@ u64 count_raw_records(const InputFile& file, const FileSettings& settings, const
   return count;
 }
 
-Value mean_record(const std::string& node, const FileSettings& settings, const ReadRequest& request,
-                  u64 most) {
+// Calls `use` with each record, in the file's own type. The next record takes its memory.
+void read_records(const std::string& node, const FileSettings& settings, const ReadRequest& request,
+                  u64 most, const std::function<void(const TypedArray&, InputFile&)>& use) {
   auto file = std::make_unique<InputFile>(node, settings.path);
-  const FileLayout layout = read_layout(*file, settings, request);
-  if (dtype_info(layout.dtype).is_complex) {
-    file->refuse("holds " + std::string(name_of(layout.dtype)) +
-                 "; convert it to real numbers, such as with numpy.abs or numpy.real");
-  }
+  FileLayout layout = read_layout(*file, settings, request);
   if (layout.record.samples() > most) {
     file->refuse("has " + layout.record.text() + " numbers, past the limit of " +
                  number_text(most));
@@ -53,27 +52,22 @@ Value mean_record(const std::string& node, const FileSettings& settings, const R
   if (!layout.stated_records && !layout.decoder && file->remaining())
     padded_count = count_raw_records(*file, settings, layout, request.record_kind);
 
+  // The reader would turn 64-bit integers into float64, but leaves the bits of a float64 alone.
+  const Dtype dtype = layout.dtype;
+  if (dtype == Dtype::int64 || dtype == Dtype::uint64) layout.dtype = Dtype::float64;
   FixedRecordReader records(std::move(file), layout);
-  const Memory record = reserve_pages(records.record_bytes());
-  std::vector<double> numbers;
+  const Memory memory = reserve_pages(records.record_bytes());
+  const u32 columns = layout.record.extents.size() > 1 ? u32(layout.record.extents.back()) : 0;
   u64 count = 0;
-  for (; count != padded_count && records.read(record.get()); ++count) {
+  for (; count != padded_count && records.read(memory.get()); ++count) {
     if (count == 1 && request.record_kind == RecordKind::whole) {
       records.file().refuse("holds more than " + layout.record.text() + " numbers; " +
                             (settings.shape.extents.empty() ? "give one frame, such as their mean"
                                                             : "check `shape`"));
     }
-    numbers.resize(layout.record.samples());
-    with_any_type(records.type().dtype, [&]<class T>(T /*number*/) {
-      if constexpr (!is_complex<T>) {
-        const auto* sample = reinterpret_cast<const T*>(record.get());
-        for (double& sum : numbers) sum += double(*sample++);
-      }
-    });
+    use({dtype, memory.get(), layout.record.samples(), columns, false, memory}, records.file());
   }
   if (count == 0) records.file().refuse("holds no samples; give another file");
-  for (double& sum : numbers) sum /= double(count);
-  return {numbers, layout.record.extents.size() > 1 ? u32(layout.record.extents.back()) : 0};
 }
 
 }  // namespace
@@ -82,11 +76,29 @@ LoadedArray read_array_file(const Graph::Vertex& vertex, const Parameter& parame
                             const Value& setting) {
   const FileSettings settings = file_settings_of(vertex, setting);
   const ReadRequest request{RecordKind::whole, parameter.columns, parameter.is_list};
-  return {mean_record(vertex.name, settings, request, max_samples), settings.path};
+  TypedArray whole;
+  read_records(vertex.name, settings, request, max_samples,
+               [&](const TypedArray& record, InputFile& /*file*/) { whole = record; });
+  return {Value(whole), settings.path};
 }
 
 Value read_mean_frame(const Graph::Vertex& vertex, const Value& setting, u64 most) {
-  return mean_record(vertex.name, file_settings_of(vertex, setting), {RecordKind::frames}, most);
+  std::vector<double> sums;
+  u32 columns = 0;
+  u64 count = 0;
+  const auto add = [&](const TypedArray& frame, InputFile& file) {
+    if (dtype_info(frame.dtype).is_complex) file.refuse(complex_refusal(frame.dtype));
+    sums.resize(frame.count);
+    with_real_type(frame.dtype, [&]<class T>(T /*number*/) {
+      const auto* pixel = static_cast<const T*>(frame.data);
+      for (double& sum : sums) sum += double(*pixel++);
+    });
+    columns = frame.columns;
+    ++count;
+  };
+  read_records(vertex.name, file_settings_of(vertex, setting), {RecordKind::frames}, most, add);
+  for (double& sum : sums) sum /= double(count);
+  return {sums, columns};
 }
 
 }  // namespace headrace::detail

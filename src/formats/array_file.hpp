@@ -7,7 +7,7 @@
 
 namespace headrace::detail {
 
-// All the numbers, in C order. Throws `InputError`.
+// All the numbers, in C order and in the file's own type. Throws `InputError`.
 LoadedArray read_array_file(const Graph::Vertex& vertex, const Parameter& parameter,
                             const Value& setting);
 

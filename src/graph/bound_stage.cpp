@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/settings.hpp"
+#include "base/typed_array.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -41,17 +42,18 @@ void with_plain_member(void* member, Declare::Kind kind, Dtype dtype, Use use) {
   });
 }
 
-// Returns the array's new place.
-u8* set_array(StageValues& values, void* member, Dtype dtype, const Parameter& parameter,
-              ParsedArray parsed) {
+// The array has an owner.
+void set_array(StageValues& values, void* member, const Parameter& parameter,
+               const TypedArray& array) {
   const auto offset = u32(static_cast<u8*>(member) - values.object.data());
-  const auto size = u32(parsed.bytes.size() / size_of(dtype));
-  const auto bytes = std::make_shared<std::vector<u8>>(std::move(parsed.bytes));
-  std::erase_if(values.arrays, [&](const auto& array) { return array.offset == offset; });
-  values.arrays.push_back({offset, size, parsed.columns, parameter.along, bytes, parameter.name});
-  const ArrayLayout array{bytes->data(), size, parsed.columns};
-  std::memcpy(member, &array, sizeof array);
-  return bytes->data();
+  const auto size = u32(array.count);
+  const auto owned = std::make_shared<std::pair<std::span<const u8>, std::shared_ptr<const void>>>(
+      std::span(address_of(array, 0), bytes_of(array)), array.owner);
+  std::erase_if(values.arrays, [&](const auto& earlier) { return earlier.offset == offset; });
+  values.arrays.push_back(
+      {offset, size, array.columns, parameter.along, Bytes(owned, &owned->first), parameter.name});
+  const ArrayLayout layout{array.data, size, array.columns};
+  std::memcpy(member, &layout, sizeof layout);
 }
 
 class Deriver final : public Derive {
@@ -63,8 +65,11 @@ class Deriver final : public Derive {
  private:
   void* make(void* member, Dtype dtype, u32 size, Along along) override {
     ++array_count;
-    return set_array(values_, member, dtype, {.along = along},
-                     {std::vector<u8>(u64{size} * size_of(dtype)), 0});
+    const u64 bytes = u64{size} * size_of(dtype);
+    const Memory memory = values_.storage.allocate(bytes);
+    std::memset(memory.get(), 0, bytes);
+    set_array(values_, member, {.along = along}, {dtype, memory.get(), size, 0, false, memory});
+    return memory.get();
   }
 
   StageValues& values_;
@@ -95,7 +100,7 @@ class Setter final : public Declare {
         parse(value, parameter, *ranges);
         values_.ranges = std::move(ranges);
       } else if (kind == Kind::array) {
-        set_array(values_, member, dtype, parameter, read_array(value, parameter, dtype));
+        set_array(values_, member, parameter, read_array(value, parameter, dtype));
       } else {
         with_plain_member(member, kind, dtype,
                           [&](auto& plain) { parse(value, parameter, plain); });
@@ -103,22 +108,19 @@ class Setter final : public Declare {
     });
   }
 
-  ParsedArray read_array(const Value& value, const Parameter& parameter, Dtype dtype) {
-    std::optional<ParsedArray> array = parse_array(value, parameter, dtype);
-    if (!array) {
-      try {
-        const LoadedArray loaded = stage_.load_array(stage_.vertex, parameter, value);
-        array_files.push_back(loaded.path);
-        array = parse_array(loaded.numbers, parameter, dtype);
-      } catch (const NodeError& error) {
-        refuse(stage_.vertex.name,
-               std::string("`") + parameter.name + "` " + error.details().problem, value.line);
-      }
+  TypedArray read_array(const Value& value, const Parameter& parameter, Dtype dtype) {
+    if (!names_file(value)) return parse_array(value, parameter, dtype, values_.storage);
+    try {
+      const LoadedArray loaded = stage_.load_array(stage_.vertex, parameter, value);
+      array_files.push_back(loaded.path);
+      return parse_array(loaded.numbers, parameter, dtype, values_.storage);
+    } catch (const NodeError& error) {
+      refuse(stage_.vertex.name, std::string("`") + parameter.name + "` " + error.details().problem,
+             value.line);
+    } catch (Unparsable& fault) {
+      if (!fault.value) fault.value = array_files.back();
+      throw;
     }
-    if (array->bytes.size() / size_of(dtype) > max_samples) {
-      throw Unparsable{"...", "is past the limit of " + number_text(max_samples) + " numbers"};
-    }
-    return std::move(*array);
   }
 
   const BoundStage& stage_;

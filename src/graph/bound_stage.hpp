@@ -5,9 +5,11 @@
 #include <headrace/pipeline.hpp>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "base/array_syntax.hpp"
 #include "base/record_type.hpp"
 #include "graph/stage_source.hpp"
 
@@ -50,7 +52,8 @@ struct RangeCapacity {
   }
 };
 
-using Bytes = std::shared_ptr<const std::vector<u8>>;
+// It also keeps the memory alive.
+using Bytes = std::shared_ptr<const std::span<const u8>>;
 
 // What a stage's parameters hold.
 struct StageValues {
@@ -66,6 +69,7 @@ struct StageValues {
   std::vector<u8> object;
   std::vector<ArrayMember> arrays;
   std::shared_ptr<const std::vector<Range>> ranges;  // null until they are set
+  ArrayStorage storage;  // for the arrays that are set or derived from now on
 };
 
 struct LoadedArray {
@@ -108,7 +112,7 @@ struct BoundStage {
 // All throw `InputError`.
 BoundStage bind_stage(const Graph::Vertex& vertex, FoundCode found, std::optional<Dtype> sample,
                       ArrayLoader load_array);
-// `values` with the live parameters in `settings` changed.
+// `values` with the live parameters in `settings` changed. No array there lies on a GPU.
 StageValues rebind(const BoundStage& stage, StageValues values, const Settings& settings);
 // Has the stage make its own arrays from values that it has checked. Returns how many it made.
 u32 derive_arrays(const BoundStage& stage, StageValues& values, RecordShape input);

@@ -33,8 +33,8 @@ class ArrayFingerprint final : public Declare {
     std::memcpy(&array, member, sizeof array);
     std::string subject = "array " + vertex_.name + "." + parameter.name;
     for (const auto& [key, value] : vertex_.settings) {
-      const bool names_file = value.array() == nullptr && value.list() == nullptr;
-      if (names_file && canonical(key) == parameter.name) subject += " " + in_quotes(value.text());
+      if (is_list(value) || canonical(key) != parameter.name) continue;
+      subject += " " + in_quotes(value.text());
     }
     fingerprint[subject] =
         counted(array.size(), "number") +

@@ -8,20 +8,34 @@
 #include <utility>
 
 #include "backend/executor.hpp"
+#include "backend/gpu_arrays.hpp"
 #include "base/background_thread.hpp"
 #include "base/settings.hpp"
 #include "graph/stage_requirements.hpp"
 #include "plan/shared_memory_budget.hpp"
 
 namespace headrace::detail {
+namespace {
+
+template <class List>
+List& kept_list(PlanLayout& layout, u64 size) {
+  const auto list = std::make_shared<List>(size);
+  layout.keep(list);
+  return *list;
+}
+
+}  // namespace
 
 ParameterVersions::ParameterVersions(std::shared_ptr<PlanLayout> layout)
     : layout_(std::move(layout)),
       plan_(layout_->plan),
-      snapshots_(plan_.roles.size()),
+      storage_(layout_->array_storage()),
+      snapshots_(kept_list<std::vector<RoleSnapshots>>(*layout_, plan_.roles.size())),
       schedules_(plan_.checked.nodes.size()),
       next_sequences_(plan_.roles.size(), never) {
-  for (const CheckedNode& node : plan_.checked.nodes) values_.push_back(node.stage.values);
+  for (const CheckedNode& node : plan_.checked.nodes) {
+    values_.emplace_back(node.stage.values).storage = storage_;
+  }
   for (u32 role = 0; role < plan_.roles.size(); ++role) {
     const auto is_fellow_source = [&](const CheckedNode& node) {
       return node.inputs.empty() && node.component == component_of(role);
@@ -49,10 +63,16 @@ u32 ParameterVersions::stage_named(const std::string& name) const {
   throw InputError(in_quotes(name) + " is not a stage of this run" + suggestion(name, stages));
 }
 
+Settings ParameterVersions::on_host(const std::string& node, const Settings& settings) const {
+  return detail::on_host(node, settings, &layout_->main_memory(), storage_.allocate);
+}
+
 SettingsByNode ParameterVersions::with_files_read(SettingsByNode settings_by_node) const {
   for (auto& entry : settings_by_node) {
     const BoundStage& stage = plan_.checked.nodes[stage_named(entry.first)].stage;
+    entry.second = on_host(entry.first, entry.second);
     BoundStage capturing = stage;
+    capturing.values.storage = storage_;
     capturing.load_array = [&](const auto& vertex, const Parameter& parameter, const Value& name) {
       LoadedArray loaded = stage.load_array(vertex, parameter, name);
       for (auto& [key, value] : entry.second) {
@@ -60,7 +80,7 @@ SettingsByNode ParameterVersions::with_files_read(SettingsByNode settings_by_nod
       }
       return loaded;
     };
-    rebind(capturing, stage.values, Settings(entry.second));
+    rebind(capturing, capturing.values, Settings(entry.second));
   }
   return settings_by_node;
 }
@@ -71,7 +91,7 @@ ParameterVersions::Values ParameterVersions::changed_values(
   for (const auto& [name, settings] : settings_by_node) {
     const u32 index = stage_named(name);
     const CheckedNode& node = plan_.checked.nodes[index];
-    StageValues values = rebind(node.stage, values_[index], settings);
+    StageValues values = rebind(node.stage, values_[index], on_host(name, settings));
     check_change(plan_.checked, node, values);
     for (const RolePlan& role : plan_.roles) {
       if (std::ranges::count(role.nodes, index) != 0) check_shares(plan_, role, index, values);
@@ -211,7 +231,8 @@ ParameterVersions::Entry ParameterVersions::write(u32 role, u32 index, const Val
     // The usual failure here is that the GPU's memory is full.
     const auto place = [&](const std::string& name, const auto& list) {
       try {
-        return upload(role, entry, list, list->data(), list->size() * sizeof list->front());
+        entry.uploads.push_back(upload(role, list, list->data(), std::span(*list).size_bytes()));
+        return entry.uploads.back().memory.get();
       } catch (const DeviceFault&) {
         throw;
       } catch (const Error& error) {
@@ -220,7 +241,7 @@ ParameterVersions::Entry ParameterVersions::write(u32 role, u32 index, const Val
       }
     };
     for (const auto& [offset, size, columns, along, array, name] : values.arrays) {
-      const u8* address = place(name, array);
+      const void* address = place(name, array);
       std::memcpy(to + sizeof(StageHeader) + offset, static_cast<const void*>(&address),
                   sizeof address);
     }
@@ -228,9 +249,10 @@ ParameterVersions::Entry ParameterVersions::write(u32 role, u32 index, const Val
     if (!stage.has_ranges) continue;
     const std::vector<Range>& ranges = *values.ranges;
     entry.ranges_read = {&ranges, stage.code->lead_samples(values.object.data())};
-    const u8* address = place("ranges", values.ranges);
-    snapshot = {reinterpret_cast<const Range*>(address), u32(ranges.size()), entry.ranges_read.lead,
-                0, 0};
+    entry.ranges = values.ranges;
+    const void* address = place("ranges", values.ranges);
+    snapshot = {static_cast<const Range*>(address), u32(ranges.size()), entry.ranges_read.lead, 0,
+                0};
   }
   if (planned.has(Trait::caches_arrays)) {
     snapshot.cached_arrays_at = u32(to - bytes.data());
@@ -246,27 +268,19 @@ ParameterVersions::Entry ParameterVersions::write(u32 role, u32 index, const Val
   return entry;
 }
 
-// Freeing GPU memory would wait for the lease to end, so the memory of an unused list is reused
-// instead.
-const u8* ParameterVersions::upload(u32 role, Entry& entry,
-                                    const std::shared_ptr<const void>& original, const void* bytes,
-                                    u64 size) {
-  std::vector<std::shared_ptr<Upload>>& pool = snapshots_[role].pool;
-  auto found = std::ranges::find(pool, original, &Upload::original);
-  if (found == pool.end()) {
-    const u64 capacity = array_capacity(size);
-    found = std::ranges::find_if(pool, [&](const std::shared_ptr<Upload>& upload) {
-      return upload.use_count() == 1 && upload->capacity == capacity;
-    });
-    if (found == pool.end()) {
-      u8* address = layout_->allocate(plan_.roles[role], capacity);
-      found = pool.insert(found, std::make_shared<Upload>(address, capacity, nullptr));
-    }
-    (*found)->original = nullptr;
-    if (size != 0) layout_->team_memory(plan_.roles[role]).write((*found)->address, bytes, size);
-    (*found)->original = original;
+// Teams on the CPU read the host's own copy. What has not changed stays where the current snapshot
+// has it.
+ParameterVersions::Upload ParameterVersions::upload(u32 role,
+                                                    const std::shared_ptr<const void>& original,
+                                                    const void* bytes, u64 size) const {
+  const RolePlan& planned = plan_.roles[role];
+  if (!planned.on_gpu()) return {original, {original, bytes}};
+  for (const Upload& earlier : snapshots_[role].entries[snapshots_[role].current].uploads) {
+    if (earlier.original.lock() == original) return earlier;
   }
-  return entry.uploads.emplace_back(*found)->address;
+  const Memory memory = layout_->allocate(planned, size);
+  if (size != 0) layout_->team_memory(planned).write(memory.get(), bytes, size);
+  return {original, memory};
 }
 
 // The first sequence number that none of the changed stages can have worked on. A stage behind a

@@ -40,7 +40,8 @@ class ParameterVersions {
   u64 commit(PreparedChange change, u64 in_use);
   // The last version before the latest that a source of this process has given to a record.
   u64 last_superseded_in_use();
-  // Replaces each array's file name with the numbers in that file. Throws `InputError`.
+  // Replaces each array's file name with the numbers in that file, and each array on a GPU with a
+  // copy on the host. Throws `InputError`.
   SettingsByNode with_files_read(SettingsByNode settings_by_node) const;
 
   u64 latest() const { return latest_.load(std::memory_order_acquire); }
@@ -61,11 +62,10 @@ class ParameterVersions {
   }
 
  private:
-  // A copy of an array or a list of ranges, in the memory of a role's teams.
+  // An array or a list of ranges, where a role's teams read it. The host's copy may go first.
   struct Upload {
-    u8* address;
-    u64 capacity;
-    std::shared_ptr<const void> original;
+    std::weak_ptr<const void> original;
+    std::shared_ptr<const void> memory;
   };
 
   // The host's view of one snapshot, which holds for the versions in [from, until).
@@ -74,7 +74,8 @@ class ParameterVersions {
     u64 until = never;
     bool used = false;  // by a record; behind a link, perhaps by one that has yet to arrive
     RangesRead ranges_read;
-    std::vector<std::shared_ptr<Upload>> uploads;
+    std::shared_ptr<const std::vector<Range>> ranges;  // that `ranges_read` points at
+    std::vector<Upload> uploads;
 
     bool holds(u64 version) const { return from <= version && version < until; }
   };
@@ -83,7 +84,6 @@ class ParameterVersions {
     std::vector<Entry> entries;
     u32 current = 0;
     bool is_behind_link = false;
-    std::vector<std::shared_ptr<Upload>> pool;
   };
 
   // The records from `sequence` on have this version.
@@ -102,13 +102,14 @@ class ParameterVersions {
   using Values = std::map<u32, StageValues>;  // by node
 
   u32 stage_named(const std::string& name) const;
+  Settings on_host(const std::string& node, const Settings& settings) const;
   Values changed_values(const SettingsByNode& settings_by_node) const;
   std::vector<u64> versions_held(u32 role) const;
   u64 oldest_version_needed(u32 last) const;
   std::optional<u32> free_entry(u32 role);
   Entry write(u32 role, u32 index, const Values& changed, u64 version);
-  const u8* upload(u32 role, Entry& entry, const std::shared_ptr<const void>& original,
-                   const void* bytes, u64 size);
+  Upload upload(u32 role, const std::shared_ptr<const void>& original, const void* bytes,
+                u64 size) const;
   u64 first_sequence_for(u32 component, const Values& changed) const;
   void schedule(u64 version, const Values& changed);
   void note_given(u32 component, u64 version);
@@ -116,17 +117,18 @@ class ParameterVersions {
 
   std::shared_ptr<PlanLayout> layout_;
   const Plan& plan_;
+  const ArrayStorage storage_;
   std::vector<bool> is_joined_;  // by role: its component has several sources
   std::atomic<u64> latest_ = 0;
 
   std::mutex change_mutex_;          // held throughout a `set`
   std::vector<StageValues> values_;  // by node
 
-  std::mutex mutex_;                      // never held across a copy
-  std::vector<RoleSnapshots> snapshots_;  // by role
-  std::vector<Schedule> schedules_;       // by component
-  std::vector<u64> next_sequences_;       // by role, for sources that are joined
-  std::array<u64, 2> last_given_{};       // the last two versions that its own sources began to use
+  std::mutex mutex_;                       // never held across a copy
+  std::vector<RoleSnapshots>& snapshots_;  // by role; the layout keeps them, for the teams
+  std::vector<Schedule> schedules_;        // by component
+  std::vector<u64> next_sequences_;        // by role, for sources that are joined
+  std::array<u64, 2> last_given_{};  // the last two versions that its own sources began to use
 };
 
 struct ParameterVersions::PreparedChange {

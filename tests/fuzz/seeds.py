@@ -31,6 +31,8 @@ TEXTS = [
 VALUES = ["50-175,1675-1920", "512x512", "30us", "200:3000", "first:64", "10,40", "0,0,64,48"]
 VALUES += ["true", "int16", "forever", "negative", "6e4", "[::1]:7001", "127.0.0.1:7001"]
 SETTINGS = ["", "2", "1,2,3", "-", "\n3", "2\n2\n2\n2", "0-9,3-20\n\nfirst:4", "Mono12p\n8\n8"]
+# The rows of the core's table of types.
+ARRAY_TYPES = {"int16": 2, "uint64": 7, "float64": 9, "float16": 10, "complex64": 11}
 
 
 def packed(value):
@@ -43,7 +45,7 @@ def packed(value):
         return lead(b"l") + b"".join(map(packed, value))
     if isinstance(value, dict):
         return lead(b"t") + b"".join(packed(key) + packed(item) for key, item in value.items())
-    return lead(b"a") + struct.pack("<Q", 2) + value.tobytes()
+    return lead(b"a") + struct.pack("<QQ", 2, ARRAY_TYPES[value.dtype.name]) + value.tobytes()
 
 
 def pipelines():
@@ -66,7 +68,8 @@ def tile_codes():
 def seeds():
     records = [Record(2 * n, row, 1000 * n) for n, row in enumerate(RECORDS)]
     stack = b"ImageJ=1\nimages=2\n"
-    settings = [{"find": {"height": "2"}}, [["1", "2"], ["3", "4"]], np.arange(4.0)]
+    settings = [{"find": {"height": "2"}}, [["1", "2"], ["3", "4"]]]
+    settings += [np.arange(4).astype(dtype) for dtype in ARRAY_TYPES]
     return {
         "npy": [
             npy_bytes(RECORDS),

@@ -17,6 +17,7 @@
 #include "backend/kernel_cache.hpp"
 #include "backend/opencl/field_names.hpp"
 #include "backend/source_files.hpp"
+#include "base/array_syntax.hpp"
 #include "control/array_settings.hpp"
 #include "control/protocol.hpp"
 #include "formats/array_file.hpp"
@@ -197,8 +198,10 @@ void parse_as(const Value& value) {
 void parse_every_way(const Value& value) {
   parse_as<bool, float, double, i8, u16, i32, u32, i64, u64, Duration, Limits, Baseline, Gate,
            Button, std::vector<Range>, Extents, std::optional<Dtype>, Repeat, SensorRegion>(value);
-  for (const Dtype dtype : {Dtype::int8, Dtype::uint32, Dtype::int64, Dtype::float32}) {
-    attempt<Unparsable>([&] { parse_array(value, {}, dtype); });
+  for (const DtypeInfo& info : dtypes) {
+    if (names_file(value)) break;
+    attempt<Unparsable>([&] { parse_array(value, {}, info.dtype); });
+    attempt<Unparsable>([&] { parse_array(value, {.min = -0.5, .max = 300}, info.dtype); });
   }
   attempt<Unparsable>([&] { parse_choice(value, {.choices = "positive|negative"}); });
 }

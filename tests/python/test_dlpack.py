@@ -36,7 +36,6 @@ class WithoutGpu(Case):
             (lambda: find_peaks(array, backend="cpu"), "lies on a GPU"),
             (lambda: self.start(chain()).writer().push(array), 'buffers="gpu"'),
             (lambda: self.start(chain(input_settings=ON_GPU)), "read on the CPU"),
-            (lambda: chain("fir", taps=array), "`taps` lies on a GPU"),
             (lambda: find_peaks(Array(noise(4), (13, 0))), "managed memory"),
             (lambda: find_peaks(Array(noise(4), (10, 0))), "device of type 10"),
         ):

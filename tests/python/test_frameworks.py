@@ -65,6 +65,21 @@ class Producer:
         run.stop()
         self.assertLessEqual(self.bytes_in_use(), before)
 
+    def test_a_setting_is_read_only_once_its_stream_has_made_it(self):
+        ones = np.ones(4000, np.float32)
+        run = self.start(chain("matvec", shape=4000, matrix=self.upload(RECORDS * 0)))
+        with self.on_a_side_stream():
+            for number in range(3):
+                matrix = self.upload(np.zeros_like(RECORDS))
+                self.delay()
+                matrix += number
+                run.set("stage", matrix=matrix)
+                matrix += 1
+                run.writer().push(ones)
+                self.assertEqual(run.reader().take(WAIT_LIMIT).values[-1], 4000 * number)
+            with self.refused("`matrix`"):
+                run.set("stage", matrix=self.upload(RECORDS * np.nan))
+
     def test_a_gpu_array_is_refused_where_the_host_s_is_wanted(self):
         with self.refused("lies on a GPU"):
             find_peaks(self.upload(RECORDS), backend="cpu")

@@ -62,7 +62,7 @@ class Conversions(TypeCase):
             with self.refused("holds complex64; give real numbers"):
                 self.start(chain("convert", dtype=dtype)).writer().push(samples("c8"))
         with self.refused("`taps` holds complex64; give real numbers"):
-            chain("fir", taps=samples("c8"))
+            self.start(chain("fir", taps=samples("c8")))
 
     def test_a_setting_may_be_an_array_of_float16(self):
         matrix = samples("f2")[np.newaxis]

@@ -32,6 +32,9 @@ class GpuMemory final : public TeamMemory {
     finish(driver().cuMemcpyDtoHAsync(to, bit_cast<CUdeviceptr>(from), bytes, stream_.get()));
   }
 
+  Memory allocate_for_copies(u64 bytes) const override;
+  std::string problem_reading(const void* from, u64 bytes) const override;
+
  private:
   void finish(CUresult begun) const {
     check(begun, "reach the GPU's memory");

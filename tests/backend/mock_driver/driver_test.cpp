@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "mock_driver.hpp"
+#include "run/foreign_calls.hpp"
 #include "support/child.hpp"
 #include "support/word_stream/stream.hpp"
 
@@ -119,6 +120,56 @@ TEST(MockDriver, a_new_array_needs_no_kernel_and_is_refused_by_name_if_memory_is
     EXPECT_EQ(card.failed_allocations, 0);
     card.free_bytes = 1 << 30;
     EXPECT_EQ(run.set("stage", matrix(3)), 2);
+  });
+}
+
+TEST(MockDriver, changes_of_an_array_reuse_their_memory_and_waste_at_most_an_eighth) {
+  in_child([] {
+    const std::vector<double> matrix((1 << 18) + 4, 1);
+    const Settings settings{{"matrix", Value::borrow(matrix)}};
+    const headrace::Run run(chain(words(4), "matvec", settings), on_card());
+    const u64 at_start = card.device_bytes;
+    const u64 pinned_at_start = card.pinned_bytes;
+    run.set("stage", settings);
+    EXPECT_LE(card.device_bytes - at_start, matrix.size() * 9);
+    EXPECT_GE(card.pinned_bytes - pinned_at_start, matrix.size() * 8);
+    run.set("stage", settings);
+    const u64 settled = card.device_bytes + card.pinned_bytes;
+    for (u32 i = 0; i < 10; ++i) run.set("stage", settings);
+    EXPECT_EQ(card.device_bytes + card.pinned_bytes, settled);
+  });
+}
+
+TEST(MockDriver, an_array_is_taken_from_the_gpus_memory_and_from_no_other) {
+  in_child([] {
+    enter_primary_context();
+    float* memory = nullptr;
+    cuda("cuMemAlloc_v2", &memory, 4 * sizeof(float));
+    const auto matrix = [](const float* first, u64 count) -> Settings {
+      return {{"matrix", Value::on_gpu(first, count, 4)}};
+    };
+    std::fill_n(memory, 4, 2);
+    Settings settings = matrix(memory, 4);
+    settings.emplace("backend", "cpu");
+    const Pipeline pipeline = chain(words(4), "matvec", settings);
+    std::fill_n(memory, 4, 3);
+    const headrace::Run run(pipeline, on_card(wait_limit));
+    const auto product = [&] {
+      EXPECT_EQ(run.writer<u32>("in").push(Words(4, 1)), Status::ok);
+      return run.reader<double>("out").take(wait_limit).values[0];
+    };
+    EXPECT_EQ(product(), 8);
+    run.set("stage", matrix(memory, 4));
+    std::fill_n(memory, 4, 0);
+    EXPECT_EQ(product(), 12);
+
+    const std::vector<float> on_host(4);
+    const auto is_refused =
+        ThrowsMessage<InputError>(StartsWith("stage: `matrix` is not within one allocation"));
+    for (const Settings& wrong : {matrix(on_host.data(), 4), matrix(memory + 1, 4)}) {
+      EXPECT_THAT([&] { run.set("stage", wrong); }, is_refused);
+      EXPECT_THAT([&] { chain(words(4), "matvec", wrong); }, is_refused);
+    }
   });
 }
 

@@ -40,6 +40,8 @@ CUresult give(Handle* handle, std::size_t bytes, unsigned type = 0) {
   *handle = reinterpret_cast<Handle>(memory);
   const auto address = reinterpret_cast<CUdeviceptr>(memory);
   handles[address] = {bytes, type, address};
+  if (type == CU_MEMORYTYPE_DEVICE) card.device_bytes += bytes;
+  if (type == CU_MEMORYTYPE_HOST) card.pinned_bytes += bytes;
   return CUDA_SUCCESS;
 }
 
@@ -117,6 +119,7 @@ CUresult cuCtxGetId(CUcontext, unsigned long long* id) {
 }
 CUresult cuCtxPushCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuCtxPopCurrent(CUcontext*) { return CUDA_SUCCESS; }
+CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuCtxEnablePeerAccess(CUcontext, unsigned) { return CUDA_ERROR_NOT_SUPPORTED; }
 
 CUresult cuMemGetInfo(std::size_t* free, std::size_t* total) {

@@ -27,7 +27,9 @@ struct MockCard {
 
   // What the library has done.
   std::atomic<bool> was_trapped = false;
-  std::atomic<int> failed_allocations = 0;  // which block for seconds on a real card
+  std::atomic<int> failed_allocations = 0;    // which block for seconds on a real card
+  std::atomic<std::size_t> device_bytes = 0;  // that were ever allocated
+  std::atomic<std::size_t> pinned_bytes = 0;
   std::atomic<int> dead_handles_used = 0;
   std::atomic<int> flushes = 0;
 };
