@@ -11,10 +11,8 @@ from . import _native
 from ._errors import Error, InputError
 from ._log import Log
 from ._pipeline import Pipeline
+from ._settings import DTYPES
 from ._stopper import Stopper
-
-# In the order of the core's `Dtype`.
-DTYPES = ("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8", "f2", "c8", "c16")
 
 
 class Session:

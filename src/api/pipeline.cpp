@@ -58,7 +58,7 @@ Node Pipeline::add(const std::string& name, const std::string& type, Settings se
   if (graph_.vertices.size() == max_nodes) {
     refuse(name, "is past the limit of " + number_text(max_nodes) + " nodes");
   }
-  Graph::Vertex vertex{name, type, std::move(settings)};
+  Graph::Vertex vertex{name, type, with_own_arrays(name, std::move(settings))};
   take_processes(vertex);
   node_type(vertex);
   graph_.vertices.push_back(std::move(vertex));

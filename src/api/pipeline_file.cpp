@@ -142,7 +142,7 @@ class TreeReader {
   void read_node(const std::string& name, const Value& node) {
     line_ = node.line;
     check_name(name, "a node");
-    Settings settings = settings_in(node, name);
+    Settings settings = with_own_arrays(name, settings_in(node, name));
     const auto type = settings.extract("type");
     if (type.empty()) {
       refuse(name, "has no `type`" + misspelling(settings, "type") +

@@ -87,7 +87,7 @@ class Executor {
   // Why its teams cannot have this much memory of their own now, or nothing if they can.
   virtual std::string memory_shortage(u64 /*bytes*/) const { return ""; }
 
-  // Zeroed host memory that teams can use too, which is pinned for a GPU. See `Allocator`.
+  // Zeroed host memory that teams can use too, which is pinned for a GPU.
   virtual Memory allocate_host(u64 bytes) const { return allocate_pages(bytes); }
   // Null unless its teams have memory of their own.
   virtual std::shared_ptr<const TeamMemory> team_memory() const { return {}; }
