@@ -96,7 +96,7 @@ Measurement time_exchanges(u32 count, u32 blocks) {
   return measurement;
 }
 
-Measurement time_changes(u32 count) {
+Measurement time_changes(u32 count, bool borrows) {
   constexpr u32 rows = 1500;
   constexpr u32 columns = 3000;
   std::vector<float> matrix(u64{rows} * columns);
@@ -106,7 +106,8 @@ Measurement time_changes(u32 count) {
   return time_trips(
       count, [&](u32 i) { matrix.back() = float(i); },
       [&](u32 /*i*/, Clock::time_point /*start*/) {
-        run.set("matvec0", {{"matrix", Value::borrow(matrix, columns)}});
+        run.set("matvec0",
+                {{"matrix", borrows ? Value::borrow(matrix, columns) : Value(matrix, columns)}});
       },
       [&](u32 i) {
         require(run.writer<float>("in").push(ones) == Status::ok, "a record was refused");
@@ -150,8 +151,9 @@ std::vector<Variant> tap(const Request& request, bool /*on_gpu*/) {
 }
 
 std::vector<Variant> set(const Request& request, bool /*on_gpu*/) {
-  return {
-      {"headrace", [count = std::max(request.records / 1000, 5U)] { return time_changes(count); }}};
+  const u32 count = std::max(request.records / 1000, 5U);
+  return {{"headrace", [=] { return time_changes(count, true); }},
+          {"copied", [=] { return time_changes(count, false); }}};
 }
 
 }  // namespace headrace::bench

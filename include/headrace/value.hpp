@@ -79,9 +79,12 @@ class Value {
   // Each is null unless this is one.
   const List* list() const { return std::get_if<List>(&held_); }
   const Table* table() const { return shared<Table>(); }
-  const TypedArray* array() const { return shared<TypedArray>(); }
+  const TypedArray* typed_array() const;
+  // An array's numbers as doubles, which the first call makes. Throws `InputError` unless they are
+  // real and on the host.
+  const std::vector<double>* array() const;
   // Of an array. 0 if it is flat.
-  std::uint32_t columns() const { return array() != nullptr ? array()->columns : 0; }
+  std::uint32_t columns() const { return typed_array() != nullptr ? typed_array()->columns : 0; }
 
   // As it would be typed. A number keeps all its digits, and a list is joined by commas.
   std::string text() const;
@@ -90,6 +93,8 @@ class Value {
   std::uint32_t line = 0;
 
  private:
+  struct HeldArray;
+
   static TypedArray copy_of(const TypedArray& borrowed);
   template <class T>
   static TypedArray copy_of(const std::vector<T>& numbers, std::uint32_t columns) {
@@ -107,7 +112,7 @@ class Value {
   }
 
   std::variant<bool, double, std::string, List, std::shared_ptr<const Table>,
-               std::shared_ptr<const TypedArray>>
+               std::shared_ptr<const HeldArray>>
       held_;
 };
 

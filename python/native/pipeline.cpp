@@ -106,7 +106,7 @@ void bind_pipeline(nb::module_& module) {
     const Value frame = value_of(reference);
     const Settings all = settings_of(settings);
     const WithoutGil released;
-    return std::vector<double>(*find_windows(frame, all).array());
+    return *find_windows(frame, all).array();
   });
 }
 

@@ -30,10 +30,10 @@ Image reference_image(const Graph::Vertex& vertex, const Value& reference) {
   if (reference.list() != nullptr) {
     refuse(finder_name, "is a list; give an array of numbers with its columns, or a file");
   }
-  const Value frame = reference.array() != nullptr
+  const Value frame = reference.typed_array() != nullptr
                           ? reference
                           : read_mean_frame(vertex, reference, most_frame_pixels);
-  const u64 pixels = frame.array()->size();
+  const u64 pixels = frame.typed_array()->size();
   const u64 columns = frame.columns();
   if (columns == 0 || pixels % columns != 0) {
     refuse(finder_name, "is not a frame of whole rows; give its `shape` as ROWSxCOLUMNS");
@@ -42,7 +42,7 @@ Image reference_image(const Graph::Vertex& vertex, const Value& reference) {
     refuse(finder_name, "has " + Extents{{pixels / columns, columns}}.text() +
                             " pixels; give a frame from 8x8 to 8192x8192");
   }
-  return levelled(*frame.array(), int(columns));
+  return levelled(*frame.typed_array(), int(columns));
 }
 
 // The side of the largest upright squares that do not overlap, in whole pixels. A pitch that is

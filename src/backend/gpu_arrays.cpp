@@ -23,7 +23,7 @@ bool holds_array(const Value& value) {
   if (const Value::Table* table = value.table()) {
     return std::ranges::any_of(*table, holds_array, &Value::Table::value_type::second);
   }
-  return value.array() != nullptr;
+  return value.typed_array() != nullptr;
 }
 
 void copy_arrays(Value& value, const ArrayCopier& copy) {
@@ -37,7 +37,7 @@ void copy_arrays(Value& value, const ArrayCopier& copy) {
     Value::Table table = *value.table();
     for (auto& [key, item] : table) copy_arrays(item, copy);
     value = std::move(table);
-  } else if (std::optional<TypedArray> array = copy(*value.array())) {
+  } else if (std::optional<TypedArray> array = copy(*value.typed_array())) {
     value = Value(std::move(*array));
   }
   value.line = line;

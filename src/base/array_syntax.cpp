@@ -41,7 +41,7 @@ void add_imaginary_zeros(u8* numbers, u64 count, u64 part_bytes) {
 }
 
 u64 count_in(const Value& row) {
-  if (const TypedArray* array = row.array()) return array->count;
+  if (const TypedArray* array = row.typed_array()) return array->count;
   return row.list() != nullptr ? row.list()->size() : split(row.text(), ",").size();
 }
 
@@ -56,7 +56,7 @@ void parse_row(const Value& row, const Parameter& parameter, Dtype dtype, u8* to
     });
   };
   u64 count = 0;
-  if (const TypedArray* array = row.array()) {
+  if (const TypedArray* array = row.typed_array()) {
     const bool is_given_complex = dtype_info(array->dtype).is_complex;
     if (is_given_complex && part == dtype) throw Unparsable{{}, complex_refusal(array->dtype)};
     const TypedArray parts = parts_of(*array);
@@ -107,7 +107,7 @@ TypedArray parse_array(const Value& value, const Parameter& parameter, Dtype dty
   const u32 columns = has_rows ? u32(row_count) : value.columns();
   check_shape(count, columns, parameter);
 
-  const TypedArray* given = value.array();
+  const TypedArray* given = value.typed_array();
   if (given != nullptr && given->owner && given->dtype == dtype && count != 0 &&
       bit_cast<u64>(given->data) % array_alignment == 0) {
     parse_row(value, parameter, dtype, nullptr, storage.threads);

@@ -26,7 +26,7 @@ void put_value(std::string& bytes, const Value& value) {
       put_value(bytes, key);
       put_value(bytes, item);
     }
-  } else if (const TypedArray* array = value.array()) {
+  } else if (const TypedArray* array = value.typed_array()) {
     put_count(bytes += 'a', array->count);
     put_count(bytes, array->columns);
     put_count(bytes, u64(array->dtype));

@@ -161,7 +161,7 @@ void parse(const Value& value, const Parameter& /*parameter*/, std::vector<Range
     for (const Value& item : *list) {
       out.push_back(parse_range(item.text(), is_list(item) ? "," : "-"));
     }
-  } else if (const TypedArray* ends = value.array(); ends != nullptr && ends->columns == 2) {
+  } else if (const TypedArray* ends = value.typed_array(); ends != nullptr && ends->columns == 2) {
     for (u64 i = 0; i < ends->size(); i += 2) {
       const std::string last = i + 1 < ends->size() ? text_at(*ends, i + 1) : "";
       out.push_back(parse_range(text_at(*ends, i) + "," + last, ","));

@@ -24,7 +24,7 @@ struct Unparsable {
 [[noreturn]] void reject(std::string_view value, std::string remedy);
 
 inline bool is_list(const Value& value) {
-  return value.list() != nullptr || value.array() != nullptr;
+  return value.list() != nullptr || value.typed_array() != nullptr;
 }
 
 // Text that names a file, or "-". A relative one starts from its pipeline file's folder.

@@ -1,6 +1,7 @@
 // The members of the public `Value` that are not inline.
 #include <headrace/error.hpp>
 #include <headrace/value.hpp>
+#include <mutex>
 
 #include "base/text.hpp"
 #include "base/typed_array.hpp"
@@ -31,12 +32,33 @@ TypedArray::operator std::vector<double>() const {
   return numbers;
 }
 
+struct Value::HeldArray {
+  explicit HeldArray(TypedArray array) : typed(std::move(array)) {}
+
+  TypedArray typed;
+  mutable std::once_flag is_widened;
+  mutable std::vector<double> doubles;
+};
+
+const TypedArray* Value::typed_array() const {
+  const auto* held = shared<HeldArray>();
+  return held != nullptr ? &held->typed : nullptr;
+}
+
+const std::vector<double>* Value::array() const {
+  const auto* held = shared<HeldArray>();
+  if (held == nullptr) return nullptr;
+  check_readable(held->typed);
+  std::call_once(held->is_widened, [held] { held->doubles = std::vector<double>(held->typed); });
+  return &held->doubles;
+}
+
 Value::Value(TypedArray array) {
   if (array.data == nullptr && array.count != 0) {
     throw InputError("an array of " + detail::counted(array.count, "number") +
                      " has a null address; give that of its first number");
   }
-  held_ = std::make_shared<const TypedArray>(std::move(array));
+  held_ = std::make_shared<const HeldArray>(std::move(array));
 }
 
 TypedArray Value::copy_of(const TypedArray& borrowed) { return detail::host_copy(borrowed); }
@@ -56,7 +78,7 @@ std::string Value::text() const {
     for (const auto& [key, value] : *entries) parts.push_back(key + "=" + value.text());
     return "{" + detail::joined(parts, ",") + "}";
   }
-  if (const TypedArray* numbers = array()) {
+  if (const TypedArray* numbers = typed_array()) {
     if (numbers->on_gpu) return "an array on a GPU";
     for (u64 i = 0; i < numbers->count; ++i) parts.push_back(detail::text_at(*numbers, i));
   } else {

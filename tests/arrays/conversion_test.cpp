@@ -85,7 +85,7 @@ TEST(ArrayConversion, threads_copy_all_of_a_long_array_and_its_first_fault_is_na
 
 TEST(ArrayConversion, an_owned_array_of_the_right_type_is_shared_and_a_borrowed_one_copied) {
   const Value owned(std::vector{1.F, 2.F});
-  const auto* first = static_cast<const float*>(owned.array()->data);
+  const auto* first = static_cast<const float*>(owned.typed_array()->data);
   EXPECT_EQ(parse_array(owned, {}, Dtype::float32).data, first);
   EXPECT_NE(parse_array(Value::borrow(first, 2), {}, Dtype::float32).data, first);
   EXPECT_EQ(Value(std::vector{true, false}).text(), "1,0");
@@ -98,7 +98,7 @@ TEST(ArrayConversion, an_array_is_packed_in_its_own_type) {
     const std::string bytes = detail::packed_settings({{"node", {{"array", array}}}});
     EXPECT_LT(bytes.size(), 1000 * info.bytes + 100);
     const Value back = detail::unpacked_settings(bytes).at("node").at("array");
-    EXPECT_EQ(back.array()->dtype, info.dtype);
+    EXPECT_EQ(back.typed_array()->dtype, info.dtype);
     EXPECT_EQ(back.columns(), 10);
     EXPECT_EQ(outcome(back, Dtype::complex128), outcome(array, Dtype::complex128));
   }
