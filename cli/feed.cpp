@@ -69,6 +69,7 @@ void add_feed(CLI::App& app, Command& chosen) {
   command.add_flag("--keep-open", request->options.keep_open,
                    "Leave the stream open for another producer");
   add_node_flags(command, "file", "Input", request->input);
+  remove_flag(command, "full_scale");
   command
       .add_flag_callback(
           "--as-frames", [request] { request->input.insert_or_assign("as_frames", true); },

@@ -58,9 +58,7 @@ void add_windows(CLI::App& app, Command& chosen) {
   add_flag(command, "--size", "N", "A window's side; by default the most without overlap (pixels)",
            setter("size"));
   add_node_flags(command, "file", "Input", windows->file);
-  for (const std::string_view name : playing_settings) {
-    command.remove_option(command.get_option(fmt::format("--{}", name)));
-  }
+  for (const std::string_view name : playing_settings) remove_flag(command, name);
   command.callback([&chosen, windows] { chosen = [windows] { return windows->run(); }; });
 }
 

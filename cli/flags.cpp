@@ -61,6 +61,8 @@ void add_node_flags(CLI::App& command, const std::string& type, const std::strin
       settings.insert_or_assign(name, text);
     };
     const std::string flag = flag_of(parameter.name);
+    // Sources have some settings in common.
+    if (command.get_option_no_throw(flag) != nullptr) continue;
     const std::string help =
         parameter.help + (parameter.unit.empty() ? "" : " (" + parameter.unit + ")");
     CLI::Option* option = parameter.form.empty()
@@ -70,6 +72,10 @@ void add_node_flags(CLI::App& command, const std::string& type, const std::strin
                                     ->default_str(parameter.default_text);
     option->group(group);
   }
+}
+
+void remove_flag(CLI::App& command, std::string_view setting) {
+  command.remove_option(command.get_option(flag_of(std::string(setting))));
 }
 
 void add_run_flags(CLI::App& command, Settings& settings) {

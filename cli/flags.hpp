@@ -11,8 +11,13 @@
 
 namespace headrace::cli {
 
-// The settings of a `file` node that say when its records come, and not what they are.
-inline constexpr std::array<std::string_view, 3> playing_settings{"period", "unpaced", "repeat"};
+// The settings of a `file` node that only a run has a use for: they do not say how to read the
+// file.
+inline constexpr std::array<std::string_view, 4> playing_settings{"period", "unpaced", "repeat",
+                                                                  "full_scale"};
+
+// Takes back a flag of `add_node_flags`.
+void remove_flag(CLI::App& command, std::string_view setting);
 
 // The rest of `place` if it starts with `prefix`: NAME for "shm:NAME".
 std::optional<std::string> after_prefix(std::string_view prefix, const std::string& place);

@@ -74,6 +74,9 @@ void summarise(const Counters& counters, std::string_view noun) {
     print_to_stderr(counted(counters.omitted, noun) + " left out over the cap\n");
   if (counters.with_nan != 0)
     print_to_stderr(counted(counters.with_nan, "record") + " with NaN samples\n");
+  if (counters.saturated != 0)
+    print_to_stderr(counted(counters.saturated, "record") + " with saturated samples\n");
+  if (counters.partial != 0) print_to_stderr(counted(counters.partial, "partial result") + "\n");
   if (counters.incomplete != 0)
     print_to_stderr(counted(counters.incomplete, "record") + " incomplete\n");
   if (counters.filtered != 0)

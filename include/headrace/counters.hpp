@@ -51,11 +51,13 @@ struct Counters {
   std::uint64_t leases = 0;      // begun so far
 
   // Of the results taken so far, at all sinks:
-  std::uint64_t filtered = 0;  // records that a stage or a join left without a result
-  std::uint64_t values = 0;    // such as peaks
-  std::uint64_t omitted = 0;   // values that a cap left out
-  std::uint64_t with_nan = 0;  // results flagged `RecordFlag::has_nan`
-  std::uint64_t late = 0;      // results that missed the run's deadline
+  std::uint64_t filtered = 0;   // records that a stage or a join left without a result
+  std::uint64_t values = 0;     // such as peaks
+  std::uint64_t omitted = 0;    // values that a cap left out
+  std::uint64_t with_nan = 0;   // results flagged `RecordFlag::has_nan`
+  std::uint64_t saturated = 0;  // results flagged `RecordFlag::saturated`
+  std::uint64_t partial = 0;    // results flagged `RecordFlag::partial`
+  std::uint64_t late = 0;       // results that missed the run's deadline
   Latency latency;
 
   // Each connection that drops, keeps the latest, cuts windows, or joins streams that may differ.

@@ -12,11 +12,15 @@ extern "C" {
 
 // As a timeout, wait without end. A timeout of 0 or less never waits.
 #define HEADRACE_FOREVER INT64_MAX
-// Flags of a result: the record before it was lost or passed over; it was taken after the deadline.
-#define HEADRACE_AFTER_LOSS 1U
-#define HEADRACE_LATE 8U
-// A flag of a record: some of it never arrived. Bits 8 to 23 are the producer's own.
-#define HEADRACE_INCOMPLETE 32U
+// Flags of a result. A producer may set HEADRACE_INCOMPLETE, and bits 8 to 23 as its own.
+#define HEADRACE_AFTER_LOSS 1U   // the record before it was lost or passed over
+#define HEADRACE_TRUNCATED 2U    // a cap on the count left values out
+#define HEADRACE_HAS_NAN 4U      // a stage read a NaN sample
+#define HEADRACE_LATE 8U         // it was taken after the deadline
+#define HEADRACE_NO_FLUX 16U     // a frame, or one of its windows, had no spot to measure
+#define HEADRACE_INCOMPLETE 32U  // some of the record never arrived
+#define HEADRACE_SATURATED 64U   // a stage read a sample at the end of its scale
+#define HEADRACE_PARTIAL 128U    // it comes from what a stage held at the stream's end
 
 typedef enum HeadraceStatus {
   headrace_ok,
@@ -37,7 +41,7 @@ typedef struct HeadraceField {
 
 // The library owns the next two, and later versions may add members at their ends.
 typedef struct HeadraceFormat {
-  uint32_t rows;     // 1 for a record of one dimension
+  uint32_t rows;     // over all axes but the last, so 1 for a record of one dimension
   uint32_t columns;  // elements in a row
   uint32_t varies;   // 1 if each result has a count of its own, such as of peaks
   uint32_t depth;    // slots in the ring

@@ -55,6 +55,8 @@ class Counters:
     values: int
     omitted: int
     with_nan: int
+    saturated: int
+    partial: int
     late: int
     latency: Latency
     elapsed: float

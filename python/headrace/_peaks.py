@@ -39,6 +39,10 @@ class PeakFlag(enum.IntFlag):
     GATE_CUT = 4
     NEAR_NAN = 8
     TRUNCATED = 16
+    INCOMPLETE = 32
+    SATURATED_EARLIER = 64
+    PARTIAL = 128
+    NAN_EARLIER = 256
 
 
 def find_peaks(

@@ -219,6 +219,8 @@ class Assembler {
       source_spec.resume_from = stream.resume_from;
       add_source(checked(), std::move(source_spec), vertex.type);
       checked().nodes.back().windowings = stream.windowings;
+      // Unlike any other source's, a link's samples may have been computed.
+      checked().nodes.back().outputs[0].full_scale = stream.format.full_scale;
     } else {
       const NodeInput input = copied_if_user_buffers(node_inputs_for(vertex, {{"in", {}}})[0]);
       const Format format = checked().format_of(input);

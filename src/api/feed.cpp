@@ -139,6 +139,9 @@ Counters feed_file(const std::string& name, const Settings& input, const FeedOpt
     if (options.log && !note.empty()) options.log("input: " + note);
   };
   const auto file = bind<FileSource>({"input", "file", input});
+  if (file.full_scale.value != 0) {
+    refuse("input", "a producer cannot tell its `full_scale`; give it to the run instead");
+  }
   const ReadLock lock("input", file.path);
   FilePlayback playback("input", file, {.stopping = &stopping});
   log_note(playback.opening_note());

@@ -79,6 +79,8 @@ std::string to_json(const Counters& counters) {
                  {"values", counters.values},
                  {"omitted", counters.omitted},
                  {"with_nan", counters.with_nan},
+                 {"saturated", counters.saturated},
+                 {"partial", counters.partial},
                  {"late", counters.late},
                  {"latency", json_of(counters.latency)},
                  {"connections", json_of(counters.connections)},

@@ -123,10 +123,12 @@ Extents default_record_shape(const InputFile& file, const StoredArray& stored,
 // `shape` may stack frames or flatten them. Any other reshaping would scramble their pixels.
 void check_frames(const InputFile& file, const Extents& array, const Extents& frame) {
   const std::vector<u64>& axes = array.extents;
-  if (frame.extents.size() != 2 || axes.size() < 2) return;
-  if (axes.back() == frame.extents[1] || axes.back() % frame.samples() == 0) return;
-  file.refuse("holds " + array.text() + " samples, which are not frames of " +
-              number_text(frame.extents[0]) + " rows and " + number_text(frame.extents[1]) +
+  if (frame.extents.size() < 2 || axes.size() < 2) return;
+  const u64 rows = frame.extents.end()[-2];
+  const u64 columns = frame.extents.back();
+  if (axes.back() == columns || axes.back() % (rows * columns) == 0) return;
+  file.refuse("holds " + array.text() + " samples, which are not frames of " + number_text(rows) +
+              " rows and " + number_text(columns) +
               " columns; give `shape` as ROWSxCOLUMNS, or leave it out");
 }
 
@@ -159,7 +161,8 @@ FileLayout layout_from_header(InputFile& file, const FileFormat& format,
           .stated_records = stated_records,
           .fortran_array = array.fortran_order ? array.shape : Extents{},
           .decoder = array.decoder,
-          .note = array.note};
+          .note = array.note,
+          .full_scale = array.full_scale};
 }
 
 void skip_offset(InputFile& file, u64 offset) {

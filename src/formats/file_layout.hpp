@@ -31,6 +31,7 @@ struct FileLayout {
   Extents fortran_array;              // the whole array's extents, if its first index runs fastest
   std::shared_ptr<Decoder> decoder = {};
   std::string note = {};  // which part of the file is read, where there was a choice
+  u32 full_scale = 0;     // as in `StoredArray`
 };
 
 // A whole array, as the header of a self-describing format gives it.
@@ -44,6 +45,7 @@ struct StoredArray {
   std::optional<u64> count = 1;  // how many such arrays the file holds, if that is known
   std::shared_ptr<Decoder> decoder = {};
   std::string note = {};
+  u32 full_scale = 0;  // the value from which a sample is saturated, if the file tells it
 };
 
 }  // namespace headrace::detail

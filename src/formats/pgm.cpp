@@ -25,6 +25,7 @@ class PgmDecoder : public Decoder {
   }
 
   const Picture& picture() const { return picture_; }
+  u32 max_value() const { return u32(max_value_); }
 
   std::span<const u8> next() override {
     try {
@@ -176,6 +177,7 @@ StoredArray open_pgm(InputFile& file) {
   const auto decoder = std::make_shared<PgmDecoder>(file);
   StoredArray array = pictures(decoder->picture(), std::nullopt, decoder);
   array.big_endian = true;
+  array.full_scale = decoder->max_value();
   return array;
 }
 

@@ -172,7 +172,9 @@ void add_source(CheckedGraph& checked, SourceSpec source_spec, std::string type)
   }
   CheckedNode& node = add_node(checked, Kind::source, source_spec.node, std::move(type), {});
   node.outputs = {source_spec.format};
-  if (source_spec.format.full_scale == 0) node.outputs[0].full_scale = whole_scale;
+  if (source_spec.format.full_scale == 0 && dtype_of(source_spec.format.element)) {
+    node.outputs[0].full_scale = whole_scale;
+  }
   node.first_sequence = source_spec.first_sequence;
   node.resume_from = source_spec.resume_from;
   node.source_spec = std::move(source_spec);

@@ -17,13 +17,14 @@ struct MonoFormat {
   std::string_view name;
   Dtype dtype;
   u32 packed_bits = 0;
+  u32 full_scale = 0;  // where the type has more bits than a pixel
 };
 
 constexpr std::array<MonoFormat, 9> mono_formats{{{"Mono8", Dtype::uint8},
                                                   {"Mono8s", Dtype::int8},
-                                                  {"Mono10", Dtype::uint16},
-                                                  {"Mono12", Dtype::uint16},
-                                                  {"Mono14", Dtype::uint16},
+                                                  {"Mono10", Dtype::uint16, 0, 1023},
+                                                  {"Mono12", Dtype::uint16, 0, 4095},
+                                                  {"Mono14", Dtype::uint16, 0, 16383},
                                                   {"Mono16", Dtype::uint16},
                                                   {"Mono10p", Dtype::uint8, 10},
                                                   {"Mono12p", Dtype::uint8, 12},
@@ -71,11 +72,14 @@ FrameLayout expected_layout(FrameLayout layout, const CameraSource& settings) {
   return layout;
 }
 
-Format frame_format(const std::string& node, const FrameLayout& layout, bool packed) {
+Format frame_format(const std::string& node, const FrameLayout& layout,
+                    const CameraSource& settings) {
+  const bool packed = settings.packed;
   const MonoFormat& mono = mono_format(node, layout.pixel_format, packed);
-  Format format{element_of(mono.dtype), {{layout.shape.rows, layout.shape.columns}}};
+  Format format{
+      element_of(mono.dtype), {{layout.shape.rows, layout.shape.columns}}, false, mono.full_scale};
   if (packed) format.shape = {{divide_up<u64>(format.size() * mono.packed_bits, 8)}};
-  if (format.size() != 0) return format;
+  if (format.size() != 0) return settings.full_scale.applied_to(format, node);
   refuse(node, "the camera's frames have no pixels; check `region` and `features`");
 }
 
@@ -224,6 +228,11 @@ std::vector<std::pair<std::string, std::string>> CameraSource::plain_features() 
 Source CameraSource::open(const std::string& node, const Startup& startup) const {
   if (id.empty()) refuse(node, "names no camera; give its id, as arv-tool-0.8 lists it");
   if (!pixel_format.empty()) mono_format(node, pixel_format, packed);
+  if (packed && full_scale.value != 0) {
+    refuse(node,
+           "`packed` bytes have no `full_scale`; leave it out, and give the stage that "
+           "measures the pixels its `saturation`");
+  }
   check_features(node, features);
   if (&open_camera == nullptr) {
     refuse(node,
@@ -236,11 +245,11 @@ Source CameraSource::open(const std::string& node, const Startup& startup) const
   source.source_spec.buffers = BufferPlace::host;
   if (startup.is_check()) {
     source.source_spec.format =
-        frame_format(node, expected_layout(inspect_camera(node, *this), *this), packed);
+        frame_format(node, expected_layout(inspect_camera(node, *this), *this), *this);
   } else {
     *camera = open_camera(node, *this);
     const FrameLayout& layout = (*camera)->layout();
-    const Format& format = source.source_spec.format = frame_format(node, layout, packed);
+    const Format& format = source.source_spec.format = frame_format(node, layout, *this);
     if (layout.payload_bytes < format.bytes()) {
       refuse(node, "the camera sends " + bytes_text(layout.payload_bytes) + " for a frame of " +
                        format.text() + "; check `region` and `features`");

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/setting_syntax.hpp"
+#include "nodes/full_scale.hpp"
 #include "run/node_interface.hpp"
 
 namespace headrace::detail {
@@ -38,6 +39,7 @@ struct CameraSource {
   u64 frames = 0;
   u32 depth = 0;
   bool packed = false;
+  FullScale full_scale;
 
   template <class Declare>
   void parameters(Declare& declare) {
@@ -50,6 +52,7 @@ struct CameraSource {
     declare(frames, {"frames", "Stop after this many, with those that are lost", "", "", 1});
     declare(depth, {"depth", "Buffers; by default 64 MiB of them, from 4 to 256", "", "", 2, 8192});
     declare(packed, {"packed", "Deliver a packed format's bytes, for an unpack stage"});
+    full_scale.parameters(declare);
   }
 
   // The NAME and VALUE of each of the `features` that has neither quotes nor spaces.

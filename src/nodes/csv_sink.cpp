@@ -1,10 +1,13 @@
 // Formats records as CSV rows.
 #include "nodes/csv_sink.hpp"
 
+#include <algorithm>
+#include <fstream>
 #include <utility>
 
 #include "formats/number_printing.hpp"
 #include "nodes/file_writer.hpp"
+#include "nodes/table_flags.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -20,15 +23,38 @@ std::string csv_cell(std::string text) {
   return cell + '"';
 }
 
+// The header up to the column for the record's flags.
+std::string value_headings(const Element& element) {
+  std::string header = dtype_of(element) ? "record,index" : "record";
+  for (const std::string& name : number_names(element)) header += "," + csv_cell(name);
+  return header;
+}
+
+// Whether the file's header ends without that column. A resumed file keeps the columns that it has.
+bool lacks_flags(const SinkFile& sink_file, const Element& element) {
+  const std::string header = value_headings(element) + '\n';
+  std::string start(header.size(), '\0');
+  std::ifstream(sink_file.path, std::ios::binary).read(start.data(), std::ssize(start));
+  return start == header;
+}
+
 class CsvWriter final : public FileWriter {
  public:
-  CsvWriter(SinkFile sink_file, const Format& format)
-      : FileWriter(std::move(sink_file), format.element), numbered_(dtype_of(format.element)) {
-    if (this->sink_file().kept_bytes == 0) buffer() = csv_lines(format).header;
+  CsvWriter(SinkFile locked_file, const Format& format)
+      : FileWriter(std::move(locked_file), format.element),
+        flags_(format.element),
+        numbered_(dtype_of(format.element)),
+        adds_flags_(sink_file().kept_bytes == 0 ? !flags_.are_in_rows()
+                                                : !lacks_flags(sink_file(), format.element)) {
+    if (sink_file().kept_bytes == 0) buffer() = csv_lines(format).header;
   }
 
   static void prepare(SinkFile& sink_file, const Format& format, u64 resume_from) {
-    sink_file.resume_at(resume_from, csv_lines(format));
+    const bool keeps_columns =
+        resume_from != 0 && sink_file.is_occupied() && lacks_flags(sink_file, format.element);
+    sink_file.resume_at(resume_from, keeps_columns
+                                         ? LineFormat{value_headings(format.element) + '\n', ""}
+                                         : csv_lines(format));
   }
 
  private:
@@ -37,20 +63,27 @@ class CsvWriter final : public FileWriter {
     each_element(result, [&](u64 index, const std::byte* value) {
       append_number(text, result.sequence);
       if (numbered_) append_number(text += ',', index);
-      each_number(value, element(), [&](auto number) { append_number(text += ',', number); });
+      each_number(flags_.row(value, result.flags), element(),
+                  [&](auto number) { append_number(text += ',', number); });
+      if (adds_flags_) append_number(text += ',', result.flags);
       text += '\n';
     });
   }
 
+  TableFlags flags_;
   bool numbered_;  // plain numbers are told apart by their place in the record
+  bool adds_flags_;
 };
 
 }  // namespace
 
 LineFormat csv_lines(const Format& format) {
-  std::string header = dtype_of(format.element) ? "record,index" : "record";
-  for (const std::string& name : number_names(format.element)) header += "," + csv_cell(name);
-  return {header + '\n', ""};
+  const std::string header = value_headings(format.element);
+  if (TableFlags(format.element).are_in_rows()) return {header + '\n', ""};
+  const std::vector<std::string> names = number_names(format.element);
+  std::string last = "flags";
+  while (std::ranges::count(names, last) != 0) last.insert(0, "record_");
+  return {header + ',' + last + '\n', ""};
 }
 
 Sink CsvSink::open(const std::string& node) const { return file_sink<CsvWriter>(node, *this); }

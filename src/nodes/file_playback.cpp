@@ -47,7 +47,7 @@ Format FilePlayback::open_reader() {
   recording_ = dynamic_cast<RecordingReader*>(layout_.decoder.get());
   if (recording_ == nullptr) {
     const RecordType type = records_.emplace(file_, layout_).type();
-    return {element_of(type.dtype), type.shape};
+    return {element_of(type.dtype), type.shape, false, layout_.full_scale};
   }
   Format format = recording_->format();
   if (!settings_.shape.extents.empty()) {

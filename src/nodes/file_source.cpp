@@ -29,7 +29,7 @@ Source FileSource::open(const std::string& node, const Startup& startup) const {
   Source source;
   source.path = path;
   source.source_spec.node = node;
-  source.source_spec.format = playback->format();
+  source.source_spec.format = full_scale.applied_to(playback->format(), node);
   source.source_spec.first_sequence = playback->first_sequence();
   source.source_spec.resume_from = first_record;
   // The ring needs one extra slot, which is claimed for the read that finds the file's end.

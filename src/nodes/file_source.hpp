@@ -4,6 +4,7 @@
 #include <string>
 
 #include "formats/detect_format.hpp"
+#include "nodes/full_scale.hpp"
 #include "run/node_interface.hpp"
 
 namespace headrace::detail {
@@ -21,6 +22,7 @@ struct FileSource : FileSettings {
   static constexpr const char* help =
       "Reads records from a recording, a .npy, text, FITS, TIFF, PGM or raw file, or a pipe";
 
+  FullScale full_scale;
   bool as_frames = false;
   Duration period{};
   bool unpaced = false;
@@ -30,6 +32,7 @@ struct FileSource : FileSettings {
   template <class Declare>
   void parameters(Declare& declare) {
     FileSettings::parameters(declare);
+    full_scale.parameters(declare);
     declare(as_frames, {"as_frames", "A 2-D array is one frame, and not a record for each row"});
     declare(period,
             {"period", "Deliver one record this often, and lose those that find the ring full"});

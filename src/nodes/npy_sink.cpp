@@ -8,6 +8,7 @@
 #include "base/settings.hpp"
 #include "formats/npy.hpp"
 #include "nodes/file_writer.hpp"
+#include "nodes/table_flags.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -57,24 +58,27 @@ void set_npy_rows(std::string& header, u64 rows) {
   header.erase(header.size() - 1 - growth, growth).replace(first, length, count);
 }
 
-// Each row's record number, as an array in a second file. That file is written from the start,
-// since catching up at the first gap would hold the stream up. It is removed if no gap comes.
-class RowNumbers {
+// A number for each row, as an array in a file beside the main one. That file is written from the
+// start, since catching up later would hold the stream up. It is removed if it tells nothing.
+template <class T>
+class SideArray {
  public:
-  RowNumbers(const std::string& node, WriteLock& lock)
-      : lock_(lock), file_(node, lock.real_path()) {
+  SideArray(const std::string& node, WriteLock& lock) : lock_(lock), file_(node, lock.real_path()) {
     lock_.keep_file(false);
     file_.write(header(), true);
     lock_.admit_readers();
   }
 
-  void add(u64 record) {
-    if (record != rows_ + pending_.size() / sizeof record) lock_.keep_file(true);
-    append_field(pending_, record);
+  u64 size() const { return rows_ + pending_.size() / sizeof(T); }
+
+  // `usual` is what a reader assumes where there is no such file.
+  void add(T number, T usual) {
+    if (number != usual) lock_.keep_file(true);
+    append_field(pending_, number);
   }
 
   void write_up_to(u64 rows) {
-    const u64 bytes = (rows - rows_) * sizeof(u64);
+    const u64 bytes = (rows - rows_) * sizeof(T);
     file_.write(std::string_view(pending_).substr(0, bytes), true);
     pending_.erase(0, bytes);
     rows_ = rows;
@@ -89,7 +93,7 @@ class RowNumbers {
 
   WriteLock& lock_;
   OutputFile file_;
-  std::string header_ = npy_header(npy_descr(Dtype::uint64), 0, {});
+  std::string header_ = npy_header(npy_descr(headrace::dtype_of<T>()), 0, {});
   std::string pending_;
   u64 rows_ = 0;
 };
@@ -102,14 +106,17 @@ class NpyWriter final : public FileWriter {
       : FileWriter(std::move(locked_file), format.element),
         row_(format.varies ? Extents{} : format.shape),
         header_(npy_header(descr_of(sink_file().node, format), 0, row_)),
+        row_flags_(format.element),
         varies_(format.varies),
         is_plain_(dtype_of(format.element)) {
     if (sink_file().locks.size() > 1) {
-      numbers_.emplace(sink_file().node, sink_file().locks.back());
+      numbers_.emplace(sink_file().node, *std::next(sink_file().locks.begin()));
+      flags_.emplace(sink_file().node, sink_file().locks.back());
     }
-    // Rows of varying records have a column for the record's number, and need no second file.
-    // Making `numbers_` first still removes one that an earlier run has left.
+    // What the rows have a column for needs no file. Making it first still removes one that an
+    // earlier run has left.
     if (varies_) numbers_.reset();
+    if (row_flags_.are_in_rows()) flags_.reset();
     buffer() = header_;
     completed(0);
   }
@@ -121,18 +128,24 @@ class NpyWriter final : public FileWriter {
                                 number_text(resume_from));
     }
     const std::string& path = sink_file.locks.front().real_path();
-    if (!path.empty()) sink_file.locks.emplace_back(sink_file.node, path + ".records");
+    if (path.empty()) return;
+    for (const char* ending : {".records", ".flags"}) {
+      sink_file.locks.emplace_back(sink_file.node, path + ending);
+    }
   }
 
  private:
   void append(const Result<std::byte>& result) override {
-    if (numbers_) numbers_->add(result.sequence);
+    if (numbers_) numbers_->add(result.sequence, numbers_->size());
+    if (flags_ && !varies_) flags_->add(result.flags, 0);
     if (is_plain_ && !varies_) return append_bytes(result.values);
     each_element(result, [&](u64 index, const std::byte* value) {
+      if (flags_ && varies_) flags_->add(result.flags, 0);
       if (varies_) append_field(buffer(), result.sequence);
       if (is_plain_) append_field(buffer(), u32(index));
+      const std::byte* row = row_flags_.row(value, result.flags);
       for (const Column& column : element().columns) {
-        append_bytes({value + column.offset, size_of(column.dtype)});
+        append_bytes({row + column.offset, size_of(column.dtype)});
       }
     });
   }
@@ -140,13 +153,16 @@ class NpyWriter final : public FileWriter {
   void completed(u64 elements) override {
     const u64 rows = elements / std::max<u64>(row_.samples(), 1);
     if (numbers_) numbers_->write_up_to(rows);
+    if (flags_) flags_->write_up_to(rows);
     set_npy_rows(header_, rows);
     file().rewrite_start(header_);
   }
 
   Extents row_;  // no extents where each element is a row
   std::string header_;
-  std::optional<RowNumbers> numbers_;
+  std::optional<SideArray<u64>> numbers_;  // of the rows' records
+  std::optional<SideArray<u32>> flags_;
+  TableFlags row_flags_;
   bool varies_;
   bool is_plain_;
 };

@@ -157,7 +157,7 @@ Source ShmSource::open(const std::string& node, const Startup& startup) const {
 
   Source source;
   source.source_spec.node = node;
-  source.source_spec.format = admission->await_format(startup);
+  source.source_spec.format = full_scale.applied_to(admission->await_format(startup), node);
   source.source_spec.buffers = BufferPlace::host;
   source.source_spec.untrusted = true;
   const auto ring = std::make_shared<SharedRing>(node, source.source_spec.format, depth,

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/settings.hpp"
+#include "nodes/full_scale.hpp"
 #include "run/node_interface.hpp"
 
 namespace headrace::detail {
@@ -16,6 +17,7 @@ struct UserSource {
 
   std::optional<Dtype> dtype;
   Extents shape;
+  FullScale full_scale;
   u64 first_sequence = 0;
   u32 max_ranges = 0;
   u32 max_range_length = 0;
@@ -25,6 +27,7 @@ struct UserSource {
   void parameters(Declare& declare) {
     declare(dtype, {"dtype", "The samples' type"});
     declare(shape, {"shape", "Samples in a record"});
+    full_scale.parameters(declare);
     declare(first_sequence, {"first_sequence", "The first record's number", "", "", 0, 0x1p62});
     declare(max_ranges,
             {"max_ranges", "How many ranges a record may bring", "", "", 0, detail::max_ranges});
@@ -42,7 +45,7 @@ struct UserSource {
       refuse(node, "`max_range_length` is for ranges that records bring; set `max_ranges` too");
     }
     SourceSpec source_spec{node,
-                           {element_of(*dtype), shape},
+                           full_scale.applied_to({element_of(*dtype), shape}, node),
                            first_sequence,
                            max_ranges,
                            max_range_length,

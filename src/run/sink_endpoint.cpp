@@ -119,6 +119,8 @@ bool SinkEndpoint::count_taken(const Result<std::byte>& result, Clock::time_poin
   value_bytes_.add(result.values.size());
   omitted_.add(result.omitted);
   if ((result.flags & RecordFlag::has_nan) != 0) with_nan_.add(1);
+  if ((result.flags & RecordFlag::saturated) != 0) saturated_.add(1);
+  if ((result.flags & RecordFlag::partial) != 0) partial_.add(1);
   return late;
 }
 
@@ -132,6 +134,8 @@ void SinkEndpoint::count(Counters& counters) const {
   counters.values += value_bytes_.get() / ring_.spec.element_bytes;
   counters.omitted += omitted_.get();
   counters.with_nan += with_nan_.get();
+  counters.saturated += saturated_.get();
+  counters.partial += partial_.get();
 }
 
 }  // namespace headrace::detail

@@ -76,6 +76,8 @@ class alignas(line_bytes) SinkEndpoint final : public ReaderCore {
   Count value_bytes_;
   Count omitted_;
   Count with_nan_;
+  Count saturated_;
+  Count partial_;
   LatencyHistogram latencies_;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <headrace/stage.hpp>
+#include <headrace/stages/common/flags.hpp>
 #include <headrace/stages/signal/pulse_signal.hpp>
 
 namespace headrace {
@@ -24,6 +25,7 @@ struct Crossing {
 // definitions.
 struct Cfd {
   static constexpr const char* help = "Times pulses at a constant fraction of their height";
+  static constexpr u32 own_flags = detail::sample_flags;
 
   Ranges ranges;
   Polarity polarity = Polarity::positive;
@@ -56,7 +58,7 @@ struct Cfd {
   // Leaves room for `baseline` to be set while running.
   HEADRACE_FN u64 scratch_bytes(u32 size) const {
     return detail::Mean::scratch_bytes(greater(baseline.first, 1U << 16)) +
-           Scratch::bytes<u32>(divide_up(size, 32U));
+           Scratch::bytes<u32>(divide_up(size, 32U)) + detail::TeamFlags::scratch_bytes;
   }
 
   template <class Team, class Sample>
@@ -67,9 +69,10 @@ struct Cfd {
     const Signal<Sample> signal(in.data(), in.size(), polarity == Polarity::negative, level);
     const u32 words = divide_up(in.size(), 32U);
     u32* above = scratch.take<u32>(words);
-    const bool saw_nan = mark(team, signal, above);
-    if (is_float<Sample> && team.any(saw_nan)) out.flag(RecordFlag::has_nan);
+    const TeamFlags flags(team, scratch);
+    const u32 own = mark(team, signal, scale_of(in), above);
     team.sync();
+    flags.add(team, own);
 
     const auto each_crossing = [&](auto use) {
       for (const u32 word : team.share(words)) {
@@ -86,15 +89,17 @@ struct Cfd {
     each_crossing([&](const Crossing& /*crossing*/) { ++mine; });
     Scanned<u32> place = team.scan(mine);
     out.resize(place.total);
+    out.flag(flags.merged());
     if (mine > 0) each_crossing([&](const Crossing& crossing) { out[place.before++] = crossing; });
   }
 
  private:
-  // Sets a bit for each sample at or above the threshold. True if this member read a NaN.
+  // Sets a bit for each sample at or above the threshold. Returns the flags that this member's
+  // samples earn.
   template <class Team, class Sample>
-  HEADRACE_FN bool mark(Team team, detail::Signal<Sample> signal, u32* above) const {
-    u32 nans = 0;
-    vectorised([team, signal, above, &nans, least = threshold] {
+  HEADRACE_FN u32 mark(Team team, detail::Signal<Sample> signal, u32 scale, u32* above) const {
+    u32 flags = 0;
+    vectorised([team, signal, scale, above, &flags, least = threshold] {
       const auto warp = team.warp();
       u32 seen = 0;
       for (const u32 word : team.warp_indices(divide_up(signal.size(), 32U))) {
@@ -102,14 +107,16 @@ struct Cfd {
         u32 bits = 0;
         for (const u32 i : warp.indices(part.size())) {
           bits |= (part[i] >= least ? 1U : 0U) << i;
-          if constexpr (is_float<Sample>) seen |= is_nan(part[i]) ? 1 : 0;
+          seen |= detail::doubts_about(part.samples()[i], scale);
+          // A baseline of NaN makes the signal NaN too.
+          if constexpr (is_float<Sample>) seen |= is_nan(part[i]) ? RecordFlag::has_nan : 0;
         }
         bits = warp.reduce(bits, BitOr{});
         if (warp.rank() == 0) above[word] = bits;
       }
-      nans = seen;
+      flags = seen;
     });
-    return nans != 0;
+    return flags;
   }
 
   // Follows the lobe that `rise` lies in to its end. NaN if there is none, or if a later rise takes

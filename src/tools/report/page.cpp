@@ -78,6 +78,8 @@ Markup totals_of(const Counters& counters) {
                                     {"Values over the cap", counters.omitted},
                                     {"Incomplete", counters.incomplete},
                                     {"With NaN", counters.with_nan},
+                                    {"Saturated", counters.saturated},
+                                    {"Partial", counters.partial},
                                     {"Late", counters.late}}) {
     if (count != 0) add(name, number_text(count));
   }

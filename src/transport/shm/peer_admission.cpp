@@ -170,7 +170,9 @@ class ShmPeerAdmission::SharedState {
       return "takes records of " + type_text(expected) + ", not " + type_text(offered) +
              "; change one side";
     }
-    if (!expected.is_complete()) expected = offered;
+    // A producer tells only rows and columns, so a `shape` of more axes stays.
+    expected.dtype = offered.dtype;
+    if (expected.shape.extents.empty()) expected.shape = offered.shape;
     return "";
   }
 

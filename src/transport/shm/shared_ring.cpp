@@ -17,7 +17,12 @@ static_assert(sizeof(ShmHello) == 32 && sizeof(ShmReply) == 4688 && sizeof(ShmWo
                   sizeof(ShmHead) == 64 && sizeof(ShmReceipt) == 16 &&
                   HEADRACE_AFTER_LOSS == RecordFlag::after_loss &&
                   HEADRACE_LATE == RecordFlag::late &&
-                  HEADRACE_INCOMPLETE == RecordFlag::incomplete,
+                  HEADRACE_INCOMPLETE == RecordFlag::incomplete &&
+                  HEADRACE_TRUNCATED == RecordFlag::truncated &&
+                  HEADRACE_HAS_NAN == RecordFlag::has_nan &&
+                  HEADRACE_NO_FLUX == RecordFlag::no_flux &&
+                  HEADRACE_SATURATED == RecordFlag::saturated &&
+                  HEADRACE_PARTIAL == RecordFlag::partial,
               "a change to the layout needs a new SHM_VERSION");
 static_assert(std::ranges::all_of(dtypes,
                                   [](const DtypeInfo& info) {

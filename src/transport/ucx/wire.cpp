@@ -47,7 +47,7 @@ PeerCard card_in(std::string_view bytes) {
 std::string encoded(const Announcement& announcement) {
   std::string bytes = serialized(announcement.format) + serialized(announcement.first_sequence) +
                       stored_fingerprint(announcement.fingerprint);
-  bytes += serialized(announcement.resume_from);
+  bytes += serialized(announcement.resume_from) + serialized(announcement.format.full_scale);
   for (const Windowing& cut : announcement.windowings) {
     bytes += serialized(cut.first_sequence) + serialized(cut.size) + serialized(cut.length) +
              serialized(cut.hop);
@@ -62,6 +62,7 @@ Announcement announcement_in(std::span<const u8> bytes) {
                      });
   Announcement announcement{
       fields.take_format(), fields.take<u64>(), {}, take_fingerprint(fields), fields.take<u64>()};
+  announcement.format.full_scale = fields.take<u32>();
   while (!fields.are_done()) {
     const Windowing cut{fields.take<u64>(), fields.take<u32>(), fields.take<u32>(),
                         fields.take<u32>()};

@@ -28,6 +28,7 @@ struct Split {
   }
 
   HEADRACE_FN u32 output_count() const { return channels; }
+  HEADRACE_FN static u32 output_full_scale(u32 input) { return input; }
 
   // Where the count varies, a record may end between two channels.
   HEADRACE_FN u32 output_size(u32 size, u32 port) const {

@@ -1,7 +1,7 @@
 // The `bad_pixels` stage: replaces listed or masked pixels from their good neighbours.
 #pragma once
 
-#include <headrace/stages/common/numbers.hpp>
+#include <headrace/stages/common/flags.hpp>
 #include <headrace/stages/frames/rows.hpp>
 
 namespace headrace {
@@ -9,6 +9,8 @@ namespace headrace {
 struct BadPixels {
   static constexpr const char* help =
       "Replaces each bad pixel by the mean of the nearest good ones";
+  // A bad pixel, which may always be at full scale, must not flag its frame.
+  static constexpr u32 own_flags = detail::sample_flags;
 
   Array<u32> pixels;
   Array<u8> mask;
@@ -60,23 +62,30 @@ struct BadPixels {
   template <class Team, class Sample>
   HEADRACE_FN void run(Team team, In<Sample> in, Out<detail::Real<Sample>> out, Part part) const {
     using namespace detail;
-    bool has_failed = false;
-    const auto fill = [&has_failed, own = *this, frame = part.shape, samples = in.data()](
-                          PixelRun run, Real<Sample>* to) {
+    u32 flags = 0;
+    const auto fill = [&flags, own = *this, frame = part.shape, samples = in.data(),
+                       scale = scale_of(in)](PixelRun run, Real<Sample>* to) {
       const u32 index = run.row * frame.columns + run.column;
       const Sample* from = samples + index;
       const u32* repairs = own.repairs_.data() + index;
       u32 any = 0;
-      for (u32 k = 0; k < run.count; ++k) to[k] = Real<Sample>(from[k]), any |= repairs[k];
+      u32 doubts = 0;
+      for (u32 k = 0; k < run.count; ++k) {
+        const Sample sample = from[k];
+        to[k] = Real<Sample>(sample);
+        any |= repairs[k];
+        doubts |= doubts_about(sample, scale) * u32{repairs[k] == 0};
+      }
       for (u32 k = 0; any != 0 && k < run.count; ++k) {
         if (repairs[k] == 0) continue;
         const double value = own.repaired(samples, repairs[k], run.row, run.column + k, frame);
         to[k] = Real<Sample>(value);
-        has_failed |= !is_finite(value);
+        if (!is_finite(value)) doubts |= RecordFlag::has_nan;
       }
+      flags |= doubts;
     };
     fill_rows(team, part, out, fill);
-    if (team.any(has_failed)) out.flag(RecordFlag::has_nan);
+    out.flag(merged_flags(team, flags));
   }
 
  private:

@@ -6,22 +6,8 @@
 
 namespace headrace {
 
-struct CentroidSettings {
+struct CentroidSettings : detail::SpotSettings {
   static constexpr const char* help = "Measures the spot in a frame, or in each of its windows";
-
-  detail::PixelWeights weights;
-  double saturation = infinity;
-
-  template <class Declare>
-  void parameters(Declare& declare) {
-    weights.parameters(declare);
-    declare(saturation, {"saturation", "The end of the camera's scale; by default, of the type's"});
-  }
-
-  template <class Sample>
-  HEADRACE_FN detail::MomentSummer<Sample> summer_of(In<Sample> in) const {
-    return {in, weights, lesser<double>(saturation, detail::top_of<Sample>())};
-  }
 };
 
 struct WindowCentroids : CentroidSettings {
@@ -49,11 +35,14 @@ struct WindowCentroids : CentroidSettings {
                        Scratch& scratch) const {
     using namespace detail;
     u32 flags = 0;
-    windows.measure<Moments>(team, part, scratch, summer_of(in),
-                             [&](u32 place, const Window& window, const Moments& sums) {
-                               out[place] = sums.centroid(part.items.first + place, window);
-                               flags |= record_flags(out[place]);
-                             });
+    const auto sum = [summer = summer_of(in)](const PixelLine& line, u32 /*place*/) {
+      return summer(line);
+    };
+    windows.measure<Moments>(
+        team, part, scratch, sum, [&](u32 place, const Window& window, const Moments& sums) {
+          out[place] = sums.centroid(part.items.first + place, window, in.flags());
+          flags |= record_flags(out[place]);
+        });
     out.flag(team.reduce(flags, BitOr{}));
   }
 };
@@ -137,7 +126,7 @@ struct FrameCentroid {
       detail::Moments sums;
       for (const u32 i : warp.indices(in.size())) sums = sums + in[i];
       const detail::Window frame{0, 0, columns, rows, (columns - 1) / 2.0, (rows - 1) / 2.0};
-      const Centroid spot = sums.summed_over(warp).centroid(0, frame);
+      const Centroid spot = sums.summed_over(warp).centroid(0, frame, in.flags());
       if (team.rank() == 0) out[0] = spot;
       flags = detail::record_flags(spot);
     }

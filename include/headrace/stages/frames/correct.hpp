@@ -17,6 +17,9 @@ struct Correct {
 
   HEADRACE_FN const char* check(Shape frame) const { return calibration.check(frame); }
 
+  // Such a pixel does not flag its frame.
+  HEADRACE_FN bool masks(u32 index) const { return calibration.at(index).masks(); }
+
   template <class Sample>
   HEADRACE_FN detail::Real<Sample> map(Sample pixel, u32 index) const {
     return detail::Real<Sample>(calibration.at(index).apply(double(pixel)));

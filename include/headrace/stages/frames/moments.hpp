@@ -1,6 +1,7 @@
 // Image moments: the weighted sums over pixels that give a spot's centroid and width.
 #pragma once
 
+#include <headrace/stages/common/flags.hpp>
 #include <headrace/stages/frames/pixels.hpp>
 #include <headrace/stages/frames/spot.hpp>
 
@@ -83,9 +84,11 @@ struct Moments {
             high.xy,  high.maximum, high.saturated, high.not_finite};
   }
 
-  // For sums about the window's centre. `number` is its place in the list.
-  HEADRACE_FN Centroid centroid(u32 number, const Window& window) const {
+  // For sums about the window's centre. `number` is its place in the list, and `frame_flags` are
+  // those that the frame came with.
+  HEADRACE_FN Centroid centroid(u32 number, const Window& window, u32 frame_flags) const {
     Centroid spot{number, 0, window.centre_x, window.centre_y, flux, 0, 0, 0, maximum, saturated};
+    spot.flags = earlier_flags(frame_flags);
     if (saturated != 0) spot.flags |= CentroidFlag::saturated;
     if (not_finite != 0) spot.flags |= CentroidFlag::has_nan;
     if (!(flux > 0)) return spot.flags |= CentroidFlag::no_flux, spot;
@@ -114,6 +117,7 @@ struct Moments {
 HEADRACE_FN u32 record_flags(const Centroid& spot) {
   constexpr u32 no_spot = CentroidFlag::no_flux | CentroidFlag::outside;
   return ((spot.flags & no_spot) != 0 ? RecordFlag::no_flux : 0) |
+         ((spot.flags & CentroidFlag::saturated) != 0 ? RecordFlag::saturated : 0) |
          ((spot.flags & CentroidFlag::has_nan) != 0 ? RecordFlag::has_nan : 0);
 }
 
@@ -226,6 +230,31 @@ class MomentSummer {
   Calibration::Values common_;
   double saturation_;
   bool is_plain_;
+};
+
+// What the stages that measure spots share. They flag only the pixels that they use.
+struct SpotSettings {
+  static constexpr u32 own_flags = sample_flags;
+
+  PixelWeights weights;
+  double saturation = infinity;
+
+  template <class Declare>
+  void parameters(Declare& declare) {
+    weights.parameters(declare);
+    declare(saturation,
+            {"saturation", "The end of the camera's scale; by default the source's full scale"});
+  }
+
+  template <class Sample>
+  HEADRACE_FN double limit_for(In<Sample> in) const {
+    return lesser(saturation, saturation_of(in));
+  }
+
+  template <class Sample>
+  HEADRACE_FN MomentSummer<Sample> summer_of(In<Sample> in) const {
+    return {in, weights, limit_for(in)};
+  }
 };
 
 }  // namespace headrace::detail

@@ -33,6 +33,7 @@ struct Roi {
     return nullptr;
   }
 
+  HEADRACE_FN static u32 output_full_scale(u32 input) { return input; }
   HEADRACE_FN Shape output_shape(Shape frame) const {
     return {height != 0 ? height : frame.rows - y, width != 0 ? width : frame.columns - x};
   }

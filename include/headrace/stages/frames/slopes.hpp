@@ -5,7 +5,7 @@
 
 namespace headrace {
 
-struct Slopes {
+struct Slopes : detail::SpotSettings {
   static constexpr const char* help =
       "Gives each window's shift of its spot: Shack-Hartmann slopes";
   static constexpr const char* outputs = "out|flux|valid";
@@ -13,7 +13,6 @@ struct Slopes {
   enum class Order : u8 { xxyy, xyxy };
 
   detail::Windows windows;
-  detail::PixelWeights weights;
   Array<u8> valid;
   Array<double> reference;
   Order order = Order::xxyy;
@@ -23,7 +22,7 @@ struct Slopes {
   void parameters(Declare& declare) {
     using detail::largest;
     windows.parameters(declare);
-    weights.parameters(declare);
+    SpotSettings::parameters(declare);
     declare(valid, {"valid", "1 for each window that is used, and 0 for the others", "", "", 0, 1});
     declare(reference, {"reference", "What is subtracted from the slopes, in their order", "pixels",
                         "", -largest, largest});
@@ -66,12 +65,23 @@ struct Slopes {
                        Part part, Scratch& scratch) const {
     using namespace detail;
     u32 flags = 0;
-    const auto sum = [this, &flags, in, integers = weights.in_integers()](const PixelLine& line) {
+    const auto note = [&](u32 place, u32 doubts) {
+      if (doubts != 0) [[unlikely]]
+        flags |= valid.value_or(part.items.first + place, 1) != 0 ? doubts : 0;
+    };
+    const auto sum = [this, note, in, limit = limit_for(in), integers = weights.in_integers()](
+                         const PixelLine& line, u32 place) {
       if constexpr (sizeof(Sample) <= 2) {
-        if (integers.is_exact && line.count <= batch) return sum_in_integers(in, integers, line);
+        if (integers.is_exact && line.count <= batch) {
+          i32 brightest = no_pixel;
+          const Sums sums = sum_in_integers(in, integers, line, brightest);
+          note(place, brightest >= limit ? RecordFlag::saturated : 0);
+          return sums;
+        }
       }
-      const Moments sums = MomentSummer<Sample>(in, weights, infinity)(line);
-      if (sums.not_finite != 0) flags |= RecordFlag::has_nan;
+      const Moments sums = MomentSummer<Sample>(in, weights, limit)(line);
+      note(place, (sums.saturated != 0 ? RecordFlag::saturated : 0) |
+                      (sums.not_finite != 0 ? RecordFlag::has_nan : 0));
       return Sums{sums.flux, sums.x, sums.y};
     };
     windows.measure<Sums>(
@@ -116,18 +126,21 @@ struct Slopes {
   };
 
   static constexpr u32 batch = 8;
+  // Below every sample and every integer threshold.
+  static constexpr i32 no_pixel = -(1 << 30);
 
   // In integers, a short line of small samples takes a third of the instructions.
   template <class Sample>
   HEADRACE_FN static Sums sum_in_integers(In<Sample> in,
                                           detail::PixelWeights::IntegerWeights integers,
-                                          const detail::PixelLine& line) {
+                                          const detail::PixelLine& line, i32& brightest) {
     const Sample* samples = in.data() + (line.first - in.offset());
     i32 flux = 0;
     i32 moment = 0;
     HEADRACE_UNROLL
     for (u32 k = 0; k < batch; ++k) {
-      const i32 pixel = k < line.count ? samples[u64{k} * line.stride] : integers.threshold;
+      const i32 pixel = k < line.count ? samples[u64{k} * line.stride] : no_pixel;
+      brightest = greater(brightest, pixel);
       const i32 weight = pixel > integers.threshold ? pixel - integers.subtracted : 0;
       flux += weight;
       moment += weight * i32(k);

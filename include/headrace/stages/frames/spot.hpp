@@ -1,12 +1,12 @@
 // `Centroid`: what the `centroid` stage gives for each spot.
 #pragma once
 
-#include <headrace/detail/platform/arithmetic.hpp>
+#include <headrace/stages/common/row_flags.hpp>
 
 namespace headrace {
 
 // Bits of a centroid's flags.
-struct CentroidFlag {
+struct CentroidFlag : RowFlag {
   static constexpr u32 no_flux = 1;            // the flux is not above 0; x and y are the centre
   static constexpr u32 saturated = 2;          // a pixel is at the end of the camera's scale
   static constexpr u32 has_nan = 4;            // a pixel that is not finite was taken as 0

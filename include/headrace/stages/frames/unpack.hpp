@@ -48,6 +48,7 @@ struct Unpack {
     return nullptr;
   }
 
+  HEADRACE_FN u32 output_full_scale(u32 /*input*/) const { return greatest(); }
   HEADRACE_FN Shape output_shape(Shape /*bytes*/) const { return {height, width}; }
   HEADRACE_FN u32 items(Shape /*bytes*/) const { return height; }
   HEADRACE_FN Range reads(Part part) const {
@@ -56,7 +57,7 @@ struct Unpack {
 
   template <class Team>
   HEADRACE_FN void run(Team team, In<u8> in, Out<u16> out, Part part) const {
-    const auto unpack = [in, each = bits(), pitch = u32(row_bits()), mask = (1U << depth()) - 1,
+    const auto unpack = [in, each = bits(), pitch = u32(row_bits()), mask = greatest(),
                          high_first = format == Format::mono12_packed](detail::PixelRun run,
                                                                        u16* to) {
       const u32 start = run.row * pitch + run.column * each;
@@ -89,6 +90,7 @@ struct Unpack {
     if (format <= Format::mono16) return 8 + 2 * u32(format);
     return format == Format::mono10p ? 10 : 12;
   }
+  HEADRACE_FN u32 greatest() const { return (1U << depth()) - 1; }
   HEADRACE_FN u32 bits() const {
     return format <= Format::mono16 ? round_up(depth(), 8U) : depth();
   }

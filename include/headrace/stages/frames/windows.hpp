@@ -69,7 +69,7 @@ class Windows {
   }
 
   // One member calls `use(place, window, sums)` for each of the part's windows, where `place`
-  // counts from the first of them. `sum(line)` gives the `Sums` of a line.
+  // counts from the first of them. `sum(line, place)` gives the `Sums` of a line of that window.
   template <class Sums, class Team, class Sum, class Use>
   HEADRACE_FN void measure(Team team, Part part, Scratch& scratch, Sum sum, Use use) const {
     // On a GPU, neighbouring threads take neighbouring columns of a window.
@@ -82,7 +82,7 @@ class Windows {
       const u32 lines = gpu_code ? window.width : window.height;
       Sums sums{};
       for (u32 i = task % strands; i < lines; i += strands) {
-        sums = sums + sum(line_of(window, i, part.shape.columns));
+        sums = sums + sum(line_of(window, i, part.shape.columns), task / strands);
       }
       partial[task] = sums;
     }

@@ -65,6 +65,9 @@ class Keys {
     }
   }
 
+  // Only an integer's key holds it exactly.
+  HEADRACE_FN Sample sample_of(i32 key) const { return Sample(u32(key) ^ flipped_); }
+
   // No sample whose value is `value` or more has a lower key than this.
   HEADRACE_FN Key bound_for(double value) const {
     if constexpr (is_float<Sample>) {

@@ -1,12 +1,12 @@
 // `Peak`: what the `peaks` stage gives for each peak.
 #pragma once
 
-#include <headrace/detail/platform/arithmetic.hpp>
+#include <headrace/stages/common/row_flags.hpp>
 
 namespace headrace {
 
 // Bits of a peak's flags.
-struct PeakFlag {
+struct PeakFlag : RowFlag {
   static constexpr u32 saturated = 1;   // the sample is at the end of the digitizer's scale
   static constexpr u32 width_cut = 2;   // the range ends before one flank has come down
   static constexpr u32 gate_cut = 4;    // the gate reaches outside the range

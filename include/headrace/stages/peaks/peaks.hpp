@@ -2,6 +2,7 @@
 #pragma once
 
 #include <headrace/stage.hpp>
+#include <headrace/stages/common/flags.hpp>
 #include <headrace/stages/peaks/distance.hpp>
 #include <headrace/stages/peaks/maxima.hpp>
 #include <headrace/stages/peaks/peak.hpp>
@@ -16,6 +17,7 @@ struct Peaks {
   static constexpr const char* help = "Finds peaks, with their height, prominence, width and area";
   static constexpr const char* opencl = "#include <headrace/stages/peaks/opencl/peaks.cl>";
   static constexpr u32 min_samples = 3;
+  static constexpr u32 own_flags = detail::sample_flags;
 
   Ranges ranges;
   Polarity polarity = Polarity::positive;
@@ -48,8 +50,8 @@ struct Peaks {
             {"rel_height", "How far down the prominence the width is taken", "", "", 0});
     declare(gate, {"gate", "Sum the area this far around the peak, not over its width", "samples"});
     declare(saturation, {"saturation",
-                         "The raw value that counts as saturated; by default the end "
-                         "of the type's scale"});
+                         "The raw value that counts as saturated; by default the source's "
+                         "full scale"});
     declare(max_peaks,
             {"max_peaks", "Keep the first N peaks of each range, and count the rest", "", "", 1});
   }
@@ -67,7 +69,7 @@ struct Peaks {
     return detail::Mean::scratch_bytes(greater(baseline.first, 1U << 16)) +
            Maxima<double>::scratch_bytes(size) + Pyramid<double>::scratch_bytes(size) +
            Sums<double>::scratch_bytes(size) + Scratch::bytes<PeakShape>(maxima) +
-           Thinning<Solo>::scratch_bytes(maxima);
+           Thinning<Solo>::scratch_bytes(maxima) + detail::TeamFlags::scratch_bytes;
   }
 
   template <class Team, class Sample>
@@ -82,14 +84,16 @@ struct Peaks {
     const LocalConditions conditions{plateau_size, height, threshold};
     const Keys<Sample> keys(signal);
     const Maxima<Sample> finder(keys, conditions, scratch);
-    bool saw_nan = false;
+    const detail::TeamFlags flags(team, scratch);
+    Seen<typename Keys<Sample>::Key> seen;
     const Pyramid<Sample> pyramid(team, keys, scratch, [&](u32 chunk, auto extent) {
       finder.mark(team.warp(), chunk, extent);
-      saw_nan |= is_nan(extent.high);
+      seen.add(extent);
     });
-    if (is_float<Sample> && team.any(saw_nan)) out.flag(RecordFlag::has_nan);
+    flags.add(team, flags_for(team, in, keys, seen));
 
     List maxima = finder.list(team, pyramid, scratch);
+    out.flag(flags.merged());
     if (thins() && maxima.size > 1) {
       maxima = Thinning<Team>(team, maxima, whole_length(distance), scratch).apply(signal, scratch);
     }
@@ -98,6 +102,48 @@ struct Peaks {
   }
 
  private:
+  // The extremes of the chunks that one warp has summarised.
+  template <class Key>
+  struct Seen {
+    Key low = detail::top_of<Key>();
+    Key high = detail::bottom_of<Key>();
+    bool has_nan = false;
+
+    HEADRACE_FN void add(detail::peaks::Extent<Key> extent) {
+      low = lesser(low, extent.low);
+      high = greater(high, extent.high);
+      has_nan |= is_nan(extent.high);
+    }
+  };
+
+  // The record's flags, as far as this member's chunks decide them. A float's key is rounded, and
+  // NaN hides a chunk's extremes, so there a warp with a suspicion looks at its samples again.
+  template <class Team, class Sample, class Key>
+  HEADRACE_FN u32 flags_for(Team team, In<Sample> in, const detail::peaks::Keys<Sample>& keys,
+                            Seen<Key> seen) const {
+    using namespace detail;
+    const auto own = [&](Sample sample) {
+      return is_saturated(in, sample) * RecordFlag::saturated;
+    };
+    if constexpr (is_float<Sample>) {
+      if (all_of(!seen.has_nan, -infinity < seen.low, seen.high < keys.signal().of(limit_for(in))))
+        return 0;
+      u32 flags = seen.has_nan * RecordFlag::has_nan;
+      HEADRACE_ROLLED
+      for (const u32 chunk : team.warp_indices(divide_up(in.size(), peaks::fan_out))) {
+        for (const u32 i : team.warp().indices(peaks::fan_out)) {
+          const Sample sample = in[lesser(chunk * peaks::fan_out + i, in.size() - 1)];
+          flags |= own(sample) | doubts_about(sample, whole_scale);
+        }
+      }
+      return flags;
+    } else {
+      const u32 flags =
+          own(keys.sample_of(seen.high)) | doubts_about(keys.sample_of(seen.low), scale_of(in));
+      return seen.low <= seen.high ? flags : 0;
+    }
+  }
+
   // Maxima are two samples apart in any case.
   HEADRACE_FN bool thins() const { return distance > 2; }
 
@@ -146,12 +192,17 @@ struct Peaks {
             is_nan(shape.right) ? index : u32(shape.right + in.offset()) - in.offset()};
   }
 
+  // The raw value from which a pulse is saturated. An unset `saturation` is NaN, and never wins.
   template <class Sample>
-  HEADRACE_FN bool is_saturated(Sample sample) const {
-    const bool negative = polarity == Polarity::negative;
-    const Sample end = negative ? detail::bottom_of<Sample>() : detail::top_of<Sample>();
-    const double sign = negative ? -1 : 1;
-    return !all_of(sample != end, !(sign * double(sample) >= sign * saturation));
+  HEADRACE_FN double limit_for(In<Sample> in) const {
+    return polarity == Polarity::negative ? greater<double>(detail::bottom_of<Sample>(), saturation)
+                                          : lesser(detail::saturation_of(in), saturation);
+  }
+
+  template <class Sample>
+  HEADRACE_FN bool is_saturated(In<Sample> in, Sample sample) const {
+    const double sign = polarity == Polarity::negative ? -1 : 1;
+    return sign * double(sample) >= sign * limit_for(in);
   }
 
   template <class Team, class Sample>
@@ -180,8 +231,8 @@ struct Peaks {
       const u32 index = maxima[m];
       const Range stretch = area_stretch(in, index, shape);
       const double area = sums.over(stretch);
-      u32 flags = shape.flags;
-      if (is_saturated(in[index])) flags |= PeakFlag::saturated;
+      u32 flags = shape.flags | detail::earlier_flags(in.flags());
+      if (is_saturated(in, in[index])) flags |= PeakFlag::saturated;
       if (gate.set && stretch.size() <= u64{gate.before} + gate.after) flags |= PeakFlag::gate_cut;
       if (gate.set && is_nan(area)) flags |= PeakFlag::near_nan;
       if (out.size() < total) flags |= PeakFlag::truncated;

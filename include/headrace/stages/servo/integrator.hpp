@@ -2,7 +2,7 @@
 #pragma once
 
 #include <headrace/stage.hpp>
-#include <headrace/stages/common/numbers.hpp>
+#include <headrace/stages/common/flags.hpp>
 
 namespace headrace {
 
@@ -11,6 +11,7 @@ struct Integrator {
       "Turns errors into commands: u = (1 - leak) u - gain x, within limits";
   // Refuses records whose count varies.
   static constexpr u32 min_samples = 1;
+  static constexpr u32 own_flags = detail::sample_flags;
 
   struct State {
     u32 resets = 0;
@@ -74,10 +75,12 @@ struct Integrator {
     const bool resets = before.resets != reset.presses || !before.has_begun;
     const bool has_anchors = before.has_had_offset || offset.size() != 0;
     const Terms terms = terms_at(0);
-    const bool faulty = team.any(has_fault(team, in));
-    if (faulty) out.flag(RecordFlag::has_nan);
+    const u32 flags = detail::merged_flags(team, flags_for(team, in));
+    out.flag(flags);
 
-    const bool moves = closed && !faulty;
+    // A saturated error still points the right way, and a loop must be able to leave it.
+    constexpr u32 faults = RecordFlag::has_nan | RecordFlag::incomplete;
+    const bool moves = closed && ((flags | in.flags()) & faults) == 0;
     const u32 longest = greater(greater(gain.size(), leak.size()), greater(min.size(), max.size()));
     if (longest <= 1 && moves && !resets && !has_anchors) {
       update<false>(team, in, out, kept, false, true, [terms](u32) { return terms; });
@@ -102,21 +105,26 @@ struct Integrator {
             max.value_or(i, infinity), offset.value_or(i, 0)};
   }
 
-  // Whether one of this member's samples is not finite.
+  // The flags that this member's samples earn. An infinity is as useless as NaN.
   template <class Team, class Sample>
-  HEADRACE_FN static bool has_fault(Team team, In<Sample> in) {
+  HEADRACE_FN static u32 flags_for(Team team, In<Sample> in) {
     constexpr u32 batch = detail::gpu_code ? 8 : 1;
-    const auto [first, limit, step] = team.indices(is_float<Sample> ? in.size() : 0);
+    const auto [first, limit, step] =
+        team.indices(is_float<Sample> || in.full_scale() != 0 ? in.size() : 0);
     bool found = false;
     HEADRACE_ROLLED
     for (u32 at = first; at < limit; at += batch * step) {
       HEADRACE_UNROLL
       for (u32 k = 0; k < batch; ++k) {
         const Sample sample = at + k * step < limit ? in[at + k * step] : 0;
-        found |= is_nan(sample * 0);
+        if constexpr (is_float<Sample>) {
+          found |= is_nan(sample * 0);
+        } else {
+          found |= detail::doubts_about(sample, in.full_scale()) != 0;
+        }
       }
     }
-    return found;
+    return u32{found} * (is_float<Sample> ? RecordFlag::has_nan : RecordFlag::saturated);
   }
 
   // Updates each u and writes its command. A batch is read before any of it is written, so that a

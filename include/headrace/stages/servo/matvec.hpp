@@ -2,7 +2,7 @@
 #pragma once
 
 #include <headrace/stage.hpp>
-#include <headrace/stages/common/numbers.hpp>
+#include <headrace/stages/common/flags.hpp>
 
 namespace headrace {
 
@@ -10,6 +10,7 @@ namespace headrace {
 template <class Real>
 struct Matvec {
   static constexpr const char* help = "Multiplies a matrix by each record";
+  static constexpr u32 own_flags = detail::sample_flags;
 
   Array<Real> matrix;
 
@@ -73,16 +74,21 @@ struct Matvec {
         }
       }
     });
+    // Sums do not show a saturated integer. Every lane reads all the samples, so one looks.
+    u32 flags = 0;
+    if (!is_float<Sample> && in.full_scale() != 0 && part.items.first == 0) {
+      flags = detail::doubts_among<Sample>(team, reinterpret_cast<const u8*>(in.data()), columns,
+                                           in.full_scale());
+    }
     team.sync();
     // A sample that is not finite spoils every row, and an overflow its own.
-    bool has_non_finite = false;
     for (const u32 row : team.indices(rows)) {
       Real sum = partial[row];
       for (u32 i = 1; i < partials; ++i) sum += partial[u64{i} * apart + row];
       out[row] = sum;
-      has_non_finite |= is_nan(sum * 0);
+      flags |= is_nan(sum * 0) ? RecordFlag::has_nan : 0;
     }
-    if (team.any(has_non_finite)) out.flag(RecordFlag::has_nan);
+    out.flag(detail::merged_flags(team, flags));
   }
 
  private:

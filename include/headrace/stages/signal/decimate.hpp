@@ -34,6 +34,8 @@ struct DecimateSettings {
 };
 
 struct DecimateByPick : DecimateSettings {
+  HEADRACE_FN static u32 output_full_scale(u32 input) { return input; }
+
   template <class Team, class Sample>
   HEADRACE_FN void run(Team team, In<Sample> in, Out<Sample> out) const {
     detail::pick_every(team, factor, in.data(), out);

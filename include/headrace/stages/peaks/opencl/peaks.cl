@@ -8,19 +8,50 @@
 
 bool samples_are_float(void) { return (In)0.5f != 0; }
 
-bool is_saturated(const Parameters* parameters, double sample) {
+// As `RecordFlag` and `RowFlag` have them.
+enum { record_has_nan = 4, record_saturated = 64, row_nan_earlier = 256 };
+
+// The raw values from which a sample is saturated, at either end.
+Extent scale_of(const Call* call) {
   const bool is_signed = (In)-1 < 0;
+  const bool negative = call->parameters.polarity != 0;
   const double top =
       samples_are_float() ? INFINITY : (double)(ULONG_MAX >> (64 - 8 * sizeof(In) + is_signed));
-  if (parameters->polarity == 0) return sample == top || sample >= parameters->saturation;
-  return sample == (is_signed ? -top - 1 : 0) || sample <= parameters->saturation;
+  // An unsigned 0 is darkness, unless pulses point down.
+  Extent scale = {is_signed ? -top - 1 : negative ? 0 : -1, top};
+  if (negative) {
+    scale.low = greater(scale.low, call->parameters.saturation);
+  } else {
+    scale.high = lesser(scale.high, call->parameters.saturation);
+  }
+  return scale;
 }
 
-bool has_nan(Call* call, const Signal* signal) {
-  bool found = false;
-  for (uint i = team_rank(); i < signal->size; i += team_size())
-    found |= isnan(value_at(signal, i));
-  return team_any(call, found);
+// Sets the record's flags. Only the chunks whose extents come near an end of the scale, and the
+// samples after the last whole one, are read again.
+void flag_record(Call* call, const Pyramid* pyramid) {
+  const Signal* signal = &pyramid->signal;
+  const Extent scale = scale_of(call);
+  const double one_end = signal->sign * scale.low + signal->offset;
+  const double other_end = signal->sign * scale.high + signal->offset;
+  bool has_nan = false;
+  bool is_saturated = false;
+  for (uint chunk = team_rank(); chunk < divide_up(signal->size, fan_out); chunk += team_size()) {
+    if (chunk < entries_of(pyramid, 1)) {
+      const Extent extent = pyramid->extents[chunk];
+      if (lesser(one_end, other_end) < extent.low && extent.high < greater(one_end, other_end)) {
+        continue;
+      }
+    }
+    for (uint i = chunk * fan_out; i < min(signal->size, (chunk + 1) * fan_out); ++i) {
+      has_nan |= samples_are_float() && isnan(value_at(signal, i));
+      is_saturated |= call->in[i] <= scale.low || call->in[i] >= scale.high;
+    }
+  }
+  uint counts;
+  team_scan(call, (has_nan ? 1 : 0) + (is_saturated ? 0x10000 : 0), &counts);
+  if ((counts & 0xffff) != 0) flag(call, record_has_nan);
+  if (counts > 0xffff) flag(call, record_saturated);
 }
 
 Stretch area_stretch(const Call* call, uint index, PeakShape shape) {
@@ -38,6 +69,7 @@ Stretch area_stretch(const Call* call, uint index, PeakShape shape) {
 
 void report(Call* call, const Pyramid* pyramid, List maxima, global const PeakShape* shapes) {
   const Gate gate = call->parameters.gate;
+  const Extent scale = scale_of(call);
   const Stretch share = share_of(maxima.size);
   uint mine = 0;
   bool has_long_area = false;
@@ -67,7 +99,10 @@ void report(Call* call, const Pyramid* pyramid, List maxima, global const PeakSh
     peak.right = shape.right + call->offset;
     peak.area = sum_over(pyramid, sums, stretch);
     peak.flags = shape.flags;
-    if (is_saturated(&call->parameters, call->in[index])) peak.flags |= saturated;
+    const double sample = call->in[index];
+    if (call->parameters.polarity == 0 ? sample >= scale.high : sample <= scale.low) {
+      peak.flags |= saturated;
+    }
     if (gate.set && stretch.limit - stretch.first <= (ulong)gate.before + gate.after) {
       peak.flags |= gate_cut;
     }
@@ -78,14 +113,12 @@ void report(Call* call, const Pyramid* pyramid, List maxima, global const PeakSh
 }
 
 void run(Call* call) {
-  const uint record_has_nan = 4;
   const Baseline baseline = call->parameters.baseline;
   const double level = baseline.first == 0 ? baseline.level : mean_of_lead(call, baseline.first);
   const bool negative = call->parameters.polarity != 0;
   const Signal signal = {call->in, 0, call->size, negative ? -1 : 1, negative ? level : -level};
-  if (samples_are_float() && has_nan(call, &signal)) flag(call, record_has_nan);
-
   const Pyramid pyramid = pyramid_of(call, signal);
+  flag_record(call, &pyramid);
   List maxima = find_maxima(call, &pyramid);
   if (call->parameters.distance > 2 && maxima.size > 1) {
     maxima = thin_out(call, &signal, maxima, whole_length(call->parameters.distance));
