@@ -1,13 +1,18 @@
 // The loop that writes a stream to a file, and counts the records that are written whole.
 #include "nodes/file_writer.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <headrace/error.hpp>
+#include <optional>
+#include <thread>
 #include <utility>
 
 #include "base/settings.hpp"
+#include "run/sink_endpoint.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -18,6 +23,15 @@ std::vector<std::string> real_paths_of(const SinkFile& sink_file) {
     if (!lock.real_path().empty()) paths.push_back(lock.real_path());
   }
   return paths;
+}
+
+// Opens a named pipe once it has a reader. Any other failure is left to the writer to report.
+int await_reader(const SinkFile& pipe, const Delivery& delivery) {
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
+    const int file = open(pipe.path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    if (file >= 0 || errno != ENXIO) return file;
+    if (delivery.urgent) throw StalledOutput(pipe.node + ": nothing has opened its pipe");
+  }
 }
 
 }  // namespace
@@ -49,6 +63,8 @@ void FileWriter::drain(const Reader<std::byte>& reader, Delivery& delivery) {
 }
 
 void FileWriter::write_stream(const Reader<std::byte>& reader) {
+  // The header is written on the sink's own thread, so that a failure ends only its branch.
+  flush();
   for (u64 elements = 0;;) {
     Result<std::byte> result = reader.take(Duration::zero());
     if (!result) {
@@ -102,6 +118,36 @@ void FileWriter::count_written() {
   whole_bytes_ = end[-1].bytes;
   delivery_->records.add(end - record_ends_.begin());
   record_ends_.erase(record_ends_.begin(), end);
+}
+
+Sink file_sink(const std::string& node, const FileSinkSettings& settings,
+               const std::function<void(SinkFile&, const Format&, u64 resume_from)>& prepare,
+               std::shared_ptr<FileWriter> (*make)(SinkFile sink_file, const Format& format)) {
+  struct Pending {
+    std::optional<SinkFile> file;
+    bool is_on_side_branch = false;
+  };
+  const auto pending = std::make_shared<Pending>();
+  Sink sink{.node = node, .path = settings.path, .open = {}};
+  sink.attach = [pending](const std::shared_ptr<SinkEndpoint>& end) {
+    pending->is_on_side_branch = end->is_on_side_branch();
+  };
+  sink.prepare = [=](const Format& format, u64 resume_from) {
+    prepare(pending->file.emplace(node, settings), format, resume_from);
+  };
+  sink.open = [pending, make](const Format& format) -> Sink::Drain {
+    const std::string& path = pending->file->path;
+    if (std::error_code ignored;
+        !pending->is_on_side_branch || path == "-" || !std::filesystem::is_fifo(path, ignored)) {
+      return std::bind_front(&FileWriter::drain, make(std::move(*pending->file), format));
+    }
+    // Opening a named pipe waits for its reader, which a side branch must not make the run do.
+    return [pending, make, format](const Reader<std::byte>& reader, Delivery& delivery) {
+      const Descriptor kept_open(await_reader(*pending->file, delivery));
+      make(std::move(*pending->file), format)->drain(reader, delivery);
+    };
+  };
+  return sink;
 }
 
 void refuse_stream(const std::string& node, const std::string& path, const std::string& what) {

@@ -3,7 +3,6 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -74,22 +73,18 @@ class FileWriter {
   u64 whole_bytes_ = 0;
 };
 
-// Makes a `Sink` from a class derived from `FileWriter`. `Writer::prepare(sink_file, format,
-// resume_from)` refuses what the file cannot hold or must not lose. A `Writer(sink_file, format)`
-// is made when the run starts.
+// Makes a `Sink` from a kind of `FileWriter`. `prepare` refuses what the file cannot hold or must
+// not lose, and `make` is called when the run starts.
+Sink file_sink(const std::string& node, const FileSinkSettings& settings,
+               const std::function<void(SinkFile&, const Format&, u64 resume_from)>& prepare,
+               std::shared_ptr<FileWriter> (*make)(SinkFile sink_file, const Format& format));
+
 template <class Writer>
 Sink file_sink(const std::string& node, const FileSinkSettings& settings) {
-  const auto locked_file = std::make_shared<std::optional<SinkFile>>();
-  return {.node = node,
-          .path = settings.path,
-          .open = [locked_file](const Format& format) -> Sink::Drain {
-            return std::bind_front(&Writer::drain,
-                                   std::make_shared<Writer>(std::move(**locked_file), format));
-          },
-          .prepare =
-              [node, settings, locked_file](const Format& format, u64 resume_from) {
-                Writer::prepare(locked_file->emplace(node, settings), format, resume_from);
-              }};
+  return file_sink(node, settings, Writer::prepare,
+                   [](SinkFile sink_file, const Format& format) -> std::shared_ptr<FileWriter> {
+                     return std::make_shared<Writer>(std::move(sink_file), format);
+                   });
 }
 
 // For a format that rewrites its header, which `what` names. Throws `InputError` if `path` is

@@ -20,7 +20,7 @@ class RecordingWriter final : public FileWriter {
   RecordingWriter(SinkFile sink_file, const Format& format)
       : FileWriter(std::move(sink_file), format.element), format_(format) {
     if (format.varies) format_.shape = {{std::max<u64>(format.size(), 1)}};
-    file().write(recording_header(format_, epoch_ns_), true);
+    buffer() = recording_header(format_, epoch_ns_);
   }
 
   static void prepare(const SinkFile& sink_file, const Format& format, u64 /*resume_from*/) {

@@ -100,7 +100,8 @@ class Files(TypeCase):
     def test_csv_has_a_column_for_each_part(self):
         self.save(np.array([[0.1 - 2j, complex(np.nan, np.inf)]], "c8"))
         self.assertEqual(
-            self.printed(copy('type = "csv"')), "record,index,real,imag\n0,0,0.1,-2\n0,1,nan,inf\n"
+            self.printed(copy('type = "csv"')),
+            "record,index,real,imag,flags\n0,0,0.1,-2,0\n0,1,nan,inf,0\n",
         )
 
     def test_numpy_restores_json_as_the_docs_say(self):
@@ -153,7 +154,11 @@ class OwnStage(TypeCase):
     def test_columns_of_them_reach_each_kind_of_file(self):
         self.assertEqual(
             self.printed(chain(LINES)).splitlines()[:3],
-            ["record,index,z_real,z_imag,size", "0,0,6,-8,5", "0,1,0,0.20000000298023224,0.1"],
+            [
+                "record,index,z_real,z_imag,size,flags",
+                "0,0,6,-8,5,0",
+                "0,1,0,0.20000000298023224,0.1,0",
+            ],
         )
         jsonl = chain(LINES, 'type = "jsonl"\npath = "out.jsonl"')
         self.printed(jsonl)
@@ -171,7 +176,7 @@ class OwnStage(TypeCase):
 
     def test_a_generic_stage_gets_float16_too(self):
         self.save(np.array([[-1.5]], "f2"))
-        self.assertEqual(self.printed(chain(LINES)).splitlines()[1:], ["0,0,-3,0,1.5"])
+        self.assertEqual(self.printed(chain(LINES)).splitlines()[1:], ["0,0,-3,0,1.5,0"])
 
 
 class OwnStageOnGpu(OnGpu, OwnStage):

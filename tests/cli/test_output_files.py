@@ -205,8 +205,8 @@ class FullDisk(FolderCase):
     def test_the_file_ends_with_a_whole_record(self):
         for size, limit in (3, 1001), (20_000, 500_001):
             data, count = self.written("csv", size, limit)
-            rows = [f"{r},{i},45.75\n" for r in range(count) for i in range(size)]
-            self.assertEqual(data.decode(), "".join(["record,index,value\n", *rows]))
+            rows = [f"{r},{i},45.75,0\n" for r in range(count) for i in range(size)]
+            self.assertEqual(data.decode(), "".join(["record,index,value,flags\n", *rows]))
             self.assertGreater(count, 0)
             data, count = self.written("jsonl", size, limit)
             self.assertEqual([line["record"] for line in json_lines(data)], list(range(count)))
@@ -221,7 +221,7 @@ class FullDisk(FolderCase):
     def test_so_does_one_that_standard_output_is_added_to(self):
         with (self.folder / self.write("out", b"old\n")).open("ab") as file:
             data, _ = self.written("csv", 3, 1001, "-", stdout=file)
-        self.assertRegex(data, rb"\Aold\nrecord,index,value\n(\d+,\d,45\.75\n)+\Z")
+        self.assertRegex(data, rb"\Aold\nrecord,index,value,flags\n(\d+,\d,45\.75,0\n)+\Z")
 
 
 class OverProcesses(ProcessCase, FolderCase):

@@ -129,6 +129,29 @@ TEST(Cameras, a_check_does_not_set_the_camera_up) {
   EXPECT_EQ(cameras_set_up, before);
 }
 
+TEST(Cameras, a_pixel_is_saturated_at_the_end_of_its_format) {
+  // Each byte of frame n is n, so its pixels are 257 n.
+  const auto clean_frames = [](Settings settings) {
+    settings.insert({{"id", repeated("1", 70)}, {"frames", 70}, {"depth", 2}});
+    Pipeline pipeline;
+    const Node camera = pipeline.add("camera", "camera", settings);
+    const Node convert = pipeline.add("convert", "convert");
+    pipeline.connect(camera.out, convert.in);
+    pipeline.connect(convert.out, pipeline.add("out", "output").in);
+    const headrace::Run run(pipeline, {.backend = Backend::cpu});
+    u32 count = 0;
+    while (const auto result = run.reader<float>("out").take(std::chrono::seconds(60))) {
+      count += result.flags == RecordFlag::saturated ? 0 : 1;
+    }
+    return count;
+  };
+  EXPECT_EQ(clean_frames({{"pixel_format", "Mono10"}}), 4);
+  EXPECT_EQ(clean_frames({{"pixel_format", "Mono12"}}), 16);
+  EXPECT_EQ(clean_frames({{"pixel_format", "Mono14"}}), 64);
+  EXPECT_EQ(clean_frames({{"pixel_format", "Mono16"}}), 70);
+  EXPECT_EQ(clean_frames({{"pixel_format", "Mono16"}, {"full_scale", 514}}), 2);
+}
+
 TEST(Cameras, a_packed_format_is_delivered_as_bytes_only_where_that_is_asked_for) {
   EXPECT_EQ(capture("1", 1, "Mono12p", true).frame_bytes, 12);
   EXPECT_THROW(capture("1", 1, "Mono12p"), InputError);

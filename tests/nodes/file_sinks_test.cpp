@@ -146,7 +146,7 @@ TEST_F(FileSinks, may_replace_what_a_stopped_run_has_read) {
   headrace::Run reader(pipeline, {.backend = Backend::cpu});
   reader.stop();
   start("csv");
-  EXPECT_EQ(text(), "record,index,value\n");
+  EXPECT_EQ(text(), "record,index,value,flags\n");
 }
 
 }  // namespace

@@ -35,6 +35,58 @@ TEST_P(PeakFlags, saturation_is_a_raw_value_whatever_the_baseline) {
   EXPECT_THAT(negative.peak_flags(), ElementsAre(0, PeakFlag::saturated));
 }
 
+TEST_P(PeakFlags, saturation_follows_the_sources_full_scale) {
+  const std::vector<Answer> answers = search_all<std::int16_t>(
+      {{0, 4094, 0, 4095, 0}, {0, 4094, 0, 0, 0}}, {}, {{"full_scale", 4095}});
+  EXPECT_THAT(answers[0].peak_flags(), ElementsAre(0, PeakFlag::saturated));
+  EXPECT_EQ(answers[0].flags, RecordFlag::saturated);
+  EXPECT_EQ(answers[1].flags, 0);
+}
+
+TEST_P(PeakFlags, record_is_saturated_by_any_sample_at_either_end_of_the_scale) {
+  for (const char* polarity : {"positive", "negative"}) {
+    Records<std::int16_t> records(5, std::vector<std::int16_t>(3001));
+    records[0][0] = records[1][3000] = 32767;
+    records[2][1500] = -32768;
+    records[4][1500] = -32767;
+    const std::vector<Answer> answers =
+        search_all(records, {{"team_size", 3}, {"polarity", polarity}, {"baseline", 7}});
+    for (std::size_t i = 0; i < answers.size(); ++i) {
+      EXPECT_EQ(answers[i].flags, i < 3 ? RecordFlag::saturated : 0) << polarity << i;
+    }
+  }
+  EXPECT_EQ(search<std::uint8_t>({0, 1, 0}).flags, 0);
+  EXPECT_EQ(search<std::uint8_t>({0, 1, 0}, {{"polarity", "negative"}}).flags,
+            RecordFlag::saturated);
+}
+
+TEST_P(PeakFlags, record_of_floats_is_saturated_by_an_infinity_or_the_setting) {
+  const std::vector<Answer> answers =
+      search_all({{0, 0, 8.9}, {0, 0, 9}, {-inf, 0, 0}, {nan, 0, 9}}, {{"saturation", 9}});
+  EXPECT_EQ(answers[0].flags, 0);
+  EXPECT_EQ(answers[1].flags, RecordFlag::saturated);
+  EXPECT_EQ(answers[2].flags, RecordFlag::saturated);
+  EXPECT_EQ(answers[3].flags, RecordFlag::saturated | RecordFlag::has_nan);
+}
+
+TEST_P(PeakFlags, saturation_before_an_earlier_stage_reaches_the_record_and_its_peaks) {
+  Pipeline pipeline;
+  const Node in = pipeline.add("in", "input", {{"dtype", "int16"}, {"shape", 6}});
+  const Node level = pipeline.add("level", "baseline", {{"backend", "cpu"}});
+  const Node find = pipeline.add("find", "peaks");
+  pipeline.connect(in.out, level.in);
+  pipeline.connect(level.out, find.in);
+  pipeline.connect(find.out, pipeline.add("out", "output").in);
+  const headrace::Run run(pipeline, options());
+  for (const i16 top : {32767, 32766}) {
+    ASSERT_EQ(run.writer<i16>("in").push(std::array<i16, 6>{0, 100, top, top, 100, 0}), Status::ok);
+    const Answer answer = take_answer(run.reader<Peak>("out"));
+    EXPECT_EQ(answer.flags, top == 32767 ? RecordFlag::saturated : 0);
+    EXPECT_THAT(answer.peak_flags(), ElementsAre(top == 32767 ? PeakFlag::saturated_earlier : 0));
+  }
+  EXPECT_EQ(run.counters().saturated, 1);
+}
+
 TEST_P(PeakFlags, width_is_cut_where_the_range_ends_on_a_high_flank) {
   const Answer answer = search({0, 4, 8, 10, 8, 4, 0}, {{"ranges", "0-6,0-5,0-4,2-6"}});
   EXPECT_THAT(answer.indices(), ElementsAre(3, 3, 3, 3));
