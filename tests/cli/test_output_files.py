@@ -148,7 +148,9 @@ class Names(FolderCase):
         outcome = self.run_file(chain('type = "Rows"\nheader = "s.hpp"'))
         self.succeeds(outcome)
         cells = next(csv.reader(io.StringIO(outcome.out)))
-        self.assertEqual(cells[1:], ["'=1+1", "'+a", "'-a", "'@a", "' =a,b", "a;=1", "a-b"])
+        self.assertEqual(
+            cells[1:], ["'=1+1", "'+a", "'-a", "'@a", "' =a,b", "a;=1", "a-b", "flags"]
+        )
         self.assertIn(',"a;=1",', outcome.out)
 
 

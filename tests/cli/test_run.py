@@ -46,7 +46,7 @@ class Files(FileCase):
         self.save(np.arange(500, dtype="i4")[:, None])
         outcome = self.run_file(connected_by('policy = "latest"'))
         self.assertEqual(outcome.status, 0, outcome.err)
-        self.assertEqual(outcome.rows[-1], {"record": 499, "index": 0, "value": 500})
+        self.assertEqual((outcome.rows[-1]["record"], outcome.rows[-1]["value"]), (499, 500))
         if passed_over := 500 - len(outcome.rows):
             self.assertRegex(outcome.err, f"stage -> table: {passed_over} records? dropped")
 

@@ -76,9 +76,9 @@ class Changing(Copies):
             ask = {"backend": "", "env": self.environment | names}
             done = self.finish(self.start(asked, "find.taps=taps.npy", command="set", **ask))
             self.assertEqual(done.out, f"version {version}\n", done.err)
-            new = b",%d\n" % (version + 1)
+            new = b",0,%d," % (version + 1)
             seen += read_until(front.stdout.fileno(), lambda text, new=new: text.count(new) > 5)
-        values = [line.rpartition(b",")[2] for line in seen.split(b"\n")[1:-1]]
+        values = [line.split(b",")[2] for line in seen.split(b"\n")[1:-1]]
         self.assertEqual([value for value, _ in itertools.groupby(values)], [b"1", b"2", b"3"])
 
 

@@ -114,7 +114,9 @@ class OwnColumns(FileCase):
         self.assertEqual(line["values"], [{first: 5, "\u00b5V \u00ff": 0.5}])
         table = (self.folder / "table").read_text(errors="replace")
         rows = list(csv.reader(io.StringIO(table)))
-        self.assertEqual(rows[:2], [["record", first, "\u00b5V \ufffd"], ["0", "5", "0.5"]])
+        self.assertEqual(
+            rows[:2], [["record", first, "\u00b5V \ufffd", "flags"], ["0", "5", "0.5", "0"]]
+        )
 
     def test_names_that_npy_cannot_take_leave_every_output_as_it_was(self):
         self.write("old.csv", b"old")

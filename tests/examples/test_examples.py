@@ -157,7 +157,7 @@ class PipelineFiles(unittest.TestCase):
         self.assertIn(f"back end: {self.backend}", done.stderr)
         rows = np.loadtxt(io.StringIO(done.stdout), np.float32, delimiter=",", skiprows=1)
         expected = [
-            (number, index, value)
+            (number, index, value, 0)
             for number, values in records.items()
             for index, value in enumerate(values)
         ]

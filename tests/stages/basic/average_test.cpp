@@ -50,16 +50,18 @@ TEST_P(AverageStage, nan_and_infinity_do_not_outlast_their_group) {
   EXPECT_TRUE(same(harness.answer({3, 4}), {2, 3}));
 }
 
-TEST_P(AverageStage, lost_record_does_not_count_and_a_partial_last_group_has_no_result) {
+TEST_P(AverageStage, lost_record_does_not_count_and_the_last_group_is_partial) {
   const StageHarness harness = of_pairs(2);
   harness.push({1, 2});
   harness.lose_record();
   harness.push({3, 4});
   harness.push({5, 6});
   const std::vector<Reply> replies = harness.finish();
-  ASSERT_EQ(replies.size(), 1U);
+  ASSERT_EQ(replies.size(), 2U);
   EXPECT_EQ(replies[0].sequence, 2U);
   EXPECT_TRUE(same(replies[0].values, {2, 3}));
+  EXPECT_EQ(replies[1].flags, RecordFlag::partial);
+  EXPECT_TRUE(same(replies[1].values, {5, 6}));
 }
 
 TEST_P(AverageStage, lower_count_ends_the_group_with_the_mean_of_all_it_has) {

@@ -81,8 +81,9 @@ TEST_P(HistogramStage, result_comes_every_so_many_records) {
     const StageHarness harness = two_bins({{"records", 2}, {"reset", reset}});
     for (u32 n = 0; n < 5; ++n) harness.push({0, 0, 1});
     const std::vector<Reply> replies = harness.finish();
-    ASSERT_EQ(replies.size(), 2U);
+    ASSERT_EQ(replies.size(), 3U);
     EXPECT_EQ(replies[1].sequence, 3U);
+    EXPECT_EQ(replies[2].flags, RecordFlag::partial);
     EXPECT_TRUE(same(replies[0].values, {4, 2, 0, 0, 0}));
     EXPECT_TRUE(same(replies[1].values, reset ? Numbers{4, 2, 0, 0, 0} : Numbers{8, 4, 0, 0, 0}));
   }

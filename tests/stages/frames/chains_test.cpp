@@ -61,6 +61,7 @@ TEST_P(FrameChains, a_camera_frame_is_measured_while_its_dark_frame_changes) {
     harness.set({{"dark", dark.value()}}, "step1");
     harness.push(packed(image, "Mono12p"));
     wanted.push_back(spot_in(thresholded(rounded(corrected(image, dark, flat)), 3000)));
+    wanted.back().flags += CentroidFlag::saturated_earlier;
   }
   for (const Spot& spot : wanted)
     EXPECT_TRUE(same_spot(spots_of(harness.take().values).at(0), spot));

@@ -51,7 +51,7 @@ TEST_P(Regions, a_bad_pixel_becomes_the_mean_of_its_good_neighbours) {
   harness.push({99, nan, 2, inf, 0, 5, 6, 8, 9});
   const Reply reply = harness.take();
   EXPECT_TRUE(same(reply.values, {nan, nan, 2, inf, 6, 5, 6, 8, 9}));
-  EXPECT_EQ(reply.flags, RecordFlag::has_nan);
+  EXPECT_EQ(reply.flags, RecordFlag::has_nan | RecordFlag::saturated);
 }
 
 TEST_P(Regions, the_middle_of_a_cluster_comes_from_the_nearest_good_pixels) {

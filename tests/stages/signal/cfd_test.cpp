@@ -107,7 +107,7 @@ TEST_P(CfdStage, nan_is_flagged_and_hides_only_the_pulse_that_it_touches) {
   const StageHarness harness = start_cfd(16);
   harness.push({0, 0, 0, 8, nan, 0, 0, 0, 0, 0, 0, 8, 8, 8, 8, 8});
   harness.push({0, 0, 0, inf, inf, inf, 0, 0, 0, 0, 0, 8, 8, 8, 8, 8});
-  for (const u32 flags : {RecordFlag::has_nan, 0U}) {
+  for (const u32 flags : {RecordFlag::has_nan, RecordFlag::saturated}) {
     const Reply reply = harness.take();
     EXPECT_EQ(reply.flags, flags);
     EXPECT_TRUE(same(reply.values, {0, 11, 10.5}));
