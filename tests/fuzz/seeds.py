@@ -99,7 +99,7 @@ def seeds():
         "export": TEXTS,
         "table": TEXTS,
         "resume": [
-            "record,index,value\n0,0,1\n1,0,2\n2,0,3\n3,",
+            "record,index,value,flags\n0,0,1,0\n1,0,2,0\n2,0,3,0\n3,",
             '{"record":0,"tag":0,"values":[[1,2],[null,4]]}\n{"record":2,',
             '{"record":0,"values":[]}\n{"record":1,"values":[{"a":1,"b":2}]}\n',
         ],
@@ -114,7 +114,7 @@ def seeds():
         "fields": ["constant\np->constant + 1.F"],
         "remote": [b"headrace 2 set\n" + packed(value) for value in settings],
         "wire": [
-            header(shape=(2, 3))[24:-4] + struct.pack("<QIQQIII", 0, 0, 0, 0, 6, 4, 2),
+            header(shape=(2, 3))[24:-4] + struct.pack("<QIQIQIII", 0, 0, 0, 4095, 0, 6, 4, 2),
             struct.pack("<IIIcIcIc", 1, 1, 1, b"a", 1, b"b", 1, b"c"),
         ],
         "handshake": [b"headrace\2\0\0\0" + bytes(64), struct.pack("<I36x", 4)],

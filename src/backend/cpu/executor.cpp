@@ -37,7 +37,8 @@ class CalledChain {
       const auto& stage_header = *reinterpret_cast<const StageHeader*>(stage_data);
       if (index != role_.nodes[0] && call.last_result == 0 && !call.pass_on(team)) return;
       if (call.reaches(stage.facts.gives_last_result)) {
-        if (has_raw_samples(stage_header)) stage.code->flag_samples(team, call, stage_header);
+        if (has_raw_samples(stage_header))
+          stage.code->flag_samples(stage_data + sizeof(StageHeader), team, call, stage_header);
         if (offload_ != nullptr) return offload_->run(call, stage_data, lease_);
         stage.code->run(stage_data + sizeof(StageHeader), team, call, stage_header);
       }

@@ -176,7 +176,7 @@ class Feeder final : public Offload {
                          .columns = stage_header_.shape.columns,
                          .jobs = batch.jobs,
                          .units = batch.jobs,
-                         .spare = 0};
+                         .full_scale = stage_header_.full_scales[0]};
     std::memcpy(input + config_.head_at, &head, sizeof head);
     std::memcpy(input + batch.limit, jobs_.data(), jobs_.size() * sizeof(BatchJob));
     batch.limit += jobs_.size() * sizeof(BatchJob);
@@ -195,7 +195,9 @@ class Feeder final : public Offload {
                        .size = task.in.count,
                        .offset = task.offset,
                        .range = task.range,
-                       .capacity = capacity_for(task)};
+                       .capacity = capacity_for(task),
+                       .flags = task.flags,
+                       .spare = 0};
     const u64 limit = job.samples_at + padded(bytes);
     const u64 most_output =
         batch.most_output + sizeof(BatchOutcome) + padded(job.capacity * config_.element_bytes);

@@ -16,7 +16,7 @@ void Lookahead::restart(const Call& call, const u8* stage_data) {
   version_ = call.header->version;
   number_ = call.number + 1;
   task_ = {call.in[0], call.lead, call.offset, call.number, stage_data + sizeof(StageHeader),
-           version_};
+           version_,   call.flags};
 }
 
 const Task* Lookahead::next() {
@@ -61,7 +61,7 @@ Task Lookahead::task_for(u32 number) const {
   const u8* record = values_in(ring_, ring_.mode, message_, slot);
   const u8* stage = reinterpret_cast<const u8*>(snapshot_ + 1) + sizeof(StageHeader);
   if (!config_.has(Trait::ranged))
-    return {{record, head().payload.count}, {}, 0, 0, stage, version_};
+    return {{record, head().payload.count}, {}, 0, 0, stage, version_, head().payload.flags};
   const Range range = config_.has(Trait::sent_ranges)
                           ? reinterpret_cast<const Range*>(ring_.piece(slot, 0))[number]
                           : snapshot_->ranges[number];
@@ -70,7 +70,8 @@ Task Lookahead::task_for(u32 number) const {
           range.first,
           number,
           stage,
-          version_};
+          version_,
+          head().payload.flags};
 }
 
 }  // namespace headrace::detail::opencl

@@ -16,6 +16,7 @@ struct Task {
   u32 range;
   const u8* stage;
   u64 version;
+  u32 flags;
 };
 
 class Lookahead {

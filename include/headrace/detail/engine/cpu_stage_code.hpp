@@ -137,7 +137,7 @@ class StageCode {
   virtual u32 lead_samples(const void* /*stage*/) const { return 0; }
 
   // Comes before `run`, if an input has raw samples.
-  virtual void flag_samples(const HostTeam& /*team*/, Call& /*call*/,
+  virtual void flag_samples(const void* /*stage*/, const HostTeam& /*team*/, Call& /*call*/,
                             const StageHeader& /*stage_header*/) const {}
   virtual void run(const void* stage, const HostTeam& team, Call& call,
                    const StageHeader& stage_header) const = 0;
@@ -292,9 +292,9 @@ class CodeOf final : public StageCode {
     return 0;
   }
 
-  void flag_samples(const HostTeam& team, Call& call,
+  void flag_samples(const void* stage, const HostTeam& team, Call& call,
                     const StageHeader& stage_header) const override {
-    check_samples<Stage, Sample>(team, call, stage_header);
+    check_samples<Sample>(of(stage), team, call, stage_header);
   }
 
   void run(const void* stage, const HostTeam& team, Call& call,

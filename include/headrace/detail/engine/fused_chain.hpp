@@ -29,7 +29,8 @@ struct ChainedStage {
   HEADRACE_FN static void run(Team team, Call& call, const u8* at) {
     call.sizes = {{Rows, Columns}, Items, OutputSize};
     if (Items != 0 && !call.is_split) call.in[0].count = Rows * Columns;
-    if constexpr (checked_flags != 0) check_samples<Stage, Sample>(team, call, stage_header(at));
+    if constexpr (checked_flags != 0)
+      check_samples<Sample>(stage(at), team, call, stage_header(at));
     invoke<Sample>(stage(at), team, call, stage_header(at));
   }
 };
@@ -65,7 +66,7 @@ struct Mapped {
   HEADRACE_FN auto operator|(Next /*next*/) const {
     if constexpr (Next::checked_flags != 0) {
       call.doubts |=
-          doubts_about(element, Next::stage_header(at).full_scales[0]) & Next::checked_flags;
+          doubts_at(Next::stage(at), element, index, Next::stage_header(at)) & Next::checked_flags;
     }
     auto result = call_map(Next::stage(at), element, index, call, Next::stage_header(at),
                            typename Next::StageSignature::Arguments{});

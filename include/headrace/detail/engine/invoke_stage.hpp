@@ -174,14 +174,41 @@ HEADRACE_FN u32 doubts_in([[maybe_unused]] Team team, [[maybe_unused]] const Cal
   }
 }
 
+// The doubts about one sample of a map.
+template <class Stage, class T>
+HEADRACE_FN u32 doubts_at([[maybe_unused]] const Stage& stage, T sample, [[maybe_unused]] u32 index,
+                          const StageHeader& stage_header) {
+  const u32 doubts = doubts_about(sample, stage_header.full_scales[0]);
+  if constexpr (MasksSamples<Stage>) {
+    if (doubts != 0 && stage.masks(index)) return 0;
+  }
+  return doubts;
+}
+
+template <class T, class Stage, class Team>
+HEADRACE_FN u32 unmasked_doubts(const Stage& stage, Team team, Input in, u32 offset,
+                                const StageHeader& stage_header) {
+  u32 doubts = 0;
+  for (const u32 i : team.indices(in.count)) {
+    doubts |= doubts_at(stage, reinterpret_cast<const T*>(in.values)[i], offset + i, stage_header);
+  }
+  return doubts;
+}
+
 // Flags the record for the raw samples in a stage's inputs, other than with its `own_flags`.
-template <class Stage, class Sample, class Team>
-HEADRACE_FN void check_samples(Team team, Call& call, const StageHeader& stage_header) {
+template <class Sample, class Stage, class Team>
+HEADRACE_FN void check_samples([[maybe_unused]] const Stage& stage, Team team, Call& call,
+                               const StageHeader& stage_header) {
   using StageSignature = Signature<Stage, Sample>;
   if constexpr (flags_checked_for<Stage>() != 0) {
     if (call.is_last) return;
     if constexpr (StageSignature::is_map) {
-      call.doubts = doubts_in<In<typename StageSignature::First>>(team, call, stage_header, 0);
+      using T = typename StageSignature::First;
+      call.doubts = doubts_in<In<T>>(team, call, stage_header, 0);
+      if (MasksSamples<Stage> && call.doubts != 0) {
+        call.doubts = unmasked_doubts<T>(stage, team, call.in[0], call.offset, stage_header) |
+                      unmasked_doubts<T>(stage, team, call.lead, 0, stage_header);
+      }
     } else {
       [&]<class... Arguments, u32... Numbers>(Types<Arguments...> list, Sequence<Numbers...>) {
         call.doubts =

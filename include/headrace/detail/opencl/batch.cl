@@ -20,7 +20,7 @@ struct BatchHead {
   u32 columns;
   u32 jobs;
   u32 units;  // of the output that are in use; work-groups add to it
-  u32 spare;
+  u32 full_scale;
 };
 
 struct BatchJob {
@@ -30,6 +30,8 @@ struct BatchJob {
   u32 offset;
   u32 range;
   u32 capacity;
+  u32 flags;
+  u32 spare;
 };
 
 struct BatchOutcome {

@@ -10,6 +10,8 @@ typedef struct {
   uint range;
   uint rows;
   uint columns;
+  uint flags;
+  uint full_scale;
   global const In* lead;
   global Out* out;
   uint out_size;
@@ -136,6 +138,8 @@ void headrace_serve(global uchar* input, ulong head_at, global uchar* output, gl
   call.range = job.range;
   call.rows = head->rows;
   call.columns = head->columns;
+  call.flags = job.flags;
+  call.full_scale = head->full_scale;
   call.lead = (global const In*)(input + job.lead_at);
   call.out = 0;
   call.out_size = 0;

@@ -143,6 +143,9 @@ template <class Stage>
 concept KeepsSamples = requires(const Stage& stage) { stage.output_full_scale(u32{}); };
 template <class Stage>
 concept FlagsSamples = requires { Stage::own_flags; };
+// A map that ignores the samples at some places, which then do not flag their record.
+template <class Stage>
+concept MasksSamples = requires(const Stage& stage) { stage.masks(u32{}); };
 // A stage with `reads`, whose items can be split among lanes.
 template <class Stage>
 concept Divisible = requires { &Stage::reads; };
