@@ -12,7 +12,8 @@ extern "C" {
 
 // As a timeout, wait without end. A timeout of 0 or less never waits.
 #define HEADRACE_FOREVER INT64_MAX
-// Flags of a result. A producer may set HEADRACE_INCOMPLETE, and bits 8 to 23 as its own.
+// Flags of a result. A producer may set those for NaN, incomplete, saturated and partial records,
+// and bits 8 to 23 as its own.
 #define HEADRACE_AFTER_LOSS 1U   // the record before it was lost or passed over
 #define HEADRACE_TRUNCATED 2U    // a cap on the count left values out
 #define HEADRACE_HAS_NAN 4U      // a stage read a NaN sample

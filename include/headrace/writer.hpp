@@ -20,7 +20,8 @@ struct Metadata {
   std::optional<Clock::time_point> timestamp = {};
   // This record's own ranges, up to the input's `max_ranges`. By default, the stage's.
   std::span<const Range> ranges = {};
-  // Bits that its results carry: `RecordFlag::incomplete`, or any of bits 8 to 23.
+  // Bits that its results carry: `RecordFlag::incomplete`, `has_nan`, `saturated` or `partial`, or
+  // any of bits 8 to 23.
   std::uint32_t flags = 0;
 };
 

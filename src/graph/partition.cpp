@@ -36,6 +36,7 @@ class Partitioner {
     for (const Graph::Vertex* vertex : order_) {
       if (is_among(part_.self, places_[vertex->name].processes)) keep(*vertex);
     }
+    find_side_processes();
     write_fingerprint();
     return std::move(part_);
   }
@@ -87,6 +88,24 @@ class Partitioner {
       }
     }
     if (link_stream.senders == std::vector{part_.self}) link_stream.returns_as = ways_back(index);
+  }
+
+  void find_side_processes() {
+    part_.is_aside.assign(whole_.processes.size(), true);
+    const auto rule_out = [&](const std::vector<u32>& processes) {
+      for (const u32 process : processes) part_.is_aside[process] = false;
+    };
+    for (const auto& [name, place] : places_) {
+      if (place.in.empty()) rule_out(place.processes);
+    }
+    for (u32 index = 0; index < carried_.size(); ++index) {
+      const LinkStream& link_stream = part_.link_streams[index];
+      rule_out(link_stream.senders);
+      if (carried_[index][0]->options.policy == Policy::block ||
+          link_stream.senders.size() + link_stream.receivers.size() > 2) {
+        rule_out(link_stream.receivers);
+      }
+    }
   }
 
   // The link streams by which this one's results return. Empty unless each path from it leads back

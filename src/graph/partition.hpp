@@ -26,6 +26,8 @@ struct Partition {
   std::vector<Graph::Process> processes;
   u32 self = 0;
   std::vector<LinkStream> link_streams;  // the same in every process
+  // By process: whether it is a side branch, without which the others can go on.
+  std::vector<bool> is_aside;
   // This process's nodes, with a source or a sink for each link stream. All processes set their
   // nodes up in one order, so none waits for a stream's type from another that waits for it.
   Graph graph;

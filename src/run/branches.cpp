@@ -14,14 +14,14 @@ Branches::Branches(const CheckedGraph& checked, std::shared_ptr<RunState> run_st
     states_[branch].ends = branches_ended_by(checked, branch);
   for (const CheckedNode& node : checked.nodes) {
     states_[node.branch].has_sink |= node.outputs.empty();
-    has_links_ |= node.link.has_value();
+    is_fed_by_link_ |= node.link && node.inputs.empty();
   }
 }
 
-// A process with links goes on dropping its records, since to leave would fail the others.
+// A process that others feed goes on dropping their records, since to leave would fail the others.
 bool Branches::leaves_run_going(u32 branch) const {
   const std::vector<bool>& ends = states_[branch].ends;
-  bool has_sink = has_links_;
+  bool has_sink = is_fed_by_link_;
   for (u32 other = 0; other < states_.size(); ++other)
     has_sink |= states_[other].has_sink && !states_[other].due && !ends[other];
   return !ends[0] && has_sink;

@@ -13,7 +13,7 @@
 namespace headrace::detail {
 
 // For any thread. Branch 0 is the main path, whose failure is the run's. So is a failure that
-// reaches the main path, or that leaves a run of one process with no sink.
+// reaches the main path, or that leaves the run with no sink.
 class Branches {
  public:
   Branches(const CheckedGraph& checked, std::shared_ptr<RunState> run_state, Log log);
@@ -49,7 +49,7 @@ class Branches {
 
   std::shared_ptr<RunState> run_state_;
   Log log_;
-  bool has_links_ = false;
+  bool is_fed_by_link_ = false;
   mutable std::mutex mutex_;  // for each `due`
   std::vector<State> states_;
   std::atomic<bool> has_given_up_ = false;

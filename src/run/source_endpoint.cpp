@@ -212,7 +212,8 @@ void SourceEndpoint::keep_report_sample(const u8* record, const Metadata& metada
 }
 
 void SourceEndpoint::send(const Metadata& metadata, const u8* address) {
-  constexpr u32 users_flags = 0xffff00 | RecordFlag::incomplete;
+  constexpr u32 users_flags = 0xffff00 | RecordFlag::incomplete | RecordFlag::has_nan |
+                              RecordFlag::saturated | RecordFlag::partial;
   claimed_ = in_strips_ = false;
   const u32 own_flags = payload_.flags | (metadata.flags & users_flags);
   if ((own_flags & RecordFlag::incomplete) != 0) incomplete_.add(1);

@@ -228,6 +228,17 @@ table = {{ type = "csv" }}
         self.assert_loop_went_on(self.finish(front, ONE * 50))
         self.assertEqual(self.finish(left).status, 1)
 
+    def test_a_branch_whose_process_is_killed_leaves_the_loop_running(self):
+        front, left = self.start_two(tapped('type = "csv"'), "tap")
+        self.feed_until(front, left.stdout.fileno(), b"\n0,0,1,0\n")
+        left.kill()
+        self.assertIn(
+            b"lost process left", self.feed_until(front, front.stderr.fileno(), b"goes on")
+        )
+        outcome = self.finish(front, ONE * 50)
+        self.assertEqual(outcome.status, 1)
+        self.assert_loop_went_on(outcome)
+
     def test_the_run_ends_although_a_branch_in_another_process_has_stalled(self):
         os.mkfifo(self.folder / "pipe")
         front, left = self.start_two(tapped('type = "csv", path = "pipe"'), "tap")

@@ -140,7 +140,7 @@ void Mesh::mark_lost(u32 process, const std::string& why) {
   peer.state = State::gone;
   peer.socket.reset();
   if (peer.endpoint != nullptr) to_close_.push_back(std::exchange(peer.endpoint, nullptr));
-  if (!is_leaving_) note_failure("lost " + name_of(process) + ": " + why);
+  if (!is_leaving_) note_failure_of(process, "lost " + name_of(process) + ": " + why);
 }
 
 void Mesh::reject(u32 process, const Violation& violation) {
@@ -149,6 +149,11 @@ void Mesh::reject(u32 process, const Violation& violation) {
 
 void Mesh::note_failure(const std::string& line) {
   if (!failure_) failure_ = line;
+}
+
+void Mesh::note_failure_of(u32 process, const std::string& line) {
+  if (!side_failures_ || !partition_.is_aside[process]) return note_failure(line);
+  side_failures_->emplace(process, line);
 }
 
 // Ignores a message that does not come from a process of this run.
@@ -173,7 +178,7 @@ void Mesh::dispatch(u32 process, const Envelope& received, const IncomingMessage
   peers_[process].silent_heartbeats = 0;
   switch (received.kind) {
     case Kind::heartbeat: return;
-    case Kind::failure: return note_failure(line_in(message.data));
+    case Kind::failure: return note_failure_of(process, line_in(message.data));
     case Kind::bye: post(process, envelope(Kind::bye_ack)); [[fallthrough]];
     case Kind::bye_ack: peers_[process].state = State::gone; return;
     default: handler_(received, message);

@@ -2,6 +2,7 @@
 // a time.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,6 +33,9 @@ class Mesh {
   bool is_connected(u32 process) const { return peers_[process].state == State::connected; }
   // The first failure that is known, whether it was found here or reported by another process.
   const std::optional<std::string>& failure() const { return failure_; }
+  // From now on, the failure of a process that is a side branch is kept apart, by process.
+  void keep_side_failures_apart() { side_failures_.emplace(); }
+  const std::map<u32, std::string>& side_failures() const { return side_failures_.value(); }
   // Such as `process left at 10.0.0.2:7002`.
   std::string name_of(u32 process) const;
 
@@ -76,6 +80,7 @@ class Mesh {
   void post_to(Peer& peer, const Envelope& envelope, std::string_view text = {});
   void send_heartbeats();
   void note_failure(const std::string& line);
+  void note_failure_of(u32 process, const std::string& line);
 
   const Partition& partition_;
   u32 self_;
@@ -85,6 +90,7 @@ class Mesh {
   std::optional<PeerAdmission> admission_;  // while any peer is `pending`
   std::vector<Endpoint*> to_close_;
   std::optional<std::string> failure_;
+  std::optional<std::map<u32, std::string>> side_failures_;
   Clock::time_point next_heartbeat_;
   bool is_leaving_ = false;
   std::optional<UcxWorker> worker_;  // destroyed first, since it writes to the outboxes

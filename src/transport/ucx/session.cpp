@@ -152,8 +152,14 @@ bool Session::progress() {
 void Session::tick(Clock::time_point now) {
   next_tick_ = now + tick_interval;
   mesh_.tick(now);
-  has_begun_ = has_begun_ || std::ranges::count(ready_, false) == 0;
-  if (!has_begun_) return;
+  if (!has_begun_) {
+    if (std::ranges::count(ready_, false) != 0) return;
+    mesh_.keep_side_failures_apart();
+    has_begun_ = true;
+  }
+  for (const auto& [process, line] : mesh_.side_failures()) {
+    for (auto& [index, stream] : outgoing_) stream.end_side_branch(process, line);
+  }
   const bool reports_all = ++ticks_ % ticks_between_reports == 0;
   for (auto& [index, stream] : incoming_) stream.report(reports_all);
   update_answered();

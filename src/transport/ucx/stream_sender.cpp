@@ -2,6 +2,7 @@
 #include "transport/ucx/stream_sender.hpp"
 
 #include <algorithm>
+#include <headrace/error.hpp>
 #include <utility>
 
 namespace headrace::detail::net {
@@ -116,8 +117,16 @@ void StreamSender::on_progress(const Envelope& envelope) {
   answered_ = first_unanswered;
 }
 
+void StreamSender::end_side_branch(u32 process, const std::string& failure) {
+  if (receivers_[0].process != process || is_done()) return;
+  is_given_up_ = true;
+  if (!has_ended_) end(true);
+  end_->fail(std::make_exception_ptr(Error(failure)));
+}
+
 bool StreamSender::is_done() const {
-  return has_ended_ && !has_failed_ && std::ranges::all_of(receivers_, &Receiver::is_done);
+  return is_given_up_ ||
+         (has_ended_ && !has_failed_ && std::ranges::all_of(receivers_, &Receiver::is_done));
 }
 
 }  // namespace headrace::detail::net

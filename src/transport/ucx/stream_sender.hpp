@@ -20,9 +20,12 @@ class StreamSender {
   // Throws `Violation`.
   void on_progress(const Envelope& envelope);
 
+  // If the stream leads to that process, which has failed: gives it up, and ends its branch.
+  void end_side_branch(u32 process, const std::string& failure);
+
   // How many records from the start are answered, as far as the receivers have reported.
   u64 answered() const { return answered_; }
-  // Whether the stream has ended, and all of it is answered.
+  // Whether the stream has ended, and all of it is answered or given up.
   bool is_done() const;
   // Whether a receiver may still read a slot.
   bool has_borrowed_slots() const { return outbox_.first_borrowed() != never; }
@@ -57,6 +60,7 @@ class StreamSender {
   u64 version_ = 0;  // it never falls, so all receivers change at one record
   bool has_ended_ = false;
   bool has_failed_ = false;
+  bool is_given_up_ = false;
   std::atomic<u64> answered_ = 0;
 };
 
