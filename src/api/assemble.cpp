@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "api/catalog.hpp"
+#include "backend/backend_selection.hpp"
 #include "formats/array_file.hpp"
 #include "formats/serialized_type.hpp"
 #include "graph/stage_requirements.hpp"
@@ -56,9 +57,9 @@ const char* cure_for(const Element& element) {
 
 class Assembler {
  public:
-  Assembler(const Graph& graph, const Startup& startup, const Partition* partition = nullptr,
-            std::shared_ptr<Links> links = {})
-      : graph_(graph), startup_(startup), partition_(partition) {
+  Assembler(const Graph& graph, const Startup& startup, const RunOptions& options,
+            const Partition* partition = nullptr, std::shared_ptr<Links> links = {})
+      : graph_(graph), startup_(startup), options_(options), partition_(partition) {
     assembled_.links = std::move(links);
   }
 
@@ -148,6 +149,21 @@ class Assembler {
     return checked().format_of(node_input_of(edge)).element;
   }
 
+  CodeRequest request_for(const Graph::Vertex& vertex, const Edges& edges) {
+    CodeRequest request;
+    for (const Graph::Edge* edge : edges) {
+      Format& format = request.inputs[edge->to.name] = checked().format_of(node_input_of(*edge));
+      if (edge->options.window != 0) format.shape = {{edge->options.window}};
+    }
+    request.capacity = [this, &vertex] {
+      Placement placement;
+      Binder binder(vertex);
+      placement.parameters(binder);
+      return capacity_for(placement, options_, startup_.is_check());
+    };
+    return request;
+  }
+
   // A generic stage is compiled for the type of its first input. But the names of its ports, which
   // say which input that is, are known only once it has been compiled for some type.
   BoundStage bind(const Graph::Vertex& vertex, const NodeType& type) {
@@ -156,8 +172,10 @@ class Assembler {
     std::erase_if(edges, [](const Graph::Edge* edge) { return edge->options.delay; });
     if (edges.empty()) refuse_first_delayed(*into(vertex.name)[0]);
 
+    CodeRequest request = request_for(vertex, edges);
     const auto code_for = [&](const Graph::Edge& edge) {
-      return type.find_code(vertex, element_on(edge));
+      request.element = element_on(edge);
+      return type.find_code(vertex, request);
     };
     std::vector<PortType> ports;
     for (const std::string& name : type.info.inputs) ports.push_back({name, {}});
@@ -269,6 +287,7 @@ class Assembler {
 
   const Graph& graph_;
   const Startup& startup_;
+  const RunOptions& options_;
   const Partition* partition_;  // null unless the run has several processes
   AssembledPipeline assembled_;
   std::map<std::string, u32> indices_;
@@ -293,13 +312,13 @@ u32 line_in(const Graph::Vertex& vertex, const std::vector<NodeError::Mention>& 
 
 }  // namespace
 
-AssembledPipeline assemble(const Graph& graph, const Startup& startup) {
-  return Assembler(graph, startup).assemble();
+AssembledPipeline assemble(const Graph& graph, const Startup& startup, const RunOptions& options) {
+  return Assembler(graph, startup, options).assemble();
 }
 
 AssembledPipeline assemble(const Partition& partition, std::shared_ptr<Links> links,
-                           const Startup& startup) {
-  return Assembler(partition.graph, startup, &partition, std::move(links)).assemble();
+                           const Startup& startup, const RunOptions& options) {
+  return Assembler(partition.graph, startup, options, &partition, std::move(links)).assemble();
 }
 
 void throw_with_file_line(const Graph& graph, const NodeError& error) {

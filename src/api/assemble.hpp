@@ -1,6 +1,7 @@
 // Turns a pipeline's description into a checked graph, with its sources and sinks opened.
 #pragma once
 
+#include <headrace/options.hpp>
 #include <headrace/pipeline.hpp>
 
 #include "base/settings.hpp"
@@ -17,11 +18,13 @@ struct GraphAccess {
 };
 
 // Opens the sources and binds the stages. Throws `InputError`. Without a `startup` the graph is
-// only being checked, and no source waits for another process.
-AssembledPipeline assemble(const Graph& graph, const Startup& startup = {});
+// only being checked, and no source waits for another process. `options` say which processors the
+// stages are for.
+AssembledPipeline assemble(const Graph& graph, const Startup& startup = {},
+                           const RunOptions& options = {});
 // The same for one process of several. It learns the types of incoming streams from the others.
 AssembledPipeline assemble(const Partition& partition, std::shared_ptr<Links> links,
-                           const Startup& startup);
+                           const Startup& startup, const RunOptions& options);
 
 // Throws the error, led by "FILE:LINE: " if the graph was read from a file.
 [[noreturn]] void throw_with_file_line(const Graph& graph, const NodeError& error);

@@ -56,9 +56,9 @@ NodeType host_type(std::string name) {
 // A stage that takes a struct is the same for every type of sample.
 Dtype sample_in(const Element& element) { return dtype_of(element).value_or(Dtype::float32); }
 
-FoundCode build_header(const Graph::Vertex& vertex, const Element& element) {
+FoundCode build_header(const Graph::Vertex& vertex, const CodeRequest& request) {
   const std::string path = path_from(vertex, vertex.settings.at("header").text());
-  return build_stage(vertex.name, vertex.type, path, sample_in(element));
+  return build_stage(vertex.name, vertex.type, path, sample_in(request.element));
 }
 
 struct Catalog {
@@ -108,18 +108,22 @@ NodeType stage_type(const std::string& name, const CompiledStage& stage) {
       *std::ranges::find_if(stage.codes, [](auto* code) { return code != nullptr; });
   return {info_of(name, *any),
           {},
-          [stage](const Graph::Vertex& /*vertex*/, const Element& element) {
-            return code_in(stage, element);
+          [stage](const Graph::Vertex& /*vertex*/, const CodeRequest& request) {
+            return code_in(stage, request.element);
           },
           {}};
 }
 
-bool add_stage_type(const char* name, const CompiledStage& stage) {
-  NodeType type = stage_type(name, stage);
+void add_node_type(NodeType type) {
+  const std::string name = type.info.name;
   const ForkLock lock;
   if (!catalog().types.emplace(name, std::move(type)).second) {
     throw InputError("there is already a type of node named " + in_quotes(name));
   }
+}
+
+bool add_stage_type(const char* name, const CompiledStage& stage) {
+  add_node_type(stage_type(name, stage));
   return true;
 }
 

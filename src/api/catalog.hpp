@@ -3,9 +3,11 @@
 
 #include <functional>
 #include <headrace/pipeline.hpp>
+#include <map>
 #include <string>
 #include <vector>
 
+#include "plan/plan.hpp"
 #include "run/node_interface.hpp"
 
 namespace headrace::detail {
@@ -17,12 +19,22 @@ struct FollowUpStage {
   Settings settings;
 };
 
+// What a node's stage is chosen or generated for.
+struct CodeRequest {
+  Element element;  // of the first input
+  // By the name that the connection gives the port, which is "in" if it gives none. One with a
+  // `delay` is left out, since its format may depend on this node's own.
+  std::map<std::string, Format> inputs;
+  // Of the processor that the node is placed on. The call opens that, so ask only if it matters.
+  std::function<Capacity()> capacity;
+};
+
 // Exactly one of the first three functions is set.
 struct NodeType {
   NodeTypeInfo info;
   std::function<Source(const Graph::Vertex&, const Startup&)> open_source;
-  // Finds the stage for the element type of its first input. The code is null if there is none.
-  std::function<FoundCode(const Graph::Vertex&, const Element&)> find_code;
+  // The code is null if there is none for the first input's element.
+  std::function<FoundCode(const Graph::Vertex&, const CodeRequest&)> find_code;
   std::function<Sink(const Graph::Vertex&)> open_sink;
   std::function<std::optional<FollowUpStage>(const Graph::Vertex&, Shape input)> find_follow_up =
       {};
@@ -31,6 +43,9 @@ struct NodeType {
 // Looks the vertex's type up. With a `header` setting, it is a type that compiles that header.
 // Throws `InputError`.
 const NodeType& node_type(const Graph::Vertex& vertex);
+
+// Throws `InputError` if its name is taken.
+void add_node_type(NodeType type);
 
 FoundCode code_in(const CompiledStage& stage, const Element& element);
 NodeType stage_type(const std::string& name, const CompiledStage& stage);

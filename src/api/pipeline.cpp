@@ -98,7 +98,7 @@ std::string Pipeline::check(const RunOptions& options, PlanFormat format) const 
   return with_file_line(graph_, [&] {
     check_processes(graph_);
     if (!options.process.empty()) own_process(graph_, options);
-    AssembledPipeline assembled = assemble(graph_);
+    AssembledPipeline assembled = assemble(graph_, {}, options);
     Executors executors = assume_executors(options);
     const Plan plan = executors.plan(std::move(assembled.checked), options);
     return report_plan(plan, executors, format) +

@@ -22,7 +22,7 @@ std::shared_ptr<Runner> start_part(const Partition& part, const RunOptions& opti
                                    const Startup& startup) {
   const std::shared_ptr<Links> links = open_links(part, options);
   try {
-    return std::make_shared<Runner>(assemble(part, links, startup), options);
+    return std::make_shared<Runner>(assemble(part, links, startup, options), options);
   } catch (const std::exception& error) {
     links->leave(error.what());
     throw;
@@ -92,7 +92,7 @@ Run::Run(const Pipeline& pipeline, const RunOptions& options, const std::atomic<
           options.name + (self ? "-" + graph.processes[*self].name : ""));
     }
     if (self) return start_part(partition(graph, *self), own, startup);
-    return std::make_shared<Runner>(assemble(graph, startup), own);
+    return std::make_shared<Runner>(assemble(graph, startup, own), own);
   });
   if (core_->control_server) core_->control_server->start(core_->runner);
 }

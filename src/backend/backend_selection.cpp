@@ -196,4 +196,12 @@ Executors assume_executors(const RunOptions& options) {
   });
 }
 
+Capacity capacity_for(const Placement& placement, RunOptions options, bool is_assumed) {
+  // The run opens its executors again, and says then if the CPU stands in.
+  options.log = {};
+  if (placement.device != Placement::runs_device) options.device = placement.device;
+  const Executors executors = is_assumed ? assume_executors(options) : open_executors(options);
+  return (placement.backend == Processor::cpu ? *executors.cpu : executors.main()).capacity();
+}
+
 }  // namespace headrace::detail

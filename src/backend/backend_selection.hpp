@@ -34,4 +34,8 @@ Executors open_executors(const RunOptions& options, bool compiles = true);
 // For a plan that will not be started: assumes an H100 where there is no GPU.
 Executors assume_executors(const RunOptions& options);
 
+// What the planner will have for a stage with this placement. `is_assumed` is for a plan that will
+// not be started.
+Capacity capacity_for(const Placement& placement, RunOptions options, bool is_assumed);
+
 }  // namespace headrace::detail

@@ -15,6 +15,9 @@ struct StageSource {
   std::string path;                            // if it is a user's file
   std::string contents;                        // of its `files`
   std::vector<std::string> files = {};         // that file and its includes, but no system header
+  // Text that was made for this node, and declares `type`. It is compiled after the first of
+  // `headers`, in a namespace of its own within `headrace`, so it includes nothing itself.
+  std::string generated = {};
 
   bool is_users() const {
     return !path.empty() ||

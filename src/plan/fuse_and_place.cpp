@@ -142,7 +142,8 @@ class Fuser {
       return "their teams differ";
     }
     if (clashes_with_exchange()) {
-      return "a stage that exchanges fuses only with those that take no Exchange and no Context";
+      return "a stage that exchanges fuses only with those that take no Exchange and no Context, "
+             "and are not cuda_only";
     }
     if (role_.ranged && (!facts.is_map || facts.takes_index || facts.needs_shape)) {
       return "after a stage with ranges, only a map without an index fuses";
@@ -171,7 +172,8 @@ class Fuser {
   bool clashes_with_exchange() const {
     const auto exchanges = [&](u32 node) { return checked_.nodes[node].stage.facts.exchanges; };
     const auto is_special = [&](u32 node) {
-      return exchanges(node) || checked_.nodes[node].stage.facts.takes_context;
+      const StageFacts& facts = checked_.nodes[node].stage.facts;
+      return facts.exchanges || facts.takes_context || facts.is_cuda_only;
     };
     return std::ranges::any_of(joined_, exchanges) &&
            std::ranges::count_if(joined_, is_special) > 1;
@@ -225,6 +227,22 @@ void check_requested_placement(const CheckedGraph& checked, u32 index) {
   if (requested.lanes > 1 && !node.stage.has_ranges && !LaneSplit::is_possible(checked, {index})) {
     refuse(node.name, "cannot share a record among `lanes`; use `team_size` or `replicas`");
   }
+}
+
+// CUDA code synchronises and shares memory within a block, so it gets several only on request.
+void place_cuda_only(CheckedNode& node, u32 gpu) {
+  if (!node.stage.facts.is_cuda_only) return;
+  Placement& placement = node.stage.placement;
+  if (placement.backend == Processor::cpu) {
+    refuse(node.name,
+           node.type + " is cuda_only, so the CPU cannot run it; leave out its `backend`");
+  }
+  if (gpu == 0) {
+    refuse(node.name, node.type +
+                          " is cuda_only, but this run is not on CUDA; run it on an NVIDIA GPU, "
+                          "with the back end cuda");
+  }
+  if (placement.team_size == 0 && !node.stage.facts.exchanges) placement.team_size = 1;
 }
 
 bool is_offloaded(const CheckedNode& node, const Machine& machine) {
@@ -339,6 +357,7 @@ void fuse_and_place(Plan& plan, const Machine& machine, bool fuse) {
   for (u32 index = 0; index < role_of.size(); ++index) {
     check_requested_placement(checked, index);
     const u32 gpu = gpu_of(checked.nodes[index], machine);
+    place_cuda_only(checked.nodes[index], gpu);
     const Capacity& capacity = machine.capacity(gpu);
     const bool offloaded = is_offloaded(checked.nodes[index], machine);
     std::optional<u32> joined;

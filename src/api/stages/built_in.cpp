@@ -56,7 +56,10 @@ FoundCode find_histogram(const Graph::Vertex& /*vertex*/, const Element& element
 NodeType type_with_variants(const std::string& name,
                             FoundCode (*find)(const Graph::Vertex&, const Element&),
                             const Element& usual) {
-  return {info_of(name, *find({}, usual).code), {}, find, {}};
+  const auto find_code = [find](const Graph::Vertex& vertex, const CodeRequest& request) {
+    return find(vertex, request.element);
+  };
+  return {info_of(name, *find({}, usual).code), {}, find_code, {}};
 }
 
 FoundCode find_copy(const Element& element) {

@@ -13,11 +13,11 @@ CompiledStage window_centroids() {
   return built_in<WindowCentroids>("headrace::WindowCentroids", centroid_header);
 }
 
-FoundCode find_centroid(const Graph::Vertex& vertex, const Element& element) {
+FoundCode find_centroid(const Graph::Vertex& vertex, const CodeRequest& request) {
   return code_in(vertex.settings.contains("windows")
                      ? window_centroids()
                      : built_in<BandMoments>("headrace::BandMoments", centroid_header),
-                 element);
+                 request.element);
 }
 
 // Without `windows`, the first stage gives the moments of bands of the frame, and a second adds

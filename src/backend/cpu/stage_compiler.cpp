@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <csignal>
 #include <cstdlib>
@@ -17,9 +18,11 @@
 #include <system_error>
 
 #include "backend/compiler_text.hpp"
+#include "backend/cpu/without_cuda.hpp"
 #include "backend/embedded_headers.hpp"
 #include "backend/kernel_cache.hpp"
 #include "backend/source_files.hpp"
+#include "backend/users_header.hpp"
 #include "base/fork_lock.hpp"
 #include "base/settings.hpp"
 
@@ -61,6 +64,20 @@ std::vector<std::string> prerequisites_in(std::string_view rule) {
   return files;
 }
 
+std::string cure_for_cuda_code(const std::string& error, bool mentions_cuda_only) {
+  if (mentions_cuda_only) {
+    return "; if that is CUDA code, put #ifdef __CUDACC__ and #endif around it";
+  }
+  // The place and the lead are left out, since a folder may have any name.
+  const std::string_view problem = std::string_view(error).substr(error.find("for the CPU"));
+  constexpr std::array words{"__device__", "__global__", "__shared__",        "__sync",
+                             "__shfl",     "threadIdx",  "blockIdx",          "blockDim",
+                             "cub/",       "cuda",       "cooperative_groups"};
+  const auto is_named = [&](const char* word) { return problem.find(word) != std::string::npos; };
+  if (std::ranges::none_of(words, is_named)) return "";
+  return "; a stage with CUDA code needs the member static constexpr bool cuda_only = true";
+}
+
 // A private folder with Headrace's headers, so that an installed library needs none on disk.
 class BuildFolder {
  public:
@@ -81,22 +98,42 @@ class BuildFolder {
     if (!(std::ofstream(folder_ / name) << text << std::flush)) fail();
   }
 
-  // Compiles plan.cpp after the user's header, and returns the output. No shell is involved.
-  std::string compile(const std::string& header, const std::vector<std::string>& options) const {
-    const fs::path output = folder_ / "output";
-    std::vector<std::string> words = compiler_command();
-    words.insert(words.end(),
-                 {"-I", folder_, "-include", folder_ / "headrace/detail/engine/cpu_stage_code.hpp",
-                  "-include", folder_ / "headrace/detail/stage/prelude.hpp", "-include", header,
-                  folder_ / "plan.cpp", "-o", output});
-    words.insert(words.end(), options.begin(), options.end());
-    // A program that ignores SIGCHLD, or reaps every child, leaves no exit status to be had. A
-    // compiler that fails leaves no output, though.
-    fs::remove(output);
-    if (!run(words) || !fs::exists(output)) {
-      throw InputError(compile_error("the CPU", contents_of(folder_ / "log")));
+  // Writes what `plan.cpp` needs to give the stage's code.
+  void write_plan(const StageSource& source, const HeaderOutline& outline, Dtype sample) {
+    for (const EmbeddedHeader& header : embedded_headers()) write(header.name, header.text);
+    inputs_ = {"-I",
+               folder_,
+               "-include",
+               folder_ / "headrace/detail/engine/cpu_stage_code.hpp",
+               "-include",
+               folder_ / "headrace/detail/stage/prelude.hpp",
+               folder_ / "plan.cpp"};
+    std::string text;
+    std::string type = source.type;
+    if (outline.needs_namespace()) {
+      text = outline.in_namespace("headrace_user", {source.path}) +
+             alias_in("headrace_user", "HeadraceStage", type);
+      type = "headrace_user::HeadraceStage";
+    } else {
+      inputs_.insert(inputs_.end(), {"-include", source.path});
     }
-    return contents_of(output);
+    write("plan.cpp",
+          text +
+              "extern \"C\" [[gnu::visibility(\"default\")]] const void* headrace_stage() {\n"
+              "  return headrace::detail::code_of<::" +
+              type + ", " + type_name(sample) + ">();\n}\n");
+    has_cuda_code_ = outline.mentions_cuda_only;
+    if (!has_cuda_code_) return;
+    inputs_.emplace_back("-D__align__(bytes)=__attribute__((aligned(bytes)))");
+    for (const std::string& library : outline.libraries) {
+      if (is_cuda_header(library) && !library.ends_with('/')) write(library, "");
+    }
+  }
+
+  std::string shared_object() const {
+    if (!has_cuda_code_) return compile(inputs_, {"-shared"});
+    write("plan.ii", without_cuda(compile(inputs_, {"-E"})));
+    return compile({folder_ / "plan.ii"}, {"-shared"});
   }
 
   // Sets the source's files, and returns the cache key: all that its object depends on. With its
@@ -104,7 +141,7 @@ class BuildFolder {
   // for.
   std::string key_of(StageSource& source) const {
     const std::string text =
-        compile(source.path, {"-E", "-P", "-dD", "-MMD", "-MT", "x", "-MF", folder_ / "rule"});
+        compile(inputs_, {"-E", "-P", "-dD", "-MMD", "-MT", "x", "-MF", folder_ / "rule"});
     std::vector<std::string> paths = prerequisites_in(contents_of(folder_ / "rule"));
     // The files in this folder are about to be removed.
     std::erase_if(paths,
@@ -117,6 +154,24 @@ class BuildFolder {
   }
 
  private:
+  // Returns the output. No shell is involved.
+  std::string compile(const std::vector<std::string>& inputs,
+                      const std::vector<std::string>& options) const {
+    const fs::path output = folder_ / "output";
+    std::vector<std::string> words = compiler_command();
+    words.insert(words.end(), inputs.begin(), inputs.end());
+    words.insert(words.end(), {"-o", output});
+    words.insert(words.end(), options.begin(), options.end());
+    // A program that ignores SIGCHLD, or reaps every child, leaves no exit status to be had. A
+    // compiler that fails leaves no output, though.
+    fs::remove(output);
+    if (!run(words) || !fs::exists(output)) {
+      const std::string error = compile_error("the CPU", contents_of(folder_ / "log"));
+      throw InputError(error + cure_for_cuda_code(error, has_cuda_code_));
+    }
+    return contents_of(output);
+  }
+
   [[noreturn]] static void fail() {
     throw Error("cannot write a temporary file: " + last_error() +
                 "; set TMPDIR to a folder with room");
@@ -162,6 +217,8 @@ class BuildFolder {
   }
 
   fs::path folder_;
+  std::vector<std::string> inputs_;  // the arguments that name what is compiled
+  bool has_cuda_code_ = false;
 };
 
 // Loads the object from memory, since the cache and the temporary folder may both forbid running
@@ -198,7 +255,7 @@ const StageCode* build(const BuildFolder& build_folder, StageSource& source) {
   const std::string key = build_folder.key_of(source);
   const KernelCache cache;
   if (const StageCode* code = loaded_code(key, cache.load(key))) return code;
-  const std::string object = build_folder.compile(source.path, {"-shared"});
+  const std::string object = build_folder.shared_object();
   read_again(source.files, source.contents);
   // Only what loads is kept.
   const StageCode* code = loaded_code(key, object);
@@ -239,14 +296,11 @@ FoundCode build_stage(const std::string& node, const std::string& type, const st
                       Dtype sample) {
   check_name(node, type);
   FoundCode found{nullptr, {type, {}, locate(node, path), ""}};
-  const BuildFolder build_folder;
-  for (const EmbeddedHeader& header : embedded_headers())
-    build_folder.write(header.name, header.text);
-  build_folder.write(
-      "plan.cpp",
-      "extern \"C\" [[gnu::visibility(\"default\")]] const void* headrace_stage() {\n"
-      "  return headrace::detail::code_of<::" +
-          type + ", " + type_name(sample) + ">();\n}\n");
+  found.source.files = read_sources({found.source.path}).paths;
+  HeaderOutline outline;
+  outline.add(found.source);
+  BuildFolder build_folder;
+  build_folder.write_plan(found.source, outline, sample);
 
   try {
     found.code = lasting(build(build_folder, found.source));

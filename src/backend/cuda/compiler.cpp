@@ -2,29 +2,27 @@
 #include "backend/cuda/compiler.hpp"
 
 #include <algorithm>
-#include <array>
 #include <headrace/error.hpp>
 #include <sstream>
 #include <vector>
 
 #include "backend/compiler_text.hpp"
+#include "backend/cuda/cuda_headers.hpp"
 #include "backend/cuda/executor.hpp"
 #include "backend/cuda/nvrtc.hpp"
+#include "backend/cuda/stage_includes.hpp"
 #include "backend/cuda/timeline.hpp"
-#include "backend/embedded_headers.hpp"
 #include "backend/source_files.hpp"
+#include "backend/users_header.hpp"
 #include "base/text.hpp"
 
 namespace headrace::detail {
 namespace {
 
-constexpr std::array standard_headers{"cmath",  "cstddef",  "cstdint", "limits",
-                                      "math.h", "stddef.h", "stdint.h"};
 constexpr u64 max_table_bytes = u64{60} * 1024;
 
 struct Sources : NvrtcInput {
-  std::vector<const StageSource*> files;  // the user's, which NVRTC reads itself
-  std::vector<std::string> users_nodes;
+  StageIncludes stages;
 };
 
 // A chain that works with shapes is compiled for them, which spares it divisions and most of its
@@ -46,7 +44,7 @@ std::string sizes_of(const Plan& plan, const RolePlan& role, const CheckedNode& 
   return text;
 }
 
-std::string chain_of(const Plan& plan, const RolePlan& role) {
+std::string chain_of(const Plan& plan, const RolePlan& role, const StageIncludes& stages) {
   std::vector<std::string> steps;
   bool follows_map = false;
   for (const u32 index : role.nodes) {
@@ -55,7 +53,7 @@ std::string chain_of(const Plan& plan, const RolePlan& role) {
                             std::ranges::any_of(node.inputs, [&](const NodeInput& input) {
                               return plan.checked.format_of(input).full_scale != 0;
                             });
-    const std::string stage = "ChainedStage<::" + node.stage.source.type + ", " +
+    const std::string stage = "ChainedStage<" + stages.types.at(&node) + ", " +
                               type_name(node.stage.sample) + (is_checked ? ", true" : ", false") +
                               sizes_of(plan, role, node) + ">";
     const bool is_map = node.stage.facts.is_map;
@@ -79,7 +77,7 @@ std::string mode_text(RingMode mode) {
   return "CompiledMode<" + joined(fields, ", ") + ">";
 }
 
-std::string entry_of(const Plan& plan, const RolePlan& role) {
+std::string entry_of(const Plan& plan, const RolePlan& role, const StageIncludes& stages) {
   std::vector<std::string> in_rings;
   std::vector<std::string> out_rings;
   for (u32 i = 0; i < role.in_rings.size(); ++i)
@@ -91,72 +89,49 @@ std::string entry_of(const Plan& plan, const RolePlan& role) {
          ", CompiledConfig<" + number_text(role.traits) + ", " +
          number_text(role.is_mirrored() ? role.units : 1) + ", CompiledModes<" +
          joined(in_rings, ", ") + ">, CompiledModes<" + joined(out_rings, ", ") + ">>, " +
-         chain_of(plan, role) + ">";
-}
-
-// Each header comes in once, since a user's may have no guard.
-void include(Sources& program, const CheckedNode& node) {
-  const StageSource& source = node.stage.source;
-  const auto before_text = [&](const std::string& header) {
-    const std::string option = "--pre-include=" + header;
-    const bool is_new = std::ranges::count(program.options, option) == 0;
-    if (is_new) program.options.push_back(option);
-    return is_new;
-  };
-  if (source.is_users()) {
-    before_text("headrace/detail/stage/prelude.hpp");
-    program.users_nodes.push_back(node.name);
-  }
-  if (!source.path.empty() && before_text(source.path)) program.files.push_back(&source);
-  if (source.headers.empty() || !before_text(source.headers[0].name)) return;
-  for (const CompiledStage::Header& header : source.headers) {
-    const auto is_same = [&](const EmbeddedHeader& other) {
-      return std::string_view(other.name) == header.name;
-    };
-    if (std::ranges::none_of(program.headers, is_same)) {
-      program.headers.push_back({header.name, header.text});
-    }
-  }
+         chain_of(plan, role, stages) + ">";
 }
 
 // Fused multiply-adds stay off, as they do on the CPU, so that both round alike.
 Sources program_for(const Plan& plan, const std::string& target, u32 grid) {
   Sources program;
-  program.headers.assign(embedded_headers().begin(), embedded_headers().end());
-  for (const char* name : standard_headers) {
-    program.headers.push_back({name, "#include <headrace/detail/platform/standard_library.hpp>\n"});
-  }
-  program.options = {"--gpu-architecture=" + target,
-                     "--std=c++20",
-                     "--fmad=false",
-                     "--device-as-default-execution-space",
-                     "--ptxas-options=--verbose",
-                     "--pre-include=headrace/detail/engine/kernel_entry.hpp"};
+  program.options = {"--gpu-architecture=" + target, "--std=c++20", "--fmad=false",
+                     "--device-as-default-execution-space", "--ptxas-options=--verbose"};
   if (wants_timeline()) program.options.emplace_back("-DHEADRACE_TIMELINE");
+  std::vector<const CheckedNode*> nodes;
+  for (const u32 role : plan.roles_in(grid)) {
+    for (const u32 node : plan.roles[role].nodes) nodes.push_back(&plan.checked.nodes[node]);
+  }
+  program.stages = include_stages(program, nodes);
   std::vector<std::string> entries;
+  std::vector<std::string> threads;
   u64 ends = 0;
   for (const u32 index : plan.roles_in(grid)) {
     const RolePlan& role = plan.roles[index];
-    entries.push_back(entry_of(plan, role));
+    entries.push_back(entry_of(plan, role, program.stages));
+    threads.push_back(number_text(role.threads));
     ends += role.in_rings.size() + role.out_rings.size();
-    for (const u32 node : role.nodes) include(program, plan.checked.nodes[node]);
   }
   if (entries.size() * sizeof(RoleLayout) + ends * sizeof(RingView) > max_table_bytes) {
     throw InputError(
         "the plan's " + number_text(ends) +
         " ring ends are more than one kernel can hold; fuse stages, or split the pipeline");
   }
+  // cuda_code.hpp takes the keywords for these attributes away.
   std::ostringstream text;
   text << "namespace headrace::detail {\n"
        << "extern \"C\" {\n"
        << "__constant__ KernelTables<" << entries.size() << ", " << ends << "> " << tables_name
        << "{};\n"
-       << "__global__ void __launch_bounds__(" << plan.block_threads(grid) << ", 1) " << entry_point
-       << "(const __grid_constant__ Lease lease, HostCommands* commands) {\n"
-       << "  serve_grid<" << joined(entries, ",\n    ") << ">(lease, commands, " << tables_name
+       << "__attribute__((global)) void __attribute__((launch_bounds(" << plan.block_threads(grid)
+       << ", 1))) " << entry_point
+       << "(const __grid_constant__ Lease lease, HostCommands* commands) {\n";
+  if (program.stages.has_cuda_code)
+    text << "  place_block<" << joined(threads, ", ") << ">(" << tables_name << ".role_layouts);\n";
+  text << "  serve_grid<" << joined(entries, ",\n    ") << ">(lease, commands, " << tables_name
        << ");\n"
        << "}\n}\n}\n";
-  program.text = text.str();
+  program.text += text.str();
   return program;
 }
 
@@ -166,14 +141,28 @@ std::string figure(std::string_view log, std::string_view words) {
   return before.size() == log.size() ? "0" : std::string(before.substr(before.rfind(' ') + 1));
 }
 
+// For an error that comes of CUDA's headers. Empty for any other.
+std::string cure_for_headers(std::string_view error) {
+  constexpr std::string_view words = "open source file \"";
+  const std::size_t at = error.find(words);
+  if (at == std::string_view::npos) return "";
+  const std::string_view name = error.substr(at + words.size());
+  if (is_cuda_header(name.substr(0, name.find('"')))) return cure_for_missing_cuda_header();
+  if (error.substr(0, at).find("/cub/") == std::string_view::npos) return "";
+  return "; include only CUB's algorithms for a warp or a block, and take those of CUDA 12.9 or "
+         "later";
+}
+
 NvrtcOutput compile(const Sources& program) {
   NvrtcOutput output = run_nvrtc(program);
   if (!output.ptx.empty()) return output;
   // The assembler gives no error message for too much static shared memory.
   const u64 shared_bytes = to_number<u64>(figure(output.log, " bytes smem")).value_or(0);
-  if (shared_bytes <= max_static_shared_bytes)
-    throw InputError(compile_error("the GPU", output.log));
-  throw InputError("the __shared__ variables of " + joined(program.users_nodes, ", ") +
+  if (shared_bytes <= max_static_shared_bytes) {
+    const std::string error = compile_error("the GPU", output.log);
+    throw InputError(error + cure_for_headers(error));
+  }
+  throw InputError("the __shared__ variables of " + joined(program.stages.users_nodes, ", ") +
                    " and of Headrace take " + bytes_text(shared_bytes) + ", past CUDA's limit of " +
                    bytes_text(max_static_shared_bytes) + "; take the memory from a Scratch");
 }
@@ -190,23 +179,21 @@ int known_architecture(int architecture) {
                    "; name an older one's folder in HEADRACE_NVRTC_PATH");
 }
 
-// The cache key. It has no path but that of a user's header, so a cache serves any machine with the
-// same NVRTC.
+// The cache key. It has no paths but those of a user's header and of any CUDA headers that it
+// includes, so a cache serves any machine with the same NVRTC.
 std::string key_of(const Sources& program, int architecture) {
-  std::string headers;
-  for (const EmbeddedHeader& header : program.headers) {
-    headers += header.name + digest(header.text);
-  }
+  std::string headers = program.stages.cuda_headers_versions;
+  for (const auto& [name, text] : program.headers) headers += name + digest(text);
   std::string key = nvrtc().name() + " for sm_" + number_text(architecture) + " " +
                     joined(program.options, " ") + "\n" + program.text + digest(headers);
-  for (const StageSource* source : program.files) key += source->contents;
+  for (const StageSource* source : program.stages.files) key += source->contents;
   return key;
 }
 
 // Whether the key has all that NVRTC has read of the user's files.
 bool is_cacheable(const Sources& program) {
   bool is_complete = true;
-  for (const StageSource* source : program.files) {
+  for (const StageSource* source : program.stages.files) {
     is_complete &= read_again(source->files, source->contents).is_complete;
   }
   return is_complete;

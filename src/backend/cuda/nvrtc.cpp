@@ -72,14 +72,8 @@ void* open_named(std::span<const CudaRelease> releases) {
 void* open_installed(const CudaRelease& release) {
   if (void* library = dlopen(release.library().c_str(), RTLD_NOW)) return library;
   std::vector<std::string> folders{HEADRACE_NVRTC_DIR};
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const char* toolkit = secure_getenv(variable); toolkit != nullptr && *toolkit != 0) {
-      folders.push_back(std::string(toolkit) + "/lib64");
-    }
-  }
-  folders.insert(folders.end(), {"/usr/local/cuda/lib64",
-                                 "/usr/local/cuda-" + std::to_string(release.major) + "/lib64",
-                                 "/opt/cuda/lib64"});
+  for (const std::string& toolkit : toolkit_folders(release.major))
+    folders.push_back(toolkit + "/lib64");
   std::erase(folders, "");
   for (const std::string& folder : folders) {
     if (void* library = dlopen((folder + "/" + release.library()).c_str(), RTLD_NOW))
@@ -104,14 +98,19 @@ void* open_nvrtc() {
                    "], or name its folder in HEADRACE_NVRTC_PATH");
 }
 
+std::string library_folder(const Nvrtc& calls) {
+  Dl_info place{};
+  if (dladdr(reinterpret_cast<void*>(calls.nvrtcVersion), &place) == 0) return "";
+  std::error_code error;
+  return std::filesystem::absolute(place.dli_fname, error).parent_path();
+}
+
 // NVRTC opens this library by its name, and some releases do not look in their own folder. If it
 // is not there either, the loader's path may still have it.
-void open_builtins(const Nvrtc& calls) {
-  Dl_info place{};
-  if (dladdr(reinterpret_cast<void*>(calls.nvrtcVersion), &place) == 0) return;
-  const std::string name = "libnvrtc-builtins.so." + std::to_string(calls.facts.major) + "." +
-                           std::to_string(calls.facts.minor);
-  dlopen(std::filesystem::path(place.dli_fname).replace_filename(name).c_str(), RTLD_NOW);
+void open_builtins(const NvrtcFacts& facts) {
+  const std::string path = facts.folder + "/libnvrtc-builtins.so." + std::to_string(facts.major) +
+                           "." + std::to_string(facts.minor);
+  dlopen(path.c_str(), RTLD_NOW);
 }
 
 Nvrtc load_nvrtc() {
@@ -124,7 +123,8 @@ Nvrtc load_nvrtc() {
   calls.check(calls.nvrtcGetNumSupportedArchs(&count), "ask NVRTC for its GPUs");
   facts.architectures.resize(count);
   calls.check(calls.nvrtcGetSupportedArchs(facts.architectures.data()), "ask NVRTC for its GPUs");
-  open_builtins(calls);
+  facts.folder = library_folder(calls);
+  open_builtins(facts);
   return calls;
 }
 
@@ -152,8 +152,8 @@ class Compilation {
       pthread_atfork(nullptr, nullptr, [] { is_cut_short = under_way != 0; });
 };
 
-template <class Item, class Get>
-std::vector<const char*> pointers(const std::vector<Item>& items, Get get) {
+template <class Items, class Get>
+std::vector<const char*> pointers(const Items& items, Get get) {
   std::vector<const char*> result(items.size());
   std::ranges::transform(items, result.begin(), get);
   return result;
@@ -167,14 +167,27 @@ std::string NvrtcFacts::name() const {
 
 const NvrtcFacts& nvrtc() { return nvrtc_calls().facts; }
 
+std::vector<std::string> toolkit_folders(int major) {
+  std::vector<std::string> folders;
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
+    if (const char* toolkit = secure_getenv(variable); toolkit != nullptr && *toolkit != 0) {
+      folders.emplace_back(toolkit);
+    }
+  }
+  folders.insert(folders.end(),
+                 {"/usr/local/cuda", "/usr/local/cuda-" + std::to_string(major), "/opt/cuda"});
+  return folders;
+}
+
 NvrtcOutput run_nvrtc(const NvrtcInput& input) {
   const Nvrtc& calls = nvrtc_calls();
   const Compilation compilation;
   nvrtcProgram program = nullptr;
   calls.check(
-      calls.nvrtcCreateProgram(&program, input.text.c_str(), "plan.cu", int(input.headers.size()),
-                               pointers(input.headers, &EmbeddedHeader::text).data(),
-                               pointers(input.headers, &EmbeddedHeader::name).data()),
+      calls.nvrtcCreateProgram(
+          &program, input.text.c_str(), "plan.cu", int(input.headers.size()),
+          pointers(input.headers, [](const auto& each) { return each.second.c_str(); }).data(),
+          pointers(input.headers, [](const auto& each) { return each.first.c_str(); }).data()),
       "start NVRTC");
   const std::unique_ptr<nvrtcProgram, decltype(calls.nvrtcDestroyProgram)> owner(
       &program, calls.nvrtcDestroyProgram);

@@ -1,10 +1,9 @@
 // NVRTC, loaded on first use so that one binary starts on any machine.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
-
-#include "backend/embedded_headers.hpp"
 
 namespace headrace::detail {
 
@@ -12,6 +11,7 @@ struct NvrtcFacts {
   int major = 0;
   int minor = 0;
   std::vector<int> architectures;  // that it compiles for, in rising order
+  std::string folder;              // of its library
 
   // Such as "NVRTC 13.0".
   std::string name() const;
@@ -20,7 +20,7 @@ struct NvrtcFacts {
 // All that NVRTC is given.
 struct NvrtcInput {
   std::string text;
-  std::vector<EmbeddedHeader> headers;
+  std::map<std::string, std::string> headers;  // each one's text, by name
   std::vector<std::string> options;
 };
 
@@ -32,6 +32,9 @@ struct NvrtcOutput {
 
 // Loads an NVRTC whose code the driver runs. Throws `CudaAbsent`.
 const NvrtcFacts& nvrtc();
+
+// Where a toolkit of that major version may be installed, in the order of preference.
+std::vector<std::string> toolkit_folders(int major);
 
 NvrtcOutput run_nvrtc(const NvrtcInput& input);
 

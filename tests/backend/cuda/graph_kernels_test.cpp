@@ -56,7 +56,7 @@ void expect_sound_code(u32 size, const Settings& team, int architecture) {
     EXPECT_TRUE(std::ranges::any_of(modes, test));
   }
   EXPECT_TRUE(std::ranges::any_of(modes, [](RingMode mode) { return mode.is_remote; }));
-  EXPECT_TRUE(std::ranges::any_of(modes, [](RingMode mode) { return mode.is_delayed; }));
+  EXPECT_TRUE(std::ranges::any_of(modes, [](RingMode mode) { return mode.is_delayed(); }));
   EXPECT_TRUE(std::ranges::any_of(modes, [](RingMode mode) { return mode.is_narrow; }));
 
   const std::string ptx = ptx_of(plan, architecture);

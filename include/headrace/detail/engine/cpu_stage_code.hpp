@@ -94,7 +94,12 @@ struct StageFacts {
   bool is_divisible = false;
   bool exchanges = false;
   bool gives_last_result = false;
+  bool is_cuda_only = false;
 };
+
+// Such a stage's function is never compiled for the CPU.
+template <class Stage>
+concept CudaOnly = requires { requires bool(Stage::cuda_only); };
 
 // The bytes of working memory that one call of a stage needs.
 struct StageMemory {
@@ -159,6 +164,9 @@ class CodeOf final : public StageCode {
     if constexpr (requires { +*Stage::outputs; }) facts.output_names = Stage::outputs;
     if constexpr (requires { +*Stage::opencl; }) facts.opencl = Stage::opencl;
     if constexpr (requires { Stage::min_samples; }) facts.min_samples = Stage::min_samples;
+    facts.is_cuda_only = CudaOnly<Stage>;
+    // CUDA code is written for one size of block, so the planner is given no choice.
+    if constexpr (CudaOnly<Stage>) facts.threads = 256;
     if constexpr (requires { typename Sequence<Stage::threads>; }) {
       static_assert(Stage::threads % 32 == 0 && Stage::threads >= 32 && Stage::threads <= 1024,
                     "a stage's threads are a multiple of 32, up to 1,024");
@@ -297,9 +305,10 @@ class CodeOf final : public StageCode {
     check_samples<Stage, Sample>(team, call, stage_header);
   }
 
-  void run(const void* stage, const HostTeam& team, Call& call,
-           const StageHeader& stage_header) const override {
-    invoke<Sample>(of(stage), team, call, stage_header);
+  void run([[maybe_unused]] const void* stage, [[maybe_unused]] const HostTeam& team,
+           [[maybe_unused]] Call& call,
+           [[maybe_unused]] const StageHeader& stage_header) const override {
+    if constexpr (!CudaOnly<Stage>) invoke<Sample>(of(stage), team, call, stage_header);
   }
 
  private:

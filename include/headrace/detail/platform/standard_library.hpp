@@ -4,7 +4,28 @@
 
 #include <headrace/detail/platform/standard_math.hpp>
 
+// Starts a namespace that a user's header is put in. An overload that the header gives one of these
+// functions then joins the others, as it would in the global namespace, and does not hide them.
+#define HEADRACE_USE_GLOBAL(name) using ::name;
+#define HEADRACE_USE_GLOBAL_FUNCTIONS         \
+  HEADRACE_MATH_OF_REALS(HEADRACE_USE_GLOBAL) \
+  HEADRACE_MATH_OF_PARTS(HEADRACE_USE_GLOBAL) \
+  HEADRACE_MATH_OTHERS(HEADRACE_USE_GLOBAL) HEADRACE_CUDA_OVERLOADS(HEADRACE_USE_GLOBAL)
+
+#ifdef __CUDACC_RTC__
+// clang-format off
+#define HEADRACE_CUDA_OVERLOADS(EACH)                                                            \
+  EACH(min) EACH(max) EACH(fminf) EACH(fmaxf) EACH(atomicAdd) EACH(atomicSub) EACH(atomicMin)    \
+  EACH(atomicMax) EACH(atomicExch) EACH(atomicCAS) EACH(__shfl_sync) EACH(__shfl_up_sync)        \
+  EACH(__shfl_down_sync) EACH(__shfl_xor_sync)
+// clang-format on
+#else
+#define HEADRACE_CUDA_OVERLOADS(EACH)
+#endif
+
 #ifndef __CUDACC_RTC__
+#include <cfloat>
+#include <climits>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -68,6 +89,29 @@ HEADRACE_INTEGERS(intptr, long) HEADRACE_INTEGERS(intmax, long)
 #define PTRDIFF_MIN INT64_MIN
 #define PTRDIFF_MAX INT64_MAX
 #define SIZE_MAX UINT64_MAX
+
+#define CHAR_BIT 8
+#define SCHAR_MIN INT8_MIN
+#define SCHAR_MAX INT8_MAX
+#define UCHAR_MAX UINT8_MAX
+#define SHRT_MIN INT16_MIN
+#define SHRT_MAX INT16_MAX
+#define USHRT_MAX UINT16_MAX
+#define INT_MIN INT32_MIN
+#define INT_MAX INT32_MAX
+#define UINT_MAX UINT32_MAX
+#define LONG_MIN INT64_MIN
+#define LONG_MAX INT64_MAX
+#define ULONG_MAX UINT64_MAX
+#define LLONG_MIN (-9223372036854775807LL - 1)
+#define LLONG_MAX 9223372036854775807LL
+#define ULLONG_MAX 18446744073709551615ULL
+#define FLT_MIN 0x1p-126F
+#define FLT_MAX 0x1.fffffep127F
+#define FLT_EPSILON 0x1p-23F
+#define DBL_MIN 0x1p-1022
+#define DBL_MAX 0x1.fffffffffffffp1023
+#define DBL_EPSILON 0x1p-52
 
 #define INT8_C(x) x
 #define UINT8_C(x) x
