@@ -249,6 +249,7 @@ NodeTypeInfo info_of(const std::string& name, const StageCode& code) {
   NodeTypeInfo info{name, code.facts().help, {}, {}, std::move(lister.parameters)};
   info.backends = {Backend::cuda, Backend::cpu};
   if (code.facts().opencl != nullptr) info.backends.push_back(Backend::opencl);
+  if (code.facts().is_cuda_only) info.backends = {Backend::cuda};
   for (const PortType& port : inputs_of(code)) info.inputs.push_back(port.name);
   for (const PortType& port : outputs_of(code, code.output_count(object.data()))) {
     info.outputs.push_back(port.name);

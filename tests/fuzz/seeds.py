@@ -116,7 +116,12 @@ def seeds():
         ],
         "handshake": [b"headrace\2\0\0\0" + bytes(64), struct.pack("<I36x", 4)],
         "cache": [b"key" + 20 * b"0" + b"code"],
-        "includes": ['#if __has_include("a.hpp")\n# include <b>\n#include NAME\n#endif'],
+        "includes": [
+            '#if __has_include("a.hpp")\n# include <b>\n#include NAME\n#endif',
+            "namespace { __global__ void k() {} }\n"
+            "template <class T> struct A { static constexpr bool cuda_only = true; "
+            'T map(T x) const { R"(x)"; } };',
+        ],
     }
 
 

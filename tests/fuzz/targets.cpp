@@ -14,6 +14,8 @@
 #include <sstream>
 
 #include "api/assemble.hpp"
+#include "backend/cpp_outline.hpp"
+#include "backend/cpu/without_cuda.hpp"
 #include "backend/kernel_cache.hpp"
 #include "backend/opencl/field_names.hpp"
 #include "backend/source_files.hpp"
@@ -306,6 +308,11 @@ void fuzz_includes(Input text) {
   for (const std::string_view name : includes_in(text)) {
     expect(name.find_first_of("\"\n") == std::string_view::npos, "a name within its quotes");
   }
+  const std::vector<std::string_view> tokens = cpp_tokens(text);
+  for (const CppDeclaration& declaration : flat_declarations_in(tokens)) {
+    expect(!declaration.all.empty(), "a declaration with a token");
+  }
+  expect(without_cuda(std::string(text)).size() == text.size(), "text that keeps its places");
 }
 
 struct Target {
