@@ -63,12 +63,13 @@ class Deriver final : public Derive {
   u32 array_count = 0;
 
  private:
-  void* make(void* member, Dtype dtype, u32 size, Along along) override {
+  void* make(void* member, Dtype dtype, u32 size, Along along, u32 columns) override {
     ++array_count;
     const u64 bytes = u64{size} * size_of(dtype);
     const Memory memory = values_.storage.allocate(bytes);
     std::memset(memory.get(), 0, bytes);
-    set_array(values_, member, {.along = along}, {dtype, memory.get(), size, 0, false, memory});
+    set_array(values_, member, {.along = along},
+              {dtype, memory.get(), size, columns, false, memory});
     return memory.get();
   }
 

@@ -12,7 +12,7 @@ namespace {
 using Kind = CheckedNode::Kind;
 
 // A snapshot lies in a block's shared memory.
-constexpr u32 max_snapshot_bytes = 16 * 1024;
+constexpr u32 max_snapshot_bytes = 32 * 1024;
 // From this length, running a stage on several records at once gains more than fusing it does.
 constexpr u64 long_record = 8192;
 // A stage that can be cut into this many shares with no overlap is fused with those before it.

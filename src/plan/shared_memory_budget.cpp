@@ -191,8 +191,9 @@ std::vector<CachedArray> cached_arrays_of(const Plan& plan, const RolePlan& role
                                                  u16(stage_index),
                                                  {}});
       if (array.along == Along::blocks && role.is_mirrored()) {
-        const u32 rows = array.size / std::max(array.columns, 1U);
-        cached.bytes = cached.bytes / rows * part_size(rows, role.units);
+        const u32 columns = std::max(array.columns, 1U);
+        cached.bytes = cached.bytes / array.size * columns *
+                       part_size(divide_up(array.size, columns), role.units);
         cached.along = array.along;
       }
       if (!role.has(Trait::split) || (array.along != Along::input && array.along != Along::items))

@@ -50,6 +50,13 @@ class Bench(unittest.TestCase):
                     self.assertEqual(row["lost"], 0)
         self.assertEqual(done.returncode, 1 if ours["daq"]["lost"] else 0, done.stderr)
 
+    def test_the_engine_s_own_costs_are_measured_on_right_results(self):
+        done = bench("--json", "exchange", "tap", "set")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        rows = json.loads(done.stdout)["results"]
+        ours = [row["workload"] for row in rows if row["variant"] == "headrace" and "p50_us" in row]
+        self.assertEqual(ours, ["exchange", "tap", "set"])
+
     def test_a_soak_and_stops_account_for_every_record(self):
         done = bench("--json", "soak", "stop")
         self.assertNotEqual(done.stdout, "", done.stderr)

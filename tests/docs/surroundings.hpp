@@ -3,6 +3,7 @@
 
 #include <poll.h>
 
+#include <cmath>
 #include <cstdio>
 #include <headrace/detail/engine/cpu_stage_code.hpp>
 #include <headrace/headrace.hpp>

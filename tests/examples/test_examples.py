@@ -127,7 +127,7 @@ class Examples(unittest.TestCase):
 
 
 class PipelineFiles(unittest.TestCase):
-    """Each expects the same bits of every back end."""
+    """Each expects the same bits of every back end, unless a team adds floats up."""
 
     backend = "cpu"
 
@@ -145,7 +145,7 @@ class PipelineFiles(unittest.TestCase):
             timeout=120,
         )
 
-    def assert_gives(self, name, records):
+    def assert_gives(self, name, records, tolerance=0):
         """`records` has the values of each record that is not filtered out, by its number."""
         done = self.headrace("run", name, "--backend", self.backend)
         if "cannot use CUDA" in done.stderr:
@@ -161,7 +161,7 @@ class PipelineFiles(unittest.TestCase):
             for number, values in records.items()
             for index, value in enumerate(values)
         ]
-        np.testing.assert_array_equal(rows, expected)
+        np.testing.assert_allclose(rows, expected, rtol=0, atol=tolerance)
 
     def test_own_stage_removes_each_record_s_mean(self):
         levelled = PULSES - PULSES.mean(axis=1, keepdims=True)
@@ -186,6 +186,19 @@ class PipelineFiles(unittest.TestCase):
         self.assertEqual(numbers[-1], 14)
         np.testing.assert_array_equal(shown[:, 2], windows[numbers].ravel())
 
+    def test_exchange_undoes_a_blur_with_each_block_s_rows_on_its_chip(self):
+        blur = 0.25 ** abs(np.subtract.outer(np.arange(64), np.arange(64)))
+        sharp = np.zeros(PULSES.shape)
+        for _ in range(12):
+            sharp += PULSES - sharp @ blur
+        plan = self.headrace("check", "20_exchange.toml").stdout
+        self.assertRegex(plan, "8 blocks( in a cluster)?, 2 KiB of arrays on chip")
+        self.assert_gives("20_exchange.toml", dict(enumerate(sharp)), tolerance=1e-3)
+
 
 class PipelineFilesOnGpu(PipelineFiles):
     backend = "cuda"
+
+    def test_cuda_kernel_removes_each_record_s_median(self):
+        levelled = PULSES - np.sort(PULSES)[:, 32, None]
+        self.assert_gives("19_cuda_kernel.toml", dict(enumerate(levelled)))

@@ -51,14 +51,15 @@ class Declare {
 // The allocator that is passed to a stage's `derive`.
 class Derive {
  public:
-  // Makes `member` an array of `size` zeros, and returns them for filling in.
+  // Makes `member` an array of `size` zeros, and returns them for filling in. With `columns`, it is
+  // a matrix.
   template <class T>
-  T* operator()(Array<T>& member, u32 size, Along along = Along::nothing) {
-    return static_cast<T*>(make(&member, headrace::dtype_of<T>(), size, along));
+  T* operator()(Array<T>& member, u32 size, Along along = Along::nothing, u32 columns = 0) {
+    return static_cast<T*>(make(&member, headrace::dtype_of<T>(), size, along, columns));
   }
 
  private:
-  virtual void* make(void* member, Dtype dtype, u32 size, Along along) = 0;
+  virtual void* make(void* member, Dtype dtype, u32 size, Along along, u32 columns) = 0;
 };
 
 // A visitor that is called for each port in order, and after each for its element's columns.
