@@ -35,6 +35,6 @@ add_library(headrace::headrace ALIAS headrace)
 headrace_set_core_flags(headrace)
 target_link_libraries(headrace PUBLIC Threads::Threads PRIVATE ${CMAKE_DL_LIBS})
 
-foreach(folder api tools control nodes transport formats resident run backend plan graph ring base)
+foreach(folder api tools control nodes transport formats resident run backend model plan graph ring base)
   add_subdirectory(${folder})
 endforeach()

@@ -155,6 +155,12 @@ class Assembler {
       Format& format = request.inputs[edge->to.name] = checked().format_of(node_input_of(*edge));
       if (edge->options.window != 0) format.shape = {{edge->options.window}};
     }
+    for (const Graph::Edge& edge : graph_.edges) {
+      if (edge.from.node == vertex.name) request.outputs.insert(edge.from.name);
+      if (edge.to.node != vertex.name) continue;
+      if (edge.options.delay) request.delayed_inputs.insert(edge.to.name);
+      if (edge.options.hold) request.held_inputs.insert(edge.to.name);
+    }
     request.capacity = [this, &vertex] {
       Placement placement;
       Binder binder(vertex);

@@ -3,11 +3,10 @@
 
 #include <functional>
 #include <headrace/pipeline.hpp>
-#include <map>
 #include <string>
 #include <vector>
 
-#include "plan/plan.hpp"
+#include "plan/code_request.hpp"
 #include "run/node_interface.hpp"
 
 namespace headrace::detail {
@@ -17,16 +16,6 @@ struct FollowUpStage {
   std::string type;
   FoundCode found;
   Settings settings;
-};
-
-// What a node's stage is chosen or generated for.
-struct CodeRequest {
-  Element element;  // of the first input
-  // By the name that the connection gives the port, which is "in" if it gives none. One with a
-  // `delay` is left out, since its format may depend on this node's own.
-  std::map<std::string, Format> inputs;
-  // Of the processor that the node is placed on. The call opens that, so ask only if it matters.
-  std::function<Capacity()> capacity;
 };
 
 // Exactly one of the first three functions is set.

@@ -49,7 +49,8 @@ void lay_out_exchange(const RolePlan& role, const RuntimeConfig& config, BumpAll
   const u32 job =
       job_exchange_bytes(role.units) + StageInputs<RuntimeConfig, Solo>::message_bytes(config);
   role_layout.exchange_set_words =
-      round_up<u32>(std::max(role.exchange_bytes, job), line_bytes) / sizeof(u32);
+      round_up<u32>(std::max({role.exchange_bytes, role.broadcast_bytes, job}), line_bytes) /
+      sizeof(u32);
   role_layout.exchange_words =
       device.take<u64>(2 * u64{role.teams()} * role_layout.exchange_set_words);
   role_layout.exchange_counts = device.take<u32>(role.all_units());

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <headrace/error.hpp>
+#include <span>
 
 #include "base/typed_array.hpp"
 
@@ -71,7 +72,8 @@ class Unpacker {
     const u64 type = number();
     if (type >= dtype_count || (columns != 0 && count % columns != 0)) refuse_bytes();
     const auto dtype = Dtype(type);
-    const TypedArray borrowed{dtype, take(count * size_of(dtype)).data(), count, columns};
+    const auto bytes = std::as_bytes(std::span(take(count * size_of(dtype))));
+    const TypedArray borrowed{dtype, bytes.data(), count, columns};
     return Value(borrows_ ? borrowed : host_copy(borrowed));
   }
 

@@ -33,6 +33,9 @@ std::string_view trimmed(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 std::string joined(const std::vector<std::string>& parts, std::string_view separator);
 
+// Lines with their cells in columns. All rows are equally long.
+std::string table_text(const std::vector<std::vector<std::string>>& rows);
+
 // "; did you mean NAME?" for the nearest of `names`, if one is near. Otherwise nothing.
 std::string suggestion(std::string_view given, const std::vector<std::string>& names);
 

@@ -151,8 +151,8 @@ class Lister final : public Declare {
 struct Ports final : PortLister {
   explicit Ports(const StageCode& code) { code.list_ports(*this); }
 
-  void port(bool is_input, u32 element_bytes) override {
-    element = &(is_input ? inputs : outputs).emplace_back().element;
+  void port(bool is_input, u32 element_bytes, const char* name) override {
+    element = &(is_input ? inputs : outputs).emplace_back(PortType{name, {}}).element;
     element->bytes = element_bytes;
   }
   void column(const char* name, Dtype dtype, u32 offset) override {
@@ -169,6 +169,7 @@ std::vector<PortType> named(std::vector<PortType> ports, const char* names, cons
                             bool numbered = false) {
   const std::vector<std::string_view> given = split(names, "|");
   for (u32 i = 0; i < ports.size(); ++i) {
+    if (!ports[i].name.empty()) continue;
     const bool is_given = i < given.size() && !given[i].empty();
     ports[i].name = is_given ? std::string(given[i])
                              : stem + (numbered || ports.size() > 1 ? number_text(i) : "");
@@ -207,13 +208,17 @@ BoundStage bind_stage(const Graph::Vertex& vertex, FoundCode found, std::optiona
   stage.load_array = std::move(load_array);
   stage.values.object = fresh_object(code);
 
-  Binder binder(vertex);
+  stage.translate = std::move(found.translate);
+  Graph::Vertex translated = vertex;
+  if (stage.translate) translated.settings = stage.translate(vertex, false);
+  Binder binder(translated);
   Setter setter(stage, stage.values, binder, false);
   code.declare(stage.values.object.data(), setter);
   stage.array_count = setter.array_count;
   stage.has_ranges = setter.has_ranges;
   stage.is_live = setter.is_live;
   stage.array_files = std::move(setter.array_files);
+  stage.array_files.insert(stage.array_files.end(), found.files.begin(), found.files.end());
   stage.placement.parameters(binder);
   if (stage.has_ranges) stage.range_capacity.parameters(binder);
   if (!stage.source.path.empty()) binder.with_setting({"header"}, [](const Value&) {});
@@ -232,6 +237,7 @@ BoundStage bind_stage(const Graph::Vertex& vertex, FoundCode found, std::optiona
 StageValues rebind(const BoundStage& stage, StageValues values, const Settings& settings) {
   Graph::Vertex vertex = stage.vertex;
   vertex.settings = settings;
+  if (stage.translate) vertex.settings = stage.translate(vertex, true);
   Binder binder(vertex);
   Setter setter(stage, values, binder, true);
   stage.code->declare(values.object.data(), setter);

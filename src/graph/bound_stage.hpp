@@ -92,6 +92,7 @@ struct BoundStage {
   StageFacts facts;
   StageSource source;
   std::optional<Dtype> sample;  // that a generic stage is compiled for
+  Translator translate;
   ArrayLoader load_array;
   std::vector<std::string> array_files;  // that its first values came from
 

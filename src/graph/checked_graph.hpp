@@ -49,6 +49,8 @@ struct RangeLimits {
   u64 values = 0;  // that all of them yield together
 };
 
+inline constexpr u64 max_exchanged_bytes = u64{256} << 20;
+
 // What a stage asks of the engine for its longest input or range.
 struct StageRequirements {
   std::vector<u32> capacities;  // of each output

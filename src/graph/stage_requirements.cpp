@@ -15,8 +15,6 @@ constexpr u32 spare_length = 2048;
 constexpr u32 spare_count = 32;
 constexpr u32 spare_samples = 1U << 18;
 
-constexpr u64 max_exchanged_bytes = u64{256} << 20;
-
 std::string named(Range range) {
   return "`ranges` " + in_quotes(number_text(range.first) + "-" + number_text(range.last));
 }
@@ -44,13 +42,15 @@ u32 capacity_of(const BoundStage& stage, const StageValues& values, RecordShape 
   return u32(std::min<u64>(extents.samples(), ~0U));
 }
 
-// A stage of the user's may make NaN of any samples, so a later stage looks for that again.
+// A user's stage, formula or model may make NaN of any samples, so a later stage looks for that
+// again.
 u32 output_full_scale(const BoundStage& stage, const Format& input, const Element& output) {
   const u32 full_scale =
       stage.code->output_full_scale(stage.values.object.data(), input.full_scale);
   const std::optional<Dtype> dtype = dtype_of(output);
   const bool may_be_nan = dtype && with_any_type(*dtype, []<class T>(T) { return !is_integer<T>; });
-  return full_scale == 0 && stage.source.is_users() && may_be_nan ? whole_scale : full_scale;
+  const bool is_users = stage.source.is_users() || stage.source.is_generated;
+  return full_scale == 0 && is_users && may_be_nan ? whole_scale : full_scale;
 }
 
 StageRequirements requirements_of(const BoundStage& stage, const StageValues& values,

@@ -1,7 +1,9 @@
 // A stage's code for the CPU, and the source that it is compiled from for a GPU.
 #pragma once
 
+#include <functional>
 #include <headrace/detail/engine/cpu_stage_code.hpp>
+#include <headrace/pipeline.hpp>
 #include <memory>
 #include <string>
 #include <vector>
@@ -18,6 +20,8 @@ struct StageSource {
   // Text that was made for this node, and declares `type`. It is compiled after the first of
   // `headers`, in a namespace of its own within `headrace`, so it includes nothing itself.
   std::string generated = {};
+  bool is_generated = false;     // even if only for the CPU, and so with no text
+  std::string description = {};  // of a generated stage's inside, for the plan's text
 
   bool is_users() const {
     return !path.empty() ||
@@ -31,9 +35,15 @@ using OwnedCode = std::shared_ptr<const StageCode>;
 // For code that lasts as long as the process.
 inline OwnedCode lasting(const StageCode* code) { return {OwnedCode(), code}; }
 
+// Turns the settings that a user gives a generated stage into those that its struct declares, and
+// passes the planner's on. `is_change` is true for those of `Run::set`. Throws `InputError`.
+using Translator = std::function<Settings(const Graph::Vertex& vertex, bool is_change)>;
+
 struct FoundCode {
   OwnedCode code;
   StageSource source;
+  Translator translate = {};
+  std::vector<std::string> files = {};  // that it was generated from
 };
 
 }  // namespace headrace::detail

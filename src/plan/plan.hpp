@@ -85,6 +85,7 @@ struct RolePlan {
   u32 array_cache_bytes = 0;
   u32 stage_shared_bytes = 0;
   u32 exchange_bytes = 0;
+  u32 broadcast_bytes = 0;        // by all units together
   std::vector<LaneShare> shares;  // by lane, then by stage
 
   bool on_gpu() const { return gpu != 0; }

@@ -128,8 +128,24 @@ u64 shared_state_bytes(const Plan& plan, const RolePlan& role) {
 u64 assign_exchange(const Plan& plan, RolePlan& role) {
   if (!role.has(Trait::exchanges)) return 0;
   u64 longest = 0;
-  for (const u32 node : role.nodes)
-    longest = std::max(longest, plan.checked.nodes[node].requirements.memory.exchanged);
+  u64 broadcast = 0;
+  for (const u32 node : role.nodes) {
+    const StageMemory& memory = plan.checked.nodes[node].requirements.memory;
+    longest = std::max(longest, memory.exchanged);
+    broadcast = std::max(broadcast, memory.broadcast * role.units);
+  }
+  for (u32 in_ring = 0; role.is_mirrored() && in_ring < role.in_rings.size(); ++in_ring) {
+    const RingSpec& spec = plan.rings[role.in_rings[in_ring].ring].spec;
+    if (!is_fetched_in_shares(plan.in_mode(role, in_ring))) continue;
+    broadcast =
+        std::max(broadcast, u64{spec.size} * spec.element_bytes + role.units * vector_bytes);
+  }
+  if (broadcast > max_exchanged_bytes) {
+    refuse(plan.name_of(role), "would broadcast " + bytes_text(broadcast) +
+                                   " among its blocks, past the limit of " +
+                                   bytes_text(max_exchanged_bytes));
+  }
+  role.broadcast_bytes = u32(broadcast);
   role.exchange_bytes = u32(Scratch::bytes<u8>(longest)) + role.units * exchange_padding;
   return Scratch::bytes<u64>(2) + 2 * u64{role.exchange_bytes} + job_exchange_bytes(role.units);
 }

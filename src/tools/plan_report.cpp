@@ -56,21 +56,6 @@ std::string name_of(const Plan& plan, RingPlan::Reader reader) {
          (node.is_connection_stage() || node.is_copy ? " (to its " + node.type + ")" : "");
 }
 
-std::string table(const std::vector<Row>& rows) {
-  std::vector<std::size_t> widths(rows[0].size());
-  for (const Row& row : rows) {
-    for (u32 i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  std::string text;
-  for (const Row& row : rows) {
-    std::string line;
-    for (u32 i = 0; i < row.size(); ++i)
-      line += row[i] + std::string(widths[i] + 2 - row[i].size(), ' ');
-    text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
-  }
-  return text;
-}
-
 Row summary_of(const Plan& plan, const Executors& executors, const Footprint& footprint) {
   Row lines{"back end: " + executors.describe(plan)};
   for (const std::string& kernel : executors.inspect(plan)) lines.push_back("kernel: " + kernel);
@@ -109,7 +94,12 @@ std::string as_text(const Plan& plan, const Row& summary, const Footprint& footp
       size = "the same ring";
     }
   }
-  return joined(summary, "\n") + "\n\n" + table(roles) + "\n" + table(rings);
+  std::string text = joined(summary, "\n") + "\n\n" + table_text(roles) + "\n" + table_text(rings);
+  for (const CheckedNode& node : plan.checked.nodes) {
+    const std::string& description = node.stage.source.description;
+    if (!description.empty()) text += "\n" + node.name + ": " + description;
+  }
+  return text;
 }
 
 // The lines as one of Graphviz's strings, in which a backslash starts an escape.

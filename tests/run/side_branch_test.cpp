@@ -62,13 +62,23 @@ HEADRACE_IN_EVERY_MODE(SideBranches);
 
 TEST_P(SideBranches, the_main_path_goes_through_many_leases_while_a_tap_is_in_one_record) {
   const GraphHarness harness(with_tap("Dawdle", Policy::latest), options());
-  harness.push("in", {2000});
-  harness.take("out");
-  harness.await([](const Counters& counters) { return counters.nodes.at(4).working > 20ms; });
-  const u64 leases = harness.run.counters().leases;
-  while (harness.run.counters().leases < leases + 10) expect_answers(harness, 1);
-  EXPECT_EQ(harness.run.reader<u32>("side").take(0ns).status, Status::empty);
-  EXPECT_EQ(harness.take("side").values, Words{2000});
+  // Leases are slow on a shared card, so the tap stays longer each time that it was out first.
+  for (u32 stay_ms = 500; stay_ms < 20'000; stay_ms *= 2) {
+    const auto due = harness.run.counters().nodes.at(4).working + 20ms;
+    harness.push("in", {stay_ms});
+    harness.take("out");
+    harness.await([&](const Counters& counters) { return counters.nodes.at(4).working > due; });
+    const u64 leases = harness.run.counters().leases;
+    while (harness.run.counters().leases < leases + 10) expect_answers(harness, 1);
+    const Reader<u32> side = harness.run.reader<u32>("side");
+    if (side.take(0ns).status == Status::empty) {
+      EXPECT_EQ(harness.take("side").values, Words{stay_ms});
+      return;
+    }
+    while (side.take(100ms).status == Status::ok) {
+    }
+  }
+  FAIL() << "the main path waited for the tap";
 }
 
 TEST_P(SideBranches, a_stage_that_fails_ends_its_branch_alone) {

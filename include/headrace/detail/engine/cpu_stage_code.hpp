@@ -65,7 +65,8 @@ class Derive {
 // A visitor that is called for each port in order, and after each for its element's columns.
 class PortLister {
  public:
-  virtual void port(bool is_input, u32 element_bytes) = 0;
+  // With no `name`, the port has the one that the stage's facts give it.
+  virtual void port(bool is_input, u32 element_bytes, const char* name) = 0;
   virtual void column(const char* name, Dtype dtype, u32 offset) = 0;
 };
 
@@ -107,9 +108,11 @@ struct StageMemory {
   u64 scratch = 0;
   u64 shared = 0;
   u64 exchanged = 0;  // in its longest array
+  u64 broadcast = 0;  // by each block, in its longest broadcast
 
   bool fits_in(const StageMemory& other) const {
-    return scratch <= other.scratch && shared <= other.shared && exchanged <= other.exchanged;
+    return scratch <= other.scratch && shared <= other.shared && exchanged <= other.exchanged &&
+           broadcast <= other.broadcast;
   }
 };
 
@@ -287,7 +290,11 @@ class CodeOf final : public StageCode {
     if constexpr (count_uses(typename StageSignature::Arguments{}, Use::scratch) != 0)
       memory.scratch = of(stage).scratch_bytes(work);
     if constexpr (StageSignature::takes_shared_memory) memory.shared = of(stage).shared_bytes(work);
-    if constexpr (StageSignature::exchanges) memory.exchanged = of(stage).exchange_bytes(work);
+    constexpr bool broadcasts = requires { of(stage).broadcast_bytes(work); };
+    if constexpr (broadcasts) memory.broadcast = of(stage).broadcast_bytes(work);
+    if constexpr (StageSignature::exchanges &&
+                  (!broadcasts || requires { &Stage::exchange_bytes; }))
+      memory.exchanged = of(stage).exchange_bytes(work);
     return memory;
   }
 
@@ -347,7 +354,7 @@ class CodeOf final : public StageCode {
 
   template <class T>
   static void list_port(PortLister& lister, bool is_input) {
-    lister.port(is_input, sizeof(T));
+    lister.port(is_input, sizeof(T), "");
     visit_columns<T>([&](auto... column) { lister.column(column...); });
   }
 

@@ -70,6 +70,35 @@ HEADRACE_FN const u8* fetch_range(Team team, Call& call, const u8* record, u64 r
   }
 }
 
+// Whether the blocks of an exchange each fetch a share of a record, so that it crosses the bus
+// once.
+HEADRACE_FN constexpr bool is_fetched_in_shares(RingMode mode) {
+  return mode.kind == RingKind::body && mode.has_remote_body && mode.is_joined();
+}
+
+// Each load goes past the caches to the host, and is issued after the leader has acquired the
+// record's head. So the other blocks need no fence for it.
+template <class Team>
+HEADRACE_FN const u8* fetch_in_shares(Team team, Call& call, const u8* record, u64 record_bytes) {
+  BlockExchange& exchange = *call.exchange;
+  const auto vectors = u32(divide_up<u64>(record_bytes, vector_bytes));
+  const u32 each = divide_up(vectors, exchange.blocks());
+  gpu::Vector4* copy = call.scratch.take<gpu::Vector4>(vectors);
+  const auto place_of = [=](u32 block, u32 slot) {
+    return copy + lesser(block * each + slot, vectors - 1);
+  };
+  HEADRACE_ROLLED
+  for (const u32 slot : team.indices(each)) {
+    gpu::Vector4* place = place_of(exchange.block(), slot);
+    u64 low = 0;
+    u64 high = 0;
+    gpu::load_pair_if(1, reinterpret_cast<const u64*>(record) + 2 * (place - copy), low, high);
+    exchange.broadcast().put(slot, place, {u32(low), u32(low >> 32), u32(high), u32(high >> 32)});
+  }
+  exchange.collect(team, each, place_of);
+  return reinterpret_cast<const u8*>(copy);
+}
+
 HEADRACE_FN constexpr u64 gather_bytes(u32 pieces, u64 value_bytes) {
   return Scratch::bytes<u32>(pieces) + Scratch::bytes<u8>(value_bytes);
 }

@@ -34,12 +34,15 @@ class StageInputs {
     return bytes;
   }
 
-  // Whether any input's values lie outside its message.
+  // Whether any input's values lie outside its message, where the blocks of an exchange read them
+  // in place.
   HEADRACE_FN static bool has_values_elsewhere(Config config) {
     bool found = false;
     HEADRACE_UNROLL
-    for (u32 i = 0; i < config.in_rings(); ++i)
-      found |= config.in_mode(i).has_body() || !config.in_mode(i).is_joined();
+    for (u32 i = 0; i < config.in_rings(); ++i) {
+      const RingMode mode = config.in_mode(i);
+      found |= (mode.has_body() || !mode.is_joined()) && !is_fetched_in_shares(mode);
+    }
     return found;
   }
 
@@ -297,7 +300,7 @@ class StageInputs {
   }
 
   // A lane gets the same range of each input that is as long as the first, and the whole of any
-  // other. True if it made a copy.
+  // other. True if it made a copy that needs a barrier.
   template <class Team>
   HEADRACE_FN bool fetch_whole_or_range(Team team, u32 i, const Job& job, u32 lead,
                                         Call& call) const {
@@ -310,6 +313,10 @@ class StageInputs {
                   i != 0 && !partly};
     if (config_.has(Trait::ranged)) call.lead = {record, lead};
     if (!needs_copy(i, record)) return false;
+    if (gpu_code && config_.is_mirrored() && is_fetched_in_shares(mode(i))) {
+      call.in[i].values = fetch_in_shares(team, call, record, u64{ring(i).size} * bytes);
+      return false;
+    }
     call.in[i].values =
         fetch_range(team, call, record, u64{ring(i).size} * bytes, !mode(i).is_indirect(), first,
                     u64{call.in[i].count} * bytes, call.lead.count * bytes);

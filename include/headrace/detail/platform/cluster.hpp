@@ -59,18 +59,31 @@ HEADRACE_FN bool is_phase_over([[maybe_unused]] u64* barrier, [[maybe_unused]] u
   return is_over != 0;
 }
 
-// Copies a vector of this block's shared memory to the same place in another block of the cluster,
-// and counts its bytes at that block's barrier.
-HEADRACE_FN void send_to_block([[maybe_unused]] u32 block, [[maybe_unused]] const Vector4* vector,
-                               [[maybe_unused]] u64* barrier) {
-  HEADRACE_WITH_CLUSTERS(
-      const Vector4 value = *vector; asm volatile(
-          "{.reg .u32 to, count; mapa.shared::cluster.u32 to, %1, %0;"
-          "mapa.shared::cluster.u32 count, %2, %0;"
-          "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [to], "
-          "{%3, %4, %5, %6}, [count];}" ::"r"(block),
-          "r"(u32(__cvta_generic_to_shared(vector))), "r"(u32(__cvta_generic_to_shared(barrier))),
-          "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w) : "memory"));
+// Stores 4, 8 or 16 bytes in a block of the cluster, at the place that `place` has in this block's
+// shared memory, and counts them at that block's barrier.
+template <class T>
+HEADRACE_FN void send_to_block([[maybe_unused]] u32 block, [[maybe_unused]] const T* place,
+                               const T& value, [[maybe_unused]] u64* barrier) {
+  u32 words[4] = {};
+  copy_memory(words, &value, sizeof value);
+#define HEADRACE_SEND(kind, values)                                                           \
+  HEADRACE_WITH_CLUSTERS(asm volatile(                                                        \
+      "{.reg .u32 to, count; mapa.shared::cluster.u32 to, %1, %0;"                            \
+      "mapa.shared::cluster.u32 count, %2, %0;"                                               \
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes" kind " [to], " values      \
+      ", [count];}" ::"r"(block),                                                             \
+      "r"(u32(__cvta_generic_to_shared(place))), "r"(u32(__cvta_generic_to_shared(barrier))), \
+      "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]) : "memory"))
+  // NOLINTBEGIN(bugprone-branch-clone): they differ on the GPU.
+  if constexpr (sizeof value == 4) {
+    HEADRACE_SEND(".b32", "%3");
+  } else if constexpr (sizeof value == 8) {
+    HEADRACE_SEND(".v2.b32", "{%3, %4}");
+  } else {
+    HEADRACE_SEND(".v4.b32", "{%3, %4, %5, %6}");
+  }
+  // NOLINTEND(bugprone-branch-clone)
+#undef HEADRACE_SEND
 }
 
 }  // namespace headrace::detail::gpu

@@ -67,6 +67,17 @@ class Exchange {
     return array.values;
   }
 
+  // The quickest exchange: values go straight from registers to places in every block's `Scratch`.
+  // Each block makes `slots` `put`s, at least one, and all its members then call `collect`, which
+  // is a barrier too. `place_of(block, slot)` gives the place of each. A place is not in use from
+  // the start of the exchange before.
+  HEADRACE_FN Broadcast broadcast() const { return protocol_->broadcast(); }
+
+  template <class Team, class PlaceOf>
+  HEADRACE_FN void collect(Team team, u32 slots, PlaceOf place_of) const {
+    protocol_->collect(team, slots, place_of);
+  }
+
   // Whether `value` holds in any member of any block. It counts as an exchange.
   template <class Team>
   HEADRACE_FN bool any(Team team, bool value) const {

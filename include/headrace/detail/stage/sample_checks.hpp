@@ -17,6 +17,7 @@ template <class T>
 HEADRACE_FN u32 doubts_about([[maybe_unused]] T sample, [[maybe_unused]] u32 full_scale) {
   if constexpr (is_float<T>) {
     if (sample * 0 == 0) return 0;
+    // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself
     return sample == sample ? RecordFlag::saturated : RecordFlag::has_nan;
   } else if constexpr (is_same<T, f16>) {
     return doubts_about(float(sample), full_scale);

@@ -13,6 +13,10 @@
 // sends its part only after all its threads are done with the exchange before. So a block that has
 // received exchange n knows that nobody reads n - 1 any more, and may overwrite that with n + 1.
 //
+// A broadcast is an exchange whose values go straight from registers to places of the stage's
+// choice, in the sending block too. The barrier that it lacks before its stores comes after them,
+// while they are on their way. It keeps a thread that sends nothing from missing a phase.
+//
 // On a GPU no wait here looks for a stop. The supervisor admits all blocks of a launch or none, and
 // a team's blocks leave together, after an exchange that tells them to.
 #pragma once
@@ -23,7 +27,56 @@
 #include <headrace/detail/team/copy.hpp>
 #include <headrace/detail/team/team.hpp>
 
-namespace headrace::detail {
+namespace headrace {
+
+// The sending end of a broadcast. It is small, and can be passed by value.
+class Broadcast {
+ public:
+  HEADRACE_FN Broadcast(u32 block, u32 blocks, u64* mbarrier, u64* words, u64 stamp,
+                        bool is_in_cluster)
+      : mbarrier_(mbarrier),
+        words_(words),
+        stamp_(stamp),
+        block_(block),
+        blocks_(blocks),
+        is_in_cluster_(is_in_cluster) {}
+
+  // Stores this block's value number `slot` at `place`, in every block. If `members` threads hold
+  // the value, each may make this call with its own `member`, and they share the work.
+  template <class T>
+  HEADRACE_FN void put(u32 slot, T* place, T value, u32 member = 0, u32 members = 1) const {
+    static_assert(sizeof(T) == 4 || sizeof(T) == 8 || sizeof(T) == 16,
+                  "a broadcast value has 4, 8 or 16 bytes");
+    if (blocks_ == 1) {
+      if (member == 0) *place = value;
+      return;
+    }
+    if constexpr (detail::gpu::has_clusters) {
+      if (is_in_cluster_) [[likely]] {
+        for (u32 first = 0; first < blocks_; first += members) {
+          if (first + member < blocks_)
+            detail::gpu::send_to_block(first + member, place, value, mbarrier_);
+        }
+        return;
+      }
+    }
+    constexpr u32 count = sizeof(T) / sizeof(u32);
+    u32 data[count];
+    detail::copy_memory(data, &value, sizeof value);
+    for (u32 i = 0; member == 0 && i < count; ++i)
+      detail::store_after_fence(words_ + (slot * blocks_ + block_) * count + i, stamp_ | data[i]);
+  }
+
+ private:
+  u64* mbarrier_;
+  u64* words_;
+  u64 stamp_;
+  u32 block_;
+  u32 blocks_;
+  bool is_in_cluster_;
+};
+
+namespace detail {
 
 // One block's part of an array. All three count vectors.
 struct ExchangedPart {
@@ -89,8 +142,9 @@ class BlockExchange {
         const auto* vectors = reinterpret_cast<const gpu::Vector4*>(array) + own.first;
         HEADRACE_ROLLED
         for (const u32 i : unit.indices(own.count * blocks())) {
+          const gpu::Vector4* vector = vectors + i / blocks();
           if (i % blocks() != block())
-            gpu::send_to_block(i % blocks(), vectors + i / blocks(), mbarrier());
+            gpu::send_to_block(i % blocks(), vector, *vector, mbarrier());
         }
         return;
       }
@@ -107,16 +161,41 @@ class BlockExchange {
     if constexpr (gpu::has_clusters) {
       if (is_in_cluster_) [[likely]] {
         if (unit.rank() == 0) gpu::expect_bytes(mbarrier(), (own.total - own.count) * vector_bytes);
-        while (!gpu::is_phase_over(mbarrier(), turn_ >> 1 & 1)) {
-        }
-        return;
+        return await_phase();
       }
     }
     HEADRACE_ROLLED
     for (const u32 i : unit.indices(own.total - own.count)) {
-      receive_vector(array, i < own.first ? i : i + own.count);
+      const u32 index = i < own.first ? i : i + own.count;
+      receive_value(reinterpret_cast<gpu::Vector4*>(array) + index, index);
     }
     unit.sync();
+  }
+
+  // A broadcast is some `put`s, and then `collect`. Every block puts `slots` values, and
+  // `place_of(block, slot)` says where.
+  HEADRACE_FN Broadcast broadcast() const {
+    return {block(), blocks(), mbarrier(), words(), stamp(), is_in_cluster_};
+  }
+
+  template <class Unit, class PlaceOf>
+  HEADRACE_FN void collect(Unit unit, u32 slots, PlaceOf place_of) {
+    if (blocks() == 1) return unit.sync();
+    constexpr u32 bytes = sizeof(*place_of(0, 0));
+    if constexpr (gpu::has_clusters) {
+      if (is_in_cluster_) [[likely]] {
+        if (unit.rank() == 0) gpu::expect_bytes(mbarrier(), slots * blocks() * bytes);
+        unit.sync();
+        await_phase();
+        return advance();
+      }
+    }
+    if (slots * blocks() > setup_.set_words / (bytes / sizeof(u32))) fail_on_scratch_overrun();
+    HEADRACE_ROLLED
+    for (const u32 i : unit.indices(slots * blocks()))
+      receive_value(place_of(i % blocks(), i / blocks()), i);
+    unit.sync();
+    advance();
   }
 
   HEADRACE_FN void advance() { ++turn_; }
@@ -149,27 +228,36 @@ class BlockExchange {
     return data;
   }
 
-  HEADRACE_FN void receive_vector(u8* array, u32 index) const {
-    const u64* from = words() + index * vector_words;
-    u64 got[vector_words]{};
+  HEADRACE_FN void await_phase() const {
+    while (!gpu::is_phase_over(mbarrier(), turn_ >> 1 & 1)) {
+    }
+  }
+
+  // Waits for value number `index` among the stamped words.
+  template <class T>
+  HEADRACE_FN void receive_value(T* place, u32 index) const {
+    constexpr u32 count = sizeof(T) / sizeof(u32);
+    const u64* from = words() + index * count;
+    u64 got[count]{};
     for (Backoff backoff(setup_.spins);; backoff.pause()) {
-      if constexpr (gpu_code) {
-        gpu::load_pair_if(1, from, got[0], got[1]);
-        gpu::load_pair_if(1, from + 2, got[2], got[3]);
+      if constexpr (gpu_code && count > 1) {
+        for (u32 i = 0; i < count; i += 2) gpu::load_pair_if(1, from + i, got[i], got[i + 1]);
       } else {
-        for (u32 i = 0; i < vector_words; ++i) got[i] = load_before_fence(from + i);
+        for (u32 i = 0; i < count; ++i) got[i] = load_before_fence(from + i);
       }
-      const u64 wanted = stamp();
-      if (((got[0] ^ wanted) | (got[1] ^ wanted) | (got[2] ^ wanted) | (got[3] ^ wanted)) >> 32 ==
-          0)
-        break;
+      u64 differences = 0;
+      for (const u64 word : got) differences |= word ^ stamp();
+      if (differences >> 32 == 0) break;
       if (!gpu_code && load_relaxed<Scope::gpu>(setup_.stop) == ~u64{0}) abandon();
     }
-    const gpu::Vector4 vector{u32(got[0]), u32(got[1]), u32(got[2]), u32(got[3])};
+    u32 data[count];
+    for (u32 i = 0; i < count; ++i) data[i] = u32(got[i]);
     if constexpr (gpu_code) {
-      reinterpret_cast<gpu::Vector4*>(array)[index] = vector;
+      T value;
+      copy_memory(&value, data, sizeof value);
+      *place = value;
     } else {
-      copy_memory(array + u64{index} * vector_bytes, &vector, vector_bytes);
+      copy_memory(place, data, sizeof data);
     }
   }
 
@@ -179,4 +267,5 @@ class BlockExchange {
   bool is_in_cluster_ = false;
 };
 
-}  // namespace headrace::detail
+}  // namespace detail
+}  // namespace headrace

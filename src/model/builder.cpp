@@ -1,0 +1,452 @@
+// Adds a program's steps, and folds those that have only constants.
+#include "model/builder.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "base/memory.hpp"
+#include "base/text.hpp"
+#include "model/cpu_step.hpp"
+
+namespace headrace::detail::model {
+namespace {
+
+// Operations on constants, while a model loads. They take about ten seconds.
+constexpr u64 max_folding_work = u64{1} << 32;
+constexpr u64 max_gathered_values = u64{1} << 26;
+
+void check_limit(u64 count, u64 limit, const char* what) {
+  if (count <= limit) return;
+  throw ModelError("needs " + number_text(count) + " " + what + ", past the limit of " +
+                   number_text(limit));
+}
+
+Dims dense_strides(const Dims& shape) {
+  Dims strides(shape.size(), 1);
+  for (u64 axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
+  return strides;
+}
+
+// Of the tensor's axes from `first` up to `limit`.
+Layout layout_in(const Tensor& tensor, u32 first, u32 limit) {
+  Layout layout;
+  for (u32 axis = first; axis < limit; ++axis)
+    layout.append(u32(tensor.shape[axis]), tensor.strides[axis]);
+  return layout;
+}
+
+Layout whole_layout(const Tensor& tensor) { return layout_in(tensor, 0, tensor.rank()); }
+
+// The strides with which `shape` has this layout. Empty if an axis would need two.
+std::optional<Dims> strides_for(const Dims& shape, Layout layout) {
+  Dims strides(shape.size());
+  for (u64 axis = shape.size(); axis-- > 0;) {
+    if (shape[axis] == 1) continue;
+    auto& [length, stride] = layout.axes.back();
+    if (length % shape[axis] != 0) return std::nullopt;
+    strides[axis] = stride;
+    stride *= shape[axis];
+    if ((length /= u32(shape[axis])) == 1) layout.axes.pop_back();
+  }
+  return strides;
+}
+
+// How many different elements it has, at most.
+u64 spread_of(const Tensor& tensor) {
+  u64 count = 1;
+  for (u32 axis = 0; axis < tensor.rank(); ++axis)
+    count *= tensor.strides[axis] != 0 ? tensor.shape[axis] : 1;
+  return count;
+}
+
+std::vector<Tensor> broadcast_all(std::vector<Tensor> tensors) {
+  Dims shape;
+  for (const Tensor& tensor : tensors) shape = broadcast_shapes(shape, tensor.shape);
+  for (Tensor& tensor : tensors) tensor = broadcast_to(tensor, shape);
+  return tensors;
+}
+
+Expression applying(Op op, u32 operands) {
+  Expression expression;
+  Term term{op};
+  for (u32 i = 0; i < operands; ++i) term.of.at(i) = expression.operand(i);
+  if (op != Op::operand) expression.add(term);
+  return expression;
+}
+
+}  // namespace
+
+u64 count_of(const Dims& shape) {
+  constexpr u64 most = u64{1} << 40;
+  u64 size = 1;
+  for (const i64 length : shape) {
+    if (length < 0 || u64(length) > max_constant_values ||
+        __builtin_mul_overflow(size, std::max<u64>(length, 1), &size) || size > most) {
+      throw ModelError("would have a tensor of " + shape_text(shape) + ", which cannot be held");
+    }
+  }
+  return std::ranges::count(shape, 0) != 0 ? 0 : size;
+}
+
+u64 Tensor::size() const { return count_of(shape); }
+
+std::string shape_text(const Dims& shape) {
+  std::vector<std::string> lengths;
+  for (const i64 length : shape) lengths.push_back(number_text(length));
+  return shape.empty() ? "one value" : joined(lengths, " x ");
+}
+
+Dims broadcast_shapes(const Dims& a, const Dims& b) {
+  if (a.size() < b.size()) return broadcast_shapes(b, a);
+  Dims shape = a;
+  for (u64 axis = 0; axis < b.size(); ++axis) {
+    i64& length = shape[a.size() - b.size() + axis];
+    if (length != b[axis] && length != 1 && b[axis] != 1)
+      throw ModelError("cannot broadcast " + shape_text(a) + " with " + shape_text(b));
+    if (length == 1) length = b[axis];
+  }
+  return shape;
+}
+
+Tensor broadcast_to(Tensor tensor, const Dims& shape) {
+  count_of(shape);
+  if (broadcast_shapes(tensor.shape, shape) != shape)
+    throw ModelError("cannot broadcast " + shape_text(tensor.shape) + " to " + shape_text(shape));
+  while (tensor.rank() < shape.size()) tensor = unsqueeze(tensor, 0);
+  for (u32 axis = 0; axis < tensor.rank(); ++axis) {
+    if (tensor.shape[axis] == 1) tensor.strides[axis] = 0;
+  }
+  tensor.shape = shape;
+  return tensor;
+}
+
+Tensor transpose(const Tensor& tensor, const Dims& order) {
+  Dims all(tensor.rank());
+  std::iota(all.begin(), all.end(), 0);
+  if (!std::ranges::is_permutation(order, all))
+    throw ModelError("has an order of axes that does not suit " + shape_text(tensor.shape));
+  Tensor result = tensor;
+  for (u32 axis = 0; axis < tensor.rank(); ++axis) {
+    result.shape[axis] = tensor.shape[order[axis]];
+    result.strides[axis] = tensor.strides[order[axis]];
+  }
+  return result;
+}
+
+Tensor slice(Tensor tensor, u32 axis, i64 first, i64 count, i64 step) {
+  if (count <= 1) step = 1;
+  if (count == 0) first = 0;
+  const i64 length = axis < tensor.rank() ? tensor.shape[axis] : -1;
+  const auto is_inside = [&](i64 index) { return index >= 0 && index < length; };
+  if (count < 0 || count > length ||
+      (count != 0 && (!is_inside(first) || step > length || step < -length ||
+                      !is_inside(first + (count - 1) * step)))) {
+    throw ModelError("reads past the end of " + shape_text(tensor.shape));
+  }
+  tensor.offset += first * tensor.strides[axis];
+  tensor.shape[axis] = count;
+  tensor.strides[axis] *= step;
+  return tensor;
+}
+
+Tensor unsqueeze(Tensor tensor, u32 axis) {
+  if (axis > tensor.rank())
+    throw ModelError("names an axis that " + shape_text(tensor.shape) + " lacks");
+  tensor.shape.insert(tensor.shape.begin() + axis, 1);
+  tensor.strides.insert(tensor.strides.begin() + axis, 0);
+  return tensor;
+}
+
+Tensor Builder::new_tensor(const Dims& shape, Dtype type, Buffer buffer) {
+  const u64 size = count_of(shape);
+  if (buffer.kind == Buffer::Kind::constant) {
+    check_limit(size, max_constant_values, "constants");
+    check_limit(constant_values_ += size, 4 * max_constant_values, "constants while it loads");
+  } else {
+    check_limit(size, max_run_time_values, "values in one tensor");
+    program_.has_doubles |= type == Dtype::float64;
+  }
+  buffer.size = u32(size);
+  program_.buffers.push_back(std::move(buffer));
+  is_number_.push_back(0);
+  producers_.emplace_back();
+  return {u32(program_.buffers.size() - 1), 0, shape, dense_strides(shape), type};
+}
+
+Tensor Builder::input(const std::string& name, const Dims& shape, Dtype type) {
+  Tensor tensor = new_tensor(shape, type, {Buffer::Kind::input});
+  program_.inputs.push_back({name, shape, type, tensor.buffer});
+  return tensor;
+}
+
+// The copy gives each output a buffer of its own, and mostly fuses with the step before.
+void Builder::output(const std::string& name, const Tensor& tensor) {
+  if (tensor.size() == 0) throw ModelError("gives no values in " + in_quotes(name));
+  program_.outputs.push_back({name, tensor.shape, tensor.type, copy(tensor).buffer});
+}
+
+Tensor Builder::constant(const Dims& shape, std::vector<double> values, Dtype type) {
+  if (values.size() != count_of(shape)) {
+    throw ModelError("has " + counted(values.size(), "value") + " for a tensor of " +
+                     shape_text(shape));
+  }
+  return new_tensor(shape, type, {Buffer::Kind::constant, 0, std::move(values)});
+}
+
+Tensor Builder::number(double value, Dtype type) {
+  Tensor tensor = constant({}, {value}, type);
+  is_number_.back() = 1;
+  return tensor;
+}
+
+bool Builder::is_constant(const Tensor& tensor) const {
+  return tensor.size() == 0 || program_.buffers[tensor.buffer].kind == Buffer::Kind::constant;
+}
+
+std::vector<double> Builder::values(const Tensor& tensor) const {
+  if (!is_constant(tensor)) throw ModelError("has a shape that depends on the data");
+  check_limit(tensor.size(), max_constant_values, "constants");
+  std::vector<double> all;
+  if (tensor.size() == 0) return all;
+  all.reserve(tensor.size());
+  for (const i32 offset : whole_layout(tensor).offsets(0, u32(tensor.size())))
+    all.push_back(program_.buffers[tensor.buffer].values.at(tensor.offset + offset));
+  return all;
+}
+
+// Always a step, whose results are in row-major order.
+Tensor Builder::copy(const Tensor& tensor) {
+  Tensor result = new_tensor(tensor.shape, tensor.type, {});
+  Step step;
+  step.output = result.buffer;
+  step.size = u32(tensor.size());
+  step.result = {applying(Op::operand, 1),
+                 {{tensor.buffer, tensor.offset, whole_layout(tensor), {}}}};
+  append(std::move(step));
+  return result;
+}
+
+Tensor Builder::dense(const Tensor& tensor) {
+  return is_constant(tensor) ? constant(tensor.shape, values(tensor), tensor.type) : copy(tensor);
+}
+
+Tensor Builder::reshape(const Tensor& tensor, const Dims& shape) {
+  if (count_of(shape) != tensor.size())
+    throw ModelError("cannot reshape " + shape_text(tensor.shape) + " to " + shape_text(shape));
+  if (tensor.size() == 0) return constant(shape, {}, tensor.type);
+  check_limit(tensor.size(), max_constant_values, "values in one tensor");
+  const std::optional<Dims> strides = strides_for(shape, whole_layout(tensor));
+  if (!strides) return reshape(dense(tensor), shape);
+  return {tensor.buffer, tensor.offset, shape, *strides, tensor.type};
+}
+
+void Builder::append(Step step) {
+  // Most steps are element-wise, and fuse away.
+  check_limit(program_.steps.size() + 1, 16 * max_steps, "operations");
+  // An operator may have set strides itself.
+  for (const Operand& operand : step.operands()) {
+    const auto [least, most] = operand.span();
+    if (least < 0 || most >= program_.buffers[operand.buffer].size)
+      throw ModelError("reads past the end of a tensor");
+  }
+  step.name = name_;
+  producers_[step.output] = u32(program_.steps.size());
+  program_.steps.push_back(std::move(step));
+}
+
+std::vector<double> Builder::fold(const Step& step) const {
+  CpuWeights<double> weights;
+  const CpuStep<double> cpu_step(program_, step, 0, step.size, weights);
+  std::vector<double> results(step.size);
+  cpu_step.run(weights.values.data(), results.data(), allocate_array(cpu_step.work_bytes()).get());
+  return results;
+}
+
+// The arguments have one shape. The results lie in the order of the rows of a product's constant,
+// so that blocks can share those out, and otherwise in that of the largest argument.
+Tensor Builder::add_step(Step step, const Expression& expression, std::vector<Tensor> arguments,
+                         u32 summed_axes, Dtype type) {
+  const Dims shape = arguments[0].shape;
+  if (summed_axes > shape.size()) throw ModelError("has too few axes in " + shape_text(shape));
+  const auto kept_axes = u32(shape.size() - summed_axes);
+  Dims kept(shape.begin(), shape.begin() + kept_axes);
+  const u64 depth = count_of({shape.begin() + kept_axes, shape.end()});
+  if (count_of(kept) == 0) return constant(kept, {}, type);
+  if (depth == 0) {
+    const double most = std::numeric_limits<double>::infinity();
+    const std::map<Op, double> neutral{
+        {Op::add, 0}, {Op::multiply, 1}, {Op::minimum, most}, {Op::maximum, -most}};
+    return broadcast_to(number(neutral.at(step.combine), type), kept);
+  }
+  check_limit(depth, max_constant_values, "values in one sum");
+
+  const auto is_known = [&](const Tensor& tensor) { return is_constant(tensor); };
+  const bool folds = std::ranges::all_of(arguments, is_known);
+  const bool is_layer = summed_axes != 0 && arguments.size() == 2 && is_known(arguments[0]);
+  const Tensor guide = std::ranges::max(arguments, {}, [&](const Tensor& tensor) {
+    return is_known(tensor) ? 0 : spread_of(tensor);
+  });
+  Dims order(shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order.begin(), order.begin() + kept_axes, {}, [&](i64 axis) {
+    if (folds) return i64{0};
+    if (is_layer) return i64{arguments[0].strides[axis] == 0};
+    return guide.strides[axis] == 0 ? std::numeric_limits<i64>::min()
+                                    : -std::abs(guide.strides[axis]);
+  });
+
+  Computation& computation = summed_axes != 0 ? step.summand : step.result;
+  const std::vector<Operand> reaches = std::exchange(computation.operands, {});
+  std::vector<u32> places;
+  for (Term term : expression.terms) {
+    for (u32 i = 0; i < op_info(term.op).arity; ++i) term.of.at(i) = places[term.of.at(i)];
+    if (term.reads_operand()) {
+      const Tensor tensor = transpose(arguments[term.operand], order);
+      const u32 reach = term.op == Op::lookup ? reaches[0].reach : 0;
+      if (term.op == Op::operand && is_number_[tensor.buffer] != 0) {
+        term = {.number = program_.buffers[tensor.buffer].values[0]};
+      } else {
+        term.operand = u32(computation.operands.size());
+        computation.operands.push_back({tensor.buffer, tensor.offset,
+                                        layout_in(tensor, 0, kept_axes),
+                                        layout_in(tensor, kept_axes, tensor.rank()), reach});
+      }
+    }
+    places.push_back(computation.expression.add(term));
+  }
+  if (summed_axes != 0) {
+    step.depth = u32(depth);
+    step.result.expression.add({Op::total});
+  }
+
+  Dims back(kept_axes);
+  for (u32 axis = 0; axis < kept_axes; ++axis) {
+    kept[axis] = shape[order[axis]];
+    back[order[axis]] = axis;
+  }
+  if (folds)
+    check_limit(folding_work_ += count_of(shape), max_folding_work, "operations on constants");
+  const Tensor result =
+      new_tensor(kept, type, {folds ? Buffer::Kind::constant : Buffer::Kind::computed});
+  step.output = result.buffer;
+  step.size = u32(result.size());
+  const bool has_only_numbers = computation.operands.empty() && step.size == 1;
+  append(std::move(step));
+  if (folds) {
+    std::vector<double> values = fold(program_.steps.back());
+    program_.steps.pop_back();
+    producers_.back().reset();
+    if (type == Dtype::float32) {
+      for (double& value : values) value = float(value);
+    }
+    program_.buffers.back().values = std::move(values);
+    is_number_.back() = has_only_numbers ? 1 : 0;
+  }
+  return transpose(result, back);
+}
+
+Tensor Builder::apply(Op op, const std::vector<Tensor>& arguments, std::optional<Dtype> type) {
+  if (arguments.size() != op_info(op).arity) throw ModelError("has the wrong number of inputs");
+  return add_step({}, applying(op, op_info(op).arity), broadcast_all(arguments), 0,
+                  type.value_or(arguments[op == Op::where ? 1 : 0].type));
+}
+
+Tensor Builder::reduce(Op combine, const Tensor& tensor, u32 axes) {
+  if (axes == 0) return tensor;
+  if (axes <= tensor.rank() && count_of({tensor.shape.end() - axes, tensor.shape.end()}) == 1)
+    return reshape(tensor, {tensor.shape.begin(), tensor.shape.end() - axes});
+  Step step;
+  step.combine = combine;
+  return add_step(step, applying(Op::operand, 1), {tensor}, axes, tensor.type);
+}
+
+// A constant comes first.
+Tensor Builder::dot(const Tensor& a, const Tensor& b, u32 axes) {
+  const bool is_float = a.type == Dtype::float32 || a.type == Dtype::float16;
+  program_.has_float_layers |= is_float && !(is_constant(a) && is_constant(b));
+  return add_step({}, applying(Op::multiply, 2),
+                  broadcast_all(is_constant(b) ? std::vector{b, a} : std::vector{a, b}), axes,
+                  a.type);
+}
+
+Tensor Builder::gather(const Dims& shape, const std::vector<Tensor>& sources,
+                       const std::vector<Pick>& picks) {
+  const Dtype type = sources.at(0).type;
+  if (picks.size() != count_of(shape)) throw ModelError("cannot fill " + shape_text(shape));
+  check_limit(gathered_values_ += picks.size(), max_gathered_values, "rearranged values");
+  std::vector<Layout> layouts;
+  std::vector<u64> sizes;
+  for (const Tensor& source : sources) {
+    layouts.push_back(whole_layout(source));
+    sizes.push_back(source.size());
+  }
+  std::vector<Place> places;
+  places.reserve(picks.size());
+  for (const auto [source, index] : picks) {
+    if (source >= sources.size() || index >= sizes[source])
+      throw ModelError("reads past the end of a tensor");
+    const Place place{sources[source].buffer,
+                      u32(sources[source].offset + layouts[source].at(index))};
+    // What was itself gathered is taken from where that came from.
+    const std::optional<u32> step = producers_[place.buffer];
+    const bool was_gathered = step && !program_.steps[*step].places.empty();
+    places.push_back(was_gathered ? program_.steps[*step].places[place.index] : place);
+  }
+
+  const auto kind_at = [&](Place place) { return program_.buffers[place.buffer].kind; };
+  const auto value_at = [&](Place place) {
+    return program_.buffers[place.buffer].values[place.index];
+  };
+  if (std::ranges::all_of(places,
+                          [&](Place place) { return kind_at(place) == Buffer::Kind::constant; })) {
+    std::vector<double> values(places.size());
+    std::ranges::transform(places, values.begin(), value_at);
+    return constant(shape, std::move(values), type);
+  }
+  if (std::ranges::count(places, places[0].buffer, &Place::buffer) == i64(places.size())) {
+    std::vector<i32> offsets(places.size());
+    std::ranges::transform(places, offsets.begin(), &Place::index);
+    const std::optional<Layout> layout = layout_of(offsets);
+    if (const std::optional<Dims> strides = layout ? strides_for(shape, *layout) : std::nullopt)
+      return {places[0].buffer, offsets[0], shape, *strides, type};
+  }
+
+  // A step gathers from the program's own memory alone, so inputs and constants are copied there.
+  std::map<u32, u32> copies;
+  for (Place& place : places) {
+    if (kind_at(place) == Buffer::Kind::computed) continue;
+    const auto [entry, is_new] = copies.try_emplace(place.buffer);
+    if (is_new)
+      entry->second =
+          copy({place.buffer, 0, {program_.buffers[place.buffer].size}, {1}, type}).buffer;
+    place.buffer = entry->second;
+  }
+  Tensor result = new_tensor(shape, type, {});
+  Step step;
+  step.output = result.buffer;
+  step.size = u32(places.size());
+  step.places = std::move(places);
+  append(std::move(step));
+  return result;
+}
+
+Tensor Builder::lookup(const Tensor& table, u32 axis, const Tensor& indices) {
+  Tensor first = slice(table, axis, 0, 1);
+  check_limit(table.size(), max_run_time_values, "values in a table");
+  if (table.strides[axis] < 0) return lookup(dense(table), axis, indices);
+  first.shape.erase(first.shape.begin() + axis);
+  first.strides.erase(first.strides.begin() + axis);
+  Expression expression;
+  const u32 whole = expression.apply(Op::trunc, expression.operand(0));
+  const u32 index =
+      expression.apply(Op::multiply, whole, expression.number(double(table.strides[axis])));
+  expression.add({.op = Op::lookup, .of = {index}, .operand = 1});
+  Step step;
+  step.result.operands.push_back({.reach = u32((table.shape[axis] - 1) * table.strides[axis])});
+  return add_step(step, expression, broadcast_all({indices, first}), 0, table.type);
+}
+
+}  // namespace headrace::detail::model

@@ -1,0 +1,99 @@
+// Tensors, and the few operations on them that every operator of a model is written with. An
+// operation on constants gives a constant, and any other adds a step to the program.
+#pragma once
+
+#include "model/program.hpp"
+
+namespace headrace::detail::model {
+
+// Element (i, j, ...) is value `offset + i * strides[0] + j * strides[1] + ...` of a buffer. Any
+// strides that stay within the buffer will do, so a transpose, a slice, a broadcast or a
+// convolution's windows are the same buffer with other strides, and cost nothing.
+struct Tensor {
+  u32 buffer = 0;
+  i64 offset = 0;
+  Dims shape;
+  Dims strides;
+  // Only a label: all values are held as floating-point numbers. A truth value is a uint8.
+  Dtype type = Dtype::float32;
+
+  u32 rank() const { return u32(shape.size()); }
+  u64 size() const;
+};
+
+// All that follows throws `ModelError` for shapes that do not fit or are past a limit.
+
+// The product of the lengths, which must not be negative.
+u64 count_of(const Dims& shape);
+// Such as "1 x 3 x 8".
+std::string shape_text(const Dims& shape);
+// As NumPy's functions of these names.
+Dims broadcast_shapes(const Dims& a, const Dims& b);
+Tensor broadcast_to(Tensor tensor, const Dims& shape);
+Tensor transpose(const Tensor& tensor, const Dims& order);
+// `count` elements along `axis`, from `first` and `step` apart.
+Tensor slice(Tensor tensor, u32 axis, i64 first, i64 count, i64 step = 1);
+// With a new axis of length 1 before `axis`.
+Tensor unsqueeze(Tensor tensor, u32 axis);
+
+class Builder {
+ public:
+  // An element of one of several tensors, counted in row-major order.
+  struct Pick {
+    u32 source;
+    u32 index;
+  };
+
+  // For the steps that are added from now on.
+  void set_name(std::string name) { name_ = std::move(name); }
+
+  Tensor input(const std::string& name, const Dims& shape, Dtype type);
+  void output(const std::string& name, const Tensor& tensor);
+  // Data, which new weights may replace while the program runs.
+  Tensor constant(const Dims& shape, std::vector<double> values, Dtype type = Dtype::float32);
+  // A scalar that becomes part of the code, such as an attribute or the 0 of a ReLU.
+  Tensor number(double value, Dtype type = Dtype::float32);
+
+  // An empty tensor counts as a constant.
+  bool is_constant(const Tensor& tensor) const;
+  // Of a constant, in row-major order.
+  std::vector<double> values(const Tensor& tensor) const;
+
+  Tensor reshape(const Tensor& tensor, const Dims& shape);
+  // Element by element, with broadcasting. Neighbouring calls fuse. The result has `type`, or else
+  // that of the first argument, or for `where` of the second.
+  Tensor apply(Op op, const std::vector<Tensor>& arguments, std::optional<Dtype> type = {});
+  // Combines the last `axes` axes away, by `add`, `multiply`, `minimum` or `maximum`.
+  Tensor reduce(Op combine, const Tensor& tensor, u32 axes);
+  // `reduce(add, a * b, axes)` with broadcasting, for matrices and convolutions of any size. It is
+  // quickest if one of the two is a constant.
+  Tensor dot(const Tensor& a, const Tensor& b, u32 axes);
+  // Any other rearrangement that is known beforehand, with a pick for each element of `shape`. It
+  // costs nothing if the picks turn out to be evenly spaced. The type is the first source's.
+  Tensor gather(const Dims& shape, const std::vector<Tensor>& sources,
+                const std::vector<Pick>& picks);
+  // The elements of `table` along `axis` that `indices` name at run time. `indices` and `table`
+  // without that axis are broadcast together. An index is clamped to the axis.
+  Tensor lookup(const Tensor& table, u32 axis, const Tensor& indices);
+
+  Program finish() && { return std::move(program_); }
+
+ private:
+  Tensor new_tensor(const Dims& shape, Dtype type, Buffer buffer);
+  Tensor copy(const Tensor& tensor);
+  Tensor dense(const Tensor& tensor);
+  Tensor add_step(Step step, const Expression& expression, std::vector<Tensor> arguments,
+                  u32 summed_axes, Dtype type);
+  std::vector<double> fold(const Step& step) const;
+  void append(Step step);
+
+  Program program_;
+  std::string name_;
+  std::vector<u8> is_number_;                  // by buffer
+  std::vector<std::optional<u32>> producers_;  // by buffer: its step
+  u64 constant_values_ = 0;
+  u64 gathered_values_ = 0;
+  u64 folding_work_ = 0;
+};
+
+}  // namespace headrace::detail::model

@@ -1,0 +1,217 @@
+// Works a step out a tile at a time: fetches each operand's elements, and evaluates its expression.
+#include "model/cpu_step.hpp"
+
+#include <algorithm>
+#include <headrace/detail/platform/vectorised.hpp>
+#include <headrace/detail/stage/record.hpp>
+
+#include "model/cpu_layer.hpp"
+
+namespace headrace::detail::model {
+namespace {
+
+// An operand, with the axis along which its tiles lie and the one across them.
+template <class Real>
+struct Source {
+  const Real* start(const Real* weights, const Real* memory, u32 across_index) const {
+    return (is_constant ? weights : memory) + at + across[across_index];
+  }
+
+  // The elements of a tile, which are copied to `tile` unless they lie side by side.
+  const Real* fetch(const Real* from, u32 first, u32 count, Real* tile) const {
+    if (is_dense) return from + along[first];
+    vectorised([&] {
+      if (run.length < 16) {
+        for (u32 i = 0; i < count; ++i) tile[i] = from[along[first + i]];
+        return;
+      }
+      for (u32 i = 0, left = run.length - (skew + first) % run.length; i < count;
+           i += left, left = run.length) {
+        left = std::min(left, count - i);
+        const Real* run_start = from + along[first + i];
+        if (run.stride == 0) {
+          std::fill_n(tile + i, left, *run_start);
+        } else {
+          for (i64 j = 0; j < left; ++j) tile[i + j] = run_start[j * run.stride];
+        }
+      }
+    });
+    return tile;
+  }
+
+  i64 at = 0;
+  std::vector<i32> along;
+  std::vector<i32> across;
+  Layout::Axis run{1, 0};  // the fastest axis along the tiles
+  u32 skew = 0;            // where `along` starts in it
+  u32 reach = 0;
+  bool is_constant = false;
+  bool is_dense = false;
+};
+
+template <class Real>
+struct Tiled {
+  u64 work_bytes() const {
+    return expression.terms.size() *
+           (tile_size * sizeof(Real) + sizeof(LookupTile) + sizeof(Real*));
+  }
+
+  // The values of one tile.
+  const Real* values(const Real* weights, const Real* memory, const Real* totals, u32 across,
+                     u32 first, u32 count, u8* work) const {
+    const u64 terms = expression.terms.size();
+    auto* tiles = reinterpret_cast<Real*>(work);
+    auto* lookups = reinterpret_cast<LookupTile*>(tiles + terms * tile_size);
+    auto* each = reinterpret_cast<const Real**>(lookups + terms);
+    for (u64 place = 0; place < terms; ++place) {
+      const Term& term = expression.terms[place];
+      each[place] = totals;
+      if (!term.reads_operand()) continue;
+      const Source<Real>& source = sources[term.operand];
+      each[place] = source.start(weights, memory, across);
+      if (term.op == Op::lookup) {
+        lookups[place] = {&source.along[first], source.reach};
+      } else {
+        each[place] = source.fetch(each[place], first, count, tiles + place * tile_size);
+      }
+    }
+    evaluate(expression, count, each, tiles, lookups);
+    return each[terms - 1];
+  }
+
+  Expression expression;
+  std::vector<Source<Real>> sources;
+};
+
+// Where a constant's buffer would start among the weights, which hold only what is read of it.
+template <class Real>
+i64 copy_of(const Program& program, const Operand& operand, CpuWeights<Real>& weights) {
+  const auto [least, most] = operand.span();
+  const auto [copy, is_new] =
+      weights.copies.try_emplace({{operand.buffer}, {least, most}}, weights.values.size());
+  const auto first = program.buffers[operand.buffer].values.begin();
+  if (is_new) weights.values.insert(weights.values.end(), first + least, first + most + 1);
+  return i64(copy->second) - least;
+}
+
+template <class Real>
+Tiled<Real> tiled(const Program& program, const Computation& computation, Range results, u32 depth,
+                  bool is_along_summands, CpuWeights<Real>& weights) {
+  Tiled<Real> tiles{computation.expression, {}};
+  for (const Operand& operand : computation.operands) {
+    Source<Real>& source = tiles.sources.emplace_back();
+    source.is_constant = program.is_constant(operand.buffer);
+    source.at = operand.offset + (source.is_constant ? copy_of(program, operand, weights)
+                                                     : program.buffers[operand.buffer].at);
+    source.along = operand.kept.offsets(results.first, results.size());
+    source.across = operand.summed.offsets(0, depth);
+    if (is_along_summands) std::swap(source.along, source.across);
+    const Layout& layout = is_along_summands ? operand.summed : operand.kept;
+    if (!layout.axes.empty()) source.run = layout.axes.back();
+    source.skew = is_along_summands ? 0 : results.first;
+    source.reach = operand.reach;
+    source.is_dense = layout.is_dense();
+  }
+  return tiles;
+}
+
+template <class Real>
+void combine(Op op, Real* totals, const Real* values, u32 count) {
+  const auto with = [=](auto combined) {
+    vectorised([=] {
+      for (u32 i = 0; i < count; ++i) totals[i] = combined(totals[i], values[i]);
+    });
+  };
+  switch (op) {
+    case Op::multiply: return with([](Real a, Real b) { return a * b; });
+    case Op::minimum: return with([](Real a, Real b) { return operation::minimum(a, b); });
+    case Op::maximum: return with([](Real a, Real b) { return operation::maximum(a, b); });
+    default: return with([](Real a, Real b) { return a + b; });
+  }
+}
+
+}  // namespace
+
+template <class Real>
+struct CpuStep<Real>::Tables {
+  void sum_along_results(const Real* weights, const Real* memory, u32 first, u32 length,
+                         Real* totals, u8* work) const {
+    std::copy_n(summand.values(weights, memory, nullptr, 0, first, length, work), length, totals);
+    for (u32 k = 1; k < depth; ++k)
+      combine(op, totals, summand.values(weights, memory, nullptr, k, first, length, work), length);
+  }
+
+  // The tiles are combined with one another, and the last then with itself by halves.
+  Real sum_along_summands(const Real* weights, const Real* memory, u32 index, u8* work) const {
+    std::array<Real, tile_size> totals;  // NOLINT(*-member-init)
+    u32 left = std::min(depth, tile_size);
+    std::copy_n(summand.values(weights, memory, nullptr, index, 0, left, work), left,
+                totals.begin());
+    for (u32 first = tile_size; first < depth; first += tile_size) {
+      const u32 length = std::min(depth - first, tile_size);
+      combine(op, totals.data(),
+              summand.values(weights, memory, nullptr, index, first, length, work), length);
+    }
+    for (; left > 1; left -= left / 2)
+      combine(op, totals.data(), &totals[left - left / 2], left / 2);
+    return totals[0];
+  }
+
+  u64 output_at = 0;
+  u32 count = 0;
+  u32 depth = 0;
+  Op op = Op::add;
+  bool is_along_summands = false;
+  std::optional<CpuLayer<Real>> layer;
+  Tiled<Real> summand;
+  Tiled<Real> result;
+};
+
+template <class Real>
+CpuStep<Real>::CpuStep(const Program& program, const Step& step, u32 first, u32 count,
+                       CpuWeights<Real>& weights) {
+  const auto tables = std::make_shared<Tables>();
+  const Range results{first, first + count - 1};
+  tables->output_at = u64{program.buffers[step.output].at} + first;
+  tables->count = count;
+  tables->depth = step.depth;
+  tables->op = step.combine;
+  tables->is_along_summands = step.depth >= std::min(4 * u64{count}, u64{64});
+  tables->layer = CpuLayer<Real>::prepare(program, step, first, count, weights);
+  if (step.depth != 0 && !tables->layer) {
+    tables->summand =
+        tiled(program, step.summand, results, step.depth, tables->is_along_summands, weights);
+  }
+  tables->result = tiled(program, step.result, results, 1, false, weights);
+  tables_ = tables;
+}
+
+template <class Real>
+u64 CpuStep<Real>::work_bytes() const {
+  return std::max(tables_->summand.work_bytes(), tables_->result.work_bytes());
+}
+
+// The totals lie where the results then do.
+template <class Real>
+void CpuStep<Real>::run(const Real* weights, Real* memory, u8* work) const {
+  const Tables& step = *tables_;
+  Real* output = memory + step.output_at;
+  if (step.layer) step.layer->run(weights, memory, output);
+  for (u32 first = 0; first < step.count; first += tile_size) {
+    const u32 length = std::min(step.count - first, tile_size);
+    Real* tile = output + first;
+    if (step.depth != 0 && !step.layer && step.is_along_summands) {
+      for (u32 i = 0; i < length; ++i)
+        tile[i] = step.sum_along_summands(weights, memory, first + i, work);
+    } else if (step.depth != 0 && !step.layer) {
+      step.sum_along_results(weights, memory, first, length, tile, work);
+    }
+    const Real* results = step.result.values(weights, memory, tile, 0, first, length, work);
+    if (results != tile) std::copy_n(results, length, tile);
+  }
+}
+
+template class CpuStep<float>;
+template class CpuStep<double>;
+
+}  // namespace headrace::detail::model

@@ -1,0 +1,170 @@
+// Writes a network's struct for the GPU: a function for each kind of step, and `run`, which calls
+// them phase by phase.
+#include "base/text.hpp"
+#include "model/network.hpp"
+
+namespace headrace::detail::model {
+namespace {
+
+// A longer network calls its steps instead of inlining them, which compiles far sooner.
+constexpr u64 max_inlined_steps = 40;
+
+std::string cpp_type(Dtype type) { return std::string(dtype_info(type).cpp_type); }
+
+class NetworkWriter {
+ public:
+  NetworkWriter(const Network& network, u64 shared_bytes)
+      : network_(network),
+        program_(network.program),
+        shares_(network.distribution.shares),
+        blocks_(network.distribution.blocks),
+        states_(network.state_places()),
+        weights_(blocks_, chip_bytes(shared_bytes)),
+        steps_(
+            program_, blocks_, network.types, [this](u32 buffer) { return buffer_text(buffer); },
+            weights_) {}
+
+  NetworkStage write() && {
+    std::string calls;
+    for (u32 index = 0; index < shares_.size(); ++index) calls += call_of(index);
+    std::string text =
+        "struct Network : network::Parameters {\nusing Real = " + cpp_type(network_.types.real) +
+        ";\n" + functions_ + output_sizes() + opening() + calls + closing() + "}\n};\n";
+    return {std::make_shared<NetworkCode>(network_), std::move(text), weights_.on_chip(),
+            weights_.streamed()};
+  }
+
+ private:
+  u64 chip_bytes(u64 shared_bytes) const {
+    return room_for_weights(u64{network_.distribution.memory} * size_of(network_.types.real),
+                            shared_bytes);
+  }
+
+  // A step that every block works out whole stores straight into its output port.
+  bool is_direct(u32 port) const {
+    const auto writer =
+        std::ranges::find(program_.steps, program_.outputs[port].buffer, &Step::output);
+    return port < network_.output_ports() && !shares_[writer - program_.steps.begin()].is_sent;
+  }
+
+  BufferText buffer_text(u32 buffer) const {
+    const auto input = u32(std::ranges::find(program_.inputs, buffer, &ProgramPort::buffer) -
+                           program_.inputs.begin());
+    const auto output = u32(std::ranges::find(program_.outputs, buffer, &ProgramPort::buffer) -
+                            program_.outputs.begin());
+    const auto ports = u32(network_.samples.size());
+    if (input < ports)
+      return {"in" + number_text(input) + ".data()", network_.samples[input], false};
+    if (input < program_.inputs.size())
+      return {"kept.data() + " + number_text(states_[input - ports]), network_.types.real, true};
+    if (output < program_.outputs.size() && is_direct(output))
+      return {"out" + number_text(output) + ".data()", program_.outputs[output].type, false};
+    return {"memory + " + number_text(program_.buffers[buffer].at), network_.types.real, true};
+  }
+
+  // The statement that ends a phase.
+  std::string barrier_after(u32 phase) const {
+    const std::vector<u32> sent = network_.sent_in(phase);
+    if (sent.empty()) return "team.sync();";
+    std::string places;
+    u32 slots = 0;
+    for (const u32 index : sent) {
+      const StepShare& share = shares_[index];
+      slots += share.each;
+      if (index != sent.back()) places += "slot < " + number_text(slots) + " ? ";
+      places += "(" + buffer_text(program_.steps[index].output).address + " + " +
+                first_text(program_.steps[index], share, "from") + " + (slot - " +
+                number_text(share.slot) + "))" + (index != sent.back() ? " : " : "");
+    }
+    return "exchange.collect(team, " + number_text(slots) + ", [=](u32 from, u32 slot) { return " +
+           places + "; });";
+  }
+
+  // An inlined step ends the phase before it itself, once it has loaded what does not depend on
+  // that.
+  std::string call_of(u32 index) {
+    const StepShare& share = shares_[index];
+    const auto [parameters, body, arguments] = steps_.write(program_.steps[index], share);
+    const bool is_inlined = shares_.size() <= max_inlined_steps;
+    const std::string function = std::string("(Team team, ") + (is_inlined ? "Ready ready, " : "") +
+                                 (share.is_sent ? "Sender sender, u32 slot, " : "") + parameters +
+                                 ") {\n" + (is_inlined ? "" : "const auto ready = [] {};\n") +
+                                 body + "}\n";
+    const auto [entry, is_new] = names_.try_emplace(function, "step_" + number_text(names_.size()));
+    if (is_new) {
+      functions_ += std::string("template <class Team") + (is_inlined ? ", class Ready" : "") +
+                    (share.is_sent ? ", class Sender" : "") + ">\n" +
+                    (is_inlined ? "HEADRACE_FN" : "HEADRACE_CALLED") + " static void " +
+                    entry->second + function;
+    }
+    const bool starts_phase = index != 0 && shares_[index - 1].phase != share.phase;
+    const std::string barrier = starts_phase ? barrier_after(share.phase - 1) : "";
+    const std::string sender = is_inlined ? "[&] { return exchange.broadcast(); }"
+                                          : "network::KnownSender{exchange.broadcast()}";
+    return (is_inlined ? "" : barrier + "\n") + entry->second + "(team, " +
+           (is_inlined ? "[&] { " + barrier + " }, " : "") +
+           (share.is_sent ? sender + ", " + number_text(share.slot) + ", " : "") + arguments +
+           ");\n";
+  }
+
+  std::string output_sizes() const {
+    std::string text = "HEADRACE_FN static u32 output_size(u32, u32 port) { return ";
+    for (u32 port = 0; port < network_.output_ports(); ++port)
+      text += "port == " + number_text(port) + " ? " +
+              number_text(program_.buffers[program_.outputs[port].buffer].size) + " : ";
+    return text + "0; }\n";
+  }
+
+  std::string opening() const {
+    std::string text = "template <class Team>\nHEADRACE_FN void run(Team team";
+    for (u32 port = 0; port < network_.samples.size(); ++port)
+      text += ", In<" + cpp_type(network_.samples[port]) + "> in" + number_text(port);
+    for (u32 port = 0; port < network_.output_ports(); ++port)
+      text += ", Out<" + cpp_type(program_.outputs[port].type) + "> out" + number_text(port);
+    return text + ", Scratch& scratch" + (blocks_ > 1 ? ", Exchange exchange" : "") +
+           (network_.states != 0 ? ", Kept<Real> kept" : "") +
+           ") const {\nconst u32 block = " + (blocks_ > 1 ? "exchange.block_index()" : "0") +
+           ";\nReal* memory = scratch.take<Real>(" + number_text(network_.distribution.memory) +
+           ");\nconst u8* chip = reinterpret_cast<const u8*>(on_chip.data()) + block * " +
+           number_text(weights_.chip_bytes()) +
+           ";\nconst u8* far = reinterpret_cast<const u8*>(streamed.data());\n" +
+           (network_.states != 0 ? "clear_on_reset(team, kept);\n" : "");
+  }
+
+  std::string closing() const {
+    std::string copies;
+    for (u32 port = 0; port < program_.outputs.size(); ++port) {
+      if (is_direct(port)) continue;
+      const ProgramPort& output = program_.outputs[port];
+      const std::string value = "(" + buffer_text(output.buffer).address + ")[i]";
+      const bool is_state = port >= network_.output_ports();
+      copies += std::string(is_state ? "if (network::moves_state(in0.flags())) " : "") +
+                "for (const u32 i : team.indices(" +
+                number_text(program_.buffers[output.buffer].size) + ")) " +
+                (is_state ? "kept[" + number_text(states_[port - network_.output_ports()]) +
+                                " + i] = " + value
+                          : "out" + number_text(port) + "[i] = network::converted<" +
+                                cpp_type(output.type) + ">(" + value + ")") +
+                ";\n";
+    }
+    return copies.empty() ? "" : barrier_after(shares_.back().phase) + "\n" + copies;
+  }
+
+  const Network& network_;
+  const Program& program_;
+  const std::vector<StepShare>& shares_;
+  u32 blocks_;
+  std::vector<u32> states_;
+  GpuWeights weights_;
+  GpuStepWriter steps_;
+  std::map<std::string, std::string> names_;  // by the function's text
+  std::string functions_;
+};
+
+}  // namespace
+
+NetworkStage stage_for_gpu(const Network& network, u64 shared_bytes) {
+  return NetworkWriter(network, shared_bytes).write();
+}
+
+}  // namespace headrace::detail::model

@@ -1,0 +1,79 @@
+// Writes one step of a program as a function for the GPU, and packs the constants that it reads.
+#pragma once
+
+#include <map>
+
+#include "model/distribute.hpp"
+#include "model/gpu_schedule.hpp"
+
+namespace headrace::detail::model {
+
+struct NumberTypes {
+  Dtype real;    // of all arithmetic
+  Dtype weight;  // of a layer's constant
+};
+
+// A network's constants, as `network::Parameters` holds them.
+class GpuWeights {
+ public:
+  GpuWeights(u32 blocks, u64 chip_bytes) : on_chip_(blocks), chip_bytes_(chip_bytes) {}
+
+  // Adds an array, which has a form for each block or one for all, unless one with this key is
+  // there. Returns the text of its address in a block.
+  std::string add(const std::pair<Operand, Dims>& key, Dtype type, bool wants_chip,
+                  const std::function<std::vector<std::vector<double>>()>& make);
+
+  u64 chip_bytes() const { return on_chip_[0].size(); }  // in each block
+  std::vector<u8> on_chip() const;
+  const std::vector<u8>& streamed() const { return streamed_; }
+
+ private:
+  std::vector<std::vector<u8>> on_chip_;
+  std::vector<u8> streamed_;
+  std::map<std::pair<Operand, Dims>, std::string> addresses_;
+  u64 chip_bytes_;
+};
+
+// Where a buffer that is not constant lies.
+struct BufferText {
+  std::string address;
+  Dtype type;
+  bool is_aligned;
+};
+
+// The function's parameters are `team`, `ready`, `sender` and `slot`, and then `parameters`. It
+// calls `ready()` before it touches a computed value, and then sends its results by `sender()`,
+// from `slot` on.
+struct StepText {
+  std::string parameters;
+  std::string body;
+  std::string arguments;
+};
+
+class GpuStepWriter {
+ public:
+  GpuStepWriter(const Program& program, u32 blocks, NumberTypes types,
+                std::function<BufferText(u32 buffer)> buffer_text, GpuWeights& weights)
+      : program_(program),
+        blocks_(blocks),
+        types_(types),
+        buffer_text_(std::move(buffer_text)),
+        weights_(weights) {}
+
+  StepText write(const Step& step, const StepShare& share);
+
+ private:
+  class Writer;
+
+  const Program& program_;
+  u32 blocks_;
+  NumberTypes types_;
+  std::function<BufferText(u32)> buffer_text_;
+  GpuWeights& weights_;
+  std::map<StepForm, Schedule> schedules_;
+};
+
+// The text of `StepShare::first_in`, for the block that `block` names.
+std::string first_text(const Step& step, const StepShare& share, const std::string& block);
+
+}  // namespace headrace::detail::model
