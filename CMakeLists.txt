@@ -5,6 +5,7 @@ project(headrace VERSION 0.1.0 LANGUAGES C CXX
 option(HEADRACE_CUDA "Build the CUDA back end, if a toolkit is found" ON)
 option(HEADRACE_FITS "Read FITS files, if cfitsio is found" ON)
 option(HEADRACE_TIFF "Read TIFF files, if libtiff is found" ON)
+option(HEADRACE_ONNX "Read ONNX models, if protozero is found" ON)
 option(HEADRACE_ARAVIS "Read GenICam cameras, if Aravis is found" ON)
 option(HEADRACE_UCX "Run pipelines over several processes, if UCX is found" ON)
 option(HEADRACE_TOOLS "Build the command, the benchmark and the examples" ${PROJECT_IS_TOP_LEVEL})

@@ -160,6 +160,19 @@ Tensor unsqueeze(Tensor tensor, u32 axis) {
   return tensor;
 }
 
+std::vector<i32> offsets_of(const Tensor& tensor) {
+  check_limit(tensor.size(), max_constant_values, "values in one tensor");
+  if (tensor.size() == 0) return {};
+  std::vector<i32> offsets = whole_layout(tensor).offsets(0, u32(tensor.size()));
+  for (i32& offset : offsets) offset += i32(tensor.offset);
+  return offsets;
+}
+
+Tensor numbered(const Dims& shape) {
+  check_limit(count_of(shape), max_constant_values, "values in one tensor");
+  return {0, 0, shape, dense_strides(shape)};
+}
+
 Tensor Builder::new_tensor(const Dims& shape, Dtype type, Buffer buffer) {
   const u64 size = count_of(shape);
   if (buffer.kind == Buffer::Kind::constant) {
@@ -173,7 +186,7 @@ Tensor Builder::new_tensor(const Dims& shape, Dtype type, Buffer buffer) {
   program_.buffers.push_back(std::move(buffer));
   is_number_.push_back(0);
   producers_.emplace_back();
-  return {u32(program_.buffers.size() - 1), 0, shape, dense_strides(shape), type};
+  return {u32(program_.buffers.size() - 1), 0, shape, dense_strides(shape), type, this};
 }
 
 Tensor Builder::input(const std::string& name, const Dims& shape, Dtype type) {
@@ -208,12 +221,10 @@ bool Builder::is_constant(const Tensor& tensor) const {
 
 std::vector<double> Builder::values(const Tensor& tensor) const {
   if (!is_constant(tensor)) throw ModelError("has a shape that depends on the data");
-  check_limit(tensor.size(), max_constant_values, "constants");
+  const std::vector<i32> offsets = offsets_of(tensor);
   std::vector<double> all;
-  if (tensor.size() == 0) return all;
-  all.reserve(tensor.size());
-  for (const i32 offset : whole_layout(tensor).offsets(0, u32(tensor.size())))
-    all.push_back(program_.buffers[tensor.buffer].values.at(tensor.offset + offset));
+  all.reserve(offsets.size());
+  for (const i32 offset : offsets) all.push_back(program_.buffers[tensor.buffer].values.at(offset));
   return all;
 }
 
@@ -240,7 +251,7 @@ Tensor Builder::reshape(const Tensor& tensor, const Dims& shape) {
   check_limit(tensor.size(), max_constant_values, "values in one tensor");
   const std::optional<Dims> strides = strides_for(shape, whole_layout(tensor));
   if (!strides) return reshape(dense(tensor), shape);
-  return {tensor.buffer, tensor.offset, shape, *strides, tensor.type};
+  return {tensor.buffer, tensor.offset, shape, *strides, tensor.type, this};
 }
 
 void Builder::append(Step step) {
@@ -411,7 +422,7 @@ Tensor Builder::gather(const Dims& shape, const std::vector<Tensor>& sources,
     std::ranges::transform(places, offsets.begin(), &Place::index);
     const std::optional<Layout> layout = layout_of(offsets);
     if (const std::optional<Dims> strides = layout ? strides_for(shape, *layout) : std::nullopt)
-      return {places[0].buffer, offsets[0], shape, *strides, type};
+      return {places[0].buffer, offsets[0], shape, *strides, type, this};
   }
 
   // A step gathers from the program's own memory alone, so inputs and constants are copied there.

@@ -6,6 +6,8 @@
 
 namespace headrace::detail::model {
 
+class Builder;
+
 // Element (i, j, ...) is value `offset + i * strides[0] + j * strides[1] + ...` of a buffer. Any
 // strides that stay within the buffer will do, so a transpose, a slice, a broadcast or a
 // convolution's windows are the same buffer with other strides, and cost nothing.
@@ -16,6 +18,8 @@ struct Tensor {
   Dims strides;
   // Only a label: all values are held as floating-point numbers. A truth value is a uint8.
   Dtype type = Dtype::float32;
+  Builder* builder = nullptr;
+  bool is_narrow = false;  // its integers have four bits, and the label of eight
 
   u32 rank() const { return u32(shape.size()); }
   u64 size() const;
@@ -35,6 +39,11 @@ Tensor transpose(const Tensor& tensor, const Dims& order);
 Tensor slice(Tensor tensor, u32 axis, i64 first, i64 count, i64 step = 1);
 // With a new axis of length 1 before `axis`.
 Tensor unsqueeze(Tensor tensor, u32 axis);
+
+// The offset of each element, in row-major order.
+std::vector<i32> offsets_of(const Tensor& tensor);
+// A tensor of no buffer, whose offsets count its elements. Views of it give picks for a `gather`.
+Tensor numbered(const Dims& shape);
 
 class Builder {
  public:

@@ -1,1 +1,15 @@
-target_sources(headrace_set_up PRIVATE import.cpp model_ports.cpp onnx_node.cpp)
+target_sources(headrace_set_up PRIVATE classical.cpp convolutions.cpp element_wise.cpp import.cpp
+  indexing.cpp matrices.cpp model_ports.cpp movers.cpp normalisations.cpp onnx_node.cpp operator.cpp
+  quantised.cpp recurrent.cpp reductions.cpp resize.cpp)
+
+# protozero is only headers, so the core links nothing for it.
+if(HEADRACE_ONNX)
+  find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
+endif()
+if(HEADRACE_ONNX AND PROTOZERO_INCLUDE_DIR)
+  target_sources(headrace_set_up PRIVATE read_onnx.cpp read_tensor.cpp)
+  target_include_directories(headrace_set_up SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+else()
+  message(STATUS "Headrace: this build reads no ONNX, which needs protozero and HEADRACE_ONNX")
+  target_sources(headrace_set_up PRIVATE without_protozero.cpp)
+endif()

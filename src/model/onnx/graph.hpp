@@ -9,11 +9,23 @@
 
 namespace headrace::detail::model {
 
+// Of graphs within graphs, and of calls of functions.
+inline constexpr u32 max_nesting = 16;
+// Those of a loop count once for each turn.
+inline constexpr u32 max_nodes = 100'000;
+
 struct OnnxTensor {
   Dims shape;
   Dtype type = Dtype::float32;  // a truth value is a uint8, and a bfloat16 a float32
   std::vector<double> values;
+  bool is_narrow = false;  // see `Tensor`
+  std::string problem;     // why it cannot be used, which matters only if a node needs it
 };
+
+// The type that stands for one of ONNX's numbered types, if any does.
+std::optional<Dtype> type_numbered(i64 number);
+inline constexpr i64 onnx_bool = 9;
+inline constexpr i64 onnx_bfloat16 = 16;
 
 struct OnnxGraph;
 
@@ -24,7 +36,10 @@ struct OnnxAttribute {
   std::vector<std::string> texts;
   std::shared_ptr<const OnnxTensor> tensor;
   std::shared_ptr<const OnnxGraph> graph;
+  std::string reference;  // in a function: the caller's attribute that this one stands for
 };
+
+using OnnxAttributes = std::map<std::string, OnnxAttribute, std::less<>>;
 
 struct OnnxNode {
   std::string name;
@@ -32,7 +47,10 @@ struct OnnxNode {
   std::string domain;               // empty for ONNX's own
   std::vector<std::string> inputs;  // one that is left out has no name
   std::vector<std::string> outputs;
-  std::map<std::string, OnnxAttribute, std::less<>> attributes;
+  OnnxAttributes attributes;
+
+  // The type, after any domain and a dot.
+  std::string key() const { return domain.empty() ? type : domain + "." + type; }
 };
 
 struct OnnxPort {
@@ -48,10 +66,16 @@ struct OnnxGraph {
   std::vector<OnnxPort> outputs;
 };
 
+struct OnnxFunction {
+  OnnxGraph body;
+  OnnxAttributes defaults;
+};
+
 struct OnnxModel {
   OnnxGraph graph;
-  std::map<std::string, i64> opsets;    // by domain
-  std::vector<std::string> data_files;  // that external tensors came from
+  std::map<std::string, OnnxFunction> functions;  // by `OnnxNode::key`
+  std::map<std::string, i64> opsets;              // by domain
+  std::vector<std::string> data_files;            // that external tensors came from
 };
 
 // External data is looked for in `folder`. Throws `ModelError`, whose words follow the file's name.

@@ -41,9 +41,8 @@ std::optional<Dims> shape_for(const OnnxPort& port, const Extents& record) {
   if (own.size() <= shape.size()) {
     Dims padded(shape.size() - own.size(), 1);
     padded.insert(padded.end(), own.begin(), own.end());
-    const bool is_batch = own.size() == 1 && shape.size() == 1;
     const auto fits = [](i64 wanted, i64 given) { return wanted < 0 || wanted == given; };
-    if (is_batch ? fits(shape[0], own[0]) : std::ranges::equal(shape, padded, fits)) return padded;
+    if (std::ranges::equal(shape, padded, fits)) return padded;
   }
   if (!shape.empty() && shape[0] < 0) shape[0] = 1;
   const u64 fixed = count_of(with_free_axes(shape, 1));
