@@ -5,6 +5,7 @@
 #include <limits>
 #include <map>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "base/memory.hpp"
@@ -425,16 +426,19 @@ Tensor Builder::gather(const Dims& shape, const std::vector<Tensor>& sources,
       return {places[0].buffer, offsets[0], shape, *strides, type, this};
   }
 
-  // A step gathers from the program's own memory alone, so inputs and constants are copied there.
+  // A step gathers from one buffer, or else from computed ones, and may fill in one number.
+  std::set<u32> buffers;
+  for (const Place place : places) buffers.insert(place.buffer);
+  const auto fill =
+      std::ranges::find_if(buffers, [&](u32 buffer) { return is_number_[buffer] != 0; });
+  if (fill != buffers.end()) buffers.erase(fill);
   std::map<u32, u32> copies;
-  for (Place& place : places) {
-    if (kind_at(place) == Buffer::Kind::computed) continue;
-    const auto [entry, is_new] = copies.try_emplace(place.buffer);
-    if (is_new)
-      entry->second =
-          copy({place.buffer, 0, {program_.buffers[place.buffer].size}, {1}, type}).buffer;
-    place.buffer = entry->second;
+  for (const u32 buffer : buffers) {
+    if (buffers.size() > 1 && kind_at({buffer, 0}) != Buffer::Kind::computed)
+      copies[buffer] = copy({buffer, 0, {program_.buffers[buffer].size}, {1}, type}).buffer;
   }
+  for (Place& place : places)
+    place.buffer = copies.contains(place.buffer) ? copies[place.buffer] : place.buffer;
   Tensor result = new_tensor(shape, type, {});
   Step step;
   step.output = result.buffer;

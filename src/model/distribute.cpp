@@ -289,18 +289,34 @@ class Distributor {
   std::vector<std::vector<u32>> sources_;
 };
 
-// The step looks its values up in the whole memory, by a table of their places.
+// The step looks its values up in their buffer, or in the whole memory, by a table of their places.
+// A gap has the place -1.
 void look_places_up(Program& program, Step& step, u32 memory) {
+  std::vector<u32> sources = step.sources();
+  const auto fill =
+      std::ranges::find_if(sources, [&](u32 buffer) { return program.is_constant(buffer); });
+  Expression& expression = step.result.expression;
+  const u32 place = expression.operand(0);
+  const u32 value = expression.add({.op = Op::lookup, .of = {place}, .operand = 1});
+  if (fill != sources.end()) {
+    const u32 is_gap = expression.apply(Op::less, place, expression.number(0));
+    expression.apply(Op::where, is_gap, expression.number(program.buffers[*fill].values[0]), value);
+    sources.erase(fill);
+  }
   Buffer table{Buffer::Kind::constant, step.size};
   for (const auto [buffer, index] : std::exchange(step.places, {}))
-    table.values.push_back(program.buffers[buffer].at + index);
-  const auto first = u32(program.buffers.size());
-  program.buffers.push_back(std::move(table));
-  program.buffers.push_back({Buffer::Kind::computed, memory});
-  step.result.operands = {{.buffer = first}, {.buffer = first + 1, .reach = memory - 1}};
+    table.values.push_back(program.is_constant(buffer)
+                               ? -1.0
+                               : index + (sources.size() > 1 ? program.buffers[buffer].at : 0));
+  if (sources.size() > 1) {
+    sources = {u32(program.buffers.size())};
+    program.buffers.push_back({Buffer::Kind::computed, memory});
+  }
+  step.result.operands = {{.buffer = u32(program.buffers.size())},
+                          {.buffer = sources[0], .reach = program.buffers[sources[0]].size - 1}};
   step.result.operands[0].kept.append(step.size, 1);
   step.result.operands[1].kept.append(step.size, 0);
-  step.result.expression = {{{.op = Op::operand}, {.op = Op::lookup, .operand = 1}}};
+  program.buffers.push_back(std::move(table));
 }
 
 }  // namespace

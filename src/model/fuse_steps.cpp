@@ -101,18 +101,12 @@ class Fuser {
 
   void fuse() && {
     move_into_only_readers();
+    take_sums();
     for (u32 index = 0; index < steps_.size(); ++index) {
       if (is_live_[index]) repeat_step_before(index);
     }
     move_into_only_readers();
-    // A sum goes with the step after it only if it is the last that this has to wait for.
-    std::vector<u32> levels(writers_.size());
-    for (u32 index = 0; index < steps_.size(); ++index) {
-      if (!is_live_[index]) continue;
-      take_sum(index, levels);
-      for (const u32 source : steps_[index].sources())
-        levels[steps_[index].output] = std::max(levels[steps_[index].output], levels[source] + 1);
-    }
+    take_sums();
     std::vector<Step> live;
     for (u32 index = 0; index < steps_.size(); ++index) {
       if (is_live_[index]) live.push_back(std::move(steps_[index]));
@@ -128,6 +122,17 @@ class Fuser {
       };
       while (is_live_[index] && std::ranges::any_of(steps_[index].sources(), moves)) {
       }
+    }
+  }
+
+  // A sum goes with the step after it only if it is the last that this has to wait for.
+  void take_sums() {
+    std::vector<u32> levels(writers_.size());
+    for (u32 index = 0; index < steps_.size(); ++index) {
+      if (!is_live_[index]) continue;
+      take_sum(index, levels);
+      u32& level = levels[steps_[index].output];
+      for (const u32 source : steps_[index].sources()) level = std::max(level, levels[source] + 1);
     }
   }
 

@@ -100,7 +100,7 @@ class NetworkWriter {
     const bool starts_phase = index != 0 && shares_[index - 1].phase != share.phase;
     const std::string barrier = starts_phase ? barrier_after(share.phase - 1) : "";
     const std::string sender = is_inlined ? "[&] { return exchange.broadcast(); }"
-                                          : "network::KnownSender{exchange.broadcast()}";
+                                          : "network::KnownSender<Broadcast>{exchange.broadcast()}";
     return (is_inlined ? "" : barrier + "\n") + entry->second + "(team, " +
            (is_inlined ? "[&] { " + barrier + " }, " : "") +
            (share.is_sent ? sender + ", " + number_text(share.slot) + ", " : "") + arguments +

@@ -17,6 +17,13 @@ RecordShape record_shape(const Dims& shape) {
   return extents.shape();
 }
 
+// An exporter's names are long paths, whose ends say most.
+std::string short_name(std::string_view name) {
+  constexpr u64 most = 36;
+  name = name.substr(0, name.find(';'));
+  return name.size() <= most ? printable(name) : "..." + printable(name.substr(name.size() - most));
+}
+
 }  // namespace
 
 std::vector<u32> Network::state_places() const {
@@ -93,7 +100,7 @@ std::string description_of(const Network& network, bool on_gpu) {
       place = number_text(share.each) + " in each " + unit + (share.is_sent ? ", exchanged" : "");
     std::string weights = share.weight_bytes == 0 ? "" : bytes_text(share.weight_bytes);
     if (on_gpu && !weights.empty()) weights += share.is_on_chip ? " on chip" : " streamed";
-    rows.push_back({printable(step.name), number_text(step.size),
+    rows.push_back({short_name(step.name), number_text(step.size),
                     step.depth != 0 ? number_text(step.depth) : "", place, weights});
     exchanges += share.is_sent && share.slot == 0 ? 1 : 0;
   }

@@ -104,8 +104,8 @@ struct Step {
   Op combine = Op::add;  // or `multiply`, `minimum` or `maximum`
   Computation summand;
   Computation result;
-  // If there are any, the step only copies a computed value from each. Placing a program turns
-  // them into a lookup.
+  // If there are any, the step only copies a value from each. They lie in one buffer, or in
+  // computed ones, or at a number that fills gaps. Distributing a program turns them into a lookup.
   std::vector<Place> places;
   std::string name;  // of the model's node
 

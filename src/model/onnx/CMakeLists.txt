@@ -1,5 +1,5 @@
-target_sources(headrace_set_up PRIVATE classical.cpp convolutions.cpp element_wise.cpp import.cpp
-  indexing.cpp matrices.cpp model_ports.cpp movers.cpp normalisations.cpp onnx_node.cpp operator.cpp
+target_sources(headrace_set_up PRIVATE classical.cpp control_flow.cpp convolutions.cpp
+  element_wise.cpp import.cpp indexing.cpp matrices.cpp model_ports.cpp movers.cpp normalisations.cpp onnx_node.cpp operator.cpp
   quantised.cpp recurrent.cpp reductions.cpp resize.cpp)
 
 # protozero is only headers, so the core links nothing for it.

@@ -157,6 +157,8 @@ void add_element_wise(Operators& operators) {
                                         {"Ceil", Op::ceil},
                                         {"Round", Op::rint},
                                         {"Sqrt", Op::sqrt},
+                                        {"Expm1", Op::expm1},
+                                        {"Log1p", Op::log1p},
                                         {"Exp", Op::exp},
                                         {"Log", Op::log},
                                         {"Erf", Op::erf},

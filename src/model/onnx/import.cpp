@@ -1,5 +1,4 @@
-// Walks the nodes that the outputs need, and calls each one's operator. Branches, loops and
-// functions are written out, so their course must be known when the model loads.
+// Walks the nodes that the outputs need, calls each one's operator, and writes functions out.
 #include "model/onnx/import.hpp"
 
 #include <algorithm>
@@ -12,42 +11,11 @@ namespace headrace::detail::model {
 namespace {
 
 constexpr i64 oldest_opset = 7;
+constexpr i64 newest_opset = 29;
 constexpr u64 max_rank = 16;
 
 // Ends a node that depends on one at fault, which has been named.
 struct FaultNamed {};
-
-Tensors loop(const NodeCall& call) {
-  const auto holds = [&](const Tensor& condition) {
-    require(call.build.is_constant(condition) && condition.size() == 1,
-            "ends on a condition that depends on the data");
-    return call.build.values(condition)[0] != 0;
-  };
-  const Dims counts = call.has_input(0) ? call.known_integers(0) : Dims{max_nodes + 1};
-  require(counts.size() == 1, "needs one count of turns");
-  Tensors carried{call.has_input(1) ? call.input(1) : call.build.number(1, Dtype::uint8)};
-  for (u32 i = 2; i < call.inputs.size(); ++i) carried.push_back(call.input(i));
-  std::vector<Tensors> stacks(std::max(call.node.outputs.size() + 1, carried.size()) -
-                              carried.size());
-  for (i64 turn = 0; turn < counts[0] && (!call.has_input(1) || holds(carried[0])); ++turn) {
-    Tensors inputs = carried;
-    inputs.insert(inputs.begin(), call.build.number(double(turn), Dtype::int64));
-    const Tensors outputs = call.run_graph("body", inputs);
-    require(outputs.size() >= carried.size() + stacks.size(), "has a body with too few outputs");
-    std::copy_n(outputs.begin(), carried.size(), carried.begin());
-    for (u64 i = 0; i < stacks.size(); ++i)
-      stacks[i].push_back(unsqueeze(outputs[carried.size() + i], 0));
-  }
-  carried.erase(carried.begin());
-  for (const Tensors& stack : stacks) carried.push_back(concat(stack, 0));
-  return carried;
-}
-
-Tensors branch(const NodeCall& call) {
-  require(call.build.is_constant(call.input(0)) && call.input(0).size() == 1,
-          "branches on a condition that depends on the data");
-  return call.run_graph(call.known(0)[0] != 0 ? "then_branch" : "else_branch", {});
-}
 
 Tensor tensor_of(Builder& build, const OnnxTensor& tensor, const std::string& name) {
   require(tensor.problem.empty(), "needs " + in_quotes(name) + ", which " + tensor.problem);
@@ -71,10 +39,10 @@ Tensor constant(const NodeCall& call) {
 
 const Operators& all_operators() {
   static const Operators all = [] {
-    Operators operators{{"Constant", single(constant)}, {"If", branch}, {"Loop", loop}};
-    for (const auto add :
-         {add_classical, add_convolutions, add_element_wise, add_indexing, add_matrices, add_movers,
-          add_normalisations, add_quantised, add_recurrent, add_reductions, add_resize}) {
+    Operators operators{{"Constant", single(constant)}};
+    for (const auto add : {add_classical, add_control_flow, add_convolutions, add_element_wise,
+                           add_indexing, add_matrices, add_movers, add_normalisations,
+                           add_quantised, add_recurrent, add_reductions, add_resize}) {
       add(operators);
     }
     return operators;
@@ -128,10 +96,11 @@ class Importer {
   explicit Importer(const OnnxModel& model) : model_(model) {}
 
   Program import(const std::vector<Dims>& shapes, const std::vector<std::string>& outputs) && {
-    if (const i64 opset = opset_of("");
-        opset < oldest_opset && model_.opsets.contains("") && !only_classical())
-      throw ModelError("has opset " + number_text(opset) + "; export it with " +
-                       number_text(oldest_opset) + " or later");
+    // scikit-learn's exporter names the oldest opset that has the operators which it uses.
+    const bool is_too_old = opset_of("") < oldest_opset && !model_.opsets.contains("ai.onnx.ml");
+    require(!is_too_old && opset_of("") <= newest_opset,
+            "has opset " + number_text(opset_of("")) + "; export it with one from " +
+                number_text(oldest_opset) + " to " + number_text(newest_opset));
     Scope scope{model_.graph, nullptr, nullptr, 0};
     for (u64 i = 0; i < shapes.size(); ++i) {
       const OnnxPort& port = model_.graph.inputs[i];
@@ -167,9 +136,6 @@ class Importer {
         {};  // empty for an input that is left out
     std::set<std::string> spoilt = {};
   };
-
-  // scikit-learn's exporter names the oldest opset that has the operators which it uses.
-  bool only_classical() const { return model_.opsets.contains("ai.onnx.ml"); }
 
   i64 opset_of(const std::string& domain) const {
     return model_.opsets.contains(domain) ? model_.opsets.at(domain) : 1;

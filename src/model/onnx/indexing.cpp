@@ -75,8 +75,11 @@ Tensor scatter(const NodeCall& call, Tensor (*gather)(const NodeCall&, const Ten
   const Tensor& updates = call.input(2);
   require(places.size() == updates.size(), "has updates that do not suit its indices");
   const std::string reduction = call.text("reduction", "none");
-  const std::map<std::string, Op> ops{
-      {"add", Op::add}, {"mul", Op::multiply}, {"min", Op::minimum}, {"max", Op::maximum}};
+  const std::map<std::string, Op> ops{{"add", Op::add},
+                                      {"mean", Op::add},
+                                      {"mul", Op::multiply},
+                                      {"min", Op::minimum},
+                                      {"max", Op::maximum}};
   require(reduction == "none" || ops.contains(reduction),
           "has the unknown reduction " + in_quotes(reduction));
 
@@ -104,7 +107,9 @@ Tensor scatter(const NodeCall& call, Tensor (*gather)(const NodeCall&, const Ten
       values = compute(ops.at(reduction), {build.gather(shape, {data}, old), values});
     data = build.gather(data.shape, {data, values}, picks);
   }
-  return data;
+  if (reduction != "mean") return data;
+  data = data / (1 + call.build.constant(data.shape, {hits.begin(), hits.end()}));
+  return holds_integers(data) ? compute(Op::floor, {data}) : data;
 }
 
 Tensor gather_elements(const NodeCall& call, const Tensor& data) {

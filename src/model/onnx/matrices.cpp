@@ -9,14 +9,18 @@ namespace {
 
 Tensor gemm(const NodeCall& call) {
   const auto matrix = [&](u32 index, const char* transposed) {
-    return transpose(call.input(index), call.integer(transposed, 0) != 0 ? Dims{1, 0} : Dims{0, 1});
+    const Tensor& x = call.input(index);
+    return call.integer(transposed, 0) != 0 && x.rank() > 1
+               ? move_axis(x, x.rank() - 2, x.rank() - 1)
+               : x;
   };
   const auto scaled = [&](const Tensor& x, const char* factor) {
     return call.real(factor, 1) == 1 ? x : x * call.real(factor);
   };
   Tensor product = scaled(matrix_product(matrix(0, "transA"), matrix(1, "transB")), "alpha");
-  return call.has_input(2) ? product + broadcast_to(scaled(call.input(2), "beta"), product.shape)
-                           : product;
+  return call.has_input(2) && call.real("beta", 1) != 0
+             ? product + broadcast_to(scaled(call.input(2), "beta"), product.shape)
+             : product;
 }
 
 // A letter for each axis. Those of an ellipsis get numbers, which count from its end.

@@ -232,8 +232,9 @@ Tensor pad(const Tensor& tensor, const Dims& before, const Dims& after, const Ar
   Tensor kept = tensor;
   std::vector<std::optional<Dims>> places(tensor.rank());
   for (u32 axis = 0; axis < tensor.rank(); ++axis) {
-    const i64 cut = std::max<i64>(-before[axis], 0);
-    kept = slice(kept, axis, cut, tensor.shape[axis] - cut + std::min<i64>(after[axis], 0));
+    const i64 cut = std::clamp<i64>(-before[axis], 0, tensor.shape[axis]);
+    kept = slice(kept, axis, cut,
+                 std::max<i64>(tensor.shape[axis] - cut + std::min<i64>(after[axis], 0), 0));
     if (before[axis] <= 0 && after[axis] <= 0) continue;
     const i64 length = kept.shape[axis];
     const i64 period = std::max<i64>(mode == "wrap" ? length : 2 * length - 2, 1);

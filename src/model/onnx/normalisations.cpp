@@ -82,9 +82,11 @@ Tensor root_mean_square(const NodeCall& call) {
 }
 
 Tensor mean_and_variance(const NodeCall& call) {
-  const Dims axes = call.integers("axes", Dims{0, 2, 3});
+  Dims axes = call.integers("axes", Dims{0, 2, 3});
+  if (axes.empty()) axes = counting(call.input(0).rank());
   const Tensor centred = call.input(0) - mean_over(call.input(0), axes);
-  return centred / (compute(Op::sqrt, {mean_over(centred * centred, axes)}) + 1e-9);
+  return centred /
+         (compute(Op::sqrt, {mean_over(centred * centred, axes)}) + call.real("epsilon", 1e-9));
 }
 
 Tensor unit_norm(const NodeCall& call) {

@@ -57,6 +57,7 @@ using Operators = std::map<std::string, Operator, std::less<>>;
 Operator single(std::function<Tensor(const NodeCall&)> output);
 
 void add_classical(Operators& operators);
+void add_control_flow(Operators& operators);
 void add_convolutions(Operators& operators);
 void add_element_wise(Operators& operators);
 void add_indexing(Operators& operators);

@@ -55,10 +55,11 @@ HEADRACE_FN T converted(Real value) {
 }
 
 // For a step that is called, and so cannot ask its exchange.
+template <class Sending>
 struct KnownSender {
-  HEADRACE_FN Broadcast operator()() const { return broadcast; }
+  HEADRACE_FN Sending operator()() const { return broadcast; }
 
-  Broadcast broadcast;
+  Sending broadcast;
 };
 
 // Neighbouring values, which one instruction loads.
