@@ -7,6 +7,7 @@
 #include "baselines/frame.cu"
 #include "baselines/jacobi.cu"
 #include "baselines/loops.cu"
+#include "baselines/networks.cu"
 #include "baselines/ping.cu"
 #include "own_kernels.cu"
 // NOLINTEND(bugprone-suspicious-include)

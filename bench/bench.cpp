@@ -21,7 +21,7 @@ struct Workload {
   std::string_view group = {};  // a name for this workload and its neighbours together
 };
 
-constexpr std::array<Workload, 24> workloads{{{"ping", ping},
+constexpr std::array<Workload, 30> workloads{{{"ping", ping},
                                               {"servo", servo},
                                               {"daq", daq},
                                               {"daq-full", daq_full},
@@ -33,7 +33,13 @@ constexpr std::array<Workload, 24> workloads{{{"ping", ping},
                                               {"iterate-128", iterate_128},
                                               {"iterate-4k", iterate_4k},
                                               {"file", file},
+                                              {"net-control", net_control, true, "networks"},
+                                              {"net-deep", net_deep, true, "networks"},
+                                              {"net-readout", net_readout, true, "networks"},
+                                              {"net-recurrent", net_recurrent, true, "networks"},
+                                              {"net-conv", net_conv, true, "networks"},
                                               {"file-10x", file_10x, false},
+                                              {"net", own_network, false},
                                               {"daq-opencl", daq_opencl, false},
                                               {"soak", soak, false},
                                               {"stop", stop, false},
@@ -54,6 +60,20 @@ std::vector<Workload> workloads_named(const std::string& name) {
   if (!found.empty() && !name.empty()) return found;
   throw InputError(fmt::format("\"{}\" is not a workload; give any of {}", name,
                                fmt::join(workload_names(), ", ")));
+}
+
+void check_network_flags(const Request& request, const std::vector<Workload>& chosen) {
+  const bool times_model = std::ranges::count(chosen, "net", &Workload::name) != 0;
+  if (times_model && request.model.empty())
+    throw InputError("the workload net needs a `model`; give an ONNX file");
+  if (!times_model && !(request.model + request.state + request.shape).empty())
+    throw InputError("`model`, `state` and `shape` are for the workload net; name it");
+  if (!request.on_one_core && request.save_folder.empty()) return;
+  for (const Workload& workload : chosen) {
+    if (workload.name.starts_with("net")) continue;
+    throw InputError(fmt::format(
+        "`backend` and `save` are for networks, and not for {}; name only those", workload.name));
+  }
 }
 
 }  // namespace
@@ -88,17 +108,28 @@ bool run(const Request& request) {
   }
   if (chosen.empty())
     std::ranges::copy_if(workloads, std::back_inserter(chosen), &Workload::is_default);
+  check_network_flags(request, chosen);
   const bool on_gpu =
+      !request.on_one_core &&
       Run(row({{"dtype", "uint32"}, {"shape", 8}}, {{"add"}})).backend() == Backend::cuda;
 
   Report report(request.json, on_gpu);
   bool lost_none = true;
+  bool has_measured = false;
   for (const Workload& workload : chosen) {
     for (const Variant& variant : workload.variants(request, on_gpu)) {
+      if (!request.variants.empty() && std::ranges::count(request.variants, variant.name) == 0)
+        continue;
+      has_measured = true;
       const Measurement measurement = variant.measure();
       report.add(workload.name, variant.name, measurement);
       lost_none &= measurement.lost == 0;
     }
+  }
+  if (!has_measured && !request.variants.empty()) {
+    throw InputError(
+        fmt::format("these workloads have no variant \"{}\" on this machine; leave out `variants`",
+                    fmt::join(request.variants, ",")));
   }
   report.finish();
   return lost_none;

@@ -68,7 +68,7 @@ std::vector<Variant> servo(const Request& request, bool on_gpu) {
       {"headrace", [=] { return servo_through(*records, count, Run(servo_pipeline(*records))); }}};
   if (!on_gpu) return variants;
   if constexpr (has_baselines) {
-    variants.push_back({"floor", [=] { return servo_floor(count); }});
+    variants.push_back({"floor", [=] { return echo_floor(384, 384, count); }});
     variants.push_back({"launch", [=] { return servo_by(Launching::directly, *records, count); }});
     variants.push_back({"graph", [=] { return servo_by(Launching::by_graph, *records, count); }});
   }

@@ -48,7 +48,7 @@ Report::Report(bool json, bool on_gpu)
     if (value.is_null()) continue;
     print(fmt::format("{:9} {}", key, value.is_string() ? value.get<std::string>() : value.dump()));
   }
-  print(fmt::format("\n{:12} {:9} {:>9} {:>7} {:>9} {:>9} {:>9} {:>9} {:>7}", "workload", "variant",
+  print(fmt::format("\n{:13} {:9} {:>9} {:>7} {:>9} {:>9} {:>9} {:>9} {:>7}", "workload", "variant",
                     "records", "lost", "p50 us", "p99 us", "p99.9 us", "max us", "GB/s"));
 }
 
@@ -59,7 +59,7 @@ void Report::add(std::string_view workload, std::string_view variant,
               {"records", measurement.records},
               {"lost", measurement.lost}};
   std::string row =
-      fmt::format("{:12} {:9} {:9} {:7}", workload, variant, measurement.records, measurement.lost);
+      fmt::format("{:13} {:9} {:9} {:7}", workload, variant, measurement.records, measurement.lost);
   if (measurement.latency) {
     const auto [p50, p99, p999, max] = *measurement.latency;
     result.update({{"p50_us", p50}, {"p99_us", p99}, {"p999_us", p999}, {"max_us", max}});

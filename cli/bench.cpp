@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "commands.hpp"
+#include "flags.hpp"
 
 namespace headrace::cli {
 
@@ -26,6 +27,25 @@ void add_bench(CLI::App& app, Command& chosen) {
   command.add_option("--seconds", request->seconds, "How long a paced run lasts")
       ->check(CLI::Range(0.01, 3600.0))
       ->capture_default_str();
+  command.add_option("--variants", request->variants, "Time only these, such as headrace,graph")
+      ->type_name("NAME,...")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  const auto add = [&](const char* flag, const char* form, const char* help, std::string& text) {
+    add_flag(command, flag, form, help, [&text](const std::string& given) {
+      text = given;
+    })->group("Networks");
+  };
+  add_flag(command, "--backend", "auto|cpu", "With cpu, time Headrace alone, on one core",
+           [request](const std::string& text) { request->on_one_core = text == "cpu"; })
+      ->check(CLI::IsMember({"auto", "cpu"}).description(""))
+      ->group("Networks");
+  add("--save", "FOLDER", "Keep the models, and the first records with their results",
+      request->save_folder);
+  add("--model", "FILE", "The ONNX file that the workload net times", request->model);
+  add("--state", "INPUT=OUTPUT,...", "Its state, as for headrace infer", request->state);
+  add("--shape", "N|ROWSxCOLUMNS", "Of its records, where the model leaves that free",
+      request->shape);
   command.callback([&chosen, request] {
     chosen = [request] { return bench::run(*request) ? Exit::success : Exit::failed; };
   });

@@ -9,6 +9,7 @@
 #include "frame_records.hpp"
 #include "loop_records.hpp"
 #include "measure.hpp"
+#include "network_records.hpp"
 #include "plate.hpp"
 
 namespace headrace::bench {
@@ -36,8 +37,8 @@ Measurement ping_floor(u32 stages, u32 count);
 // A kernel for each stage.
 Measurement ping_by(Launching launching, u32 stages, u32 count);
 
-// A resident warp echoes 384 bytes, with stamps among them.
-Measurement servo_floor(u32 count);
+// A resident block awaits `in_bytes` and echoes the first `out_bytes`, with stamps among both.
+Measurement echo_floor(u32 in_bytes, u32 out_bytes, u32 count);
 Measurement servo_by(Launching launching, const ServoRecords& records, u32 count);
 
 // Resident blocks sum this many bytes of host memory.
@@ -47,6 +48,9 @@ bool has_cublas();
 Measurement ao_by(Launching launching, const AoRecords& records, u32 count);
 // A block for each range reads it from host memory.
 Measurement daq_by(Launching launching, const DaqRecords& records, u32 count);
+
+// A kernel for each layer.
+Measurement network_by_graph(const NetworkRecords& records, u32 count);
 
 // A kernel for each sweep, and no test. Each solve starts from `plate.start`, and must give
 // `plate.solved`; the first to run fills that in.

@@ -20,15 +20,19 @@ struct alignas(16) Quad {
   u32 trip;
 };
 
-__global__ void echo_quads(const Quad* in, Quad* out) {
+// Threads past the last quad poll it too.
+__global__ void echo_quads(const Quad* in, u32 in_quads, Quad* out, u32 out_quads) {
+  const Quad* own = in + min(threadIdx.x, in_quads - 1);
   for (u32 seen = 0; seen != StopOnExit::word;) {
     uint4 quad;
     asm volatile("ld.relaxed.sys.v4.u32 {%0, %1, %2, %3}, [%4];"
                  : "=r"(quad.x), "=r"(quad.y), "=r"(quad.z), "=r"(quad.w)
-                 : "l"(in + threadIdx.x)
+                 : "l"(own)
                  : "memory");
     if (__any_sync(~0U, quad.w == seen)) continue;
     seen = quad.w;
+    if (blockDim.x > 32) __syncthreads();
+    if (threadIdx.x >= out_quads) continue;
     asm volatile("st.relaxed.sys.v4.u32 [%4], {%0, %1, %2, %3};" ::"r"(quad.x), "r"(quad.y),
                  "r"(quad.z), "r"(quad.w), "l"(out + threadIdx.x)
                  : "memory");
@@ -114,10 +118,11 @@ Measurement ping_floor(u32 stages, u32 count) {
       [&](u32 i) { return reply[0].word == i; });
 }
 
-Measurement servo_floor(u32 count) {
-  constexpr u32 quads = 32;
+Measurement echo_floor(u32 in_bytes, u32 out_bytes, u32 count) {
+  const u32 quads = divide_up(in_bytes, u32{sizeof(Quad::data)});
+  const u32 out_quads = divide_up(out_bytes, u32{sizeof(Quad::data)});
   const auto in = pinned<Quad>(quads);
-  const auto out = pinned<Quad>(quads);
+  const auto out = pinned<Quad>(out_quads);
   const auto stream = new_stream();
   const auto send = [&](u32 trip) {
     for (u32 k = 0; k < quads; ++k) {
@@ -126,15 +131,16 @@ Measurement servo_floor(u32 count) {
     }
   };
   const std::shared_ptr<void> stop_on_exit(nullptr, [&](void*) { send(StopOnExit::word); });
-  echo_quads<<<1, quads, 0, stream.get()>>>(in.get(), out.get());
+  echo_quads<<<1, divide_up(quads, 32U) * 32, 0, stream.get()>>>(in.get(), quads, out.get(),
+                                                                 out_quads);
   check(cudaGetLastError());
   return time_trips(
       count, [](u32 /*i*/) {},
       [&](u32 i, Clock::time_point /*start*/) {
         send(i);
-        for (u32 k = 0; k < quads; ++k) await(out[k].trip, i);
+        for (u32 k = 0; k < out_quads; ++k) await(out[k].trip, i);
       },
-      [&](u32 /*i*/) { return std::memcmp(in.get(), out.get(), quads * sizeof(Quad)) == 0; });
+      [&](u32 /*i*/) { return std::memcmp(in.get(), out.get(), out_quads * sizeof(Quad)) == 0; });
 }
 
 Measurement read_floor(u32 bytes, u32 blocks, u32 count) {

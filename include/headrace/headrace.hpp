@@ -5,6 +5,7 @@
 #include <headrace/error.hpp>
 #include <headrace/feed.hpp>
 #include <headrace/find_windows.hpp>
+#include <headrace/model.hpp>
 #include <headrace/pipeline.hpp>
 #include <headrace/pipeline_file.hpp>
 #include <headrace/remote_run.hpp>

@@ -15,11 +15,12 @@ RECORDS = 100
 # 0.01 s at one record every 30 us.
 PACED_RECORDS = 334
 FILE_RECORDS = 67
+NETWORKS = ["net-control", "net-deep", "net-readout", "net-recurrent", "net-conv"]
 
 
-def bench(*arguments):
+def bench(*arguments, records=RECORDS):
     return subprocess.run(
-        [BINARY, "bench", "--records", str(RECORDS), "--seconds", "0.01", *arguments],
+        [BINARY, "bench", "--records", str(records), "--seconds", "0.01", *arguments],
         capture_output=True,
         text=True,
         timeout=4 * WAIT_LIMIT,
@@ -82,6 +83,41 @@ class Bench(unittest.TestCase):
         for row in report["results"]:
             self.assertEqual((row["records"], row["lost"]), (RECORDS, 0), row)
             self.assertLessEqual({"p50_us", "p99_us", "p999_us", "max_us"}, set(row))
+
+    def test_each_network_is_timed_on_right_results(self):
+        # Past the laps for which the recurrent one's answers are worked out.
+        done = bench("--json", "networks", records=300)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        report = json.loads(done.stdout)
+        baselines = ["floor", "graph"] if report["machine"]["card"] else []
+        on_host = [] if absence_of("cuda") else ["cpu"]
+        self.assertEqual(
+            [(row["workload"], row["variant"], row["records"]) for row in report["results"]],
+            [(name, way, 300) for name in NETWORKS for way in ("headrace", *baselines, *on_host)],
+        )
+
+    def test_a_saved_network_can_be_timed_as_any_model(self):
+        with tempfile.TemporaryDirectory() as folder:
+            flags = "--json", "--backend", "cpu", "--save", f"{folder}/new"
+            self.assertEqual(bench("net-recurrent", *flags).returncode, 0)
+            model = f"{folder}/new/net-recurrent.onnx"
+            done = bench("net", "--model", model, "--state", "h=h_out,c=c_out", *flags)
+            self.assertEqual(done.returncode, 0, done.stderr)
+            self.assertEqual(json.loads(done.stdout)["machine"]["backend"], "cpu")
+            sizes = [Path(folder, f"new/net.{end}.f64").stat().st_size for end in ("in0", "out0")]
+            self.assertEqual(sizes, [67 * 128 * 8, 67 * 8])
+
+    def test_flags_that_do_not_fit_the_workloads_are_refused(self):
+        for arguments, words in [
+            (["net"], "needs a --model"),
+            (["ping", "--model", "a.onnx"], "for the workload net"),
+            (["ping", "--backend", "cpu"], "not for ping"),
+            (["--variants", "grahp", "ping"], 'no variant "grahp"'),
+        ]:
+            with self.subTest(arguments):
+                done = bench("--json", *arguments)
+                self.assertEqual((done.returncode, done.stdout), (2, ""))
+                self.assertIn(words, done.stderr)
 
     def test_links_are_timed_beside_bare_ucx(self):
         program = BINARY.with_name("bench_links")
