@@ -129,7 +129,7 @@ class OnEachBackend(ModelCase):
         record = {"x": floats(1, 2)}
         run = self.start(network(self.saved(adding_up()), record, state={"before": "after"}))
         self.assert_same([results_of(run, record)[0].values for _ in range(3)], [[1, 2], [2, 4], [3, 6]])
-        self.assertTrue(results_of(run, {"x": floats(np.nan, 1)})[0].flags & headrace.Flags.HAS_NAN)
+        self.assertTrue(results_of(run, {"x": floats(np.nan, 1)})[0].flags & headrace.RecordFlag.HAS_NAN)
         self.assert_same(results_of(run, record)[0].values, [4, 8])
         run.set("net", reset=True)
         self.assert_same([results_of(run, record)[0].values for _ in range(2)], [[1, 2], [2, 4]])
