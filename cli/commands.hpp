@@ -20,6 +20,7 @@ using Command = std::function<Exit()>;
 // Each adds a subcommand, which sets `chosen` if the user names it.
 void add_peaks(CLI::App& app, Command& chosen);
 void add_centroid(CLI::App& app, Command& chosen);
+void add_infer(CLI::App& app, Command& chosen);
 void add_windows(CLI::App& app, Command& chosen);
 void add_run(CLI::App& app, Command& chosen);
 void add_check(CLI::App& app, Command& chosen);

@@ -20,6 +20,7 @@ Exit run(int argc, char** argv) {
   Command command;
   headrace::cli::add_peaks(app, command);
   headrace::cli::add_centroid(app, command);
+  headrace::cli::add_infer(app, command);
   headrace::cli::add_windows(app, command);
   headrace::cli::add_run(app, command);
   headrace::cli::add_check(app, command);

@@ -4,6 +4,7 @@ from . import _native, _nvrtc
 from ._counters import ConnectionCounters, Counters, Latency, NodeCounters
 from ._ends import Reader, RecordFlag, Result, Writer
 from ._errors import Error, InputError
+from ._model import ModelInfo, ModelTensor, model_info
 from ._peaks import PeakFlag, find_peaks
 from ._pipeline import Pipeline, load_pipeline, node_types
 from ._remote import RemoteRun, run_names
@@ -17,6 +18,8 @@ __all__ = [
     "Error",
     "InputError",
     "Latency",
+    "ModelInfo",
+    "ModelTensor",
     "NodeCounters",
     "PeakFlag",
     "Pipeline",
@@ -30,6 +33,7 @@ __all__ = [
     "find_peaks",
     "find_windows",
     "load_pipeline",
+    "model_info",
     "node_types",
     "run_names",
 ]

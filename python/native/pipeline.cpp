@@ -1,6 +1,7 @@
 // Binds pipelines, and converts Python's settings to `Value`s.
 #include <bit>
 #include <headrace/find_windows.hpp>
+#include <headrace/model.hpp>
 
 #include "native.hpp"
 
@@ -54,6 +55,24 @@ nb::list all_node_types() {
   return types;
 }
 
+nb::list list_of(const std::vector<ModelTensor>& tensors) {
+  nb::list list;
+  for (const auto& [name, dtype, shape] : tensors)
+    list.append(nb::make_tuple(nb::bytes(name.data(), name.size()), dtype, shape));
+  return list;
+}
+
+nb::tuple tensors_of_model(nb::handle path, nb::handle state) {
+  const std::string file = value_of(path).text();
+  const Value pairs = value_of(state);
+  ModelInfo info;
+  {
+    const WithoutGil released;
+    info = model_info(file, pairs);
+  }
+  return nb::make_tuple(list_of(info.inputs), list_of(info.outputs));
+}
+
 }  // namespace
 
 Settings settings_of(nb::handle settings) {
@@ -102,6 +121,7 @@ void bind_pipeline(nb::module_& module) {
       });
 
   module.def("node_types", all_node_types);
+  module.def("model_info", tensors_of_model);
   module.def("find_windows", [](nb::handle reference, nb::handle settings) {
     const Value frame = value_of(reference);
     const Settings all = settings_of(settings);

@@ -15,6 +15,7 @@ using namespace detail;
 
 constexpr u64 max_nodes = 256;
 constexpr u64 max_connections = 1024;
+constexpr u64 max_port_name = 1024;
 
 void check_end(const Graph& graph, const Port& port) {
   if (std::ranges::count(graph.vertices, port.node, &Graph::Vertex::name) == 0) {
@@ -23,7 +24,13 @@ void check_end(const Graph& graph, const Port& port) {
     throw InputError(in_quotes(port.node) + " is not a node of this pipeline" +
                      suggestion(port.node, names));
   }
-  check_name(port.name, "a port");
+  // A model's ports have its tensors' names, such as "onnx::Gemm_0" or "/fc/out".
+  const auto is_control = [](unsigned char c) { return c < ' ' || c == 0x7f; };
+  if (port.name.empty() || port.name.size() > max_port_name ||
+      std::ranges::any_of(port.name, is_control)) {
+    throw InputError(in_quotes(port.name) + " cannot name a port; use from 1 to " +
+                     number_text(max_port_name) + " printable characters");
+  }
 }
 
 const char* problem_in(const Graph::Edge& edge) {

@@ -210,14 +210,16 @@ class TreeReader {
     connect(port_named(trimmed(from), "out"), port_named(trimmed(to), "in"), options);
   }
 
+  // A node's name has no dot, but a port's may.
   static Port port_named(std::string_view text, const char* only_port) {
-    const std::vector<std::string_view> names = split(text, ".");
-    if (names.size() > 2 || names.front().empty() || names.back().empty() ||
-        text.find_first_of(" ,>") != std::string_view::npos) {
+    const std::size_t dot = text.find('.');
+    const std::string_view node = text.substr(0, dot);
+    const std::string_view port = dot == std::string_view::npos ? only_port : text.substr(dot + 1);
+    if (node.empty() || port.empty() || node.find_first_of(" ,>") != std::string_view::npos) {
       throw InputError(in_quotes(text) + " is not NODE or NODE.PORT; name one at each end, as in " +
                        chain_example);
     }
-    return {std::string(names[0]), std::string(names.size() > 1 ? names[1] : only_port)};
+    return {std::string(node), std::string(port)};
   }
 
   Graph::Edge& connect(const Port& from, const Port& to, const ConnectionOptions& options) {

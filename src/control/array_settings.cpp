@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/array_syntax.hpp"
+#include "base/input_file.hpp"
 #include "base/settings.hpp"
 #include "formats/array_file.hpp"
 #include "nodes/file_conflicts.hpp"
@@ -38,7 +39,8 @@ void for_each_file(Changes& settings_by_node, const RunFiles& files, Use use) {
     const auto settings = settings_by_node.find(array.node);
     if (settings == settings_by_node.end()) continue;
     for (auto& [key, setting] : settings->second) {
-      if (canonical(key) == array.parameter && names_file(setting)) use(array, setting);
+      if (canonical(key) == array.parameter && (array.is_model || names_file(setting)))
+        use(array, setting);
     }
   }
 }
@@ -47,7 +49,23 @@ void check_unread(const RunFiles& files, const RunFiles::Array& array, const std
   const auto reader = files.readers.find(stream_identity(path));
   if (reader == files.readers.end()) return;
   refuse(array.node, "`" + array.parameter + "` " + in_quotes(path) + " is what " + reader->second +
-                         " reads its records from; give the array in a file");
+                         " reads its records from; give the " +
+                         (array.is_model ? "model" : "array") + " in a file");
+}
+
+// A link is not followed, since a model's other files lie beside the link. But one under /dev or
+// /proc may stand for a descriptor of this process.
+std::string whole_path(const RunFiles::Array& model, const std::string& path) {
+  namespace fs = std::filesystem;
+  const InputFile file(model.node, path);
+  if (path == "-" || !file.remaining())
+    file.refuse("is a stream, which the run cannot read; give `" + model.parameter + "` a file");
+  std::error_code error;
+  const std::string whole = fs::absolute(path, error);
+  const bool is_own = whole.starts_with("/dev/") || whole.starts_with("/proc/");
+  const std::string shared = is_own ? fs::canonical(whole, error).string() : whole;
+  if (error) file.refuse("has no name that the run can open; save it in a folder");
+  return shared;
 }
 
 }  // namespace
@@ -64,6 +82,8 @@ RunFiles files_of(const Runner& runner) {
     for (const Parameter& parameter : lister.arrays) {
       files.arrays.push_back({node.name, parameter.name, parameter.columns, folder});
     }
+    if (node.stage.source.is_generated && node.stage.vertex.type == "onnx")
+      files.arrays.push_back({node.name, "model", "", folder, true});
   }
   for (const auto& [node, path] : runner.source_paths())
     files.readers[stream_identity(path)] = node;
@@ -71,11 +91,11 @@ RunFiles files_of(const Runner& runner) {
   return files;
 }
 
-// A row of four for each array, and one of two for each reader.
+// A row of five for each array, and one of two for each reader.
 Value value_of(const RunFiles& files) {
   Value::List rows;
-  for (const auto& [node, parameter, columns, folder] : files.arrays) {
-    rows.emplace_back(Value::List{node, parameter, columns, folder});
+  for (const auto& [node, parameter, columns, folder, is_model] : files.arrays) {
+    rows.emplace_back(Value::List{node, parameter, columns, folder, u32{is_model}});
   }
   for (const auto& [stream, node] : files.readers) rows.emplace_back(Value::List{stream, node});
   return rows;
@@ -90,8 +110,9 @@ RunFiles run_files_in(const Value& value) {
   for (const Value& item : items(value)) {
     const Value::List& row = items(item);
     if (row.size() == 2) files.readers[row[0].text()] = row[1].text();
-    if (row.size() != 4) continue;
-    files.arrays.push_back({row[0].text(), row[1].text(), row[2].text(), row[3].text()});
+    if (row.size() != 5) continue;
+    files.arrays.push_back(
+        {row[0].text(), row[1].text(), row[2].text(), row[3].text(), row[4].text() == "1"});
   }
   return files;
 }
@@ -120,6 +141,10 @@ void read_files(std::map<std::string, Settings>& settings_by_node, const RunFile
       vertex.folder.clear();
     }
     check_unread(files, array, path_from(vertex, path));
+    if (array.is_model) {
+      setting = whole_path(array, path_from(vertex, path));
+      return;
+    }
     const Parameter parameter{.name = array.parameter.c_str(), .columns = array.columns.c_str()};
     try {
       setting = read_array_file(vertex, parameter, setting).numbers;

@@ -1,6 +1,6 @@
-// Handles the settings that name an array's file, in a change to a live run. The process that asks
-// for the change reads the file, since a path such as "-" or "/dev/fd/63" means something else in
-// each process.
+// Handles the settings that name a file, in a change to a live run. A path such as "-" or
+// "/dev/fd/63" means something else in each process. So the process that asks for the change reads
+// an array's file itself, and gives a model's by a path that means the same everywhere.
 #pragma once
 
 #include <headrace/value.hpp>
@@ -17,8 +17,9 @@ struct RunFiles {
   struct Array {
     std::string node;
     std::string parameter;
-    std::string columns;  // as in `Parameter`
-    std::string folder;   // absolute: where the run's own relative paths start
+    std::string columns;    // as in `Parameter`
+    std::string folder;     // absolute: where the run's own relative paths start
+    bool is_model = false;  // the run reads it, with any files that lie beside it
   };
 
   std::vector<Array> arrays;
@@ -34,8 +35,9 @@ RunFiles run_files_in(const Value& value);
 void check_streams_apart(const std::map<std::string, Settings>& settings_by_node,
                          const Runner& runner);
 
-// For a client: makes the same check, and replaces each file's name with its numbers. A relative
-// path is tried in the client's current folder, then in the run's folder.
+// For a client: makes the same check, and replaces each file's name with its numbers, or a model's
+// with its whole path. A relative path is tried in the client's current folder, then in the run's
+// folder.
 void read_files(std::map<std::string, Settings>& settings_by_node, const RunFiles& files);
 
 }  // namespace headrace::detail
