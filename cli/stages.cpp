@@ -13,8 +13,10 @@
 namespace headrace::cli {
 namespace {
 
-std::string ports_text(const std::vector<std::string>& names) {
-  return names.empty() ? "none" : fmt::format("{}", fmt::join(names, ", "));
+// A generated stage lists no ports, since its settings make them.
+std::string ports_text(const std::vector<std::string>& names, const NodeTypeInfo& type) {
+  if (names.empty()) return type.backends.empty() ? "none" : "named by its settings";
+  return fmt::format("{}", fmt::join(names, ", "));
 }
 
 std::string backends_text(const std::vector<Backend>& backends) {
@@ -36,9 +38,9 @@ std::string notes_on(const ParameterInfo& parameter) {
 }
 
 std::string describe(const NodeTypeInfo& type) {
-  std::string text =
-      fmt::format("{}: {}\n  inputs: {}; outputs: {}{}\n", type.name, type.help,
-                  ports_text(type.inputs), ports_text(type.outputs), backends_text(type.backends));
+  std::string text = fmt::format("{}: {}\n  inputs: {}; outputs: {}{}\n", type.name, type.help,
+                                 ports_text(type.inputs, type), ports_text(type.outputs, type),
+                                 backends_text(type.backends));
   const auto usage = [](const ParameterInfo& parameter) {
     return parameter.name + " = " + (parameter.form.empty() ? "true|false" : parameter.form);
   };

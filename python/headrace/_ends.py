@@ -270,7 +270,8 @@ class Reader:
             values = values if borrow else values.copy()
         else:
             values = np.frombuffer(memory, self._dtype)
-        return Result(values if self._varies else values.reshape(self._shape), *taken[1:])
+        shape = (-1, *self._shape[1:]) if self._varies else self._shape
+        return Result(values.reshape(shape), *taken[1:])
 
 
 def stream(writer: Writer, reader: Reader, records: Iterable[AnyArray]) -> Iterator[Result]:

@@ -174,7 +174,8 @@ def node_types() -> dict[str, str]:
     """A description of each type of node, with its ports and settings, by its name."""
     texts = {}
     for type, about, inputs, outputs, parameters, backends in _native.node_types():
-        ports = (", ".join(names) or "none" for names in (inputs, outputs))
+        unlisted = "named by its settings" if backends else "none"
+        ports = (", ".join(names) or unlisted for names in (inputs, outputs))
         lines = [f"{type}: {about}", "  inputs: {}; outputs: {}".format(*ports)]
         if backends:
             lines[1] += "; back ends: " + ", ".join(BACKENDS[number] for number in backends)

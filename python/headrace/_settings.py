@@ -1,5 +1,6 @@
 """Turns Python's values into the few kinds that the native module takes as settings."""
 
+import keyword
 import math
 import numbers
 import os
@@ -40,10 +41,15 @@ class PlainArray(NamedTuple):
 def plain_table(owner: str, settings: Mapping[str, object], depth: int = 0) -> dict[str, object]:
     """A setting that is None is left out. `owner` begins any message."""
     return {
-        str(key): plain(f"{owner}`{key}`", value, depth)
+        _setting_name(str(key), depth): plain(f"{owner}`{key}`", value, depth)
         for key, value in settings.items()
         if value is not None
     }
+
+
+def _setting_name(key: str, depth: int) -> str:
+    """A setting whose name is a keyword of Python's may end in an underscore, as `with_` does."""
+    return key[:-1] if depth == 0 and key.endswith("_") and keyword.iskeyword(key[:-1]) else key
 
 
 def plain(name: str, value: object, depth: int = 0) -> object:

@@ -51,7 +51,7 @@ const char* cure_for(const Element& element) {
   const std::optional<Dtype> dtype = dtype_of(element);
   if (!dtype) return "; connect an output of plain numbers";
   return dtype_info(*dtype).is_complex
-             ? "; convert them with real(z), imag(z) or abs(z) in a stage of your own"
+             ? "; convert them with real(z), imag(z) or abs(z) in a formula"
              : "; convert them, such as to float64";
 }
 
@@ -159,8 +159,11 @@ class Assembler {
       if (edge.from.node == vertex.name) request.outputs.insert(edge.from.name);
       if (edge.to.node != vertex.name) continue;
       if (edge.options.delay) request.delayed_inputs.insert(edge.to.name);
+      if (edge.options.delay && indices_.contains(edge.from.node))
+        request.delayed_formats[edge.to.name] = checked().format_of(node_input_of(edge));
       if (edge.options.hold) request.held_inputs.insert(edge.to.name);
     }
+    request.load_array = read_array_file;
     request.capacity = [this, &vertex] {
       Placement placement;
       Binder binder(vertex);

@@ -42,7 +42,7 @@ Format FieldReader::take_format() {
   const auto axes = take<u32>();
   const auto columns = take<u32>();
   format.varies = varies != 0;
-  require(varies <= 1 && (!format.varies || axes == 1) && format.element.bytes != 0);
+  require(varies <= 1 && (!format.varies || axes != 0) && format.element.bytes != 0);
   require_within(axes, max_axes, "axes");
   require_within(columns, max_stored_columns, "columns");
   for (u32 axis = 0; axis < axes; ++axis) format.shape.extents.push_back(take<u64>());

@@ -300,7 +300,9 @@ void size_stage(const CheckedGraph& checked, CheckedNode& node) {
     Format output{stage.outputs[port].element, input.shape, stage.has_ranges};
     output.varies |= stage.facts.varies_in_count ||
                      (input.varies && capacity_of(stage, stage.values, flat(0), port) != capacity);
-    if (output.varies) {
+    // Where the count varies, only whole rows may be missing from a record with several axes.
+    const bool keeps_rows = !stage.has_ranges && (stage.facts.gives_axes || stage.facts.is_map);
+    if (output.varies && !keeps_rows) {
       output.shape = {{stage.has_ranges ? node.range_limits.values : capacity}};
     } else {
       output.shape = output_extents(stage, stage.values, input.shape, port);

@@ -10,3 +10,4 @@ set_source_files_properties(cpu_step.cpp evaluate.cpp TARGET_DIRECTORY headrace
   PROPERTIES COMPILE_OPTIONS "-fno-trapping-math;-fno-math-errno")
 
 add_subdirectory(onnx)
+add_subdirectory(formula)

@@ -43,7 +43,6 @@ struct JsonValues {
       }
     }
     if (is_struct) tail += '}';
-    if (format.varies) return;
     Extents inner = format.shape;
     while (inner.extents.size() > 1) {
       inner.extents.erase(inner.extents.begin());

@@ -16,10 +16,12 @@ struct CodeRequest {
   // `delay` is left out, since its format may depend on this node's own.
   std::map<std::string, Format> inputs;
   std::set<std::string> delayed_inputs;
+  std::map<std::string, Format> delayed_formats;  // of those that come from an earlier node
   std::set<std::string> held_inputs;
   std::set<std::string> outputs;  // that are connected, named likewise
   // Of the processor that the node is placed on. The call opens that, so ask only if it matters.
   std::function<Capacity()> capacity;
+  ArrayLoader load_array;
 };
 
 }  // namespace headrace::detail

@@ -31,6 +31,12 @@ TEXTS = [
 VALUES = ["50-175,1675-1920", "512x512", "30us", "200:3000", "first:64", "10,40", "0,0,64,48"]
 VALUES += ["true", "int16", "forever", "negative", "6e4", "[::1]:7001", "127.0.0.1:7001"]
 SETTINGS = ["", "2", "1,2,3", "-", "\n3", "2\n2\n2\n2", "0-9,3-20\n\nfirst:4", "Mono12p\n8\n8"]
+FORMULAS = [
+    "clip(a - 0.5 * b, -1e3, gain) ** 2 if a else exp(2j * pi * a)",
+    "0 < a % 3 <= b // 1_000 or not isnan(a)",
+    "(flags & 0x4 ^ ~index >> 2) + max(height, fmod(width, 2), round(b + .5))",
+    "height > 200 and width < gain",
+]
 # The rows of the core's table of types.
 ARRAY_TYPES = {"int16": 2, "uint64": 7, "float64": 9, "float16": 10, "complex64": 11}
 
@@ -109,6 +115,11 @@ def seeds():
             for kind in range(32)
             for shape in (96, "12x8")
             for place, lines in enumerate(SETTINGS)
+        ],
+        "formula": [
+            bytes([dtype, 6, node]) + text.encode()
+            for dtype in (2, 7, 8, 11)
+            for node, text in enumerate(FORMULAS)
         ],
         "pipeline": pipelines(),
         "fields": ["constant\np->constant + 1.F"],

@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
+#include <headrace/stages/peaks/peak.hpp>
 #include <headrace/toml.hpp>
 #include <sstream>
 
@@ -25,6 +26,7 @@
 #include "formats/array_file.hpp"
 #include "formats/crc32c.hpp"
 #include "graph/processes.hpp"
+#include "model/formula/formula_node.hpp"
 #include "nodes/camera_source.hpp"
 #include "nodes/csv_sink.hpp"
 #include "nodes/file_playback.hpp"
@@ -240,6 +242,21 @@ void fuzz_stages(Input bytes) {
   check_plan(pipeline, {.backend = bytes[2] % 2 == 0 ? Backend::cpu : Backend::cuda});
 }
 
+// Two bytes pick the types of the inputs `a` and `b`, and a third the node. The rest is the
+// formula.
+void fuzz_formula(Input bytes) {
+  if (bytes.size() < 3) return;
+  CodeRequest request;
+  for (const u32 port : {0, 1})
+    request.inputs[port == 0 ? "in" : "b"] = {element_of(Dtype(u8(bytes[port]) % dtype_count)),
+                                              {{4}}};
+  model::FormulaSpec spec{std::string(bytes.substr(3)), {}, bytes[2] % 2 != 0};
+  if (spec.text.find('b') == std::string::npos) request.inputs.erase("b");
+  if (spec.text.find("gain") != std::string::npos) spec.with = {{"gain", 2}};
+  if (bytes[2] % 4 > 1) request.inputs["in"].element = headrace::element_of<Peak>();
+  attempt([&] { model::generate_from(spec, {"stage", "formula", {}}, request); });
+}
+
 void fuzz_pipeline(Input bytes) {
   put_on_standard_input(bytes);
   PipelineFile file;
@@ -335,6 +352,7 @@ constexpr std::array targets{
     Target{"resume", fuzz_resume},
     Target{"values", fuzz_values},
     Target{"stages", fuzz_stages},
+    Target{"formula", fuzz_formula},
     Target{"pipeline", fuzz_pipeline},
     Target{"fields", fuzz_fields},
     Target{"remote", fuzz_remote},

@@ -42,7 +42,7 @@ class Pages(Case):
 
 class Documents(Pages):
     def test_the_code_of_each_page_runs_and_prints_what_it_says(self):
-        for page in "README.md", "docs/python.md":
+        for page in "README.md", "docs/python.md", "docs/formulas.md":
             with self.subTest(page):
                 blocks = [block for block in blocks_of(page) if not needs_gpu(block)]
                 printed = self.assert_runs(blocks).stdout

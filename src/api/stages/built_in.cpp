@@ -12,6 +12,7 @@
 #include <headrace/stages/signal/fir.hpp>
 
 #include "backend/compiler_text.hpp"
+#include "model/formula/formula_node.hpp"
 #include "model/onnx/onnx_node.hpp"
 
 namespace headrace::detail {
@@ -83,9 +84,11 @@ std::vector<NodeType> built_in_stages() {
       convert_type(),
       type_with_variants("decimate", find_decimate, element_of(Dtype::int16)),
       type_with_variants("fir", find_fir, element_of(Dtype::int16)),
+      {model::formula_info(), {}, model::generate_formula, {}},
       type_with_variants("histogram", find_histogram, headrace::element_of<Peak>()),
       {model::onnx_info(), {}, model::generate_onnx, {}},
       peaks_type(),
+      {model::select_info(), {}, model::generate_select, {}},
       stage_type("split", built_in<Split>("headrace::Split", "headrace/stages/basic/split.hpp"))};
   for (const auto& family : {frame_types(), servo_types(), spot_types()}) {
     all.insert(all.end(), family.begin(), family.end());

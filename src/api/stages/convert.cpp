@@ -34,10 +34,10 @@ FoundCode find_convert(const Graph::Vertex& vertex, const Element& element) {
   const Conversion found = with_any_type(
       *from, [&]<class From>(From /*sample*/) { return conversion<From>(to, ConvertedTypes{}); });
   if (found.code == nullptr) {
-    refuse(vertex.name,
-           "cannot convert " + text_of(element) + " to " + std::string(name_of(found.to)) +
-               ", which would lose the imaginary part; set `to` to complex64 or "
-               "complex128, or take real(z), imag(z) or abs(z) in a stage of your own");
+    refuse(vertex.name, "cannot convert " + text_of(element) + " to " +
+                            std::string(name_of(found.to)) +
+                            ", which would lose the imaginary part; set `to` to complex64 or "
+                            "complex128, or take real(z), imag(z) or abs(z) in a formula");
   }
   const std::string type =
       "headrace::Convert<" + type_name(from) + ", " + type_name(found.to) + ">";

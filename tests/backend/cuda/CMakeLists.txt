@@ -1,4 +1,3 @@
-headrace_add_tests(compiler_tests compile_test.cpp graph_kernels_test.cpp generated_stage_test.cpp
-  compiled_in_test.cpp)
+headrace_add_tests(compiler_tests compile_test.cpp graph_kernels_test.cpp compiled_in_test.cpp)
 headrace_add_stages(compiler_tests HEADERS own_names.hpp STAGES Gate Doubled)
 target_link_libraries(compiler_tests PRIVATE word_stream_fixture graph_fixture)

@@ -29,6 +29,8 @@
   ROW(rint,          1, 2,  std::rint(a))                                       \
   ROW(to_float16,    1, 2,  float(f16(a)))                                      \
   ROW(to_float32,    1, 1,  float(a))                                           \
+  ROW(fma,           3, 1,  std::fma(a, b, c))                                  \
+  ROW(bit_and,       2, 4,  a == a && b == b ? Real(i64(a) & i64(b)) : a + b)   \
   ROW(fmod,          2, 40, std::fmod(a, b))                                    \
   ROW(sqrt,          1, 10, std::sqrt(a))                                       \
   ROW(cbrt,          1, 30, std::cbrt(a))                                       \
