@@ -25,6 +25,8 @@ bool fill_with_float_function(Op op, const float* a, const float* b, u32 count, 
                          : op == Op::log2 ? std::numbers::log2e
                                           : std::numbers::log10e;
     fill([=](u64 i) { return scaled_logarithm(a[i], scale); });
+  } else if (op == Op::atan2) {
+    fill([=](u64 i) { return angle_of(a[i], b[i]); });
   } else if (op == Op::hypot) {
     fill([=](u64 i) { return magnitude_of(a[i], b[i]); });
   } else if (op == Op::sin || op == Op::cos) {

@@ -44,6 +44,27 @@ inline float shifted_sine(float x, double shift) {
   return float(bit_cast<double>(bit_cast<u64>(sine) ^ (bit_cast<u64>(shifted) << 63)));
 }
 
+// atan2(y, x), from the series for an angle of up to an eighth of pi.
+inline float angle_of(float y, float x) {
+  using std::numbers::pi;
+  const bool is_steep = std::fabs(y) > std::fabs(x);
+  const double least = std::fabs(is_steep ? x : y);
+  const double most = std::fabs(is_steep ? y : x);
+  const bool is_diagonal = least > most * (std::numbers::sqrt2 - 1);
+  const double ratio = (is_diagonal ? least - most : least) / (is_diagonal ? least + most : most);
+  // Two zeros or two infinities have no ratio.
+  const double t = least == most ? 0 : ratio;
+  const double z = t * t;
+  const double square = z * z;
+  const double low = (1 - z * (1.0 / 3)) + square * (1.0 / 5 - z * (1.0 / 7));
+  const double high =
+      (1.0 / 9 - z * (1.0 / 11)) + square * (1.0 / 13 - z * (1.0 / 15) + square * (1.0 / 17));
+  const double start = (u32{is_diagonal} | u32{least == infinity}) != 0 ? pi / 4 : 0;
+  const double flat = start + t * (low + square * square * high);
+  const double right = is_steep ? pi / 2 - flat : flat;
+  return std::copysign(float(std::copysign(1.0F, x) < 0 ? pi - right : right), y);
+}
+
 inline float magnitude_of(float a, float b) {
   const auto usual = float(std::sqrt(double{a} * a + double{b} * b));
   const bool is_finite = all_of(std::fabs(a) != float(infinity), std::fabs(b) != float(infinity));

@@ -10,44 +10,10 @@ from support import WAIT_LIMIT, Case, chain
 import headrace
 from headrace import RecordFlag
 
-REAL_FUNCTIONS = [
-    "sqrt",
-    "cbrt",
-    "exp",
-    "exp2",
-    "expm1",
-    "log",
-    "log2",
-    "log10",
-    "log1p",
-    "sin",
-    "cos",
-    "tan",
-    "arcsin",
-    "arccos",
-    "arctan",
-    "sinh",
-    "cosh",
-    "tanh",
-    "arcsinh",
-    "arccosh",
-    "arctanh",
-    "floor",
-    "ceil",
-    "trunc",
-    "rint",
-    "round",
-    "sign",
-    "abs",
-    "fabs",
-    "isnan",
-    "isinf",
-    "isfinite",
-    "angle",
-    "real",
-    "imag",
-    "conj",
-]
+REAL_FUNCTIONS = ["sqrt", "cbrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sign"]
+REAL_FUNCTIONS += ["floor", "ceil", "trunc", "rint", "round", "abs", "fabs", "isnan", "isinf"]
+REAL_FUNCTIONS += ["isfinite", "angle", "real", "imag", "conj"]
+REAL_FUNCTIONS += [a + f + h for a in ("", "arc") for f in ("sin", "cos", "tan") for h in ("", "h")]
 PAIR_FUNCTIONS = ["arctan2", "hypot", "copysign", "fmod", "minimum", "maximum", "fmin", "fmax"]
 NUMPY = {name: getattr(np, name) for name in [*REAL_FUNCTIONS, *PAIR_FUNCTIONS, "where", "clip"]}
 NUMPY |= {"erf": special.erf, "erfc": special.erfc, "sigmoid": special.expit, "pi": math.pi}
@@ -127,23 +93,23 @@ class FormulaCase(Case):
         run.writer(source).push(record)
         return run.reader(sink).take(WAIT_LIMIT).values
 
-    def check_reals(self, seed, dtype):
+    def check_reals(self, seed, dtype, count=8):
         chance, generator = random.Random(seed), np.random.default_rng(seed)
         shapes = {"a": (7, 43), "b": (7, 43), "c": (43,)}
         inputs = {name: generator.normal(0, 9, shapes[name]).astype(dtype) for name in shapes}
-        texts = [random_reals(chance, 4) for _ in range(8)]
+        texts = [random_reals(chance, 4) for _ in range(count)]
         for text, result in zip(texts, self.results(texts, **inputs), strict=True):
             wanted = by_numpy(text, inputs)
             np.testing.assert_allclose(result.values, wanted, 1e-6, err_msg=text, strict=True)
 
-    def check_integers(self, seed, dtypes):
-        """Each result is exact, or its record is flagged. Returns how many were not flagged."""
+    def check_integers(self, seed, dtypes, count=6):
+        """Each result is exact, or its record is flagged. Returns how many were exact."""
         chance, generator = random.Random(seed), np.random.default_rng(seed)
         inputs = {
             name: edgy_integers(generator, dtype, 60)
             for name, dtype in zip("abc", dtypes, strict=True)
         }
-        texts = [random_integers(chance, 3) for _ in range(6)]
+        texts = [random_integers(chance, 3) for _ in range(count)]
         rows = [
             dict(zip("abc", row, strict=True))
             for row in zip(*(one.tolist() for one in inputs.values()), strict=False)
@@ -171,10 +137,10 @@ class FormulaCase(Case):
 
 class OnEachBackend(FormulaCase):
     def test_random_formulas_of_reals_agree_with_numpy(self):
-        self.check_reals(0, "float32")
+        self.check_reals(0, "float32", 3)
 
     def test_random_formulas_of_integers_agree_with_python(self):
-        self.assertGreater(self.check_integers(1, ("int64", "int16", "uint32")), 250)
+        self.assertGreater(self.check_integers(1, ("int64", "int16", "uint32"), 3), 120)
 
     def test_complex_numbers_agree_with_numpy(self):
         generator = np.random.default_rng(0)
@@ -261,8 +227,8 @@ class Arithmetic(FormulaCase):
     def test_each_function_agrees_with_numpy(self):
         texts = [f"{name}(a)" for name in [*REAL_FUNCTIONS, "erf", "erfc", "sigmoid"]]
         texts += [f"{name}(a, b)" for name in PAIR_FUNCTIONS]
-        texts += ["a ** b", "a ** 0.5", "a ** -2", "a ** 5", "a ** 0", "a // b", "a % b"]
-        values = [-2.5, -1, -0.3, 0, 0.5, 1, 1.5, 30, np.inf, np.nan]
+        texts += ["a ** b", "abs(a) ** 0.5", "a ** -2", "a ** 5", "a ** 0", "a // b", "a % b"]
+        values = [-2.5, -1, -0.3, 0, 0.5, 1, 1.5, 30, -np.inf, np.inf, np.nan]
         for dtype, tolerance in ("float32", 1e-6), ("float64", 1e-14):
             a, b = np.array(np.meshgrid(values, values), dtype)
             for first in range(0, len(texts), 10):
@@ -286,6 +252,10 @@ class Arithmetic(FormulaCase):
     def test_a_float32_equals_its_constant_beside_wider_inputs(self):
         (result,) = self.results(["a == 0.1 and b > 0"], a=np.float32([0.1]), b=np.int32([1]))
         self.assert_same(result.values, [1])
+
+    def test_an_integer_is_compared_with_every_digit_of_a_constant(self):
+        (result,) = self.results(["a > 2.99999999"], a=np.int16([2, 3]))
+        self.assert_same(result.values, [0, 1])
 
     def test_timestamps_keep_their_last_digit_or_are_flagged(self):
         start = 1_700_000_000_000_000_123

@@ -287,6 +287,14 @@ Quantity compare(Op op, const Quantity& a, const Quantity& b) {
            other.origin.width == Width::any;
   };
   const bool rounds = is_float32(a, b) || is_float32(b, a);
+  // An integer must not meet a constant that float32 would round to a whole number.
+  const auto is_near_whole = [](const Quantity& one) {
+    const double number = one.value.constant().value_or(0);
+    return std::abs(number) < exact_in_float && number != std::floor(number) &&
+           float(number) == std::floor(float(number));
+  };
+  a.value.draft->needs_doubles |=
+      (a.is_whole() && is_near_whole(b)) || (b.is_whole() && is_near_whole(a));
   const auto parts_of = [&](const Quantity& one) {
     const Scalar second = is_complex ? one.imaginary() : one.second;
     if (!rounds) return Pair{one.value, second};

@@ -3,6 +3,7 @@
 
 #include <cstring>
 #include <headrace/stages/model/elementwise.hpp>
+#include <numeric>
 
 #include "base/typed_array.hpp"
 #include "model/formula/formula_code.hpp"
@@ -36,9 +37,11 @@ template <class T, class Real>
 u32 store_tile(const Real* values, const Real* seconds, u32 count, u8* to) {
   u32 found = 0;
   vectorised([=, &found] {
+    // A store might alias what the loop has captured, but not these copies.
+    const auto [first, second, size, out] =
+        std::tuple(values, seconds, u64{count}, reinterpret_cast<T*>(to));
     u32 doubts = 0;
-    for (u64 i = 0; i < count; ++i)
-      reinterpret_cast<T*>(to)[i] = elementwise::result<T>(values[i], seconds[i], doubts);
+    for (u64 i = 0; i < size; ++i) out[i] = elementwise::result<T>(first[i], second[i], doubts);
     found = doubts;
   });
   return found;
@@ -200,7 +203,7 @@ class CpuFormula final : public FormulaCode {
     u32 doubts = fill(stage, call.in, 0, 0, own, passes);
     u32 passed = 0;
     vectorised(
-        [=, &passed] { passed = u32(std::count(passes + own.first, passes + own.limit, 1)); });
+        [=, &passed] { passed = std::accumulate(passes + own.first, passes + own.limit, 0U); });
     const auto [before, total] = team.scan(passed);
     const u32 width = std::max(u32(formula_.columns.size()), 1U);
     open(call, total * width, 0);

@@ -101,9 +101,10 @@ Quantity fmod_of(const Quantity& a, const Quantity& b) {
 // What a shift multiplies or divides by.
 Quantity shift_factor(const Quantity& a, const Quantity& bits) {
   if (!a.is_whole()) throw Mistake{"can shift only an integer", "multiply or divide instead"};
-  if (!bits.is_whole() || !bits.value.constant() || bits.least < 0 || bits.most > 64)
+  const double count = bits.value.constant().value_or(-1);
+  if (!bits.is_whole() || !(count >= 0 && count <= 64))
     throw Mistake{"can shift only by a constant from 0 to 64", "multiply by 2**n instead"};
-  return number_like(a, std::ldexp(Bound{1}, int(bits.most)));
+  return number_like(a, std::ldexp(Bound{1}, int(count)));
 }
 
 Quantity inverted(const Quantity& a) {

@@ -57,6 +57,7 @@ TEST(FloatFunctions, the_others_are_within_one) {
   expect_close(Op::log10, [](double x) { return std::log10(x); }, 0.6);
   expect_close(Op::sin, [](double x) { return std::sin(x); }, 0.6);
   expect_close(Op::cos, [](double x) { return std::cos(x); }, 0.6);
+  expect_close(Op::atan2, [](double x) { return std::atan2(x, 3); }, 0.6);
   expect_close(Op::hypot, [](double x) { return std::hypot(x, 3); }, 0.6);
 }
 

@@ -62,8 +62,7 @@ TEST_P(Formulas, share_a_record_among_lanes_with_arrays_that_change) {
 
 TEST_P(Formulas, select_keeps_the_order_of_a_users_rows_in_a_team_of_several) {
   const Settings passing{{"where", "energy > 0 and kind != 1"}, {"team_size", 3}};
-  const headrace::Run run(
-      row("float32", 1000, {{"headrace::test::MakeEvents"}, {"select", passing}}), options());
+  const headrace::Run run(row("float32", 1000, {{"MakeEvents"}, {"select", passing}}), options());
   const Numbers samples = noise(1000, -5, 5);
   ASSERT_EQ(run.writer<float>("in").push(std::vector<float>(samples.begin(), samples.end()), {},
                                          wait_limit),
@@ -82,8 +81,7 @@ TEST_P(Formulas, select_keeps_the_order_of_a_users_rows_in_a_team_of_several) {
 
 TEST_P(Formulas, take_the_columns_of_a_fused_maps_struct) {
   const StageHarness run =
-      start(row("float32", 4, {{"headrace::test::MakeEvents"}, formula("energy * place + kind")}),
-            "float64");
+      start(row("float32", 4, {{"MakeEvents"}, formula("energy * place + kind")}), "float64");
   EXPECT_EQ(run.answer({5, 6, 7, 8}), (Numbers{0, 7, 16, 24}));
 }
 

@@ -53,13 +53,13 @@ TEST(FormulaKernels, compile_with_every_function_in_both_precisions) {
     text += std::string(" + ") + name + "(a)";
   const Step turn{"formula",
                   {{"formula", "z * w"}, {"with", Value::Table{{"w", std::vector<c64>{{0, 1}}}}}}};
-  expect_sound_kernel(row("float16", 64,
-                          {formula_of(text),
-                           turn,
-                           formula_of("imag(z)"),
-                           {"convert", {{"to", "float64"}}},
-                           formula_of(text)}),
-                      75);
+  const Pipeline pipeline = row("float16", 64,
+                                {formula_of(text),
+                                 turn,
+                                 formula_of("imag(z)"),
+                                 {"convert", {{"to", "float64"}}},
+                                 formula_of(text)});
+  EXPECT_THAT(detail::ptx_of(plan_for_gpu(pipeline), 75), testing::HasSubstr("sqrt.rn.f64"));
 }
 
 TEST(FormulaKernels, compile_for_structs_and_counts_that_vary) {
@@ -72,9 +72,8 @@ TEST(FormulaKernels, compile_for_structs_and_counts_that_vary) {
            {"formula", {{"formula", "x * unit"}, {"with", Value::Table{{"unit", "1,2"}}}}},
            formula_of("1 // (x > 0)")}),
       90);
-  expect_sound_kernel(
-      row("float32", 64, {{"headrace::test::MakeEvents"}, formula_of("energy * place + kind")}),
-      90);
+  expect_sound_kernel(row("float32", 64, {{"MakeEvents"}, formula_of("energy * place + kind")}),
+                      90);
 }
 
 TEST(FormulaKernels, compile_for_inputs_of_unlike_formats) {
