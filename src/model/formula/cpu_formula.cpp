@@ -171,8 +171,9 @@ class CpuFormula final : public FormulaCode {
   // inputs that do not repeat start at the element `offset`. Returns the doubts.
   u32 fill(const void* stage, const Input* in, u32 offset, u32 first, Indices own, u8* to) const {
     const u64 terms = first_values_.size();
-    auto* tiles = static_cast<Real*>(
-        __builtin_alloca_with_align(terms * tile_size * sizeof(Real), 8 * cpu_line_bytes));
+    void* room = alloca(terms * tile_size * sizeof(Real) + cpu_line_bytes);
+    auto* tiles =
+        reinterpret_cast<Real*>(round_up<u64>(reinterpret_cast<u64>(room), cpu_line_bytes));
     auto* values = static_cast<const Real**>(alloca(terms * sizeof(Real*)));
     std::ranges::copy(first_values_, values);
     u32 doubts = 0;
