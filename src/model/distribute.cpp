@@ -309,7 +309,7 @@ void look_places_up(Program& program, Step& step, u32 memory) {
                                ? -1.0
                                : index + (sources.size() > 1 ? program.buffers[buffer].at : 0));
   if (sources.size() > 1) {
-    sources = {u32(program.buffers.size())};
+    step.gathered = std::exchange(sources, {u32(program.buffers.size())});
     program.buffers.push_back({Buffer::Kind::computed, memory});
   }
   step.result.operands = {{.buffer = u32(program.buffers.size())},

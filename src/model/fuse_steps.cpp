@@ -140,6 +140,8 @@ class Fuser {
     u32 before = index;
     while (before > 0 && !is_live_[--before]) {
     }
+    // A mere copy gains nothing by it.
+    if (steps_[index].depth == 0 && steps_[index].result.expression.terms.size() == 1) return;
     if (readers_[steps_[before].output].contains(index) && steps_[before].size <= repeatable_size)
       take_map(index, steps_[before].output);
   }
@@ -178,9 +180,13 @@ class Fuser {
     const Step& map = steps_[index];
     std::vector<u32> sources = map.sources();
     if (map.depth != 0 || !map.places.empty() || sources.empty()) return;
-    const u32 source =
-        std::ranges::max(sources, {}, [&](u32 each) { return std::pair(levels[each], each); });
-    if (!writers_[source] || readers_[source].size() != 1) return;
+    const u32 source = std::ranges::max(sources, {}, [&](u32 each) { return levels[each]; });
+    const auto is_as_late = [&](u32 each) {
+      return each != source && levels[each] == levels[source];
+    };
+    if (!writers_[source] || readers_[source].size() != 1 ||
+        std::ranges::any_of(sources, is_as_late))
+      return;
     Step step = steps_[writers_[source].value()];
     if (step.depth == 0) return;
     std::map<u32, Computation> parts;
@@ -220,10 +226,27 @@ class Fuser {
   std::vector<bool> is_live_;
 };
 
+// An output that only copies another step's results becomes those.
+void drop_copies(Program& program) {
+  for (ProgramPort& port : program.outputs) {
+    const auto step = std::ranges::find(program.steps, port.buffer, &Step::output);
+    if (step->depth != 0 || step->result.expression.terms.size() != 1 ||
+        step->result.operands.empty())
+      continue;
+    const Operand& from = step->result.operands[0];
+    const Buffer& buffer = program.buffers[from.buffer];
+    if (buffer.kind != Buffer::Kind::computed || buffer.size != step->size || !from.kept.is_dense())
+      continue;
+    port.buffer = from.buffer;
+    program.steps.erase(step);
+  }
+}
+
 }  // namespace
 
 void fuse_steps(Program& program) {
   Fuser(program).fuse();
+  drop_copies(program);
   if (program.steps.size() <= max_steps) return;
   throw ModelError("needs " + number_text(program.steps.size()) + " steps, past the limit of " +
                    number_text(max_steps) + "; a recurrent layer takes a few for each time step");

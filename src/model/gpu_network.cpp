@@ -1,6 +1,7 @@
 // Writes a network's struct for the GPU: a function for each kind of step, and `run`, which calls
 // them phase by phase.
 #include "base/text.hpp"
+#include "model/builder.hpp"
 #include "model/network.hpp"
 
 namespace headrace::detail::model {
@@ -25,11 +26,17 @@ class NetworkWriter {
             weights_) {}
 
   NetworkStage write() && {
+    for (u32 index = 0; index < shares_.size(); ++index) {
+      for (const u32 source : program_.steps[index].sources())
+        last_reads_[source] = shares_[index].phase;
+    }
     std::string calls;
     for (u32 index = 0; index < shares_.size(); ++index) calls += call_of(index);
     std::string text =
-        "struct Network : network::Parameters {\nusing Real = " + cpp_type(network_.types.real) +
-        ";\n" + functions_ + output_sizes() + opening() + calls + closing() + "}\n};\n";
+        "template <bool ValuesOnChip, bool WeightsOnChip>\nstruct Network : network::Parameters "
+        "{\nusing Real = " +
+        cpp_type(network_.types.real) + ";\n" + functions_ + output_sizes() + opening() + calls +
+        closing() + "}\n};\n";
     return {std::make_shared<NetworkCode>(network_), std::move(text), weights_.on_chip(),
             weights_.streamed()};
   }
@@ -40,11 +47,31 @@ class NetworkWriter {
                             shared_bytes);
   }
 
-  // A step that every block works out whole stores straight into its output port.
+  // A step that every block works out whole stores straight into its output port, unless anything
+  // else needs its results. It stores into its state if that has been read, and the flags are
+  // known.
   bool is_direct(u32 port) const {
-    const auto writer =
-        std::ranges::find(program_.steps, program_.outputs[port].buffer, &Step::output);
-    return port < network_.output_ports() && !shares_[writer - program_.steps.begin()].is_sent;
+    const u32 buffer = program_.outputs[port].buffer;
+    const StepShare& share = share_of(buffer);
+    return !share.is_sent && !last_reads_.contains(buffer) &&
+           std::ranges::count(program_.outputs, buffer, &ProgramPort::buffer) == 1 &&
+           (port < network_.output_ports() || share.phase > std::max(last_read_of_state(port), 1U));
+  }
+
+  // These two are for the state that an output feeds.
+  u32 last_read_of_state(u32 port) const {
+    const auto read = last_reads_.find(
+        program_.inputs[network_.samples.size() + port - network_.output_ports()].buffer);
+    return read != last_reads_.end() ? read->second : 0;
+  }
+
+  std::string state_text(u32 port) const {
+    return "kept.data() + " + number_text(states_[port - network_.output_ports()]);
+  }
+
+  const StepShare& share_of(u32 buffer) const {
+    return shares_[std::ranges::find(program_.steps, buffer, &Step::output) -
+                   program_.steps.begin()];
   }
 
   BufferText buffer_text(u32 buffer) const {
@@ -57,15 +84,26 @@ class NetworkWriter {
       return {"in" + number_text(input) + ".data()", network_.samples[input], false};
     if (input < program_.inputs.size())
       return {"kept.data() + " + number_text(states_[input - ports]), network_.types.real, true};
-    if (output < program_.outputs.size() && is_direct(output))
+    const std::string in_memory = "memory + " + number_text(program_.buffers[buffer].at);
+    if (output == program_.outputs.size() || !is_direct(output))
+      return {in_memory, network_.types.real, true, "ValuesOnChip"};
+    if (output < network_.output_ports())
       return {"out" + number_text(output) + ".data()", program_.outputs[output].type, false};
-    return {"memory + " + number_text(program_.buffers[buffer].at), network_.types.real, true};
+    return {"(network::moves_state(flags) ? " + state_text(output) + " : " + in_memory + ")",
+            network_.types.real, true};
   }
 
   // The statement that ends a phase.
   std::string barrier_after(u32 phase) const {
     const std::vector<u32> sent = network_.sent_in(phase);
-    if (sent.empty()) return "team.sync();";
+    std::string check;
+    if (phase == 0) {
+      for (u32 port = 0; port < network_.samples.size(); ++port)
+        check += ", network::sized(in" + number_text(port) + ", " +
+                 number_text(count_of(program_.inputs[port].shape)) + ")";
+      check = "flags = network::checked_flags(team" + check + "); ";
+    }
+    if (sent.empty()) return phase == 0 ? check : "team.sync();";
     std::string places;
     u32 slots = 0;
     for (const u32 index : sent) {
@@ -76,15 +114,20 @@ class NetworkWriter {
                 first_text(program_.steps[index], share, "from") + " + (slot - " +
                 number_text(share.slot) + "))" + (index != sent.back() ? " : " : "");
     }
-    return "exchange.collect(team, " + number_text(slots) + ", [=](u32 from, u32 slot) { return " +
-           places + "; });";
+    return check + "exchange.collect(team, " + number_text(slots) +
+           ", [=](u32 from, u32 slot) { return " + places + "; });";
   }
 
   // An inlined step ends the phase before it itself, once it has loaded what does not depend on
   // that.
   std::string call_of(u32 index) {
     const StepShare& share = shares_[index];
-    const auto [parameters, body, arguments] = steps_.write(program_.steps[index], share);
+    const bool starts_phase = index != 0 && shares_[index - 1].phase != share.phase;
+    // The steps of a phase start at different warps, so that small ones run side by side.
+    if (starts_phase) next_thread_ = 0;
+    const auto [parameters, body, arguments, threads] =
+        steps_.write(program_.steps[index], share, next_thread_);
+    next_thread_ = (next_thread_ + threads) % block_threads;
     const bool is_inlined = shares_.size() <= max_inlined_steps;
     const std::string function = std::string("(Team team, ") + (is_inlined ? "Ready ready, " : "") +
                                  (share.is_sent ? "Sender sender, u32 slot, " : "") + parameters +
@@ -97,7 +140,6 @@ class NetworkWriter {
                     (is_inlined ? "HEADRACE_FN" : "HEADRACE_CALLED") + " static void " +
                     entry->second + function;
     }
-    const bool starts_phase = index != 0 && shares_[index - 1].phase != share.phase;
     const std::string barrier = starts_phase ? barrier_after(share.phase - 1) : "";
     const std::string sender = is_inlined ? "[&] { return exchange.broadcast(); }"
                                           : "network::KnownSender<Broadcast>{exchange.broadcast()}";
@@ -127,27 +169,39 @@ class NetworkWriter {
            ";\nReal* memory = scratch.take<Real>(" + number_text(network_.distribution.memory) +
            ");\nconst u8* chip = reinterpret_cast<const u8*>(on_chip.data()) + block * " +
            number_text(weights_.chip_bytes()) +
-           ";\nconst u8* far = reinterpret_cast<const u8*>(streamed.data());\n" +
+           ";\nconst u8* far = reinterpret_cast<const u8*>(streamed.data());\nu32 flags = 0;\n" +
+
            (network_.states != 0 ? "clear_on_reset(team, kept);\n" : "");
   }
 
+  // Copies what has not been stored straight into an output or the state. Threads that the last
+  // phase leaves idle copy what that neither writes nor reads.
   std::string closing() const {
-    std::string copies;
+    const u32 last = shares_.back().phase;
+    std::string early;
+    std::string late;
     for (u32 port = 0; port < program_.outputs.size(); ++port) {
       if (is_direct(port)) continue;
       const ProgramPort& output = program_.outputs[port];
       const std::string value = "(" + buffer_text(output.buffer).address + ")[i]";
-      const bool is_state = port >= network_.output_ports();
-      copies += std::string(is_state ? "if (network::moves_state(in0.flags())) " : "") +
-                "for (const u32 i : team.indices(" +
-                number_text(program_.buffers[output.buffer].size) + ")) " +
-                (is_state ? "kept[" + number_text(states_[port - network_.output_ports()]) +
-                                " + i] = " + value
-                          : "out" + number_text(port) + "[i] = network::converted<" +
-                                cpp_type(output.type) + ">(" + value + ")") +
-                ";\n";
+      std::string copy = "for (u32 i = " + number_text(block_threads - 1) + " - team.rank(); i < " +
+                         number_text(program_.buffers[output.buffer].size) +
+                         "; i += " + number_text(block_threads) + ") ";
+      bool is_late = share_of(output.buffer).phase == last;
+      if (port < network_.output_ports()) {
+        copy += "out" + number_text(port) + "[i] = network::converted<" + cpp_type(output.type) +
+                ">(" + value + ");\n";
+      } else {
+        is_late |= last_read_of_state(port) == last;
+        copy = "if (network::moves_state(flags)) " + copy + "(" + state_text(port) +
+               ")[i] = " + value + ";\n";
+      }
+      (is_late ? late : early) += copy;
     }
-    return copies.empty() ? "" : barrier_after(shares_.back().phase) + "\n" + copies;
+    std::string text = early + (late.empty() && last != 0 ? "" : barrier_after(last) + "\n" + late);
+    for (u32 port = 0; port < network_.output_ports(); ++port)
+      text += "out" + number_text(port) + ".flag(flags);\n";
+    return text;
   }
 
   const Network& network_;
@@ -159,6 +213,8 @@ class NetworkWriter {
   GpuStepWriter steps_;
   std::map<std::string, std::string> names_;  // by the function's text
   std::string functions_;
+  std::map<u32, u32> last_reads_;  // by buffer: the phase
+  u32 next_thread_ = 0;
 };
 
 }  // namespace

@@ -48,6 +48,22 @@ double passes_for(u32 bytes, u32 width, OffsetOf offset_of) {
   return std::max(std::ranges::max(banks), bytes * width / 8);
 }
 
+// How many packets one of the first warp's stores to other blocks makes. Words share one only if
+// they are neighbours in the same 32 bytes of the same block.
+double packets_for(const StepForm& form, const Schedule& schedule) {
+  const Layout items = schedule.item_layout(schedule.result_strides());
+  const Layout tile = schedule.tile_layout(schedule.result_strides());
+  std::set<i64> words;
+  for (u32 thread = 0; thread < std::min(warp_threads, schedule.items * schedule.lanes);
+       thread += schedule.alike) {
+    const u32 nth = thread % schedule.lanes / schedule.alike * schedule.left;
+    if (nth < schedule.tile_size) words.insert(items.at(thread / schedule.lanes) + tile.at(nth));
+  }
+  const auto starts = [&](i64 word) { return word % 8 == 0 || !words.contains(word - 1); };
+  return double(std::ranges::count_if(words, starts) * std::min(schedule.alike, form.receivers));
+}
+
+// The constants are rough fits to the times of steps on an H200.
 double cycles_of(const StepForm& form, const Schedule& schedule) {
   const double steps = double(schedule.turns) * schedule.unrolled;
   double loads = 0;
@@ -83,22 +99,22 @@ double cycles_of(const StepForm& form, const Schedule& schedule) {
     }
   }
   const double levels = schedule.runs != 0 ? std::countr_zero(schedule.lanes) : 0;
-  const double shuffles = levels == 0 ? 0
-                                      : schedule.tile_size - schedule.left +
-                                            schedule.left * std::countr_zero(schedule.alike);
-  const double stores = form.receivers == 0 ? 1 : 4 * divide_up(form.receivers, schedule.alike);
+  const double shuffles =
+      levels == 0 ? 0 : schedule.padded_tile() - schedule.left + std::countr_zero(schedule.alike);
+  const double sends = schedule.left * divide_up(form.receivers, schedule.alike);
   const double sums = steps * schedule.run;
-  const double instructions = 12 + addressing + loads +
-                              sums * schedule.tile_size * form.summand_cost + 3 * shuffles +
-                              schedule.left * (form.result_cost + 3 + stores);
+  const double instructions = 12 + addressing + 2 * loads +
+                              sums * schedule.tile_size * form.summand_cost + 4 * shuffles +
+                              schedule.left * (form.result_cost + 4);
   const double warps =
       divide_up(std::min(schedule.items * schedule.lanes, block_threads), warp_threads);
   // A block has four schedulers, and a sum waits four cycles for the one before.
   const double issuing =
-      std::max(instructions * std::max(1.6, warps / 4), 4 * sums / std::min(sums, 2.0));
-  const double waiting = 30 + 26 * levels + 30.0 * schedule.turns + 3.0 * form.result_cost;
+      std::max(instructions * (warps > 4 ? 2.3 : 1.8), 4 * sums / std::min(sums, 2.0));
+  const double waiting = 30 + 30 * levels + 30.0 * schedule.turns + 3.0 * form.result_cost;
+  const double sending = sends * std::max(55.0, 1.8 * warps * packets_for(form, schedule));
   const double round =
-      std::max(issuing, warps * (passes + shuffles + 2.0 * schedule.left * stores)) + waiting;
+      std::max(issuing, warps * (passes + 2 * shuffles + schedule.left)) + waiting + sending;
   // A single turn's weights are loaded while the block waits for the step before.
   const bool loads_ahead = schedule.rounds == 1 && schedule.turns == 1;
   return schedule.rounds * round * (loads_ahead ? 0.8 : 1) * (1 + padding / 2);
@@ -110,7 +126,7 @@ std::set<Dims> tiles_of(const Dims& lengths) {
     if (axis >= lengths.size()) continue;
     for (Dims tile : std::set<Dims>(tiles)) {
       const i64 size = std::accumulate(tile.begin(), tile.end(), i64{1}, std::multiplies<>());
-      for (tile[axis] = 2; tile[axis] <= 8 && size * tile[axis] <= max_tile; ++tile[axis]) {
+      for (tile[axis] = 2; size * tile[axis] <= max_tile; ++tile[axis]) {
         if (lengths[axis] % tile[axis] == 0) tiles.insert(tile);
       }
     }
@@ -144,13 +160,20 @@ Schedule::Schedule(const StepForm& form, Dims tile, u32 lanes, u32 run)
   rounds = divide_up(items, block_threads / lanes);
   left = tile_size;
   if (form.summand_cost == 0) return;
-  for (; alike > 1 && left % 2 == 0; left /= 2) alike /= 2;
+  for (; alike > 1 && left > 1; left = divide_up(left, 2U)) alike /= 2;
   runs = u32(
       std::accumulate(summed_lengths.begin(), summed_lengths.end(), i64{1}, std::multiplies<>()) /
       run);
   const u32 each = divide_up(runs, lanes);
   turns = divide_up(each, std::max(1U, max_unrolled / (run * tile_size * form.summand_cost)));
   unrolled = divide_up(each, turns);
+}
+
+Dims Schedule::result_strides() const {
+  Dims strides(lengths.size());
+  std::exclusive_scan(lengths.rbegin(), lengths.rend(), strides.rbegin(), i64{1},
+                      std::multiplies<>());
+  return strides;
 }
 
 Layout Schedule::item_layout(const Dims& strides) const {

@@ -48,6 +48,10 @@ struct Schedule {
   // The number of each item among those that a source with these strides tells apart.
   Layout distinct_items(const Dims& strides) const;
   Loads loads_of(const StepForm& form, u32 source) const;
+  // Of the block's results, which lie in order.
+  Dims result_strides() const;
+  // The tile, with padding that lets each step of combining the lanes halve it.
+  u32 padded_tile() const { return left * (lanes / alike); }
 
   Dims lengths;  // of the kept axes
   Dims summed_lengths;

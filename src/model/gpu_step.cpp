@@ -90,10 +90,11 @@ std::string first_text(const Step& step, const StepShare& share, const std::stri
 // Operand n is the parameter `pn`. Those of the summand come first.
 class GpuStepWriter::Writer {
  public:
-  Writer(GpuStepWriter& owner, const Step& step, const StepShare& share)
+  Writer(GpuStepWriter& owner, const Step& step, const StepShare& share, u32 first_thread)
       : owner_(owner),
         step_(step),
         share_(share),
+        first_thread_(first_thread),
         operands_(step.operands()),
         form_(form()),
         schedule_(schedule()) {}
@@ -102,23 +103,30 @@ class GpuStepWriter::Writer {
     const BufferText output = owner_.buffer_text_(step_.output);
     text_.parameters = type_text(output.type) + "* out";
     text_.arguments = output.address + " + " + first_text(step_, share_, "block");
+    place("out", output.is_on_chip);
     for (u32 i = 0; i < operands_.size(); ++i) add_parameter(i);
 
     // Threads past the last item repeat it, since a warp's shuffles need all of them.
     const u32 group = block_threads / schedule_.lanes;
     const bool loads_ahead = schedule_.rounds == 1 && schedule_.turns == 1;
     std::string& body = text_.body;
-    body = "const u32 lane = team.rank() % " + text(schedule_.lanes) + ";\n";
-    if (!loads_ahead) body += "ready();\n";
-    body += "HEADRACE_ROLLED\nfor (u32 round = 0; round < " + text(schedule_.rounds) +
-            "; ++round) {\n" + "const u32 own = round * " + text(group) + " + team.rank() / " +
-            text(schedule_.lanes) + ";\n" + "const u32 item = lesser(own, " +
-            text(schedule_.items - 1) + "U);\n" + result_indices();
-    const std::string ahead = loads_ahead ? weight_loads() + constant_loads() : "";
-    body += (loads_ahead ? "constexpr u32 turn = 0;\n" + ahead + "ready();\n" : "") +
-            "if (own - team.rank() % 32 / " + text(schedule_.lanes) +
-            " >= " + text(schedule_.items) + ") break;\n";
-    if (!loads_ahead) body += constant_loads();
+    const std::string items = text(schedule_.items);
+    const std::string lanes = text(schedule_.lanes);
+    text_.threads = round_up(std::min(schedule_.items, group) * schedule_.lanes, 32U);
+    body += "const u32 rank = (team.rank() + " + text(block_threads - first_thread_) + ") % " +
+            text(block_threads) + ";\n" + "const u32 lane = rank % " + lanes + ";\n" +
+            (loads_ahead ? "" : "ready();\n") + "HEADRACE_ROLLED\nfor (u32 round = 0; round < " +
+            text(schedule_.rounds) + "; ++round) {\n" + "const u32 own = round * " + text(group) +
+            " + rank / " + lanes + ";\n" + "const u32 item = lesser(own, " + items + "U - 1);\n" +
+            "const bool has_work = own - rank % 32 / " + lanes + " < " + items + ";\n" +
+            result_indices();
+    if (loads_ahead) {
+      body += "constexpr u32 turn = 0;\n" + weight_loads() + constant_loads();
+      for (u32 n = 0; n < schedule_.left; ++n)
+        body += "network::settle(i" + text(n) + ", member" + text(n) + ");\n";
+      body += "ready();\n";
+    }
+    body += "if (!has_work) break;\n" + (loads_ahead ? "" : constant_loads());
     if (step_.depth != 0) body += sums(loads_ahead);
     body += results(output.type) + "}\n";
     return std::move(text_);
@@ -165,39 +173,45 @@ class GpuStepWriter::Writer {
     return owner_.schedules_.emplace(form_, best_schedule(form_)).first->second;
   }
 
+  void place(const std::string& pointer, const std::string& is_on_chip) {
+    text_.body += pointer + " = network::placed<" + is_on_chip + ">(" + pointer + ");\n";
+  }
+
   void add_parameter(u32 i) {
+    const std::string address = address_of(i);
+    text_.parameters += ", const " + type_text(type_of(i)) + "* p" + text(i);
+    text_.arguments += ", " + address;
+    place("p" + text(i), !is_constant(i) ? owner_.buffer_text_(operands_[i].buffer).is_on_chip
+                         : GpuWeights::is_on_chip(address) ? "WeightsOnChip"
+                                                           : "false");
+  }
+
+  std::string address_of(u32 i) const {
     const Operand& operand = operands_[i];
     const std::string shift = " + (" + text(operand.offset) + " + " +
                               offset_text(operand.kept, first_text(step_, share_, "block")) + ")";
-    text_.parameters += ", const " + type_text(type_of(i)) + "* p" + text(i);
-    text_.arguments += ", ";
-    if (!is_constant(i)) {
-      text_.arguments += owner_.buffer_text_(operand.buffer).address + shift;
-    } else if (!is_rearranged(i)) {
-      text_.arguments += owner_.weights_.add({{operand.buffer}, {}}, type_of(i), share_.is_on_chip,
-                                             [&] {
-                                               return std::vector<std::vector<double>>{
-                                                   owner_.program_.buffers[operand.buffer].values};
-                                             }) +
-                         shift;
-    } else {
-      Dims key{share_.each, i64(type_of(i))};
-      if (i < summand_count()) {
-        key.insert(key.end(), {schedule_.lanes, schedule_.run, schedule_.unrolled});
-        key.insert(key.end(), schedule_.tile.begin(), schedule_.tile.end());
-        key.insert(key.end(), schedule_.lengths.begin(), schedule_.lengths.end());
-      }
-      text_.arguments += owner_.weights_.add({operand, key}, type_of(i), share_.is_on_chip, [&] {
-        std::vector<std::vector<double>> forms;
-        const bool differs = share_.each != step_.size && operand.kept.varies();
-        for (u32 block = 0; block < (differs ? owner_.blocks_ : 1); ++block) {
-          const double* first =
-              owner_.program_.buffers[operand.buffer].values.data() + start_in(block, i);
-          forms.push_back(i < summand_count() ? packed(i, first) : compacted(i, first));
-        }
-        return forms;
-      });
+    if (!is_constant(i)) return owner_.buffer_text_(operand.buffer).address + shift;
+    const std::vector<double>& values = owner_.program_.buffers[operand.buffer].values;
+    if (!is_rearranged(i)) {
+      const auto whole = [&] { return std::vector<std::vector<double>>{values}; };
+      return owner_.weights_.add({{operand.buffer}, {}}, type_of(i), share_.is_on_chip, whole) +
+             shift;
     }
+    Dims key{share_.each, i64(type_of(i))};
+    if (i < summand_count()) {
+      key.insert(key.end(), {schedule_.lanes, schedule_.run, schedule_.unrolled});
+      key.insert(key.end(), schedule_.tile.begin(), schedule_.tile.end());
+      key.insert(key.end(), schedule_.lengths.begin(), schedule_.lengths.end());
+    }
+    return owner_.weights_.add({operand, key}, type_of(i), share_.is_on_chip, [&] {
+      std::vector<std::vector<double>> forms;
+      const bool differs = share_.each != step_.size && operand.kept.varies();
+      for (u32 block = 0; block < (differs ? owner_.blocks_ : 1); ++block) {
+        const double* first = values.data() + start_in(block, i);
+        forms.push_back(i < summand_count() ? packed(i, first) : compacted(i, first));
+      }
+      return forms;
+    });
   }
 
   // How many values all threads of the block hold after one load each.
@@ -251,16 +265,20 @@ class GpuStepWriter::Writer {
     return values;
   }
 
-  // Declares `in`, the place of each result that the thread is left with.
+  // For each result n that the thread is left with, declares its place `in`, and `membern`: the
+  // thread's number among those that hold it, or 32 if it is padding.
   std::string result_indices() const {
-    const Dims strides = compact(form_.kept.lengths, Dims(form_.kept.lengths.size(), 1));
     std::string lines;
     for (u32 n = 0; n < schedule_.left; ++n) {
       const std::string nth =
           "(lane / " + text(schedule_.alike) + " * " + text(schedule_.left) + " + " + text(n) + ")";
-      lines += "const u32 i" + text(n) + " = " +
-               offset_text(schedule_.item_layout(strides), "item") + " + " +
-               offset_text(schedule_.tile_layout(strides), nth) + ";\n";
+      const std::string last = text(schedule_.tile_size - 1) + "U";
+      lines += "u32 i" + text(n) + " = " +
+               offset_text(schedule_.item_layout(schedule_.result_strides()), "item") + " + " +
+               offset_text(schedule_.tile_layout(schedule_.result_strides()),
+                           "lesser(" + nth + ", " + last + ")") +
+               ";\n" + "u32 member" + text(n) + " = own == item && " + nth + " <= " + last +
+               " ? lane % " + text(schedule_.alike) + " : 32;\n";
     }
     return lines;
   }
@@ -280,21 +298,26 @@ class GpuStepWriter::Writer {
   }
 
   std::string weight_loads() const {
+    std::string declarations;
     std::string lines;
     for (u32 i = 0; i < summand_count(); ++i) {
       if (!is_rearranged(i)) continue;
       const auto [width, offsets] = schedule_.loads_of(form_, i);
       const auto loads = i64(divide_up<u64>(offsets.size() * schedule_.unrolled, width));
       const auto size = i64(load_size(i, width));
-      lines += "const auto* w" + text(i) + " = p" + text(i) + " + (turn * " + text(loads * size) +
-               " + ((" + offset_text(schedule_.distinct_items(form_.kept.strides[i]), "item") +
-               ") * " + text(schedule_.lanes) + " + lane) * " + text(width) + ");\n";
+      declarations += "const auto* w" + text(i) + " = p" + text(i) + " + (turn * " +
+                      text(loads * size) + " + ((" +
+                      offset_text(schedule_.distinct_items(form_.kept.strides[i]), "item") +
+                      ") * " + text(schedule_.lanes) + " + lane) * " + text(width) + ");\n";
       for (i64 load = 0; load < loads; ++load) {
-        lines += "const auto w" + text(i) + "_" + text(load) + " = network::vector_at<" +
-                 text(width) + ">(w" + text(i) + " + " + text(load * size) + ");\n";
+        const std::string name = "w" + text(i) + "_" + text(load);
+        const std::string value =
+            "network::vector_at<" + text(width) + ">(w" + text(i) + " + " + text(load * size) + ")";
+        declarations += "decltype(" + value + ") " + name + "{};\n";
+        lines += name + " = " + value + ";\n";
       }
     }
-    return lines;
+    return declarations + "if (has_work) {\n" + lines + "}\n";
   }
 
   std::string lookup_text(const std::string& start, const std::string& index, u32 i) const {
@@ -371,7 +394,7 @@ class GpuStepWriter::Writer {
                                 : op == Op::multiply ? "1"
                                 : op == Op::minimum  ? "Real(infinity)"
                                                      : "-Real(infinity)";
-    const u32 count = chains() * schedule_.tile_size;
+    const u32 count = std::max(chains() * schedule_.tile_size, schedule_.padded_tile());
     std::string lines = "const auto combine = [](Real a, Real b) { return operation::" +
                         std::string(op_info(op).name) + "(a, b); };\n" + "Real totals[] = {" +
                         joined(std::vector(count, neutral), ", ") + "};\n";
@@ -387,16 +410,14 @@ class GpuStepWriter::Writer {
       }
     }
     return lines + "network::combine_lanes<" + text(schedule_.lanes) + ", " +
-           text(schedule_.tile_size) + ">(team.warp(), totals, combine);\n";
+           text(schedule_.padded_tile()) + ">(team.warp(), totals, combine);\n";
   }
 
   // All results are worked out before the first is stored, since a store would hold up later loads.
   std::string results(Dtype output_type) const {
     const Expression& expression = step_.result.expression;
-    const std::string member = "lane % " + text(schedule_.alike);
     std::string lines;
-    std::string stores = "if (own < " + text(schedule_.items) +
-                         (share_.is_sent ? "" : " && " + member + " == 0") + ") {\n";
+    std::string stores;
     for (u32 n = 0; n < schedule_.left; ++n) {
       const std::string prefix = "r" + text(n) + "_";
       lines += statements_of(expression, prefix, [&](const Term& term, const std::string& index) {
@@ -407,25 +428,28 @@ class GpuStepWriter::Writer {
         return term.op == Op::lookup ? lookup_text(start, index, i) : "*(" + start + ")";
       });
       const std::string value = prefix + text(i64(expression.terms.size()) - 1);
-      stores += share_.is_sent ? "sender().put(slot + i" + text(n) + ", out + i" + text(n) + ", " +
-                                     value + ", " + member + ", " + text(schedule_.alike) + ");\n"
-                               : "out[i" + text(n) + "] = network::converted<" +
-                                     type_text(output_type) + ">(" + value + ");\n";
+      stores += share_.is_sent
+                    ? "sender().put(slot + i" + text(n) + ", out + i" + text(n) + ", " + value +
+                          ", member" + text(n) + ", " + text(schedule_.alike) + ");\n"
+                    : "if (member" + text(n) + " == 0) out[i" + text(n) +
+                          "] = network::converted<" + type_text(output_type) + ">(" + value +
+                          ");\n";
     }
-    return lines + stores + "}\n";
+    return lines + stores;
   }
 
   GpuStepWriter& owner_;
   const Step& step_;
   const StepShare& share_;
+  u32 first_thread_;
   std::vector<Operand> operands_;
   StepForm form_;
   const Schedule& schedule_;
   StepText text_;
 };
 
-StepText GpuStepWriter::write(const Step& step, const StepShare& share) {
-  return Writer(*this, step, share).write();
+StepText GpuStepWriter::write(const Step& step, const StepShare& share, u32 first_thread) {
+  return Writer(*this, step, share, first_thread).write();
 }
 
 }  // namespace headrace::detail::model

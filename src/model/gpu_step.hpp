@@ -23,6 +23,10 @@ class GpuWeights {
   std::string add(const std::pair<Operand, Dims>& key, Dtype type, bool wants_chip,
                   const std::function<std::vector<std::vector<double>>()>& make);
 
+  static bool is_on_chip(const std::string& address) {
+    return address.find("(chip + ") != std::string::npos;
+  }
+
   u64 chip_bytes() const { return on_chip_[0].size(); }  // in each block
   std::vector<u8> on_chip() const;
   const std::vector<u8>& streamed() const { return streamed_; }
@@ -39,6 +43,7 @@ struct BufferText {
   std::string address;
   Dtype type;
   bool is_aligned;
+  std::string is_on_chip = "false";  // as a constant expression
 };
 
 // The function's parameters are `team`, `ready`, `sender` and `slot`, and then `parameters`. It
@@ -48,6 +53,7 @@ struct StepText {
   std::string parameters;
   std::string body;
   std::string arguments;
+  u32 threads = 0;  // that it keeps busy
 };
 
 class GpuStepWriter {
@@ -60,7 +66,8 @@ class GpuStepWriter {
         buffer_text_(std::move(buffer_text)),
         weights_(weights) {}
 
-  StepText write(const Step& step, const StepShare& share);
+  // The step starts at this thread, which starts a warp.
+  StepText write(const Step& step, const StepShare& share, u32 first_thread);
 
  private:
   class Writer;

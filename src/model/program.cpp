@@ -91,7 +91,7 @@ std::vector<Operand> Step::operands() const {
 }
 
 std::vector<u32> Step::sources() const {
-  std::set<u32> buffers;
+  std::set<u32> buffers(gathered.begin(), gathered.end());
   for (const Operand& operand : operands()) buffers.insert(operand.buffer);
   for (const Place& place : places) buffers.insert(place.buffer);
   return {buffers.begin(), buffers.end()};

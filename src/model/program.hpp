@@ -107,7 +107,8 @@ struct Step {
   // If there are any, the step only copies a value from each. They lie in one buffer, or in
   // computed ones, or at a number that fills gaps. Distributing a program turns them into a lookup.
   std::vector<Place> places;
-  std::string name;  // of the model's node
+  std::vector<u32> gathered;  // the buffers of those places, from then on
+  std::string name;           // of the model's node
 
   // Whether the summand is operand 0 times operand 1, and is added up.
   bool is_product() const;

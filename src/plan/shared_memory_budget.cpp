@@ -95,6 +95,10 @@ u64 scratch_of_whole(const Plan& plan, const RolePlan& role) {
   return bytes;
 }
 
+bool is_pinned(const CheckedNode& node, const StageValues::ArrayMember& array) {
+  return node.stage.source.is_generated && array.along == Along::blocks;
+}
+
 // The most bytes of the initial arrays that any lane caches, given `budget` bytes of shared memory.
 u64 cached_bytes_within(const Plan& plan, const RolePlan& role, u64 budget) {
   const std::vector<CachedArray> cached_arrays = cached_arrays_of(
@@ -147,7 +151,8 @@ u64 assign_exchange(const Plan& plan, RolePlan& role) {
   }
   role.broadcast_bytes = u32(broadcast);
   role.exchange_bytes = u32(Scratch::bytes<u8>(longest)) + role.units * exchange_padding;
-  return Scratch::bytes<u64>(2) + 2 * u64{role.exchange_bytes} + job_exchange_bytes(role.units);
+  return Scratch::bytes<u64>(BlockExchange::mbarrier_count) + 2 * u64{role.exchange_bytes} +
+         job_exchange_bytes(role.units);
 }
 
 // A stage's `SharedMemory` can lie nowhere else, and nor can the snapshot.
@@ -194,6 +199,7 @@ u64 scratch_of(const Plan& plan, const RolePlan& role) {
 std::vector<CachedArray> cached_arrays_of(const Plan& plan, const RolePlan& role,
                                           const ValuesOf& values_of) {
   std::vector<CachedArray> cached_arrays;
+  std::vector<u32> pinned;  // by `member_at`
   u32 at = sizeof(Snapshot);
   for (u32 stage_index = 0; stage_index < role.nodes.size(); ++stage_index) {
     const CheckedNode& node = plan.checked.nodes[role.nodes[stage_index]];
@@ -206,6 +212,7 @@ std::vector<CachedArray> cached_arrays_of(const Plan& plan, const RolePlan& role
                                                  at + u32{sizeof(StageHeader)} + array.offset,
                                                  u16(stage_index),
                                                  {}});
+      if (is_pinned(node, array)) pinned.push_back(cached.member_at);
       if (array.along == Along::blocks && role.is_mirrored()) {
         const u32 columns = std::max(array.columns, 1U);
         cached.bytes = cached.bytes / array.size * columns *
@@ -223,9 +230,21 @@ std::vector<CachedArray> cached_arrays_of(const Plan& plan, const RolePlan& role
     at += stage_bytes(node.stage);
   }
   std::ranges::stable_sort(cached_arrays, {}, [&](const CachedArray& cached) {
-    return cached.stretch(shares_of(role, 0), 0).bytes;
+    return std::pair(std::ranges::count(pinned, cached.member_at) == 0,
+                     cached.stretch(shares_of(role, 0), 0).bytes);
   });
   return cached_arrays;
+}
+
+bool has_pinned_arrays_on_chip(const Plan& plan, const RolePlan& role) {
+  u64 bytes = 0;
+  for (const u32 index : role.nodes) {
+    const CheckedNode& node = plan.checked.nodes[index];
+    for (const StageValues::ArrayMember& array : node.stage.values.arrays)
+      bytes +=
+          is_pinned(node, array) ? array.bytes->size() / (role.is_mirrored() ? role.units : 1) : 0;
+  }
+  return bytes <= role.array_cache_bytes;
 }
 
 bool fits_on_chip(const Plan& plan, const RolePlan& role, const Capacity& capacity) {

@@ -34,4 +34,8 @@ void assign_memory(const Plan& plan, RolePlan& role, const Capacity& capacity);
 // `InputError`.
 void check_shares(const Plan& plan, const RolePlan& role, u32 node, const StageValues& values);
 
+// A generated stage's arrays along `blocks` keep their size, and get shared memory before all
+// others. So if they fit at the start they always do, and its code can rely on where they lie.
+bool has_pinned_arrays_on_chip(const Plan& plan, const RolePlan& role);
+
 }  // namespace headrace::detail

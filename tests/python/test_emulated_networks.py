@@ -15,7 +15,7 @@ namespace headrace::{name} {{
 using emulator::Broadcast, emulator::Exchange;
 #include "{name}.hpp"
 extern "C" void {name}(u32* chip, u32* far, u32 turn, void* input, u8* outputs, u64 bytes) {{
-  emulator::run<Network>(sizes, chip, far, turn, input, outputs, bytes);
+  emulator::run<Network<true, true>>(sizes, chip, far, turn, input, outputs, bytes);
 }}
 }}
 """

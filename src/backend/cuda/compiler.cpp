@@ -15,6 +15,7 @@
 #include "backend/source_files.hpp"
 #include "backend/users_header.hpp"
 #include "base/text.hpp"
+#include "plan/shared_memory_budget.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -44,6 +45,12 @@ std::string sizes_of(const Plan& plan, const RolePlan& role, const CheckedNode& 
   return text;
 }
 
+std::string places_of(const Plan& plan, const RolePlan& role, const CheckedNode& node) {
+  if (!node.stage.source.takes_places) return "";
+  return "<" + number_text(u32{role.has(Trait::all_shared)}) + ", " +
+         number_text(u32{has_pinned_arrays_on_chip(plan, role)}) + ">";
+}
+
 std::string chain_of(const Plan& plan, const RolePlan& role, const StageIncludes& stages) {
   std::vector<std::string> steps;
   bool follows_map = false;
@@ -53,9 +60,10 @@ std::string chain_of(const Plan& plan, const RolePlan& role, const StageIncludes
                             std::ranges::any_of(node.inputs, [&](const NodeInput& input) {
                               return plan.checked.format_of(input).full_scale != 0;
                             });
-    const std::string stage = "ChainedStage<" + stages.types.at(&node) + ", " +
-                              type_name(node.stage.sample) + (is_checked ? ", true" : ", false") +
-                              sizes_of(plan, role, node) + ">";
+    const std::string stage = "ChainedStage<" + stages.types.at(&node) +
+                              places_of(plan, role, node) + ", " + type_name(node.stage.sample) +
+                              (is_checked ? ", true" : ", false") + sizes_of(plan, role, node) +
+                              ">";
     const bool is_map = node.stage.facts.is_map;
     if (is_map && follows_map) {
       steps.back().insert(steps.back().size() - 1, ", " + stage);

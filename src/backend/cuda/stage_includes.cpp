@@ -150,7 +150,7 @@ class Includer {
     const std::string name = new_name("generated_");
     before_text(name,
                 "namespace headrace::" + name + " {\n" + node.stage.source.generated + "\n}\n");
-    name_within("headrace::" + name, node);
+    result_.types[&node] = "::headrace::" + name + "::" + node.stage.source.type;
   }
 
   void add_users(const std::vector<HeaderGroup>& groups) {

@@ -82,14 +82,18 @@ struct Warp {
 
 struct Team {
   static u32 rank() { return grid.rank; }
+  static u32 size() { return threads; }
   static Warp warp() { return {}; }
   static Indices indices(u32 count) { return {rank(), count, threads}; }
+  static bool any(bool /*value*/) { return sync(), false; }
+  static u32 reduce(u32 value, BitOr /*op*/) { return value; }
   static void sync() { await(++own_block().arrivals, threads * ++own_thread().barriers); }
 };
 
 struct Broadcast {
   template <class T>
   static void put(u32 slot, T* place, T value, u32 member, u32 members) {
+    if (member >= members) return;
     const u64 at = reinterpret_cast<u8*>(place) - own_block().scratch.data();
     assert(at + sizeof value <= grid.sizes.scratch_bytes &&
            (slot + 1) * sizeof value <= grid.sizes.broadcast_bytes);

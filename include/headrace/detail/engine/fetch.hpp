@@ -79,11 +79,18 @@ HEADRACE_FN constexpr bool is_fetched_in_shares(RingMode mode) {
 // Each load goes past the caches to the host, and is issued after the leader has acquired the
 // record's head. So the other blocks need no fence for it.
 template <class Team>
-HEADRACE_FN const u8* fetch_in_shares(Team team, Call& call, const u8* record, u64 record_bytes) {
+HEADRACE_FN const u8* fetch_in_shares(Team team, Call& call, const u8* record, u64 record_bytes,
+                                      bool is_first_input) {
   BlockExchange& exchange = *call.exchange;
   const auto vectors = u32(divide_up<u64>(record_bytes, vector_bytes));
   const u32 each = divide_up(vectors, exchange.blocks());
-  gpu::Vector4* copy = call.scratch.take<gpu::Vector4>(vectors);
+  // A multicast to a place that starts no line took 4 us longer on an H200.
+  auto* copy = call.scratch.take<gpu::Vector4>(vectors + line_bytes / vector_bytes);
+  copy += (0 - u32(reinterpret_cast<u64>(copy))) % line_bytes / vector_bytes;
+  if (is_first_input && exchange.can_load()) {
+    exchange.load(team, copy, record, vectors * vector_bytes);
+    return reinterpret_cast<const u8*>(copy);
+  }
   const auto place_of = [=](u32 block, u32 slot) {
     return copy + lesser(block * each + slot, vectors - 1);
   };

@@ -111,7 +111,7 @@ class RoleLoop {
 
   HEADRACE_FN BlockExchange take_exchange() {
     if (!config_.has(Trait::exchanges)) return BlockExchange({});
-    u64* mbarriers = scratch_.take<u64>(2);
+    u64* mbarriers = scratch_.take<u64>(BlockExchange::mbarrier_count);
     return BlockExchange({unit_index_, config_.units(),
                           scratch_.take<u8>(2 * u64{layout_.exchange_bytes}),
                           layout_.exchange_bytes, mbarriers,

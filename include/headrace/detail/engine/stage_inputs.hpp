@@ -314,7 +314,7 @@ class StageInputs {
     if (config_.has(Trait::ranged)) call.lead = {record, lead};
     if (!needs_copy(i, record)) return false;
     if (gpu_code && config_.is_mirrored() && is_fetched_in_shares(mode(i))) {
-      call.in[i].values = fetch_in_shares(team, call, record, u64{ring(i).size} * bytes);
+      call.in[i].values = fetch_in_shares(team, call, record, u64{ring(i).size} * bytes, i == 0);
       return false;
     }
     call.in[i].values =

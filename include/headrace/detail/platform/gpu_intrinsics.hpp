@@ -133,10 +133,24 @@ HEADRACE_FN u8* kept_in_register(u8* shared) {
 
 // One thread's calls.
 
+// The same address, which the optimiser then knows to be in shared memory.
+template <class T>
+HEADRACE_FN T* known_shared(T* address) {
+  HEADRACE_ON_GPU(
+      return static_cast<T*>(__cvta_shared_to_generic(u32(__cvta_generic_to_shared(address)))));
+}
+
 // Keeps the optimiser from seeing where an address came from.
 template <class Address>
 HEADRACE_FN void make_opaque(Address& address) {
   HEADRACE_ON_GPU(asm volatile("" : "+l"(address)));
+}
+
+// Has a number worked out by here, ahead of a wait, and not where it is first used.
+HEADRACE_FN void settle(u32& number) {
+#ifdef __CUDA_ARCH__
+  asm volatile("" : "+r"(number));
+#endif
 }
 
 // The low half of `high << 32 | low`, shifted right by under 32 bits.

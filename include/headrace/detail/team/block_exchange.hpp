@@ -4,7 +4,7 @@
 //   word                      lives in             writer                   readers
 //   a part's stamped words    grid memory          the block with the part  every other block
 //   a part, within a cluster  each block's shared  the block with the part  that block
-//   mbarriers[2], likewise    each block's shared  every block's stores     that block
+//   mbarriers, likewise       each block's shared  every block's stores     that block
 //
 // A stamped word has four bytes of data under the exchange's number, so it proves its own arrival.
 // Within a cluster the stores go straight to their place, and count their bytes at an mbarrier.
@@ -42,7 +42,8 @@ class Broadcast {
         is_in_cluster_(is_in_cluster) {}
 
   // Stores this block's value number `slot` at `place`, in every block. If `members` threads hold
-  // the value, each may make this call with its own `member`, and they share the work.
+  // the value, each may make this call with its own `member`, and they share the work. A `member`
+  // past those does nothing.
   template <class T>
   HEADRACE_FN void put(u32 slot, T* place, T value, u32 member = 0, u32 members = 1) const {
     static_assert(sizeof(T) == 4 || sizeof(T) == 8 || sizeof(T) == 16,
@@ -52,13 +53,14 @@ class Broadcast {
       return;
     }
     if constexpr (detail::gpu::has_clusters) {
-      if (is_in_cluster_) [[likely]] {
+      // Each store behind a branch of its own would wait for the one before.
+      if (all_of(is_in_cluster_, member < lesser(members, blocks_))) {
         for (u32 first = 0; first < blocks_; first += members) {
-          if (first + member < blocks_)
+          if (first + members <= blocks_ || first == 0 || first + member < blocks_)
             detail::gpu::send_to_block(first + member, place, value, mbarrier_);
         }
-        return;
       }
+      if (is_in_cluster_) return;
     }
     constexpr u32 count = sizeof(T) / sizeof(u32);
     u32 data[count];
@@ -88,6 +90,8 @@ struct ExchangedPart {
 class BlockExchange {
  public:
   static constexpr u32 vector_words = vector_bytes / sizeof(u32);
+  // Exchanges take two in turn, and the third is for `load`.
+  static constexpr u32 mbarrier_count = 3;
 
   struct Setup {
     u32 block = 0;
@@ -116,7 +120,7 @@ class BlockExchange {
     if constexpr (gpu::has_clusters) {
       is_in_cluster_ = setup_.may_be_in_cluster && gpu::is_in_cluster();
       if (!is_in_cluster_) return;
-      if (unit.rank() < 2) gpu::init_mbarrier(setup_.mbarriers + unit.rank());
+      if (unit.rank() < mbarrier_count) gpu::init_mbarrier(setup_.mbarriers + unit.rank());
       gpu::sync_cluster();
     }
   }
@@ -160,8 +164,8 @@ class BlockExchange {
   HEADRACE_FN void receive(Unit unit, u8* array, ExchangedPart own) const {
     if constexpr (gpu::has_clusters) {
       if (is_in_cluster_) [[likely]] {
-        if (unit.rank() == 0) gpu::expect_bytes(mbarrier(), (own.total - own.count) * vector_bytes);
-        return await_phase();
+        gpu::expect_bytes(unit.rank() == 0, mbarrier(), (own.total - own.count) * vector_bytes);
+        return gpu::await_phase(true, mbarrier(), parity());
       }
     }
     HEADRACE_ROLLED
@@ -182,20 +186,34 @@ class BlockExchange {
   HEADRACE_FN void collect(Unit unit, u32 slots, PlaceOf place_of) {
     if (blocks() == 1) return unit.sync();
     constexpr u32 bytes = sizeof(*place_of(0, 0));
-    if constexpr (gpu::has_clusters) {
-      if (is_in_cluster_) [[likely]] {
-        if (unit.rank() == 0) gpu::expect_bytes(mbarrier(), slots * blocks() * bytes);
-        unit.sync();
-        await_phase();
-        return advance();
-      }
+    if (!is_in_cluster_) {
+      if (slots * blocks() > setup_.set_words / (bytes / sizeof(u32))) fail_on_scratch_overrun();
+      HEADRACE_ROLLED
+      for (const u32 i : unit.indices(slots * blocks()))
+        receive_value(place_of(i % blocks(), i / blocks()), i);
     }
-    if (slots * blocks() > setup_.set_words / (bytes / sizeof(u32))) fail_on_scratch_overrun();
-    HEADRACE_ROLLED
-    for (const u32 i : unit.indices(slots * blocks()))
-      receive_value(place_of(i % blocks(), i / blocks()), i);
+    if constexpr (gpu::has_clusters)
+      gpu::expect_bytes(all_of(is_in_cluster_, unit.rank() == 0), mbarrier(),
+                        slots * blocks() * bytes);
     unit.sync();
+    if constexpr (gpu::has_clusters) gpu::await_phase(is_in_cluster_, mbarrier(), parity());
     advance();
+  }
+
+  // Whether `load` may be called, once for each job.
+  HEADRACE_FN bool can_load() const { return gpu::has_multicast && is_in_cluster_; }
+
+  // The first block has the GPU's copy engine read whole vectors into every block. It starts on
+  // that while the others still wait for the job. They sent their part of the job's exchange when
+  // they were done with the last, so the place is free, and the barrier's last phase is over.
+  template <class Unit>
+  HEADRACE_FN void load(Unit unit, void* place, const void* from, u32 bytes) {
+    if constexpr (gpu::has_multicast) {
+      u64* barrier = setup_.mbarriers + 2;
+      if (block() == 0 && unit.rank() == 0) gpu::multicast(blocks(), place, from, bytes, barrier);
+      gpu::expect_bytes(unit.rank() == 0, barrier, bytes);
+      gpu::await_phase(true, barrier, loads_++ & 1);
+    }
   }
 
   HEADRACE_FN void advance() { ++turn_; }
@@ -220,17 +238,13 @@ class BlockExchange {
   HEADRACE_FN u64 stamp() const { return u64{count() | 1U << 31} << 32; }
   HEADRACE_FN u64* words() const { return setup_.words + (count() & 1) * setup_.set_words; }
   HEADRACE_FN u64* mbarrier() const { return setup_.mbarriers + (turn_ & 1); }
+  HEADRACE_FN u32 parity() const { return turn_ >> 1 & 1; }
 
   HEADRACE_FN static u32 load_data(const u8* array, u32 index) {
     if constexpr (gpu_code) return reinterpret_cast<const u32*>(array)[index];
     u32 data = 0;
     copy_memory(&data, array + u64{index} * sizeof data, sizeof data);
     return data;
-  }
-
-  HEADRACE_FN void await_phase() const {
-    while (!gpu::is_phase_over(mbarrier(), turn_ >> 1 & 1)) {
-    }
   }
 
   // Waits for value number `index` among the stamped words.
@@ -264,6 +278,7 @@ class BlockExchange {
   Setup setup_;
   u32 earlier_ = 0;
   u32 turn_ = 0;  // exchanges in this lease
+  u32 loads_ = 0;
   bool is_in_cluster_ = false;
 };
 

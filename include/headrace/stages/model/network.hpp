@@ -2,6 +2,7 @@
 #pragma once
 
 #include <headrace/detail/platform/math.hpp>
+#include <headrace/detail/stage/sample_checks.hpp>
 #include <headrace/stage.hpp>
 #include <headrace/stages/model/operations.hpp>
 
@@ -12,6 +13,9 @@ struct Parameters {
   Array<u32> on_chip;   // an equal share for each block
   Array<u32> streamed;  // the weights that stay in main memory
   Button reset;
+
+  // A network looks for doubtful samples while its first results are on their way.
+  static constexpr u32 own_flags = RecordFlag::has_nan | RecordFlag::saturated;
 
   template <class Declare>
   void parameters(Declare& declare) {
@@ -32,6 +36,40 @@ struct Parameters {
     team.sync();
   }
 };
+
+// The last threads look, since the first step keeps the first ones busy.
+template <class Team, class T>
+HEADRACE_FN u32 doubts_in(Team team, In<T> in) {
+  u32 doubts = 0;
+  HEADRACE_ROLLED
+  for (u32 i = team.size() - 1 - team.rank(); i < in.size(); i += team.size())
+    doubts |= detail::doubts_about(in[i], in.full_scale());
+  return in.full_scale() != 0 ? doubts : 0;
+}
+
+// The record's flags, with those that its samples earn. It is a barrier.
+template <class Team, class... T>
+HEADRACE_FN u32 checked_flags(Team team, In<T>... in) {
+  const u32 own = (doubts_in(team, in) | ...);
+  return (in.flags() | ...) | (team.any(own != 0) ? team.reduce(own, BitOr{}) : 0);
+}
+
+// The input, with a length that the compiler knows.
+template <class T>
+HEADRACE_FN In<T> sized(In<T> in, u32 size) {
+  return {in.data(), size, 0, 0, nullptr, in.flags(), in.full_scale()};
+}
+
+template <bool IsOnChip, class T>
+HEADRACE_FN T* placed(T* pointer) {
+  if constexpr (IsOnChip && detail::gpu_code) return detail::gpu::known_shared(pointer);
+  return pointer;
+}
+
+template <class... Numbers>
+HEADRACE_FN void settle(Numbers&... numbers) {
+  (detail::gpu::settle(numbers), ...);
+}
 
 // A doubtful record would spoil every later result, so it leaves the state as it is.
 HEADRACE_FN bool moves_state(u32 flags) {

@@ -93,12 +93,14 @@ struct Peaks {
     flags.add(team, flags_for(team, in, keys, seen));
 
     List maxima = finder.list(team, pyramid, scratch);
-    out.flag(flags.merged());
+    const u32 found = flags.merged();
+    out.flag(found);
     if (thins() && maxima.size > 1) {
       maxima = Thinning<Team>(team, maxima, whole_length(distance), scratch).apply(signal, scratch);
     }
     if (maxima.size == 0) return;
-    report(team, in, out, signal, maxima, measure_all(team, pyramid, maxima, scratch), scratch);
+    report(team, in, out, signal, is_float<Sample> || found != 0, maxima,
+           measure_all(team, pyramid, maxima, scratch), scratch);
   }
 
  private:
@@ -138,9 +140,15 @@ struct Peaks {
       }
       return flags;
     } else {
-      const u32 flags =
-          own(keys.sample_of(seen.high)) | doubts_about(keys.sample_of(seen.low), scale_of(in));
-      return seen.low <= seen.high ? flags : 0;
+      // Nearly every record is cleared without the float64 that `own` takes.
+      const Sample highest = keys.sample_of(seen.high);
+      const u32 flags = doubts_about(keys.sample_of(seen.low), scale_of(in));
+      const bool is_plain =
+          all_of(flags == 0, doubts_about(highest, scale_of(in)) == 0, is_nan(saturation),
+                 polarity == Polarity::positive || highest != bottom_of<Sample>());
+      if (is_plain || seen.low > seen.high) [[likely]]
+        return 0;
+      return flags | own(highest);
     }
   }
 
@@ -207,8 +215,8 @@ struct Peaks {
 
   template <class Team, class Sample>
   HEADRACE_FN void report(Team team, In<Sample> in, Out<Peak> out, detail::Signal<Sample> signal,
-                          detail::peaks::List maxima, const detail::peaks::PeakShape* shapes,
-                          Scratch& scratch) const {
+                          bool may_be_saturated, detail::peaks::List maxima,
+                          const detail::peaks::PeakShape* shapes, Scratch& scratch) const {
     using namespace detail::peaks;
     u32 mine = 0;
     bool has_long_area = false;
@@ -232,7 +240,7 @@ struct Peaks {
       const Range stretch = area_stretch(in, index, shape);
       const double area = sums.over(stretch);
       u32 flags = shape.flags | detail::earlier_flags(in.flags());
-      if (is_saturated(in, in[index])) flags |= PeakFlag::saturated;
+      if (may_be_saturated && is_saturated(in, in[index])) flags |= PeakFlag::saturated;
       if (gate.set && stretch.size() <= u64{gate.before} + gate.after) flags |= PeakFlag::gate_cut;
       if (gate.set && is_nan(area)) flags |= PeakFlag::near_nan;
       if (out.size() < total) flags |= PeakFlag::truncated;
