@@ -2,12 +2,14 @@
 #include "model/builder.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <map>
 #include <numeric>
 #include <set>
 #include <utility>
 
+#include "base/dtype_info.hpp"
 #include "base/memory.hpp"
 #include "base/text.hpp"
 #include "model/cpu_step.hpp"
@@ -15,9 +17,8 @@
 namespace headrace::detail::model {
 namespace {
 
-// Operations on constants, while a model loads. They take about ten seconds.
-constexpr u64 max_folding_work = u64{1} << 32;
-constexpr u64 max_gathered_values = u64{1} << 26;
+// Of the views that operators work with.
+constexpr u64 max_axes = 64;
 
 void check_limit(u64 count, u64 limit, const char* what) {
   if (count <= limit) return;
@@ -78,10 +79,64 @@ Expression applying(Op op, u32 operands) {
   return expression;
 }
 
+double bound_of(const std::vector<double>& values) {
+  double bound = 0;
+  for (const double value : values) bound = std::max(bound, std::abs(value));
+  return bound;
+}
+
+// Of the result, from those of the last two arguments.
+double bound_after(Op op, double a, double b) {
+  switch (op) {
+    case Op::add:
+    case Op::subtract: return a + b;
+    case Op::multiply: return a == 0 || b == 0 ? 0 : a * b;
+    case Op::minimum:
+    case Op::maximum:
+    case Op::where: return std::max(a, b);
+    case Op::fmod: return b;
+    case Op::divide:
+    case Op::negate:
+    case Op::abs:
+    case Op::copysign:
+    case Op::floor:
+    case Op::trunc: return a;
+    default: return compares(op) ? 1 : std::numeric_limits<double>::infinity();
+  }
+}
+
+bool may_be_rounded(const Tensor& tensor) {
+  return holds_integers(tensor) && tensor.bound > greatest_exact_integer;
+}
+
+// Rounding a large integer does no harm while it stays large and is not an output: as an index it
+// is out of range anyway, and as a float it would be rounded too. These can make it small.
+bool shows_rounding(Op op, const Tensor& a, const Tensor& b) {
+  if (!may_be_rounded(a) && !may_be_rounded(b)) return false;
+  if (op == Op::divide || op == Op::fmod || op == Op::floor) return true;
+  return (op == Op::add || op == Op::subtract || compares(op)) &&
+         2 * std::min(a.bound, b.bound) > greatest_exact_integer;
+}
+
 }  // namespace
+
+bool holds_integers(const Tensor& tensor) { return dtype_info(tensor.type).numpy_code[0] != 'f'; }
+
+std::pair<double, double> range_of(Dtype type) {
+  const double count = std::ldexp(1, 8 * int(size_of(type)));
+  const double least = dtype_info(type).numpy_code[0] == 'i' ? -count / 2 : 0;
+  return {least, least + count - 1};
+}
+
+Tensor labelled(Tensor tensor, Dtype type) {
+  tensor.type = type;
+  if (holds_integers(tensor)) tensor.bound = std::min(tensor.bound, range_of(type).second + 1);
+  return tensor;
+}
 
 u64 count_of(const Dims& shape) {
   constexpr u64 most = u64{1} << 40;
+  check_limit(shape.size(), max_axes, "axes");
   u64 size = 1;
   for (const i64 length : shape) {
     if (length < 0 || u64(length) > max_constant_values ||
@@ -95,6 +150,7 @@ u64 count_of(const Dims& shape) {
 u64 Tensor::size() const { return count_of(shape); }
 
 std::string shape_text(const Dims& shape) {
+  if (shape.size() > max_axes) return number_text(shape.size()) + " axes";
   std::vector<std::string> lengths;
   for (const i64 length : shape) lengths.push_back(number_text(length));
   return shape.empty() ? "one value" : joined(lengths, " x ");
@@ -154,6 +210,7 @@ Tensor slice(Tensor tensor, u32 axis, i64 first, i64 count, i64 step) {
 }
 
 Tensor unsqueeze(Tensor tensor, u32 axis) {
+  check_limit(tensor.rank() + 1, max_axes, "axes");
   if (axis > tensor.rank())
     throw ModelError("names an axis that " + shape_text(tensor.shape) + " lacks");
   tensor.shape.insert(tensor.shape.begin() + axis, 1);
@@ -174,13 +231,43 @@ Tensor numbered(const Dims& shape) {
   return {0, 0, shape, dense_strides(shape)};
 }
 
+// At the usual `most_values`, all the operations on constants take about ten seconds.
+Builder::Builder(u64 most_values, u64 weights)
+    : most_values_(most_values),
+      most_constants_(std::max(most_values, weights)),
+      tensors_{"tensors", most_values / 8},
+      constants_{"constants while it loads",
+                 std::min(4 * most_values + 8 * weights, 4 * max_constant_values)},
+      claims_{"places in tables while it loads", 16 * most_constants_},
+      gathered_{"rearranged values", 4 * most_constants_},
+      folding_{"operations on constants", 256 * most_values} {}
+
+void Builder::spend(Allowance& allowance, u64 count) {
+  allowance.used += count;
+  is_spent_ |= allowance.used > allowance.limit;
+  check_limit(allowance.used, allowance.limit, allowance.what);
+}
+
+void Builder::check_size(const Dims& shape) const {
+  Dims filled = shape;
+  std::ranges::replace(filled, 0, 1);
+  check_limit(count_of(filled), most_constants_, "values in one tensor");
+}
+
+u64 Builder::claim(const Dims& shape) {
+  check_size(shape);
+  spend(claims_, count_of(shape));
+  return count_of(shape);
+}
+
 Tensor Builder::new_tensor(const Dims& shape, Dtype type, Buffer buffer) {
+  check_size(shape);
+  spend(tensors_, 1);
   const u64 size = count_of(shape);
   if (buffer.kind == Buffer::Kind::constant) {
-    check_limit(size, max_constant_values, "constants");
-    check_limit(constant_values_ += size, 4 * max_constant_values, "constants while it loads");
+    spend(constants_, size);
   } else {
-    check_limit(size, max_run_time_values, "values in one tensor");
+    check_limit(size, most_values_, "values in one tensor");
     program_.has_doubles |= type == Dtype::float64;
   }
   buffer.size = u32(size);
@@ -193,12 +280,13 @@ Tensor Builder::new_tensor(const Dims& shape, Dtype type, Buffer buffer) {
 Tensor Builder::input(const std::string& name, const Dims& shape, Dtype type) {
   Tensor tensor = new_tensor(shape, type, {Buffer::Kind::input});
   program_.inputs.push_back({name, shape, type, tensor.buffer});
-  return tensor;
+  return labelled(tensor, type);
 }
 
 // The copy gives each output a buffer of its own, and mostly fuses with the step before.
 void Builder::output(const std::string& name, const Tensor& tensor) {
   if (tensor.size() == 0) throw ModelError("gives no values in " + in_quotes(name));
+  program_.has_doubles |= may_be_rounded(tensor);
   program_.outputs.push_back({name, tensor.shape, tensor.type, copy(tensor).buffer});
 }
 
@@ -207,7 +295,10 @@ Tensor Builder::constant(const Dims& shape, std::vector<double> values, Dtype ty
     throw ModelError("has " + counted(values.size(), "value") + " for a tensor of " +
                      shape_text(shape));
   }
-  return new_tensor(shape, type, {Buffer::Kind::constant, 0, std::move(values)});
+  const double bound = bound_of(values);
+  Tensor tensor = new_tensor(shape, type, {Buffer::Kind::constant, 0, std::move(values)});
+  tensor.bound = bound;
+  return tensor;
 }
 
 Tensor Builder::number(double value, Dtype type) {
@@ -220,8 +311,9 @@ bool Builder::is_constant(const Tensor& tensor) const {
   return tensor.size() == 0 || program_.buffers[tensor.buffer].kind == Buffer::Kind::constant;
 }
 
-std::vector<double> Builder::values(const Tensor& tensor) const {
+std::vector<double> Builder::values(const Tensor& tensor) {
   if (!is_constant(tensor)) throw ModelError("has a shape that depends on the data");
+  claim(tensor.shape);
   const std::vector<i32> offsets = offsets_of(tensor);
   std::vector<double> all;
   all.reserve(offsets.size());
@@ -232,6 +324,7 @@ std::vector<double> Builder::values(const Tensor& tensor) const {
 // Always a step, whose results are in row-major order.
 Tensor Builder::copy(const Tensor& tensor) {
   Tensor result = new_tensor(tensor.shape, tensor.type, {});
+  result.bound = tensor.bound;
   Step step;
   step.output = result.buffer;
   step.size = u32(tensor.size());
@@ -249,10 +342,11 @@ Tensor Builder::reshape(const Tensor& tensor, const Dims& shape) {
   if (count_of(shape) != tensor.size())
     throw ModelError("cannot reshape " + shape_text(tensor.shape) + " to " + shape_text(shape));
   if (tensor.size() == 0) return constant(shape, {}, tensor.type);
-  check_limit(tensor.size(), max_constant_values, "values in one tensor");
+  check_size(shape);
   const std::optional<Dims> strides = strides_for(shape, whole_layout(tensor));
   if (!strides) return reshape(dense(tensor), shape);
-  return {tensor.buffer, tensor.offset, shape, *strides, tensor.type, this};
+  return {tensor.buffer, tensor.offset,    shape,       *strides, tensor.type,
+          this,          tensor.is_narrow, tensor.bound};
 }
 
 void Builder::append(Step step) {
@@ -293,7 +387,7 @@ Tensor Builder::add_step(Step step, const Expression& expression, std::vector<Te
         {Op::add, 0}, {Op::multiply, 1}, {Op::minimum, most}, {Op::maximum, -most}};
     return broadcast_to(number(neutral.at(step.combine), type), kept);
   }
-  check_limit(depth, max_constant_values, "values in one sum");
+  check_limit(depth, most_constants_, "values in one sum");
 
   const auto is_known = [&](const Tensor& tensor) { return is_constant(tensor); };
   const bool folds = std::ranges::all_of(arguments, is_known);
@@ -339,10 +433,8 @@ Tensor Builder::add_step(Step step, const Expression& expression, std::vector<Te
     kept[axis] = shape[order[axis]];
     back[order[axis]] = axis;
   }
-  if (folds)
-    check_limit(folding_work_ += count_of(shape), max_folding_work, "operations on constants");
-  const Tensor result =
-      new_tensor(kept, type, {folds ? Buffer::Kind::constant : Buffer::Kind::computed});
+  if (folds) spend(folding_, count_of(shape));
+  Tensor result = new_tensor(kept, type, {folds ? Buffer::Kind::constant : Buffer::Kind::computed});
   step.output = result.buffer;
   step.size = u32(result.size());
   const bool has_only_numbers = computation.operands.empty() && step.size == 1;
@@ -354,6 +446,7 @@ Tensor Builder::add_step(Step step, const Expression& expression, std::vector<Te
     if (type == Dtype::float32) {
       for (double& value : values) value = float(value);
     }
+    result.bound = bound_of(values);
     program_.buffers.back().values = std::move(values);
     is_number_.back() = has_only_numbers ? 1 : 0;
   }
@@ -362,8 +455,35 @@ Tensor Builder::add_step(Step step, const Expression& expression, std::vector<Te
 
 Tensor Builder::apply(Op op, const std::vector<Tensor>& arguments, std::optional<Dtype> type) {
   if (arguments.size() != op_info(op).arity) throw ModelError("has the wrong number of inputs");
-  return add_step({}, applying(op, op_info(op).arity), broadcast_all(arguments), 0,
-                  type.value_or(arguments[op == Op::where ? 1 : 0].type));
+  const Tensor& a = arguments[op == Op::where ? 1 : 0];
+  const Tensor& b = arguments.back();
+  Tensor result = add_step({}, applying(op, op_info(op).arity), broadcast_all(arguments), 0,
+                           type.value_or(a.type));
+  // Shapes are worked out with the greatest int64 for "no end", and need not be exact there.
+  if (op == Op::fmod || (op <= Op::divide && !is_constant(result))) {
+    for (const Tensor& argument : arguments) check_exact(argument);
+  }
+  if (is_constant(result)) return result;
+  result.bound = bound_after(op, a.bound, b.bound);
+  program_.has_doubles |= shows_rounding(op, a, b);
+  return result;
+}
+
+void Builder::check_exact(const Tensor& tensor) const {
+  if (is_constant(tensor) && holds_integers(tensor) && tensor.bound >= 0x1p53)
+    throw ModelError(
+        "computes with an integer of 2^53 or more, which Headrace cannot hold exactly");
+}
+
+// Gives its bound to a result that combines the elements of `summand`.
+Tensor Builder::bounded(Tensor result, Op combine, const Tensor& summand) {
+  if (is_constant(result)) return result;
+  const u64 count = summand.size() / result.size();
+  result.bound = combine == Op::add        ? summand.bound * double(count)
+                 : combine == Op::multiply ? std::pow(summand.bound, double(count))
+                                           : summand.bound;
+  program_.has_doubles |= shows_rounding(combine, summand, summand);
+  return result;
 }
 
 Tensor Builder::reduce(Op combine, const Tensor& tensor, u32 axes) {
@@ -372,28 +492,33 @@ Tensor Builder::reduce(Op combine, const Tensor& tensor, u32 axes) {
     return reshape(tensor, {tensor.shape.begin(), tensor.shape.end() - axes});
   Step step;
   step.combine = combine;
-  return add_step(step, applying(Op::operand, 1), {tensor}, axes, tensor.type);
+  return bounded(add_step(step, applying(Op::operand, 1), {tensor}, axes, tensor.type), combine,
+                 tensor);
 }
 
 // A constant comes first.
 Tensor Builder::dot(const Tensor& a, const Tensor& b, u32 axes) {
   const bool is_float = a.type == Dtype::float32 || a.type == Dtype::float16;
   program_.has_float_layers |= is_float && !(is_constant(a) && is_constant(b));
-  return add_step({}, applying(Op::multiply, 2),
-                  broadcast_all(is_constant(b) ? std::vector{b, a} : std::vector{a, b}), axes,
-                  a.type);
+  const std::vector<Tensor> factors =
+      broadcast_all(is_constant(b) ? std::vector{b, a} : std::vector{a, b});
+  Tensor product = labelled(factors[0], a.type);
+  product.bound = bound_after(Op::multiply, a.bound, b.bound);
+  return bounded(add_step({}, applying(Op::multiply, 2), factors, axes, a.type), Op::add, product);
 }
 
 Tensor Builder::gather(const Dims& shape, const std::vector<Tensor>& sources,
                        const std::vector<Pick>& picks) {
   const Dtype type = sources.at(0).type;
   if (picks.size() != count_of(shape)) throw ModelError("cannot fill " + shape_text(shape));
-  check_limit(gathered_values_ += picks.size(), max_gathered_values, "rearranged values");
+  spend(gathered_, picks.size());
+  double bound = 0;
   std::vector<Layout> layouts;
   std::vector<u64> sizes;
   for (const Tensor& source : sources) {
     layouts.push_back(whole_layout(source));
     sizes.push_back(source.size());
+    bound = std::max(bound, source.bound);
   }
   std::vector<Place> places;
   places.reserve(picks.size());
@@ -423,7 +548,7 @@ Tensor Builder::gather(const Dims& shape, const std::vector<Tensor>& sources,
     std::ranges::transform(places, offsets.begin(), &Place::index);
     const std::optional<Layout> layout = layout_of(offsets);
     if (const std::optional<Dims> strides = layout ? strides_for(shape, *layout) : std::nullopt)
-      return {places[0].buffer, offsets[0], shape, *strides, type, this};
+      return {places[0].buffer, offsets[0], shape, *strides, type, this, false, bound};
   }
 
   // A step gathers from one buffer, or else from computed ones, and may fill in one number.
@@ -440,6 +565,7 @@ Tensor Builder::gather(const Dims& shape, const std::vector<Tensor>& sources,
   for (Place& place : places)
     place.buffer = copies.contains(place.buffer) ? copies[place.buffer] : place.buffer;
   Tensor result = new_tensor(shape, type, {});
+  result.bound = bound;
   Step step;
   step.output = result.buffer;
   step.size = u32(places.size());
@@ -450,8 +576,11 @@ Tensor Builder::gather(const Dims& shape, const std::vector<Tensor>& sources,
 
 Tensor Builder::lookup(const Tensor& table, u32 axis, const Tensor& indices) {
   Tensor first = slice(table, axis, 0, 1);
-  check_limit(table.size(), max_run_time_values, "values in a table");
-  if (table.strides[axis] < 0) return lookup(dense(table), axis, indices);
+  check_limit(table.size(), most_values_, "values in a table");
+  check_exact(table);
+  const i64 reach = (table.shape[axis] - 1) * table.strides[axis];
+  if (first.size() != 0 && (reach < 0 || u64(reach) >= most_values_))
+    return lookup(dense(table), axis, indices);
   first.shape.erase(first.shape.begin() + axis);
   first.strides.erase(first.strides.begin() + axis);
   Expression expression;
@@ -460,8 +589,10 @@ Tensor Builder::lookup(const Tensor& table, u32 axis, const Tensor& indices) {
       expression.apply(Op::multiply, whole, expression.number(double(table.strides[axis])));
   expression.add({.op = Op::lookup, .of = {index}, .operand = 1});
   Step step;
-  step.result.operands.push_back({.reach = u32((table.shape[axis] - 1) * table.strides[axis])});
-  return add_step(step, expression, broadcast_all({indices, first}), 0, table.type);
+  step.result.operands.push_back({.reach = u32(reach)});
+  Tensor result = add_step(step, expression, broadcast_all({indices, first}), 0, table.type);
+  result.bound = table.bound;
+  return result;
 }
 
 }  // namespace headrace::detail::model

@@ -2,11 +2,17 @@
 // operation on constants gives a constant, and any other adds a step to the program.
 #pragma once
 
+#include <limits>
+#include <memory>
+
 #include "model/program.hpp"
 
 namespace headrace::detail::model {
 
 class Builder;
+
+// float32 holds every integer up to this one.
+inline constexpr double greatest_exact_integer = (1 << 24) - 1;
 
 // Element (i, j, ...) is value `offset + i * strides[0] + j * strides[1] + ...` of a buffer. Any
 // strides that stay within the buffer will do, so a transpose, a slice, a broadcast or a
@@ -20,10 +26,21 @@ struct Tensor {
   Dtype type = Dtype::float32;
   Builder* builder = nullptr;
   bool is_narrow = false;  // its integers have four bits, and the label of eight
+  // No integer in it has a greater magnitude. This tells whether the program needs float64.
+  double bound = std::numeric_limits<double>::infinity();
+  // A sequence of tensors is an empty tensor with these.
+  std::shared_ptr<const std::vector<Tensor>> items = nullptr;
 
   u32 rank() const { return u32(shape.size()); }
   u64 size() const;
 };
+
+inline bool compares(Op op) { return op >= Op::less && op <= Op::unequal; }
+bool holds_integers(const Tensor& tensor);
+// The least and the greatest value of a type of integer.
+std::pair<double, double> range_of(Dtype type);
+// The same values, which must be ones that the type has.
+Tensor labelled(Tensor tensor, Dtype type);
 
 // All that follows throws `ModelError` for shapes that do not fit or are past a limit.
 
@@ -53,6 +70,25 @@ class Builder {
     u32 index;
   };
 
+  // Something that loading a model uses up.
+  struct Allowance {
+    const char* what;
+    u64 limit;
+    u64 used = 0;
+  };
+
+  // The time and the memory that a model may take to load are in proportion to `most_values`, the
+  // size of the largest computed tensor, and to the count of `weights` that the model brings.
+  Builder(u64 most_values, u64 weights);
+
+  void spend(Allowance& allowance, u64 count);
+  // Once an allowance has run out, there is no point in going on.
+  bool is_spent() const { return is_spent_; }
+  // Refuses a shape that no tensor may have, even an empty one or a mere view.
+  void check_size(const Dims& shape) const;
+  // Comes before filling a table with an entry for each element. Returns their count.
+  u64 claim(const Dims& shape);
+
   // For the steps that are added from now on.
   void set_name(std::string name) { name_ = std::move(name); }
 
@@ -66,7 +102,7 @@ class Builder {
   // An empty tensor counts as a constant.
   bool is_constant(const Tensor& tensor) const;
   // Of a constant, in row-major order.
-  std::vector<double> values(const Tensor& tensor) const;
+  std::vector<double> values(const Tensor& tensor);
 
   Tensor reshape(const Tensor& tensor, const Dims& shape);
   // Element by element, with broadcasting. Neighbouring calls fuse. The result has `type`, or else
@@ -93,6 +129,8 @@ class Builder {
   Tensor dense(const Tensor& tensor);
   Tensor add_step(Step step, const Expression& expression, std::vector<Tensor> arguments,
                   u32 summed_axes, Dtype type);
+  Tensor bounded(Tensor result, Op combine, const Tensor& summand);
+  void check_exact(const Tensor& tensor) const;
   std::vector<double> fold(const Step& step) const;
   void append(Step step);
 
@@ -100,9 +138,14 @@ class Builder {
   std::string name_;
   std::vector<u8> is_number_;                  // by buffer
   std::vector<std::optional<u32>> producers_;  // by buffer: its step
-  u64 constant_values_ = 0;
-  u64 gathered_values_ = 0;
-  u64 folding_work_ = 0;
+  u64 most_values_;
+  u64 most_constants_;  // in one tensor
+  Allowance tensors_;
+  Allowance constants_;
+  Allowance claims_;
+  Allowance gathered_;
+  Allowance folding_;
+  bool is_spent_ = false;
 };
 
 }  // namespace headrace::detail::model

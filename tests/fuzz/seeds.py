@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
+sys.path.append(str(Path(__file__).resolve().parents[1] / "python"))
 
+from operator_samples import SAMPLES
 from pictures import fits, packed_fits, pgm, tiff, tiled_fits, with_sums
 from recordings import Record, header, recording
 from support import RECORDS, ROOT, npy_bytes, npy_header
@@ -96,6 +98,7 @@ def seeds():
             tiff(FRAMES[:1].astype("u1"), tags={262: 3, 320: 3 * list(range(0, 65536, 256))}),
         ],
         "recording": [recording(records), recording(records, shape=(9,), varies=True)],
+        "onnx": [made().bytes() for made in SAMPLES.values()],
         "export": TEXTS,
         "table": TEXTS,
         "resume": [

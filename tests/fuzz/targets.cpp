@@ -25,6 +25,9 @@
 #include "formats/array_file.hpp"
 #include "formats/crc32c.hpp"
 #include "graph/processes.hpp"
+#include "model/fuse_steps.hpp"
+#include "model/network.hpp"
+#include "model/onnx/import.hpp"
 #include "nodes/camera_source.hpp"
 #include "nodes/csv_sink.hpp"
 #include "nodes/file_playback.hpp"
@@ -248,6 +251,37 @@ void fuzz_pipeline(Input bytes) {
   check_plan(file.pipeline, file.options);
 }
 
+// Takes a model to a stage for each back end. Its limits are scaled down, so that a model of any
+// size is quick, and a large allocation is one that they miss.
+void fuzz_onnx(Input bytes) {
+  using namespace model;
+  constexpr u64 most_values = u64{1} << 13;
+  constexpr u64 shared_bytes = u64{48} * 1024;
+  attempt<ModelError>([&] {
+    const OnnxModel onnx = read_onnx(bytes, no_folder);
+    std::vector<Dims> shapes;
+    for (const OnnxPort& port : onnx.graph.inputs)
+      std::ranges::replace(shapes.emplace_back(port.shape.value_or(Dims{})), -1, 1);
+    std::vector<std::string> outputs;
+    for (const OnnxPort& port : onnx.graph.outputs) outputs.push_back(port.name);
+    if (shapes.empty() || outputs.empty()) return;
+    Program program = import_onnx(onnx, shapes, outputs, most_values);
+    u64 work = 0;
+    for (const Step& step : program.steps) work += u64{step.size} * std::max(step.depth, 1U);
+    if (work > 16 * most_values) return;
+    fuse_steps(program);
+    const Dtype real = program.has_doubles ? Dtype::float64 : Dtype::float32;
+    for (const bool on_gpu : {false, true}) {
+      for (const u32 blocks : {1, 3}) {
+        Network network{program, {}, {real, real}, std::vector(shapes.size(), real)};
+        const TeamRoom room{{blocks}, 0, shared_bytes, size_of(real), size_of(real), !on_gpu};
+        network.distribution = distribute(network.program, room, on_gpu);
+        on_gpu ? stage_for_gpu(network, shared_bytes) : stage_for_cpu(network);
+      }
+    }
+  });
+}
+
 // The first line names a field, and the whole is a body.
 void fuzz_fields(Input bytes) {
   opencl::FieldNames names;
@@ -330,6 +364,7 @@ constexpr std::array targets{
     Target{"fits", fuzz_fits, "SIMPLE"},
     Target{"tiff", fuzz_file},
     Target{"recording", fuzz_recording, "\x89HRC"},
+    Target{"onnx", fuzz_onnx},
     Target{"export", fuzz_export},
     Target{"table", fuzz_table},
     Target{"resume", fuzz_resume},

@@ -108,6 +108,7 @@ class Model:
 
     def bytes(self):
         opsets = [field(2, self.opset), field(1, "ai.onnx.ml") + field(2, 1)]
+        opsets.append(field(1, "com.microsoft") + field(2, 1))
         return field(1, 9) + field(7, self.graph()) + field(8, opsets)
 
     def save(self, path):

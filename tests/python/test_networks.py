@@ -255,10 +255,10 @@ class Files(ModelCase):
         lost = model.Relu(model.Det(x, name="first"))
         shaped = model.Reshape(x, model.Cast(x, to=7), name="second")
         model.Unique(x, name="unneeded")
-        model.output("y", model.Sum(lost, shaped, model.TopK(lost, [1], name="third")))
+        model.output("y", model.Sum(lost, shaped, model.Det(lost, name="third")))
         with self.refused("cannot be run") as raised:
             self.answers(self.saved(model), rows_of(1, 4))
-        self.assertRegex(str(raised.exception), 'Det "first", TopK "third": Headrace has no such operator')
+        self.assertRegex(str(raised.exception), 'Det "first", Det "third": Headrace has no such operator')
         self.assertRegex(str(raised.exception), 'Reshape "second": has a shape .* on the data')
         self.assertNotIn("unneeded", str(raised.exception))
 

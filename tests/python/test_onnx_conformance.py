@@ -10,11 +10,16 @@ from support import ROOT, installed
 import headrace
 
 # What the docs say is refused, by the words of the refusal.
-REFUSED = "has opset|training mode|MaxPool .* does not give its output|needs opset 9"
+REFUSED = "has opset|training mode|needs opset 9"
 # Here ONNX Runtime differs from the cases, and Headrace follows it.
 AS_IN_ONNX_RUNTIME = "downsample_scales_(linear|cubic)_align_corners$|include_pad_is_1_ceil_mode_is_True"
 # test_networks.py has these.
 WITHOUT_CASES = {"Scaler", "Normalizer", "Imputer", "LinearRegressor", "LinearClassifier", "ZipMap"}
+# test_network_operators.py has these.
+WITHOUT_CASES |= {"Erfc", "SplitToSequence", "ConcatFromSequence", "QGemm", "DynamicQuantizeLSTM"}
+WITHOUT_CASES |= {f"Sequence{name}" for name in ("Empty", "Construct", "Insert", "At", "Length")}
+WITHOUT_CASES |= {f"QLinear{name}" for name in ("Add", "Mul", "Sigmoid", "LeakyRelu", "Softmax")}
+WITHOUT_CASES |= {f"QLinear{name}" for name in ("AveragePool", "GlobalAveragePool", "Concat", "Where")}
 KINDS = "biuf"
 
 

@@ -1,6 +1,6 @@
-target_sources(headrace_set_up PRIVATE classical.cpp control_flow.cpp convolutions.cpp
+target_sources(headrace_set_up PRIVATE attention.cpp classical.cpp control_flow.cpp convolutions.cpp
   element_wise.cpp import.cpp indexing.cpp matrices.cpp model_ports.cpp movers.cpp normalisations.cpp onnx_node.cpp operator.cpp
-  quantised.cpp recurrent.cpp reductions.cpp resize.cpp)
+  quantised.cpp recurrent.cpp reductions.cpp resize.cpp sequences.cpp spectra.cpp)
 
 # protozero is only headers, so the core links nothing for it.
 if(HEADRACE_ONNX)

@@ -34,14 +34,16 @@ Tensors classify(const NodeCall& call) {
   require(!has_names || !call.wants_output(0),
           "has text for labels; connect only its probabilities, or train it with numbers");
   Tensor scores = scores_of(call, i64(call.reals("intercepts").size()));
+  require(scores.rank() == 2, "needs one row of features, or a matrix of them");
   Tensor index = element_along(index_of_greatest(scores, 1), 1, 0);
   if (scores.shape[1] == 1) {
     index = less_than(0, element_along(scores, 1, 0));
     scores = concat({(call.text("post_transform", "NONE") == "NONE" ? 1 : 0) - scores, scores}, 1);
   }
   if (has_names) return {index, transformed(call, scores)};
-  return {take(integer_list(call.build, call.attribute("classlabels_ints").integers), 0, index),
-          transformed(call, scores)};
+  const Dims& labels = call.attribute("classlabels_ints").integers;
+  require(i64(labels.size()) == scores.shape[1], "needs a label for each class");
+  return {take(integer_list(call.build, labels), 0, index), transformed(call, scores)};
 }
 
 Tensor normalise(const NodeCall& call) {

@@ -1,4 +1,4 @@
-// ONNX's branches and loops. They are written out, so their course must be known when the model
+// ONNX's branches and loops. A loop is written out, so its course must be known when the model
 // loads.
 #include <algorithm>
 
@@ -39,8 +39,9 @@ Tensors scan(const NodeCall& call) {
           "needs opset 9, and an input to scan");
   const auto carried = u32(call.inputs.size() - scanned);
   const auto setting = [&](const char* name, u64 index) {
-    const Dims all = call.integers(name, Dims{});
-    return index < all.size() ? all[index] : 0;
+    return call.has(name) && index < call.attribute(name).integers.size()
+               ? call.attribute(name).integers[index]
+               : 0;
   };
   const auto axis_of = [&](u32 input) {
     return axis_in(setting("scan_input_axes", input - carried), call.input(input).rank());
@@ -67,10 +68,17 @@ Tensors scan(const NodeCall& call) {
   return values;
 }
 
+// If the condition depends on the data, both branches are worked out.
 Tensors branch(const NodeCall& call) {
-  require(call.build.is_constant(call.input(0)) && call.input(0).size() == 1,
-          "branches on a condition that depends on the data");
-  return call.run_graph(call.known(0)[0] != 0 ? "then_branch" : "else_branch", {});
+  const Tensor condition = reshape(call.input(0), {});
+  if (call.build.is_constant(condition))
+    return call.run_graph(call.known(0)[0] != 0 ? "then_branch" : "else_branch", {});
+  Tensors outputs = call.run_graph("then_branch", {});
+  const Tensors others = call.run_graph("else_branch", {});
+  require(std::ranges::equal(outputs, others, {}, &Tensor::shape, &Tensor::shape),
+          "has branches of unlike shapes, and a condition that depends on the data");
+  for (u64 i = 0; i < outputs.size(); ++i) outputs[i] = where(condition, outputs[i], others[i]);
+  return outputs;
 }
 
 }  // namespace

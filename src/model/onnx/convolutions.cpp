@@ -132,7 +132,8 @@ Tensor with_bias(const NodeCall& call, const Tensor& y) {
   return call.has_input(2) ? y + along_axis(call.input(2), 1, y.rank()) : y;
 }
 
-// A convolution of the input with zeros between its elements, by the mirrored kernel.
+// Along each axis, the results that lie a stride apart are a convolution with every stride-th
+// weight, mirrored. Each such phase is a channel of its own, until they are interleaved.
 Tensor convolve_transposed(const NodeCall& call) {
   const Tensor& x = call.input(0);
   Sweeps sweeps = given_sweeps(call, x, kernel_of(call.input(1)));
@@ -142,8 +143,12 @@ Tensor convolve_transposed(const NodeCall& call) {
   const Dims wanted = call.integers("output_shape", Dims{});
   require(extra.size() == sweeps.size() && (wanted.empty() || wanted.size() >= sweeps.size()),
           "has an output_padding or output_shape of too few axes");
-  std::vector<std::optional<Dims>> places(2);
-  for (u32 i = 0; i < sweeps.size(); ++i) {
+  const auto axes = u32(sweeps.size());
+  std::vector<std::optional<Dims>> taps(3);
+  Dims phases;
+  Dims before(2);
+  Dims after(2);
+  for (u32 i = 0; i < axes; ++i) {
     Sweep& sweep = sweeps[i];
     const i64 whole = (sweep.length - 1) * sweep.stride + extra[i] + sweep.extent();
     if (padding == "VALID") sweep.before = sweep.after = 0;
@@ -155,32 +160,66 @@ Tensor convolve_transposed(const NodeCall& call) {
     }
     const i64 count = whole - sweep.before - sweep.after;
     require(count > 0, "has pads that leave no output");
-    Dims spread = counting(count + sweep.extent() - 1);
-    for (i64& place : spread) {
-      place += sweep.before - sweep.extent() + 1;
-      place = place % sweep.stride == 0 && place / sweep.stride < sweep.length
-                  ? place / sweep.stride
-                  : -1;
+    const i64 dilation = sweep.stride == 1 ? sweep.dilation : 1;
+    const i64 kernel = (sweep.extent() - 1) / (sweep.stride * dilation) + 1;
+    for (i64& tap :
+         taps.emplace_back(counting(i64(call.build.claim({sweep.stride, kernel})))).value()) {
+      const i64 place = tap / kernel + (kernel - 1 - tap % kernel) * sweep.stride * dilation;
+      tap = place % sweep.dilation == 0 && place < sweep.extent() ? place / sweep.dilation : -1;
     }
-    weights = slice(weights, i + 3, sweep.kernel - 1, sweep.kernel, -1);
-    sweep = {i64(spread.size()), sweep.kernel, 1, sweep.dilation, 0, 0, count};
-    places.emplace_back(std::move(spread));
+    const i64 overlap = (kernel - 1) * dilation;
+    call.build.check_size({sweep.length + overlap, sweep.stride});
+    phases.push_back(sweep.stride);
+    before.push_back(-sweep.before);
+    after.push_back(count + sweep.before - (sweep.length + overlap) * sweep.stride);
+    sweep = {sweep.length, kernel, 1, dilation, overlap, overlap, sweep.length + overlap};
   }
-  return with_bias(call, correlate(take_along_axes(x, places), weights, sweeps));
+  weights = take_along_axes(weights, taps);
+  for (u32 i = 0; i < axes; ++i)
+    weights = move_axis(in_groups(weights, 3 + 2 * i, phases[i]), 3 + 2 * i, 2 + i);
+  Dims shape{weights.shape[0], weights.shape[1] * i64(count_of(phases))};
+  shape.insert(shape.end(), weights.shape.begin() + 2 + axes, weights.shape.end());
+  Tensor y = correlate(x, reshape(weights, shape), sweeps);
+  shape = {y.shape[0], weights.shape[0] * weights.shape[1]};
+  for (u32 i = 0; i < axes; ++i) shape.push_back(sweeps[i].count * phases[i]);
+  for (u32 i = axes; i-- > 0;)
+    y = move_axis(in_groups(y, 1, std::max<i64>(y.shape[1] / phases[i], 1)), 2, 3 + i);
+  return with_bias(call, pad(reshape(y, shape), before, after, 0));
 }
 
 Sweeps pool_sweeps(const NodeCall& call) {
   return sweeps_of(call, call.input(0), call.integers("kernel_shape"));
 }
 
-Tensor pool(Op combine, const Tensor& x, const Sweeps& sweeps, double fill) {
-  return x.builder->reduce(combine, windows_of(x, sweeps, fill), u32(sweeps.size()));
+Tensor window_sums(const Tensor& x, const Sweeps& sweeps) {
+  return x.builder->reduce(Op::add, windows_of(x, sweeps, 0), u32(sweeps.size()));
+}
+
+// An index counts the elements of the whole input.
+Tensors max_pool(const NodeCall& call) {
+  const Tensor& x = call.input(0);
+  const Sweeps sweeps = pool_sweeps(call);
+  const auto axes = u32(sweeps.size());
+  const Tensor windows = windows_of(x, sweeps, -std::numeric_limits<double>::infinity());
+  Tensor greatest = call.build.reduce(Op::maximum, windows, axes);
+  greatest.bound = x.bound;
+  if (!call.wants_output(1)) return {greatest};
+  Dims order = counting(x.rank());
+  if (call.integer("storage_order", 0) != 0) std::reverse(order.begin() + 2, order.end());
+  const Tensor places = transpose(places_in(call.build, transpose(x, order).shape), order);
+  const auto none = double(x.size());
+  Tensor spread = greatest;
+  for (u32 i = 0; i < axes; ++i) spread = unsqueeze(spread, spread.rank());
+  return {greatest,
+          call.build.reduce(
+              Op::minimum,
+              where(less_than(windows, spread), none, windows_of(places, sweeps, none)), axes)};
 }
 
 // What `ceil_mode` adds past the pads never counts.
 Tensor average_pool(const NodeCall& call) {
   const Sweeps sweeps = pool_sweeps(call);
-  const Tensor sums = pool(Op::add, call.input(0), sweeps, 0);
+  const Tensor sums = window_sums(call.input(0), sweeps);
   const bool counts_pads = call.integer("count_include_pad", 0) != 0;
   Tensor divisor = call.build.number(1, sums.type);
   for (u32 i = 0; i < sweeps.size(); ++i) {
@@ -226,13 +265,10 @@ void add_convolutions(Operators& operators) {
   add("Conv",
       [](Call call) { return with_bias(call, convolve(call, call.input(0), call.input(1))); });
   add("ConvTranspose", convolve_transposed);
-  add("MaxPool", [](Call call) {
-    return pool(Op::maximum, call.input(0), pool_sweeps(call),
-                -std::numeric_limits<double>::infinity());
-  });
+  operators["MaxPool"] = max_pool;
   add("AveragePool", average_pool);
   add("LpPool", [](Call call) {
-    return norm_pool(call, [&](const Tensor& x) { return pool(Op::add, x, pool_sweeps(call), 0); });
+    return norm_pool(call, [&](const Tensor& x) { return window_sums(x, pool_sweeps(call)); });
   });
   add("GlobalMaxPool",
       [](Call call) { return reduce_over(Op::maximum, call.input(0), space_axes(call.input(0))); });

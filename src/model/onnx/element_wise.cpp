@@ -58,12 +58,14 @@ const std::vector<Activation>& activations() {
 }
 
 // An integer of up to 16 bits wraps. A wider one is taken never to overflow.
-Tensor wrapped(const Tensor& x) {
-  if (!holds_integers(x) || size_of(x.type) > 2) return x;
-  const auto [least, most] = range_of(x.type);
+Tensor wrapped(const Tensor& x, Dtype type) {
+  if (type == Dtype::float16 || size_of(type) > 2) return labelled(x, type);
+  const auto [least, most] = range_of(type);
   const double count = most - least + 1;
-  return x - count * compute(Op::floor, {(x - least) * (1 / count)});
+  return labelled(x - count * compute(Op::floor, {(x - least) * (1 / count)}), type);
 }
+
+Tensor wrapped(const Tensor& x) { return wrapped(x, x.type); }
 
 Tensor whole_if_integer(const Tensor& x) { return holds_integers(x) ? compute(Op::trunc, {x}) : x; }
 
@@ -73,7 +75,21 @@ Tensor cast(const Tensor& x, Dtype type) {
   if (type == Dtype::float16) return compute(Op::to_float16, {same});
   if (type == Dtype::float64) return same * 1;
   if (type == Dtype::float32) return size_of(x.type) < 4 ? same : compute(Op::to_float32, {same});
-  return wrapped(holds_integers(x) ? same : compute(Op::trunc, {same}));
+  if (holds_integers(x)) return wrapped(x, type);
+  Tensor whole = wrapped(compute(Op::trunc, {x}), type);
+  // However large it is, the whole part of a float is exact.
+  if (!x.builder->is_constant(whole)) whole.bound = greatest_exact_integer;
+  return labelled(whole, type);
+}
+
+// A truth value has the label of a uint8, so only its bound tells the two apart.
+Tensor cast_like(const NodeCall& call) {
+  const Tensor& x = call.input(0);
+  const Tensor& like = call.input(1);
+  if (like.type != Dtype::uint8 || like.bound > 1) return cast(x, like.type);
+  require(x.bound <= 1 && (holds_integers(x) || call.build.is_constant(x)),
+          "casts to bool or to uint8, and Headrace cannot tell which; use Cast");
+  return compute(Op::unequal, {x, 0});
 }
 
 Tensor cast_node(const NodeCall& call) {
@@ -151,35 +167,21 @@ Tensor activate(const std::string& name, const Tensor& x, std::span<const double
 void add_element_wise(Operators& operators) {
   using Call = const NodeCall&;
   const auto add = [&](const char* name, auto output) { operators[name] = single(output); };
-  const std::map<const char*, Op> plain{{"Abs", Op::abs},
-                                        {"Neg", Op::negate},
-                                        {"Floor", Op::floor},
-                                        {"Ceil", Op::ceil},
-                                        {"Round", Op::rint},
-                                        {"Sqrt", Op::sqrt},
-                                        {"Expm1", Op::expm1},
-                                        {"Log1p", Op::log1p},
-                                        {"Exp", Op::exp},
-                                        {"Log", Op::log},
-                                        {"Erf", Op::erf},
-                                        {"Sin", Op::sin},
-                                        {"Cos", Op::cos},
-                                        {"Tan", Op::tan},
-                                        {"Asin", Op::asin},
-                                        {"Acos", Op::acos},
-                                        {"Atan", Op::atan},
-                                        {"Sinh", Op::sinh},
-                                        {"Cosh", Op::cosh},
-                                        {"Asinh", Op::asinh},
-                                        {"Acosh", Op::acosh},
-                                        {"Atanh", Op::atanh},
-                                        {"Less", Op::less},
-                                        {"Equal", Op::equal},
-                                        {"LessOrEqual", Op::less_or_equal},
-                                        {"And", Op::minimum},
-                                        {"Or", Op::maximum},
-                                        {"Xor", Op::unequal},
-                                        {"Where", Op::where}};
+  const std::map<const char*, Op> plain{{"Abs", Op::abs},     {"Neg", Op::negate},
+                                        {"Floor", Op::floor}, {"Ceil", Op::ceil},
+                                        {"Round", Op::rint},  {"Sqrt", Op::sqrt},
+                                        {"Expm1", Op::expm1}, {"Log1p", Op::log1p},
+                                        {"Exp", Op::exp},     {"Log", Op::log},
+                                        {"Erf", Op::erf},     {"Erfc", Op::erfc},
+                                        {"Sin", Op::sin},     {"Cos", Op::cos},
+                                        {"Tan", Op::tan},     {"Asin", Op::asin},
+                                        {"Acos", Op::acos},   {"Atan", Op::atan},
+                                        {"Sinh", Op::sinh},   {"Cosh", Op::cosh},
+                                        {"Asinh", Op::asinh}, {"Acosh", Op::acosh},
+                                        {"Atanh", Op::atanh}, {"Less", Op::less},
+                                        {"Equal", Op::equal}, {"LessOrEqual", Op::less_or_equal},
+                                        {"And", Op::minimum}, {"Or", Op::maximum},
+                                        {"Xor", Op::unequal}, {"Where", Op::where}};
   for (const auto& [name, op] : plain) {
     add(name, [op = op](Call call) {
       std::vector<Argument> arguments;
@@ -222,7 +224,7 @@ void add_element_wise(Operators& operators) {
   });
   add("Clip", clip_node);
   add("Cast", cast_node);
-  add("CastLike", [](Call call) { return cast(call.input(0), call.input(1).type); });
+  add("CastLike", cast_like);
   add("Gelu", gelu);
   add("com.microsoft.Gelu", gelu);
   add("Selu", [](Call call) {

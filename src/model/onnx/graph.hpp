@@ -57,6 +57,7 @@ struct OnnxPort {
   std::string name;
   std::optional<Dtype> type;  // empty unless it is a tensor of numbers
   std::optional<Dims> shape;  // a free axis has the length -1
+  bool holds_truth_values = false;
 };
 
 struct OnnxGraph {
@@ -64,6 +65,7 @@ struct OnnxGraph {
   std::map<std::string, OnnxTensor> initializers;
   std::vector<OnnxPort> inputs;  // without those that have an initializer
   std::vector<OnnxPort> outputs;
+  u64 bytes = 0;  // in the file, without its tensors: a measure of the work of walking it
 };
 
 struct OnnxFunction {
@@ -76,6 +78,7 @@ struct OnnxModel {
   std::map<std::string, OnnxFunction> functions;  // by `OnnxNode::key`
   std::map<std::string, i64> opsets;              // by domain
   std::vector<std::string> data_files;            // that external tensors came from
+  u64 weights = 0;                                // the count of values in its tensors
 };
 
 // External data is looked for in `folder`. Throws `ModelError`, whose words follow the file's name.

@@ -40,9 +40,11 @@ Tensor constant(const NodeCall& call) {
 const Operators& all_operators() {
   static const Operators all = [] {
     Operators operators{{"Constant", single(constant)}};
-    for (const auto add : {add_classical, add_control_flow, add_convolutions, add_element_wise,
-                           add_indexing, add_matrices, add_movers, add_normalisations,
-                           add_quantised, add_recurrent, add_reductions, add_resize}) {
+    // The quantised ones come last, since they wrap others.
+    for (const auto add :
+         {add_attention, add_classical, add_control_flow, add_convolutions, add_element_wise,
+          add_indexing, add_matrices, add_movers, add_normalisations, add_recurrent, add_reductions,
+          add_resize, add_sequences, add_spectra, add_quantised}) {
       add(operators);
     }
     return operators;
@@ -66,12 +68,15 @@ std::vector<const OnnxNode*> nodes_for(const OnnxGraph& graph,
                                        const std::vector<std::string>& outputs,
                                        std::set<std::string>& needed) {
   std::map<std::string_view, const OnnxNode*> writers;
+  for (const OnnxPort& port : graph.inputs) writers[port.name] = nullptr;
   for (const OnnxNode& node : graph.nodes) {
-    for (const std::string& name : node.outputs) writers[name] = &node;
+    for (const std::string& name : node.outputs) {
+      if (!name.empty() && !writers.emplace(name, &node).second)
+        throw ModelError("gives the name " + in_quotes(name) + " to two tensors");
+    }
   }
-  writers.erase("");
   std::vector<const OnnxNode*> order;
-  std::set<const OnnxNode*> seen;
+  std::set<const OnnxNode*> seen{nullptr};
   std::vector<std::pair<const OnnxNode*, std::vector<std::string>>> path{{nullptr, outputs}};
   std::ranges::reverse(path[0].second);
   while (path.size() > 1 || !path[0].second.empty()) {
@@ -93,7 +98,11 @@ std::vector<const OnnxNode*> nodes_for(const OnnxGraph& graph,
 
 class Importer {
  public:
-  explicit Importer(const OnnxModel& model) : model_(model) {}
+  Importer(const OnnxModel& model, u64 most_values)
+      : model_(model),
+        build_(most_values, model.weights),
+        nodes_{"nodes, with loops written out", std::min<u64>(max_nodes, most_values / 16)},
+        bytes_{"bytes of nodes, with loops written out", 16 * most_values} {}
 
   Program import(const std::vector<Dims>& shapes, const std::vector<std::string>& outputs) && {
     // scikit-learn's exporter names the oldest opset that has the operators which it uses.
@@ -108,8 +117,9 @@ class Importer {
               "has the input " + in_quotes(port.name) +
                   ", which is not a tensor of numbers with up to 16 axes");
       require(!scope.tensors.contains(port.name), "has two inputs named " + in_quotes(port.name));
-      scope.tensors[port.name] =
-          build_.input(port.name, shapes[i], port.type.value_or(Dtype::float32));
+      Tensor input = build_.input(port.name, shapes[i], port.type.value_or(Dtype::float32));
+      if (port.holds_truth_values) input.bound = 1;
+      scope.tensors[port.name] = input;
     }
     try {
       const Tensors results = run(scope, outputs);
@@ -166,7 +176,7 @@ class Importer {
         faults_[error.what()].insert(printable(node->key()) + " " + in_quotes(node->name));
       } catch (const FaultNamed&) {  // NOLINT(bugprone-empty-catch): its outputs are spoilt below.
       }
-      if (nodes_run_ > max_nodes) throw FaultNamed();
+      if (build_.is_spent()) throw FaultNamed();
       scope.spoilt.insert(node->outputs.begin(), node->outputs.end());
     }
     Tensors results;
@@ -181,8 +191,8 @@ class Importer {
   Tensors run_inner(Scope scope, const std::vector<std::optional<Tensor>>& inputs) {
     require(scope.depth <= max_nesting,
             "nests its graphs past the limit of " + number_text(max_nesting));
-    require(++nodes_run_ <= max_nodes,
-            "is past the limit of " + number_text(max_nodes) + " nodes, with loops written out");
+    build_.spend(nodes_, 1);
+    build_.spend(bytes_, scope.graph.bytes);
     for (u64 i = 0; i < scope.graph.inputs.size(); ++i)
       scope.tensors[scope.graph.inputs[i].name] = i < inputs.size() ? inputs[i] : std::nullopt;
     std::vector<std::string> outputs;
@@ -206,8 +216,7 @@ class Importer {
     const auto known = all_operators().find(node.key());
     require(function != model_.functions.end() || known != all_operators().end(),
             "Headrace has no such operator");
-    require(++nodes_run_ <= max_nodes,
-            "is past the limit of " + number_text(max_nodes) + " nodes, with loops written out");
+    build_.spend(nodes_, 1);
 
     NodeCall call{build_, node, opset_of(node.domain), {}, {}, {}};
     for (const std::string& name : node.inputs) call.inputs.push_back(find(scope, name));
@@ -235,6 +244,7 @@ class Importer {
               "Headrace does not give its output " + in_quotes(node.outputs[i]));
       require(outputs[i].rank() <= max_rank,
               "gives a tensor of more than " + number_text(max_rank) + " axes");
+      build_.check_size(outputs[i].shape);
       scope.tensors[node.outputs[i]] = outputs[i];
     }
   }
@@ -243,14 +253,15 @@ class Importer {
   Builder build_;
   std::map<const OnnxTensor*, Tensor> constants_;
   std::map<std::string, std::set<std::string>> faults_;  // the nodes with each problem
-  u32 nodes_run_ = 0;
+  Builder::Allowance nodes_;
+  Builder::Allowance bytes_;
 };
 
 }  // namespace
 
 Program import_onnx(const OnnxModel& model, const std::vector<Dims>& shapes,
-                    const std::vector<std::string>& outputs) {
-  return Importer(model).import(shapes, outputs);
+                    const std::vector<std::string>& outputs, u64 most_values) {
+  return Importer(model, most_values).import(shapes, outputs);
 }
 
 }  // namespace headrace::detail::model

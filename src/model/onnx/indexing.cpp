@@ -16,7 +16,9 @@ Tensor from_start(const Tensor& indices, i64 length) {
                          number_text(length));
     }
   }
-  return where(less_than(indices, 0), indices + double(length), indices);
+  Tensor result = where(less_than(indices, 0), indices + double(length), indices);
+  result.bound = double(length);
+  return result;
 }
 
 // The elements along the table's last axis. Its other axes and `indices` are broadcast together.
@@ -26,22 +28,13 @@ Tensor take_from_last(const Tensor& table, const Tensor& given) {
   const Tensor indices = from_start(given, table.shape[last]);
   if (!build.is_constant(indices)) return build.lookup(table, last, indices);
   const Dims shape = broadcast_shapes({table.shape.begin(), table.shape.end() - 1}, indices.shape);
-  if (count_of(shape) == 0) return build.constant(shape, {}, table.type);
+  if (build.claim(shape) == 0) return build.constant(shape, {}, table.type);
   const std::vector<i32> rows =
       offsets_of(broadcast_to(element_along(numbered(table.shape), last, 0), shape));
   std::vector<Builder::Pick> picks;
   for (const double index : build.values(broadcast_to(indices, shape)))
     picks.push_back({0, u32(rows[picks.size()] + index)});
   return build.gather(shape, {table}, picks);
-}
-
-Tensor take_elements(Tensor data, i64 given_axis, const Tensor& indices) {
-  const u32 axis = axis_in(given_axis, data.rank());
-  require(indices.rank() == data.rank(), "needs indices with as many axes as its data");
-  for (u32 other = 0; other < data.rank(); ++other) {
-    if (other != axis) data = slice(data, other, 0, indices.shape[other]);
-  }
-  return take_from_last(unsqueeze(move_axis(data, axis, data.rank() - 1), axis), indices);
 }
 
 // The last axis of `indices` has an index for each of the data's first axes after the batch's.
@@ -64,30 +57,37 @@ Tensor take_slices(const Tensor& data, i64 batch_axes, const Tensor& indices) {
   return take_from_last(table, flat);
 }
 
-// Puts each update where the matching gather would take it from. Updates of one place that are to
-// be combined take a pass each.
-Tensor scatter(const NodeCall& call, Tensor (*gather)(const NodeCall&, const Tensor& data)) {
-  Builder& build = call.build;
-  Tensor data = call.input(0);
-  call.known(1);
-  const Tensor places =
-      gather(call, reshape(integer_list(build, counting(i64(data.size()))), data.shape));
-  const Tensor& updates = call.input(2);
-  require(places.size() == updates.size(), "has updates that do not suit its indices");
-  const std::string reduction = call.text("reduction", "none");
-  const std::map<std::string, Op> ops{{"add", Op::add},
-                                      {"mean", Op::add},
-                                      {"mul", Op::multiply},
-                                      {"min", Op::minimum},
-                                      {"max", Op::maximum}};
-  require(reduction == "none" || ops.contains(reduction),
-          "has the unknown reduction " + in_quotes(reduction));
+// These two give the scattered data, and how many updates each element got. `places` has the place
+// in `data` of each update. With no `combine`, an element's last update replaces it.
 
+// Each element looks at every update.
+Tensors scatter_at_run_time(const Tensor& data, const Tensor& places, const Tensor& given,
+                            std::optional<Op> combine) {
+  Builder& build = *data.builder;
+  const Tensor updates = reshape(given, {i64(given.size())});
+  const Tensor hits = compute(Op::equal, {unsqueeze(places_in(build, data.shape), data.rank()),
+                                          reshape(places, updates.shape)});
+  const Tensor counts = build.reduce(Op::add, labelled(hits, Dtype::float32), 1);
+  if (!combine) {
+    const Tensor last = build.reduce(Op::maximum, where(hits, places_along(updates, 0), -1), 1);
+    return {where(less_than(last, 0), data, build.lookup(updates, 0, last)), counts};
+  }
+  const Argument neutral = combine == Op::add        ? Argument(0)
+                           : combine == Op::multiply ? Argument(1)
+                                                     : unsqueeze(data, data.rank());
+  return {compute(*combine, {data, build.reduce(*combine, where(hits, updates, neutral), 1)}),
+          counts};
+}
+
+// Updates of one place that are to be combined take a pass each.
+Tensors scatter_as_known(Tensor data, const Tensor& places, const Tensor& updates,
+                         std::optional<Op> combine) {
+  Builder& build = *data.builder;
   std::vector<std::vector<std::pair<u32, u32>>> passes;  // places and their updates
   std::vector<u32> hits(data.size());
   u32 update = 0;
   for (const double place : build.values(places)) {
-    const u32 pass = reduction == "none" ? 0 : hits[u32(place)]++;
+    const u32 pass = combine ? hits[u32(place)]++ : 0;
     passes.resize(std::max<u64>(passes.size(), pass + 1));
     passes[pass].emplace_back(u32(place), update++);
   }
@@ -103,12 +103,27 @@ Tensor scatter(const NodeCall& call, Tensor (*gather)(const NodeCall&, const Ten
     }
     const Dims shape{i64(pass.size())};
     Tensor values = build.gather(shape, {updates}, fresh);
-    if (reduction != "none")
-      values = compute(ops.at(reduction), {build.gather(shape, {data}, old), values});
+    if (combine) values = compute(*combine, {build.gather(shape, {data}, old), values});
     data = build.gather(data.shape, {data, values}, picks);
   }
-  if (reduction != "mean") return data;
-  data = data / (1 + call.build.constant(data.shape, {hits.begin(), hits.end()}));
+  return {data, build.constant(data.shape, {hits.begin(), hits.end()})};
+}
+
+// Puts each update where the matching gather would take it from.
+Tensor scatter(const NodeCall& call, Tensor (*gather)(const NodeCall&, const Tensor& data)) {
+  const Tensor places = gather(call, places_in(call.build, call.input(0).shape));
+  require(places.size() == call.input(2).size(), "has updates that do not suit its indices");
+  const std::string reduction = call.text("reduction", "none");
+  const std::map<std::string, std::optional<Op>> ops{{"none", {}},         {"add", Op::add},
+                                                     {"mean", Op::add},    {"mul", Op::multiply},
+                                                     {"min", Op::minimum}, {"max", Op::maximum}};
+  require(ops.contains(reduction), "has the unknown reduction " + in_quotes(reduction));
+  const Tensors scattered =
+      call.build.is_constant(places)
+          ? scatter_as_known(call.input(0), places, call.input(2), ops.at(reduction))
+          : scatter_at_run_time(call.input(0), places, call.input(2), ops.at(reduction));
+  if (reduction != "mean") return scattered[0];
+  Tensor data = scattered[0] / (1 + scattered[1]);
   return holds_integers(data) ? compute(Op::floor, {data}) : data;
 }
 
@@ -125,15 +140,29 @@ Tensor one_hot(const NodeCall& call) {
   const Tensor given = compute(Op::trunc, {call.input(0)});
   const Tensor indices = where(less_than(given, 0), given + double(depth[0]), given);
   const u32 axis = axis_in(call.integer("axis", -1), indices.rank() + 1);
-  const Tensor classes =
-      along_axis(integer_list(call.build, counting(depth[0])), axis, indices.rank() + 1);
+  const Tensor classes = along_axis(places_in(call.build, depth), axis, indices.rank() + 1);
   return where(compute(Op::equal, {unsqueeze(indices, axis), classes}),
                element_along(call.input(2), 0, 1), element_along(call.input(2), 0, 0));
 }
 
+Tensor reverse_sequence(const NodeCall& call) {
+  const Tensor& x = call.input(0);
+  const u32 time_axis = axis_in(call.integer("time_axis", 0), x.rank());
+  const Tensor lengths =
+      along_axis(call.input(1), axis_in(call.integer("batch_axis", 1), x.rank()), x.rank());
+  const Tensor times = places_along(x, time_axis);
+  return take_elements(
+      x, time_axis,
+      broadcast_to(where(less_than(times, lengths), lengths - 1 - times, times), x.shape));
+}
+
 Tensor non_zero(const NodeCall& call) {
+  require(
+      call.build.is_constant(call.input(0)),
+      "gives a shape that depends on the data; in place of x[mask] = y, write where(mask, y, x)");
   const std::vector<double> values = call.known(0);
   const Tensor places = numbered(call.input(0).shape);
+  call.build.claim({places.rank(), i64(values.size())});
   Dims indices;
   for (u32 axis = 0; axis < places.rank(); ++axis) {
     for (u64 i = 0; i < values.size(); ++i) {
@@ -145,6 +174,15 @@ Tensor non_zero(const NodeCall& call) {
 }
 
 }  // namespace
+
+Tensor take_elements(Tensor data, i64 given_axis, const Tensor& indices) {
+  const u32 axis = axis_in(given_axis, data.rank());
+  require(indices.rank() == data.rank(), "needs indices with as many axes as its data");
+  for (u32 other = 0; other < data.rank(); ++other) {
+    if (other != axis) data = slice(data, other, 0, indices.shape[other]);
+  }
+  return take_from_last(unsqueeze(move_axis(data, axis, data.rank() - 1), axis), indices);
+}
 
 Tensor take(const Tensor& data, u32 axis, const Tensor& indices) {
   Tensor table = move_axis(data, axis, data.rank() - 1);
@@ -167,6 +205,7 @@ void add_indexing(Operators& operators) {
   add("ScatterElements", [](Call call) { return scatter(call, gather_elements); });
   add("ScatterND", [](Call call) { return scatter(call, gather_slices); });
   add("OneHot", one_hot);
+  add("ReverseSequence", reverse_sequence);
   add("NonZero", non_zero);
 }
 

@@ -55,6 +55,7 @@ Tensor einsum(const NodeCall& call) {
   std::erase(equation, ' ');
   const u64 arrow = equation.find("->");
   const std::string left = equation.substr(0, arrow);
+  require(equation.size() <= 1024, "has too long an equation");
   std::vector<std::string> terms{""};
   for (const char letter : left) letter == ',' ? terms.emplace_back() : terms.back() += letter;
   require(terms.size() == call.inputs.size(), "needs an input for each term of its equation");
@@ -69,6 +70,10 @@ Tensor einsum(const NodeCall& call) {
   std::ranges::sort(used);
   std::string all =
       arrow != std::string::npos ? letters_of(equation.substr(arrow + 2), ellipsis_axes) : "";
+  for (const char letter : all) {
+    require(std::ranges::count(all, letter) == 1 && used.find(letter) != std::string::npos,
+            "has an equation whose result repeats an axis, or has a new one");
+  }
   const auto add = [&](char letter) {
     all += all.find(letter) == std::string::npos ? std::string(1, letter) : "";
   };

@@ -1,5 +1,6 @@
 // ONNX's operators that only rearrange a tensor, or work with its shape.
 #include <algorithm>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -12,7 +13,8 @@ namespace {
 Tensor reshape_node(const NodeCall& call) {
   const Tensor& x = call.input(0);
   Dims shape = call.known_integers(1);
-  for (u32 axis = 0; axis < shape.size() && call.integer("allowzero", 0) == 0; ++axis) {
+  const bool allows_zero = call.integer("allowzero", 0) != 0;
+  for (u32 axis = 0; axis < shape.size() && !allows_zero; ++axis) {
     if (shape[axis] == 0) shape[axis] = x.shape[axis_in(axis, x.rank())];
   }
   if (const auto free = std::ranges::find(shape, -1); free != shape.end()) {
@@ -76,15 +78,9 @@ Tensors split_node(const NodeCall& call) {
   const Tensor& x = call.input(0);
   const u32 axis = axis_in(call.integer("axis", 0), x.rank());
   const auto parts = i64(call.node.outputs.size());
-  const Dims lengths = call.list("split", 1).value_or(Dims(parts, divide_up(x.shape[axis], parts)));
-  Tensors outputs;
-  i64 first = 0;
-  for (const i64 length : lengths) {
-    outputs.push_back(slice(x, axis, first, std::min(length, x.shape[axis] - first)));
-    first += outputs.back().shape[axis];
-  }
-  require(first == x.shape[axis], "has parts that do not add up to " + shape_text(x.shape));
-  return outputs;
+  return parts_of(
+      x, axis,
+      call.list("split", 1).value_or(even_parts(x, axis, divide_up(x.shape[axis], parts), parts)));
 }
 
 Tensor pad_node(const NodeCall& call) {
@@ -164,16 +160,13 @@ Tensor range(const NodeCall& call) {
   const double count = std::ceil((call.known(1)[0] - call.known(0)[0]) / call.known(2)[0]);
   require(count <= double(max_constant_values), "has too many numbers");
   return reshape(call.input(0), {}) +
-         reshape(call.input(2), {}) *
-             integer_list(call.build, counting(count > 0 ? i64(count) : 0));
+         reshape(call.input(2), {}) * places_in(call.build, {count > 0 ? i64(count) : 0});
 }
 
 Tensor triangle(const NodeCall& call) {
   const Tensor& x = call.input(0);
-  const auto places = [&](i64 axis) {
-    return integer_list(call.build, counting(x.shape[axis_in(axis, x.rank())]));
-  };
-  const Tensor above = places(-1) - unsqueeze(places(-2), 1);
+  const Tensor above =
+      places_along(x, axis_in(-1, x.rank())) - places_along(x, axis_in(-2, x.rank()));
   const Argument diagonal = call.has_input(1) ? Argument(reshape(call.input(1), {})) : 0;
   return where(
       call.integer("upper", 1) != 0 ? less_than(above, diagonal) : less_than(diagonal, above), 0,
@@ -193,7 +186,7 @@ Tensor concat(const Tensors& tensors, u32 axis) {
     require(own == others,
             "cannot join " + shape_text(tensors[0].shape) + " with " + shape_text(tensor.shape));
   }
-  std::vector<Builder::Pick> picks(numbered(shape).size());
+  std::vector<Builder::Pick> picks(tensors[0].builder->claim(shape));
   i64 first = 0;
   for (u32 source = 0; source < tensors.size(); first += tensors[source++].shape[axis]) {
     u32 index = 0;
@@ -204,13 +197,33 @@ Tensor concat(const Tensors& tensors, u32 axis) {
   return tensors[0].builder->gather(shape, tensors, picks);
 }
 
+Tensors parts_of(const Tensor& tensor, u32 axis, const Dims& lengths) {
+  require(lengths.size() <= max_nodes, "has too many parts");
+  tensor.builder->claim({i64(lengths.size())});
+  require(std::accumulate(lengths.begin(), lengths.end(), i64{0}) == tensor.shape[axis],
+          "has parts that do not add up to " + shape_text(tensor.shape));
+  Tensors parts;
+  i64 first = 0;
+  for (const i64 length : lengths)
+    parts.push_back(slice(tensor, axis, std::exchange(first, first + length), length));
+  return parts;
+}
+
+Dims even_parts(const Tensor& tensor, u32 axis, i64 length, i64 count) {
+  Dims lengths;
+  for (i64 left = tensor.shape[axis]; left > 0 || i64(lengths.size()) < count;
+       left -= lengths.back())
+    lengths.push_back(std::min(length, left));
+  return lengths;
+}
+
 Tensor take_along_axes(const Tensor& tensor, const std::vector<std::optional<Dims>>& places,
                        const Argument& fill) {
   if (std::ranges::none_of(places, &std::optional<Dims>::has_value)) return tensor;
   Dims shape = tensor.shape;
   for (u32 axis = 0; axis < tensor.rank(); ++axis)
     shape[axis] = places[axis] ? i64(places[axis].value().size()) : shape[axis];
-  std::vector<Builder::Pick> picks(std::min<u64>(numbered(shape).size(), 1), {0, 0});
+  std::vector<Builder::Pick> picks(std::min<u64>(tensor.builder->claim(shape), 1), {0, 0});
   for (u32 axis = 0; axis < tensor.rank() && !picks.empty(); ++axis) {
     const Dims own = places[axis].value_or(counting(shape[axis]));
     for (const Builder::Pick outer : std::exchange(picks, {})) {
@@ -238,8 +251,8 @@ Tensor pad(const Tensor& tensor, const Dims& before, const Dims& after, const Ar
     if (before[axis] <= 0 && after[axis] <= 0) continue;
     const i64 length = kept.shape[axis];
     const i64 period = std::max<i64>(mode == "wrap" ? length : 2 * length - 2, 1);
-    for (i64& place :
-         places[axis].emplace(counting(tensor.shape[axis] + before[axis] + after[axis]))) {
+    const u64 padded = tensor.builder->claim({tensor.shape[axis] + before[axis] + after[axis]});
+    for (i64& place : places[axis].emplace(counting(i64(padded)))) {
       place -= before[axis] + cut;
       if (mode == "constant" || length == 0) {
         place = place < length ? place : -1;
@@ -275,9 +288,7 @@ void add_movers(Operators& operators) {
   add("Slice", slice_node);
   operators["Split"] = split_node;
   add("Concat", [](Call call) {
-    Tensors tensors;
-    for (u32 i = 0; i < call.inputs.size(); ++i) tensors.push_back(call.input(i));
-    return concat(tensors, axis_in(call.integer("axis"), call.input(0).rank()));
+    return concat(call.all_inputs(), axis_in(call.integer("axis"), call.input(0).rank()));
   });
   add("Pad", pad_node);
   add("Expand", [](Call call) {

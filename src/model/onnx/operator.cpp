@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/dtype_info.hpp"
 #include "base/text.hpp"
 
 namespace headrace::detail::model {
@@ -61,6 +60,12 @@ u32 axis_in(i64 axis, u32 rank) {
 const Tensor& NodeCall::input(u32 index) const {
   require(has_input(index), "lacks its input number " + number_text(index + 1));
   return inputs[index].value();
+}
+
+Tensors NodeCall::all_inputs() const {
+  Tensors all;
+  for (u32 i = 0; i < inputs.size(); ++i) all.push_back(input(i));
+  return all;
 }
 
 std::vector<double> NodeCall::known(u32 index) const {
@@ -121,16 +126,7 @@ Tensor compute(Op op, const std::vector<Argument>& arguments) {
   Tensors tensors;
   for (const auto& [tensor, number] : arguments)
     tensors.push_back(tensor ? *tensor : model.builder->number(number, model.type));
-  const bool compares = op >= Op::less && op <= Op::unequal;
-  return model.builder->apply(op, tensors, compares ? Dtype::uint8 : model.type);
-}
-
-bool holds_integers(const Tensor& tensor) { return dtype_info(tensor.type).numpy_code[0] != 'f'; }
-
-std::pair<double, double> range_of(Dtype type) {
-  const double count = std::ldexp(1, 8 * int(size_of(type)));
-  const double least = dtype_info(type).numpy_code[0] == 'i' ? -count / 2 : 0;
-  return {least, least + count - 1};
+  return model.builder->apply(op, tensors, compares(op) ? Dtype::uint8 : model.type);
 }
 
 Dims counting(i64 count) {
@@ -141,6 +137,14 @@ Dims counting(i64 count) {
 
 Tensor integer_list(Builder& build, const Dims& integers) {
   return build.constant({i64(integers.size())}, {integers.begin(), integers.end()}, Dtype::int64);
+}
+
+Tensor places_along(const Tensor& tensor, u32 axis) {
+  return along_axis(places_in(*tensor.builder, {tensor.shape.at(axis)}), axis, tensor.rank());
+}
+
+Tensor places_in(Builder& build, const Dims& shape) {
+  return reshape(integer_list(build, counting(i64(build.claim(shape)))), shape);
 }
 
 Tensor move_axis(const Tensor& tensor, u32 from, u32 to) {

@@ -12,6 +12,7 @@ namespace headrace::detail::model {
 struct NodeCall {
   bool has_input(u32 index) const { return index < inputs.size() && inputs[index]; }
   const Tensor& input(u32 index) const;
+  std::vector<Tensor> all_inputs() const;
   // Whether the node names this output, and something needs it.
   bool wants_output(u32 index) const { return index < wanted.size() && wanted[index]; }
 
@@ -56,6 +57,7 @@ using Operators = std::map<std::string, Operator, std::less<>>;
 // For an operator with one output.
 Operator single(std::function<Tensor(const NodeCall&)> output);
 
+void add_attention(Operators& operators);
 void add_classical(Operators& operators);
 void add_control_flow(Operators& operators);
 void add_convolutions(Operators& operators);
@@ -68,6 +70,8 @@ void add_quantised(Operators& operators);
 void add_recurrent(Operators& operators);
 void add_reductions(Operators& operators);
 void add_resize(Operators& operators);
+void add_sequences(Operators& operators);
+void add_spectra(Operators& operators);
 
 // A tensor, or a number that takes the type of the tensors beside it.
 struct Argument {
@@ -103,13 +107,13 @@ inline Tensor clip(const Tensor& x, const Argument& least, const Argument& most)
 inline Tensor reshape(const Tensor& tensor, const Dims& shape) {
   return tensor.builder->reshape(tensor, shape);
 }
-inline Tensor labelled(Tensor tensor, Dtype type) { return tensor.type = type, tensor; }
-bool holds_integers(const Tensor& tensor);
-// The least and the greatest value of a type of integer.
-std::pair<double, double> range_of(Dtype type);
-// 0, 1, ... up to `count`.
+// 0, 1, ... up to `count`. Unless that is the length of a tensor, it comes from `Builder::claim`.
 Dims counting(i64 count);
 Tensor integer_list(Builder& build, const Dims& integers);
+// The place of each element along an axis, as a tensor that varies only along that one.
+Tensor places_along(const Tensor& tensor, u32 axis);
+// The place of each element in row-major order.
+Tensor places_in(Builder& build, const Dims& shape);
 Tensor move_axis(const Tensor& tensor, u32 from, u32 to);
 // Without that axis.
 Tensor element_along(const Tensor& tensor, u32 axis, i64 index);
@@ -119,6 +123,9 @@ Tensor along_axis(const Tensor& list, u32 axis, u32 rank);
 // Operators that others are written with.
 
 Tensor concat(const Tensors& tensors, u32 axis);
+Tensors parts_of(const Tensor& tensor, u32 axis, const Dims& lengths);
+// Of `length` elements each, but for the last. There are at least `count`.
+Dims even_parts(const Tensor& tensor, u32 axis, i64 length, i64 count);
 // For each axis, the places in `tensor` that the result's elements come from, or -1 for `fill`.
 // An empty `optional` keeps the axis as it is.
 Tensor take_along_axes(const Tensor& tensor, const std::vector<std::optional<Dims>>& places,
@@ -131,10 +138,14 @@ Tensor take(const Tensor& data, u32 axis, const Tensor& indices);
 // Keeps those axes, with length 1.
 Tensor reduce_over(Op combine, const Tensor& tensor, const Dims& axes);
 Tensor mean_over(const Tensor& tensor, const Dims& axes);
-// Of the first greatest element. It keeps the axis.
+// As ONNX's GatherElements.
+Tensor take_elements(Tensor data, i64 axis, const Tensor& indices);
+// Of the first NaN, or else of the first greatest element. It keeps the axis.
 Tensor index_of_greatest(const Tensor& tensor, u32 axis);
 Tensor softmax(const Tensor& x, u32 axis);
 Tensor matrix_product(Tensor a, Tensor b);
+// What is left of `x` after DynamicQuantizeLinear and DequantizeLinear.
+Tensor rounded_to_bytes(const Tensor& x);
 // With the node's attributes.
 Tensor convolve(const NodeCall& call, const Tensor& x, const Tensor& weights);
 

@@ -34,6 +34,7 @@ OnnxPort port_in(protozero::pbf_reader message) {
       case 1: {
         const i64 number = integer_in(tensor);
         if (number < onnx_bfloat16) port.type = type_numbered(number);
+        port.holds_truth_values = number == onnx_bool;
         break;
       }
       case 2: port.shape = shape_in(message_in(tensor)); break;
@@ -58,6 +59,7 @@ class ModelReader {
       }
     }
     if (!has_graph || model_.opsets.empty()) throw protozero::end_of_buffer_exception();
+    model_.weights = tensors_.values();
     return std::move(model_);
   }
 
@@ -71,6 +73,7 @@ class ModelReader {
   void add_function(protozero::pbf_reader message) {
     OnnxNode caller;
     OnnxFunction function;
+    function.body.bytes = message.length() + tensors_.bytes();
     std::string overload;
     while (message.next()) {
       switch (message.tag()) {
@@ -85,6 +88,7 @@ class ModelReader {
         default: message.skip();
       }
     }
+    function.body.bytes -= tensors_.bytes();
     if (!overload.empty()) caller.type += ":" + overload;
     model_.functions[caller.key()] = std::move(function);
   }
@@ -93,6 +97,7 @@ class ModelReader {
     if (depth > max_nesting)
       throw ModelError("nests its graphs past the limit of " + number_text(max_nesting));
     OnnxGraph graph;
+    graph.bytes = message.length() + tensors_.bytes();
     while (message.next()) {
       switch (message.tag()) {
         case 1: graph.nodes.push_back(node_in(message_in(message), depth)); break;
@@ -105,6 +110,7 @@ class ModelReader {
       if (graph.inputs.size() + graph.outputs.size() > max_nodes)
         throw protozero::end_of_buffer_exception();
     }
+    graph.bytes -= tensors_.bytes();
     std::erase_if(graph.inputs,
                   [&](const OnnxPort& port) { return graph.initializers.contains(port.name); });
     return graph;
@@ -135,6 +141,7 @@ class ModelReader {
   std::pair<std::string, OnnxAttribute> attribute_in(protozero::pbf_reader message, u32 depth) {
     std::string name;
     OnnxAttribute attribute;
+    i64 kind = 0;
     while (message.next()) {
       switch (message.tag()) {
         case 1: name = bytes_in(message); break;
@@ -151,10 +158,14 @@ class ModelReader {
         case 6:
           attribute.graph = std::make_shared<OnnxGraph>(graph_in(message_in(message), depth + 1));
           break;
+        case 20: kind = integer_in(message); break;
         case 21: attribute.reference = bytes_in(message); break;
         default: message.skip();
       }
     }
+    // Writers that follow proto3 leave out a number that is 0.
+    if (kind == 1) attribute.reals.resize(1);
+    if (kind == 2) attribute.integers.resize(1);
     return {name, std::move(attribute)};
   }
 

@@ -80,6 +80,7 @@ std::pair<std::string, OnnxTensor> TensorReader::read(pbf_reader message) {
   std::vector<i64> integers;
   std::map<std::string, std::string> external;
   bool is_external = false;
+  bytes_ += message.length();
   while (message.next()) {
     switch (message.tag()) {
       case 1: add_integers(message, tensor.shape); break;

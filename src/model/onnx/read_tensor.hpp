@@ -39,6 +39,9 @@ class TensorReader {
 
   // With its name. Throws `ModelError`, or one of protozero's exceptions.
   std::pair<std::string, OnnxTensor> read(protozero::pbf_reader message);
+  // Of all tensors so far.
+  u64 values() const { return values_; }
+  u64 bytes() const { return bytes_; }
 
  private:
   std::string read_external(const std::map<std::string, std::string>& entries, u64 bytes);
@@ -46,6 +49,7 @@ class TensorReader {
   std::string folder_;
   std::vector<std::string>& data_files_;
   u64 values_ = 0;
+  u64 bytes_ = 0;
 };
 
 }  // namespace headrace::detail::model

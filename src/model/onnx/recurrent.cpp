@@ -8,6 +8,9 @@
 namespace headrace::detail::model {
 namespace {
 
+// ONNX Runtime's own, which rounds whatever it multiplies by its weights.
+constexpr const char* quantised_lstm = "DynamicQuantizeLSTM";
+
 // One direction of a layer. Its tensors have the axes batch, unit and gate.
 class Cell {
  public:
@@ -62,7 +65,8 @@ class Cell {
                      {1, 0, 2});
   }
 
-  Tensor times(const Tensor& weights, const Tensor& x) const {
+  Tensor times(const Tensor& weights, const Tensor& given) const {
+    const Tensor x = call_.node.type == quantised_lstm ? rounded_to_bytes(given) : given;
     require(weights.shape.back() == x.shape.back(),
             "has weights that do not suit " + shape_text(x.shape));
     return call_.build.dot(unsqueeze(unsqueeze(x, x.rank() - 1), x.rank() - 1), weights, 1);
@@ -174,6 +178,19 @@ void add_recurrent(Operators& operators) {
   };
   operators["LSTM"] = [](Call call) {
     return run_layer(call, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, &Cell::long_short});
+  };
+  operators[std::string("com.microsoft.") + quantised_lstm] = [plain =
+                                                                   operators["LSTM"]](Call call) {
+    NodeCall real = call;
+    for (const u32 index : {1, 2}) {
+      const Tensor weights = labelled(transpose(call.input(index), {0, 2, 1}), Dtype::float32);
+      const auto by_row = [&](u32 input) {
+        return reshape(call.input(input),
+                       {weights.shape[0], call.input(input).rank() == 2 ? weights.shape[1] : 1, 1});
+      };
+      real.inputs[index] = (weights - by_row(7 + 2 * index)) * by_row(6 + 2 * index);
+    }
+    return plain(real);
   };
 }
 

@@ -1,5 +1,6 @@
-// ONNX's reductions, and the operators that are built on one: ArgMax, Softmax and CumSum.
+// ONNX's reductions, and the operators that are built on one: ArgMax, TopK, Softmax and CumSum.
 #include <algorithm>
+#include <limits>
 #include <set>
 
 #include "model/onnx/operator.hpp"
@@ -41,6 +42,7 @@ Tensor index_of_extreme(const NodeCall& call, double sign) {
   const u32 axis = axis_in(call.integer("axis", 0), call.input(0).rank());
   const Tensor x = call.input(0) * sign;
   const i64 last = x.shape[axis] - 1;
+  require(last >= 0, "has no values to choose among");
   const Tensor index =
       call.integer("select_last_index", 0) != 0
           ? double(last) - index_of_greatest(slice(x, axis, last, last + 1, -1), axis)
@@ -67,9 +69,32 @@ Tensor log_softmax(const Tensor& x, u32 axis) {
 }
 
 Tensor hardmax(const Tensor& x, u32 axis) {
-  const Tensor places =
-      along_axis(integer_list(*x.builder, counting(x.shape[axis])), axis, x.rank());
-  return labelled(compute(Op::equal, {index_of_greatest(x, axis), places}), x.type);
+  return labelled(compute(Op::equal, {index_of_greatest(x, axis), places_along(x, axis)}), x.type);
+}
+
+// An element's rank is the count of those that come before it. NaN counts as infinity.
+Tensors top_k(const NodeCall& call) {
+  const Tensor& x = call.input(0);
+  const u32 axis = axis_in(call.integer("axis", -1), x.rank());
+  const Dims count = call.list("k", 1).value_or(Dims{});
+  require(count.size() == 1 && count[0] >= 0 && count[0] <= x.shape[axis],
+          "has a k that does not suit " + shape_text(x.shape));
+  const Tensor keys = holds_integers(x) ? x
+                                        : where(compute(Op::equal, {x, x}), x,
+                                                std::numeric_limits<double>::infinity());
+  const Tensor own = unsqueeze(keys, axis + 1);
+  const Tensor other = unsqueeze(keys, axis);
+  const Tensor is_better =
+      call.integer("largest", 1) != 0 ? less_than(own, other) : less_than(other, own);
+  const Tensor is_before =
+      where(compute(Op::equal, {own, other}),
+            less_than(places_along(other, axis + 1), places_along(own, axis)), is_better);
+  const Tensor ranks =
+      move_axis(sum_over(labelled(is_before, Dtype::int64), {axis + 1}), axis, axis + 1);
+  const Tensor wanted = along_axis(places_in(call.build, count), axis, ranks.rank());
+  const Tensor found = where(compute(Op::equal, {ranks, wanted}), places_along(ranks, axis + 1), 0);
+  const Tensor indices = element_along(reduce_over(Op::maximum, found, {axis + 1}), axis + 1, 0);
+  return {take_elements(x, axis, indices), indices};
 }
 
 // Each pass adds the sums from twice as far back as the one before.
@@ -109,13 +134,11 @@ Tensor mean_over(const Tensor& tensor, const Dims& axes) {
 }
 
 Tensor index_of_greatest(const Tensor& tensor, u32 axis) {
-  const i64 length = tensor.shape[axis];
-  const Tensor places =
-      along_axis(integer_list(*tensor.builder, counting(length)), axis, tensor.rank());
-  return reduce_over(
-      Op::minimum,
-      where(less_than(tensor, reduce_over(Op::maximum, tensor, {axis})), double(length), places),
-      {axis});
+  const Tensor is_other = compute(Op::unequal, {tensor, reduce_over(Op::maximum, tensor, {axis})});
+  const Tensor is_passed_over = is_other * compute(Op::equal, {tensor, tensor});
+  return reduce_over(Op::minimum,
+                     where(is_passed_over, double(tensor.shape[axis]), places_along(tensor, axis)),
+                     {axis});
 }
 
 Tensor softmax(const Tensor& x, u32 axis) {
@@ -144,6 +167,7 @@ void add_reductions(Operators& operators) {
   operators["ReduceLogSumExp"] = reducing(log_sum_exp);
   operators["ArgMax"] = single([](const NodeCall& call) { return index_of_extreme(call, 1); });
   operators["ArgMin"] = single([](const NodeCall& call) { return index_of_extreme(call, -1); });
+  operators["TopK"] = top_k;
   operators["Softmax"] = along_one_axis(softmax);
   operators["LogSoftmax"] = along_one_axis(log_softmax);
   operators["Hardmax"] = along_one_axis(hardmax);

@@ -93,7 +93,7 @@ Tensor interpolate(const NodeCall& call, const Tensor& x, const Scaling& axis,
   const double coefficient = call.real("cubic_coeff_a", -0.75);
   Dims places;
   std::vector<double> weights;
-  places.reserve(numbered({axis.to, 2 * reach}).size());
+  places.reserve(call.build.claim({axis.to, 2 * reach}));
   for (const double source : sources) {
     for (i64 place = i64(std::floor(source)) - reach + 1, left = 2 * reach; left > 0;
          ++place, --left) {
@@ -133,7 +133,7 @@ Tensor resize(const NodeCall& call) {
     std::vector<double> sources;
     Dims inside;
     Dims places;
-    for (const i64 place : counting(axis.to)) {
+    for (const i64 place : counting(i64(call.build.claim({axis.to})))) {
       const double source = source_of(transformation, axis, float(place));
       require(std::abs(source) < 1e9, "has a region out of range");
       sources.push_back(source);
