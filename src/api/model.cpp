@@ -58,7 +58,7 @@ std::vector<ModelTensor> tensors_besides(const std::vector<std::string>& state,
                                          const std::string& kind) {
   std::vector<ModelTensor> tensors;
   std::vector<std::string> names;
-  for (const auto& [name, type, shape, holds_truth_values] : ports) {
+  for (const auto& [name, type, shape, is_truth] : ports) {
     names.push_back(printable(name));
     if (std::ranges::count(state, name) == 0)
       tensors.push_back({name, type ? std::string(name_of(*type)) : "", shape});

@@ -9,10 +9,10 @@
 #include <set>
 #include <utility>
 
-#include "base/dtype_info.hpp"
 #include "base/memory.hpp"
 #include "base/text.hpp"
 #include "model/cpu_step.hpp"
+#include "model/integers.hpp"
 
 namespace headrace::detail::model {
 namespace {
@@ -79,60 +79,15 @@ Expression applying(Op op, u32 operands) {
   return expression;
 }
 
-double bound_of(const std::vector<double>& values) {
-  double bound = 0;
-  for (const double value : values) bound = std::max(bound, std::abs(value));
-  return bound;
-}
-
-// Of the result, from those of the last two arguments.
-double bound_after(Op op, double a, double b) {
-  switch (op) {
-    case Op::add:
-    case Op::subtract: return a + b;
-    case Op::multiply: return a == 0 || b == 0 ? 0 : a * b;
-    case Op::minimum:
-    case Op::maximum:
-    case Op::where: return std::max(a, b);
-    case Op::fmod: return b;
-    case Op::divide:
-    case Op::negate:
-    case Op::abs:
-    case Op::copysign:
-    case Op::floor:
-    case Op::trunc: return a;
-    default: return compares(op) ? 1 : std::numeric_limits<double>::infinity();
-  }
-}
-
-bool may_be_rounded(const Tensor& tensor) {
-  return holds_integers(tensor) && tensor.bound > greatest_exact_integer;
-}
-
-// Rounding a large integer does no harm while it stays large and is not an output: as an index it
-// is out of range anyway, and as a float it would be rounded too. These can make it small.
-bool shows_rounding(Op op, const Tensor& a, const Tensor& b) {
-  if (!may_be_rounded(a) && !may_be_rounded(b)) return false;
-  if (op == Op::divide || op == Op::fmod || op == Op::floor) return true;
-  return (op == Op::add || op == Op::subtract || compares(op)) &&
-         2 * std::min(a.bound, b.bound) > greatest_exact_integer;
+// For a tensor whose values are all among those of `source`.
+Tensor taken_from(const Tensor& source, Tensor tensor) {
+  tensor.is_narrow = source.is_narrow;
+  tensor.is_truth = source.is_truth;
+  tensor.bound = std::min(tensor.bound, source.bound);
+  return tensor;
 }
 
 }  // namespace
-
-bool holds_integers(const Tensor& tensor) { return dtype_info(tensor.type).numpy_code[0] != 'f'; }
-
-std::pair<double, double> range_of(Dtype type) {
-  const double count = std::ldexp(1, 8 * int(size_of(type)));
-  const double least = dtype_info(type).numpy_code[0] == 'i' ? -count / 2 : 0;
-  return {least, least + count - 1};
-}
-
-Tensor labelled(Tensor tensor, Dtype type) {
-  tensor.type = type;
-  if (holds_integers(tensor)) tensor.bound = std::min(tensor.bound, range_of(type).second + 1);
-  return tensor;
-}
 
 u64 count_of(const Dims& shape) {
   constexpr u64 most = u64{1} << 40;
@@ -324,7 +279,6 @@ std::vector<double> Builder::values(const Tensor& tensor) {
 // Always a step, whose results are in row-major order.
 Tensor Builder::copy(const Tensor& tensor) {
   Tensor result = new_tensor(tensor.shape, tensor.type, {});
-  result.bound = tensor.bound;
   Step step;
   step.output = result.buffer;
   step.size = u32(tensor.size());
@@ -335,18 +289,19 @@ Tensor Builder::copy(const Tensor& tensor) {
 }
 
 Tensor Builder::dense(const Tensor& tensor) {
-  return is_constant(tensor) ? constant(tensor.shape, values(tensor), tensor.type) : copy(tensor);
+  return taken_from(tensor, is_constant(tensor)
+                                ? constant(tensor.shape, values(tensor), tensor.type)
+                                : copy(tensor));
 }
 
 Tensor Builder::reshape(const Tensor& tensor, const Dims& shape) {
   if (count_of(shape) != tensor.size())
     throw ModelError("cannot reshape " + shape_text(tensor.shape) + " to " + shape_text(shape));
-  if (tensor.size() == 0) return constant(shape, {}, tensor.type);
+  if (tensor.size() == 0) return taken_from(tensor, constant(shape, {}, tensor.type));
   check_size(shape);
   const std::optional<Dims> strides = strides_for(shape, whole_layout(tensor));
   if (!strides) return reshape(dense(tensor), shape);
-  return {tensor.buffer, tensor.offset,    shape,       *strides, tensor.type,
-          this,          tensor.is_narrow, tensor.bound};
+  return taken_from(tensor, {tensor.buffer, tensor.offset, shape, *strides, tensor.type, this});
 }
 
 void Builder::append(Step step) {
@@ -459,6 +414,7 @@ Tensor Builder::apply(Op op, const std::vector<Tensor>& arguments, std::optional
   const Tensor& b = arguments.back();
   Tensor result = add_step({}, applying(op, op_info(op).arity), broadcast_all(arguments), 0,
                            type.value_or(a.type));
+  result.is_truth = compares(op) || (result.type == Dtype::uint8 && (a.is_truth || b.is_truth));
   // Shapes are worked out with the greatest int64 for "no end", and need not be exact there.
   if (op == Op::fmod || (op <= Op::divide && !is_constant(result))) {
     for (const Tensor& argument : arguments) check_exact(argument);
@@ -477,6 +433,7 @@ void Builder::check_exact(const Tensor& tensor) const {
 
 // Gives its bound to a result that combines the elements of `summand`.
 Tensor Builder::bounded(Tensor result, Op combine, const Tensor& summand) {
+  result.is_truth = summand.is_truth;
   if (is_constant(result)) return result;
   const u64 count = summand.size() / result.size();
   result.bound = combine == Op::add        ? summand.bound * double(count)
@@ -512,13 +469,13 @@ Tensor Builder::gather(const Dims& shape, const std::vector<Tensor>& sources,
   const Dtype type = sources.at(0).type;
   if (picks.size() != count_of(shape)) throw ModelError("cannot fill " + shape_text(shape));
   spend(gathered_, picks.size());
-  double bound = 0;
+  Tensor all = sources[0];
   std::vector<Layout> layouts;
   std::vector<u64> sizes;
   for (const Tensor& source : sources) {
     layouts.push_back(whole_layout(source));
     sizes.push_back(source.size());
-    bound = std::max(bound, source.bound);
+    all.bound = std::max(all.bound, source.bound);
   }
   std::vector<Place> places;
   places.reserve(picks.size());
@@ -541,14 +498,14 @@ Tensor Builder::gather(const Dims& shape, const std::vector<Tensor>& sources,
                           [&](Place place) { return kind_at(place) == Buffer::Kind::constant; })) {
     std::vector<double> values(places.size());
     std::ranges::transform(places, values.begin(), value_at);
-    return constant(shape, std::move(values), type);
+    return taken_from(all, constant(shape, std::move(values), type));
   }
   if (std::ranges::count(places, places[0].buffer, &Place::buffer) == i64(places.size())) {
     std::vector<i32> offsets(places.size());
     std::ranges::transform(places, offsets.begin(), &Place::index);
     const std::optional<Layout> layout = layout_of(offsets);
     if (const std::optional<Dims> strides = layout ? strides_for(shape, *layout) : std::nullopt)
-      return {places[0].buffer, offsets[0], shape, *strides, type, this, false, bound};
+      return taken_from(all, {places[0].buffer, offsets[0], shape, *strides, type, this});
   }
 
   // A step gathers from one buffer, or else from computed ones, and may fill in one number.
@@ -564,8 +521,7 @@ Tensor Builder::gather(const Dims& shape, const std::vector<Tensor>& sources,
   }
   for (Place& place : places)
     place.buffer = copies.contains(place.buffer) ? copies[place.buffer] : place.buffer;
-  Tensor result = new_tensor(shape, type, {});
-  result.bound = bound;
+  Tensor result = taken_from(all, new_tensor(shape, type, {}));
   Step step;
   step.output = result.buffer;
   step.size = u32(places.size());
@@ -590,9 +546,8 @@ Tensor Builder::lookup(const Tensor& table, u32 axis, const Tensor& indices) {
   expression.add({.op = Op::lookup, .of = {index}, .operand = 1});
   Step step;
   step.result.operands.push_back({.reach = u32(reach)});
-  Tensor result = add_step(step, expression, broadcast_all({indices, first}), 0, table.type);
-  result.bound = table.bound;
-  return result;
+  return taken_from(table,
+                    add_step(step, expression, broadcast_all({indices, first}), 0, table.type));
 }
 
 }  // namespace headrace::detail::model

@@ -11,9 +11,6 @@ namespace headrace::detail::model {
 
 class Builder;
 
-// float32 holds every integer up to this one.
-inline constexpr double greatest_exact_integer = (1 << 24) - 1;
-
 // Element (i, j, ...) is value `offset + i * strides[0] + j * strides[1] + ...` of a buffer. Any
 // strides that stay within the buffer will do, so a transpose, a slice, a broadcast or a
 // convolution's windows are the same buffer with other strides, and cost nothing.
@@ -26,6 +23,7 @@ struct Tensor {
   Dtype type = Dtype::float32;
   Builder* builder = nullptr;
   bool is_narrow = false;  // its integers have four bits, and the label of eight
+  bool is_truth = false;   // ONNX calls its uint8 values bool
   // No integer in it has a greater magnitude. This tells whether the program needs float64.
   double bound = std::numeric_limits<double>::infinity();
   // A sequence of tensors is an empty tensor with these.
@@ -34,13 +32,6 @@ struct Tensor {
   u32 rank() const { return u32(shape.size()); }
   u64 size() const;
 };
-
-inline bool compares(Op op) { return op >= Op::less && op <= Op::unequal; }
-bool holds_integers(const Tensor& tensor);
-// The least and the greatest value of a type of integer.
-std::pair<double, double> range_of(Dtype type);
-// The same values, which must be ones that the type has.
-Tensor labelled(Tensor tensor, Dtype type);
 
 // All that follows throws `ModelError` for shapes that do not fit or are past a limit.
 

@@ -30,7 +30,9 @@ def sample(*shape, opset=18):
 def graph_of(outputs_of, **inputs):
     """`inputs` has the type of each: all but floats are scalars. An output is a value and a type."""
     graph = Model()
-    names = [graph.input(name, None if dtype == "f4" else [], dtype) for name, dtype in inputs.items()]
+    names = [
+        graph.input(name, None if dtype == "f4" else [], dtype) for name, dtype in inputs.items()
+    ]
     for value, dtype in outputs_of(graph, *names):
         graph.output(graph.new_name(), value, dtype)
     return graph

@@ -49,6 +49,14 @@ class OnEachBackend(OperatorCase):
             self.result_of(both, np.array([1, 5, np.nan, 0, np.nan], "f4"), "i8"), [2, 2]
         )
 
+    def test_a_cast_like_truth_values_is_not_one_like_bytes(self):
+        x = np.array([0, 0.5, 7], "f4")
+        truths = self.result_of(lambda m, x: m.CastLike(x, m.Tile(m.IsNaN(x), [2])), x, "?")
+        self.assert_same(truths, [0, 1, 1])
+        self.assert_same(
+            self.result_of(lambda m, x: m.CastLike(x, np.uint8(1)), x, "u1"), [0, 0, 7]
+        )
+
     def test_a_large_label_is_exact(self):
         def label(m, x):
             linear = {"coefficients": [1.0, -1.0], "intercepts": [0.0, 0.0]}
@@ -108,7 +116,6 @@ class Loading(OperatorCase):
         part = graph_of(lambda g: [(g.ReduceSum("x"), "f4")])
         for pattern, output_of in {
             "2\\^53 or more": lambda m, x: m.Mul(m.Cast(x, to=7), 2**60 + 1),
-            "to bool or to uint8": lambda m, x: m.CastLike(x, m.IsNaN(x)),
             "do not add up": lambda m, x: m.Split(x, [2, 9], axis=2, outputs=2)[1],
             "repeats an axis": lambda m, x: m.Einsum(x, equation="abc->cc"),
             "no values to choose": lambda m, x: m.ArgMax(m.Slice(x, [0], [0])),

@@ -40,12 +40,11 @@ std::optional<Tensor> bias_of(const NodeCall& call, const Tensor& scores) {
   };
   if (call.has_input(3)) {
     const Tensor& mask = call.input(3);
-    const bool holds_truth = mask.type == Dtype::uint8;
     const u32 last = axis_in(-1, mask.rank());
     Dims after(mask.rank());
     after[last] = std::max<i64>(scores.shape[3] - mask.shape[last], 0);
-    const Tensor whole = pad(mask, Dims(mask.rank()), after, holds_truth ? 0 : unseen);
-    bias = holds_truth ? where(whole, call.build.number(0, scores.type), unseen) : whole;
+    const Tensor whole = pad(mask, Dims(mask.rank()), after, mask.is_truth ? 0 : unseen);
+    bias = mask.is_truth ? where(whole, call.build.number(0, scores.type), unseen) : whole;
   }
   const Tensor keys = places_along(scores, 3);
   Tensor queries = places_along(scores, 2);

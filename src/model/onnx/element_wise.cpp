@@ -82,19 +82,11 @@ Tensor cast(const Tensor& x, Dtype type) {
   return labelled(whole, type);
 }
 
-// A truth value has the label of a uint8, so only its bound tells the two apart.
-Tensor cast_like(const NodeCall& call) {
-  const Tensor& x = call.input(0);
-  const Tensor& like = call.input(1);
-  if (like.type != Dtype::uint8 || like.bound > 1) return cast(x, like.type);
-  require(x.bound <= 1 && (holds_integers(x) || call.build.is_constant(x)),
-          "casts to bool or to uint8, and Headrace cannot tell which; use Cast");
-  return compute(Op::unequal, {x, 0});
-}
+Tensor truth_of(const Tensor& x) { return compute(Op::unequal, {x, 0}); }
 
 Tensor cast_node(const NodeCall& call) {
   const i64 to = call.integer("to");
-  if (to == onnx_bool) return compute(Op::unequal, {call.input(0), 0});
+  if (to == onnx_bool) return truth_of(call.input(0));
   const std::optional<Dtype> type = to < onnx_bfloat16 ? type_numbered(to) : std::nullopt;
   if (!type) throw ModelError("casts to ONNX's type " + number_text(to) + ", which Headrace lacks");
   return cast(call.input(0), *type);
@@ -216,7 +208,7 @@ void add_element_wise(Operators& operators) {
       return compute(Op::equal, {call.input(0), sign * std::numeric_limits<double>::infinity()}) *
              double(call.integer(name, 1));
     };
-    return is("detect_positive", 1) + is("detect_negative", -1);
+    return truth_of(is("detect_positive", 1) + is("detect_negative", -1));
   });
   add("Sign", [](Call call) {
     const Tensor& x = call.input(0);
@@ -224,7 +216,10 @@ void add_element_wise(Operators& operators) {
   });
   add("Clip", clip_node);
   add("Cast", cast_node);
-  add("CastLike", cast_like);
+  add("CastLike", [](Call call) {
+    return call.input(1).is_truth ? truth_of(call.input(0))
+                                  : cast(call.input(0), call.input(1).type);
+  });
   add("Gelu", gelu);
   add("com.microsoft.Gelu", gelu);
   add("Selu", [](Call call) {

@@ -19,6 +19,7 @@ struct OnnxTensor {
   Dtype type = Dtype::float32;  // a truth value is a uint8, and a bfloat16 a float32
   std::vector<double> values;
   bool is_narrow = false;  // see `Tensor`
+  bool is_truth = false;   // likewise
   std::string problem;     // why it cannot be used, which matters only if a node needs it
 };
 
@@ -57,7 +58,7 @@ struct OnnxPort {
   std::string name;
   std::optional<Dtype> type;  // empty unless it is a tensor of numbers
   std::optional<Dims> shape;  // a free axis has the length -1
-  bool holds_truth_values = false;
+  bool is_truth = false;
 };
 
 struct OnnxGraph {

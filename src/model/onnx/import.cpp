@@ -23,6 +23,7 @@ Tensor tensor_of(Builder& build, const OnnxTensor& tensor, const std::string& na
           "needs " + in_quotes(name) + ", which has too many axes");
   Tensor constant = build.constant(tensor.shape, tensor.values, tensor.type);
   constant.is_narrow = tensor.is_narrow;
+  constant.is_truth = tensor.is_truth;
   return constant;
 }
 
@@ -118,7 +119,7 @@ class Importer {
                   ", which is not a tensor of numbers with up to 16 axes");
       require(!scope.tensors.contains(port.name), "has two inputs named " + in_quotes(port.name));
       Tensor input = build_.input(port.name, shapes[i], port.type.value_or(Dtype::float32));
-      if (port.holds_truth_values) input.bound = 1;
+      input.is_truth = port.is_truth;
       scope.tensors[port.name] = input;
     }
     try {

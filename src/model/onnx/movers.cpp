@@ -149,9 +149,9 @@ Tensor constant_of_shape(const NodeCall& call) {
   const std::shared_ptr<const OnnxTensor> value =
       call.has("value") ? call.attribute("value").tensor : nullptr;
   require(!value || value->values.size() == 1, "needs one number to fill with");
-  return broadcast_to(
-      value ? call.build.number(value->values[0], value->type) : call.build.number(0),
-      call.known_integers(0));
+  Tensor fill = value ? call.build.number(value->values[0], value->type) : call.build.number(0);
+  fill.is_truth = value && value->is_truth;
+  return broadcast_to(fill, call.known_integers(0));
 }
 
 Tensor range(const NodeCall& call) {
@@ -275,7 +275,7 @@ void add_movers(Operators& operators) {
     require(!call.has_input(2) || call.known(2) == std::vector{0.0},
             "is in training mode; export the model for inference");
     return Tensors{call.input(0),
-                   broadcast_to(call.build.number(1, Dtype::uint8), call.input(0).shape)};
+                   broadcast_to(less_than(0, call.build.number(1)), call.input(0).shape)};
   };
   add("Reshape", reshape_node);
   add("Flatten", flatten);

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "model/builder.hpp"
+#include "model/integers.hpp"
 #include "model/onnx/graph.hpp"
 
 namespace headrace::detail::model {

@@ -34,7 +34,7 @@ OnnxPort port_in(protozero::pbf_reader message) {
       case 1: {
         const i64 number = integer_in(tensor);
         if (number < onnx_bfloat16) port.type = type_numbered(number);
-        port.holds_truth_values = number == onnx_bool;
+        port.is_truth = number == onnx_bool;
         break;
       }
       case 2: port.shape = shape_in(message_in(tensor)); break;

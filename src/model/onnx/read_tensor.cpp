@@ -110,6 +110,7 @@ std::pair<std::string, OnnxTensor> TensorReader::read(pbf_reader message) {
   }
   tensor.type = *known;
   tensor.is_narrow = bits_of(type) == 4;
+  tensor.is_truth = type == onnx_bool;
   const u64 count = count_of(tensor.shape);
   if ((values_ += count) > max_constant_values)
     throw ModelError("has more than the limit of " + number_text(max_constant_values) + " weights");
