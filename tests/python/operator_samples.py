@@ -28,7 +28,7 @@ def sample(*shape, opset=18):
 
 
 def graph_of(outputs_of, **inputs):
-    """`inputs` has the type of each: all but floats are scalars. An output is a value and a type."""
+    """`inputs` has the type of each: all but floats are scalars. Outputs come with their types."""
     graph = Model()
     names = [
         graph.input(name, None if dtype == "f4" else [], dtype) for name, dtype in inputs.items()
