@@ -48,6 +48,9 @@ class Value {
   Value(double number) : held_(number) {}
   Value(const char* text) : held_(std::string(text)) {}
   Value(std::string text) : held_(std::move(text)) {}
+  template <class Path>  // a `std::filesystem::path`
+    requires std::same_as<decltype(std::declval<Path>().native()), const std::string&>
+  Value(const Path& path) : held_(path.native()) {}
   Value(List list) : held_(std::move(list)) {}
   Value(Table table) : held_(std::make_shared<const Table>(std::move(table))) {}
   Value(const std::vector<Range>& ranges);

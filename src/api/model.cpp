@@ -7,67 +7,19 @@
 #include "base/input_file.hpp"
 #include "base/settings.hpp"
 #include "formats/recording_reader.hpp"
-#include "model/onnx/graph.hpp"
+#include "model/onnx/model_file.hpp"
 #include "nodes/file_source.hpp"
 
 namespace headrace {
 namespace detail {
 namespace {
 
-constexpr const char* model_subject = "model";
-constexpr u64 max_model_bytes = u64{1} << 30;
-
-model::OnnxGraph graph_in(const std::string& path) {
-  InputFile file(model_subject, path);
-  // The node reads it again.
-  if (!file.remaining()) file.refuse("is a pipe or a device; give the model in a file");
-  if (file.remaining() > max_model_bytes)
-    file.refuse("is past the limit of " + bytes_text(max_model_bytes));
-  const std::span<const u8> bytes = file.rest(max_model_bytes);
-  try {
-    return model::read_onnx({reinterpret_cast<const char*>(bytes.data()), bytes.size()},
-                            std::filesystem::path(path).parent_path())
-        .graph;
-  } catch (const model::ModelError& error) {
-    file.refuse(error.what());
-  }
-}
-
-// The names of the state's inputs, and those of its outputs.
-std::array<std::vector<std::string>, 2> state_names(const Value& state) {
-  std::array<std::vector<std::string>, 2> names;
-  if (state.table() != nullptr) {
-    for (const auto& [input, output] : *state.table()) {
-      names[0].push_back(input);
-      names[1].push_back(output.text());
-    }
-  } else if (const std::string text = state.text(); !text.empty()) {
-    for (const std::string_view pair : split(text, ",")) {
-      const std::vector<std::string_view> ends = split(pair, "=");
-      if (ends.size() != 2)
-        refuse(model_subject, "`state` " + in_quotes(pair) + " is not INPUT=OUTPUT");
-      names[0].emplace_back(ends[0]);
-      names[1].emplace_back(ends[1]);
-    }
-  }
-  return names;
-}
-
-std::vector<ModelTensor> tensors_besides(const std::vector<std::string>& state,
-                                         const std::vector<model::OnnxPort>& ports,
-                                         const std::string& kind) {
+template <class IsState>
+std::vector<ModelTensor> tensors_of(const std::vector<model::OnnxPort>& ports, IsState is_state) {
   std::vector<ModelTensor> tensors;
-  std::vector<std::string> names;
-  for (const auto& [name, type, shape] : ports) {
-    names.push_back(printable(name));
-    if (std::ranges::count(state, name) == 0)
-      tensors.push_back({name, type ? std::string(name_of(*type)) : "", shape});
-  }
-  for (const std::string& name : state) {
-    if (std::ranges::count(ports, name, &model::OnnxPort::name) != 0) continue;
-    refuse(model_subject, "`state` names " + in_quotes(name) + ", which is no " + kind +
-                              " of the model; it has " + joined(names, ", ") +
-                              suggestion(name, names));
+  for (const model::OnnxPort& port : ports) {
+    if (!is_state(port.name))
+      tensors.push_back({port.name, port.type ? std::string(name_of(*port.type)) : "", port.shape});
   }
   return tensors;
 }
@@ -109,11 +61,18 @@ std::optional<std::uint64_t> ModelTensor::samples() const {
 
 ModelInfo model_info(const std::string& path, const Value& state) {
   using namespace detail;
-  const model::OnnxGraph graph = graph_in(path);
-  const auto [inputs, outputs] = state_names(state);
-  ModelInfo info{tensors_besides(inputs, graph.inputs, "input"),
-                 tensors_besides(outputs, graph.outputs, "output")};
-  if (info.outputs.empty()) info.outputs = tensors_besides({}, graph.outputs, "output");
+  const Graph::Vertex vertex{"model", "onnx", {{"state", state}}};
+  model::StateLinks links;
+  Binder{vertex}(links, {"state"});
+  ModelInfo info;
+  model::with_model(vertex.name, path, links, [&](const model::OnnxModel& model) {
+    info.inputs = tensors_of(model.graph.inputs,
+                             [&](const std::string& name) { return links.has_input(name); });
+    info.outputs = tensors_of(model.graph.outputs,
+                              [&](const std::string& name) { return links.has_output(name); });
+    if (info.outputs.empty())
+      info.outputs = tensors_of(model.graph.outputs, [](const std::string&) { return false; });
+  });
   return info;
 }
 

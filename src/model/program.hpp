@@ -134,8 +134,7 @@ struct Program {
   std::vector<Step> steps;
   std::vector<ProgramPort> inputs;
   std::vector<ProgramPort> outputs;
-  bool has_doubles = false;       // a float64 tensor depends on the inputs
-  bool has_float_layers = false;  // and likewise a sum of products of floating-point numbers
+  bool has_doubles = false;  // a computed tensor is float64, or has integers that need it
 
   bool is_constant(u32 buffer) const { return buffers[buffer].kind == Buffer::Kind::constant; }
   // Whether the step is a product with a constant: a layer of the network.

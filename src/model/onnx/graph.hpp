@@ -19,6 +19,7 @@ struct OnnxTensor {
   Dtype type = Dtype::float32;  // a truth value is a uint8, and a bfloat16 a float32
   std::vector<double> values;
   bool is_narrow = false;  // see `Tensor`
+  bool is_truth = false;   // likewise
   std::string problem;     // why it cannot be used, which matters only if a node needs it
 };
 
@@ -57,6 +58,7 @@ struct OnnxPort {
   std::string name;
   std::optional<Dtype> type;  // empty unless it is a tensor of numbers
   std::optional<Dims> shape;  // a free axis has the length -1
+  bool is_truth = false;
 };
 
 struct OnnxGraph {
@@ -64,6 +66,7 @@ struct OnnxGraph {
   std::map<std::string, OnnxTensor> initializers;
   std::vector<OnnxPort> inputs;  // without those that have an initializer
   std::vector<OnnxPort> outputs;
+  u64 bytes = 0;  // in the file, without its tensors: a measure of the work of walking it
 };
 
 struct OnnxFunction {
@@ -76,6 +79,7 @@ struct OnnxModel {
   std::map<std::string, OnnxFunction> functions;  // by `OnnxNode::key`
   std::map<std::string, i64> opsets;              // by domain
   std::vector<std::string> data_files;            // that external tensors came from
+  u64 weights = 0;                                // the count of values in its tensors
 };
 
 // External data is looked for in `folder`. Throws `ModelError`, whose words follow the file's name.

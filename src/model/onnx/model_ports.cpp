@@ -10,17 +10,6 @@
 namespace headrace::detail::model {
 namespace {
 
-std::vector<std::string> names_of(const std::vector<OnnxPort>& ports) {
-  std::vector<std::string> names;
-  for (const OnnxPort& port : ports) names.push_back(port.name);
-  return names;
-}
-
-std::string listed(std::vector<std::string> names) {
-  std::ranges::transform(names, names.begin(), printable);
-  return joined(names, ", ");
-}
-
 std::string free_shape_text(const Dims& shape) {
   std::vector<std::string> lengths;
   for (const i64 length : shape) lengths.push_back(length < 0 ? "any" : number_text(length));
@@ -59,10 +48,6 @@ class Matcher {
       : node_(node), graph_(graph), states_(states), request_(request) {}
 
   ModelPorts match() && {
-    for (const auto& [input, output] : states_) {
-      check_state(input, graph_.inputs, "input");
-      check_state(output, graph_.outputs, "output");
-    }
     match_inputs();
     match_outputs();
     for (const auto& [input, output] : states_) {
@@ -73,20 +58,12 @@ class Matcher {
   }
 
  private:
-  void check_state(const std::string& name, const std::vector<OnnxPort>& ports,
-                   const std::string& kind) const {
-    const std::vector<std::string> names = names_of(ports);
-    if (std::ranges::count(names, name) != 0) return;
-    refuse(node_, "`state` names " + in_quotes(name) + ", which is no " + kind +
-                      " of the model; it has " + listed(names) + suggestion(name, names));
-  }
-
   void match_inputs() {
     std::vector<const OnnxPort*> ports;
     for (const OnnxPort& port : graph_.inputs) {
       if (!port.type)
         refuse(node_, "the model's input " + in_quotes(port.name) + " is not a tensor of numbers");
-      if (std::ranges::count(states_, port.name, &StateLinks::value_type::first) == 0) {
+      if (!states_.has_input(port.name)) {
         ports.push_back(&port);
       } else {
         ports_.shapes[port.name] = own_shape(port);
@@ -101,15 +78,11 @@ class Matcher {
     std::ranges::stable_partition(
         ports, [&](const OnnxPort* port) { return !request_.delayed_inputs.contains(port->name); });
     for (const OnnxPort* port : ports) ports_.inputs.push_back(port->name);
-    for (const auto& [name, format] : request_.inputs) {
-      if (std::ranges::count(ports_.inputs, name) != 0 || (name == "in" && ports.size() == 1))
-        continue;
-      if (name == "in") {
-        refuse(node_, "the model has the inputs " + listed(ports_.inputs) +
-                          "; connect each by its name, as in " + node_ + "." +
-                          printable(ports_.inputs[0]) +
-                          ", or feed one from an output with `state`");
-      }
+    if (ports.size() > 1 && request_.inputs.contains("in") &&
+        std::ranges::count(ports_.inputs, "in") == 0) {
+      refuse(node_, "the model has the inputs " + listed(ports_.inputs) +
+                        "; connect each by its name, as in " + node_ + "." +
+                        printable(ports_.inputs[0]) + ", or feed one from an output with `state`");
     }
     for (const OnnxPort* port : ports) add_input(*port, ports.size() == 1);
   }
@@ -122,8 +95,10 @@ class Matcher {
 
   // The connections are checked later, so one that is missing or misnamed is no fault here.
   void add_input(const OnnxPort& port, bool is_alone) {
-    const auto connected = is_alone ? request_.inputs.begin() : request_.inputs.find(port.name);
-    if (connected == request_.inputs.end()) {
+    std::map<std::string, Format> formats = request_.inputs;
+    formats.insert(request_.delayed_formats.begin(), request_.delayed_formats.end());
+    const auto connected = is_alone ? formats.begin() : formats.find(port.name);
+    if (connected == formats.end()) {
       ports_.shapes[port.name] = own_shape(port);
       ports_.samples.push_back(port.type.value_or(Dtype::float32));
       return;
@@ -153,7 +128,7 @@ class Matcher {
     const bool are_named =
         !request_.outputs.empty() && std::ranges::all_of(request_.outputs, is_known);
     for (const std::string& name : names) {
-      const bool is_state = std::ranges::count(states_, name, &StateLinks::value_type::second) != 0;
+      const bool is_state = states_.has_output(name);
       if (request_.outputs.contains(name) || (!are_named && !is_state))
         ports_.outputs.push_back(name);
     }

@@ -1,13 +1,10 @@
 // Matches a model's inputs and outputs with a node's connections and its `state`.
 #pragma once
 
-#include "model/onnx/graph.hpp"
+#include "model/onnx/model_file.hpp"
 #include "plan/code_request.hpp"
 
 namespace headrace::detail::model {
-
-// A model's input, and the output that feeds it for the next record.
-using StateLinks = std::vector<std::pair<std::string, std::string>>;
 
 // Each list has the ports first, and then the states.
 struct ModelPorts {

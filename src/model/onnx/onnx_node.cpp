@@ -2,10 +2,8 @@
 // stage. New weights take the same way, and must arrive at the same steps.
 #include "model/onnx/onnx_node.hpp"
 
-#include <cstring>
-#include <filesystem>
+#include <algorithm>
 
-#include "base/input_file.hpp"
 #include "base/memory.hpp"
 #include "base/settings.hpp"
 #include "model/builder.hpp"
@@ -17,40 +15,14 @@
 namespace headrace::detail::model {
 namespace {
 
-constexpr u64 max_file_bytes = u64{1} << 30;
 // What the engine keeps in a block's shared memory, besides a record and its results.
 constexpr u64 engine_bytes = u64{9} * 1024;
 
 enum class Precision : u8 { automatic, float16, float32, float64 };
 
-struct States : StateLinks {};
-
-// A table, or its pairs as text.
-void parse(const Value& value, const Parameter& /*parameter*/, States& states) {
-  if (value.table() != nullptr) {
-    for (const auto& [input, output] : *value.table()) states.emplace_back(input, output.text());
-  } else if (const std::string text = value.text(); !text.empty()) {
-    for (const std::string_view pair : split(text, ",")) {
-      const std::vector<std::string_view> names = split(pair, "=");
-      if (names.size() != 2) reject(pair, "is not INPUT=OUTPUT");
-      states.emplace_back(trimmed(names[0]), trimmed(names[1]));
-    }
-  }
-  for (const auto& [input, output] : states) {
-    if (std::ranges::count(states, input, &StateLinks::value_type::first) > 1)
-      reject(input, "is fed twice");
-  }
-}
-
-using detail::syntax_of;
-
-Syntax syntax_of(const States& /*states*/, const Parameter& /*parameter*/) {
-  return {"INPUT=OUTPUT,...", ""};
-}
-
 struct OnnxSettings {
   Path model;
-  States state;
+  StateLinks state;
   Precision precision = Precision::automatic;
   Button reset;
 
@@ -86,15 +58,8 @@ struct NodeSettings : OnnxSettings {
   Placement placement;
 };
 
-// A model that only computes with integers needs float64 to keep those of 32 bits exact.
 NumberTypes types_for(const Program& program, Precision precision) {
-  const auto is_wide_integer = [](const ProgramPort& port) {
-    return dtype_info(port.type).bytes >= 4 && port.type != Dtype::float32;
-  };
-  const bool needs_doubles =
-      program.has_doubles ||
-      (!program.has_float_layers && std::ranges::any_of(program.inputs, is_wide_integer));
-  if (precision == Precision::float64 || (precision == Precision::automatic && needs_doubles))
+  if (precision == Precision::float64 || (precision == Precision::automatic && program.has_doubles))
     return {Dtype::float64, Dtype::float64};
   return {Dtype::float32, precision == Precision::float16 ? Dtype::float16 : Dtype::float32};
 }
@@ -137,7 +102,7 @@ class OnnxNodeMaker {
       : node_(vertex.name), settings_(vertex, false) {
     if (settings_.model.empty()) refuse(node_, "needs a `model`; give the path of an ONNX file");
     capacity_ = request.capacity();
-    with_model(settings_.model, [&](const OnnxModel& model) {
+    with_model(node_, settings_.model, settings_.state, [&](const OnnxModel& model) {
       ports_ = match_ports(node_, model.graph, settings_.state, request);
       Network network = network_of(model);
       NetworkStage stage = stage_of(network);
@@ -169,7 +134,7 @@ class OnnxNodeMaker {
       settings.erase("team-size");
       settings.merge(first_weights_);
     } else if (const NodeSettings change(vertex, true); vertex.settings.contains("model")) {
-      with_model(change.model, [&](const OnnxModel& model) {
+      with_model(node_, change.model, settings_.state, [&](const OnnxModel& model) {
         const Network network = network_of(model);
         if (!have_same_steps(network.program, program_))
           throw ModelError(
@@ -182,20 +147,6 @@ class OnnxNodeMaker {
 
  private:
   bool on_gpu() const { return capacity_.shared_bytes != 0; }
-
-  template <class Use>
-  void with_model(const std::string& path, Use use) const {
-    InputFile file(node_, path);
-    const std::span<const u8> bytes = file.rest(max_file_bytes + 1);
-    try {
-      if (bytes.size() > max_file_bytes)
-        throw ModelError("is past the limit of " + bytes_text(max_file_bytes));
-      use(read_onnx({reinterpret_cast<const char*>(bytes.data()), bytes.size()},
-                    std::filesystem::path(path).parent_path()));
-    } catch (const ModelError& error) {
-      file.refuse(error.what());
-    }
-  }
 
   Network network_of(const OnnxModel& model) const {
     std::vector<Dims> shapes;

@@ -80,6 +80,7 @@ std::pair<std::string, OnnxTensor> TensorReader::read(pbf_reader message) {
   std::vector<i64> integers;
   std::map<std::string, std::string> external;
   bool is_external = false;
+  bytes_ += message.length();
   while (message.next()) {
     switch (message.tag()) {
       case 1: add_integers(message, tensor.shape); break;
@@ -109,6 +110,7 @@ std::pair<std::string, OnnxTensor> TensorReader::read(pbf_reader message) {
   }
   tensor.type = *known;
   tensor.is_narrow = bits_of(type) == 4;
+  tensor.is_truth = type == onnx_bool;
   const u64 count = count_of(tensor.shape);
   if ((values_ += count) > max_constant_values)
     throw ModelError("has more than the limit of " + number_text(max_constant_values) + " weights");
