@@ -36,8 +36,8 @@ class CpuNetwork final : public NetworkCode {
       if (share.is_sent)
         phases_.back().sent.push_back({share, program.buffers[step.output].at, step.size});
     }
-    memory_size_ = network.distribution.memory;
-    memory_.scratch += Scratch::bytes<u8>(work_bytes_);
+    memory_size_ = network.distribution.memory + vector_slack;
+    memory_.scratch = Scratch::bytes<Real>(memory_size_) + Scratch::bytes<u8>(work_bytes_);
   }
 
   void run(const void* stage, const HostTeam& team, Call& call,

@@ -17,23 +17,25 @@ struct Source {
     return (is_constant ? weights : memory) + at + across[across_index];
   }
 
-  // The elements of a tile, which are copied to `tile` unless they lie side by side.
+  // The elements of a tile, which are copied to `tile` unless they lie side by side. The copy may
+  // run over into the next term's tile, which is filled later.
   const Real* fetch(const Real* from, u32 first, u32 count, Real* tile) const {
     if (is_dense) return from + along[first];
-    vectorised([&] {
-      if (run.length < 16) {
-        for (u32 i = 0; i < count; ++i) tile[i] = from[along[first + i]];
-        return;
-      }
-      for (u32 i = 0, left = run.length - (skew + first) % run.length; i < count;
-           i += left, left = run.length) {
-        left = std::min(left, count - i);
-        const Real* run_start = from + along[first + i];
-        if (run.stride == 0) {
-          std::fill_n(tile + i, left, *run_start);
-        } else {
-          for (i64 j = 0; j < left; ++j) tile[i + j] = run_start[j * run.stride];
-        }
+    if (segments.all.empty()) {
+      for (u32 i = 0; i < count; ++i) tile[i] = from[along[first + i]];
+      return tile;
+    }
+    const std::span own(segments.all.data() + tile_starts[first / tile_size],
+                        segments.all.data() + tile_starts[first / tile_size + 1]);
+    // The copies tell the compiler that no store changes them.
+    with_widest_vectors([&]<u32 Bytes>() {
+      const auto [source, orders, start, to] =
+          std::tuple(from, segments.orders.data(), first, tile);
+      for (const Segment segment : own) {
+        Simd<Real, Bytes> vector;
+        vector.load(source + segment.offset);
+        vector.permute(orders + segment.order);
+        vector.store(to + (segment.first - start));
       }
     });
     return tile;
@@ -42,8 +44,8 @@ struct Source {
   i64 at = 0;
   std::vector<i32> along;
   std::vector<i32> across;
-  Layout::Axis run{1, 0};  // the fastest axis along the tiles
-  u32 skew = 0;            // where `along` starts in it
+  Segments<Real> segments;       // of `along`, if they are long enough to pay
+  std::vector<u32> tile_starts;  // each tile's first segment
   u32 reach = 0;
   bool is_constant = false;
   bool is_dense = false;
@@ -52,8 +54,9 @@ struct Source {
 template <class Real>
 struct Tiled {
   u64 work_bytes() const {
-    return expression.terms.size() *
-           (tile_size * sizeof(Real) + sizeof(LookupTile) + sizeof(Real*));
+    return vector_slack * sizeof(Real) +
+           expression.terms.size() *
+               (tile_size * sizeof(Real) + sizeof(LookupTile) + sizeof(Real*));
   }
 
   // The values of one tile.
@@ -61,7 +64,7 @@ struct Tiled {
                      u32 first, u32 count, u8* work) const {
     const u64 terms = expression.terms.size();
     auto* tiles = reinterpret_cast<Real*>(work);
-    auto* lookups = reinterpret_cast<LookupTile*>(tiles + terms * tile_size);
+    auto* lookups = reinterpret_cast<LookupTile*>(tiles + terms * tile_size + vector_slack);
     auto* each = reinterpret_cast<const Real**>(lookups + terms);
     for (u64 place = 0; place < terms; ++place) {
       const Term& term = expression.terms[place];
@@ -90,7 +93,10 @@ i64 copy_of(const Program& program, const Operand& operand, CpuWeights<Real>& we
   const auto [copy, is_new] =
       weights.copies.try_emplace({{operand.buffer}, {least, most}}, weights.values.size());
   const auto first = program.buffers[operand.buffer].values.begin();
-  if (is_new) weights.values.insert(weights.values.end(), first + least, first + most + 1);
+  if (is_new) {
+    weights.values.insert(weights.values.end(), first + least, first + most + 1);
+    weights.values.resize(weights.values.size() + vector_slack);
+  }
   return i64(copy->second) - least;
 }
 
@@ -107,10 +113,15 @@ Tiled<Real> tiled(const Program& program, const Computation& computation, Range 
     source.across = operand.summed.offsets(0, depth);
     if (is_along_summands) std::swap(source.along, source.across);
     const Layout& layout = is_along_summands ? operand.summed : operand.kept;
-    if (!layout.axes.empty()) source.run = layout.axes.back();
-    source.skew = is_along_summands ? 0 : results.first;
     source.reach = operand.reach;
     source.is_dense = layout.is_dense();
+    if (source.is_dense) continue;
+    source.segments = Segments<Real>(source.along, tile_size);
+    if (3 * source.segments.all.size() > source.along.size()) source.segments = {};
+    for (u32 i = 0; i < source.segments.all.size(); ++i) {
+      if (source.segments.all[i].first % tile_size == 0) source.tile_starts.push_back(i);
+    }
+    source.tile_starts.push_back(u32(source.segments.all.size()));
   }
   return tiles;
 }

@@ -8,6 +8,9 @@
 
 namespace headrace::detail::model {
 
+// The CPU reads whole vectors, and so up to this many values past the last that it needs.
+inline constexpr u32 vector_slack = 16;
+
 // The constants of a program's steps, in the order in which those read them.
 template <class Real>
 struct CpuWeights {
@@ -26,7 +29,8 @@ class CpuStep {
 
   // Of the working memory that `run` needs, which is aligned to 16 bytes.
   u64 work_bytes() const;
-  // Each buffer that is not constant lies at its `Buffer::at` in `memory`. It allocates nothing.
+  // Each buffer that is not constant lies at its `Buffer::at` in `memory`, which ends in
+  // `vector_slack`. It allocates nothing.
   void run(const Real* weights, Real* memory, u8* work) const;
 
  private:

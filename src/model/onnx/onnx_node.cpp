@@ -202,7 +202,7 @@ class OnnxNodeMaker {
     const u32 asked = settings_.placement.team_size;
     TeamRoom room{{std::max(asked, 1U)},       capacity_.cluster_blocks,      shared_bytes(network),
                   size_of(network.types.real), size_of(network.types.weight), !on_gpu()};
-    for (u32 blocks = 2; on_gpu() && asked == 0 && blocks < capacity_.units; blocks *= 2)
+    for (u32 blocks = 2; on_gpu() && asked == 0 && blocks <= capacity_.units / 2; blocks *= 2)
       room.blocks.push_back(blocks);
     return room;
   }

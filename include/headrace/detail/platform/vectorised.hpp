@@ -15,21 +15,6 @@ template <class Loop>
   loop();
 }
 
-template <class Loop>
-[[gnu::target("avx2,fma"), gnu::flatten]] void with_avx2_and_fma(Loop& loop) {
-  loop();
-}
-
-// As `vectorised`, for a file that is compiled to fuse multiplications with additions.
-template <class Loop>
-void vectorised_with_fma(Loop loop) {
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    with_avx2_and_fma(loop);
-  } else {
-    loop();
-  }
-}
-
 }  // namespace detail
 
 // Calls `loop()`. Keep it small: it is compiled once for each instruction set.
@@ -48,15 +33,6 @@ template <class Loop>
 HEADRACE_FN void vectorised(Loop loop) {
   loop();
 }
-
-namespace detail {
-
-template <class Loop>
-HEADRACE_FN void vectorised_with_fma(Loop loop) {
-  loop();
-}
-
-}  // namespace detail
 
 #endif
 
