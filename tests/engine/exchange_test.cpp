@@ -36,6 +36,20 @@ TEST_P(Exchanges, every_block_reads_what_all_have_written) {
   expect_stirred(256, on_gpu() ? 8 : 4, 7, on_gpu() ? 3000 : 30);
 }
 
+TEST_P(Exchanges, a_broadcast_reaches_every_block) {
+  for (const auto& [size, blocks] :
+       {std::pair(40U, 1), {7U, 3}, {701U, on_gpu() ? 16 : 2}, {300U, on_gpu() ? 17 : 4}}) {
+    const GraphHarness harness(
+        graph({input("in", size),
+               {"stir", "StirByBroadcast", {{"team_size", blocks}, {"steps", 7}}},
+               output("out")},
+              {{"in -> stir -> out"}}),
+        options());
+    const Records in = records_of(on_gpu() ? 600 : 20, size);
+    EXPECT_EQ(harness.pump(in), answers_of(in.size(), [&](u64 n) { return stirred(in[n], 7, 0); }));
+  }
+}
+
 TEST_P(Exchanges, teams_and_arrays_may_be_larger_than_a_cluster_and_its_memory) {
   expect_stirred(1000, on_gpu() ? 16 : 2, 3);
   expect_stirred(5001, on_gpu() ? 19 : 3, 2, 20);

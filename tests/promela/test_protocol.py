@@ -157,6 +157,14 @@ class Exchange(Model, unittest.TestCase):
     )
 
 
+class Broadcast(Model, unittest.TestCase):
+    file = "broadcast.pml"
+    bugs = (
+        ("NO_BARRIER_AFTER_PUTS", broken("value_is_fresh")),
+        ("PLACE_REUSED_AT_ONCE", broken("value_is_fresh")),
+    )
+
+
 class Cluster(Model, unittest.TestCase):
     file = "cluster.pml"
     optimisation = "-Og"

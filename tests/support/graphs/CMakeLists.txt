@@ -5,7 +5,7 @@ set(stages Affine Ripple Lookup Guard Prefix Mix Append Split Route Keep Select 
   Cut Say)
 list(TRANSFORM stages PREPEND headrace::test::)
 headrace_add_stages(graph_fixture HEADERS stages.hpp STAGES ${stages})
-set(stages Batch Weigh Stir StirSum Census96 Census1024 Reverse Dawdle)
+set(stages Batch Weigh Stir StirByBroadcast StirSum Census96 Census1024 Reverse Dawdle)
 list(TRANSFORM stages PREPEND headrace::test::)
 headrace_add_stages(graph_fixture HEADERS deep_stages.hpp STAGES ${stages})
 headrace_write_cases(graph_fixture graphs_cases.txt numpy reference.py)

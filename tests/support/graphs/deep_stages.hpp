@@ -96,7 +96,36 @@ struct Stir : Stirring {
   }
 };
 
-// The same on the sum of two inputs. A sum that starts with 13 fails, in the last block alone.
+// The same by broadcasts, as if each record were the first. Parts overlap where they do not come
+// out even.
+struct StirByBroadcast : Stirring {
+  static u64 scratch_bytes(u32 size) { return 3 * Scratch::bytes<u32>(size); }
+  static u64 broadcast_bytes(u32 size) { return Exchange::bytes<u32>(size); }
+
+  template <class Team>
+  HEADRACE_FN void run(Team team, In<u32> in, Out<u32> out, Exchange exchange,
+                       Scratch& scratch) const {
+    const u32 size = in.size();
+    const u32 each = divide_up(size, exchange.blocks());
+    u32* places = scratch.take<u32>(3 * u64{size});
+    const u32* x = in.data();
+    for (u32 step = 0; step < steps; ++step) {
+      u32* y = places + u64{step % 3} * size;
+      const auto place_of = [=](u32 block, u32 slot) {
+        return y + lesser(block * each + slot, size - 1);
+      };
+      for (const u32 slot : team.indices(each)) {
+        const auto i = u32(place_of(exchange.block_index(), slot) - y);
+        exchange.broadcast().put(slot, y + i, 3 * x[(7 * i + 1) % size] + x[size - 1 - i] + 1);
+      }
+      exchange.collect(team, each, place_of);
+      x = y;
+    }
+    for (const u32 i : team.indices(size)) out[i] = x[i];
+  }
+};
+
+// `Stir` on the sum of two inputs. A sum that starts with 13 fails, in the last block alone.
 struct StirSum : Stirring {
   static constexpr const char* inputs = "left|right";
   static constexpr u32 threads = 96;
