@@ -21,9 +21,9 @@ struct StageSource {
   // `headers`, in a namespace of its own within `headrace`, so it includes nothing itself.
   std::string generated = {};
   bool is_generated = false;  // even if only for the CPU, and so with no text
-  // `type` is a template of two truth values: whether its scratch, and its arrays along `blocks`,
-  // are sure to lie in shared memory. Loads from there take half as long as those from anywhere.
-  bool takes_places = false;
+  // `type` is a template of whether its arrays along `blocks` are sure to lie in shared memory.
+  // Loads from there take half as long as those that may be from anywhere.
+  bool takes_place = false;
   std::string description = {};  // of a generated stage's inside, for the plan's text
 
   bool is_users() const {

@@ -1,5 +1,5 @@
 target_sources(headrace_set_up PRIVATE builder.cpp distribute.cpp expression.cpp fuse_steps.cpp
-  gpu_network.cpp gpu_schedule.cpp gpu_step.cpp integers.cpp network.cpp program.cpp)
+  gpu_calls.cpp gpu_network.cpp gpu_schedule.cpp gpu_step.cpp integers.cpp network.cpp program.cpp)
 target_sources(headrace PRIVATE cpu_layer.cpp cpu_network.cpp cpu_step.cpp evaluate.cpp
   generated_code.cpp)
 # Networks alone fuse multiplications with additions. No operation is compiled for floating-point

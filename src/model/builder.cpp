@@ -320,7 +320,7 @@ void Builder::append(Step step) {
 
 std::vector<double> Builder::fold(const Step& step) const {
   CpuWeights<double> weights;
-  const CpuStep<double> cpu_step(program_, step, 0, step.size, weights);
+  const CpuStep<double> cpu_step(program_, step, {0, 0, step.size}, weights);
   std::vector<double> results(step.size);
   cpu_step.run(weights.values.data(), results.data(), allocate_array(cpu_step.work_bytes()).get());
   return results;
@@ -538,7 +538,10 @@ Tensor Builder::lookup(const Tensor& table, u32 axis, const Tensor& indices) {
   first.shape.erase(first.shape.begin() + axis);
   first.strides.erase(first.strides.begin() + axis);
   Expression expression;
-  const u32 whole = expression.apply(Op::trunc, expression.operand(0));
+  const u32 given = expression.operand(0);
+  const u32 zero = expression.number(0);
+  const u32 whole = expression.apply(Op::where, expression.apply(Op::less, zero, given),
+                                     expression.apply(Op::trunc, given), zero);
   const u32 index =
       expression.apply(Op::multiply, whole, expression.number(double(table.strides[axis])));
   expression.add({.op = Op::lookup, .of = {index}, .operand = 1});

@@ -44,8 +44,9 @@ u64 CpuLayer<Real>::form_panels(const std::vector<i64>& rows_at, u32 most_rows, 
 
 template <class Real>
 std::optional<CpuLayer<Real>> CpuLayer<Real>::prepare(const Program& program, const Step& step,
-                                                      u32 first, u32 count,
-                                                      CpuWeights<Real>& weights) {
+                                                      CpuPart part, CpuWeights<Real>& weights) {
+  const u32 first = part.first;
+  const u32 count = part.count;
   if (!program.is_layer(step)) return std::nullopt;
   const Operand& matrix = step.summand.operands[0];
   const Operand& input = step.summand.operands[1];
@@ -62,7 +63,7 @@ std::optional<CpuLayer<Real>> CpuLayer<Real>::prepare(const Program& program, co
   };
   std::vector<i64> rows_at(count / columns);
   for (u32 row = 0; row < rows_at.size(); ++row)
-    rows_at[row] = program.buffers[input.buffer].at + row_in(input, row);
+    rows_at[row] = program.buffers[input.buffer].start_in(part.block) + row_in(input, row);
 
   // Vectors of rows must be taken apart to be stored, which costs as much as two summands each.
   const u32 width = widest_vector_bytes() / sizeof(Real);

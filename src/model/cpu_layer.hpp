@@ -11,8 +11,8 @@ template <class Real>
 class CpuLayer {
  public:
   // Empty unless the step is a layer, and these results are whole rows.
-  static std::optional<CpuLayer> prepare(const Program& program, const Step& step, u32 first,
-                                         u32 count, CpuWeights<Real>& weights);
+  static std::optional<CpuLayer> prepare(const Program& program, const Step& step, CpuPart part,
+                                         CpuWeights<Real>& weights);
 
   // Writes the totals of those results.
   void run(const Real* weights, const Real* memory, Real* totals) const;

@@ -28,7 +28,7 @@ class CpuNetwork final : public NetworkCode {
       for (u32 block = 0; block < steps_.size(); ++block) {
         const u32 first = share.first_in(block, step.size);
         const CpuStep<Real>& own =
-            steps_[block].emplace_back(program, step, first, share.each, weights);
+            steps_[block].emplace_back(program, step, CpuPart{block, first, share.each}, weights);
         work_bytes_ = std::max(work_bytes_, own.work_bytes());
       }
       phases_.resize(share.phase + 1);

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <headrace/detail/platform/vectorised.hpp>
-#include <headrace/detail/stage/record.hpp>
 
 #include "model/cpu_layer.hpp"
 
@@ -101,15 +100,16 @@ i64 copy_of(const Program& program, const Operand& operand, CpuWeights<Real>& we
 }
 
 template <class Real>
-Tiled<Real> tiled(const Program& program, const Computation& computation, Range results, u32 depth,
+Tiled<Real> tiled(const Program& program, const Computation& computation, CpuPart part, u32 depth,
                   bool is_along_summands, CpuWeights<Real>& weights) {
   Tiled<Real> tiles{computation.expression, {}};
   for (const Operand& operand : computation.operands) {
     Source<Real>& source = tiles.sources.emplace_back();
     source.is_constant = program.is_constant(operand.buffer);
-    source.at = operand.offset + (source.is_constant ? copy_of(program, operand, weights)
-                                                     : program.buffers[operand.buffer].at);
-    source.along = operand.kept.offsets(results.first, results.size());
+    source.at = operand.offset + (source.is_constant
+                                      ? copy_of(program, operand, weights)
+                                      : program.buffers[operand.buffer].start_in(part.block));
+    source.along = operand.kept.offsets(part.first, part.count);
     source.across = operand.summed.offsets(0, depth);
     if (is_along_summands) std::swap(source.along, source.across);
     const Layout& layout = is_along_summands ? operand.summed : operand.kept;
@@ -179,21 +179,20 @@ struct CpuStep<Real>::Tables {
 };
 
 template <class Real>
-CpuStep<Real>::CpuStep(const Program& program, const Step& step, u32 first, u32 count,
+CpuStep<Real>::CpuStep(const Program& program, const Step& step, CpuPart part,
                        CpuWeights<Real>& weights) {
   const auto tables = std::make_shared<Tables>();
-  const Range results{first, first + count - 1};
-  tables->output_at = u64{program.buffers[step.output].at} + first;
-  tables->count = count;
+  tables->output_at = program.buffers[step.output].start_in(part.block) + part.first;
+  tables->count = part.count;
   tables->depth = step.depth;
   tables->op = step.combine;
-  tables->is_along_summands = step.depth >= std::min(4 * u64{count}, u64{64});
-  tables->layer = CpuLayer<Real>::prepare(program, step, first, count, weights);
+  tables->is_along_summands = step.depth >= std::min(4 * u64{part.count}, u64{64});
+  tables->layer = CpuLayer<Real>::prepare(program, step, part, weights);
   if (step.depth != 0 && !tables->layer) {
     tables->summand =
-        tiled(program, step.summand, results, step.depth, tables->is_along_summands, weights);
+        tiled(program, step.summand, part, step.depth, tables->is_along_summands, weights);
   }
-  tables->result = tiled(program, step.result, results, 1, false, weights);
+  tables->result = tiled(program, step.result, part, 1, false, weights);
   tables_ = tables;
 }
 

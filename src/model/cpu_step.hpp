@@ -19,13 +19,19 @@ struct CpuWeights {
   std::map<std::pair<Operand, Dims>, u64> copies;
 };
 
-// Results `first` to `first + count` of a step that has no `places`. It depends on the program's
+// The results of a step that one thread works out.
+struct CpuPart {
+  u32 block;  // the thread's number
+  u32 first;
+  u32 count;
+};
+
+// A part of a step that has no `places`. It depends on the program's
 // form alone, so it serves any constants of the same sizes.
 template <class Real>
 class CpuStep {
  public:
-  CpuStep(const Program& program, const Step& step, u32 first, u32 count,
-          CpuWeights<Real>& weights);
+  CpuStep(const Program& program, const Step& step, CpuPart part, CpuWeights<Real>& weights);
 
   // Of the working memory that `run` needs, which is aligned to 16 bytes.
   u64 work_bytes() const;

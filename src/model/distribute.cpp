@@ -218,14 +218,23 @@ class Distributor {
         exchange_before = std::exchange(last_exchange, share.phase);
       lives[program_.steps[index].output] = {share.is_sent ? exchange_before : share.phase,
                                              share.phase};
+      program_.buffers[program_.steps[index].output].held = is_local(made, index) ? share.each : 0;
+      // A table of places in the whole memory is the same for all blocks.
+      const auto is_computed = [&](u32 source) { return !program_.is_constant(source); };
+      const bool has_table = !program_.steps[index].places.empty() &&
+                             std::ranges::count_if(sources_[index], is_computed) > 1;
       for (const u32 source : sources_[index]) {
         if (lives.contains(source)) lives[source].last = share.phase;
+        if (has_table) program_.buffers[source].held = 0;
       }
     }
     for (const ProgramPort& port : program_.outputs) lives[port.buffer].last = ~0U;
 
     std::vector<std::pair<u32, Life>> order(lives.begin(), lives.end());
     std::ranges::stable_sort(order, {}, [](const auto& entry) { return entry.second.first; });
+    const auto room_of = [](const Buffer& buffer) {
+      return buffer.held != 0 ? buffer.held : buffer.size;
+    };
     std::map<u64, u32> taken;  // buffers by place
     made.memory = alignment;
     for (const auto& [number, life] : order) {
@@ -235,16 +244,16 @@ class Distributor {
       Buffer& buffer = program_.buffers[number];
       u64 at = 0;
       for (const auto& [other_at, other] : taken) {
-        if (at + buffer.size <= other_at) break;
-        at = round_up<u64>(other_at + program_.buffers[other].size, alignment);
+        if (at + room_of(buffer) <= other_at) break;
+        at = round_up<u64>(other_at + room_of(program_.buffers[other]), alignment);
       }
-      if (at + buffer.size > max_run_time_values) {
+      if (at + room_of(buffer) > max_run_time_values) {
         throw ModelError("needs more than the limit of " + number_text(max_run_time_values) +
                          " values at once");
       }
       taken[at] = number;
       buffer.at = u32(at);
-      made.memory = std::max(made.memory, round_up(buffer.at + buffer.size, alignment));
+      made.memory = std::max(made.memory, round_up(buffer.at + room_of(buffer), alignment));
     }
   }
 
@@ -299,8 +308,11 @@ void look_places_up(Program& program, Step& step, u32 memory) {
   const u32 place = expression.operand(0);
   const u32 value = expression.add({.op = Op::lookup, .of = {place}, .operand = 1});
   if (fill != sources.end()) {
-    const u32 is_gap = expression.apply(Op::less, place, expression.number(0));
-    expression.apply(Op::where, is_gap, expression.number(program.buffers[*fill].values[0]), value);
+    const double gap = program.buffers[*fill].values[0];
+    if (gap != 0) {
+      const u32 is_gap = expression.apply(Op::less, place, expression.number(0));
+      expression.apply(Op::where, is_gap, expression.number(gap), value);
+    }
     sources.erase(fill);
   }
   Buffer table{Buffer::Kind::constant, step.size};

@@ -23,8 +23,7 @@ struct TeamRoom {
 };
 
 struct StepShare {
-  // The last blocks' stretches overlap the one before, so that all are equally long.
-  u32 first_in(u32 block, u32 size) const { return std::min(block * each, size - each); }
+  u32 first_in(u32 block, u32 size) const { return first_of_part(block, each, size); }
 
   u32 each = 0;  // results in one block
   u32 phase = 0;

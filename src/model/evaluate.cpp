@@ -76,7 +76,7 @@ void evaluate(const Expression& expression, u32 count, const Real** values, Real
       case Op::number: fill([number = Real(term.number)](u32) { return number; }); break;
       case Op::lookup:
         fill([a, from = values[place], tile = lookups[place]](u32 i) {
-          return from[tile.offsets[i] + i32(a[i] > 0 ? lesser(a[i], Real(tile.reach)) : 0)];
+          return a[i] >= 0 ? from[tile.offsets[i] + i32(lesser(a[i], Real(tile.reach)))] : 0;
         });
         break;
 #define HEADRACE_CASE(name, arity, cost, value)                                           \

@@ -16,7 +16,8 @@ enum class Op : u8 {
   number,   // `Term::number`
   operand,  // the element of `Term::operand`
   total,    // what a step has combined: see `Step`
-  lookup,   // of `Term::operand`, the value that lies `of[0]` places after its element
+  lookup,  // of `Term::operand`, the value that lies `of[0]` places after its element, or 0 if that
+           // is negative
   HEADRACE_OPERATIONS(HEADRACE_NAME)
 };
 #undef HEADRACE_NAME
@@ -68,7 +69,7 @@ inline constexpr u32 tile_size = 256;
 // `tiles`, which has `tile_size` numbers for each term.
 struct LookupTile {
   const i32* offsets;  // of each element, before its index is added
-  u32 reach;           // an index is clamped to between 0 and this
+  u32 reach;           // a greater index counts as this
 };
 template <class Real>
 void evaluate(const Expression& expression, u32 count, const Real** values, Real* tiles,

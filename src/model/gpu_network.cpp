@@ -2,13 +2,11 @@
 // them phase by phase.
 #include "base/text.hpp"
 #include "model/builder.hpp"
+#include "model/gpu_calls.hpp"
 #include "model/network.hpp"
 
 namespace headrace::detail::model {
 namespace {
-
-// A longer network calls its steps instead of inlining them, which compiles far sooner.
-constexpr u64 max_inlined_steps = 40;
 
 std::string cpp_type(Dtype type) { return std::string(dtype_info(type).cpp_type); }
 
@@ -30,13 +28,14 @@ class NetworkWriter {
       for (const u32 source : program_.steps[index].sources())
         last_reads_[source] = shares_[index].phase;
     }
-    std::string calls;
-    for (u32 index = 0; index < shares_.size(); ++index) calls += call_of(index);
+    std::vector<std::string> calls;
+    for (u32 index = 0; index < shares_.size(); ++index) calls.push_back(call_of(index));
+    const std::string steps =
+        needs_table(calls.size()) ? in_a_loop(calls, weights_) : in_a_row(calls);
     std::string text =
-        "template <bool ValuesOnChip, bool WeightsOnChip>\nstruct Network : network::Parameters "
-        "{\nusing Real = " +
-        cpp_type(network_.types.real) + ";\n" + functions_ + output_sizes() + opening() + calls +
-        closing() + "}\n};\n";
+        "template <bool IsOnChip>\nstruct Network : network::Parameters {\nusing Real = " +
+        cpp_type(network_.types.real) + ";\n" + functions_ + output_sizes() + opening() + steps +
+        in_a_row({closing()}) + "}\n};\n";
     return {std::make_shared<NetworkCode>(network_), std::move(text), weights_.on_chip(),
             weights_.streamed()};
   }
@@ -84,9 +83,9 @@ class NetworkWriter {
       return {"in" + number_text(input) + ".data()", network_.samples[input], false};
     if (input < program_.inputs.size())
       return {"kept.data() + " + number_text(states_[input - ports]), network_.types.real, true};
-    const std::string in_memory = "memory + " + number_text(program_.buffers[buffer].at);
+    const std::string in_memory = "memory + " + place_text(program_.buffers[buffer].at);
     if (output == program_.outputs.size() || !is_direct(output))
-      return {in_memory, network_.types.real, true, "ValuesOnChip"};
+      return {in_memory, network_.types.real, true};
     if (output < network_.output_ports())
       return {"out" + number_text(output) + ".data()", program_.outputs[output].type, false};
     return {"(network::moves_state(flags) ? " + state_text(output) + " : " + in_memory + ")",
@@ -111,15 +110,14 @@ class NetworkWriter {
       slots += share.each;
       if (index != sent.back()) places += "slot < " + number_text(slots) + " ? ";
       places += "(" + buffer_text(program_.steps[index].output).address + " + " +
-                first_text(program_.steps[index], share, "from") + " + (slot - " +
+                first_text("from", share.each, program_.steps[index].size) + " + (slot - " +
                 number_text(share.slot) + "))" + (index != sent.back() ? " : " : "");
     }
     return check + "exchange.collect(team, " + number_text(slots) +
            ", [=](u32 from, u32 slot) { return " + places + "; });";
   }
 
-  // An inlined step ends the phase before it itself, once it has loaded what does not depend on
-  // that.
+  // A step ends the phase before it itself, once it has loaded what does not depend on that.
   std::string call_of(u32 index) {
     const StepShare& share = shares_[index];
     const bool starts_phase = index != 0 && shares_[index - 1].phase != share.phase;
@@ -128,25 +126,15 @@ class NetworkWriter {
     const auto [parameters, body, arguments, threads] =
         steps_.write(program_.steps[index], share, next_thread_);
     next_thread_ = (next_thread_ + threads) % block_threads;
-    const bool is_inlined = shares_.size() <= max_inlined_steps;
-    const std::string function = std::string("(Team team, ") + (is_inlined ? "Ready ready, " : "") +
-                                 (share.is_sent ? "Sender sender, u32 slot, " : "") + parameters +
-                                 ") {\n" + (is_inlined ? "" : "const auto ready = [] {};\n") +
-                                 body + "}\n";
+    const std::string function =
+        "(Team team, Ready ready, Sender sender, u32 slot, " + parameters + ") {\n" + body + "}\n";
     const auto [entry, is_new] = names_.try_emplace(function, "step_" + number_text(names_.size()));
-    if (is_new) {
-      functions_ += std::string("template <class Team") + (is_inlined ? ", class Ready" : "") +
-                    (share.is_sent ? ", class Sender" : "") + ">\n" +
-                    (is_inlined ? "HEADRACE_FN" : "HEADRACE_CALLED") + " static void " +
+    if (is_new)
+      functions_ += "template <class Team, class Ready, class Sender>\nHEADRACE_FN static void " +
                     entry->second + function;
-    }
-    const std::string barrier = starts_phase ? barrier_after(share.phase - 1) : "";
-    const std::string sender = is_inlined ? "[&] { return exchange.broadcast(); }"
-                                          : "network::KnownSender<Broadcast>{exchange.broadcast()}";
-    return (is_inlined ? "" : barrier + "\n") + entry->second + "(team, " +
-           (is_inlined ? "[&] { " + barrier + " }, " : "") +
-           (share.is_sent ? sender + ", " + number_text(share.slot) + ", " : "") + arguments +
-           ");\n";
+    return entry->second + "(team, [&] { " + (starts_phase ? barrier_after(share.phase - 1) : "") +
+           " }, " + (share.is_sent ? "[&] { return exchange.broadcast(); }, " : "0, ") +
+           number_text(share.slot) + ", " + arguments + ");\n";
   }
 
   std::string output_sizes() const {
@@ -167,10 +155,10 @@ class NetworkWriter {
            (network_.states != 0 ? ", Kept<Real> kept" : "") +
            ") const {\nconst u32 block = " + (blocks_ > 1 ? "exchange.block_index()" : "0") +
            ";\nReal* memory = scratch.take<Real>(" + number_text(network_.distribution.memory) +
-           ");\nconst u8* chip = reinterpret_cast<const u8*>(on_chip.data()) + block * " +
+           ");\nconst u8* chip = network::placed<IsOnChip>(reinterpret_cast<const "
+           "u8*>(on_chip.data()) + block * " +
            number_text(weights_.chip_bytes()) +
-           ";\nconst u8* far = reinterpret_cast<const u8*>(streamed.data());\nu32 flags = 0;\n" +
-
+           ");\nconst u8* far = reinterpret_cast<const u8*>(streamed.data());\nu32 flags = 0;\n" +
            (network_.states != 0 ? "clear_on_reset(team, kept);\n" : "");
   }
 

@@ -7,6 +7,7 @@
 
 #include "base/dtype_info.hpp"
 #include "base/text.hpp"
+#include "model/gpu_calls.hpp"
 
 namespace headrace::detail::model {
 namespace {
@@ -65,11 +66,11 @@ std::string GpuWeights::add(const std::pair<Operand, Dims>& key, Dtype type, boo
   const std::vector<std::vector<double>> forms = make();
   const u64 bytes = round_up(forms[0].size() * size_of(type), array_step);
   if (wants_chip && chip_bytes() + bytes <= chip_bytes_) {
-    address = "chip + " + number_text(chip_bytes());
+    address = "chip + " + place_text(i64(chip_bytes()));
     for (u64 block = 0; block < on_chip_.size(); ++block)
       append(on_chip_[block], type, forms[block % forms.size()]);
   } else {
-    address = "far + " + number_text(streamed_.size()) +
+    address = "far + " + place_text(i64(streamed_.size())) +
               (forms.size() > 1 ? " + block * " + number_text(bytes) + "UL" : "");
     for (const std::vector<double>& form : forms) append(streamed_, type, form);
   }
@@ -82,9 +83,11 @@ std::vector<u8> GpuWeights::on_chip() const {
   return all;
 }
 
-std::string first_text(const Step& step, const StepShare& share, const std::string& block) {
-  if (share.each == step.size) return "0U";
-  return "lesser(" + block + " * " + text(share.each) + "U, " + text(step.size - share.each) + "U)";
+std::string place_text(i64 place) { return place_mark + text(place) + place_mark; }
+
+std::string first_text(const std::string& block, u32 each, u32 size) {
+  return each == size ? "0U"
+                      : "lesser(" + block + " * " + text(each) + "U, " + text(size - each) + "U)";
 }
 
 // Operand n is the parameter `pn`. Those of the summand come first.
@@ -102,8 +105,8 @@ class GpuStepWriter::Writer {
   StepText write() && {
     const BufferText output = owner_.buffer_text_(step_.output);
     text_.parameters = type_text(output.type) + "* out";
-    text_.arguments = output.address + " + " + first_text(step_, share_, "block");
-    place("out", output.is_on_chip);
+    text_.arguments =
+        output.address + (buffer_of(step_.output).held != 0 ? "" : " + " + own_first());
     for (u32 i = 0; i < operands_.size(); ++i) add_parameter(i);
 
     // Threads past the last item repeat it, since a warp's shuffles need all of them.
@@ -113,7 +116,10 @@ class GpuStepWriter::Writer {
     const std::string items = text(schedule_.items);
     const std::string lanes = text(schedule_.lanes);
     text_.threads = round_up(std::min(schedule_.items, group) * schedule_.lanes, 32U);
-    body += "const u32 rank = (team.rank() + " + text(block_threads - first_thread_) + ") % " +
+    // In a loop over many steps, what the compiler worked out ahead would not fit in registers.
+    body += std::string("u32 thread = team.rank();\n") +
+            (needs_table(owner_.program_.steps.size()) ? "network::settle(thread);\n" : "");
+    body += "const u32 rank = (thread + " + text(block_threads - first_thread_) + ") % " +
             text(block_threads) + ";\n" + "const u32 lane = rank % " + lanes + ";\n" +
             (loads_ahead ? "" : "ready();\n") + "HEADRACE_ROLLED\nfor (u32 round = 0; round < " +
             text(schedule_.rounds) + "; ++round) {\n" + "const u32 own = round * " + text(group) +
@@ -161,7 +167,9 @@ class GpuStepWriter::Writer {
       bool is_aligned = !is_constant(i) && operands_[i].reach == 0 &&
                         owner_.buffer_text_(operands_[i].buffer).is_aligned;
       for (u32 block = 0; block < owner_.blocks_; ++block)
-        is_aligned &= start_in(block, i) * bytes % array_step == 0;
+        is_aligned &= (buffer_of(operands_[i].buffer).start_in(block) + start_in(block, i)) *
+                          bytes % array_step ==
+                      0;
       made.sources.push_back({bytes, is_rearranged(i), is_aligned});
     }
     return made;
@@ -173,25 +181,22 @@ class GpuStepWriter::Writer {
     return owner_.schedules_.emplace(form_, best_schedule(form_)).first->second;
   }
 
-  void place(const std::string& pointer, const std::string& is_on_chip) {
-    text_.body += pointer + " = network::placed<" + is_on_chip + ">(" + pointer + ");\n";
-  }
+  const Buffer& buffer_of(u32 buffer) const { return owner_.program_.buffers[buffer]; }
+  std::string own_first() const { return first_text("block", share_.each, step_.size); }
 
   void add_parameter(u32 i) {
-    const std::string address = address_of(i);
     text_.parameters += ", const " + type_text(type_of(i)) + "* p" + text(i);
-    text_.arguments += ", " + address;
-    place("p" + text(i), !is_constant(i) ? owner_.buffer_text_(operands_[i].buffer).is_on_chip
-                         : GpuWeights::is_on_chip(address) ? "WeightsOnChip"
-                                                           : "false");
+    text_.arguments += ", " + address_of(i);
   }
 
   std::string address_of(u32 i) const {
     const Operand& operand = operands_[i];
-    const std::string shift = " + (" + text(operand.offset) + " + " +
-                              offset_text(operand.kept, first_text(step_, share_, "block")) + ")";
+    const Buffer& buffer = buffer_of(operand.buffer);
+    const std::string shift =
+        " + (" + place_text(operand.offset) + " + " + offset_text(operand.kept, own_first()) +
+        (buffer.held != 0 ? " - int(" + first_text("block", buffer.held, buffer.size) + "))" : ")");
     if (!is_constant(i)) return owner_.buffer_text_(operand.buffer).address + shift;
-    const std::vector<double>& values = owner_.program_.buffers[operand.buffer].values;
+    const std::vector<double>& values = buffer.values;
     if (!is_rearranged(i)) {
       const auto whole = [&] { return std::vector<std::vector<double>>{values}; };
       return owner_.weights_.add({{operand.buffer}, {}}, type_of(i), share_.is_on_chip, whole) +
@@ -321,8 +326,7 @@ class GpuStepWriter::Writer {
   }
 
   std::string lookup_text(const std::string& start, const std::string& index, u32 i) const {
-    return "(" + start + ")[network::index_within(" + index + ", " + text(operands_[i].reach) +
-           ")]";
+    return "network::look_up(" + start + ", " + index + ", " + text(operands_[i].reach) + ")";
   }
 
   // A thread with few results keeps several totals for each, which do not wait for one another.

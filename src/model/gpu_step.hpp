@@ -8,6 +8,10 @@
 
 namespace headrace::detail::model {
 
+// A place in memory, marked as a number in which otherwise equal calls may differ.
+inline constexpr char place_mark = '@';
+std::string place_text(i64 place);
+
 struct NumberTypes {
   Dtype real;    // of all arithmetic
   Dtype weight;  // of a layer's constant
@@ -22,10 +26,6 @@ class GpuWeights {
   // there. Returns the text of its address in a block.
   std::string add(const std::pair<Operand, Dims>& key, Dtype type, bool wants_chip,
                   const std::function<std::vector<std::vector<double>>()>& make);
-
-  static bool is_on_chip(const std::string& address) {
-    return address.find("(chip + ") != std::string::npos;
-  }
 
   u64 chip_bytes() const { return on_chip_[0].size(); }  // in each block
   std::vector<u8> on_chip() const;
@@ -43,7 +43,6 @@ struct BufferText {
   std::string address;
   Dtype type;
   bool is_aligned;
-  std::string is_on_chip = "false";  // as a constant expression
 };
 
 // The function's parameters are `team`, `ready`, `sender` and `slot`, and then `parameters`. It
@@ -80,7 +79,7 @@ class GpuStepWriter {
   std::map<StepForm, Schedule> schedules_;
 };
 
-// The text of `StepShare::first_in`, for the block that `block` names.
-std::string first_text(const Step& step, const StepShare& share, const std::string& block);
+// The text of `first_of_part`, for the block that `block` names.
+std::string first_text(const std::string& block, u32 each, u32 size);
 
 }  // namespace headrace::detail::model

@@ -2,6 +2,7 @@
 // all such steps, and data movers are only the layouts by which a step reads.
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <headrace/detail/stage/dtype_table.hpp>
 #include <optional>
@@ -57,6 +58,12 @@ struct Nest {
 // Empty if the layouts' axes cut across one another.
 std::optional<Nest> nest_of(const std::vector<Layout>& layouts, u64 size);
 
+// Where a block's part of `size` values starts. The last blocks' parts overlap the one before, so
+// that all are equally long.
+inline u32 first_of_part(u32 block, u32 each, u32 size) {
+  return std::min(block * each, size - each);
+}
+
 struct Buffer {
   enum class Kind : u8 { constant, input, computed };
 
@@ -64,6 +71,12 @@ struct Buffer {
   u32 size = 0;
   std::vector<double> values = {};  // if it is constant
   u32 at = 0;                       // otherwise: its place in a block's memory, once it has one
+  u32 held = 0;                     // if a block holds only its own part: how long that is
+
+  // Where its first value would lie in this block's memory.
+  i64 start_in(u32 block) const {
+    return held == 0 ? at : i64{at} - first_of_part(block, held, size);
+  }
 };
 
 // For result i and summand k of a step, the value at `offset + kept.at(i) + summed.at(k)`.

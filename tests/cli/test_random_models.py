@@ -20,10 +20,10 @@ class RandomModels(FileCase):
             state = {name: np.zeros(made.model.inputs[name][1], "f4") for name in made.state}
             (expected,) = onnxruntime.InferenceSession(model).run(["y"], record | state)
             pairs = ",".join(f"{name}={output}" for name, output in made.state.items())
-            output = Path(self.write("y.npy", b""))
-            output.unlink()
+            output = self.folder / f"{seed}.npy"
             arguments = [self.save(record["x"]), "-o", output, *(["--state", pairs] if pairs else [])]
             with self.subTest(seed):
-                self.peaks(self.write("m.onnx", model), *arguments, command="infer")
+                outcome = self.peaks(self.write("m.onnx", model), *arguments, command="infer")
+                self.assertEqual(outcome.status, 0, outcome.err)
                 bound = 2e-4 * max(np.abs(expected).max(), 1e-3)
                 np.testing.assert_allclose(np.load(output).ravel(), expected.ravel(), atol=bound)

@@ -12,10 +12,10 @@ from support import ROOT, instrument_file
 
 ENTRY = """
 namespace headrace::{name} {{
-using emulator::Broadcast, emulator::Exchange;
+using emulator::Exchange;
 #include "{name}.hpp"
 extern "C" void {name}(u32* chip, u32* far, u32 turn, void* input, u8* outputs, u64 bytes) {{
-  emulator::run<Network<true, true>>(sizes, chip, far, turn, input, outputs, bytes);
+  emulator::run<Network<true>>(sizes, chip, far, turn, input, outputs, bytes);
 }}
 }}
 """
@@ -71,7 +71,7 @@ class Emulated(NetworkCase):
         choices = [{}, {"team_size": 3}, {"team_size": 8}, {"team_size": 4, "precision": "float64"}, {"precision": "float16"}]
         self.check([self.random_case(seed, **choices[seed % len(choices)]) for seed in range(15)])
 
-    def test_a_network_whose_steps_are_called_agrees(self):
+    def test_a_network_whose_steps_are_in_a_table_agrees(self):
         self.check([self.random_case(50, 30, team_size=4)])
 
     def test_real_models_agree(self):

@@ -45,10 +45,9 @@ std::string sizes_of(const Plan& plan, const RolePlan& role, const CheckedNode& 
   return text;
 }
 
-std::string places_of(const Plan& plan, const RolePlan& role, const CheckedNode& node) {
-  if (!node.stage.source.takes_places) return "";
-  return "<" + number_text(u32{role.has(Trait::all_shared)}) + ", " +
-         number_text(u32{has_pinned_arrays_on_chip(plan, role)}) + ">";
+std::string place_of(const Plan& plan, const RolePlan& role, const CheckedNode& node) {
+  if (!node.stage.source.takes_place) return "";
+  return has_pinned_arrays_on_chip(plan, role) ? "<true>" : "<false>";
 }
 
 std::string chain_of(const Plan& plan, const RolePlan& role, const StageIncludes& stages) {
@@ -61,7 +60,7 @@ std::string chain_of(const Plan& plan, const RolePlan& role, const StageIncludes
                               return plan.checked.format_of(input).full_scale != 0;
                             });
     const std::string stage = "ChainedStage<" + stages.types.at(&node) +
-                              places_of(plan, role, node) + ", " + type_name(node.stage.sample) +
+                              place_of(plan, role, node) + ", " + type_name(node.stage.sample) +
                               (is_checked ? ", true" : ", false") + sizes_of(plan, role, node) +
                               ">";
     const bool is_map = node.stage.facts.is_map;

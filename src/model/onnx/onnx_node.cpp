@@ -113,7 +113,7 @@ class OnnxNodeMaker {
                        .contents = "",
                        .generated = stage.text,
                        .is_generated = true,
-                       .takes_places = true,
+                       .takes_place = true,
                        .description = description_of(network, on_gpu())};
       found_.files = model.data_files;
       found_.files.push_back(settings_.model);

@@ -11,13 +11,6 @@
 #define HEADRACE_FN inline
 #endif
 
-// In place of that, for generated code: a function that is never inlined.
-#if defined(__CUDACC_RTC__)
-#define HEADRACE_CALLED __device__ __noinline__
-#else
-#define HEADRACE_CALLED
-#endif
-
 // These act only on the GPU. The first unrolls a loop, so that an array which it indexes can stay
 // in registers. The second forbids unrolling, which keeps the code short where a loop seldom runs
 // twice. The third promises the optimiser that a condition holds.

@@ -92,14 +92,6 @@ HEADRACE_FN T converted(Real value) {
   }
 }
 
-// For a step that is called, and so cannot ask its exchange.
-template <class Sending>
-struct KnownSender {
-  HEADRACE_FN Sending operator()() const { return broadcast; }
-
-  Sending broadcast;
-};
-
 // Neighbouring values, which one instruction loads.
 template <class T, u32 Count>
 struct alignas(Count * sizeof(T)) Vector {
@@ -111,12 +103,12 @@ HEADRACE_FN Vector<T, Count> vector_at(const T* first) {
   return *reinterpret_cast<const Vector<T, Count>*>(first);
 }
 
-template <class Real>
-HEADRACE_FN u32 index_within(Real index, u32 reach) {
-  return index > 0 ? u32(lesser(index, Real(reach))) : 0;
+template <class T, class Real>
+HEADRACE_FN Real look_up(const T* values, Real index, u32 reach) {
+  return index >= 0 ? Real(values[u32(lesser(index, Real(reach)))]) : 0;
 }
 
-// Combines the totals of `Lanes` neighbouring threads. While their count is even, each exchange
+// Combines the totals of `Lanes` neighbouring threads. While there are several, each exchange
 // leaves a thread half of them: the upper half if its bit of the rank is set, from the highest.
 template <u32 Lanes, u32 Count, class Warp, class Real, class Combine>
 HEADRACE_FN void combine_lanes(Warp warp, Real* totals, Combine combine) {
