@@ -21,7 +21,12 @@ class RandomModels(FileCase):
             (expected,) = onnxruntime.InferenceSession(model).run(["y"], record | state)
             pairs = ",".join(f"{name}={output}" for name, output in made.state.items())
             output = self.folder / f"{seed}.npy"
-            arguments = [self.save(record["x"]), "-o", output, *(["--state", pairs] if pairs else [])]
+            arguments = [
+                self.save(record["x"]),
+                "-o",
+                output,
+                *(["--state", pairs] if pairs else []),
+            ]
             with self.subTest(seed):
                 outcome = self.peaks(self.write("m.onnx", model), *arguments, command="infer")
                 self.assertEqual(outcome.status, 0, outcome.err)

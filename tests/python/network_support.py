@@ -22,7 +22,9 @@ def network(path, record, outputs=("y",), **settings):
 
 def results_of(run, record, outputs=1):
     for number, array in enumerate(record.values()):
-        run.writer(f"in{number}").push(array if 1 <= array.ndim <= 4 else array.ravel(), timeout=WAIT_LIMIT)
+        run.writer(f"in{number}").push(
+            array if 1 <= array.ndim <= 4 else array.ravel(), timeout=WAIT_LIMIT
+        )
     return [run.reader(f"out{number}").take(timeout=WAIT_LIMIT) for number in range(outputs)]
 
 
@@ -35,7 +37,9 @@ def expected_of(path, records, outputs=("y",), state=None):
     options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = runtime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
     state = state or {}
-    kept = {port.name: np.zeros(port.shape, "f4") for port in session.get_inputs() if port.name in state}
+    kept = {
+        port.name: np.zeros(port.shape, "f4") for port in session.get_inputs() if port.name in state
+    }
     expected = []
     for record in records:
         values = session.run([*outputs, *state.values()], record | kept)
@@ -53,8 +57,13 @@ def assert_close(actual, expected, tolerance=2e-4):
 
 class NetworkCase(Case):
     def answers(self, path, records, outputs=("y",), **settings):
-        with headrace.Run(network(path, records[0], outputs, **settings), backend=self.backend) as run:
-            return [[result.values for result in results_of(run, record, len(outputs))] for record in records]
+        with headrace.Run(
+            network(path, records[0], outputs, **settings), backend=self.backend
+        ) as run:
+            return [
+                [result.values for result in results_of(run, record, len(outputs))]
+                for record in records
+            ]
 
     def assert_agrees(self, path, records, outputs=("y",), tolerance=2e-4, **settings):
         answers = self.answers(path, records, outputs, **settings)

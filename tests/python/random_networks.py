@@ -156,7 +156,9 @@ class RandomNetwork:
     def add_reshape(self):
         size = math.prod(self.shape[1:])
         first = self.choose([n for n in range(1, 33) if size % n == 0])
-        self.shape = [self.shape[0], first, size // first] if self.pick(0, 1) else [self.shape[0], size]
+        self.shape = (
+            [self.shape[0], first, size // first] if self.pick(0, 1) else [self.shape[0], size]
+        )
         batch = self.model.Slice(self.model.Shape(self.x), [0], [1])
         self.apply("Reshape", self.model.Concat(batch, self.shape[1:], axis=0))
 
@@ -168,7 +170,9 @@ class RandomNetwork:
 
     def add_gather(self):
         axis = self.axis()
-        indices = [self.pick(-self.shape[axis], self.shape[axis] - 1) for _ in range(self.pick(2, 9))]
+        indices = [
+            self.pick(-self.shape[axis], self.shape[axis] - 1) for _ in range(self.pick(2, 9))
+        ]
         self.apply("Gather", indices, axis=axis)
         self.shape = [*self.shape[:axis], len(indices), *self.shape[axis + 1 :]]
 

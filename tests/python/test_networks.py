@@ -1,6 +1,7 @@
 """The `onnx` node: small models with known results, real ones, its state, and new weights."""
 
 import contextlib
+import itertools
 import os
 import wave
 from unittest import mock
@@ -24,14 +25,16 @@ def dense(widths, seed=0):
     random = np.random.default_rng(seed)
     model = Model()
     x = model.input("x", ["batch", widths[0]])
-    for terms, rows in zip(widths, widths[1:], strict=False):
+    for terms, rows in itertools.pairwise(widths):
         weights = (random.normal(size=(rows, terms)) * (2 / terms) ** 0.5).astype("f4")
         x = model.Relu(model.Gemm(x, weights, random.normal(size=rows).astype("f4"), transB=1))
     return model.output("y", x)
 
 
 def rows_of(count, *shape):
-    return [{"x": row} for row in np.random.default_rng(7).normal(size=(count, *shape)).astype("f4")]
+    return [
+        {"x": row} for row in np.random.default_rng(7).normal(size=(count, *shape)).astype("f4")
+    ]
 
 
 def adding_up():
@@ -51,7 +54,9 @@ class ModelCase(NetworkCase):
             model.output(f"y{number}", name, "f2" if settings.pop("halves", False) else "f4")
         (answers,) = self.answers(self.saved(model), [record], list(model.outputs))
         for actual, expected in zip(answers, values.values(), strict=True):
-            np.testing.assert_allclose(actual.ravel(), expected, rtol=2e-3 if actual.dtype == "f2" else 3e-6, atol=1e-30)
+            np.testing.assert_allclose(
+                actual.ravel(), expected, rtol=2e-3 if actual.dtype == "f2" else 3e-6, atol=1e-30
+            )
 
 
 class OnEachBackend(ModelCase):
@@ -60,7 +65,9 @@ class OnEachBackend(ModelCase):
         x = model.input("x", [2, 1, 1])
         weights = floats(0, 0, 1).reshape(1, 3, 1)
         gru = (x, weights, weights, floats(0, 0, 0, 0, 0, 1)[None])
-        lstm = model.LSTM(x, floats(1, 2, -1, 0.5).reshape(1, 4, 1), np.zeros((1, 4, 1), "f4"), hidden_size=1)
+        lstm = model.LSTM(
+            x, floats(1, 2, -1, 0.5).reshape(1, 4, 1), np.zeros((1, 4, 1), "f4"), hidden_size=1
+        )
         values = {
             model.GRU(*gru, hidden_size=1): [0.482014, 0.729823],
             model.GRU(*gru, hidden_size=1, linear_before_reset=1): [0.452574, 0.695595],
@@ -97,23 +104,35 @@ class OnEachBackend(ModelCase):
     def test_gemm_resize_and_activations_of_large_values(self):
         model = Model()
         a, b, c = model.input("a", [2, 1]), model.input("b", [1, 2]), model.input("c", [3])
-        gemm = model.Gemm(a, [[1.0, 2.0], [3.0, 4.0]], [100.0, 200.0], transA=1, transB=1, alpha=2.0, beta=0.5)
+        gemm = model.Gemm(
+            a, [[1.0, 2.0], [3.0, 4.0]], [100.0, 200.0], transA=1, transB=1, alpha=2.0, beta=0.5
+        )
         values = {
             gemm: [92, 186],
             model.Softplus(c): [0, 0.693147, 120],
             model.Tanh(c): [-1, 0, 1],
             model.Sigmoid(c): [0, 0.5, 1],
         }
-        modes = {"half_pixel": [0, 3, 9, 12], "asymmetric": [0, 6, 12, 12], "align_corners": [0, 4, 8, 12]}
+        modes = {
+            "half_pixel": [0, 3, 9, 12],
+            "asymmetric": [0, 6, 12, 12],
+            "align_corners": [0, 4, 8, 12],
+        }
         for mode, expected in modes.items():
-            values[model.Resize(b, "", [1.0, 2.0], mode="linear", coordinate_transformation_mode=mode)] = expected
-        self.assert_gives(model, values, {"a": floats(1, 10), "b": floats(0, 12), "c": floats(-120, 0, 120)})
+            values[
+                model.Resize(b, "", [1.0, 2.0], mode="linear", coordinate_transformation_mode=mode)
+            ] = expected
+        self.assert_gives(
+            model, values, {"a": floats(1, 10), "b": floats(0, 12), "c": floats(-120, 0, 120)}
+        )
 
     def test_float16_is_summed_in_float32(self):
         model = Model()
         normalised = model.LayerNormalization(model.input("x", [4], "f2"), np.ones(4, "f2"))
         record = {"x": np.array([-600, -200, 200, 600], "f2")}
-        self.assert_gives(model, {normalised: [-1.342, -0.4473, 0.4473, 1.342]}, record, halves=True)
+        self.assert_gives(
+            model, {normalised: [-1.342, -0.4473, 0.4473, 1.342]}, record, halves=True
+        )
 
     def test_integer_records_are_converted_and_indices_may_come_with_the_data(self):
         model = Model()
@@ -128,8 +147,12 @@ class OnEachBackend(ModelCase):
     def test_state_is_carried_until_a_reset_and_a_nan_leaves_it_alone(self):
         record = {"x": floats(1, 2)}
         run = self.start(network(self.saved(adding_up()), record, state={"before": "after"}))
-        self.assert_same([results_of(run, record)[0].values for _ in range(3)], [[1, 2], [2, 4], [3, 6]])
-        self.assertTrue(results_of(run, {"x": floats(np.nan, 1)})[0].flags & headrace.RecordFlag.HAS_NAN)
+        self.assert_same(
+            [results_of(run, record)[0].values for _ in range(3)], [[1, 2], [2, 4], [3, 6]]
+        )
+        self.assertTrue(
+            results_of(run, {"x": floats(np.nan, 1)})[0].flags & headrace.RecordFlag.HAS_NAN
+        )
         self.assert_same(results_of(run, record)[0].values, [4, 8])
         run.set("net", reset=True)
         self.assert_same([results_of(run, record)[0].values for _ in range(2)], [[1, 2], [2, 4]])
@@ -159,7 +182,9 @@ class OnEachBackend(ModelCase):
     def test_values_past_the_chip_s_memory_lie_in_main_memory(self):
         made = RandomNetwork(0, 0)
         model = Model()
-        x = model.Relu(model.Conv(model.input("x", [1, 3, 96, 96]), made.weights(12, 3, 3, 3), pads=[1] * 4))
+        x = model.Relu(
+            model.Conv(model.input("x", [1, 3, 96, 96]), made.weights(12, 3, 3, 3), pads=[1] * 4)
+        )
         model.output("y", model.Conv(x, made.weights(4, 12, 3, 3), strides=[3, 3]))
         self.assert_agrees(self.saved(model), rows_of(2, 1, 3, 96, 96))
 
@@ -175,11 +200,15 @@ class OnEachBackend(ModelCase):
 
     def real(self, name, port, arrays, output, **settings):
         path = instrument_file(f"models/{name}.onnx")
-        answers = self.assert_agrees(path, [{port: array} for array in arrays], [output], **settings)
+        answers = self.assert_agrees(
+            path, [{port: array} for array in arrays], [output], **settings
+        )
         return np.array(answers)[:, 0]
 
     def test_a_walking_policy(self):
-        y = self.real("go1_policy", "obs", [np.sin(np.arange(48, dtype="f4"))[None]], "continuous_actions")
+        y = self.real(
+            "go1_policy", "obs", [np.sin(np.arange(48, dtype="f4"))[None]], "continuous_actions"
+        )
         assert_close(y[0, :3], [-0.63058, 0.485885, -0.466176])
 
     def test_a_collider_s_trigger(self):
@@ -188,17 +217,29 @@ class OnEachBackend(ModelCase):
         assert_close(y[0, :3], [0.0162203, 0.932118, 0.0230723])
 
     def test_a_reader_of_digits(self):
-        y = self.real("mnist_cnn", "Input3", [np.load(instrument_file("models/mnist_input.npy"))], "Plus214_Output_0")
+        y = self.real(
+            "mnist_cnn",
+            "Input3",
+            [np.load(instrument_file("models/mnist_input.npy"))],
+            "Plus214_Output_0",
+        )
         self.assertEqual(y.argmax(), 2)
         assert_close(y.max(), 6574.57)
 
     def test_an_anomaly_detector(self):
-        x = np.fromfile(instrument_file("models/mlperf_ad_input_40x640.f32"), "f4").reshape(40, 1, 640)
+        x = np.fromfile(instrument_file("models/mlperf_ad_input_40x640.f32"), "f4").reshape(
+            40, 1, 640
+        )
         y = self.real("mlperf_ad_autoencoder", "input_1", x, "Identity")
         assert_close(np.mean((y - x[:, 0]) ** 2), 9.70883)
 
     def test_a_keyword_spotter(self):
-        y = self.real("mlperf_kws_dscnn", "input_1", [np.load(instrument_file("models/mlperf_kws_input.npy"))], "Identity")
+        y = self.real(
+            "mlperf_kws_dscnn",
+            "input_1",
+            [np.load(instrument_file("models/mlperf_kws_input.npy"))],
+            "Identity",
+        )
         self.assertEqual(y.argmax(), 5)
         assert_close(y.max(), 0.999970)
 
@@ -217,7 +258,9 @@ class OnGpu(OnEachBackend):
 
     def test_a_network_runs_without_clusters_too(self):
         self.enterContext(mock.patch.dict(os.environ, HEADRACE_NO_CLUSTERS="1"))
-        self.assert_agrees(self.saved(dense([300, 256, 256, 8])), rows_of(200, 1, 300), team_size=16)
+        self.assert_agrees(
+            self.saved(dense([300, 256, 256, 8])), rows_of(200, 1, 300), team_size=16
+        )
 
 
 class Files(ModelCase):
@@ -228,11 +271,15 @@ class Files(ModelCase):
             floats(9, 9, 2, 3).tofile(place / "weights.bin")
         model = Model()
         weight = model.weight(floats(0, 0), location=location.format(folder), offset=8, length=8)
-        return model.output("y", model.Mul(model.input("x", [2]), weight)).save(folder / "model.onnx")
+        return model.output("y", model.Mul(model.input("x", [2]), weight)).save(
+            folder / "model.onnx"
+        )
 
     def test_weights_may_lie_beside_the_model(self):
         with contextlib.chdir(self.folder()):
-            self.assert_same(self.answers(self.external("weights.bin"), [{"x": floats(1, 10)}]), [[[2, 30]]])
+            self.assert_same(
+                self.answers(self.external("weights.bin"), [{"x": floats(1, 10)}]), [[[2, 30]]]
+            )
 
     def test_they_may_not_lie_elsewhere(self):
         for location in "../weights.bin", "{}/weights.bin", "a/../../weights.bin":
@@ -258,7 +305,9 @@ class Files(ModelCase):
         model.output("y", model.Sum(lost, shaped, model.Det(lost, name="third")))
         with self.refused("cannot be run") as raised:
             self.answers(self.saved(model), rows_of(1, 4))
-        self.assertRegex(str(raised.exception), 'Det "first", Det "third": Headrace has no such operator')
+        self.assertRegex(
+            str(raised.exception), 'Det "first", Det "third": Headrace has no such operator'
+        )
         self.assertRegex(str(raised.exception), 'Reshape "second": has a shape .* on the data')
         self.assertNotIn("unneeded", str(raised.exception))
 
@@ -278,7 +327,9 @@ class Ports(ModelCase):
         model = Model()
         model.output("y", model.Transpose(model.input("x", ["batch", 2, 3]), perm=[0, 2, 1]))
         path = self.saved(model)
-        self.assert_same(self.answers(path, [{"x": floats(1, 2, 3, 4, 5, 6)}]), [[[[1, 4], [2, 5], [3, 6]]]])
+        self.assert_same(
+            self.answers(path, [{"x": floats(1, 2, 3, 4, 5, 6)}]), [[[[1, 4], [2, 5], [3, 6]]]]
+        )
         self.assertEqual(self.answers(path, rows_of(1, 5, 2, 3))[0][0].shape, (5, 3, 2))
         with self.refused('"x" takes any x 2 x 3, but gets 12 float32'):
             self.answers(path, rows_of(1, 12))
@@ -291,7 +342,9 @@ class Ports(ModelCase):
             self.start(chain("onnx", shape=2, model=path))
         with self.refused('`state` names "aftr".*did you mean after'):
             self.start(chain("onnx", shape=2, model=path, state={"before": "aftr"}))
-        (result,) = self.start(chain("onnx", shape=2, model=path, state="before=after")).stream([[1, 2]])
+        (result,) = self.start(chain("onnx", shape=2, model=path, state="before=after")).stream(
+            [[1, 2]]
+        )
         self.assert_same(result.values, [1, 2])
 
     def test_an_input_may_be_held_or_delayed(self):
@@ -304,10 +357,14 @@ class Ports(ModelCase):
         pipeline.connect("net.after", "net.x", delay=True)
         pipeline.connect("net.y", "out0")
         run = self.start(pipeline)
-        self.assert_same([results_of(run, {"x": floats(1, 2)})[0].values for _ in range(2)], [[1, 2], [2, 4]])
+        self.assert_same(
+            [results_of(run, {"x": floats(1, 2)})[0].values for _ in range(2)], [[1, 2], [2, 4]]
+        )
 
     def test_check_shows_each_layer_s_place_and_size(self):
-        text = chain("onnx", shape=92, model=str(self.saved(dense([92, 256, 256, 256, 20])))).check(backend="cuda")
+        text = chain("onnx", shape=92, model=str(self.saved(dense([92, 256, 256, 256, 20])))).check(
+            backend="cuda"
+        )
         self.assertRegex(text, r"stage: 4 steps in float32 on \d+ blocks")
         self.assertRegex(text, r"256 +256 +\d+ in each block, exchanged +[\d.]+ KiB on chip")
 
@@ -320,16 +377,39 @@ class Classical(ModelCase):
             return made.weights(count).tolist()
 
         model = Model()
-        x = model.Imputer(model.input("x", ["batch", 5]), imputed_value_floats=numbers(5), replaced_value_float=np.nan, **ML)
+        x = model.Imputer(
+            model.input("x", ["batch", 5]),
+            imputed_value_floats=numbers(5),
+            replaced_value_float=np.nan,
+            **ML,
+        )
         x = model.Scaler(x, offset=numbers(5), scale=numbers(5), **ML)
-        model.output("fit", model.LinearRegressor(x, coefficients=numbers(10), intercepts=numbers(2), targets=2, **ML))
+        model.output(
+            "fit",
+            model.LinearRegressor(
+                x, coefficients=numbers(10), intercepts=numbers(2), targets=2, **ML
+            ),
+        )
         for norm in "MAX", "L1", "L2":
             model.output(norm, model.Normalizer(x, norm=norm, **ML))
-        for scores, labels, transform in (3, [7, 8, 9], "SOFTMAX"), (2, [0, 5], "LOGISTIC"), (1, [3, 4], "NONE"), (1, [3, 4], "LOGISTIC"):
+        for scores, labels, transform in (
+            (3, [7, 8, 9], "SOFTMAX"),
+            (2, [0, 5], "LOGISTIC"),
+            (1, [3, 4], "NONE"),
+            (1, [3, 4], "LOGISTIC"),
+        ):
             label, chances = model.LinearClassifier(
-                x, coefficients=numbers(5 * scores), intercepts=numbers(scores), classlabels_ints=labels, post_transform=transform, outputs=2, **ML
+                x,
+                coefficients=numbers(5 * scores),
+                intercepts=numbers(scores),
+                classlabels_ints=labels,
+                post_transform=transform,
+                outputs=2,
+                **ML,
             )
-            model.output(f"label{scores}{transform}", label, "i8").output(f"chances{scores}{transform}", chances)
+            model.output(f"label{scores}{transform}", label, "i8").output(
+                f"chances{scores}{transform}", chances
+            )
         records = rows_of(20, 1, 5)
         records[3]["x"][0, 2] = np.nan
         self.assert_agrees(self.saved(model), records, list(model.outputs))

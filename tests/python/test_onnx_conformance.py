@@ -12,14 +12,18 @@ import headrace
 # What the docs say is refused, by the words of the refusal.
 REFUSED = "has opset|training mode|needs opset 9"
 # Here ONNX Runtime differs from the cases, and Headrace follows it.
-AS_IN_ONNX_RUNTIME = "downsample_scales_(linear|cubic)_align_corners$|include_pad_is_1_ceil_mode_is_True"
+AS_IN_ONNX_RUNTIME = (
+    "downsample_scales_(linear|cubic)_align_corners$|include_pad_is_1_ceil_mode_is_True"
+)
 # test_networks.py has these.
 WITHOUT_CASES = {"Scaler", "Normalizer", "Imputer", "LinearRegressor", "LinearClassifier", "ZipMap"}
 # test_network_operators.py has these.
 WITHOUT_CASES |= {"Erfc", "SplitToSequence", "ConcatFromSequence", "QGemm", "DynamicQuantizeLSTM"}
 WITHOUT_CASES |= {f"Sequence{name}" for name in ("Empty", "Construct", "Insert", "At", "Length")}
 WITHOUT_CASES |= {f"QLinear{name}" for name in ("Add", "Mul", "Sigmoid", "LeakyRelu", "Softmax")}
-WITHOUT_CASES |= {f"QLinear{name}" for name in ("AveragePool", "GlobalAveragePool", "Concat", "Where")}
+WITHOUT_CASES |= {
+    f"QLinear{name}" for name in ("AveragePool", "GlobalAveragePool", "Concat", "Where")
+}
 KINDS = "biuf"
 
 
@@ -37,7 +41,9 @@ class Conformance(NetworkCase):
         record = {}
         for port, array in zip(model.graph.input, inputs, strict=True):
             if port.name in known or (np.size(array) == 0):
-                model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(array), port.name))
+                model.graph.initializer.append(
+                    onnx.numpy_helper.from_array(np.asarray(array), port.name)
+                )
             else:
                 record[port.name] = np.asarray(array, "u1" if array.dtype == bool else array.dtype)
         if not record:
@@ -56,11 +62,14 @@ class Conformance(NetworkCase):
             self.assertEqual(actual.shape[-3:], tuple(shape[-3:]) or (1,))
             rough = array.dtype == "f2"
             np.testing.assert_allclose(
-                actual.ravel(), array.ravel(), rtol=1e-2 if rough else 1e-3, atol=1e-3 if rough else 1e-5
+                actual.ravel(),
+                array.ravel(),
+                rtol=1e-2 if rough else 1e-3,
+                atol=1e-3 if rough else 1e-5,
             )
 
     def check(self, onnx, case):
-        """Tries it with its inputs at run time, as far as they may be, and with all but one known."""
+        """Tries it with as many inputs as may be given at run time, and with only one."""
         names = [port.name for port in case.model.graph.input]
         known = set(names[8:])
         for _ in range(len(names) + 1):
@@ -84,7 +93,12 @@ class Conformance(NetworkCase):
         for case in cases:
             types = {node.op_type for node in case.model.graph.node}
             arrays = [*case.data_sets[0][0], *case.data_sets[0][1]]
-            are_plain = all(isinstance(a, np.ndarray | np.generic) and a.dtype.isbuiltin == 1 and a.dtype.kind in KINDS for a in arrays)
+            are_plain = all(
+                isinstance(a, np.ndarray | np.generic)
+                and a.dtype.isbuiltin == 1
+                and a.dtype.kind in KINDS
+                for a in arrays
+            )
             is_empty = are_plain and all(np.size(array) == 0 for array in case.data_sets[0][1])
             if not types <= listed or not are_plain or is_empty:
                 continue
