@@ -55,7 +55,7 @@ class Model:
             raise AssertionError(f"{command} ended with {done.returncode}:\n{done.stdout}")
         return done.stdout
 
-    def search(self, bug=None, *, cycles=False, depth=10_000):
+    def search(self, bug=None, *, cycles=False, depth=1_000_000):
         number = re.search(rf"(?m)^#define {bug} (\d+)$", self.text)[1] if bug else "0"
         fair_cycles = ["-a", "-f"] if cycles else []
         return self.execute("./pan", "-n", "-w20", f"-m{depth}", *fair_cycles, BUG=number)
