@@ -51,7 +51,8 @@ std::optional<Dims> strides_for(const Dims& shape, Layout layout) {
     if (length % shape[axis] != 0) return std::nullopt;
     strides[axis] = stride;
     stride *= shape[axis];
-    if ((length /= u32(shape[axis])) == 1) layout.axes.pop_back();
+    length /= u32(shape[axis]);
+    if (length == 1) layout.axes.pop_back();
   }
   return strides;
 }

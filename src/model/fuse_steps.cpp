@@ -137,9 +137,8 @@ class Fuser {
   }
 
   void repeat_step_before(u32 index) {
-    u32 before = index;
-    while (before > 0 && !is_live_[--before]) {
-    }
+    u32 before = std::max(index, 1U) - 1;
+    while (before > 0 && !is_live_[before]) --before;
     // A mere copy gains nothing by it.
     if (steps_[index].depth == 0 && steps_[index].result.expression.terms.size() == 1) return;
     if (readers_[steps_[before].output].contains(index) && steps_[before].size <= repeatable_size)

@@ -92,7 +92,7 @@ std::optional<std::string> inexact_integer(const Value& value) {
 // Reads the files among a formula's live values, and checks what their arrays cannot.
 class LiveValues {
  public:
-  LiveValues(const Graph::Vertex& vertex, Value::Table with, ArrayLoader load_array)
+  LiveValues(const Graph::Vertex& vertex, const Value::Table& with, ArrayLoader load_array)
       : load_array_(std::move(load_array)) {
     if (with.size() > max_live_values) {
       refuse(vertex.name, "`with` has " + number_text(with.size()) + " names, past the limit of " +

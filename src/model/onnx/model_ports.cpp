@@ -24,7 +24,7 @@ Dims with_free_axes(Dims shape, i64 length) {
 // A record's own axes settle the free ones if they fit the model's last. Otherwise its count does,
 // where only one axis besides the first is free.
 std::optional<Dims> shape_for(const OnnxPort& port, const Extents& record) {
-  const Dims own(record.extents.begin(), record.extents.end());
+  Dims own(record.extents.begin(), record.extents.end());
   if (!port.shape) return own;
   Dims shape = *port.shape;
   if (own.size() <= shape.size()) {

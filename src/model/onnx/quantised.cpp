@@ -110,7 +110,7 @@ Tensor quantised_gemm(const NodeCall& call) {
 
 void add_onnx_runtime_s(Operators& operators) {
   using Call = const NodeCall&;
-  const auto add = [&](const std::string& name, auto output) {
+  const auto add = [&](const std::string& name, const auto& output) {
     operators["com.microsoft." + name] = single(output);
   };
   const std::map<std::string, u32> arities{

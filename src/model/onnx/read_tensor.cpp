@@ -112,7 +112,8 @@ std::pair<std::string, OnnxTensor> TensorReader::read(pbf_reader message) {
   tensor.is_narrow = bits_of(type) == 4;
   tensor.is_truth = type == onnx_bool;
   const u64 count = count_of(tensor.shape);
-  if ((values_ += count) > max_constant_values)
+  values_ += count;
+  if (values_ > max_constant_values)
     throw ModelError("has more than the limit of " + number_text(max_constant_values) + " weights");
   const u64 bytes = divide_up<u64>(count * bits_of(type), 8);
   // Narrow values are stored as integers, each of which holds their bits.

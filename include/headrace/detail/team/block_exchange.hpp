@@ -62,7 +62,7 @@ class Broadcast {
       }
       if (is_in_cluster_) return;
     }
-    constexpr u32 count = sizeof(T) / sizeof(u32);
+    constexpr u32 count = sizeof(T) / 4;
     u32 data[count];
     detail::copy_memory(data, &value, sizeof value);
     for (u32 i = 0; member == 0 && i < count; ++i)
@@ -250,7 +250,7 @@ class BlockExchange {
   // Waits for value number `index` among the stamped words.
   template <class T>
   HEADRACE_FN void receive_value(T* place, u32 index) const {
-    constexpr u32 count = sizeof(T) / sizeof(u32);
+    constexpr u32 count = sizeof(T) / 4;
     const u64* from = words() + index * count;
     u64 got[count]{};
     for (Backoff backoff(setup_.spins);; backoff.pause()) {
