@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
 
-add_executable(headrace_cli main.cpp bench.cpp commands.cpp dashboard.cpp doctor.cpp feed.cpp
+add_executable(headrace_cli main.cpp bench.cpp commands.cpp compile_progress.cpp dashboard.cpp doctor.cpp feed.cpp
   flags.cpp infer.cpp peaks_and_centroid.cpp remote.cpp run.cpp single_stage.cpp stages.cpp
   run_with_progress.cpp find_windows.cpp)
 set_target_properties(headrace_cli PROPERTIES OUTPUT_NAME headrace UNITY_BUILD ON)

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "commands.hpp"
+#include "compile_progress.hpp"
 #include "flags.hpp"
 #include "run_with_progress.hpp"
 
@@ -45,7 +46,10 @@ Exit run_file(const FileRequest& request, const PipelineFile& file) {
 }
 
 Exit check_file(const FileRequest& request, const PipelineFile& file) {
-  print(file.pipeline.check(file.options, request.dot ? PlanFormat::dot : PlanFormat::text));
+  print([&] {
+    const std::jthread progress = show_compile_progress();
+    return file.pipeline.check(file.options, request.dot ? PlanFormat::dot : PlanFormat::text);
+  }());
   return Exit::success;
 }
 

@@ -11,6 +11,8 @@
 #include <system_error>
 #include <vector>
 
+#include "compile_progress.hpp"
+
 namespace headrace::cli {
 namespace {
 
@@ -100,6 +102,7 @@ void write_report(const Run& run, const std::string& path) {
 }
 
 Run start(const Pipeline& pipeline, const RunOptions& options, std::string_view noun) try {
+  const std::jthread progress = show_compile_progress();
   return {pipeline, options, catch_signals()};
 } catch (const Error&) {
   if (signalled) summarise({}, noun);

@@ -104,6 +104,9 @@ class Run {
   std::shared_ptr<Core> core_;
 };
 
+// Whether any thread of this process waits for a compiler, as a `Run` that starts may for seconds.
+bool is_compiling();
+
 // Keeps the calling thread, and those that it starts, on one core. Throws `InputError`.
 void pin_thread(std::uint32_t core);
 

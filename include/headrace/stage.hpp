@@ -7,4 +7,5 @@
 #include <headrace/detail/stage/exchange.hpp>
 #include <headrace/detail/stage/parameter.hpp>
 #include <headrace/detail/stage/ports.hpp>
+#include <headrace/detail/team/copy.hpp>
 #include <headrace/detail/team/team.hpp>

@@ -8,6 +8,7 @@
 
 #include "api/catalog.hpp"
 #include "backend/backend_selection.hpp"
+#include "backend/batch_estimate.hpp"
 #include "formats/array_file.hpp"
 #include "formats/serialized_type.hpp"
 #include "graph/stage_requirements.hpp"
@@ -76,6 +77,8 @@ class Assembler {
       checked().nodes[indices_.at(edge->to.node)].inputs[port] = node_input_of(*edge);
     }
     complete(checked());
+    if (!is_processor_chosen_)
+      assembled_.ends_sooner_on_cpu = ends_sooner_on_cpu(checked(), options_);
     check_file_conflicts(assembled_, graph_.file);
     return std::move(assembled_);
   }
@@ -164,7 +167,17 @@ class Assembler {
       if (edge.options.hold) request.held_inputs.insert(edge.to.name);
     }
     request.load_array = read_array_file;
-    request.capacity = [this, &vertex] {
+    request.capacity = [this, &vertex](u64 operations) {
+      // The choice of a processor cannot wait for any stage that is still to come.
+      const bool is_last_stage =
+          std::ranges::all_of(graph_.vertices, [&](const Graph::Vertex& other) {
+            return &other == &vertex || indices_.contains(other.name) ||
+                   (!other.link_stream && node_type(other).open_sink);
+          });
+      assembled_.ends_sooner_on_cpu = !std::exchange(is_processor_chosen_, true) && is_last_stage &&
+                                      partition_ == nullptr && !startup_.is_check() &&
+                                      ends_sooner_on_cpu(checked(), options_, operations);
+      if (assembled_.ends_sooner_on_cpu) return cpu_for_short_run(options_).main().capacity();
       Placement placement;
       Binder binder(vertex);
       placement.parameters(binder);
@@ -301,6 +314,7 @@ class Assembler {
   const RunOptions& options_;
   const Partition* partition_;  // null unless the run has several processes
   AssembledPipeline assembled_;
+  bool is_processor_chosen_ = false;  // for a generated stage
   std::map<std::string, u32> indices_;
   std::map<std::string, Fingerprint>
       shared_fingerprints_;  // by node, including those upstream of it

@@ -2,6 +2,7 @@
 #include <headrace/run.hpp>
 
 #include "api/assemble.hpp"
+#include "backend/compilations.hpp"
 #include "base/cores.hpp"
 #include "control/array_settings.hpp"
 #include "control/server.hpp"
@@ -137,6 +138,8 @@ std::shared_ptr<WriterCore> Run::writer_core(std::string_view node, const Elemen
 std::shared_ptr<ReaderCore> Run::reader_core(std::string_view node, const Element& element) const {
   return core_->own_runner().reader(node, element);
 }
+
+bool is_compiling() { return Compilation::under_way != 0; }
 
 void pin_thread(u32 core) { pin_or_refuse(core); }
 

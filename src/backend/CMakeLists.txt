@@ -1,7 +1,7 @@
 target_sources(headrace PRIVATE cpu/executor.cpp cpu/user_kernel.cpp cpu/stage_compiler.cpp cpu/without_cuda.cpp
   opencl/device.cpp opencl/executor.cpp opencl/feeder.cpp opencl/field_names.cpp opencl/launch_transport.cpp
   opencl/library.cpp opencl/lookahead.cpp opencl/program_text.cpp opencl/resident_transport.cpp)
-target_sources(headrace_set_up PRIVATE backend_selection.cpp compiler_text.cpp cpp_outline.cpp executor.cpp
+target_sources(headrace_set_up PRIVATE backend_selection.cpp batch_estimate.cpp compiler_text.cpp cpp_outline.cpp executor.cpp
   gpu_arrays.cpp gpu_capacity.cpp kernel_cache.cpp plan_layout.cpp source_files.cpp users_header.cpp)
 
 if(HEADRACE_HAS_CUDA)

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <future>
 #include <headrace/error.hpp>
 
 #include "backend/cpu/executor.hpp"
@@ -173,9 +174,14 @@ std::string Executors::describe(const Plan& plan) const {
 }
 
 std::vector<std::string> Executors::inspect(const Plan& plan) const {
+  std::vector<std::future<std::string>> compilations;
+  for (u32 grid = 0; grid < plan.grids.size(); ++grid) {
+    compilations.push_back(
+        std::async(grid <= 1 ? std::launch::deferred : std::launch::async,
+                   [&, grid] { return of(plan.grids[grid].gpu).inspect(plan, grid); }));
+  }
   std::vector<std::string> lines;
-  for (u32 grid = 0; grid < plan.grids.size(); ++grid)
-    lines.push_back(of(plan.grids[grid].gpu).inspect(plan, grid));
+  for (std::future<std::string>& compilation : compilations) lines.push_back(compilation.get());
   std::erase(lines, "");
   return lines;
 }
@@ -188,6 +194,10 @@ Executors open_executors(const RunOptions& options, bool compiles) {
     }
     return cpu_in_place_of_gpu(options, absent);
   });
+}
+
+Executors cpu_for_short_run(const RunOptions& options) {
+  return {open_cpu(options, "it ends before a GPU would have started")};
 }
 
 Executors assume_executors(const RunOptions& options) {

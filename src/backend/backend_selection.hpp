@@ -23,7 +23,8 @@ struct Executors {
   // Makes the plan, and opens any further GPUs that the graph's stages name. Under `auto`, the CPU
   // replaces GPUs whose memory is too full for the plan. Call it only once.
   Plan plan(CheckedGraph checked, const RunOptions& options);
-  // Text for people. `inspect` has a line for each kernel, and throws if a stage does not compile.
+  // Text for people. `inspect` has a line for each kernel, which it compiles side by side, and
+  // throws if a stage does not compile.
   std::string describe(const Plan& plan) const;
   std::vector<std::string> inspect(const Plan& plan) const;
 };
@@ -31,6 +32,8 @@ struct Executors {
 // Throws `BackendAbsent`. `compiles` is true for a plan, which needs a run-time compiler, and false
 // for a user's own kernel.
 Executors open_executors(const RunOptions& options, bool compiles = true);
+// The CPU alone, for a run that `ends_sooner_on_cpu`.
+Executors cpu_for_short_run(const RunOptions& options);
 // For a plan that will not be started: assumes an H100 where there is no GPU.
 Executors assume_executors(const RunOptions& options);
 

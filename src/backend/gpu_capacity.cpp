@@ -45,7 +45,8 @@ Capacity gpu_capacity(const RunOptions& options, const GpuSize& gpu) {
           .spare_units = options.budget != 0 ? 0 : std::max(spare, 1U) - 1,
           .shared_bytes = shared_bytes - engine_shared_bytes,
           .side_grids = side_grids(),
-          .cluster_blocks = uses_clusters ? 16U : 0U};
+          .cluster_blocks = uses_clusters ? 16U : 0U,
+          .slice_bytes = std::min(shared_bytes / 3, 64U * 1024)};
 }
 
 std::string blocks_text(const Plan& plan, u32 gpu) {

@@ -68,6 +68,8 @@ void lay_out_role(const Plan& plan, const RolePlan& role, u64 state_bytes, BumpA
   role_layout.last_results = u32(std::ranges::count_if(role.nodes, [&](u32 node) {
     return plan.checked.nodes[node].stage.facts.gives_last_result;
   }));
+  role_layout.slices = role.slices;
+  role_layout.slice_bytes = role.slice_bytes;
   role_layout.stage_count = u32(role.nodes.size());
   role_layout.snapshot_bytes = role.snapshot_bytes;
   role_layout.snapshot_count = role.has(Trait::live) ? max_snapshots : 1;
@@ -134,6 +136,11 @@ PlanAddresses::PlanAddresses(const Plan& plan, BumpAllocator& pinned,
     lay_out_role(plan, role, lay_out_state(plan, role, views, stage_headers), device.at(role.gpu),
                  role_layout);
     lay_out_exchange(role, {role_layout, views.data(), nullptr}, device.at(role.gpu), role_layout);
+  }
+  for (u32 grid = 0; grid < plan.grids.size(); ++grid) {
+    u32 block = 0;
+    for (const u32 role : plan.roles_in(grid))
+      role_layouts[role].first_block = std::exchange(block, block + plan.roles[role].all_units());
   }
 }
 

@@ -53,11 +53,17 @@ inline constexpr u64 max_exchanged_bytes = u64{256} << 20;
 
 // What a stage asks of the engine for its longest input or range.
 struct StageRequirements {
+  // A team does this much in the time that a sample takes to fetch and handle.
+  static constexpr u32 operations_per_sample = 16;
+  static constexpr u32 array_bytes_per_sample = 64;
+
   std::vector<u32> capacities;  // of each output
   StageMemory memory = {};
   u32 kept_size = 0;
   u32 items = 0;
   std::vector<u32> planes = {};  // of each output
+  // What its arithmetic and its matrices cost, as the samples that are handled in that time.
+  u64 work = 0;
 };
 
 // One rewindowing of a stream, from records of `size` into windows of `length` that start `hop`

@@ -66,6 +66,13 @@ StageRequirements requirements_of(const BoundStage& stage, const StageValues& va
     requirements.planes.push_back(stage.code->planes(object, port));
     if (port == max_output_ports) break;
   }
+  requirements.work =
+      stage.code->operation_count(object, input.size()) / StageRequirements::operations_per_sample;
+  for (const StageValues::ArrayMember& array : values.arrays) {
+    if (array.along != Along::items) continue;
+    requirements.work = std::max(requirements.work,
+                                 array.bytes->size() / StageRequirements::array_bytes_per_sample);
+  }
   return requirements;
 }
 

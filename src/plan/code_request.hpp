@@ -20,7 +20,8 @@ struct CodeRequest {
   std::set<std::string> held_inputs;
   std::set<std::string> outputs;  // that are connected, named likewise
   // Of the processor that the node is placed on. The call opens that, so ask only if it matters.
-  std::function<Capacity()> capacity;
+  // `operations` are the stage's for each record.
+  std::function<Capacity(u64 operations)> capacity;
   ArrayLoader load_array;
 };
 

@@ -7,6 +7,10 @@
 namespace headrace::detail {
 namespace {
 
+// A block with this many samples to work through at once hides their latency with more warps.
+constexpr u64 wide_from = 4096;
+constexpr u32 wide_threads = 512;
+
 // How many more grids a GPU can have. Each costs a supervisor block, which the roles must spare.
 u32 spare_grids(const Plan& plan, u32 gpu, const Capacity& capacity) {
   u64 least = 0;
@@ -32,6 +36,16 @@ u32 usual_threads(const Plan& plan, u32 grid) {
             !std::ranges::all_of(role.out_rings, is_small));
   };
   return std::ranges::any_of(plan.roles, has_large_ring) ? 256 : 128;
+}
+
+// Wide blocks halve the registers of all threads in their grid, so they are kept from a grid whose
+// stages may need them all.
+bool is_wide(const Plan& plan, const RolePlan& role) {
+  const auto needs_registers = [&](const RolePlan& other) {
+    return other.grid == role.grid && (other.has(Trait::exchanges) || plan.has_users_stage(other));
+  };
+  return (role.takes_any_length || role.work_per_unit >= wide_from) &&
+         std::ranges::none_of(plan.roles, needs_registers);
 }
 
 }  // namespace
@@ -65,6 +79,7 @@ void choose_threads(Plan& plan) {
     if (!role.on_gpu()) continue;
     role.threads = role.requested_threads != 0 ? role.requested_threads
                    : role.warp                 ? 32
+                   : is_wide(plan, role)       ? wide_threads
                                                : usual_threads(plan, role.grid);
   }
 }

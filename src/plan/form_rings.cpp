@@ -128,7 +128,10 @@ void choose_encoding(const Plan& plan, RingPlan& ring) {
   } else {
     const bool leaves_gpu = writer.on_gpu() && !spec.on_gpu() && !ring.format.varies;
     const bool stamped = rides_in_head(bytes) || (leaves_gpu && bytes <= stamped_limit(plan, ring));
-    if (spec.sent_ranges != 0 || !stamped) spec.mode.kind = RingKind::body;
+    const bool has_any_length = std::ranges::any_of(ring.readers, [&](RingPlan::Reader reader) {
+      return plan.roles[reader.role].takes_any_length;
+    });
+    if (spec.sent_ranges != 0 || !stamped || has_any_length) spec.mode.kind = RingKind::body;
   }
 }
 

@@ -14,11 +14,16 @@ constexpr u64 scratch_allowance = u64{64} << 20;
 constexpr u32 max_replicas = 8;
 // For a stage that exchanges and names no number: the largest cluster that every GPU with them has.
 constexpr u32 usual_exchanging_blocks = 8;
+// A share that crosses the bus comes in this many slices, unless they would be shorter than that.
+constexpr u64 fetched_slices = 4;
+constexpr u64 least_fetched_slice = 8 * 1024;
+// Bounds the table of slices that a block keeps in shared memory.
+constexpr u64 max_slice_shares = 1024;
 
 // How much of a record a role works on.
 struct Demand {
   u32 ranges = 1;
-  u32 longest = 0;
+  u64 longest = 0;  // the work of one call, in samples
   u64 samples = 0;
   u32 head_words = 0;           // the most in any of its rings
   bool has_large_ring = false;  // one of its rings is not `is_small`
@@ -38,8 +43,13 @@ Demand demand_of(const Plan& plan, const RolePlan& role) {
       demand.in_parts |= ends == &role.in_rings && ring.spec.mode.in_parts();
       demand.depth = std::min(demand.depth, ring.spec.depth);
       // Where the count varies, it is mostly far below its bound.
-      if (!ring.format.varies) demand.longest = std::max(demand.longest, ring.spec.size);
+      if (!ring.format.varies) demand.longest = std::max<u64>(demand.longest, ring.spec.size);
     }
+  }
+  for (const u32 index : role.nodes) {
+    const CheckedNode& node = plan.checked.nodes[index];
+    if (!plan.checked.format_of(node.inputs[0]).varies)
+      demand.longest = std::max(demand.longest, node.requirements.work);
   }
   if (!role.ranged) return demand;
   const CheckedNode& node = plan.checked.nodes[*role.ranged];
@@ -52,7 +62,7 @@ Demand demand_of(const Plan& plan, const RolePlan& role) {
   demand.ranges = u32(node.stage.values.ranges->size());
   demand.longest = 0;
   for (const Range range : *node.stage.values.ranges) {
-    demand.longest = std::max(demand.longest, range.size());
+    demand.longest = std::max<u64>(demand.longest, range.size());
     demand.samples += range.size();
   }
   return demand;
@@ -149,7 +159,7 @@ void place(const Plan& plan, RolePlan& role, const Demand& demand, const Capacit
   const u32 requested_lanes = role.ranged ? requested.lanes : 1;
   const u32 requested_replicas = requested.replicas;
 
-  const u32 width = divide_up(demand.longest, capacity.samples_per_unit);
+  const u64 width = divide_up<u64>(demand.longest, capacity.samples_per_unit);
   role.units = choose(requested.team_size, requested.team != TeamKind::warp ? width : 1,
                       units / std::max(1U, requested_lanes) / std::max(1U, requested_replicas));
   role.multi_block_from = requested.team_size != 0 ? 0 : capacity.samples_per_unit + 1;
@@ -170,6 +180,52 @@ void place(const Plan& plan, RolePlan& role, const Demand& demand, const Capacit
   const bool sums_up = demand.in_parts && role.units == 1 && !role.ranged;
   role.replicas = choose(requested_replicas, demand.has_large_ring && !sums_up ? replicas : 1,
                          std::min<u64>(teams / role.lanes, demand.depth));
+}
+
+// Slices share no state, and each fetches only its own stretch of the inputs.
+bool may_be_sliced(const Plan& plan, const RolePlan& role) {
+  const auto is_cut_alike = [&](EndPlan end) {
+    const RingSpec& spec = plan.rings[end.ring].spec;
+    return !spec.mode.has_body() || spec.size == plan.rings[role.in_rings[0].ring].spec.size;
+  };
+  return role.wanted_lanes > 1 && !role.has(Trait::gives_last_results) &&
+         !must_be_serial(plan.checked, role) && std::ranges::all_of(role.in_rings, is_cut_alike);
+}
+
+// A lane takes slices if its share is too large for the chip, or long on the bus.
+void cut_into_slices(const Plan& plan, RolePlan& role, const Capacity& capacity) {
+  if (capacity.slice_bytes == 0 || !may_be_sliced(plan, role)) return;
+  u64 count = divide_up<u64>(scratch_of(plan, role), capacity.slice_bytes);
+  if (plan.in_mode(role, 0).has_remote_body) {
+    const u64 bytes = u64{role.shares_of(role.lanes - 1)->reads.size()} *
+                      plan.rings[role.in_rings[0].ring].spec.element_bytes;
+    count = std::max(count, std::min(bytes / least_fetched_slice, fetched_slices));
+  }
+  const u64 stages = role.nodes.size();
+  count = std::clamp<u64>(max_slice_shares / stages, 1, count);
+  const LaneSplit lane_split(plan.checked, role.nodes);
+  RolePlan sliced = role;
+  std::vector<std::vector<LaneShare>> slices;
+  for (u32 lane = 0; lane < role.lanes; ++lane) {
+    const auto& own =
+        slices.emplace_back(lane_split.slices_of(role.shares_of(lane), role.boundaries, count));
+    for (u64 next = stages; next < own.size(); next += stages) {
+      if (own[next].reads.first <= own[next - stages].reads.last) return;
+    }
+    sliced.slices = std::max(sliced.slices, u32(own.size() / stages));
+  }
+  if (sliced.slices == 1) return;
+  sliced.traits |= Trait::sliced;
+  sliced.shares.clear();
+  for (u32 lane = 0; lane < role.lanes; ++lane) {
+    const auto append = [&](const LaneShare* first) {
+      sliced.shares.insert(sliced.shares.end(), first, first + stages);
+    };
+    append(role.shares_of(lane));
+    for (u64 slice = 0; slice < sliced.slices; ++slice)
+      append(&slices[lane][std::min(slice * stages, slices[lane].size() - stages)]);
+  }
+  if (!role.on_gpu() || scratch_fits_on_chip(plan, sliced, capacity)) role = std::move(sliced);
 }
 
 u32 units_of(const std::vector<RolePlan*>& roles) {
@@ -225,6 +281,9 @@ void distribute_units(Plan& plan, u32 gpu, Capacity capacity) {
 
   for (u32 i = 0; i < roles.size(); ++i) {
     RolePlan& role = *roles[i];
+    role.work_per_unit = role.has(Trait::split)
+                             ? LaneSplit(plan.checked, role.nodes).work() / role.lanes
+                             : demands[i].longest / role.units;
     const auto is_light = [&](u32 index) {
       return plan.checked.nodes[index].stage.facts.is_map ||
              plan.checked.nodes[index].is_connection_stage();
@@ -244,7 +303,9 @@ void form_teams(Plan& plan, const Machine& machine) {
   for (u32 gpu = 0; gpu <= plan.gpus(); ++gpu) distribute_units(plan, gpu, machine.capacity(gpu));
   for (RolePlan& role : plan.roles) {
     if (!plan.is_staged(role)) continue;
-    if (role.units > 1 && !role.has(Trait::exchanges)) role.traits |= Trait::multi_block;
+    if (role.takes_any_length || (role.units > 1 && !role.has(Trait::exchanges)))
+      role.traits |= Trait::multi_block;
+    cut_into_slices(plan, role, machine.capacity(role.gpu));
     assign_memory(plan, role, machine.capacity(role.gpu));
   }
 }

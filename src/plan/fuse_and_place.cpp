@@ -20,6 +20,8 @@ constexpr u64 enough_shares = 8;
 // If a stage reads no more than 1 / `small_part` of a record, one block fetches and works through
 // that before many blocks could copy the whole.
 constexpr u32 small_part = 32;
+// An item that is worth more lanes than this pays for the barriers of a team of several units.
+constexpr u32 long_item = 8;
 
 bool is_on_host(const CheckedNode& node) {
   return !node.has_stage() || node.stage.placement.backend == Processor::cpu;
@@ -69,14 +71,27 @@ std::optional<Placement> merged(Placement a, const Placement& b) {
   return agree ? std::optional(a) : std::nullopt;
 }
 
-// How many lanes a chain is worth, or is asked to have. 1 if it cannot be split.
+u32 requested_lanes(const CheckedGraph& checked, const std::vector<u32>& nodes) {
+  u32 lanes = 0;
+  for (const u32 node : nodes) lanes = std::max(lanes, checked.nodes[node].stage.placement.lanes);
+  return lanes;
+}
+
+// Whether a chain does better with lanes than with one team of several units. It does not if a few
+// long items would leave most units idle.
+bool suits_lanes(const CheckedGraph& checked, const std::vector<u32>& nodes,
+                 const Capacity& capacity) {
+  if (!LaneSplit::is_possible(checked, nodes)) return false;
+  const LaneSplit lane_split(checked, nodes);
+  return requested_lanes(checked, nodes) != 0 || 2 * lane_split.items() > capacity.units ||
+         lane_split.work() / lane_split.items() <= u64{long_item} * capacity.samples_per_share;
+}
+
+// How many lanes a chain is worth, or is asked to have. 1 if it is not to be split.
 u64 shares_in(const CheckedGraph& checked, const std::vector<u32>& nodes,
               const Capacity& capacity) {
-  if (!LaneSplit::is_possible(checked, nodes)) return 1;
-  for (const u32 node : nodes) {
-    if (const u32 requested = checked.nodes[node].stage.placement.lanes; requested != 0)
-      return requested;
-  }
+  if (!suits_lanes(checked, nodes, capacity)) return 1;
+  if (const u32 requested = requested_lanes(checked, nodes); requested != 0) return requested;
   return std::clamp<u64>(LaneSplit(checked, nodes).work() / capacity.samples_per_share, 1,
                          std::max(capacity.units, capacity.spare_units));
 }
@@ -283,9 +298,10 @@ void append(RolePlan& role, u32 index, const CheckedNode& node) {
   role.traits |= Trait::ranged;
 }
 
-// A role with one lane is still split if that spares it some of a fetch.
-void split_among_lanes(const CheckedGraph& checked, RolePlan& role, const Capacity& capacity) {
-  if (role.offloaded || !LaneSplit::is_possible(checked, role.nodes)) return;
+// A role with one lane is still split if that spares it some of a fetch, or lets it work in slices.
+void split_among_lanes(const CheckedGraph& checked, RolePlan& role, Capacity capacity) {
+  if (role.offloaded || !suits_lanes(checked, role.nodes, capacity)) return;
+  if (capacity.slice_bytes != 0) capacity.units = std::max(capacity.units, 2U);
   const LaneSplit lane_split(checked, role.nodes);
   const bool fetched = is_fetched(checked, checked.nodes[role.nodes[0]], role.on_gpu());
   const u64 shares = shares_in(checked, role.nodes, capacity);
@@ -296,7 +312,20 @@ void split_among_lanes(const CheckedGraph& checked, RolePlan& role, const Capaci
   if (shares >= enough_shares && role.boundaries.size() <= enough_shares)
     role.boundaries = lane_split.boundaries(false);
   role.wanted_lanes = u32(std::min(shares, role.boundaries.size() - 1));
-  if (role.wanted_lanes > 1 || spares) role.traits |= Trait::split;
+  if (role.wanted_lanes > 1 || spares)
+    role.traits |= Trait::split | (role.on_gpu() ? Trait::copies_shares : 0);
+}
+
+// People try a search on files of many lengths, and should wait for the compiler once. Those who
+// give ranges or a team get the kernel that suits them best.
+bool takes_any_length(const CheckedGraph& checked, const RolePlan& role) {
+  if (!role.on_gpu() || !role.ranged || role.has(Trait::exchanges) || role.requested_threads != 0 ||
+      role.requested.team != TeamKind::automatic || role.requested.team_size != 0)
+    return false;
+  const CheckedNode& node = checked.nodes[*role.ranged];
+  if (node.ranges_from) return false;
+  const std::vector<Range>& ranges = *node.stage.values.ranges;
+  return ranges.size() == 1 && ranges[0].size() == checked.format_of(node.inputs[0]).size();
 }
 
 // The role that a node fuses into, if any.
@@ -377,7 +406,10 @@ void fuse_and_place(Plan& plan, const Machine& machine, bool fuse) {
     }
     role_of[index] = joined.value_or(plan.roles.size() - 1);
   }
-  for (RolePlan& role : plan.roles) split_among_lanes(checked, role, machine.capacity(role.gpu));
+  for (RolePlan& role : plan.roles) {
+    split_among_lanes(checked, role, machine.capacity(role.gpu));
+    role.takes_any_length = takes_any_length(checked, role);
+  }
 }
 
 }  // namespace headrace::detail

@@ -2,6 +2,7 @@
 #include "plan/lane_split.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "base/settings.hpp"
 
@@ -12,11 +13,9 @@ namespace {
 constexpr u32 max_boundaries = 1U << 16;
 // Shares of maps begin at whole lines of memory.
 constexpr u32 map_grain = line_bytes;
-// A team works through this much of a matrix in the time that a sample takes to fetch and handle.
-constexpr u32 array_bytes_per_sample = 64;
 
 // Shares of up to `most` items each, where the boundaries allow.
-std::vector<Range> pack(const std::vector<u32>& boundaries, u32 most) {
+std::vector<Range> pack(std::span<const u32> boundaries, u32 most) {
   std::vector<Range> shares;
   for (auto from = boundaries.begin(); from + 1 != boundaries.end();) {
     const auto to = std::upper_bound(from + 2, boundaries.end(), u64{*from} + most) - 1;
@@ -24,6 +23,20 @@ std::vector<Range> pack(const std::vector<u32>& boundaries, u32 most) {
     from = to;
   }
   return shares;
+}
+
+// At most `count` shares, and none that would not make the largest smaller.
+std::vector<Range> even_shares(std::span<const u32> boundaries, u32 count) {
+  u32 enough = boundaries.back() - boundaries.front();
+  for (u32 least = divide_up(enough, count); least < enough;) {
+    const u32 middle = least + (enough - least) / 2;
+    if (pack(boundaries, middle).size() <= count) {
+      enough = middle;
+    } else {
+      least = middle + 1;
+    }
+  }
+  return pack(boundaries, enough);
 }
 
 }  // namespace
@@ -65,12 +78,8 @@ u64 LaneSplit::work() const {
   const std::vector<LaneShare> whole = trace({0, items() - 1});
   u64 work = 0;
   for (u32 i = 0; i < stages_.size(); ++i) {
-    work = std::max({work, u64{whole[i].reads.size()},
+    work = std::max({work, u64{whole[i].reads.size()}, stages_[i].node->requirements.work,
                      u64{whole[i].items.size()} * stages_[i].elements_per_item});
-    for (const StageValues::ArrayMember& array : stages_[i].node->stage.values.arrays) {
-      if (array.along != Along::items) continue;
-      work = std::max(work, array.bytes->size() / array_bytes_per_sample);
-    }
   }
   return work;
 }
@@ -103,20 +112,22 @@ std::vector<u32> LaneSplit::boundaries(bool disjoint) const {
 
 std::vector<LaneShare> LaneSplit::assign_shares(const std::vector<u32>& boundaries,
                                                 u32 lanes) const {
-  u32 least = divide_up(items(), lanes);
-  for (u32 enough = items(); least < enough;) {
-    const u32 middle = least + (enough - least) / 2;
-    if (pack(boundaries, middle).size() <= lanes) {
-      enough = middle;
-    } else {
-      least = middle + 1;
-    }
-  }
-  std::vector<Range> parts = pack(boundaries, least);
-  std::ranges::reverse(parts);
   std::vector<LaneShare> shares;
+  std::vector<Range> parts = even_shares(boundaries, lanes);
+  std::ranges::reverse(parts);
   for (const Range part : parts) std::ranges::copy(trace(part), std::back_inserter(shares));
   return shares;
+}
+
+std::vector<LaneShare> LaneSplit::slices_of(const LaneShare* lane,
+                                            const std::vector<u32>& boundaries, u32 count) const {
+  const Range items = lane[pivot_].items;
+  const std::span own(std::ranges::lower_bound(boundaries, items.first),
+                      std::ranges::upper_bound(boundaries, items.last + 1));
+  std::vector<LaneShare> slices;
+  for (const Range part : even_shares(own, count))
+    std::ranges::copy(trace(part), std::back_inserter(slices));
+  return slices;
 }
 
 // Goes back to find what each stage needs of the one before. A map then takes all that it is given.

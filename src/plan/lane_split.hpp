@@ -16,6 +16,7 @@ class LaneSplit {
 
   LaneSplit(const CheckedGraph& checked, const std::vector<u32>& nodes);
 
+  u32 items() const { return stages_[pivot_].items; }
   // What a record costs, counted in samples.
   u64 work() const;
   // How many of the input's elements lie before or after all that is read.
@@ -26,6 +27,9 @@ class LaneSplit {
   // The shares, by lane and then by stage. It uses at most `lanes`, and no lane that would not make
   // the largest share smaller. The first lane has the last items.
   std::vector<LaneShare> assign_shares(const std::vector<u32>& boundaries, u32 lanes) const;
+  // Cuts one lane's share in the same way, into at most `count` slices in rising order.
+  std::vector<LaneShare> slices_of(const LaneShare* lane, const std::vector<u32>& boundaries,
+                                   u32 count) const;
 
  private:
   struct Stage {
@@ -35,7 +39,6 @@ class LaneSplit {
     u32 elements_per_item;  // of its first output
   };
 
-  u32 items() const { return stages_[pivot_].items; }
   std::vector<LaneShare> trace(Range items) const;
 
   std::vector<Stage> stages_;

@@ -67,6 +67,8 @@ std::vector<u32> Plan::roles_in(u32 grid) const {
 RingMode Plan::in_mode(const RolePlan& role, u32 in_ring) const {
   const RingPlan& ring = rings[role.in_rings[in_ring].ring];
   RingMode mode = mode_at(role, ring.spec, roles[ring.writer].lanes);
+  if (first_node(roles[ring.writer]).source_spec.buffers == BufferPlace::gpu)
+    mode.has_remote_body = false;
   // Dropping is the writer's work.
   if (mode.drops()) mode.when_full = WhenFull::wait;
   const NodeInput& input = first_node(role).inputs[in_ring];

@@ -29,6 +29,7 @@ struct Capacity {
   u32 feeders = 0;  // if not 0, a device runs stages' OpenCL bodies, fed by this many threads each
   u32 side_grids = 0;      // that it can run beside the first, for side branches
   u32 cluster_blocks = 0;  // the most in a cluster
+  u32 slice_bytes = 0;     // a lane whose share takes more scratch works in slices; 0 for never
 };
 
 // A plan's GPUs are numbered from 1, and 0 stands for the CPU.
@@ -72,9 +73,12 @@ struct RolePlan {
   std::vector<u32> boundaries;  // if it is split: see `LaneSplit`
   u32 wanted_lanes = 1;         // likewise
 
-  bool warp = false;  // a GPU unit is one warp, not a block
-  u32 units = 1;      // in a team
-  u32 threads = 1;    // in a unit
+  // It searches whole records, by one kernel whatever their length.
+  bool takes_any_length = false;
+  u64 work_per_unit = 0;  // in one call, as `LaneSplit::work` counts it
+  bool warp = false;      // a GPU unit is one warp, not a block
+  u32 units = 1;          // in a team
+  u32 threads = 1;        // in a unit
   u32 lanes = 1;
   u32 replicas = 1;
   u32 multi_block_from = 0;
@@ -85,14 +89,20 @@ struct RolePlan {
   u32 array_cache_bytes = 0;
   u32 stage_shared_bytes = 0;
   u32 exchange_bytes = 0;
-  u32 broadcast_bytes = 0;        // by all units together
-  std::vector<LaneShare> shares;  // by lane, then by stage
+  u32 broadcast_bytes = 0;  // by all units together
+  u32 slices = 0;
+  u32 slice_bytes = 0;
+  std::vector<LaneShare> shares;  // by lane; then the whole share and each slice; then by stage
 
   bool on_gpu() const { return gpu != 0; }
   u32 teams() const { return lanes * replicas; }
   u32 all_units() const { return teams() * units; }
   bool has(u32 trait) const { return (traits & trait) != 0; }
   bool is_mirrored() const { return has(Trait::exchanges) && units > 1; }
+  // For each stage of a split role. Slices count from 1, and a lane with fewer repeats its last.
+  const LaneShare* shares_of(u32 lane, u32 slice = 0) const {
+    return has(Trait::split) ? &shares[(lane * (1 + slices) + slice) * nodes.size()] : nullptr;
+  }
   // How many copies of its stages' state there are.
   u32 states() const { return is_mirrored() ? units : has(Trait::split) ? lanes : 1; }
 };

@@ -16,10 +16,6 @@ constexpr u32 usual_shared_bytes = 44 * 1024;
 // Stands in for the heads while other roles' lanes are not known.
 constexpr u32 head_allowance = 2048;
 
-const LaneShare* shares_of(const RolePlan& role, u32 lane) {
-  return role.has(Trait::split) ? &role.shares[lane * role.nodes.size()] : nullptr;
-}
-
 StageMemory memory_for(const Plan& plan, const CheckedNode& node, const StageValues& values,
                        const LaneShare& share) {
   return node.stage.code->memory(values.object.data(), share.reads.size(),
@@ -34,21 +30,41 @@ u64 stage_shared_bytes(const Plan& plan, const RolePlan& role) {
     if (!role.has(Trait::split)) bytes = std::max(bytes, node.requirements.memory.shared);
     for (u32 lane = 0; role.has(Trait::split) && lane < role.lanes; ++lane) {
       bytes = std::max(bytes,
-                       memory_for(plan, node, node.stage.values, shares_of(role, lane)[i]).shared);
+                       memory_for(plan, node, node.stage.values, role.shares_of(lane)[i]).shared);
     }
   }
   return Scratch::bytes<u8>(bytes);
 }
 
-u64 scratch_of_lane(const Plan& plan, const RolePlan& role, const LaneShare* shares) {
-  const u32 first_size = plan.rings[role.in_rings[0].ring].spec.size;
-  u64 bytes = Scratch::bytes<LaneShare>(role.nodes.size());
-  for (const EndPlan& end : role.in_rings) {
-    const RingSpec& spec = plan.rings[end.ring].spec;
-    const u64 size = spec.size == first_size ? shares->reads.size() : spec.size;
-    if (role.on_gpu() ? spec.mode.has_body() : spec.mode.is_indirect())
-      bytes += fetch_bytes(size * spec.element_bytes, 0);
+// The most that `bytes(shares)` gives for any one call of a split role's stages.
+template <class Bytes>
+u64 most_in_a_call(const RolePlan& role, Bytes bytes) {
+  u64 most = 0;
+  for (u32 lane = 0; lane < role.lanes; ++lane) {
+    for (u32 slice = role.slices == 0 ? 0 : 1; slice <= role.slices; ++slice)
+      most = std::max(most, bytes(role.shares_of(lane, slice)));
   }
+  return most;
+}
+
+// The scratch that the copies of a split role's inputs take in one call.
+u64 fetched_bytes(const Plan& plan, const RolePlan& role) {
+  const u32 first_size = plan.rings[role.in_rings[0].ring].spec.size;
+  const u64 reads =
+      most_in_a_call(role, [](const LaneShare* first) -> u64 { return first->reads.size(); });
+  u64 bytes = 0;
+  for (u32 in_ring = 0; in_ring < role.in_rings.size(); ++in_ring) {
+    const RingSpec& spec = plan.rings[role.in_rings[in_ring].ring].spec;
+    const RingMode mode = plan.in_mode(role, in_ring);
+    if (mode.has_body() &&
+        (mode.has_remote_body || mode.is_indirect() || role.has(Trait::copies_shares)))
+      bytes += fetch_bytes((spec.size == first_size ? reads : spec.size) * spec.element_bytes, 0);
+  }
+  return Scratch::bytes<u8>(bytes);
+}
+
+u64 scratch_of_stages(const Plan& plan, const RolePlan& role, const LaneShare* shares) {
+  u64 bytes = 0;
   for (const u32 index : role.nodes) {
     const CheckedNode& node = plan.checked.nodes[index];
     const LaneShare& share = *shares++;
@@ -58,6 +74,13 @@ u64 scratch_of_lane(const Plan& plan, const RolePlan& role, const LaneShare* sha
     }
   }
   return bytes;
+}
+
+u64 scratch_of_split(const Plan& plan, const RolePlan& role) {
+  return Scratch::bytes<LaneShare>(role.nodes.size() * (1 + role.slices)) +
+         fetched_bytes(plan, role) * (role.has(Trait::sliced) ? 2 : 1) +
+         most_in_a_call(
+             role, [&](const LaneShare* shares) { return scratch_of_stages(plan, role, shares); });
 }
 
 u64 scratch_of_whole(const Plan& plan, const RolePlan& role) {
@@ -107,7 +130,7 @@ u64 cached_bytes_within(const Plan& plan, const RolePlan& role, u64 budget) {
   for (u32 lane = 0; lane < role.lanes; ++lane) {
     u64 used = 0;
     for (const CachedArray& cached : cached_arrays) {
-      const u64 bytes = cached.stretch(shares_of(role, lane), 0).bytes;
+      const u64 bytes = cached.stretch(role.shares_of(lane), 0).bytes;
       if (used + bytes <= budget) used += bytes;
     }
     most = std::max(most, used);
@@ -177,16 +200,13 @@ u32 kept_size_of(const Plan& plan, const RolePlan& role, u32 stage_index) {
   for (u32 lane = 0; lane < role.lanes; ++lane) {
     size =
         std::max(size, node.stage.code->kept_size(node.stage.values.object.data(),
-                                                  shares_of(role, lane)[stage_index].reads.size()));
+                                                  role.shares_of(lane)[stage_index].reads.size()));
   }
   return size;
 }
 
 u64 scratch_of(const Plan& plan, const RolePlan& role) {
-  u64 bytes = role.has(Trait::split) ? 0 : scratch_of_whole(plan, role);
-  for (u32 lane = 0; role.has(Trait::split) && lane < role.lanes; ++lane) {
-    bytes = std::max(bytes, scratch_of_lane(plan, role, shares_of(role, lane)));
-  }
+  u64 bytes = role.has(Trait::split) ? scratch_of_split(plan, role) : scratch_of_whole(plan, role);
   for (const EndPlan& end : role.in_rings) {
     const RingSpec& spec = plan.rings[end.ring].spec;
     if (!spec.mode.has_stamped_body()) continue;
@@ -231,7 +251,7 @@ std::vector<CachedArray> cached_arrays_of(const Plan& plan, const RolePlan& role
   }
   std::ranges::stable_sort(cached_arrays, {}, [&](const CachedArray& cached) {
     return std::pair(std::ranges::count(pinned, cached.member_at) == 0,
-                     cached.stretch(shares_of(role, 0), 0).bytes);
+                     cached.stretch(role.shares_of(0), 0).bytes);
   });
   return cached_arrays;
 }
@@ -247,6 +267,10 @@ bool has_pinned_arrays_on_chip(const Plan& plan, const RolePlan& role) {
   return bytes <= role.array_cache_bytes;
 }
 
+bool scratch_fits_on_chip(const Plan& plan, const RolePlan& role, const Capacity& capacity) {
+  return scratch_of(plan, role) + head_allowance <= capacity.shared_bytes;
+}
+
 bool fits_on_chip(const Plan& plan, const RolePlan& role, const Capacity& capacity) {
   return scratch_of(plan, role) + head_allowance + cached_bytes_within(plan, role, never) <=
          capacity.shared_bytes;
@@ -254,6 +278,8 @@ bool fits_on_chip(const Plan& plan, const RolePlan& role, const Capacity& capaci
 
 void assign_memory(const Plan& plan, RolePlan& role, const Capacity& capacity) {
   assign_stage_shared(plan, role, capacity);
+  if (!scratch_fits_on_chip(plan, role, capacity)) role.traits &= ~Trait::copies_shares;
+  if (role.has(Trait::sliced)) role.slice_bytes = u32(fetched_bytes(plan, role));
   role.scratch_bytes = scratch_of(plan, role) + assign_exchange(plan, role);
   for (const EndPlan& end : role.in_rings) {
     const RingPlan& ring = plan.rings[end.ring];
@@ -285,8 +311,8 @@ void check_shares(const Plan& plan, const RolePlan& role, u32 node, const StageV
   if (!role.has(Trait::split)) return;
   const CheckedNode& changed = plan.checked.nodes[node];
   const auto stage_index = std::ranges::find(role.nodes, node) - role.nodes.begin();
-  for (u32 lane = 0; lane < role.lanes; ++lane) {
-    const LaneShare& share = shares_of(role, lane)[stage_index];
+  for (u64 at = stage_index; at < role.shares.size(); at += role.nodes.size()) {
+    const LaneShare& share = role.shares[at];
     const Range reads = changed.stage.code->reads(
         values.object.data(), plan.checked.shape_into(changed).part(share.items));
     if (reads.first >= share.reads.first && reads.last <= share.reads.last &&

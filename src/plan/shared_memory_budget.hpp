@@ -24,7 +24,8 @@ using ValuesOf = std::function<const StageValues&(u32 node)>;
 std::vector<CachedArray> cached_arrays_of(const Plan& plan, const RolePlan& role,
                                           const ValuesOf& values_of);
 
-// Whether the role's scratch and all its arrays fit in a block's shared memory.
+// Whether the role's scratch fits in a block's shared memory, and whether all its arrays do too.
+bool scratch_fits_on_chip(const Plan& plan, const RolePlan& role, const Capacity& capacity);
 bool fits_on_chip(const Plan& plan, const RolePlan& role, const Capacity& capacity);
 
 // Sets the role's sizes, and the traits that follow from them, once all roles have their teams.

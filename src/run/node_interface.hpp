@@ -75,7 +75,8 @@ struct AssembledPipeline {
   CheckedGraph checked;
   std::map<u32, Source> sources;  // both by node
   std::map<u32, Sink> sinks;
-  std::shared_ptr<Links> links;  // null unless there are other processes
+  std::shared_ptr<Links> links;     // null unless there are other processes
+  bool ends_sooner_on_cpu = false;  // so `auto` leaves the GPU alone
   // These stop sinks from overwriting the files that were read, until every process has started.
   std::vector<std::shared_ptr<void>> read_locks;
 };

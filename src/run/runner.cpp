@@ -32,12 +32,14 @@ Runner::Runner(AssembledPipeline assembled, const RunOptions& options)
     : links_(assembled.links),
       work_timeout_(options.stall_timeout > 24h ? stop_grace : options.stall_timeout + 1s) {
   CorePool cores(options.cores);
-  executors_ = open_executors(options);
+  executors_ = assembled.ends_sooner_on_cpu ? cpu_for_short_run(options) : open_executors(options);
   if (links_ && !executors_.gpus.empty() && links_->can_receive_on_gpu() &&
       executors_.main().registration(BufferPlace::gpu)->sees_peer_writes()) {
     receive_on_gpu(assembled.checked, options.device);
   }
   Plan planned = executors_.plan(std::move(assembled.checked), options);
+  // Grids are started one by one, and then find their kernels in the cache.
+  if (planned.grids.size() > 2) executors_.inspect(planned);
   current_ = std::make_unique<RunningPlan>(std::move(planned), executors_, run_state_, options);
   const Plan& plan = current_->plan();
   description_ = executors_.describe(plan);

@@ -29,7 +29,7 @@ std::vector<u64> strip_thresholds(const PlanLayout& layout, u32 source) {
     const u64 first =
         (layout.addresses.ends[reader.role][0].heads - writer.heads) / writer.copy_words;
     for (u32 lane = 1; lane < role.lanes; ++lane) {
-      const Range reads = role.shares[lane * role.nodes.size()].reads;
+      const Range reads = role.shares_of(lane)->reads;
       thresholds[first + lane] = (reads.last + u64{1}) * writer.element_bytes;
     }
   }

@@ -27,10 +27,12 @@ std::string unit_of(const RolePlan& role) { return role.on_gpu() ? "block" : "th
 
 std::string teams_of(const RolePlan& role) {
   return (role.warp ? "1 warp" : counted(role.units, unit_of(role))) +
-         (role.requested_threads != 0 && role.on_gpu() ? " of " + counted(role.threads, "thread")
-                                                       : "") +
+         (role.on_gpu() && (role.requested_threads != 0 || role.threads > 256)
+              ? " of " + counted(role.threads, "thread")
+              : "") +
          (role.has(Trait::clustered) ? " in a cluster" : "") +
          (role.lanes > 1 ? " x " + counted(role.lanes, "lane") : "") +
+         (role.slices > 1 ? " in " + counted(role.slices, "slice") : "") +
          (role.replicas > 1 ? " x " + counted(role.replicas, "replica") : "") +
          (role.has(Trait::caches_arrays)
               ? ", " + bytes_text(role.array_cache_bytes) + " of arrays on chip"

@@ -176,7 +176,8 @@ class CpuExecutor final : public Executor {
             .samples_per_unit = 1U << 18,
             .samples_per_lane = 1U << 17,
             .replica_units = 4,
-            .samples_per_share = 1U << 15};
+            .samples_per_share = 1U << 15,
+            .slice_bytes = 64 * 1024};
   }
 
   u32 processors() const override { return usable_cores(); }

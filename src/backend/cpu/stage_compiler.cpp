@@ -17,6 +17,7 @@
 #include <map>
 #include <system_error>
 
+#include "backend/compilations.hpp"
 #include "backend/compiler_text.hpp"
 #include "backend/cpu/without_cuda.hpp"
 #include "backend/embedded_headers.hpp"
@@ -187,6 +188,7 @@ class BuildFolder {
     for (char** entry = environ; *entry != nullptr; ++entry) environment.push_back(*entry);
     environment.push_back(nullptr);
 
+    const Compilation compilation;
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);

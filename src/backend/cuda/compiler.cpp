@@ -21,6 +21,7 @@ namespace headrace::detail {
 namespace {
 
 constexpr u64 max_table_bytes = u64{60} * 1024;
+constexpr u32 most_warps_apart = 5;
 
 struct Sources : NvrtcInput {
   StageIncludes stages;
@@ -84,7 +85,8 @@ std::string mode_text(RingMode mode) {
   return "CompiledMode<" + joined(fields, ", ") + ">";
 }
 
-std::string entry_of(const Plan& plan, const RolePlan& role, const StageIncludes& stages) {
+// The first arguments of its `RoleEntry`.
+std::string code_of(const Plan& plan, const RolePlan& role, const StageIncludes& stages) {
   std::vector<std::string> in_rings;
   std::vector<std::string> out_rings;
   for (u32 i = 0; i < role.in_rings.size(); ++i)
@@ -92,11 +94,33 @@ std::string entry_of(const Plan& plan, const RolePlan& role, const StageIncludes
   for (u32 i = 0; i < role.out_rings.size(); ++i) {
     out_rings.push_back(mode_text(plan.out_mode(role, i)));
   }
-  return "RoleEntry<" + (role.warp ? "Warp" : "Block<" + number_text(role.threads) + ">") +
-         ", CompiledConfig<" + number_text(role.traits) + ", " +
-         number_text(role.is_mirrored() ? role.units : 1) + ", CompiledModes<" +
-         joined(in_rings, ", ") + ">, CompiledModes<" + joined(out_rings, ", ") + ">>, " +
-         chain_of(plan, role, stages) + ">";
+  return (role.warp ? "Warp" : "Block<" + number_text(role.threads) + ">") + ", CompiledConfig<" +
+         number_text(role.traits) + ", " + number_text(role.is_mirrored() ? role.units : 1) +
+         ", CompiledModes<" + joined(in_rings, ", ") + ">, CompiledModes<" +
+         joined(out_rings, ", ") + ">>, " + chain_of(plan, role, stages);
+}
+
+// Roles that are alike are compiled once. They then look up where their rings lie, which a warp's
+// tiny records notice, so a few of those are compiled apart.
+std::vector<std::string> entries_of(const Plan& plan, u32 grid, const StageIncludes& stages) {
+  std::vector<std::string> entries;
+  std::map<std::string, u64> entry_with;  // by code
+  u32 warps = 0;
+  u32 place = 0;
+  u64 first_end = 0;
+  for (const u32 index : plan.roles_in(grid)) {
+    const RolePlan& role = plan.roles[index];
+    const std::string code = code_of(plan, role, stages);
+    if (!entry_with.contains(code) || (role.warp && ++warps <= most_warps_apart)) {
+      entry_with[code] = entries.size();
+      entries.push_back("RoleEntry<" + code + ">");
+    }
+    std::string& entry = entries[entry_with[code]];
+    entry.insert(entry.size() - 1,
+                 ", RolePlace<" + number_text(place++) + ", " + number_text(first_end) + ">");
+    first_end += role.in_rings.size() + role.out_rings.size();
+  }
+  return entries;
 }
 
 // Fused multiply-adds stay off, as they do on the CPU, so that both round alike.
@@ -110,16 +134,14 @@ Sources program_for(const Plan& plan, const std::string& target, u32 grid) {
     for (const u32 node : plan.roles[role].nodes) nodes.push_back(&plan.checked.nodes[node]);
   }
   program.stages = include_stages(program, nodes);
-  std::vector<std::string> entries;
   std::vector<std::string> threads;
   u64 ends = 0;
   for (const u32 index : plan.roles_in(grid)) {
     const RolePlan& role = plan.roles[index];
-    entries.push_back(entry_of(plan, role, program.stages));
     threads.push_back(number_text(role.threads));
     ends += role.in_rings.size() + role.out_rings.size();
   }
-  if (entries.size() * sizeof(RoleLayout) + ends * sizeof(RingView) > max_table_bytes) {
+  if (threads.size() * sizeof(RoleLayout) + ends * sizeof(RingView) > max_table_bytes) {
     throw InputError(
         "the plan's " + number_text(ends) +
         " ring ends are more than one kernel can hold; fuse stages, or split the pipeline");
@@ -128,15 +150,15 @@ Sources program_for(const Plan& plan, const std::string& target, u32 grid) {
   std::ostringstream text;
   text << "namespace headrace::detail {\n"
        << "extern \"C\" {\n"
-       << "__constant__ KernelTables<" << entries.size() << ", " << ends << "> " << tables_name
+       << "__constant__ KernelTables<" << threads.size() << ", " << ends << "> " << tables_name
        << "{};\n"
        << "__attribute__((global)) void __attribute__((launch_bounds(" << plan.block_threads(grid)
        << ", 1))) " << entry_point
        << "(const __grid_constant__ Lease lease, HostCommands* commands) {\n";
   if (program.stages.has_cuda_code)
     text << "  place_block<" << joined(threads, ", ") << ">(" << tables_name << ".role_layouts);\n";
-  text << "  serve_grid<" << joined(entries, ",\n    ") << ">(lease, commands, " << tables_name
-       << ");\n"
+  text << "  serve_grid<" << joined(entries_of(plan, grid, program.stages), ",\n    ")
+       << ">(lease, commands, " << tables_name << ");\n"
        << "}\n}\n}\n";
   program.text += text.str();
   return program;

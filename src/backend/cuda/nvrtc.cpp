@@ -13,6 +13,7 @@
 #include <memory>
 #include <optional>
 
+#include "backend/compilations.hpp"
 #include "backend/cuda/driver.hpp"
 #include "backend/cuda/executor.hpp"
 #include "base/fork_lock.hpp"
@@ -135,15 +136,15 @@ const Nvrtc& nvrtc_calls() {
 }
 
 // NVRTC has locks of its own. A child that is forked during a compilation finds them held for ever.
-class Compilation {
+class NvrtcCall {
  public:
-  Compilation() {
+  NvrtcCall() {
     if (is_cut_short) throw CudaAbsent("NVRTC was at work when this process was forked");
     ++under_way;
   }
-  Compilation(const Compilation&) = delete;
-  Compilation& operator=(const Compilation&) = delete;
-  ~Compilation() { --under_way; }
+  NvrtcCall(const NvrtcCall&) = delete;
+  NvrtcCall& operator=(const NvrtcCall&) = delete;
+  ~NvrtcCall() { --under_way; }
 
  private:
   static inline std::atomic<int> under_way = 0;
@@ -181,6 +182,7 @@ std::vector<std::string> toolkit_folders(int major) {
 
 NvrtcOutput run_nvrtc(const NvrtcInput& input) {
   const Nvrtc& calls = nvrtc_calls();
+  const NvrtcCall call;
   const Compilation compilation;
   nvrtcProgram program = nullptr;
   calls.check(

@@ -146,10 +146,14 @@ class Includer {
     before_text("headrace/detail/platform/standard_beside_cccl.hpp");
   }
 
+  // Nodes with the same text share a type, so that their roles can share code.
   void add_generated(const CheckedNode& node) {
-    const std::string name = new_name("generated_");
-    before_text(name,
-                "namespace headrace::" + name + " {\n" + node.stage.source.generated + "\n}\n");
+    std::string& name = generated_names_[node.stage.source.generated];
+    if (name.empty()) {
+      name = new_name("generated_");
+      before_text(name,
+                  "namespace headrace::" + name + " {\n" + node.stage.source.generated + "\n}\n");
+    }
     result_.types[&node] = "::headrace::" + name + "::" + node.stage.source.type;
   }
 
@@ -200,6 +204,7 @@ class Includer {
   NvrtcInput& program_;
   StageIncludes result_;
   u32 names_made_ = 0;
+  std::map<std::string, std::string> generated_names_;  // by text
 };
 
 }  // namespace

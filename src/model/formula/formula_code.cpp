@@ -99,6 +99,11 @@ StageMemory FormulaCode::memory(const void* /*stage*/, u32 size, Part /*part*/) 
   return {.scratch = formula_.selects ? Scratch::bytes<u8>(size) : 0};
 }
 
+// Counts each term as a few operations, which suits a mixture of sums and functions.
+u64 FormulaCode::operation_count(const void* /*stage*/, u32 size) const {
+  return u64{2} * size * formula_.expression.terms.size();
+}
+
 Array<u8> FormulaCode::live_value(const void* stage, u32 index) {
   Array<u8> array;
   std::memcpy(&array, static_cast<const u8*>(stage) + index * sizeof array, sizeof array);

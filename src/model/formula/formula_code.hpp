@@ -16,6 +16,7 @@ class FormulaCode : public GeneratedCode {
   const char* check(const void* stage, const RecordShape* shapes) const override;
   RecordShape output_shape(const void* stage, RecordShape input, u32 port) const override;
   StageMemory memory(const void* stage, u32 size, Part part) const override;
+  u64 operation_count(const void* stage, u32 size) const override;
 
  protected:
   static Array<u8> live_value(const void* stage, u32 index);

@@ -77,6 +77,12 @@ void round_weights(Program& program) {
   }
 }
 
+u64 operations_of(const Program& program) {
+  u64 operations = 0;
+  for (const Step& step : program.steps) operations += u64{step.size} * (step.depth + 1);
+  return operations;
+}
+
 Value words_of(const std::vector<u8>& bytes) {
   const Memory memory = allocate_array(bytes.size());
   std::ranges::copy(bytes, memory.get());
@@ -101,10 +107,11 @@ class OnnxNodeMaker {
   OnnxNodeMaker(const Graph::Vertex& vertex, const CodeRequest& request)
       : node_(vertex.name), settings_(vertex, false) {
     if (settings_.model.empty()) refuse(node_, "needs a `model`; give the path of an ONNX file");
-    capacity_ = request.capacity();
     with_model(node_, settings_.model, settings_.state, [&](const OnnxModel& model) {
       ports_ = match_ports(node_, model.graph, settings_.state, request);
       Network network = network_of(model);
+      capacity_ = request.capacity(operations_of(network.program));
+      share_out(network);
       NetworkStage stage = stage_of(network);
       found_.code = stage.code;
       found_.source = {.type = "Network",
@@ -135,7 +142,8 @@ class OnnxNodeMaker {
       settings.merge(first_weights_);
     } else if (const NodeSettings change(vertex, true); vertex.settings.contains("model")) {
       with_model(node_, change.model, settings_.state, [&](const OnnxModel& model) {
-        const Network network = network_of(model);
+        Network network = network_of(model);
+        share_out(network);
         if (!have_same_steps(network.program, program_))
           throw ModelError(
               "has another graph than the one that is running; start a new run with it");
@@ -178,8 +186,11 @@ class OnnxNodeMaker {
     fuse_steps(program);
     network.types = types_for(program, settings_.precision);
     if (network.types.weight == Dtype::float16) round_weights(program);
-    network.distribution = distribute(program, room_for(network), on_gpu());
     return network;
+  }
+
+  void share_out(Network& network) const {
+    network.distribution = distribute(network.program, room_for(network), on_gpu());
   }
 
   u64 shared_bytes(const Network& network) const {

@@ -143,6 +143,7 @@ class StageCode {
     return {};
   }
   virtual u32 kept_size(const void* /*stage*/, u32 /*size*/) const { return 0; }
+  virtual u64 operation_count(const void* /*stage*/, u32 /*size*/) const { return 0; }
   virtual u32 lead_samples(const void* /*stage*/) const { return 0; }
 
   // Comes before `run`, if an input has raw samples.
@@ -301,6 +302,12 @@ class CodeOf final : public StageCode {
   u32 kept_size(const void* stage, u32 size) const override {
     if constexpr (requires { of(stage).kept_size(size); }) return of(stage).kept_size(size);
     return StageSignature::kept * size;
+  }
+
+  u64 operation_count(const void* stage, u32 size) const override {
+    if constexpr (requires { u64{of(stage).operation_count(size)}; })
+      return of(stage).operation_count(size);
+    return 0;
   }
 
   u32 lead_samples(const void* stage) const override {

@@ -1,4 +1,5 @@
-// Copies a record's values from a ring into a team's scratch. The caller follows with a barrier.
+// Copies a record's values from a ring into a team's scratch. The caller follows with
+// `finish_fetch`.
 #pragma once
 
 #include <headrace/detail/engine/stage_call.hpp>
@@ -13,21 +14,17 @@ HEADRACE_FN constexpr u64 fetch_bytes(u64 range_bytes, u64 lead_bytes) {
   return range_bytes + lead_bytes + u64{2} * line_bytes;
 }
 
-// For the GPU: copies `bytes` from `first`, and the lead (the record's first samples), out of host
-// memory in one sweep, so that the bus is crossed once. `vector(i)` loads the record's ith vector.
-template <class Team, class Vector>
-HEADRACE_FN const u8* fetch_vectors(Team team, Call& call, u64 first, u64 bytes, u32 lead_bytes,
-                                    Vector vector) {
-  const u32 early = u32(first) % line_bytes;
-  const auto start = u32((first - early) / vector_bytes);
-  const auto lead_at = u32(divide_up<u64>(early + bytes, vector_bytes));
-  const u32 count = lead_at + divide_up(lead_bytes, vector_bytes);
-  gpu::Vector4* copy = call.scratch.take<gpu::Vector4>(count);
-  copy_each(team, copy, count,
-            [=](u32 i) { return vector(i < lead_at ? start + i : i - lead_at); });
-  call.lead.values = reinterpret_cast<const u8*>(copy + lead_at);
-  return reinterpret_cast<const u8*>(copy) + early;
+template <class Team>
+HEADRACE_FN void finish_fetch(Team team) {
+  if constexpr (gpu_code) gpu::finish_copies();
+  team.sync();
 }
+
+// Where the copies of a range and of the lead, the record's first samples, lie.
+struct Fetched {
+  const u8* range;
+  const u8* lead;
+};
 
 // The 16 bytes that start at byte `skew` of two neighbouring vectors.
 HEADRACE_FN gpu::Vector4 between(gpu::Vector4 low, gpu::Vector4 high, u32 skew) {
@@ -38,35 +35,47 @@ HEADRACE_FN gpu::Vector4 between(gpu::Vector4 low, gpu::Vector4 high, u32 skew) 
           gpu::funnel_shift(low.z, low.w, bits), gpu::funnel_shift(low.w, high.x, bits)};
 }
 
-// The copy is aligned, however the record lies. Only vectors that hold some of it are read.
+// Copies the range and the lead in one sweep, so that the bus is crossed once. The copy is aligned,
+// however the record lies. Only vectors that hold some of it are read.
 template <class Team>
-HEADRACE_FN const u8* fetch_range_on_gpu(Team team, Call& call, const u8* record, u64 record_bytes,
-                                         bool is_aligned, u64 first, u64 bytes, u32 lead_bytes) {
+HEADRACE_FN Fetched fetch_range_on_gpu(Team team, Scratch& scratch, const u8* record,
+                                       u64 record_bytes, bool is_aligned, u64 first, u64 bytes,
+                                       u32 lead_bytes) {
+  const u32 early = u32(first) % line_bytes;
+  const auto start = u32((first - early) / vector_bytes);
+  const auto lead_at = u32(divide_up<u64>(early + bytes, vector_bytes));
+  const u32 count = lead_at + divide_up(lead_bytes, vector_bytes);
+  gpu::Vector4* copy = scratch.take<gpu::Vector4>(count);
   const u32 skew = is_aligned ? 0 : reinterpret_cast<u64>(record) % vector_bytes;
   const auto* vectors = reinterpret_cast<const gpu::Vector4*>(record - skew);
-  if (skew == 0) {
-    return fetch_vectors(team, call, first, bytes, lead_bytes, [=](u32 i) { return vectors[i]; });
+  const auto place = [=](u32 i) { return i < lead_at ? start + i : i - lead_at; };
+  if (skew != 0) {
+    const u64 last = (skew + record_bytes - 1) / vector_bytes;
+    copy_each(team, copy, count, [=](u32 i) {
+      return between(vectors[place(i)], vectors[lesser(place(i) + u64{1}, last)], skew);
+    });
+  } else if (gpu::has_async_copy && (scratch.is_all_shared() || gpu::is_shared(copy))) {
+    HEADRACE_ROLLED
+    for (const u32 i : team.indices(count)) gpu::start_copy(copy + i, vectors + place(i));
+  } else {
+    copy_each(team, copy, count, [=](u32 i) { return vectors[place(i)]; });
   }
-  const u64 last = (skew + record_bytes - 1) / vector_bytes;
-  return fetch_vectors(team, call, first, bytes, lead_bytes, [=](u64 i) {
-    return between(vectors[i], vectors[lesser(i + 1, last)], skew);
-  });
+  return {reinterpret_cast<const u8*>(copy) + early, reinterpret_cast<const u8*>(copy + lead_at)};
 }
 
-// Copies `bytes` from `first`, and the lead, into the scratch. Returns the copy of the range.
+// Copies `bytes` from `first`, and the lead, into the scratch.
 template <class Team>
-HEADRACE_FN const u8* fetch_range(Team team, Call& call, const u8* record, u64 record_bytes,
-                                  bool is_aligned, u64 first, u64 bytes, u32 lead_bytes) {
+HEADRACE_FN Fetched fetch_range(Team team, Scratch& scratch, const u8* record, u64 record_bytes,
+                                bool is_aligned, u64 first, u64 bytes, u32 lead_bytes) {
   if constexpr (gpu_code) {
-    return fetch_range_on_gpu(team, call, record, record_bytes, is_aligned, first, bytes,
+    return fetch_range_on_gpu(team, scratch, record, record_bytes, is_aligned, first, bytes,
                               lead_bytes);
   } else {
-    u8* lead = call.scratch.take<u8>(lead_bytes);
-    u8* copy = call.scratch.take<u8>(bytes);
+    u8* lead = scratch.take<u8>(lead_bytes);
+    u8* copy = scratch.take<u8>(bytes);
     copy_bytes(team, lead, record, lead_bytes);
     copy_bytes(team, copy, record + first, bytes);
-    call.lead.values = lead;
-    return copy;
+    return {copy, lead};
   }
 }
 

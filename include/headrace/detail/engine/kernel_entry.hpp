@@ -19,22 +19,31 @@ struct KernelTables {
   RingView ends[Ends];
 };
 
-// A role as the entry point lists it.
-template <class Unit, class Config, class Stages>
-struct RoleEntry {
-  static constexpr u32 ends = Config::in_rings() + Config::out_rings();
+// Where a role's layout and its first ring lie in the tables.
+template <u32 Role, u32 FirstEnd>
+struct RolePlace {
+  static constexpr u32 role = Role;
+  static constexpr u32 first_end = FirstEnd;
+};
 
-  // Runs the role if `block` is one of its blocks. Otherwise subtracts their number from `block`,
-  // and returns false.
-  HEADRACE_FN static bool serve(const RoleLayout& role_layout, const RingView* rings,
-                                const Lease& lease, u32& block, u8* shared) {
-    const u32 blocks = role_layout.teams() * role_layout.units;
-    if (block >= blocks) {
-      block -= blocks;
-      return false;
-    }
+// The code of one role, or of several that are alike, in the order of their blocks.
+template <class Unit, class Config, class Stages, class First, class... Others>
+struct RoleEntry {
+  // Runs this block's role. False if that has other code.
+  template <class Table>
+  HEADRACE_FN static bool serve(const Table& tables, const Lease& lease, u8* shared) {
+    u32 role = First::role;
+    u32 first_end = First::first_end;
+    ((gpu::block_number() >= tables.role_layouts[Others::role].first_block
+          ? void((role = Others::role, first_end = Others::first_end))
+          : void()),
+     ...);
+    const RoleLayout& role_layout = tables.role_layouts[role];
+    const u32 block = gpu::block_number() - role_layout.first_block;
+    if (block >= role_layout.teams() * role_layout.units) return false;
     if (gpu::thread_number() < Unit::size()) {
       u32 reduction_phase = 0;
+      const RingView* rings = tables.ends + first_end;
       const Config config{role_layout, rings, rings + Config::in_rings()};
       RoleLoop<Config, Unit, Stages>(config, {}, lease, Unit(&reduction_phase), block, shared)
           .serve();
@@ -63,11 +72,7 @@ HEADRACE_FN void serve_grid(const Lease& lease, HostCommands* commands, const Ta
   if (gpu::sync_block_any(gpu::thread_number() == 0 && is_turned_away())) return lease.depart();
   extern __shared__ __align__(32) u8 dynamic_shared[];
   u8* shared = gpu::kept_in_register(dynamic_shared);
-  u32 block = gpu::block_number();
-  const RoleLayout* role_layout = tables.role_layouts;
-  const RingView* rings = tables.ends;
-  (Entries::serve(*role_layout++, (rings += Entries::ends) - Entries::ends, lease, block, shared) ||
-   ...);
+  (void)(Entries::serve(tables, lease, shared) || ...);
   lease.depart();
 }
 

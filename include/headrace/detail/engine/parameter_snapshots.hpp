@@ -68,13 +68,16 @@ class Snapshots {
         lane_(lane),
         block_(block),
         copy_(scratch.take<u8>(gpu_code ? layout_.snapshot_bytes : 0)),
-        shares_(scratch.take<LaneShare>(gpu_code && config.has(Trait::split) ? layout_.stage_count
-                                                                             : 0)),
+        shares_(scratch.take<LaneShare>(gpu_code ? share_count() : 0)),
         array_cache_(
             scratch.take<u8>(config.has(Trait::caches_arrays) ? layout_.array_cache_bytes : 0)) {}
 
   // This lane's share at each stage, if the role is split.
   HEADRACE_FN const LaneShare* shares() const { return gpu_code ? shares_ : stored_shares(); }
+  // The same for each of its slices.
+  HEADRACE_FN const LaneShare* slices() const {
+    return config_.has(Trait::sliced) ? shares() + layout_.stage_count : nullptr;
+  }
   HEADRACE_FN const Snapshot& current() const { return *reinterpret_cast<const Snapshot*>(at()); }
   HEADRACE_FN const u8* stage_data() const { return at() + sizeof(Snapshot); }
 
@@ -102,9 +105,7 @@ class Snapshots {
     if (config_.is_mirrored()) load_acquire<Scope::system>(layout_.versions + key % max_snapshots);
     unit.sync();
     copy_aligned(unit, copy_, stored(), layout_.snapshot_bytes);
-    if (config_.has(Trait::split)) {
-      for (const u32 i : unit.indices(layout_.stage_count)) shares_[i] = stored_shares()[i];
-    }
+    for (const u32 i : unit.indices(share_count())) shares_[i] = stored_shares()[i];
     unit.sync();
     if (config_.has(Trait::caches_arrays)) cache_arrays(unit);
   }
@@ -133,8 +134,11 @@ class Snapshots {
     unit.sync();
   }
 
+  HEADRACE_FN u32 share_count() const {
+    return config_.has(Trait::split) ? layout_.stage_count * (1 + layout_.slices) : 0;
+  }
   HEADRACE_FN const LaneShare* stored_shares() const {
-    return layout_.shares + lane_ * layout_.stage_count;
+    return layout_.shares + lane_ * share_count();
   }
   HEADRACE_FN const u8* stored() const {
     return layout_.snapshots + key_ % max_snapshots * layout_.snapshot_bytes;

@@ -34,6 +34,8 @@ struct Trait {
   static constexpr u32 takes_shared_memory = 4096;
   static constexpr u32 exchanges = 8192;   // each unit of a team has its own scratch and state
   static constexpr u32 clustered = 16384;  // such a team is a cluster, in a launch that has them
+  static constexpr u32 sliced = 32768;     // a lane works through its share in several calls
+  static constexpr u32 copies_shares = 65536;  // into shared memory, even from the GPU's own
 };
 
 // What a team, or one of the host's ends, has done.
@@ -109,7 +111,7 @@ struct RoleLayout {
   u32* exchange_counts;  // for each unit
   const u64* versions;
   const u8* snapshots;
-  const LaneShare* shares;  // by lane, then by stage
+  const LaneShare* shares;  // by lane; then the whole share and each slice; then by stage
   StageLogView stage_log;
   u64 scratch_bytes;
   u64 state_bytes;
@@ -118,6 +120,9 @@ struct RoleLayout {
   u32 stage_shared_bytes;  // of that, what a stage's `SharedMemory` has
   u32 exchange_bytes;      // of the longest array that is exchanged
   u32 exchange_set_words;
+  u32 slices;       // the most in any lane, or 0
+  u32 slice_bytes;  // of scratch that the inputs of one take
+  u32 first_block;  // in its grid
   u32 stage_count;
   u32 last_results;  // the stages that give one
   u32 snapshot_bytes;

@@ -12,8 +12,7 @@
 
 #include <headrace/detail/engine/job_exchange.hpp>
 #include <headrace/detail/engine/parameter_snapshots.hpp>
-#include <headrace/detail/engine/stage_inputs.hpp>
-#include <headrace/detail/engine/stage_outputs.hpp>
+#include <headrace/detail/engine/slices.hpp>
 #include <headrace/detail/team/multi_block_team.hpp>
 
 namespace headrace::detail {
@@ -332,15 +331,28 @@ class RoleLoop {
       if (config_.has(Trait::gives_last_results)) call.last_result = job.last_result;
       if (config_.has(Trait::ranged | Trait::split)) call.offset = job.range.first;
       if (config_.has(Trait::ranged)) call.number = job.number;
-      inputs_.fetch(team, job, snapshots_.current().lead, call);
-      mark(Moment::fetched, call.header->sequence);
-      stages_.run(team, call, snapshots_.stage_data());
+      run_stages(team, job, call);
       if (!gpu_code && team.size() == 1) prefetch_next_range(job, 1);
       mark(Moment::all_stages, call.header->sequence);
     }
     if (config_.is_mirrored() && unit_index_ != 0) return;
     outputs_.pack(team, job, call);
     mark(Moment::packed, call.header->sequence);
+  }
+
+  template <class Team>
+  HEADRACE_FN void run_stages(Team team, const Job& job, Call& call) {
+    Slices<Config, Unit> slices(config_, inputs_, job, snapshots_.slices(), call);
+    if (config_.has(Trait::sliced)) {
+      slices.begin(team);
+    } else {
+      inputs_.fetch(team, job, snapshots_.current().lead, call);
+    }
+    for (bool has_more = true; has_more;) {
+      mark(Moment::fetched, call.header->sequence);
+      stages_.run(team, call, snapshots_.stage_data());
+      has_more = config_.has(Trait::sliced) && slices.advance(team, outputs_);
+    }
   }
 
   // Only the first thread's flags reach a head.

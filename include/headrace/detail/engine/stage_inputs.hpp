@@ -207,7 +207,29 @@ class StageInputs {
         copied |= fetch_whole_or_range(team, i, job, lead, call);
       }
     }
-    if (copied) team.sync();
+    if (copied) finish_fetch(team);
+  }
+
+  // Starts to fetch a range of each input into `buffer`, for a slice. An input of another length
+  // needs no copy.
+  template <class Team>
+  HEADRACE_FN void start_fetch(Team team, const Job& job, Range range, Scratch& buffer,
+                               Input* fetched) const {
+    HEADRACE_UNROLL
+    for (u32 i = 0; i < config_.in_rings(); ++i) {
+      const u8* record = values(i, job.in_slots[i]);
+      fetched[i] = input_in(i, record, range);
+      if (!needs_copy(team, i, record)) continue;
+      fetched[i].values = copy_of(team, i, record, fetched[i], 0, buffer).range;
+    }
+  }
+
+  // The values that a cap has left out of the current records.
+  HEADRACE_FN u32 omitted() const {
+    u32 sum = 0;
+    HEADRACE_UNROLL
+    for (u32 i = 0; i < config_.in_rings(); ++i) sum += head(i).payload.omitted;
+    return sum;
   }
 
   // Releases the current record on each input whose bit is set in `matched_inputs`.
@@ -287,39 +309,51 @@ class StageInputs {
     return true;
   }
 
-  // A GPU reads its own memory in place, unless it has only a lane's share to read and that fits in
-  // shared memory. A CPU reads in place unless the record is unaligned, or may change.
-  HEADRACE_FN bool needs_copy(u32 i, const u8* record) const {
+  // A GPU reads its own memory in place, unless a block gains by having it in shared memory, or a
+  // user's buffer is unaligned or may change. So does a CPU.
+  template <class Team>
+  HEADRACE_FN bool needs_copy(Team team, u32 i, const u8* record) const {
     if (config_.has(Trait::connection_stage) || !mode(i).has_body()) return false;
-    if (gpu_code) {
-      return mode(i).has_remote_body ||
-             (config_.has(Trait::split) && config_.has(Trait::all_shared));
-    }
-    return mode(i).is_untrusted() ||
-           (mode(i).is_indirect() && reinterpret_cast<u64>(record) % ring(i).element_bytes != 0);
+    if (mode(i).is_untrusted() || mode(i).has_remote_body || config_.has(Trait::copies_shares))
+      return true;
+    const auto address = reinterpret_cast<u64>(record);
+    return mode(i).is_indirect() && (gpu_code ? team.blocks() == 1 || address % vector_bytes != 0
+                                              : address % ring(i).element_bytes != 0);
   }
 
   // A lane gets the same range of each input that is as long as the first, and the whole of any
-  // other. True if it made a copy that needs a barrier.
+  // other.
+  HEADRACE_FN Input input_in(u32 i, const u8* record, Range range) const {
+    const bool partly =
+        config_.has(Trait::ranged | Trait::split) && (i == 0 || ring(i).size == ring(0).size);
+    if (!partly) return {record, head(i).payload.count, i != 0};
+    return {record + u64{range.first} * ring(i).element_bytes, range.size()};
+  }
+
+  template <class Team>
+  HEADRACE_FN Fetched copy_of(Team team, u32 i, const u8* record, Input in, u32 lead,
+                              Scratch& scratch) const {
+    const u32 bytes = ring(i).element_bytes;
+    return fetch_range(team, scratch, record, u64{ring(i).size} * bytes, !mode(i).is_indirect(),
+                       in.values - record, u64{in.count} * bytes, lead * bytes);
+  }
+
+  // True if it made a copy that needs `finish_fetch`.
   template <class Team>
   HEADRACE_FN bool fetch_whole_or_range(Team team, u32 i, const Job& job, u32 lead,
                                         Call& call) const {
-    const bool partly =
-        config_.has(Trait::ranged | Trait::split) && (i == 0 || ring(i).size == ring(0).size);
-    const u32 bytes = ring(i).element_bytes;
     const u8* record = values(i, job.in_slots[i]);
-    const u64 first = partly ? u64{job.range.first} * bytes : 0;
-    call.in[i] = {record + first, partly ? job.range.size() : head(i).payload.count,
-                  i != 0 && !partly};
+    call.in[i] = input_in(i, record, job.range);
     if (config_.has(Trait::ranged)) call.lead = {record, lead};
-    if (!needs_copy(i, record)) return false;
+    if (!needs_copy(team, i, record)) return false;
     if (gpu_code && config_.is_mirrored() && is_fetched_in_shares(mode(i))) {
-      call.in[i].values = fetch_in_shares(team, call, record, u64{ring(i).size} * bytes, i == 0);
+      call.in[i].values =
+          fetch_in_shares(team, call, record, u64{ring(i).size} * ring(i).element_bytes, i == 0);
       return false;
     }
-    call.in[i].values =
-        fetch_range(team, call, record, u64{ring(i).size} * bytes, !mode(i).is_indirect(), first,
-                    u64{call.in[i].count} * bytes, call.lead.count * bytes);
+    const Fetched copy = copy_of(team, i, record, call.in[i], call.lead.count, call.scratch);
+    call.in[i].values = copy.range;
+    call.lead.values = copy.lead;
     return true;
   }
 

@@ -48,6 +48,19 @@ class StageOutputs {
     return true;
   }
 
+  // Writes the outputs of a slice that is not the lane's last, and keeps their flags for `pack`.
+  template <class Team>
+  HEADRACE_FN void send_slice(Team team, const Job& job, const Call& call) {
+    team.sync();
+    HEADRACE_UNROLL
+    for (u32 i = 0; i < config_.out_rings(); ++i) {
+      OutputView out{nullptr, 0, 0, call.flags, 0};
+      if ((call.flags & Marker::any) == 0) out = call.out[mode(i).port];
+      slice_flags_[i] |= out.flags;
+      write_part(team, i, job, call, out.values, (out.flags & Marker::any) != 0);
+    }
+  }
+
   // Puts a head before each output, and fills the bodies. The heads may then be sent.
   template <class Team>
   HEADRACE_FN void pack(Team team, const Job& job, Call& call) {
@@ -59,6 +72,10 @@ class StageOutputs {
       OutputView out{blank, 0, 0, 0, 0};
       if (has_values) out = call.out[mode(i).port];
       Payload payload{out.count, call.omitted + out.omitted, call.flags | out.flags, job.pieces};
+      if (config_.has(Trait::sliced)) {
+        payload.flags |= slice_flags_[i];
+        slice_flags_[i] = 0;
+      }
       if ((payload.flags & Marker::any) != 0) payload.count = 0;
       // A range that was filtered out leaves an empty piece.
       if (config_.has(Trait::ranged) && job.action == Job::Action::run) {
@@ -79,13 +96,8 @@ class StageOutputs {
     for (u32 i = 0; i < config_.out_rings(); ++i) {
       const u8* values = messages_[i] + sizeof(Head);
       if (mode(i).in_parts()) {
-        const Range items = call.shares[config_.role_layout.stage_count - 1].items;
-        const bool is_marker = !has_values || (payloads[i].flags & Marker::any) != 0;
-        if (!mode(i).has_body()) {
-          stamp_part(team, i, job, items, values, is_marker);
-        } else if (!is_marker) {
-          fill_part(team, i, job, items, values);
-        }
+        write_part(team, i, job, call, values,
+                   !has_values || (payloads[i].flags & Marker::any) != 0);
       } else if (mode(i).has_body() && call.emits) {
         fill_body(team, i, job, payloads[i], values);
       }
@@ -179,6 +191,17 @@ class StageOutputs {
   }
 
   template <class Team>
+  HEADRACE_FN void write_part(Team team, u32 i, const Job& job, const Call& call, const u8* values,
+                              bool is_marker) const {
+    const Range items = call.shares[config_.role_layout.stage_count - 1].items;
+    if (!mode(i).has_body()) {
+      stamp_part(team, i, job, items, values, is_marker);
+    } else if (!is_marker) {
+      fill_part(team, i, job, items, values);
+    }
+  }
+
+  template <class Team>
   HEADRACE_FN void fill_part(Team team, u32 i, const Job& job, Range items,
                              const u8* values) const {
     const RingView& view = ring(i);
@@ -218,6 +241,7 @@ class StageOutputs {
   u8* global_;
   u8* messages_[Config::most_out_rings]{};
   u32 counts_[Config::most_out_rings]{};
+  u32 slice_flags_[Config::most_out_rings]{};
   WriterState states_[Config::most_out_rings]{};
 };
 

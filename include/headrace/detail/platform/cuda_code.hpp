@@ -18,13 +18,9 @@ namespace headrace::detail {
 template <u32... Threads, class Layout>
 HEADRACE_FN void place_block(const Layout* role_layout) {
   if (threadIdx.x != 0) return;
-  u32 block = blockIdx.x;
-  const auto place_in = [&](const Layout& role, u32 threads) {
-    const u32 blocks = role.teams() * role.units;
-    if (block >= blocks) {
-      block -= blocks;
-      return false;
-    }
+  const auto place_in = [](const Layout& role, u32 threads) {
+    const u32 block = blockIdx.x - role.first_block;
+    if (block >= role.teams() * role.units) return false;
     headrace_block_dim = {threads, 1, 1};
     headrace_block_idx = {block % role.units, 0, 0};
     headrace_grid_dim = {role.units, 1, 1};

@@ -140,6 +140,31 @@ HEADRACE_FN T* known_shared(T* address) {
       return static_cast<T*>(__cvta_shared_to_generic(u32(__cvta_generic_to_shared(address)))));
 }
 
+HEADRACE_FN bool is_shared(const void* address) { HEADRACE_ON_GPU(return __isShared(address)); }
+
+// Whether a thread can copy into shared memory without waiting, with the two calls below.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+inline constexpr bool has_async_copy = true;
+#else
+inline constexpr bool has_async_copy = false;
+#endif
+
+HEADRACE_FN void start_copy(Vector4* shared, const Vector4* global) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  asm volatile(
+      "cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(u32(__cvta_generic_to_shared(shared))),
+      "l"(__cvta_generic_to_global(global))
+      : "memory");
+#endif
+}
+
+// Waits for this thread's copies. Others see them after a barrier.
+HEADRACE_FN void finish_copies() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
 // Keeps the optimiser from seeing where an address came from.
 template <class Address>
 HEADRACE_FN void make_opaque(Address& address) {

@@ -40,7 +40,7 @@ struct alignas(4) RingMode {
   InputUse use = InputUse::joined;
   u8 port : 4 = 0;                   // the stage's output that a writer sends
   bool is_remote : 1 = false;        // this end is on a GPU, and the heads are not in its memory
-  bool has_remote_body : 1 = false;  // the same for the bodies
+  bool has_remote_body : 1 = false;  // the same for the values
   bool is_narrow : 1 = false;        // the warp or block has a thread for each word of the heads
   bool skips_fence : 1 = false;      // for a channel's `send_relaxed`
 

@@ -5,6 +5,7 @@
 #include <headrace/detail/platform/vectorised.hpp>
 #include <headrace/detail/stage/any_number.hpp>
 #include <headrace/detail/stage/record.hpp>
+#include <headrace/detail/team/copy.hpp>
 
 namespace headrace::detail {
 
@@ -16,9 +17,10 @@ inline constexpr u32 whole_scale = ~0U;
 template <class T>
 HEADRACE_FN u32 doubts_about([[maybe_unused]] T sample, [[maybe_unused]] u32 full_scale) {
   if constexpr (is_float<T>) {
-    if (sample * 0 == 0) return 0;
+    // With no branch, a loop of these vectorises.
     // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself
-    return sample == sample ? RecordFlag::saturated : RecordFlag::has_nan;
+    return u32{sample != sample} * RecordFlag::has_nan |
+           u32{greater(sample, -sample) == T(infinity)} * RecordFlag::saturated;
   } else if constexpr (is_same<T, f16>) {
     return doubts_about(float(sample), full_scale);
   } else if constexpr (is_complex<T>) {
@@ -38,12 +40,26 @@ HEADRACE_FN u32 doubts_about([[maybe_unused]] T sample, [[maybe_unused]] u32 ful
 template <class T, class Team>
 HEADRACE_FN u32 doubts_among(Team team, const u8* samples, u32 count, u32 full_scale) {
   u32 found = 0;
+  if constexpr (gpu_code && vector_bytes % sizeof(T) == 0) {
+    constexpr u32 each = vector_bytes / sizeof(T);
+    const u32 vectors = reinterpret_cast<u64>(samples) % vector_bytes == 0 ? count / each : 0;
+    each_loaded<4>(
+        team, vectors, [=](u32 i) { return reinterpret_cast<const gpu::Vector4*>(samples)[i]; },
+        [&](u32 /*i*/, gpu::Vector4 vector) {
+          T values[each];
+          copy_memory(values, &vector, vector_bytes);
+          HEADRACE_UNROLL
+          for (const T value : values) found |= doubts_about(value, full_scale);
+        });
+    samples += u64{vectors} * vector_bytes;
+    count -= vectors * each;
+  }
   vectorised([=, &found] {
     u32 doubts = 0;
     for (const u32 i : team.indices(count)) {
       doubts |= doubts_about(reinterpret_cast<const T*>(samples)[i], full_scale);
     }
-    found = doubts;
+    found |= doubts;
   });
   return found;
 }

@@ -40,6 +40,8 @@ class Scratch {
     return reinterpret_cast<T*>(piece);
   }
 
+  HEADRACE_FN bool is_all_shared() const { return all_shared_; }
+
   // The remaining global memory alone, which other blocks can reach too.
   HEADRACE_FN Scratch global_part() const { return {global_, 0, global_, global_bytes_, false}; }
 

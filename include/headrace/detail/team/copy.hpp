@@ -1,4 +1,4 @@
-// Memory copies that a team makes together. Its members see the result after their next barrier.
+// Loads and copies that a team makes together. Its members see a copy after their next barrier.
 #pragma once
 
 #include <headrace/detail/platform/arithmetic.hpp>
@@ -8,22 +8,32 @@ namespace headrace::detail {
 
 inline constexpr u32 vector_bytes = 16;
 
-// For the GPU: copies `source(i)` to `to[i]`. Each thread keeps several reads in flight.
+// Calls `use(i, load(i))` for this member's part of 0 to `count` - 1. A GPU's thread starts `Batch`
+// loads before it uses the first, since one at a time leaves its memory nearly idle.
+template <u32 Batch, class Team, class Index, class Load, class Use>
+HEADRACE_FN void each_loaded(Team team, Index count, Load load, Use use) {
+  if constexpr (gpu_code) {
+    HEADRACE_ROLLED
+    for (Index first = team.rank(); first < count; first += Batch * team.size()) {
+      decltype(load(first)) held[Batch];
+      HEADRACE_UNROLL
+      for (u32 k = 0; k < Batch; ++k) {
+        if (first + k * team.size() < count) held[k] = load(first + k * team.size());
+      }
+      HEADRACE_UNROLL
+      for (u32 k = 0; k < Batch; ++k) {
+        if (first + k * team.size() < count) use(first + k * team.size(), held[k]);
+      }
+    }
+  } else {
+    for (const u32 i : team.indices(count)) use(i, load(i));
+  }
+}
+
+// Copies `source(i)` to `to[i]`.
 template <class Team, class T, class Index, class Source>
 HEADRACE_FN void copy_each(Team team, T* to, Index count, Source source) {
-  constexpr u32 in_flight = 4;
-  HEADRACE_ROLLED
-  for (Index first = team.rank(); first < count; first += in_flight * team.size()) {
-    T held[in_flight];
-    HEADRACE_UNROLL
-    for (u32 k = 0; k < in_flight; ++k) {
-      if (first + k * team.size() < count) held[k] = source(first + k * team.size());
-    }
-    HEADRACE_UNROLL
-    for (u32 k = 0; k < in_flight; ++k) {
-      if (first + k * team.size() < count) to[first + k * team.size()] = held[k];
-    }
-  }
+  each_loaded<4>(team, count, source, [to](Index i, T value) { to[i] = value; });
 }
 
 template <class T, class Team>
