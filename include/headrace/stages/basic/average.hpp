@@ -36,15 +36,20 @@ struct Average {
     team.sync();
     if (team.rank() == 0) state = complete ? State{} : State{count, flags};
 
-    vectorised([team, in, sums] {
-      for (const u32 i : team.indices(in.size())) sums[i] += in[i];
+    const auto sum_at = [in, sums](u32 i) { return sums[i] + in[i]; };
+    vectorised([team, in, sums, sum_at] {
+      detail::each_loaded<8>(team, in.size(), sum_at, [sums](u32 i, auto sum) { sums[i] = sum; });
     });
     if (!complete) return out.skip();
     out.flag(flags);
-    for (const u32 i : team.indices(out.size())) {
-      out[i] = detail::Real<Sample>(double(sums[i]) / count);
-      sums[i] = 0;
-    }
+    vectorised([team, sums, count, means = out.data(), size = out.size()] {
+      detail::each_loaded<8>(
+          team, size, [sums](u32 i) { return sums[i]; },
+          [=](u32 i, auto sum) {
+            means[i] = detail::Real<Sample>(double(sum) / count);
+            sums[i] = 0;
+          });
+    });
   }
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <headrace/stage.hpp>
+#include <headrace/stages/basic/tally.hpp>
 #include <headrace/stages/cfd.hpp>
 #include <headrace/stages/common/numbers.hpp>
 #include <headrace/stages/peaks/peak.hpp>
@@ -39,12 +40,12 @@ struct Countable<Peak> {
 };
 
 // Equal bins, whose edges are those of `numpy.histogram` to the last bit.
-class Bins {
+class BinEdges {
  public:
   // The counts that follow the bins'.
   enum Outside : u8 { below, above, unordered, outside };
 
-  HEADRACE_FN Bins(u32 count, double min, double max)
+  HEADRACE_FN BinEdges(u32 count, double min, double max)
       : count_(count), min_(min), max_(max), width_((max - min) / count), scale_(1 / width_) {}
 
   // Whether float64 tells the edges apart. If so, rounding puts a value at most one bin from its
@@ -113,16 +114,17 @@ struct Histogram {
 
   HEADRACE_FN const char* check(u32 /*size*/) const {
     if (min >= max) return "needs a `max` above its `min`";
-    if (detail::Bins(bins, min, max).are_distinct()) return nullptr;
+    if (detail::BinEdges(bins, min, max).are_distinct()) return nullptr;
     return "float64 cannot hold the edges of these bins; change `min`, `max` or `bins`";
   }
 
-  HEADRACE_FN u32 output_size(u32 /*size*/) const { return bins + detail::Bins::outside; }
+  HEADRACE_FN u32 output_size(u32 /*size*/) const { return bins + detail::BinEdges::outside; }
   HEADRACE_FN u32 kept_size(u32 size) const { return output_size(size); }
+  HEADRACE_FN static u64 shared_bytes(u32 size) { return detail::Tally::shared_bytes(size); }
 
   template <class Team>
   HEADRACE_FN void run(Team team, In<Element> in, Out<u64> out, Kept<u64> counts, State& state,
-                       StreamEnd end) const {
+                       SharedMemory& shared, StreamEnd end) const {
     u32 waiting = state.waiting + (end ? 0 : 1);
     u32 flags = state.flags | in.flags();
     if (!end && (state.min != min || state.max != max || state.column != column)) {
@@ -131,11 +133,11 @@ struct Histogram {
       for (const u32 i : team.indices(counts.size())) counts[i] = 0;
       team.sync();
     }
-    const detail::Bins places(bins, min, max);
-    for (const u32 i : team.indices(in.size())) {
-      const double value = detail::Countable<Element>::read(in.data()[i], u32(column));
-      team.increment(counts[places.place_of(value)]);
-    }
+    const detail::BinEdges places(bins, min, max);
+    detail::Tally::count(team, in, counts, shared,
+                         [places, read = u32(column)](const Element& each) {
+                           return places.place_of(detail::Countable<Element>::read(each, read));
+                         });
     team.sync();
 
     // Counts that go on stay as doubtful as they were, but a loss is told once.

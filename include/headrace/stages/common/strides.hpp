@@ -24,8 +24,8 @@ HEADRACE_FN void with_stride(u32 stride, Loop loop) {
 // Fills `out` with `from[0]`, `from[stride]`, and so on.
 template <class Team, class Sample>
 HEADRACE_FN void pick_every(Team team, u32 stride, const Sample* from, Out<Sample> out) {
-  with_stride(stride, [from, to = out.data(), mine = team.indices(out.size())](auto step) {
-    for (const u64 i : mine) to[i] = from[i * step];
+  with_stride(stride, [team, from, to = out.data(), size = out.size()](auto step) {
+    copy_each(team, to, size, [=](u64 i) { return from[i * step]; });
   });
 }
 

@@ -1,7 +1,7 @@
 // The `binning` stage: sums or averages rectangles of pixels.
 #pragma once
 
-#include <headrace/stages/common/numbers.hpp>
+#include <headrace/stages/common/bins.hpp>
 #include <headrace/stages/frames/rows.hpp>
 
 namespace headrace {
@@ -40,26 +40,18 @@ struct Binning {
     const u32 band = height * part.shape.columns;
     return {part.items.first * band, (part.items.last + 1) * band - 1};
   }
+  HEADRACE_FN u64 scratch_bytes(Part part) const {
+    return detail::Bins::scratch_bytes(reads(part).size(), u64{width} * height);
+  }
 
   template <class Team, class Sample>
-  HEADRACE_FN void run(Team team, In<Sample> in, Out<detail::Real<Sample>> out, Part part) const {
+  HEADRACE_FN void run(Team team, In<Sample> in, Out<detail::Real<Sample>> out, Part part,
+                       Scratch& scratch) const {
     using namespace detail;
-    const u32 columns = part.shape.columns;
-    fill_rows(team, part, out, [in, columns, bin = *this](PixelRun run, Real<Sample>* to) {
-      const Sample* corner =
-          address_in(in, run.row * bin.height * columns + run.column * bin.width);
-      double sums[longest_run] = {};
-      for (u32 j = 0; j < bin.height; ++j) {
-        for (u32 i = 0; i < bin.width; ++i) {
-          const Sample* from = corner + (j * columns + i);
-          for (u64 k = 0; k < run.count; ++k) sums[k] += double(from[k * bin.width]);
-        }
-      }
-      if (bin.method == Method::mean) {
-        for (u32 k = 0; k < run.count; ++k) sums[k] /= bin.width * bin.height;
-      }
-      for (u32 k = 0; k < run.count; ++k) to[k] = Real<Sample>(sums[k]);
-    });
+    const Bins bins(part.items.size() * height, part.shape.columns, width, height);
+    bins.add_up(team, address_in(in, reads(part).first), scratch,
+                [to = out.data(), is_mean = method == Method::mean, size = double(width * height)](
+                    u64 bin, double sum) { to[bin] = Real<Sample>(is_mean ? sum / size : sum); });
   }
 };
 

@@ -24,10 +24,16 @@ struct WindowCentroids : CentroidSettings {
     return problem != nullptr ? problem : weights.calibration.check(frame);
   }
 
+  template <class Derive>
+  void derive(Derive& /*derive*/, Shape /*frame*/) {
+    windows.derive();
+  }
+
   HEADRACE_FN Shape output_shape(Shape /*frame*/) const { return {1, windows.count()}; }
   HEADRACE_FN Range reads(Part part) const { return windows.reads(part); }
-  HEADRACE_FN static u64 scratch_bytes(Part part) {
-    return detail::Windows::scratch_bytes<detail::Moments>(part);
+  HEADRACE_FN u64 operation_count(u32 /*size*/) const { return windows.operation_count(); }
+  HEADRACE_FN u64 scratch_bytes(Part part) const {
+    return windows.scratch_bytes<detail::Moments>(part);
   }
 
   template <class Team, class Sample>
@@ -47,19 +53,20 @@ struct WindowCentroids : CentroidSettings {
   }
 };
 
-// Sums over bands of whole rows, about the frame's centre. A band is cut into a stretch for each
-// warp of a block.
+// Sums over bands of pixels, about the frame's centre. A band is cut into a stretch for each warp
+// of a wide block.
 struct BandMoments : CentroidSettings {
-  static constexpr u32 stretches = 8;
+  static constexpr u32 most_stretches = 16;
+  static constexpr u32 stretches = detail::gpu_code ? most_stretches : 1;
 
   HEADRACE_FN const char* check(Shape frame) const { return weights.calibration.check(frame); }
 
   HEADRACE_FN static u32 items(Shape frame) {
-    return greater(lesser(frame.size() / least_pixels, lesser(frame.rows, most_bands)), 1U);
+    return greater(lesser(frame.size() / least_pixels, most_bands), 1U);
   }
   HEADRACE_FN static Shape output_shape(Shape frame) { return {1, items(frame)}; }
   HEADRACE_FN static u64 scratch_bytes(Part part) {
-    return Scratch::bytes<detail::Moments>(u64{part.items.size()} * stretches);
+    return Scratch::bytes<detail::Moments>(u64{part.items.size()} * most_stretches);
   }
 
   HEADRACE_FN static Range reads(Part part) {
@@ -72,21 +79,13 @@ struct BandMoments : CentroidSettings {
     const auto summer = summer_of(in);
     auto* partial = scratch.take<detail::Moments>(u64{out.size()} * stretches);
     const auto warp = team.warp();
-    const auto [rows, columns] = part.shape;
     for (const u32 task : team.warp_indices(out.size() * stretches)) {
       const u32 band = part.items.first + task / stretches;
       const u32 start = start_of(band, part.shape);
       const u32 size = start_of(band + 1, part.shape) - start;
-      const u32 limit = start + size * (task % stretches + 1) / stretches;
-      detail::Moments sums;
-      u32 at = start + size * (task % stretches) / stretches;
-      for (u32 row = at / columns; at < limit; at = ++row * columns) {
-        const u32 first = at + warp.rank();
-        const u32 end = greater(first, lesser(limit, (row + 1) * columns));
-        sums = sums + summer({first, warp.size(), divide_up(end - first, warp.size()),
-                              first - row * columns - (columns - 1) / 2.0, double(warp.size()),
-                              row - (rows - 1) / 2.0, false});
-      }
+      detail::Moments sums =
+          sum_between(warp, summer, part.shape, start + size * (task % stretches) / stretches,
+                      start + size * (task % stretches + 1) / stretches);
       sums = sums.summed_over(warp);
       if (warp.rank() == 0) partial[task] = sums;
     }
@@ -98,11 +97,36 @@ struct BandMoments : CentroidSettings {
 
  private:
   static constexpr u32 least_pixels = 4096;
-  static constexpr u32 most_bands = 64;
+  static constexpr u32 most_bands = 256;
 
   HEADRACE_FN static u32 start_of(u32 band, Shape frame) {
-    const u32 bands = items(frame);
-    return (band * (frame.rows / bands) + lesser(band, frame.rows % bands)) * frame.columns;
+    if (band == items(frame)) return frame.size();
+    return u32(u64{frame.size()} * band / items(frame) / 32 * 32);
+  }
+
+  // A member's part of the pixels from `first` up to `limit`. It takes them in lines along the
+  // rows, or down the columns if that makes fewer.
+  template <class WarpTeam, class Summer>
+  HEADRACE_FN static detail::Moments sum_between(WarpTeam warp, const Summer& summer, Shape frame,
+                                                 u32 first, u32 limit) {
+    const auto [rows, columns] = frame;
+    const bool goes_down = (limit - first) / columns > divide_up(columns, warp.size());
+    const u32 rows_on = greater(warp.size() / columns, 1U);
+    const u32 stride = goes_down ? rows_on * columns : warp.size();
+    detail::Moments sums;
+    HEADRACE_ROLLED
+    for (u32 start = first; start < (goes_down ? first + stride : limit);) {
+      const u32 end = goes_down ? limit : lesser(limit, (start / columns + 1) * columns);
+      const u32 own = start + warp.rank();
+      const bool exists = own < lesser(end, goes_down ? first + stride : end);
+      const double x = own % columns - (columns - 1) / 2.0;
+      const double y = u32(own / columns) - (rows - 1) / 2.0;
+      sums =
+          sums + summer({own, stride, exists ? divide_up(end - own, stride) : 0, goes_down ? y : x,
+                         double(goes_down ? rows_on : stride), goes_down ? x : y, goes_down});
+      start = goes_down ? start + warp.size() : end;
+    }
+    return sums;
   }
 };
 

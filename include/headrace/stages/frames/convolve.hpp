@@ -1,6 +1,7 @@
 // The `convolve` stage: a 2D convolution of each frame.
 #pragma once
 
+#include <headrace/stages/common/filter_tile.hpp>
 #include <headrace/stages/common/numbers.hpp>
 #include <headrace/stages/frames/rows.hpp>
 
@@ -30,35 +31,54 @@ struct Convolve {
 
   HEADRACE_FN static u32 items(Shape frame) { return frame.rows; }
   HEADRACE_FN Range reads(Part part) const { return detail::rows_around(part, extents().rows / 2); }
+  HEADRACE_FN u64 operation_count(u32 size) const { return u64{size} * kernel.size(); }
+  HEADRACE_FN static u64 shared_bytes(Part part) {
+    return part.shape.columns < least_tiled
+               ? 0
+               : Tile::shared_bytes(u64{part.items.size()} * part.shape.columns);
+  }
 
   // Every pixel adds its terms in the kernel's order, so its bits do not depend on the team.
   template <class Team, class Sample>
-  HEADRACE_FN void run(Team team, In<Sample> in, Out<Real> out, Part part) const {
-    using namespace detail;
-    const auto filter = [in, frame = part.shape, size = extents(), weights = kernel.data()](
-                            PixelRun run, Real* to) {
-      Real sums[longest_run] = {};
+  HEADRACE_FN void run(Team team, In<Sample> in, Out<Real> out, Part part,
+                       SharedMemory& shared) const {
+    const u32 columns = part.shape.columns;
+    // Calls `use(weights, line)` for each row of the kernel, with the frame's row under it.
+    const auto each_line = [in, part, size = extents(), weights = kernel.data()](u32 row,
+                                                                                 auto use) {
+      const auto top = i32(part.items.first + row + size.rows / 2);
+      HEADRACE_ROLLED
       for (u32 j = 0; j < size.rows; ++j) {
-        const u32 row = nearest(i32(run.row + size.rows / 2 - j), frame.rows);
-        const Sample* line = address_in(in, row * frame.columns);
-        for (u32 i = 0; i < size.columns; ++i) {
-          const Real weight = weights[j * size.columns + i];
-          const auto left = i32(run.column + size.columns / 2 - i);
-          if (longest_run > 1 && left >= 0 && left + run.count <= frame.columns) {
-            for (u32 k = 0; k < run.count; ++k) sums[k] += weight * Real((line + left)[k]);
-          } else {
-            for (u32 k = 0; k < run.count; ++k) {
-              sums[k] += weight * Real(line[nearest(left + i32(k), frame.columns)]);
-            }
-          }
-        }
+        use(weights + j * size.columns,
+            detail::address_in(in, nearest(top - i32(j), part.shape.rows) * part.shape.columns));
       }
-      for (u32 k = 0; k < run.count; ++k) to[k] = sums[k];
     };
-    fill_rows(team, part, out, filter);
+    const u32 width = extents().columns;
+    Real* pixels = out.data();
+    if (columns < least_tiled) {
+      for (const u32 pixel : team.indices(out.size())) {
+        Real sum = 0;
+        each_line(pixel / columns, [&](const Real* weights, const Sample* line) {
+          for (u32 i = 0; i < width; ++i)
+            sum += weights[i] * Real(line[nearest(i32(pixel % columns + width / 2 - i), columns)]);
+        });
+        pixels[pixel] = sum;
+      }
+      return;
+    }
+    const auto add_terms = [=, warp = team.warp()](Tile& tile, u32 row, u32 first) {
+      each_line(row, [&](const Real* weights, const Sample* line) {
+        tile.template add<true>(warp, weights, width, line, columns, i32(first + width / 2));
+      });
+    };
+    Tile::fill(team, pixels, {part.items.size(), columns}, shared, add_terms);
   }
 
  private:
+  using Tile = detail::FilterTile<Real>;
+
+  // A narrower frame would leave most of a tile empty.
+  static constexpr u32 least_tiled = 64;
   // A stage is never cut short, so this bounds how long a frame can hold up a lease.
   static constexpr u32 most_weights = 4096;
 

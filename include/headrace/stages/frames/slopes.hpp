@@ -50,15 +50,19 @@ struct Slopes : detail::SpotSettings {
     return weights.calibration.check(frame);
   }
 
+  template <class Derive>
+  void derive(Derive& /*derive*/, Shape /*frame*/) {
+    windows.derive();
+  }
+
   HEADRACE_FN u32 items(Shape /*frame*/) const { return windows.count(); }
   HEADRACE_FN u32 planes(u32 port) const { return port == 0 && order == Order::xxyy ? 2 : 1; }
   HEADRACE_FN Shape output_shape(Shape /*frame*/, u32 port) const {
     return {1, windows.count() * (port == 0 ? 2 : 1)};
   }
   HEADRACE_FN Range reads(Part part) const { return windows.reads(part); }
-  HEADRACE_FN static u64 scratch_bytes(Part part) {
-    return detail::Windows::scratch_bytes<Sums>(part);
-  }
+  HEADRACE_FN u64 operation_count(u32 /*size*/) const { return windows.operation_count(); }
+  HEADRACE_FN u64 scratch_bytes(Part part) const { return windows.scratch_bytes<Sums>(part); }
 
   template <class Team, class Sample>
   HEADRACE_FN void run(Team team, In<Sample> in, Out<float> out, Out<float> flux, Out<u8> used,

@@ -63,34 +63,65 @@ class Windows {
     return hull;
   }
 
+  void derive() {
+    most_pixels_ = 0;
+    for (u32 i = 0; i < count(); ++i) most_pixels_ = greater(most_pixels_, pixels_in(i));
+  }
+
+  HEADRACE_FN u64 operation_count() const {
+    u64 pixels = 0;
+    for (u32 i = 0; i < count(); ++i) pixels += pixels_in(i);
+    return pixels * operations_per_pixel;
+  }
+
   template <class Sums>
-  HEADRACE_FN static u64 scratch_bytes(Part part) {
-    return Scratch::bytes<Sums>(greater(part.items.size(), most_tasks));
+  HEADRACE_FN u64 scratch_bytes(Part part) const {
+    const u64 count = part.items.size();
+    if (!are_large()) return Scratch::bytes<Sums>(greater<u64>(count, most_tasks));
+    return Scratch::bytes<Sums>(
+        lesser(count * (most_pixels_ / pixels_per_warp), greater<u64>(count, most_warps)));
   }
 
   // One member calls `use(place, window, sums)` for each of the part's windows, where `place`
   // counts from the first of them. `sum(line, place)` gives the `Sums` of a line of that window.
   template <class Sums, class Team, class Sum, class Use>
   HEADRACE_FN void measure(Team team, Part part, Scratch& scratch, Sum sum, Use use) const {
-    // On a GPU, neighbouring threads take neighbouring columns of a window.
+    // A window has several strands, which on a GPU are neighbouring columns. Those of a large one
+    // fill whole warps, each of which adds its own up.
+    const auto warp = team.warp();
     const u32 count = part.items.size();
-    const u32 spare = gpu_code ? lesser(team.size(), most_tasks) / count : 1;
-    const u32 strands = lesser(greater(spare, 1U), most_strands);
-    Sums* partial = scratch.take<Sums>(count * strands);
+    const u32 spare = are_large() ? lesser(team.warps(), most_warps) / count
+                                  : (gpu_code ? lesser(team.size(), most_tasks) : 1) / count;
+    u32 partials =
+        lesser(greater(spare, 1U), are_large() ? most_pixels_ / pixels_per_warp : most_strands);
+    const u32 apart = partials;
+    const u32 strands = are_large() ? partials * warp.size() : partials;
+    Sums* partial = scratch.take<Sums>(count * partials);
     for (const u32 task : team.indices(count * strands)) {
       const Window window = (*this)[part.items.first + task / strands];
       const u32 lines = gpu_code ? window.width : window.height;
+      u32 turns = 1;
+      if (are_large()) turns = greater(strands / lines, 1U);
       Sums sums{};
-      for (u32 i = task % strands; i < lines; i += strands) {
-        sums = sums + sum(line_of(window, i, part.shape.columns), task / strands);
+      for (u32 i = task % strands; i < lines * turns; i += strands) {
+        sums = sums + sum(line_of(window, i, turns, part.shape.columns), task / strands);
       }
-      partial[task] = sums;
+      if (are_large()) sums = warp.reduce(sums, Plus{});
+      if (!are_large() || warp.rank() == 0) partial[are_large() ? task / warp.size() : task] = sums;
     }
     team.sync();
+    if (gpu_code && partials > most_strands) [[unlikely]] {
+      for (const u32 place : team.warp_indices(count)) {
+        const Sums sums = warp.fold(partial + place * apart, partials, Plus{});
+        if (warp.rank() == 0) partial[place * apart] = sums;
+      }
+      partials = 1;
+      team.sync();
+    }
     for (const u32 place : team.indices(count)) {
-      Sums sums = partial[place * strands];
+      Sums sums = partial[place * apart];
       HEADRACE_ROLLED
-      for (u32 i = 1; i < strands; ++i) sums = sums + partial[place * strands + i];
+      for (u32 i = 1; i < partials; ++i) sums = sums + partial[place * apart + i];
       use(place, (*this)[part.items.first + place], sums);
     }
   }
@@ -99,19 +130,42 @@ class Windows {
   static constexpr u32 fields = 4;
   static constexpr u32 most_tasks = 256;
   static constexpr u32 most_strands = 32;
+  static constexpr u32 most_warps = 2048;
+  static constexpr u32 pixels_per_warp = 512;
+  static constexpr u32 operations_per_pixel = 16;
+
+  HEADRACE_FN u32 pixels_in(u32 index) const {
+    const Window window = (*this)[index];
+    return window.width * window.height;
+  }
+  HEADRACE_FN bool are_large() const { return most_pixels_ >= 2 * pixels_per_warp; }
 
   // The first pixel whose centre lies past the start of one at `position`.
   HEADRACE_FN static double edge(double position) { return ceiling(position - 0.5); }
 
-  HEADRACE_FN static PixelLine line_of(const Window& window, u32 i, u32 columns) {
+  // Each of the window's columns, or on a CPU each row, is shared among `turns` lines. They take
+  // its pixels in turn.
+  HEADRACE_FN static PixelLine line_of(const Window& window, u32 i, u32 turns, u32 columns) {
     const u32 corner = window.top * columns + window.left;
     const double x = window.left - window.centre_x;
     const double y = window.top - window.centre_y;
-    if (gpu_code) return {corner + i, columns, window.height, y, 1, x + i, true};
-    return {corner + i * columns, 1, window.width, x, 1, y + i, false};
+    PixelLine line{corner + i, columns, window.height, y, 1, x + i, true};
+    if (!gpu_code) line = {corner + i * columns, 1, window.width, x, 1, y + i, false};
+    if (turns == 1) [[likely]]
+      return line;
+    const u32 lines = gpu_code ? window.width : window.height;
+    const u32 turn = i / lines;
+    return {line.first - turn * lines * (gpu_code ? 1 : columns) + turn * line.stride,
+            line.stride * turns,
+            divide_up(line.count - lesser(turn, line.count), turns),
+            line.along + turn,
+            double(turns),
+            line.across - turn * lines,
+            line.is_column};
   }
 
   Array<double> list_;
+  u32 most_pixels_ = 0;  // in any window
 };
 
 }  // namespace headrace::detail

@@ -82,11 +82,18 @@ struct Matvec {
     }
     team.sync();
     // A sample that is not finite spoils every row, and an overflow its own.
-    for (const u32 row : team.indices(rows)) {
-      Real sum = partial[row];
-      for (u32 i = 1; i < partials; ++i) sum += partial[u64{i} * apart + row];
-      out[row] = sum;
+    const auto finish = [&](auto members, u32 row) {
+      Real sum = partial[u64{members.rank()} * apart + row];
+      for (u32 i = members.rank() + members.size(); i < partials; i += members.size())
+        sum += partial[u64{i} * apart + row];
+      sum = members.sum(sum);
+      if (members.rank() == 0) out[row] = sum;
       flags |= is_nan(sum * 0) ? RecordFlag::has_nan : 0;
+    };
+    if (partials < 32) {
+      for (const u32 row : team.indices(rows)) finish(Solo{}, row);
+    } else {
+      for (const u32 row : team.warp_indices(rows)) finish(team.warp(), row);
     }
     out.flag(detail::merged_flags(team, flags));
   }
@@ -107,6 +114,7 @@ struct Matvec {
 
   // On a GPU: the threads that share a row, and their sums once each whole warp has added its own.
   HEADRACE_FN static constexpr u32 strands_of(u32 columns) {
+    if (columns >= 8192) return 1U << highest_bit(columns / 32);
     if (columns >= 512) return columns >= 2048 ? 128 : columns >= 1024 ? 64 : 32;
     return columns >= 64 ? 16 : columns >= 16 ? 4 : 1;
   }
@@ -138,12 +146,19 @@ struct Matvec {
     HEADRACE_UNROLL
     for (u32 r = 0; r < tile; ++r) totals[r] = detail::fold(sums[r], ways, Plus{});
     if (packs * pack_size == columns) return;
-    HEADRACE_ROLLED
-    for (u32 c = packs * pack_size + start; c < columns; c += step) {
+    const auto add_column = [&](u32 c) {
       HEADRACE_UNROLL
       for (u32 r = 0; r < tile; ++r)
         totals[r] = detail::add_product<Real>(totals[r], row(r)[c], Real(in[c]));
+    };
+    u32 c = packs * pack_size + start;
+    HEADRACE_ROLLED
+    for (; detail::gpu_code && c + (pack_size - 1) * step < columns; c += pack_size * step) {
+      HEADRACE_UNROLL
+      for (u32 j = 0; j < pack_size; ++j) add_column(c + j * step);
     }
+    HEADRACE_ROLLED
+    for (; c < columns; c += step) add_column(c);
   }
 };
 

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <headrace/stage.hpp>
-#include <headrace/stages/common/numbers.hpp>
-#include <headrace/stages/common/strides.hpp>
+#include <headrace/stages/common/bins.hpp>
 
 namespace headrace {
 
@@ -43,53 +42,25 @@ struct DecimateByPick : DecimateSettings {
 };
 
 struct DecimateByMean : DecimateSettings {
-  // A thread sums each short group. A warp sums each long one, and the last if it is cut short.
+  HEADRACE_FN u64 scratch_bytes(u32 size) const {
+    return 2 * detail::Bins::scratch_bytes(size, lesser(factor, size));
+  }
+
+  // The whole groups, and then the one that is cut short.
   template <class Team, class Sample>
-  HEADRACE_FN void run(Team team, In<Sample> in, Out<detail::Real<Sample>> out) const {
-    const u32 short_groups = factor < 2 * lanes ? in.size() / factor : 0;
-    mean_of_short(team.indices(short_groups), in.data(), out.data());
-    vectorised([&] {
-      const auto warp = team.warp();
-      for (const u32 later : team.warp_indices(out.size() - short_groups)) {
-        const u32 group = short_groups + later;
-        const u32 count = lesser(factor, in.size() - group * factor);
-        const double sum = sum_of_long(warp, in.data() + group * factor, count);
-        if (warp.rank() == 0) out[group] = detail::Real<Sample>(sum / count);
-      }
-    });
-  }
-
- private:
-  static constexpr u32 lanes = 32;
-
-  // float32 holds the sum of so few small integers exactly, and gives the quotient that float64
-  // would round to.
-  template <class Sample, class Real>
-  HEADRACE_FN void mean_of_short(Indices groups, const Sample* samples, Real* means) const {
-    using Sum = typename detail::Choose<sizeof(Sample) <= 2, float, double>::Type;
-    detail::with_stride(factor, [=](auto count) {
-      for (const u64 group : groups) {
-        Sum sum = 0;
-        for (u64 i = 0; i < count; ++i) sum += Sum(samples[group * count + i]);
-        means[group] = Real(sum / Sum(count));
-      }
-    });
-  }
-
-  // A thread on its own adds in the order of a warp, so both get the same bits.
-  template <class WarpTeam, class Sample>
-  HEADRACE_FN static double sum_of_long(WarpTeam warp, const Sample* samples, u32 count) {
-    constexpr u32 each = lanes / WarpTeam::size();
-    double parts[each] = {};
-    const Sample* mine = samples + warp.rank();
-    for (; count >= lanes; count -= lanes, mine += lanes) {
-      for (u32 j = 0; j < each; ++j) parts[j] += double(mine[j]);
+  HEADRACE_FN void run(Team team, In<Sample> in, Out<detail::Real<Sample>> out,
+                       Scratch& scratch) const {
+    HEADRACE_ROLLED
+    for (u32 done = 0; done < out.size();) {
+      const u32 length = lesser(factor, in.size() - done * factor);
+      const u32 groups = (in.size() - done * factor) / length;
+      detail::Bins(groups, length)
+          .add_up(team, in.data() + done * factor, scratch,
+                  [to = out.data() + done, length = double(length)](u64 group, double sum) {
+                    to[group] = detail::Real<Sample>(sum / length);
+                  });
+      done += groups;
     }
-    for (u32 j = 0; j < each && j + warp.rank() < count; ++j) parts[j] += double(mine[j]);
-    for (u32 apart = each / 2; apart > 0; apart /= 2) {
-      for (u32 j = 0; j < apart; ++j) parts[j] += parts[j + apart];
-    }
-    return warp.sum(parts[0]);
   }
 };
 
