@@ -3,8 +3,8 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
 
 add_executable(headrace_cli main.cpp bench.cpp commands.cpp dashboard.cpp doctor.cpp feed.cpp
-  flags.cpp infer.cpp peaks_and_centroid.cpp remote.cpp run.cpp single_stage.cpp stages.cpp
-  run_with_progress.cpp find_windows.cpp)
+  flags.cpp infer.cpp info.cpp peaks_and_centroid.cpp remote.cpp run.cpp single_stage.cpp
+  stages.cpp run_with_progress.cpp find_windows.cpp)
 set_target_properties(headrace_cli PROPERTIES OUTPUT_NAME headrace UNITY_BUILD ON)
 target_compile_definitions(headrace_cli PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
 target_include_directories(headrace_cli PRIVATE ${PROJECT_SOURCE_DIR}/examples)

@@ -22,6 +22,7 @@ void add_peaks(CLI::App& app, Command& chosen);
 void add_centroid(CLI::App& app, Command& chosen);
 void add_infer(CLI::App& app, Command& chosen);
 void add_windows(CLI::App& app, Command& chosen);
+void add_info(CLI::App& app, Command& chosen);
 void add_run(CLI::App& app, Command& chosen);
 void add_check(CLI::App& app, Command& chosen);
 void add_feed(CLI::App& app, Command& chosen);

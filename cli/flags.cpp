@@ -9,7 +9,8 @@
 namespace headrace::cli {
 namespace {
 
-constexpr std::array<std::string_view, 5> not_flags{"path", "as_frames", "id", "depth", "packed"};
+constexpr std::array<std::string_view, 6> not_flags{"path", "as_frames", "as_traces",
+                                                    "id",   "depth",     "packed"};
 
 std::string flag_of(std::string name) {
   std::ranges::replace(name, '_', '-');

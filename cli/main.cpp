@@ -22,6 +22,7 @@ Exit run(int argc, char** argv) {
   headrace::cli::add_centroid(app, command);
   headrace::cli::add_infer(app, command);
   headrace::cli::add_windows(app, command);
+  headrace::cli::add_info(app, command);
   headrace::cli::add_run(app, command);
   headrace::cli::add_check(app, command);
   headrace::cli::add_feed(app, command);

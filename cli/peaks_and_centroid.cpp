@@ -1,6 +1,9 @@
 // `headrace peaks` and `headrace centroid`.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <filesystem>
+#include <map>
 
 #include "single_stage.hpp"
 
@@ -9,6 +12,11 @@ namespace {
 
 Settings as_frames(Settings file) {
   file.insert_or_assign("as_frames", true);
+  return file;
+}
+
+Settings as_traces(Settings file) {
+  file.insert_or_assign("as_traces", true);
   return file;
 }
 
@@ -28,26 +36,32 @@ void share_layout_with(const std::string& name, SingleStage& job) {
   frame->second = table;
 }
 
-// `hdus` are those of calibration frames, by their settings' names.
-void pick_hdus(const Settings& hdus, SingleStage& job) {
-  for (const auto& [name, hdu] : hdus) {
+constexpr std::array calibration_frames{"dark", "flat"};
+// The settings of a calibration frame's file that have flags, such as --dark-hdu.
+constexpr std::array part_settings{"dataset", "channel", "hdu"};
+
+// `parts` has those settings for each frame, by its name.
+void pick_parts(const std::map<std::string, Value::Table>& parts, SingleStage& job) {
+  for (auto [name, table] : parts) {
     const auto frame = job.stage.find(name);
     if (frame == job.stage.end() || frame->second.table() != nullptr) {
-      throw InputError("--" + name + "-hdu is for a FITS file in --" + name + "; leave it out");
+      throw InputError("--" + name + "-" + table[0].first + " picks a part of a file in --" + name +
+                       "; leave it out");
     }
-    frame->second = Value::Table{{"path", frame->second}, {"hdu", hdu}};
+    table.emplace_back("path", frame->second);
+    frame->second = table;
   }
 }
 
-constexpr std::array calibration_frames{"dark", "flat"};
-
-// --hdu applies to the input, so an error about a calibration frame's HDU is reworded to name that
-// frame's own flag, such as --dark-hdu.
-InputError with_own_hdu(const InputError& error) {
+// --hdu and the like apply to the input, so an error about a calibration frame is reworded to name
+// that frame's own flag.
+InputError with_own_flags(const InputError& error) {
   if (std::ranges::count(calibration_frames, error.setting()) == 0) return error;
   std::string message = error.what();
-  const std::size_t at = message.find("`hdu`");
-  if (at != std::string::npos) message.insert(at + 1, error.setting() + "_");
+  for (const std::string setting : part_settings) {
+    const std::size_t at = message.find("`" + setting + "`");
+    if (at != std::string::npos) message.insert(at + 1, error.setting() + "_");
+  }
   return {message, error.node(), error.setting()};
 }
 
@@ -55,11 +69,10 @@ InputError with_own_hdu(const InputError& error) {
 
 void add_peaks(CLI::App& app, Command& chosen) {
   CLI::App& command = *app.add_subcommand("peaks", "Find the peaks in each record, and print CSV");
-  const auto peaks =
-      add_single_stage(command, "peaks", "Peaks",
-                       "A .npy, text, FITS or raw file, - for standard input, or shm:NAME");
+  const auto peaks = add_single_stage(command, "peaks", "Peaks",
+                                      "A file of traces, - for standard input, or shm:NAME");
   command.callback(
-      [&chosen, peaks] { chosen = [peaks] { return peaks->run("peak", std::identity()); }; });
+      [&chosen, peaks] { chosen = [peaks] { return peaks->run("peak", as_traces); }; });
 }
 
 void add_centroid(CLI::App& app, Command& chosen) {
@@ -67,22 +80,24 @@ void add_centroid(CLI::App& app, Command& chosen) {
       "centroid", "Measure the spot in each frame, or in each of its windows, and print CSV");
   const auto centroid = add_single_stage(
       command, "centroid", "Centroid",
-      "A frame or a stack: a .npy, FITS, TIFF, PGM, text or raw file, - for standard input, "
-      "shm:NAME or camera:ID");
+      "A file with a frame or a stack, - for standard input, shm:NAME or camera:ID");
   add_camera_flags(command, *centroid);
-  const auto hdus = std::make_shared<Settings>();
+  const auto parts = std::make_shared<std::map<std::string, Value::Table>>();
   for (const std::string name : calibration_frames) {
-    add_flag(command, "--" + name + "-hdu", "TEXT", "As --hdu, for a FITS file in --" + name,
-             [hdus, name](const std::string& text) { hdus->insert_or_assign(name, text); })
-        ->group("Centroid");
+    for (const std::string setting : part_settings) {
+      add_flag(command, fmt::format("--{}-{}", name, setting), "TEXT",
+               fmt::format("As --{}, for the file in --{}", setting, name),
+               [=](const std::string& text) { (*parts)[name].emplace_back(setting, text); })
+          ->group("Centroid");
+    }
   }
-  const Command run = [centroid, hdus] {
+  const Command run = [centroid, parts] {
     for (const char* name : calibration_frames) share_layout_with(name, *centroid);
-    pick_hdus(*hdus, *centroid);
+    pick_parts(*parts, *centroid);
     try {
       return centroid->run("centroid", as_frames);
     } catch (const InputError& error) {
-      throw with_own_hdu(error);
+      throw with_own_flags(error);
     }
   };
   command.callback([&chosen, run] { chosen = run; });

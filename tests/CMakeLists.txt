@@ -85,7 +85,7 @@ endfunction()
 
 add_subdirectory(support/graphs)
 add_subdirectory(support/word_stream)
-foreach(folder api arrays tools control nodes resident run backend model plan graph stages engine)
+foreach(folder api arrays tools control nodes formats resident run backend model plan graph stages engine)
   add_subdirectory(${folder})
 endforeach()
 if(TARGET headrace_ucx)

@@ -4,6 +4,7 @@
 #include <headrace/doctor.hpp>
 #include <headrace/error.hpp>
 #include <headrace/feed.hpp>
+#include <headrace/file_info.hpp>
 #include <headrace/find_windows.hpp>
 #include <headrace/model.hpp>
 #include <headrace/pipeline.hpp>

@@ -32,6 +32,12 @@ def as_float64(name: str, array: AnyArray, dtype: str) -> AnyArray:
     raise InputError(f"{name} holds {dtype}; convert it, such as to float64")
 
 
+def transposed(name: str, array: AnyArray) -> AnyArray:
+    if not hasattr(array, "T"):
+        raise InputError(f"{name} cannot be transposed on the GPU; give a row for each record")
+    return array.T
+
+
 def _export(name: str, array: AnyArray, gpu: int) -> BorrowedArray:
     # The producer makes this stream wait for the work in its own current one.
     with _streams.awaited(gpu) as stream:

@@ -26,6 +26,7 @@ PEAK = np.dtype(
 )
 SAMPLES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "float32", "float64")
 MIN_SAMPLES = 3
+MAX_CHANNELS = 16
 # Enough records in flight to keep every team busy.
 MAX_DEPTH = 256
 MAX_RING_BYTES = 16 * 2**20
@@ -56,6 +57,7 @@ def find_peaks(
     rel_height: float = 0.5,
     plateau_size: Condition = None,
     *,
+    axis: int | None = None,
     ranges: Sequence[Sequence[int]] | NDArray[Any] | str | None = None,
     polarity: Literal["positive", "negative"] = "positive",
     baseline: float | str = 0,
@@ -68,6 +70,9 @@ def find_peaks(
     A condition is a minimum, or a pair (min, max) of which either may be None. `ranges` are pairs
     (first, last) that include both ends. The signal is `records - baseline`, or its negative for
     the negative polarity. The back end "auto" searches where the records lie.
+
+    `axis` is the one along which samples run: 0 makes each column a record. It is needed where a
+    few long columns may be channels.
 
     Returns a structured array with a row for each peak, and the columns record, range, index,
     height, prominence, width, left, right, area and flags.
@@ -93,13 +98,16 @@ def find_peaks(
     gpu = gpu_of("`records`", records)
     if gpu is None:
         # CPU threads read the array itself. For a GPU, copying costs less than pinning.
-        borrowed = _from_host(records)
+        array = on_host("`records`", records)
+        borrowed = _from_host(array.T if _runs_down(array.shape, axis) else array)
         buffers = "none" if backend == "cuda" else "host"
         backend = "cpu" if backend == "auto" else backend
     elif backend in ("cpu", "opencl"):
         raise InputError("`records` lies on a GPU; copy it to the host, or leave out `backend`")
     else:
         borrowed = _from_gpu(records, gpu)
+        if _runs_down(borrowed.shape, axis):
+            borrowed = _from_gpu(_gpu.transposed("`records`", records), gpu)
         buffers, backend = "gpu", "cuda"
     if len(borrowed.shape) not in (1, 2):
         raise InputError(
@@ -126,8 +134,22 @@ def _is_many(value: object) -> bool:
     return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
 
 
-def _from_host(records: AnyArray) -> BorrowedArray:
-    array = on_host("`records`", records)
+def _runs_down(shape: tuple[int, ...], axis: int | None) -> bool:
+    """Whether each column is a record. src/formats/file_choice.cpp has the same rule."""
+    if axis not in (None, -1, 0, 1):
+        raise InputError(f"`axis` {axis!r} is not a choice; give 0 or 1")
+    if len(shape) != 2 or axis is not None:
+        return len(shape) == 2 and axis == 0
+    rows, columns = shape
+    if rows > 2 if columns == 2 else 2 < columns <= MAX_CHANNELS and rows > 4 * columns:
+        raise InputError(
+            f"`records` is ambiguous: it holds {rows}x{columns} samples; set `axis` to 0 for"
+            f" {columns} records of {rows}, or to 1 for {rows} records of {columns}"
+        )
+    return columns == 1
+
+
+def _from_host(array: NDArray[Any]) -> BorrowedArray:
     # SciPy searches a float64 copy too.
     dtype = np.dtype(array.dtype.name if array.dtype.name in SAMPLES else "float64")
 

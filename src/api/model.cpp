@@ -6,7 +6,7 @@
 
 #include "base/input_file.hpp"
 #include "base/settings.hpp"
-#include "formats/recording_reader.hpp"
+#include "formats/recording.hpp"
 #include "model/onnx/model_file.hpp"
 #include "nodes/file_source.hpp"
 

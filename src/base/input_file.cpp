@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 #include <tuple>
 #include <utility>
@@ -83,6 +84,10 @@ void InputFile::check_not_shrunk() const {
 }
 
 u64 InputFile::read_at(u64 position, u8* to, u64 bytes) const {
+  if (decoded_) {
+    const u64 first = std::min(position, end_);
+    return std::copy_n(buffer_.data() + first, std::min(bytes, end_ - first), to) - to;
+  }
   u64 done = 0;
   while (done < bytes) {
     const ssize_t got = pread(file_.number(), to + done, bytes - done, off_t(position + done));
@@ -149,6 +154,10 @@ u64 InputFile::read(u8* to, u64 bytes) {
 }
 
 u64 InputFile::skip(u64 bytes) {
+  if (bytes > 2 * buffer_bytes && bytes <= remaining().value_or(0)) {
+    seek(position() + bytes);
+    return bytes;
+  }
   u64 done = 0;
   while (done < bytes && (begin_ < end_ || refill())) {
     const u64 step = std::min(bytes - done, end_ - begin_);
@@ -180,6 +189,36 @@ void InputFile::continue_with(std::vector<u8> decoded) {
   begin_ = 0;
   end_ = buffer_.size();
   decoded_ = true;
+}
+
+void InputFile::continue_with_copy(const std::function<std::span<const u8>()>& next) {
+  const auto check = [&](bool is_done) {
+    if (!is_done)
+      refuse("cannot be copied to a temporary file: " + last_error() + "; make room in /tmp");
+  };
+  const auto close = [](std::FILE* file) { std::fclose(file); };
+  const std::unique_ptr<std::FILE, decltype(close)> copy(std::tmpfile(), close);
+  check(copy != nullptr);
+  u64 bytes = 0;
+  for (std::span<const u8> piece = next(); !piece.empty(); piece = next()) {
+    check(std::fwrite(piece.data(), 1, piece.size(), copy.get()) == piece.size());
+    bytes += piece.size();
+  }
+  check(std::fflush(copy.get()) == 0 && dup3(fileno(copy.get()), file_.number(), O_CLOEXEC) >= 0);
+  opened_bytes_ = bytes;
+  seek(0);
+}
+
+void InputFile::make_seekable() {
+  if (remaining() && position() == 0) return;
+  std::vector<u8> piece(buffer_bytes);
+  u64 bytes = 0;
+  continue_with_copy([&] {
+    const u64 got = read(piece.data(), piece.size());
+    bytes += got;
+    if (bytes > max_piped_bytes) refuse("is past the limit of 4 GiB for a pipe; give it as a file");
+    return std::span<const u8>(piece).first(got);
+  });
 }
 
 }  // namespace headrace::detail

@@ -20,6 +20,8 @@ namespace headrace::detail {
 // Errors are `InputError`s that name the node and the file.
 class InputFile {
  public:
+  static constexpr u64 max_piped_bytes = u64{4} << 30;
+
   // "-" is standard input.
   InputFile(std::string node, const std::string& path);
 
@@ -63,6 +65,15 @@ class InputFile {
 
   // For a format that must be decoded: from here on, reads give these bytes and then the end.
   void continue_with(std::vector<u8> decoded);
+
+  // The same through a temporary file, which gets the pieces from `next` up to an empty one.
+  void continue_with_copy(const std::function<std::span<const u8>()>& next);
+
+  // Makes the rest a regular file that starts at position 0, by such a copy if it is not one.
+  void make_seekable();
+
+  // For opening a file that belongs with this one.
+  const std::string& node() const { return node_; }
 
  private:
   struct Unmap {

@@ -7,7 +7,7 @@
 #include "base/memory.hpp"
 #include "base/settings.hpp"
 #include "base/typed_array.hpp"
-#include "formats/detect_format.hpp"
+#include "formats/file_layout.hpp"
 #include "formats/fixed_record_reader.hpp"
 
 namespace headrace::detail {
@@ -28,12 +28,12 @@ FileSettings file_settings_of(const Graph::Vertex& vertex, const Value& setting)
 u64 count_raw_records(const InputFile& file, const FileSettings& settings, const FileLayout& layout,
                       RecordKind record_kind) {
   const u64 bytes = *file.remaining();
-  const u64 each = layout.record_header + layout.record.samples() * size_of(layout.dtype);
+  const u64 each = settings.record_header + layout.record.samples() * size_of(layout.array.dtype);
   const u64 count = bytes / each;
   if (count == 0 || (count > 1 && record_kind == RecordKind::whole) ||
       (bytes % each != 0 && settings.offset == 0)) {
     file.refuse("has " + number_text(bytes) + " bytes of samples, but " + layout.record.text() +
-                " " + std::string(name_of(layout.dtype)) + " take " + number_text(each) +
+                " " + std::string(name_of(layout.array.dtype)) + " take " + number_text(each) +
                 "; check `dtype`, `shape` and `offset`");
   }
   return count;
@@ -49,12 +49,13 @@ void read_records(const std::string& node, const FileSettings& settings, const R
                  number_text(most));
   }
   std::optional<u64> padded_count;
-  if (!layout.stated_records && !layout.decoder && file->remaining())
+  if (layout.is_raw && file->remaining())
     padded_count = count_raw_records(*file, settings, layout, request.record_kind);
 
   // The reader would turn 64-bit integers into float64, but leaves the bits of a float64 alone.
-  const Dtype dtype = layout.dtype;
-  if (dtype == Dtype::int64 || dtype == Dtype::uint64) layout.dtype = Dtype::float64;
+  StoredArray& array = layout.array;
+  const Dtype dtype = array.scale ? delivered_dtype(array) : array.dtype;
+  if (dtype == Dtype::int64 || dtype == Dtype::uint64) array.dtype = Dtype::float64;
   FixedRecordReader records(std::move(file), layout);
   const Memory memory = reserve_pages(records.record_bytes());
   const u32 columns = layout.record.extents.size() > 1 ? u32(layout.record.extents.back()) : 0;

@@ -1,8 +1,10 @@
-// Reads one record at a time, converts its byte order, and reports a file that is cut off.
+// Reads one record at a time: picks its channel's bytes, converts them, and reports a file that is
+// cut off.
 #include "formats/fixed_record_reader.hpp"
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 #include <utility>
 
 namespace headrace::detail {
@@ -10,94 +12,211 @@ namespace {
 
 using std::to_string;
 
+// Small enough to stay in the cache, and large enough to be read without a copy.
+constexpr u64 scratch_bytes = u64{128} * 1024;
+
 bool is_wide_integer(Dtype dtype) { return dtype == Dtype::int64 || dtype == Dtype::uint64; }
+
+// Saturates at a size that no file has, so that a few such can be added.
+u64 size_product(u64 a, u64 b) { return std::min(Extents{{a, b}}.samples(), u64{1} << 61); }
 
 template <u64 size>
 void reverse_bytes(u8* numbers, u64 bytes) {
   for (u64 at = 0; at < bytes; at += size) std::reverse(numbers + at, numbers + at + size);
 }
 
-}  // namespace
-
-FixedRecordReader::FixedRecordReader(std::shared_ptr<InputFile> file, FileLayout layout)
-    : file_(std::move(file)), layout_(std::move(layout)) {
-  if (layout_.record.samples() > max_samples) {
-    file_->refuse("has records of " + layout_.record.text() + " samples, past the limit of " +
-                  to_string(max_samples) + "; set `shape` to cut them into shorter ones");
+// Returns whether a sample is saturated.
+template <class Stored, class Real>
+bool scale_samples(const Stored* from, Real* to, u64 count, const Scale& scale) {
+  using Range = std::numeric_limits<Stored>;
+  const double gain = scale.gain;
+  const double offset = scale.offset;
+  for (u64 i = 0; i < count; ++i) to[i] = Real(double(from[i]) * gain + offset);
+  if constexpr (std::is_integral_v<Stored>) {
+    Stored least = Range::max();
+    Stored greatest = Range::min();
+    for (u64 i = 0; i < count; ++i) {
+      least = std::min(least, from[i]);
+      greatest = std::max(greatest, from[i]);
+    }
+    return (scale.least ? std::cmp_less_equal(least, *scale.least)
+                        : Range::is_signed && least == Range::min()) ||
+           (scale.greatest ? std::cmp_greater_equal(greatest, *scale.greatest)
+                           : greatest == Range::max());
   }
-  const bool expects_records =
-      layout_.stated_records ? *layout_.stated_records != 0 : file_->remaining() != 0;
-  if (expects_records && !layout_.decoder && max_records() == 0)
-    refuse_cut_off(*file_->remaining());
+  return false;
 }
 
-RecordType FixedRecordReader::type() const {
-  return {is_wide_integer(layout_.dtype) ? Dtype::float64 : layout_.dtype, layout_.record};
+}  // namespace
+
+Dtype delivered_dtype(const StoredArray& array) {
+  if (!array.scale) return is_wide_integer(array.dtype) ? Dtype::float64 : array.dtype;
+  return size_of(array.dtype) <= 2 || array.dtype == Dtype::float32 ? Dtype::float32
+                                                                    : Dtype::float64;
+}
+
+FixedRecordReader::FixedRecordReader(std::shared_ptr<InputFile> file, FileLayout layout)
+    : file_(layout.array.other_file ? layout.array.other_file : std::move(file)),
+      array_(std::move(layout.array)),
+      record_(std::move(layout.record)),
+      stated_records_(layout.stated_records),
+      is_raw_(layout.is_raw),
+      sample_bytes_(size_of(array_.dtype)),
+      records_per_array_(std::max<u64>(array_.shape.samples() / record_.samples(), 1)) {
+  if (record_.samples() > max_samples) {
+    file_->refuse("has records of " + record_.text() + " samples, past the limit of " +
+                  to_string(max_samples) + "; set `shape` to cut them into shorter ones");
+  }
+  if (array_.decoder) return;
+  if (array_.start) file_->seek(*array_.start);
+  const bool expects_records = stated_records_ ? *stated_records_ != 0 : file_->remaining() != 0;
+  if (expects_records && max_records() == 0) refuse_cut_off(file_->remaining().value_or(0));
 }
 
 std::optional<u64> FixedRecordReader::max_records() const {
   const std::optional<u64> bytes = file_->remaining();
-  if (!bytes || layout_.decoder) return layout_.stated_records;
-  return *bytes / (layout_.record_header + record_bytes());
+  if (!bytes || array_.decoder) return stated_records_;
+  const auto [ways, own, run] = array_.interleaving;
+  const u64 run_bytes = size_product(run, sample_bytes_);
+  const u64 turn = size_product(run_bytes, ways);
+  const u64 lead = size_product(run_bytes, own);
+  const auto records_in = [&](u64 stored) {
+    const u64 last_run = std::min(stored % turn - std::min(stored % turn, lead), run_bytes);
+    return (stored / turn * run_bytes + last_run) / (record_.samples() * sample_bytes_);
+  };
+  u64 count = records_in(*bytes);
+  if (const u64 between = array_.header_bytes + array_.trailer_bytes) {
+    const u64 stride = size_product(array_.shape.samples(), sample_bytes_ * ways) + between;
+    const u64 rest = *bytes % stride - std::min(*bytes % stride, array_.header_bytes);
+    count = *bytes / stride * records_per_array_ + std::min(records_in(rest), records_per_array_);
+  }
+  return std::min(count, stated_records_.value_or(count));
 }
 
 bool FixedRecordReader::read(u8* record) {
-  if (count_ == layout_.stated_records) {
-    if (!layout_.decoder && !file_->peek(1).empty()) {
+  if (count_ == stated_records_) {
+    if (array_.ends_file && !array_.decoder && take(nullptr, 1) == 1) {
       file_->refuse("goes on after the end of its array; save all records as one array");
     }
     return false;
   }
-  if (!(layout_.fortran_array.extents.empty() ? read_in_order(record) : read_fortran_order(record)))
-    return false;
-  convert(record);
-  ++count_;
+  taken_ = 0;
+  is_saturated_ = false;
+  if ((count_ % records_per_array_ != 0 || read_header()) &&
+      (array_.scale ? read_scaled(record) : read_samples(record, record_.samples()))) {
+    if (!array_.scale && is_wide_integer(array_.dtype)) widen_integers(record);
+    if (++count_ % records_per_array_ == 0) gap_ += array_.trailer_bytes;
+    return true;
+  }
+  if (file_->interrupted() || (taken_ == 0 && !stated_records_)) return false;
+  refuse_cut_off(taken_);
+}
+
+// The next stored bytes after the gap. A null `to` passes over them.
+u64 FixedRecordReader::take(u8* to, u64 bytes) {
+  const auto move = [&](u8* into, u64 wanted) {
+    if (!array_.decoder) return into != nullptr ? file_->read(into, wanted) : file_->skip(wanted);
+    u64 done = 0;
+    while (done < wanted && !file_->interrupted()) {
+      if (piece_.empty()) piece_ = array_.decoder->next();
+      if (piece_.empty()) break;
+      const u64 step = std::min<u64>(wanted - done, piece_.size());
+      if (into != nullptr) std::memcpy(into + done, piece_.data(), step);
+      piece_ = piece_.subspan(step);
+      done += step;
+    }
+    return done;
+  };
+  if (gap_ != 0) gap_ -= move(nullptr, gap_);
+  const u64 got = gap_ == 0 ? move(to, bytes) : 0;
+  taken_ += got;
+  return got;
+}
+
+bool FixedRecordReader::read_header() {
+  const u64 bytes = array_.header_bytes;
+  if (array_.tag_of) header_.resize(bytes);
+  if (bytes != 0 && take(array_.tag_of ? header_.data() : nullptr, bytes) != bytes) return false;
+  if (array_.tag_of) tag_ = array_.tag_of(count_ / records_per_array_, header_);
   return true;
 }
 
-bool FixedRecordReader::read_in_order(u8* record) {
-  u64 got = file_->skip(layout_.record_header);
-  if (layout_.decoder) {
-    got = decode(record);
-  } else if (got == layout_.record_header) {
-    got += file_->read(record, record_bytes());
+// As they are stored, but in this machine's byte order.
+bool FixedRecordReader::read_samples(u8* to, u64 samples) {
+  const u64 bytes = samples * sample_bytes_;
+  const Interleaving& turns = array_.interleaving;
+  if (array_.fortran_order) {
+    if (!fortran_) fortran_.emplace(*file_, array_.shape, sample_bytes_);
+    if (!fortran_->read(to, samples)) return false;
+  } else if (turns.ways == 1) {
+    if (take(to, bytes) != bytes) return false;
+  } else if (turns.run == 1 && turns.ways <= scratch_bytes / sample_bytes_) {
+    if (!gather_samples(to, samples)) return false;
+  } else if (!gather_runs(to, bytes)) {
+    return false;
   }
-  if (got == layout_.record_header + record_bytes()) return true;
-  if (file_->interrupted() || (got == 0 && !layout_.stated_records)) return false;
-  refuse_cut_off(got);
-}
-
-u64 FixedRecordReader::decode(u8* record) {
-  const u64 bytes = record_bytes();
-  u64 done = 0;
-  while (done < bytes && !file_->interrupted()) {
-    if (piece_.empty()) piece_ = layout_.decoder->next();
-    if (piece_.empty()) break;
-    const u64 step = std::min<u64>(bytes - done, piece_.size());
-    std::memcpy(record + done, piece_.data(), step);
-    piece_ = piece_.subspan(step);
-    done += step;
+  if (array_.big_endian) {
+    with_any_type(array_.dtype,
+                  [&]<class T>(T /*sample*/) { reverse_bytes<sizeof(RealOf<T>)>(to, bytes); });
   }
-  return done;
+  return true;
 }
 
-bool FixedRecordReader::read_fortran_order(u8* record) {
-  if (!fortran_) fortran_.emplace(*file_, layout_.fortran_array, size_of(layout_.dtype));
-  if (fortran_->read(record, layout_.record.samples())) return true;
-  if (file_->interrupted()) return false;
-  refuse_cut_off(0);
-}
-
-void FixedRecordReader::convert(u8* record) const {
-  const u64 samples = layout_.record.samples();
-  if (layout_.big_endian) {
-    with_any_type(layout_.dtype, [&]<class T>(T /*sample*/) {
-      reverse_bytes<sizeof(RealOf<T>)>(record, record_bytes());
+// For channels that alternate sample by sample.
+bool FixedRecordReader::gather_samples(u8* to, u64 samples) {
+  const u64 stride = array_.interleaving.ways * sample_bytes_;
+  turns_.resize(scratch_bytes);
+  const u8* from = turns_.data() + array_.interleaving.own * sample_bytes_;
+  while (samples != 0) {
+    const u64 count = std::min(samples, scratch_bytes / stride);
+    if (take(turns_.data(), count * stride) != count * stride) return false;
+    with_any_type(array_.dtype, [to, from, count, stride]<class T>(T /*sample*/) {
+      for (u64 i = 0; i < count; ++i) std::memcpy(to + i * sizeof(T), from + i * stride, sizeof(T));
     });
+    to += count * sample_bytes_;
+    samples -= count;
   }
-  if (!is_wide_integer(layout_.dtype)) return;
+  return true;
+}
+
+bool FixedRecordReader::gather_runs(u8* to, u64 bytes) {
+  const auto [ways, own, run] = array_.interleaving;
+  const u64 run_bytes = size_product(run, sample_bytes_);
+  while (bytes != 0) {
+    if (run_left_ == 0) {
+      gap_ += size_product(own, run_bytes);
+      run_left_ = run_bytes;
+    }
+    const u64 step = std::min(bytes, run_left_);
+    if (take(to, step) != step) return false;
+    to += step;
+    bytes -= step;
+    run_left_ -= step;
+    if (run_left_ == 0) gap_ += size_product(ways - 1 - own, run_bytes);
+  }
+  return true;
+}
+
+bool FixedRecordReader::read_scaled(u8* record) {
+  unscaled_.resize(scratch_bytes);
+  return with_type(array_.dtype, [&]<class T>(T /*sample*/) {
+    using Real = std::conditional_t<sizeof(T) <= 2 || std::is_same_v<T, float>, float, double>;
+    const Scale scale = array_.scale.value_or(Scale{});
+    const u64 samples = record_.samples();
+    for (u64 done = 0; done < samples; done += scratch_bytes / sizeof(T)) {
+      const u64 count = std::min(samples - done, scratch_bytes / sizeof(T));
+      if (!read_samples(unscaled_.data(), count)) return false;
+      is_saturated_ |= scale_samples(reinterpret_cast<const T*>(unscaled_.data()),
+                                     reinterpret_cast<Real*>(record) + done, count, scale);
+    }
+    return true;
+  });
+}
+
+void FixedRecordReader::widen_integers(u8* record) const {
   constexpr i64 exact = i64{1} << 53;
-  const i64 least = layout_.dtype == Dtype::int64 ? -exact : 0;
+  const i64 least = array_.dtype == Dtype::int64 ? -exact : 0;
+  const u64 samples = record_.samples();
   for (u64 i = 0; i < samples; ++i) {
     i64 whole = 0;
     std::memcpy(&whole, record + i * sizeof whole, sizeof whole);
@@ -111,14 +230,18 @@ void FixedRecordReader::convert(u8* record) const {
 }
 
 void FixedRecordReader::refuse_cut_off(u64 bytes) const {
-  if (layout_.stated_records) {
+  if (stated_records_) {
     file_->refuse("is cut off after " + to_string(count_) + " of its " +
-                  to_string(*layout_.stated_records) + " records; copy or save it again");
+                  to_string(*stated_records_) + " records; copy or save it again");
   }
-  file_->refuse(
-      "is cut off in record " + to_string(count_) + ", which has " + to_string(bytes) + " of its " +
-      to_string(layout_.record_header + record_bytes()) +
-      " bytes; if the file is whole, check `dtype`, `shape`, `offset` and `record_header`");
+  file_->refuse("is cut off in record " + to_string(count_) + ", which has " + to_string(bytes) +
+                " of its " +
+                to_string(array_.header_bytes +
+                          record_.samples() * sample_bytes_ * array_.interleaving.ways) +
+                " bytes; " +
+                (is_raw_ ? "if the file is whole, check `dtype`, `shape`, `offset` and "
+                           "`record_header`"
+                         : "copy or save it again"));
 }
 
 }  // namespace headrace::detail

@@ -4,12 +4,15 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
-#include "base/input_file.hpp"
 #include "formats/file_layout.hpp"
 #include "formats/fortran_array.hpp"
 
 namespace headrace::detail {
+
+// The type in which these samples are delivered: scaled ones and 64-bit integers are floats.
+Dtype delivered_dtype(const StoredArray& array);
 
 class FixedRecordReader {
  public:
@@ -19,27 +22,48 @@ class FixedRecordReader {
 
   InputFile& file() { return *file_; }
 
-  // As delivered: in this machine's byte order, and with 64-bit integers as float64.
-  RecordType type() const;
-  u64 record_bytes() const { return layout_.record.samples() * size_of(layout_.dtype); }
+  // As delivered, in this machine's byte order.
+  RecordType type() const { return {delivered_dtype(array_), record_}; }
+  u64 record_bytes() const { return record_.samples() * size_of(type().dtype); }
   std::optional<u64> max_records() const;
 
   // False at the end, or when the file is interrupted. Throws `InputError` where the file is cut
   // off, once all whole records have been read.
   bool read(u8* record);
 
+  // Of the last record.
+  u64 tag() const { return array_.decoder && !array_.tag_of ? array_.decoder->tag() : tag_; }
+  bool is_saturated() const { return is_saturated_; }
+
  private:
-  bool read_in_order(u8* record);
-  u64 decode(u8* record);
-  bool read_fortran_order(u8* record);
-  void convert(u8* record) const;
+  u64 take(u8* to, u64 bytes);
+  bool read_header();
+  bool read_samples(u8* to, u64 samples);
+  bool gather_samples(u8* to, u64 samples);
+  bool gather_runs(u8* to, u64 bytes);
+  bool read_scaled(u8* record);
+  void widen_integers(u8* record) const;
   [[noreturn]] void refuse_cut_off(u64 bytes) const;
 
   std::shared_ptr<InputFile> file_;
-  FileLayout layout_;
+  StoredArray array_;
+  Extents record_;
+  std::optional<u64> stated_records_;
+  bool is_raw_;
+  u64 sample_bytes_;
+  u64 records_per_array_;
+
   u64 count_ = 0;
+  u64 taken_ = 0;     // stored bytes of this record so far
+  u64 gap_ = 0;       // bytes to pass over before the next that are taken
+  u64 run_left_ = 0;  // bytes of this channel's turn
+  u64 tag_ = 0;
+  bool is_saturated_ = false;
   std::span<const u8> piece_;  // the unread part of the decoder's last piece
   std::optional<FortranArray> fortran_;
+  std::vector<u8> header_;
+  std::vector<u8> turns_;     // samples of all channels
+  std::vector<u8> unscaled_;  // samples of this one
 };
 
 }  // namespace headrace::detail

@@ -33,10 +33,9 @@ RowShape row_shape_of(const Cells& cells) {
 // The lines come in reverse order. Limits are checked here, before any line is cut into cells.
 std::deque<TextLine> last_lines_with_digits(const InputFile& file, TextLines lines) {
   constexpr std::size_t most_kept = 256;
-  constexpr std::size_t most_line_bytes = std::size_t{16} << 20;
   std::deque<TextLine> tail;
   while (lines.next()) {
-    check_line(file, {lines->text, lines->number}, most_line_bytes);
+    check_line(file, {lines->text, lines->number}, max_row_bytes);
     if (lines->number > max_samples) {
       file.refuse("is past the limit of " + number_text(max_samples) + " lines; split it");
     }
@@ -54,8 +53,13 @@ void infer_row_shape(const InputFile& file, SampleRows& table) {
   std::vector<TextLine> rows;
   for (const TextLine& line : last_lines_with_digits(file, table.start)) {
     const std::string_view content = line.text.substr(0, comment_in(line.text));
-    const char separator = separator_in(content);
+    char separator = separator_in(content);
     const Cells cells = cells_of(content, separator);
+    // A time whose samples are all empty.
+    if (separator == ' ' && cells.size() == 1 &&
+        (content.ends_with(';') || content.ends_with('\t'))) {
+      separator = content.back();
+    }
     // Prose has numbers too, but not at its start.
     if (row_shape_of(cells).numbers == 0 || (separator == ' ' && is_word(cells[0]))) continue;
     separators += separator;
@@ -108,6 +112,7 @@ void find_start(const InputFile& file, SampleRows& table) {
       const std::string_view title = trimmed(lines->text);
       table.titles.push_back(
           {comment_in(title) == 0 ? title.substr(1) : lines->text, lines->number});
+      table.ends_titles_with_comment = comment_in(title) == 0;
       check_titles(file, table.titles.size(), lines->number);
     }
   }

@@ -1,6 +1,8 @@
 // Separates the rows of samples in an instrument's text export from its titles and settings.
 #pragma once
 
+#include <algorithm>
+#include <span>
 #include <vector>
 
 #include "formats/text_cells.hpp"
@@ -21,12 +23,19 @@ struct SampleRows {
     return cells_of(line.substr(0, comment_in(line)), separator);
   }
 
-  // Blank lines and comments are visited too, with no cells.
+  // As before each segment. In a single column, nothing else would show where that starts.
+  bool repeats_header(std::string_view line) const {
+    const auto last = std::span(titles).last(std::min<std::size_t>(titles.size(), 4));
+    return row_shape.numbers > 1 && std::ranges::count(last, line, &TextLine::text) != 0;
+  }
+
+  // Blank lines, comments and repeated headers are visited too, with no cells.
   template <class Visit>
   void for_each(Visit visit) const {
     TextLines lines = start;
     do {
-      visit(cells_in(lines->text), lines->text, lines->number);
+      visit(repeats_header(lines->text) ? Cells() : cells_in(lines->text), lines->text,
+            lines->number);
     } while (lines->number < last_line && lines.next());
   }
 
@@ -37,6 +46,7 @@ struct SampleRows {
   bool has_labels = false;  // such as the time of day, before the numbers
   bool labels_are_words = false;
   std::vector<TextLine> titles = {};
+  bool ends_titles_with_comment = false;
 };
 
 // Reads the whole file. The result points into memory that `file` owns.

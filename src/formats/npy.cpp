@@ -10,10 +10,7 @@
 namespace headrace::detail {
 namespace {
 
-constexpr std::string_view magic = "\x93NUMPY";
 constexpr u64 max_header_bytes = u64{1} << 16;
-// The first record of a Fortran array ends near the end of the data, so a pipe's is held whole.
-constexpr u64 max_piped_fortran_bytes = u64{4} << 30;
 
 [[noreturn]] void refuse_header(const InputFile& file, const std::string& problem) {
   file.refuse("has a damaged .npy header: " + problem + "; save it again with numpy.save");
@@ -24,9 +21,9 @@ std::string read_dictionary(InputFile& file) {
   const auto read = [&](void* to, u64 bytes) {
     if (file.read(static_cast<u8*>(to), bytes) < bytes) refuse_header(file, "it is cut off");
   };
-  std::array<u8, magic.size() + 2> start{};
+  std::array<u8, npy_magic.size() + 2> start{};
   read(start.data(), start.size());
-  const u32 version = start[magic.size()];
+  const u32 version = start[npy_magic.size()];
   if (version < 1 || version > 3) {
     refuse_header(file, "version " + std::to_string(version) + " is unknown");
   }
@@ -94,8 +91,6 @@ Extents read_extents(const InputFile& file, std::string_view value) {
 
 }  // namespace
 
-bool is_npy(InputFile& file) { return file.starts_with(magic); }
-
 StoredArray read_npy_header(InputFile& file) {
   const std::string dictionary = read_dictionary(file);
   StoredArray stored;
@@ -105,16 +100,15 @@ StoredArray read_npy_header(InputFile& file) {
   if (!order.starts_with("True") && !order.starts_with("False")) {
     refuse_header(file, "fortran_order is neither True nor False");
   }
-  if (order.starts_with("True") && array.extents.size() > 1) {
-    if (!file.remaining() && array.samples() * size_of(stored.dtype) > max_piped_fortran_bytes) {
-      file.refuse("holds " + array.text() +
-                  " samples in Fortran order, past the limit of 4 GiB for a pipe; give it as a "
-                  "file, or save it in C order");
-    }
-    stored.fortran_order = true;
-  }
+  stored.fortran_order = order.starts_with("True");
   stored.shape = array;
+  stored.ends_file = true;
   return stored;
+}
+
+FileContents read_npy(InputFile& file, const FileSettings& /*settings*/,
+                      const ReadRequest& /*request*/) {
+  return single_part(read_npy_header(file));
 }
 
 std::string npy_descr(Dtype dtype) {
@@ -123,7 +117,7 @@ std::string npy_descr(Dtype dtype) {
 
 std::string npy_header(const std::string& descr, u64 rows, const Extents& row) {
   constexpr u64 most_digits = 20;
-  constexpr u64 lead_bytes = magic.size() + 4;  // with the version and the length
+  constexpr u64 lead_bytes = npy_magic.size() + 4;  // with the version and the length
   const std::string count = number_text(rows);
   std::string text = "{'descr': " + descr + ", 'fortran_order': False, 'shape': (" + count + ",";
   for (const u64 extent : row.extents) text += " " + number_text(extent) + ",";
@@ -131,7 +125,7 @@ std::string npy_header(const std::string& descr, u64 rows, const Extents& row) {
   const u64 longest = lead_bytes + text.size() - count.size() + most_digits + 1;
   const u64 length = round_up<u64>(longest, 64) - lead_bytes;
   text.resize(length - 1, ' ');
-  return std::string(magic) + '\1' + '\0' + char(length) + char(length >> 8) + text + '\n';
+  return std::string(npy_magic) + '\1' + '\0' + char(length) + char(length >> 8) + text + '\n';
 }
 
 }  // namespace headrace::detail

@@ -1,14 +1,16 @@
 // NumPy's .npy format, versions 1 to 3.
 #pragma once
 
-#include "base/input_file.hpp"
-#include "formats/file_layout.hpp"
+#include "formats/file_formats.hpp"
 
 namespace headrace::detail {
 
-bool is_npy(InputFile& file);
+inline constexpr std::string_view npy_magic = "\x93NUMPY";
 
+// Leaves the file at the first sample.
 StoredArray read_npy_header(InputFile& file);
+
+FileContents read_npy(InputFile& file, const FileSettings& settings, const ReadRequest& request);
 
 // Such as '<i2', with its quotes.
 std::string npy_descr(Dtype dtype);

@@ -173,12 +173,13 @@ bool is_netpbm(InputFile& file) {
          (std::isdigit(next) != 0 || std::isspace(next) != 0 || next == '#');
 }
 
-StoredArray open_pgm(InputFile& file) {
+FileContents read_pgm(InputFile& file, const FileSettings& /*settings*/,
+                      const ReadRequest& /*request*/) {
   const auto decoder = std::make_shared<PgmDecoder>(file);
   StoredArray array = pictures(decoder->picture(), std::nullopt, decoder);
   array.big_endian = true;
   array.full_scale = decoder->max_value();
-  return array;
+  return single_part(array);
 }
 
 }  // namespace headrace::detail

@@ -1,8 +1,7 @@
 // Netpbm's grey pictures, binary (P5) and plain (P2), one or several in a row.
 #pragma once
 
-#include "base/input_file.hpp"
-#include "formats/file_layout.hpp"
+#include "formats/file_formats.hpp"
 
 namespace headrace::detail {
 
@@ -10,6 +9,6 @@ namespace headrace::detail {
 bool is_netpbm(InputFile& file);
 
 // The decoder reads on from `file`.
-StoredArray open_pgm(InputFile& file);
+FileContents read_pgm(InputFile& file, const FileSettings& settings, const ReadRequest& request);
 
 }  // namespace headrace::detail

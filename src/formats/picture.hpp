@@ -6,7 +6,7 @@
 
 #include "base/input_file.hpp"
 #include "base/text.hpp"
-#include "formats/file_layout.hpp"
+#include "formats/file_contents.hpp"
 
 namespace headrace::detail {
 

@@ -78,13 +78,14 @@ void RecordingReader::refuse_damage(const std::string& problem) const {
                "; copy it again");
 }
 
-StoredArray open_recording(InputFile& file) {
+FileContents read_recording(InputFile& file, const FileSettings& /*settings*/,
+                            const ReadRequest& /*request*/) {
   const auto reader = std::make_shared<RecordingReader>(file);
-  return {.dtype = dtype_of(reader->format().element).value_or(Dtype::uint8),
-          .shape = reader->format().shape,
-          .is_one_record = true,
-          .count = std::nullopt,
-          .decoder = reader};
+  return single_part({.dtype = dtype_of(reader->format().element).value_or(Dtype::uint8),
+                      .shape = reader->format().shape,
+                      .is_one_record = true,
+                      .count = std::nullopt,
+                      .decoder = reader});
 }
 
 }  // namespace headrace::detail

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/memory.hpp"
-#include "formats/file_layout.hpp"
+#include "formats/file_formats.hpp"
 #include "formats/recording.hpp"
 
 namespace headrace::detail {
@@ -43,6 +43,7 @@ class RecordingReader final : public Decoder {
 };
 
 // Its decoder is a `RecordingReader`.
-StoredArray open_recording(InputFile& file);
+FileContents read_recording(InputFile& file, const FileSettings& settings,
+                            const ReadRequest& request);
 
 }  // namespace headrace::detail

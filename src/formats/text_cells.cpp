@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cmath>
 
 #include "base/record_type.hpp"
 #include "base/text.hpp"
@@ -75,10 +76,9 @@ std::string_view read_whole_text(InputFile& file) {
   if (bytes.size() > max_text_bytes) {
     file.refuse("is past the limit of 1 GiB for text; save it with numpy.save");
   }
-  std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   if (text.find('\0') != nowhere) file.refuse("is not UTF-8 text; save it as UTF-8");
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  return text;
+  return without_mark(text);
 }
 
 bool TextLines::next() {
@@ -165,6 +165,33 @@ bool starts_numbers(const Cells& cells) {
   return 2 * u64(numbers) > cells.size();
 }
 
+bool is_odd_number(std::string_view cell) {
+  const std::size_t digit = std::min(cell.find_first_of("0123456789"), cell.size());
+  const std::string lead = in_lower_case(std::string(trimmed(cell.substr(0, digit))));
+  if (digit == cell.size()) return is_among(lead, "over|overload|ovl|ovr|null|none|missing|?");
+  if (is_blank(lead) || !number_in(cell.substr(digit))) return false;
+  if (std::ranges::none_of(lead, [](u8 c) { return std::isalpha(c) != 0; })) return true;
+  if (is_among(lead, "about|around|approx|approx.|ca|ca.|circa|over|under")) return true;
+  // Unlike "Channel 2" and "Gain: 0.5".
+  return lead.find_first_of(" \t:=,;") == nowhere && cell.find('.', digit) != nowhere;
+}
+
+void refuse_doubtful_title(const InputFile& file, const TextLine& title) {
+  refuse_line(file, title.number,
+              in_quotes(trimmed(title.text)) +
+                  " may be a title or the first numbers; start it with #, or leave only numbers");
+}
+
+bool is_among(std::string_view name, std::string_view names) {
+  return std::ranges::count(split(names, "|"), name) != 0;
+}
+
+void refuse_numbered_header(const InputFile& file, u64 line) {
+  refuse_line(file, line,
+              "is ambiguous: it may be numbers, or a header that numbers the columns, as pandas "
+              "writes it; set `first_row` to header or samples");
+}
+
 std::string column_name(std::string_view cell) {
   return in_lower_case(std::string(trimmed(cell.substr(0, cell.find_first_of("([")))));
 }
@@ -199,6 +226,17 @@ double NumberList::parse(const Cells& cells, std::size_t column, u64 line) {
     comma_is_decimal_ |= !may_be_grouped(cell);
   }
   return *number;
+}
+
+double NumberList::parse_sample(const Cells& cells, std::size_t column, u64 line) {
+  // SCPI instruments write 9.9e37 for infinity, and 9.91e37 for no value.
+  constexpr double over_range = 9.9e37;
+  const double sample = parse(cells, column, line);
+  if (std::abs(sample) < over_range * 0.999) return sample;
+  refuse_line(file_, line,
+              "column " + number_text(column + 1) + " has " + in_quotes(cells[column]) +
+                  ", which marks a sample as over range or missing; correct it, or record with a "
+                  "wider range");
 }
 
 void NumberList::add(double number) {

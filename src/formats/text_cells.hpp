@@ -17,6 +17,14 @@ inline constexpr std::size_t nowhere = std::string_view::npos;
 // How pandas writes a missing sample in a single column, to tell it from a blank line.
 inline constexpr std::string_view empty_cell = "\"\"";
 
+// Cells take many times the memory of their text.
+inline constexpr u64 max_row_bytes = u64{16} << 20;
+
+// Without a byte-order mark.
+inline std::string_view without_mark(std::string_view text) {
+  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
 // The rest of the file, without its byte-order mark. The text is valid as long as `file` is.
 std::string_view read_whole_text(InputFile& file);
 
@@ -69,8 +77,16 @@ std::optional<double> number_in(std::string_view cell);
 // not skipped. A row that starts with an empty cell is the header above a column of row numbers.
 bool starts_numbers(const Cells& cells);
 
+// Whether a cell that is no number stands for one, as "about 0.5", "~5" and "OVER" do.
+bool is_odd_number(std::string_view cell);
+[[noreturn]] void refuse_doubtful_title(const InputFile& file, const TextLine& title);
+
+// Whether `name` is one of `names`, which have "|" between them.
+bool is_among(std::string_view name, std::string_view names);
+
 // Whether the cells are 0, 1, 2 and so on, which is how pandas heads columns without names.
 bool counts_from_zero(const Cells& cells);
+[[noreturn]] void refuse_numbered_header(const InputFile& file, u64 line);
 
 // A header cell's name, in lower case and without a unit such as "(px)".
 std::string column_name(std::string_view cell);
@@ -86,6 +102,8 @@ class NumberList {
 
   // Refuses a cell that is missing or no number.
   double parse(const Cells& cells, std::size_t column, u64 line);
+  // Also refuses the marks of a sample that is over range or missing.
+  double parse_sample(const Cells& cells, std::size_t column, u64 line);
   void add(double number);
   u64 size() const { return bytes_.size() / sizeof(double); }
 

@@ -38,15 +38,16 @@ u64 numbers_after_label(std::string_view line) {
 }
 
 bool names_an_index(std::string_view cell) {
-  return std::ranges::count(split("index|idx|i|n|k|no|number", "|"), column_name(cell)) != 0;
+  return is_among(column_name(cell), "index|idx|i|n|k|no|number");
 }
 
 class TableReader {
  public:
-  TableReader(InputFile& file, std::string_view columns, bool is_list)
+  TableReader(InputFile& file, std::string_view columns, bool is_list, FirstRow first_row)
       : file_(file),
         names_(columns.empty() ? Cells() : split(columns, "|")),
         is_list_(is_list),
+        first_row_(first_row),
         numbers_(file) {}
 
   void read_line(std::string_view line, u64 number) {
@@ -66,6 +67,13 @@ class TableReader {
       gap_ = {};
       return add_title({content, line_, false});
     }
+    if (rows_ == 0 && names_.empty() && counts_from_zero(cells)) {
+      if (first_row_ == FirstRow::header) {
+        first_row_ = FirstRow::samples;
+        return;
+      }
+      if (first_row_ == FirstRow::automatic && cells.size() > 1) numbered_line_ = line_;
+    }
     if (rows_ == 0) pick_columns(cells);
     if (gap_.number != 0) refuse_gap();
     read_row(cells);
@@ -78,6 +86,8 @@ class TableReader {
     if (only_fractions_ && rows_ > 1) refuse_ambiguous_comma(file_, line_);
     if (names_.empty()) check_titles_hold_no_numbers();
     if (is_list_) check_list();
+    if (numbered_line_ != 0 && rows_ > 1 && header_.size() != width_)
+      refuse_numbered_header(file_, numbered_line_);
     numbers_.finish(separator_);
     if (rows_ == 1 || picked_.size() == 1) return {{rows_ * picked_.size()}};
     return {{rows_, picked_.size()}};
@@ -121,10 +131,10 @@ class TableReader {
       }
       if (!std::exchange(is_nearest, false)) continue;
       const u64 count = numbers_after_label(title->text);
-      if (count == 0 || (count != width_ && rows_ > 1 && width_ > 1)) continue;
-      refuse_line(file_, title->line,
-                  in_quotes(trimmed(title->text)) +
-                      " may be a title or the first numbers; start it with #, or remove its label");
+      if (is_odd_number(trimmed(title->text)) ||
+          (count != 0 && (count == width_ || rows_ == 1 || width_ == 1))) {
+        refuse_doubtful_title(file_, {title->text, title->line});
+      }
     }
   }
 
@@ -195,7 +205,7 @@ class TableReader {
                       " does not name each of the columns " + wanted_header() +
                       " once; rename them");
     }
-    if (!names_.empty() && counts_from_zero(first)) {
+    if (!names_.empty() && counts_from_zero(first) && first_row_ != FirstRow::samples) {
       refuse_line(file_, line_,
                   "may be a header that numbers the columns; name them " + wanted_header());
     }
@@ -228,6 +238,8 @@ class TableReader {
   const InputFile& file_;
   Cells names_;
   bool is_list_;
+  FirstRow first_row_;
+  u64 numbered_line_ = 0;  // a first row that may be a header
   u64 line_ = 0;
   std::vector<Title> titles_;  // the titles above the first row of numbers
   Cells header_;               // the nearest line above that is no comment
@@ -242,8 +254,8 @@ class TableReader {
 
 }  // namespace
 
-StoredArray read_text_table(InputFile& file, std::string_view columns, bool is_list) {
-  TableReader reader(file, columns, is_list);
+StoredArray read_text_table(InputFile& file, const ReadRequest& request, FirstRow first_row) {
+  TableReader reader(file, request.columns, request.is_list, first_row);
   for (TextLines lines(read_whole_text(file)); lines.next();)
     reader.read_line(lines->text, lines->number);
   return {.dtype = Dtype::float64, .shape = reader.finish()};

@@ -15,13 +15,14 @@ constexpr i64 playback_limit = i64{1} << 61;
 // GPU seconds, which would otherwise hold up a live source's first records.
 bool is_live(const InputFile& file, const FileSource& settings) {
   return !file.remaining() && settings.dtype && !settings.shape.extents.empty() &&
-         settings.column.empty() && settings.hdu.empty();
+         !settings.picks_a_part();
 }
 
 FileLayout layout_in(InputFile& file, const FileSource& settings) {
-  return read_layout(file, settings,
-                     {.record_kind = settings.as_frames ? RecordKind::frames : RecordKind::rows,
-                      .shows_note = true});
+  const RecordKind kind = settings.as_frames   ? RecordKind::frames
+                          : settings.as_traces ? RecordKind::traces
+                                               : RecordKind::rows;
+  return read_layout(file, settings, {.record_kind = kind, .shows_note = true});
 }
 
 }  // namespace
@@ -29,14 +30,12 @@ FileLayout layout_in(InputFile& file, const FileSource& settings) {
 FilePlayback::FilePlayback(const std::string& node, FileSource settings, const Startup& startup)
     : settings_(std::move(settings)),
       file_(std::make_shared<InputFile>(node, settings_.path)),
-      is_live_(is_live(*file_, settings_)),
-      restart_at_(file_->position()) {
+      is_live_(is_live(*file_, settings_)) {
   if (settings_.repeat.passes != 1 && !file_->remaining()) {
     file_->refuse("is a pipe or a device, which can be read only once; leave out `repeat`");
   }
   file_->on_idle([&](Clock::time_point since) { startup.check_wait(node, since); });
   layout_ = is_live_ ? stated_layout(settings_) : layout_in(*file_, settings_);
-  if (!layout_.decoder) restart_at_ = file_->position();
   format_ = open_reader();
   if (recording_ != nullptr) first_sequence_ = recording_->first_sequence();
   start_.sequence = first_sequence_;
@@ -44,10 +43,10 @@ FilePlayback::FilePlayback(const std::string& node, FileSource settings, const S
 }
 
 Format FilePlayback::open_reader() {
-  recording_ = dynamic_cast<RecordingReader*>(layout_.decoder.get());
+  recording_ = dynamic_cast<RecordingReader*>(layout_.array.decoder.get());
   if (recording_ == nullptr) {
     const RecordType type = records_.emplace(file_, layout_).type();
-    return {element_of(type.dtype), type.shape, false, layout_.full_scale};
+    return {element_of(type.dtype), type.shape, false, layout_.array.full_scale};
   }
   Format format = recording_->format();
   if (!settings_.shape.extents.empty()) {
@@ -105,7 +104,10 @@ std::optional<RecordedHead> FilePlayback::read_any(u8* values) {
 std::optional<RecordedHead> FilePlayback::read_in_pass(u8* values) {
   if (records_) {
     if (!records_->read(values)) return std::nullopt;
-    return RecordedHead{.sequence = count_, .count = u32(format_.size())};
+    return RecordedHead{.sequence = count_,
+                        .tag = records_->tag(),
+                        .flags = records_->is_saturated() ? u32{RecordFlag::saturated} : 0,
+                        .count = u32(format_.size())};
   }
   std::optional<RecordedHead> head = recording_->read(values);
   if (!head && closing_note_.empty()) closing_note_ = recording_->note();
@@ -120,8 +122,8 @@ bool FilePlayback::start_next_pass() {
   count_ = 0;
   records_.reset();
   // A decoder cannot go back, so a new one starts from the file's header.
-  const bool was_decoded = std::exchange(layout_.decoder, nullptr) != nullptr;
-  file_->seek(restart_at_);
+  const bool was_decoded = std::exchange(layout_.array.decoder, nullptr) != nullptr;
+  if (was_decoded) file_->seek(layout_.header_at);
   try {
     if (was_decoded) layout_ = layout_in(*file_, settings_);
   } catch (const InputError&) {

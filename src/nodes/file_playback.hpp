@@ -21,7 +21,7 @@ class FilePlayback {
   u64 first_sequence() const { return first_sequence_; }
   std::optional<u64> max_records() const;
   // For the run's log: before the first record, and after the last.
-  const std::string& opening_note() const { return layout_.note; }
+  const std::string& opening_note() const { return layout_.array.note; }
   const std::string& closing_note() const { return closing_note_; }
 
   // Called once the run has started.
@@ -38,7 +38,6 @@ class FilePlayback {
   FileSource settings_;
   std::shared_ptr<InputFile> file_;
   bool is_live_;
-  u64 restart_at_;  // the position from which a later pass reads
   FileLayout layout_;
   std::optional<FixedRecordReader> records_;  // unless it is a recording
   RecordingReader* recording_ = nullptr;

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "formats/detect_format.hpp"
+#include "formats/file_layout.hpp"
 #include "nodes/full_scale.hpp"
 #include "run/node_interface.hpp"
 
@@ -20,10 +20,11 @@ Syntax syntax_of(const Repeat& value, const Parameter& parameter);
 // The node type `file`.
 struct FileSource : FileSettings {
   static constexpr const char* help =
-      "Reads records from a recording, a .npy, text, FITS, TIFF, PGM or raw file, or a pipe";
+      "Reads records from a recording, an array, a picture, an export, a raw file or a pipe";
 
   FullScale full_scale;
   bool as_frames = false;
+  bool as_traces = false;
   Duration period{};
   bool unpaced = false;
   Repeat repeat;
@@ -34,6 +35,8 @@ struct FileSource : FileSettings {
     FileSettings::parameters(declare);
     full_scale.parameters(declare);
     declare(as_frames, {"as_frames", "A 2-D array is one frame, and not a record for each row"});
+    declare(as_traces,
+            {"as_traces", "One column is one record, and a few long columns need an axis"});
     declare(period,
             {"period", "Deliver one record this often, and lose those that find the ring full"});
     declare(unpaced, {"unpaced", "Replay a recording at full speed, not at its own pace"});

@@ -99,7 +99,7 @@ class Streams(Case):
                 expected = [(r, 1 + r * 397 % (length - 2), r + 1) for r in range(count)]
                 for record, index, height in expected:
                     array[record, index] = height
-                self.assert_finds(self.peaks("-", feed=npy_bytes(array)), expected)
+                self.assert_finds(self.peaks("-", "--axis", 1, feed=npy_bytes(array)), expected)
 
     def test_a_paced_file_gives_the_same_peaks(self):
         self.assert_finds(self.peaks(self.save(RECORDS), "--period", "2ms"))

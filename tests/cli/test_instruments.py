@@ -91,6 +91,23 @@ class Instruments(FileCase):
         self.assertIn('column 4 ("CH3"), lines 3 to 1202', outcome.err)
         self.assert_refused(self.recording("rigol_ds1054z_4ch.csv", ""), "4 signals", "--column")
 
+    def assert_has_top(self, name, settings, shape, top, index):
+        """The greatest sample of the first record of a file in instruments/."""
+        source = f'"{Path(DATA, "instruments", name).resolve()}"\n{settings}'
+        text = chain('type = "add"', 'type = "npy"\npath = "out.npy"').replace('"in.npy"', source)
+        outcome = self.run_file(text)
+        self.assertEqual(outcome.status, 0, outcome.err)
+        records = np.load(self.folder / "out.npy")
+        self.assertEqual((records.shape, records[0].argmax()), (shape, index))
+        np.testing.assert_allclose(records[0].max(), top, rtol=1e-7)
+
+    def test_exports_with_an_empty_row_or_segments_have_their_tops(self):
+        self.assert_has_top("keysight_last_empty.csv", "channel = 0", (1, 1999), 0.27363065, 616)
+        self.assert_has_top("lecroy_segmented.csv", "", (2, 1252), -0.0022576429, 409)
+
+    def test_a_tdms_file_is_refused_by_name(self):
+        self.assert_refused(self.recording("instruments/tdmsreader_props.tdms", ""), "TDMS")
+
     def frame_through(self, name, stage='type = "convert"'):
         """What the stage makes of a recorded frame."""
         source = f'"{Path(DATA, name).resolve()}"\nas_frames = true'

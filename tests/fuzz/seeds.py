@@ -28,6 +28,8 @@ TEXTS = [
     "12:00:01\t1\t2\n12:00:02\t3\t4\n",
     '0\n""\n1|2\n',
     "1,2,3,4\n",
+    "Segments,2,SegmentSize,2\nS,T,TimeSinceSegment1\n#1,,0\n#2,,1\nt,v\n0,1\n1,2\n0,3\n1,4\n",
+    "0,1,2\n-1,,\n0,1,2\n5,3,4\n6,,\n",
     "radix=10;\ncoefdata=1,\n2,\n3;\n",
 ]
 VALUES = ["50-175,1675-1920", "512x512", "30us", "200:3000", "first:64", "10,40", "0,0,64,48"]
@@ -106,6 +108,10 @@ def seeds():
         "recording": [recording(records), recording(records, shape=(9,), varies=True)],
         "onnx": [made().bytes() for made in SAMPLES.values()],
         "export": TEXTS,
+        "events": [
+            "BOARD;CHANNEL;TIMETAG;SAMPLES\n0;0;5;1;2\n0;1;6;3;4\n0;0;7;5;6\n",
+            "Record Length: 2\nChannel: 0\nTrigger Time Stamp: 70\n1\n2\n" * 2,
+        ],
         "table": TEXTS,
         "resume": [
             "record,index,value,flags\n0,0,1,0\n1,0,2,0\n2,0,3,0\n3,",

@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
+#include <headrace/file_info.hpp>
 #include <headrace/stages/peaks/peak.hpp>
 #include <headrace/toml.hpp>
 #include <sstream>
@@ -132,11 +133,21 @@ void check_plan(Pipeline pipeline, RunOptions options) {
   attempt([&] { pipeline.check(options); });
 }
 
+// `headrace info`, and the settings that pick a part.
+void fuzz_parts(Input bytes) {
+  put_on_standard_input(bytes);
+  attempt([] { file_info({{"path", "-"}}); });
+  play(bytes, {{"dataset", 1}, {"channel", 0}});
+  play(bytes, {{"channel", 1}, {"uneven", true}});
+  for (const int axis : {0, 1}) play(bytes, {{"axis", axis}, {"first_row", "header"}});
+}
+
 // In each way that a file is read.
 void fuzz_file(Input bytes) {
   if (play(bytes, {{"repeat", 2}})) read_array(bytes);
   play(bytes, {{"as_frames", true}}, Way::pipe);
   play(bytes, {{"shape", "2x2"}});
+  fuzz_parts(bytes);
 
   put_on_standard_input(bytes);
   Pipeline pipeline;
@@ -152,6 +163,7 @@ void fuzz_fits(Input bytes) {
 
 void fuzz_export(Input bytes) {
   for (const char* column : {"", "2", "ch1"}) play(bytes, {{"column", column}});
+  fuzz_parts(bytes);
 }
 
 void fuzz_table(Input bytes) {
@@ -384,6 +396,7 @@ constexpr std::array targets{
     Target{"recording", fuzz_recording, "\x89HRC"},
     Target{"onnx", fuzz_onnx},
     Target{"export", fuzz_export},
+    Target{"events", fuzz_file},
     Target{"table", fuzz_table},
     Target{"resume", fuzz_resume},
     Target{"values", fuzz_values},

@@ -143,6 +143,14 @@ class FindPeaks(Agreement):
             peaks = find_peaks(records)
             self.assertEqual((peaks.shape, peaks.dtype), ((0,), find_peaks(WAVE).dtype))
 
+    def test_a_few_long_columns_need_an_axis_and_a_single_one_is_a_record(self):
+        channels = noise(1, 4, 1800)
+        with self.refused("`axis` to 0 for 4 records of 1800"):
+            find_peaks(channels.T)
+        self.assert_same(find_peaks(channels.T, axis=0), find_peaks(channels))
+        self.assertEqual(set(find_peaks(channels.T, axis=1)["index"]), {1, 2})
+        self.assert_same(find_peaks(channels[:1].T), find_peaks(channels[0]))
+
     def test_ranges_include_both_ends_and_keep_their_order(self):
         for ranges in [(8, 10), (0, 2)], np.array([[8, 10], [0, 2]]), "8-10,0-2":
             peaks = find_peaks(WAVE, ranges=ranges)

@@ -7,7 +7,7 @@ set_target_properties(headrace_image_readers PROPERTIES POSITION_INDEPENDENT_COD
 target_compile_options(headrace_image_readers PRIVATE ${HEADRACE_OPTIMISE_LIGHTLY})
 target_include_directories(headrace_image_readers PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(headrace_image_readers PUBLIC headrace)
-# The core's references to them are weak, and would pull nothing out of an archive.
+# The core does not refer to them, and so would pull nothing out of an archive.
 target_link_libraries(headrace_images INTERFACE
   $<TARGET_OBJECTS:$<TARGET_NAME:headrace_image_readers>> headrace_image_readers)
 
@@ -17,8 +17,7 @@ if(HEADRACE_FITS)
   find_library(CFITSIO_LIBRARY cfitsio)
 endif()
 if(HEADRACE_FITS AND CFITSIO_INCLUDE_DIR AND CFITSIO_LIBRARY)
-  target_sources(headrace_image_readers PRIVATE fits.cpp fits_checks.cpp fits_choice.cpp
-                                                fits_tiles.cpp)
+  target_sources(headrace_image_readers PRIVATE fits.cpp fits_checks.cpp fits_tiles.cpp)
   target_include_directories(headrace_image_readers SYSTEM PRIVATE ${CFITSIO_INCLUDE_DIR})
   target_link_libraries(headrace_image_readers PRIVATE $<BUILD_INTERFACE:${CFITSIO_LIBRARY}>)
   string(APPEND formats FITS,)

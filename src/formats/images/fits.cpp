@@ -5,14 +5,14 @@
 #include <array>
 #include <cmath>
 #include <headrace/error.hpp>
+#include <map>
 #include <mutex>
 #include <utility>
 #include <vector>
 
 #include "base/memory.hpp"
-#include "formats/image_libraries.hpp"
+#include "formats/file_formats.hpp"
 #include "formats/images/fits_checks.hpp"
-#include "formats/images/fits_choice.hpp"
 #include "formats/images/seekable_file.hpp"
 #include "formats/picture.hpp"
 
@@ -44,6 +44,12 @@ constexpr std::array fits_types{
     fits_float64,
 };
 
+struct FitsImage {
+  int hdu;  // from 0, where cfitsio counts from 1
+  std::string name;
+  double version;  // EXTVER
+};
+
 class FitsDecoder : public Decoder {
  public:
   explicit FitsDecoder(InputFile& file) : file_(file), bytes_(file) {}
@@ -54,14 +60,16 @@ class FitsDecoder : public Decoder {
     close();
   }
 
-  StoredArray open(const std::string& hdu, bool may_take_first) {
+  std::vector<FitsImage> images() {
     const std::scoped_lock lock(cfitsio_mutex);
     check_fits_header(file_, bytes_, 0);
     open_at(0);
-    const std::vector<FitsImage> images = list_images();
-    const bool takes_first = hdu.empty() && may_take_first;
-    const FitsImage image = takes_first ? images[0] : choose_image(file_, images, hdu);
-    hdu_ = image.hdu;
+    return list_images();
+  }
+
+  StoredArray open(int hdu) {
+    const std::scoped_lock lock(cfitsio_mutex);
+    hdu_ = hdu;
     open_at(hdu_);
     if (text_key("CTYPE3").starts_with("RGB") || text_key("COLORSPC") == "RGB") {
       refuse_colours(file_);
@@ -76,19 +84,17 @@ class FitsDecoder : public Decoder {
     choose_band();
     check_extent(shape);
     band_ = reserve_pages(band_rows_ * axes_[0] * size_of(type_.dtype));
-    std::vector<std::string> notes;
-    if (takes_first && images.size() > 1) {
-      notes.push_back("only HDU " + image.label() + ", the first of " + number_text(images.size()) +
-                      " images");
-    }
-    if (check_fits_sums(file_, bytes_, stated_sums()) == FitsHeader::edited) {
-      notes.emplace_back(
-          "the pixels pass their DATASUM, but the header has changed since its CHECKSUM");
-    }
+    const bool is_edited = check_fits_sums(file_, bytes_, stated_sums()) == FitsHeader::edited;
     // Reading the first band now refuses, before the run, a header that claims data that the file
     // lacks.
     first_ = read_band();
-    return {.dtype = type_.dtype, .shape = shape, .note = joined(notes, "; ")};
+    return {
+        .dtype = type_.dtype,
+        .shape = shape,
+        .unit = text_key("BUNIT"),
+        .note = is_edited
+                    ? "the pixels pass their DATASUM, but the header has changed since its CHECKSUM"
+                    : ""};
   }
 
   std::span<const u8> next() override {
@@ -321,13 +327,42 @@ class FitsDecoder : public Decoder {
   std::span<const u8> first_;
 };
 
-}  // namespace
-
-StoredArray open_fits(InputFile& file, const std::string& hdu, bool may_take_first) {
-  const auto decoder = std::make_shared<FitsDecoder>(file);
-  StoredArray array = decoder->open(hdu, may_take_first);
-  array.decoder = decoder;
-  return array;
+// An image is called NAME or NAME,VERSION. Writers often leave EXTVER out, and then the images of
+// one name count from 1 in their order.
+FileContents read_fits(InputFile& file, const FileSettings& /*settings*/,
+                       const ReadRequest& /*request*/) {
+  struct Namesakes {
+    u64 count = 0;
+    u64 seen = 0;
+    bool have_versions = false;
+  };
+  const std::vector<FitsImage> images = FitsDecoder(file).images();
+  std::map<std::string, Namesakes> by_name;
+  for (const FitsImage& image : images) {
+    Namesakes& namesakes = by_name[in_lower_case(image.name)];
+    ++namesakes.count;
+    namesakes.have_versions |= image.version != 1;
+  }
+  FileContents contents{.datasets = {}, .dataset_noun = "image", .first_is_default = true};
+  for (const FitsImage& image : images) {
+    Namesakes& namesakes = by_name[in_lower_case(image.name)];
+    const double version = namesakes.have_versions ? image.version : double(++namesakes.seen);
+    const std::string name = image.name.empty() && image.hdu == 0 ? "primary" : image.name;
+    const std::string full_name = name + "," + number_text(version);
+    const auto open = [&file, hdu = image.hdu] {
+      const auto decoder = std::make_shared<FitsDecoder>(file);
+      StoredArray array = decoder->open(hdu);
+      array.decoder = decoder;
+      return array;
+    };
+    const bool is_shared = namesakes.count > 1 && !image.name.empty();
+    contents.datasets.push_back(
+        {{is_shared ? full_name : image.name, {name, full_name}, u64(image.hdu)}, {{{}, open}}});
+  }
+  return contents;
 }
 
+const LibraryReader fits_reader("FITS", read_fits);
+
+}  // namespace
 }  // namespace headrace::detail

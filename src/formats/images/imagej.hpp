@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/input_file.hpp"
-#include "formats/file_layout.hpp"
+#include "formats/file_contents.hpp"
 
 namespace headrace::detail {
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/memory.hpp"
-#include "formats/image_libraries.hpp"
+#include "formats/file_formats.hpp"
 #include "formats/images/imagej.hpp"
 #include "formats/images/seekable_file.hpp"
 #include "formats/images/zlib_checksum.hpp"
@@ -313,13 +313,15 @@ class TiffDecoder : public Decoder {
   std::span<const u8> first_;
 };
 
-}  // namespace
-
-StoredArray open_tiff(InputFile& file) {
+FileContents read_tiff(InputFile& file, const FileSettings& /*settings*/,
+                       const ReadRequest& /*request*/) {
   const auto decoder = std::make_shared<TiffDecoder>(file);
   StoredArray array = decoder->open();
   array.decoder = decoder;
-  return calibrated(file, decoder->imagej(), array);
+  return single_part(calibrated(file, decoder->imagej(), array));
 }
 
+const LibraryReader tiff_reader("TIFF", read_tiff);
+
+}  // namespace
 }  // namespace headrace::detail

@@ -1,0 +1,226 @@
+// The table of file formats, with those that are known but not read.
+#include "formats/file_formats.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <utility>
+
+#include "formats/event_text.hpp"
+#include "formats/instrument_text.hpp"
+#include "formats/npy.hpp"
+#include "formats/pgm.hpp"
+#include "formats/recording_reader.hpp"
+
+namespace headrace::detail {
+namespace {
+
+using namespace std::string_view_literals;
+
+const LibraryReader* last_library_reader = nullptr;
+
+bool is_named(const FileSettings& settings, std::string_view endings) {
+  const std::string path = in_lower_case(settings.path);
+  return std::ranges::any_of(split(endings, " "), [&](auto end) { return path.ends_with(end); });
+}
+
+// A table may have any name, or come through a pipe.
+bool is_text(InputFile& file, const FileSettings& settings) {
+  if (is_named(settings, ".csv .tsv .txt")) return true;
+  if (settings.dtype || file.peek(1).empty()) return false;
+  return std::ranges::none_of(file.peek(4096), [](unsigned char c) { return c < '\t'; });
+}
+
+bool mentions(InputFile& file, u64 within, std::string_view word) {
+  return file.peek(within).find(word) != std::string_view::npos;
+}
+
+// It has no magic, but each event starts with its size.
+bool is_wavedump(InputFile& file, const FileSettings& settings) {
+  std::array<u32, 6> head{};
+  if (settings.dtype || !file.remaining()) return false;
+  file.peek(sizeof head).copy(reinterpret_cast<char*>(head.data()), sizeof head);
+  return head[0] > sizeof head && head[3] < 64 && *file.remaining() % head[0] == 0 &&
+         *file.remaining() > head[0];
+}
+
+constexpr const char* export_csv = "export it as CSV";
+constexpr const char* save_npy = "save the samples as .npy";
+constexpr const char* save_grey = "save one colour of it as TIFF, PGM or .npy";
+constexpr const char* unpack_first = "unpack it, or pipe it from zcat, bzcat, xzcat or zstdcat";
+
+// The first that matches is taken. Any other file is raw.
+const std::vector<FileFormat>& file_formats() {
+  using File = InputFile&;
+  using Given = const FileSettings&;
+  static const std::vector<FileFormat> table{
+      {.name = "a .npy file", .magics = {npy_magic}, .read = read_npy},
+      {.name = "a recording", .magics = {recording_magic}, .read = read_recording},
+      {.name = "a FITS file",
+       .magics = {"SIMPLE  ="},
+       .option = "FITS",
+       .library = "cfitsio",
+       .seeks = true},
+      {.name = "a TIFF file",
+       .magics = {"II*\0"sv, "MM\0*"sv, "II+\0\x08\0"sv, "MM\0+\0\x08"sv},
+       .option = "TIFF",
+       .library = "libtiff",
+       .seeks = true},
+      {.name = "a Netpbm file",
+       .test = [](File file, Given) { return is_netpbm(file); },
+       .read = read_pgm},
+
+      // General containers.
+      {.name = "a MATLAB file", .magics = {"MATLAB 5.0", "MATLAB 7.3"}, .advice = save_npy},
+      {.name = "an HDF5 file", .magics = {"\x89HDF\r\n\x1A\n"}, .advice = save_npy},
+      {.name = "a WAV file",
+       .magics = {"RIFF", "RIFX", "RF64"},
+       .test = [](File file, Given) { return mentions(file, 12, "WAVE"); },
+       .advice = save_npy},
+      {.name = "a zip archive, such as .npz or .xlsx",
+       .magics = {"PK\3\4"},
+       .advice = "unzip it and give one of its .npy files, or save it as CSV"},
+      {.name = "a PNG picture", .magics = {"\x89PNG"}, .advice = save_grey},
+      {.name = "a SigMF recording",
+       .test =
+           [](File, Given given) {
+             return !given.dtype && is_named(given, ".sigmf .sigmf-meta .sigmf-data");
+           },
+       .advice = save_npy},
+
+      // Instruments' own formats.
+      {.name = "a LeCroy trace",
+       .magics = {"#9", "WAVEDESC"},
+       .test = [](File file, Given) { return mentions(file, 19, "WAVEDESC"); },
+       .advice = export_csv},
+      {.name = "a Tektronix .isf file", .magics = {":WFMP", ":WFMO"}, .advice = export_csv},
+      {.name = "a Tektronix .wfm file",
+       .magics = {"\x0F\x0F:WFM#", "\xF0\xF0:WFM#"},
+       .advice = export_csv},
+      {.name = "a Keysight or Rigol .bin file",
+       .magics = {"AG01", "AG03", "AG10", "RG01", "RG03"},
+       .advice = export_csv},
+      {.name = "a CAEN CoMPASS binary file",
+       .test =
+           [](File file, Given given) {
+             const std::string_view start = given.dtype ? "" : file.peek(2);
+             return start.size() == 2 && u8(start[0]) >> 4U == 0xE && start[1] == '\xCA';
+           },
+       .advice = export_csv},
+      {.name = "a CAEN WaveDump binary file", .test = is_wavedump, .advice = "save it as ASCII"},
+
+      // Not read.
+      {.name = "a TDMS file", .magics = {"TDSm", "TDSh"}, .advice = "convert it with npTDMS"},
+      {.name = "a Rigol .wfm file",
+       .magics = {"\xA5\xA5\0\0"sv, "\xA5\xA5\x38\0"sv, "\x01\xFF\xFF\xFF\xA5\xA5"},
+       .advice = export_csv},
+      {.name = "a Saleae capture", .magics = {"<SALEAE>"}, .advice = export_csv},
+      {.name = "an Axon ABF file", .magics = {"ABF ", "ABF2"}, .advice = save_npy},
+      {.name = "an MDF file", .magics = {"MDF     "}, .advice = export_csv},
+      {.name = "a ROOT file", .magics = {"root\0"sv}, .advice = save_npy},
+      {.name = "a NetCDF 3 file", .magics = {"CDF\1", "CDF\2", "CDF\5"}, .advice = save_npy},
+      {.name = "an HDF4 file", .magics = {"\x0E\3\x13\1"}, .advice = save_npy},
+      {.name = "a Parquet or Arrow table",
+       .magics = {"PAR1\x15", "ARROW1\0"sv},
+       .advice = save_npy},
+      {.name = "an SQLite database", .magics = {"SQLite format 3"}, .advice = export_csv},
+      {.name = "an .xls or other Office file",
+       .magics = {"\xD0\xCF\x11\xE0"},
+       .advice = export_csv},
+      {.name = "a Python pickle", .magics = {"\x80\4\x95", "\x80\5\x95"}, .advice = save_npy},
+      {.name = "a packet capture",
+       .magics = {"\xD4\xC3\xB2\xA1", "\x4D\x3C\xB2\xA1", "\n\r\r\n\x1C\0"sv},
+       .advice = save_npy},
+      {.name = "compressed sound",
+       .magics = {"fLaC", "OggS", "ID3\3", "ID3\4"},
+       .advice = save_npy},
+      {.name = "a JPEG or GIF picture",
+       .magics = {"\xFF\xD8\xFF", "GIF87a", "GIF89a"},
+       .advice = save_grey},
+      {.name = "a video or a microscope's own file",
+       .magics = {"RIFF", "\x1A\x45\xDF\xA3", "ZISRAWFILE", "\xDA\xCE\xBE\x0A"},
+       .advice = "save its frames as TIFF"},
+      {.name = "a PDF document", .magics = {"%PDF-"}, .advice = save_npy},
+      {.name = "compressed with gzip", .magics = {"\x1F\x8B"}, .advice = unpack_first},
+      {.name = "compressed with bzip2, xz or zstd",
+       .magics = {"BZh91AY", "\xFD\x37zXZ", "\x28\xB5\x2F\xFD"},
+       .advice = unpack_first},
+      {.name = "UTF-16 text",
+       .magics = {"\xFF\xFE", "\xFE\xFF"},
+       .test =
+           [](File file, Given given) {
+             return !given.dtype && std::ranges::count(file.peek(32), '\0') == 15;
+           },
+       .advice = "save it as UTF-8"},
+
+      {.name = "a digitizer's events in text",
+       .test = [](File file, Given given) { return is_text(file, given) && has_events(file); },
+       .read = read_events,
+       .seeks = true},
+      {.name = "text", .test = is_text, .read = read_text},
+  };
+  return table;
+}
+
+}  // namespace
+
+LibraryReader::LibraryReader(const char* option, FormatReader read) noexcept
+    : option_(option), read_(read), next_(std::exchange(last_library_reader, this)) {}
+
+FormatReader LibraryReader::find(std::string_view option) {
+  const LibraryReader* reader = last_library_reader;
+  while (reader != nullptr && reader->option_ != option) reader = reader->next_;
+  return reader != nullptr ? reader->read_ : nullptr;
+}
+
+const FileFormat* format_of(InputFile& file, const FileSettings& settings) {
+  // A user who gives `dtype` and `offset` knows the header, and wants the raw bytes after it.
+  const bool skips_header = settings.dtype && settings.offset != 0;
+  for (const FileFormat& format : file_formats()) {
+    if (skips_header && format.read != read_npy && format.read != read_recording &&
+        format.read != read_text) {
+      continue;
+    }
+    // Raw samples may start with a short magic by chance.
+    const auto starts = [&](std::string_view magic) {
+      return (magic.size() >= 4 || !settings.dtype || format.test != nullptr) &&
+             file.starts_with(magic);
+    };
+    if (!format.magics.empty() && std::ranges::none_of(format.magics, starts)) continue;
+    if (format.test == nullptr || format.test(file, settings)) return &format;
+  }
+  return nullptr;
+}
+
+FileContents read_contents(InputFile& file, const FileFormat& format, const FileSettings& settings,
+                           const ReadRequest& request) {
+  const std::string is = std::string("is ") + format.name;
+  if (format.advice != nullptr) file.refuse(is + ", which is not read; " + format.advice);
+  const FormatReader read =
+      format.option != nullptr ? LibraryReader::find(format.option) : format.read;
+  if (read == nullptr) {
+    file.refuse(is + ", which this build cannot read; save it as .npy, or install " +
+                format.library + ", build with HEADRACE_" + format.option +
+                "=ON and link headrace::images");
+  }
+  if (settings.offset != 0 || settings.record_header != 0 || settings.big_endian) {
+    file.refuse(is +
+                ", which knows its layout; leave out `offset`, `record_header` and `big_endian`");
+  }
+  if (format.seeks) file.make_seekable();
+  FileContents contents = read(file, settings, request);
+  std::erase_if(contents.datasets, [](const Dataset& dataset) { return dataset.channels.empty(); });
+  if (contents.datasets.empty()) file.refuse(is + " that holds no samples; give another file");
+  return contents;
+}
+
+void refuse_unknown(InputFile& file, RecordKind record_kind) {
+  if (file.peek(1).empty()) file.refuse("is empty; give a .npy file or raw samples");
+  file.refuse(
+      std::string("is neither UTF-8 text nor a known format, such as .npy, FITS or TIFF; ") +
+      (record_kind == RecordKind::whole
+           ? "save it as one, or in a pipeline file give a raw one as { path, dtype, shape }"
+           : "for raw binary samples, set `dtype` and `shape`"));
+}
+
+}  // namespace headrace::detail
