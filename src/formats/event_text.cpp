@@ -29,31 +29,36 @@ std::pair<std::string, std::string_view> field_in(std::string_view line) {
   return {column_name(line.substr(0, colon)), trimmed(line.substr(colon + 1))};
 }
 
+// Among spaces, a title such as "Scope data" would pass for such a header.
+bool heads_events(const Cells& header, char separator) {
+  const auto is_tag = [](auto cell) { return is_among(column_name(cell), tag_names); };
+  return header.size() > 1 && is_among(column_name(header.back()), samples_names) &&
+         (separator != ' ' || std::ranges::any_of(header, is_tag));
+}
+
 std::optional<EventStyle> event_style(InputFile& file) {
-  EventStyle style;
-  Cells header;
+  TextLine above;
   bool announces_event = false;
   for (TextLines lines(without_mark(file.peek(4096))); lines.next();) {
     const std::string_view line = lines->text.substr(0, comment_in(lines->text));
-    const char separator = separator_in(line);
+    if (is_blank(line)) continue;
+    if (announces_event && number_in(line) && !field_in(above.text).first.empty()) {
+      return EventStyle{};
+    }
+    const char separator = separator_in(above.text);
+    const Cells header = cells_of(above.text, separator);
     const Cells cells = cells_of(line, separator);
-    if (cells.empty()) continue;
-    if (!starts_numbers({cells[0]})) {
-      const std::string name = field_in(line).first;
-      announces_event |= name == "record length" || name.starts_with("trigger time ");
-      header = cells;
-      style.separator = separator;
-      style.first_line = lines->number + 1;
-      continue;
+    if (heads_events(header, separator) && cells.size() > header.size() &&
+        number_in(cells[header.size() - 1])) {
+      EventStyle style{above.number + 1, separator, {}};
+      std::transform(header.begin(), header.end() - 1, std::back_inserter(style.fields),
+                     column_name);
+      return style;
     }
-    if (announces_event && cells.size() == 1 && header.size() > 1) return EventStyle{};
-    if (header.size() < 2 || cells.size() <= header.size() || separator != style.separator ||
-        !is_among(column_name(header.back()), samples_names)) {
-      break;
-    }
-    header.pop_back();
-    for (const std::string_view name : header) style.fields.push_back(column_name(name));
-    return style;
+    const auto [name, value] = field_in(line);
+    announces_event |=
+        (name == "record length" || name.starts_with("trigger time ")) && to_number<u64>(value);
+    above = {line, lines->number};
   }
   return std::nullopt;
 }
@@ -120,8 +125,13 @@ class EventParser {
       refuse_line(file_, number_,
                   "has " + in_quotes(cell) + " for " + in_quotes(name) + "; give a whole number");
     };
-    if (name == "board" || name == "boardid") event.source.first = whole();
-    if (name == "channel") event.source.second = whole();
+    const bool is_board = name == "board" || name == "boardid";
+    // Above a column of samples, a channel may have any name.
+    if ((is_board || name == "channel") && (style_.separator != 0 || number_in(cell))) {
+      const double number = number_in(cell).value_or(-1);
+      (is_board ? event.source.first : event.source.second) =
+          number >= 0 && number < 1e9 ? u64(number) : whole();
+    }
     if (name == "record length") event.stated_length = whole();
     // A column of this name often has dates or seconds, which are no tags.
     if (name == "timestamp" && !to_number<u64>(cell)) return;

@@ -3,6 +3,7 @@
 // describes them. Choosing, de-interleaving, scaling and cutting into records are done for it.
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -85,7 +86,7 @@ struct StoredArray {
 
 // A trigger's time, which counts from the first trigger, as a tag: in nanoseconds.
 inline u64 trigger_tag(double seconds) {
-  return seconds > 0 && seconds < 9e9 ? u64(seconds * 1e9 + 0.5) : 0;
+  return seconds > 0 && seconds < 9e9 ? u64(std::llround(seconds * 1e9)) : 0;
 }
 inline constexpr const char* trigger_tag_meaning = "the trigger's time after the first, in ns";
 

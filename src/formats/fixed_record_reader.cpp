@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <headrace/detail/platform/vectorised.hpp>
 #include <limits>
 #include <utility>
 
@@ -22,7 +23,23 @@ u64 size_product(u64 a, u64 b) { return std::min(Extents{{a, b}}.samples(), u64{
 
 template <u64 size>
 void reverse_bytes(u8* numbers, u64 bytes) {
-  for (u64 at = 0; at < bytes; at += size) std::reverse(numbers + at, numbers + at + size);
+  vectorised([=] {
+    for (u8 *at = numbers, *end = numbers + bytes; at != end; at += size) {
+      if constexpr (size == 2) {
+        u16 half = 0;
+        std::memcpy(&half, at, size);
+        half = __builtin_bswap16(half);
+        std::memcpy(at, &half, size);
+      } else if constexpr (size == 4) {
+        u32 word = 0;
+        std::memcpy(&word, at, size);
+        word = __builtin_bswap32(word);
+        std::memcpy(at, &word, size);
+      } else {
+        std::reverse(at, at + size);
+      }
+    }
+  });
 }
 
 // Returns whether a sample is saturated.
@@ -206,8 +223,10 @@ bool FixedRecordReader::read_scaled(u8* record) {
     for (u64 done = 0; done < samples; done += scratch_bytes / sizeof(T)) {
       const u64 count = std::min(samples - done, scratch_bytes / sizeof(T));
       if (!read_samples(unscaled_.data(), count)) return false;
-      is_saturated_ |= scale_samples(reinterpret_cast<const T*>(unscaled_.data()),
-                                     reinterpret_cast<Real*>(record) + done, count, scale);
+      vectorised([&] {
+        is_saturated_ |= scale_samples(reinterpret_cast<const T*>(unscaled_.data()),
+                                       reinterpret_cast<Real*>(record) + done, count, scale);
+      });
     }
     return true;
   });

@@ -336,8 +336,22 @@ class TraceReader : public std::enable_shared_from_this<TraceReader> {
     return array;
   }
 
+  // Rigol numbers its rows, and gives the times under "Start" and "Increment" in the header.
+  void apply_stated_times(StoredArray& array) const {
+    if (table_.titles.size() != 2) return;
+    const Cells names = title_cells(table_.titles[0].text);
+    const Cells values = title_cells(table_.titles[1].text);
+    const std::size_t start = std::ranges::find(names, "Start") - names.begin();
+    if (cell_at(names, start + 1) != "Increment" || array.time_step != 1) return;
+    array.time_step = number_in(cell_at(values, start + 1)).value_or(0);
+    array.time_origin =
+        number_in(cell_at(values, start)).value_or(0) + array.time_origin * array.time_step;
+    array.time_unit = "s";
+  }
+
   StoredArray read_signal(std::size_t column) const {
     StoredArray array = read_columns({column}, time_column());
+    apply_stated_times(array);
     array.unit = columns_[column].unit;
     array.note = " from column " + label(column) + ", " + array.note;
     if (segments_ == 1) {

@@ -77,7 +77,8 @@ std::string_view read_whole_text(InputFile& file) {
     file.refuse("is past the limit of 1 GiB for text; save it with numpy.save");
   }
   const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  if (text.find('\0') != nowhere) file.refuse("is not UTF-8 text; save it as UTF-8");
+  if (text.find('\0') != nowhere)
+    file.refuse("is not UTF-8 text; save it as UTF-8, or for raw samples set `dtype`");
   return without_mark(text);
 }
 

@@ -143,7 +143,7 @@ class BadInput(Case):
             (np.array([None] * 5), ["|O", "float32"]),
             (np.zeros(5, "i2,f4"), ["structured", "field"]),
             (np.zeros((2, 3, 4)), ["3x4", "--shape to 4"]),
-            (np.zeros((9, 1)), ["3 samples", "--shape"]),
+            (np.zeros((2, 2)), ["3 samples", "--shape"]),
             (np.zeros((9, 0)), ["no samples"]),
         ]:
             with self.subTest(words[0]):
@@ -211,6 +211,6 @@ class Limits(Case):
 
     def test_a_piped_fortran_array_too_large_to_hold_is_refused_before_it_is_sent(self):
         process = self.start("-")
-        process.stdin.write(npy_header((2**50, 5), fortran_order=True))
+        process.stdin.write(npy_header((5, 2**50), fortran_order=True))
         process.wait(WAIT_LIMIT)
         self.assert_refused(self.finish(process), "Fortran", "4 GiB", "file")

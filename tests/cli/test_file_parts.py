@@ -69,7 +69,7 @@ class Segments(PartsCase):
 class Events(PartsCase):
     def test_each_event_is_a_record_with_its_stamp(self):
         stamps = [2**60 + i for i in range(3)]
-        for text in compass(EVENTS), "\ufeff" + compass(EVENTS).replace(";", ","):
+        for text in compass(EVENTS), "\ufeff2026 run\n" + compass(EVENTS).replace(";", ","):
             self.assert_reads(text, EVENTS, tags=stamps)
         self.assert_reads(wavedump(EVENTS), EVENTS * 2, "repeat = 2", [70, 71, 72] * 2)
         self.assert_reads("Record Length: 3\n0\n9\n0\n" * 2, [EVENTS[0]] * 2)
@@ -80,6 +80,10 @@ class Events(PartsCase):
         events = np.arange(40_000).reshape(10, 4000)
         for end in "\n", "\r\n", "\r":
             self.assert_reads(wavedump(events).replace("\n", end), events, tags=[*range(70, 80)])
+
+    def test_a_title_does_not_make_events(self):
+        self.assert_reads(lines("Scope data / 0 1 2 / 1 3 4"), [[2, 4]], "column = 3")
+        self.assert_reads(lines("Record Length: 2 / Channel: A / 1 / 2"), [[1, 2]])
 
     def test_mixed_channels_need_a_choice(self):
         text = compass(EVENTS, (2, 5, 2))

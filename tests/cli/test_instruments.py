@@ -94,7 +94,9 @@ class Instruments(FileCase):
     def assert_has_top(self, name, settings, shape, top, index):
         """The greatest sample of the first record of a file in instruments/."""
         source = f'"{Path(DATA, "instruments", name).resolve()}"\n{settings}'
-        text = chain('type = "add"', 'type = "npy"\npath = "out.npy"').replace('"in.npy"', source)
+        text = chain('type = "add"\namount = 0', 'type = "npy"\npath = "out.npy"').replace(
+            '"in.npy"', source
+        )
         outcome = self.run_file(text)
         self.assertEqual(outcome.status, 0, outcome.err)
         records = np.load(self.folder / "out.npy")

@@ -139,10 +139,11 @@ class Replay(RecordingCase):
             self.assertEqual(found, [*zip(numbers, tags, [INCOMPLETE, 1 << 23, 1], strict=True)])
 
     def test_structs_of_a_varying_count_come_back_as_they_were(self):
+        flags = "--axis", 1, "--max-peaks", 80
         for length in 3, 300:
             self.save(np.random.default_rng(1).integers(0, 9, (40, length), "i2"))
-            direct = self.succeeds(self.peaks("in.npy", "--max-peaks", 80))
-            self.succeeds(self.peaks("in.npy", "--max-peaks", 80, "-o", "out.hrec", "--overwrite"))
+            direct = self.succeeds(self.peaks("in.npy", *flags))
+            self.succeeds(self.peaks("in.npy", *flags, "-o", "out.hrec", "--overwrite"))
             replayed = self.replay((self.folder / "out.hrec").read_bytes(), "", 'type = "csv"')
             self.assertEqual(self.succeeds(replayed).out, direct.out)
         left_out = direct.err.splitlines()[2].replace("peaks", "values")

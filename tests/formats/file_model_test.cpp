@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <headrace/error.hpp>
 #include <numeric>
+#include <utility>
 
 #include "formats/file_choice.hpp"
 #include "formats/file_formats.hpp"
@@ -107,7 +108,9 @@ TEST(FileModel, a_dataset_goes_by_its_name_before_its_place) {
   };
   const FileContents contents{{named("1"), named("Volts"), named("volts")}};
   const auto chosen = [&](const char* wanted) {
-    return choose_part(*counting_file(1), contents, {.dataset = wanted}, {RecordKind::rows}).note;
+    FileSettings settings;
+    settings.dataset = wanted;
+    return choose_part(*counting_file(1), contents, settings, {RecordKind::rows}).note;
   };
   EXPECT_EQ(chosen("1"), "1");
   EXPECT_EQ(chosen("2"), "volts");

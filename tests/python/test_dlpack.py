@@ -66,10 +66,10 @@ class WithFakeGpu(Case):
             lambda records: records.astype(np.int64),
             lambda records: records.astype(np.float16).T,
         ):
-            peaks = find_peaks(LibraryArray(change(noise(6, 50))))
-            self.assert_same(peaks, find_peaks(change(noise(6, 50))))
+            peaks = find_peaks(LibraryArray(change(noise(20, 50))))
+            self.assert_same(peaks, find_peaks(change(noise(20, 50))))
             with self.refused("contiguous copy|convert it"):
-                find_peaks(Array(change(noise(6, 50))))
+                find_peaks(Array(change(noise(20, 50))))
         with self.refused("complex64; give real numbers"):
             find_peaks(LibraryArray(noise(9).astype(np.complex64)))
 
