@@ -11,6 +11,13 @@
 namespace headrace::bench {
 namespace {
 
+template <class Work>
+void on_threads(u64 count, const Work& work) {
+  std::vector<std::jthread> threads;
+  threads.reserve(count);
+  for (u64 number = 0; number < count; ++number) threads.emplace_back(work, number);
+}
+
 // Records in ordinary memory. Where they would take over a quarter of it, fewer are read in laps.
 class Pageable {
  public:
@@ -19,15 +26,11 @@ class Pageable {
         count_(std::min<u64>(count, sysconf(_SC_PHYS_PAGES) / 4 * getpagesize() / records.bytes())),
         memory_(std::make_unique_for_overwrite<i32[]>(count_ * samples_)) {
     constexpr u64 threads = 8;
-    std::vector<std::jthread> fillers;
-    fillers.reserve(threads);
-    for (u64 part = 0; part < threads; ++part) {
-      fillers.emplace_back([&, part] {
-        for (u64 i = count_ * part / threads; i < count_ * (part + 1) / threads; ++i) {
-          records.write(i, &memory_[i * samples_]);
-        }
-      });
-    }
+    on_threads(threads, [&](u64 part) {
+      for (u64 i = count_ * part / threads; i < count_ * (part + 1) / threads; ++i) {
+        records.write(i, &memory_[i * samples_]);
+      }
+    });
   }
 
   u64 number(u64 i) const { return i % count_; }
@@ -62,17 +65,22 @@ Measurement pushed(const DaqRecords& records, const Pageable& input, u64 count) 
   return measurement;
 }
 
-// One thread copies into a ring that nobody reads: the faster of plain and streamed stores.
+// Threads copy whole records into a ring that nobody reads, and never wait for one another: the
+// faster of plain and streamed stores.
 Measurement copied(const DaqRecords& records, const Pageable& input, u64 count) {
   const Run run(peak_finder(records, "host"));
+  const u64 threads = std::thread::hardware_concurrency();
   const u64 slots = std::min<u64>(count, 1024);
   auto* ring = reinterpret_cast<i32*>(run.buffers("in").allocate(slots * records.bytes()).data());
   const auto time = [&](auto copy) {
     const Clock::time_point start = Clock::now();
-    for (u64 i = 0; i < count; ++i) {
-      copy(ring + i % slots * records.samples(), input.record(i).data(), records.samples());
-    }
-    finish_dma();
+    on_threads(threads, [&](u64 thread) {
+      for (u64 i = 0; i < count; ++i) {
+        if (i % slots % threads != thread) continue;
+        copy(ring + i % slots * records.samples(), input.record(i).data(), records.samples());
+      }
+      finish_dma();
+    });
     return Clock::now() - start;
   };
   const Duration plain = time([](i32* to, const i32* from, u64 n) { std::copy_n(from, n, to); });

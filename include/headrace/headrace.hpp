@@ -1,6 +1,7 @@
 // The whole host API. docs/api.md is its manual.
 #pragma once
 
+#include <headrace/copy.hpp>
 #include <headrace/doctor.hpp>
 #include <headrace/error.hpp>
 #include <headrace/feed.hpp>

@@ -4,8 +4,11 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <headrace/copy.hpp>
 #include <headrace/detail/engine/role_layout.hpp>
 #include <headrace/detail/platform/host_intrinsics.hpp>
+
+#include "base/copy_pool.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -65,9 +68,10 @@ void RecordWriter::fill(const u8* record, u64 first, u64 count) const {
   const u64 end =
       std::min(round_up<u64>((first + count) * view_.element_bytes, 64), record_bytes());
   if (across_bus_ && has_body()) {
-    copy_streamed(slot() + begin, record + begin, end - begin);
+    parallel_copy_streamed(slot() + begin, record + begin, end - begin);
   } else {
-    std::memcpy(slot() + begin, record + begin, end - begin);
+    parallel_copy(std::as_bytes(std::span(record + begin, record + end)),
+                  reinterpret_cast<std::byte*>(slot() + begin));
   }
 }
 
