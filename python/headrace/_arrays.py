@@ -24,7 +24,7 @@ MAX_STRIDE = 2**40
 PIECE_BYTES = 2**23
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class BorrowedArray:
     """An array's memory, which stays allocated while `owner` lives."""
 
@@ -47,7 +47,14 @@ class BorrowedArray:
 
 def gpu_of(name: str, array: AnyArray) -> int | None:
     """The number of the GPU that the array lies on, or None for the host."""
-    if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack_device__"):
+    if isinstance(array, np.ndarray):
+        return None
+    if not hasattr(array, "__dlpack_device__"):
+        if hasattr(array, "__cuda_array_interface__"):
+            raise InputError(
+                f"{name} lies on a GPU, and has `__cuda_array_interface__` but no `__dlpack__`;"
+                " wrap it with cupy.asarray or torch.as_tensor, which copy nothing"
+            )
         return None
     try:
         kind, number = array.__dlpack_device__()

@@ -12,15 +12,17 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _gpu, _native
-from ._arrays import AnyArray, gpu_of, on_host
+from . import _gpu
+from ._arrays import AnyArray, BorrowedArray, gpu_of, on_host
 from ._errors import Error, InputError
 from ._session import Session
 from ._unitless import check_unitless
-from ._waiting import EMPTY, ENDED, FAILED, FULL, INVALID, OK, SLICE, slices
+from ._waiting import ENDED, FAILED, FULL, INVALID, OK, SLICE, UNFIT, first_slice, later_slices
 
 # How long `push` waits, with no result being taken, before it warns.
 STALL = 2.0
+# A default, which is known by its identity and needs no check.
+_ZERO = 0
 
 
 class RecordFlag(enum.IntFlag):
@@ -40,6 +42,7 @@ class RecordFlag(enum.IntFlag):
 class Result:
     """The whole answer to one record."""
 
+    # The native module sets these fields by name, and calls no `__init__`.
     values: NDArray[Any]
     sequence: int
     timestamp: float  # the record's, in the seconds of `time.monotonic`
@@ -58,6 +61,7 @@ class Writer:
         self._end = session.input_end(node)
         self._is_zero_copy = session.is_zero_copy(node)
         self._dtype, self._shape, _ = session.type_of(node)
+        self._dtype_name = self._dtype.name
         self._subject = f"{node}: the record"
 
     @property
@@ -83,26 +87,24 @@ class Writer:
         A record on the host is copied. One on the GPU is read where it lies, and must not be
         written to until its result has come.
         """
-        if not (
-            type(tag) is type(flags) is int and (timestamp is None or type(timestamp) is float)
-        ):
-            for name, value in ("tag", tag), ("timestamp", timestamp), ("flags", flags):
-                check_unitless(f"{self._node}: `{name}`", value)
-        if not (0 <= tag < 2**64 and 0 <= flags < 2**32):
-            raise InputError(f"{self._node}: `tag` has 64 bits and `flags` 32, without a sign")
-        if timestamp is not None and not 0 <= timestamp < 2**32:
-            raise InputError(f"{self._node}: `timestamp` is not a time from time.monotonic()")
-        pairs = [] if ranges is None else self._pairs(ranges)
-        arguments = (*self._memory_of(record), tag, timestamp, pairs, flags)
-        if timeout is None and self._is_sent(self._end.push(*arguments, SLICE)):
+        if not (tag is flags is _ZERO and timestamp is None):
+            self._check_metadata(tag, timestamp, flags)
+        pairs = () if ranges is None else self._pairs(ranges)
+        wait = SLICE if timeout is None else first_slice(timeout)
+        memory, address = self._lent(record) if self._is_zero_copy else (record, 0)
+        status = self._end.push(memory, address, tag, timestamp, pairs, flags, wait)
+        if status == UNFIT:
+            memory = self._packed(record)
+            status = self._end.push(memory, address, tag, timestamp, pairs, flags, wait)
+        if status == OK or self._is_sent(status):
             return
-        taken, warn_at = self._session.taken, time.monotonic() + STALL
-        for wait in slices(timeout):
-            if self._is_sent(self._end.push(*arguments, wait)):
+        taken, warn_at = self._session.results_taken(), time.monotonic() + STALL
+        for wait in later_slices(timeout):
+            if self._is_sent(self._end.push(memory, address, tag, timestamp, pairs, flags, wait)):
                 return
             if timeout is None and time.monotonic() > warn_at:
                 warn_at = math.inf
-                if self._session.outputs and self._session.taken == taken:
+                if self._session.outputs and self._session.results_taken() == taken:
                     warnings.warn(
                         f"{self._node}: the ring is full and no result is being taken; take results"
                         " as you push, or use Run.stream",
@@ -119,6 +121,17 @@ class Writer:
     def close(self) -> None:
         """Ends the stream. Readers get the remaining results."""
         self._end.close()
+
+    def _check_metadata(self, tag: int, timestamp: float | None, flags: int) -> None:
+        if not (
+            type(tag) is type(flags) is int and (timestamp is None or type(timestamp) is float)
+        ):
+            for name, value in ("tag", tag), ("timestamp", timestamp), ("flags", flags):
+                check_unitless(f"{self._node}: `{name}`", value)
+        if not (0 <= tag < 2**64 and 0 <= flags < 2**32):
+            raise InputError(f"{self._node}: `tag` has 64 bits and `flags` 32, without a sign")
+        if timestamp is not None and not 0 <= timestamp < 2**32:
+            raise InputError(f"{self._node}: `timestamp` is not a time from time.monotonic()")
 
     def _is_sent(self, status: int) -> bool:
         if status == FAILED:
@@ -145,58 +158,51 @@ class Writer:
             pass
         raise InputError(f"{self._node}: `ranges` must be pairs (first, last), in samples from 0")
 
-    def _memory_of(self, record: AnyArray) -> tuple[object, int, int]:
-        """The array to copy or, for a zero-copy input, the memory's owner, address and size."""
-        gpu = gpu_of(self._subject, record)
-        if self._is_zero_copy:
-            return self._borrow(record, gpu)
-        if gpu is not None:
-            raise InputError(
-                f'{self._subject} lies on a GPU; give the input buffers="gpu", or copy it to the'
-                " host"
-            )
-        array = on_host(self._subject, record, self._dtype.kind == "c")
-        self._check_shape(array.shape)
-        if array.dtype != self._dtype:
-            with np.errstate(invalid="ignore"):
-                cast = array.astype(self._dtype)
-            if self._dtype.kind in "iu" and not np.array_equal(cast, array):
-                raise InputError(
-                    f"{self._subject} has values that {self._dtype} cannot hold; convert it, or"
-                    " change the input's `dtype`"
-                )
-            array = cast
-        return np.ascontiguousarray(array), 0, 0
+    def _packed(self, record: AnyArray) -> NDArray[Any]:
+        """The record as the native module copies it: a plain, packed array of the right type."""
+        return np.asarray(self._on_host(self._subject, record), order="C")
 
-    def _borrow(self, record: AnyArray, gpu: int | None) -> tuple[object, int, int]:
+    def _lent(self, record: AnyArray) -> tuple[object, int]:
+        """For a zero-copy input: the owner of the record's memory, and its address."""
+        borrowed = self._on_gpu(self._subject, record)
+        return borrowed.owner, borrowed.address
+
+    def _on_host(self, subject: str, records: AnyArray, is_batch: bool = False) -> NDArray[Any]:
+        if gpu_of(subject, records) is not None:
+            raise InputError(
+                f'{subject} lies on a GPU; give the input buffers="gpu", or copy it to the host'
+            )
+        array = on_host(subject, records, self._dtype.kind == "c")
+        self._check_shape(subject, array.shape, is_batch)
+        if array.dtype == self._dtype:
+            return array
+        with np.errstate(invalid="ignore"):
+            cast = array.astype(self._dtype, order="C")
+        if self._dtype.kind in "iu" and not np.array_equal(cast, array):
+            raise InputError(
+                f"{subject} has values that {self._dtype} cannot hold; convert it, or change the"
+                " input's `dtype`"
+            )
+        return cast
+
+    def _on_gpu(self, subject: str, records: AnyArray, is_batch: bool = False) -> BorrowedArray:
+        gpu = gpu_of(subject, records)
         if gpu != self._session.device:
             place = "the host" if gpu is None else f"GPU {gpu}"
             raise InputError(
-                f"{self._subject} lies on {place}, but the input's `buffers` are on GPU"
+                f"{subject} lies on {place}, but the input's `buffers` are on GPU"
                 f" {self._session.device}; copy it there"
             )
-        borrowed = _gpu.borrow(self._subject, record, gpu)
-        self._check_shape(borrowed.shape)
-        if borrowed.dtype != self._dtype.name:
-            raise InputError(f"{self._subject} holds {borrowed.dtype}; convert it to {self._dtype}")
-        return borrowed.owner, borrowed.address, math.prod(self._shape) * self._dtype.itemsize
+        borrowed = _gpu.borrow(subject, records, gpu, is_batch and len(self._shape) == 1)
+        self._check_shape(subject, borrowed.shape, is_batch)
+        if borrowed.dtype != self._dtype_name:
+            raise InputError(f"{subject} holds {borrowed.dtype}; convert it to {self._dtype}")
+        return borrowed
 
-    def _check_shape(self, shape: tuple[int, ...]) -> None:
-        if shape != self._shape:
-            raise InputError(f"{self._subject} has the shape {shape}; give one of {self._shape}")
-
-
-class _Slot:
-    """Shows NumPy a place in a ring, and keeps the ring allocated."""
-
-    def __init__(self, end: _native.OutputEnd, address: int, size: int) -> None:
-        self._end = end
-        self.__array_interface__ = {
-            "version": 3,
-            "typestr": "|u1",
-            "shape": (size,),
-            "data": (address, True),
-        }
+    def _check_shape(self, subject: str, shape: tuple[int, ...], is_batch: bool) -> None:
+        if (shape[1:] if is_batch else shape) != self._shape:
+            wanted = f"(N, {', '.join(map(str, self._shape))})" if is_batch else self._shape
+            raise InputError(f"{subject} has the shape {shape}; give one of {wanted}")
 
 
 class Reader:
@@ -206,7 +212,7 @@ class Reader:
         self._session = session
         self._node = node
         self._end = session.output_end(node)
-        self._undelivered = session.undelivered[node]
+        self._ready = self._end.ready()
         self._dtype, self._shape, self._varies = session.type_of(node)
 
     @property
@@ -223,9 +229,10 @@ class Reader:
 
         With `borrow`, the values may be a read-only view of the ring, which the next `take` ends.
         """
-        if timeout is None and (taken := self._take(SLICE, borrow)) is not False:
+        wait = SLICE if timeout is None else first_slice(timeout)
+        if (taken := self._take(wait, borrow)) is not False:
             return taken
-        for wait in slices(timeout):
+        for wait in later_slices(timeout):
             if (taken := self._take(wait, borrow)) is not False:
                 return taken
         raise TimeoutError(f"{self._node}: no result came within {timeout} s")
@@ -238,49 +245,33 @@ class Reader:
         """The next result, None after the last, or False if none has come yet.
 
         Python runs a signal's handler only at a call or at the end of a loop's iteration. So a
-        result stays in `taken` through all of those, and a caller must have none of them before it
+        result stays in `_ready` through all of those, and a caller must have none of them before it
         hands the result on.
         """
-        # Results that vary in length are gathered in memory that a longer one replaces.
-        borrow = bool(borrow) and not self._varies
-        taken = self._undelivered[:1]
-        del self._undelivered[:1]
-        try:
-            status = OK if taken else self._end.take(wait, borrow, taken)
-            self._session.stopper.release()
-            if status == OK:
-                self._session.taken += 1
-                return self._result_of(taken[0], borrow)
-        except BaseException:
-            self._undelivered[:0] = taken
-            raise
-        if status == EMPTY:
-            return False
+        status = self._end.take(wait, borrow)
+        if self._ready:
+            result = self._ready[0]
+            del self._ready[0]
+            return result
         if status == FAILED:
             self._session.raise_failure()
+        if status != ENDED:
+            return False
         # A source that fails ends its stream in the usual way.
         self._session.stopper.raise_if_failed()
         return None
-
-    def _result_of(self, taken: "_native.Taken", borrow: bool) -> Result:
-        if isinstance(memory := taken[0], int):
-            size = math.prod(self._shape) * self._dtype.itemsize
-            values = np.asarray(_Slot(self._end, memory, size)).view(self._dtype)
-            # The `take` that was interrupted may have borrowed it.
-            values = values if borrow else values.copy()
-        else:
-            values = np.frombuffer(memory, self._dtype)
-        shape = (-1, *self._shape[1:]) if self._varies else self._shape
-        return Result(values.reshape(shape), *taken[1:])
 
 
 def stream(writer: Writer, reader: Reader, records: Iterable[AnyArray]) -> Iterator[Result]:
     """See `Run.stream`."""
     for record in records:
-        memory = writer._memory_of(record)
+        memory, address = writer._lent(record) if writer._is_zero_copy else (record, 0)
         is_sent = False
         while not is_sent:
-            status = writer._end.push(*memory, 0, None, (), 0, 0)
+            status = writer._end.push(memory, address, 0, None, (), 0, 0.0)
+            if status == UNFIT:
+                memory = writer._packed(record)
+                continue
             # The results from before a failure come first. Room may come without any result.
             wait = 0.001 if status == FULL else SLICE if status == FAILED else 0
             while taken := reader._take(wait):

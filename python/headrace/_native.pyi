@@ -1,21 +1,24 @@
 """The compiled module. Times are in seconds, and settings are as `_settings.plain` gives them."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._ends import Result
 
 _Settings: TypeAlias = Mapping[str, object]
 # Name, form, unit, help, default and whether it is live.
 _Parameter: TypeAlias = tuple[str, str, str, str, str, bool]
 # Name, type of number and shape.
 Tensor: TypeAlias = tuple[bytes, str, list[int] | None]
-# A result's values or their address, and its other fields.
-Taken: TypeAlias = tuple[bytearray | int, int, float, int, int, int, int]
 
 version: str
 
 class DlpackArray:
     def __init__(self, source: object) -> None: ...
-    def layout(self) -> tuple[int, int, int, list[int], list[int]]:
+    def layout(self) -> tuple[int, int, int, tuple[int, ...], tuple[int, ...]]:
         """The address, DLPack's type code, the bits, the shape, and the strides in elements."""
 
 class Pipeline:
@@ -69,42 +72,67 @@ class RemoteRun:
     def set(self, settings_by_node: Mapping[str, _Settings], /) -> int: ...
 
 class InputEnd:
-    def __init__(self, run: Run, node: str, is_zero_copy: bool, /) -> None: ...
+    def __init__(
+        self, run: Run, node: str, is_zero_copy: bool, dtype: np.dtype[Any], shape: Sequence[int], /
+    ) -> None: ...
     def push(
         self,
         record: object,
         address: int,
-        size: int,
         tag: int,
         timestamp: float | None,
         ranges: Sequence[tuple[int, int]],
         flags: int,
         timeout: float,
         /,
-    ) -> int: ...
+    ) -> int:
+        """Gives a status, or `UNFIT` for a record that it cannot copy as it is."""
+
     def release(self) -> None: ...
     def count_lost(self, timeout: float, /) -> bool: ...
     def close(self) -> None: ...
 
 class OutputEnd:
-    def __init__(self, run: Run, node: str, /) -> None: ...
-    def take(self, timeout: float, borrow: bool, taken: list[Taken], /) -> int:
-        """Gives a status, and appends any result."""
+    def __init__(
+        self,
+        run: Run,
+        node: str,
+        zero_copy_inputs: list[InputEnd],
+        dtype: np.dtype[Any],
+        shape: tuple[int, ...],
+        varies: bool,
+        /,
+    ) -> None:
+        """The shape lacks its first axis if that varies."""
+
+    def ready(self) -> list[Result]:
+        """The results that have been fetched and not handed on. It is always the same list."""
+
+    def take(self, timeout: float, borrow: object, /) -> int:
+        """Gives a status. It fetches a result unless one is ready."""
+
+    def set_aside(self, timeout: float, /) -> int:
+        """Gives a status. It fetches a result in any case."""
+
+    def allocate(self, count: int, /) -> NDArray[Any]: ...
+    def fetched(self) -> int: ...
 
 class Batch:
     def __init__(
         self,
+        run: Run,
         input_end: InputEnd,
         output_end: OutputEnd,
         owner: object,
         address: int,
-        size: int,
         stride: int,
         count: int,
         /,
     ) -> None: ...
-    def advance(self, seconds: float, most_bytes: int, /) -> tuple[int, int, bytearray, bytes]:
-        """A status, a record's number, further values from it on, and their bytes by record."""
+    def advance(self, seconds: float, room: NDArray[Any], /) -> tuple[int, int, bytes]:
+        """A status, a result's number, and the bytes put into `room` for each from that one on."""
+
+    def flags(self) -> int: ...
 
 class StopFlag:
     def set(self) -> None:
@@ -113,6 +141,7 @@ class StopFlag:
 def start(
     pipeline: Pipeline, log_socket: int | None, report: bool, stopping: StopFlag, /
 ) -> Run: ...
+def is_settled(run: Run, /) -> bool: ...
 def run_names() -> list[str]: ...
 def node_types() -> list[tuple[str, str, list[str], list[str], list[_Parameter], list[int]]]: ...
 def model_info(path: object, state: object, /) -> tuple[list[Tensor], list[Tensor]]: ...

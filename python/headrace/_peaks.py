@@ -15,7 +15,7 @@ from ._errors import InputError
 from ._pipeline import BACKENDS, Backend, Pipeline
 from ._session import Session
 from ._unitless import check_unitless
-from ._waiting import EMPTY, OK, SLICE
+from ._waiting import EMPTY, FULL, OK, SLICE
 
 Condition: TypeAlias = float | Sequence[float | None] | None
 
@@ -170,16 +170,17 @@ def _search(
     session = Session(pipeline, options)
     try:
         ends = session.input_end("records"), session.output_end("results")
-        batch = _native.Batch(*ends, borrowed.owner, borrowed.address, size, stride, count)
+        batch = _native.Batch(
+            session.native, *ends, borrowed.owner, borrowed.address, stride, count
+        )
         found, _, _ = session.type_of("results")
+        room = np.empty(PIECE_BYTES // found.itemsize, found)
         parts = []
         status = EMPTY
-        while status == EMPTY:
-            status, first, values, sizes = batch.advance(
-                SLICE, PIECE_BYTES - PIECE_BYTES % found.itemsize
-            )
+        while status in (EMPTY, FULL):
+            status, first, sizes = batch.advance(SLICE, room)
             counts = np.frombuffer(sizes, np.intp) // found.itemsize
-            parts.append(_rows(np.frombuffer(values, found), first, counts))
+            parts.append(_rows(room[: counts.sum()], first, counts))
         if status != OK:
             session.raise_failure()
         session.stopper.stop(0)

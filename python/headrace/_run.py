@@ -3,9 +3,12 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import TracebackType
-from typing import Self, Unpack
+from typing import Any, Self, Unpack
+
+from numpy.typing import NDArray
 
 from ._arrays import AnyArray
+from ._batch import process
 from ._counters import Counters, counters_from
 from ._ends import Reader, Result, Writer, stream
 from ._errors import Error, InputError
@@ -85,9 +88,20 @@ class Run:
 
         It is for a pipeline with one input and one output.
         """
+        return stream(*self._only_ends("stream"), iter(records))
+
+    def process(self, batch: AnyArray) -> NDArray[Any] | list[NDArray[Any]]:
+        """Sends each record along the batch's first axis, and gives the values of all results.
+
+        They come as one array, or as a list of arrays if they vary in length. A record that is
+        filtered out has none. It is for a pipeline with one input and one output, which stay open.
+        """
+        return process(*self._only_ends("process"), batch)
+
+    def _only_ends(self, call: str) -> tuple[Writer, Reader]:
         if len(self._session.inputs) != 1 or len(self._session.outputs) != 1:
-            raise InputError("`stream` needs one input and one output; use writers and readers")
-        return stream(self.writer(), self.reader(), iter(records))
+            raise InputError(f"`{call}` needs one input and one output; use writers and readers")
+        return self.writer(), self.reader()
 
     def set(self, node: str | Mapping[str, Mapping[str, object]], /, **settings: object) -> int:
         """Changes live parameters, all at once, for the records that are published from now on.

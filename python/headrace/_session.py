@@ -23,7 +23,6 @@ class Session:
         log: Callable[[str], object] | None = None,
         report: bool = False,
     ) -> None:
-        self.taken = 0
         own_log = None if log is None else Log(log)
         stopping = _native.StopFlag()
 
@@ -41,13 +40,18 @@ class Session:
         self.inputs = {node: place for node, place in pipeline._inputs.items() if self._has(node)}
         self.outputs = [node for node in pipeline._outputs if self._has(node)]
         self._input_ends = {
-            node: _native.InputEnd(self.native, node, self.is_zero_copy(node))
+            node: _native.InputEnd(
+                self.native, node, self.is_zero_copy(node), *self.type_of(node)[:2]
+            )
             for node in self.inputs
         }
-        self._output_ends = {node: _native.OutputEnd(self.native, node) for node in self.outputs}
-        # By output, the results whose `take` was interrupted.
-        self.undelivered: dict[str, list[_native.Taken]] = {node: [] for node in self.outputs}
         zero_copy_ends = [end for node, end in self._input_ends.items() if self.is_zero_copy(node)]
+        self._output_ends: dict[str, _native.OutputEnd] = {}
+        for node in self.outputs:
+            dtype, shape, varies = self.type_of(node)
+            self._output_ends[node] = _native.OutputEnd(
+                self.native, node, zero_copy_ends, dtype, shape[1:] if varies else shape, varies
+            )
         self.stopper = Stopper(self.native, zero_copy_ends, own_log)
         # This also runs when the interpreter exits.
         weakref.finalize(self, self.stopper.finalize)
@@ -66,6 +70,9 @@ class Session:
 
     def output_end(self, node: str) -> _native.OutputEnd:
         return self._output_ends[node]
+
+    def results_taken(self) -> int:
+        return sum(end.fetched() for end in self._output_ends.values())
 
     def type_of(self, node: str) -> tuple[np.dtype[Any], tuple[int, ...], bool]:
         """A stream's element, its shape, and whether its records vary in length."""

@@ -86,7 +86,7 @@ def plain(name: str, value: object, depth: int = 0) -> object:
         return np.dtype(value).name.encode()
     if isinstance(value, Mapping):
         return plain_table(f"{name}.", value, depth + 1)
-    if hasattr(value, "__array__") or hasattr(value, "__dlpack__"):
+    if any(hasattr(value, way) for way in ("__array__", "__dlpack__", "__cuda_array_interface__")):
         gpu = gpu_of(name, value)
         return _host_array(name, value) if gpu is None else _gpu_array(name, value, gpu)
     raise InputError(

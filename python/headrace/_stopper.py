@@ -26,11 +26,6 @@ class Stopper:
         self._is_outcome_known = False  # the program knows how the run has ended
         self._is_abandoned = False
 
-    def release(self) -> None:
-        """Lets go of the arrays that the stages have read."""
-        for end in self._zero_copy_ends:
-            end.release()
-
     def raise_if_failed(self) -> None:
         try:
             self._run.raise_if_failed()
@@ -44,7 +39,8 @@ class Stopper:
         if not any(stop.wait(wait) for wait in slices(wait_limit)):
             return
         self._is_outcome_known = True
-        self.release()
+        for end in self._zero_copy_ends:
+            end.release()
         if self._log is not None:
             self._log.close()
         self._run.raise_if_failed()

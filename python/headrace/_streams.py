@@ -16,6 +16,8 @@ SPIN = 0.001
 
 # Streams that no thread is using, by GPU. They last as long as the process.
 _idle: defaultdict[int, list[int]] = defaultdict(list)
+# Where the driver writes a context that nobody reads.
+_POPPED = ctypes.byref(ctypes.c_void_p())
 
 
 @functools.cache
@@ -45,28 +47,38 @@ def _primary_context(gpu: int) -> ctypes.c_void_p:
     return context
 
 
+def enter(gpu: int) -> None:
+    """Makes the GPU this thread's current one until `leave`, as producers and streams need."""
+    _call("cuCtxPushCurrent_v2", _primary_context(gpu))
+
+
+def leave() -> None:
+    _call("cuCtxPopCurrent_v2", _POPPED)
+
+
+def drains_soon(stream: int) -> bool:
+    """Whether the stream comes to have no work left, within `SPIN`."""
+    handle, deadline = ctypes.c_void_p(stream), time.monotonic() + SPIN
+    while not _call("cuStreamQuery", handle):
+        if time.monotonic() > deadline:
+            return False
+    return True
+
+
 @contextlib.contextmanager
 def awaited(gpu: int) -> Iterator[int]:
-    """Gives a stream, and on leaving waits for all that the stream has been told to wait for.
-
-    Meanwhile the GPU is this thread's current one, as a producer needs it to be.
-    """
+    """Gives a stream, and on leaving waits for all that the stream has been told to wait for."""
     stream = ctypes.c_void_p()
-    _call("cuCtxPushCurrent_v2", _primary_context(gpu))
     try:
-        try:
-            stream.value = _idle[gpu].pop()
-        except IndexError:
-            _call("cuStreamCreate", ctypes.byref(stream), NON_BLOCKING)
-        assert stream.value is not None
+        stream.value = _idle[gpu].pop()
+    except IndexError:
+        _call("cuStreamCreate", ctypes.byref(stream), NON_BLOCKING)
+    assert stream.value is not None
+    try:
         yield stream.value
-        sleep_from = time.monotonic() + SPIN
-        while not _call("cuStreamQuery", stream):
-            if time.monotonic() > sleep_from:
+        # Ctrl-C could not interrupt `cuStreamSynchronize`.
+        if not drains_soon(stream.value):
+            while not _call("cuStreamQuery", stream):
                 time.sleep(SPIN / 10)
-        # This alone would do, but Ctrl-C cannot interrupt it.
-        _call("cuStreamSynchronize", stream)
     finally:
-        if stream.value is not None:
-            _idle[gpu].append(stream.value)
-        _call("cuCtxPopCurrent_v2", ctypes.byref(ctypes.c_void_p()))
+        _idle[gpu].append(stream.value)

@@ -4,7 +4,7 @@ import atexit
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from ._errors import InputError
@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 # The values of the core's `Status`.
 OK, FULL, EMPTY, ENDED, FAILED, INVALID = range(6)
+# The native module's answer to a record that must be converted or refused.
+UNFIT = -1
 
 SLICE = 0.05
 
@@ -40,6 +42,18 @@ def slices(timeout: float | None) -> Iterator[float]:
         left = deadline - time.monotonic()
         if left <= 0:
             return
+
+
+def first_slice(timeout: float) -> float:
+    """For a caller whose first wait seldom runs out, and which only then asks for the others."""
+    length = seconds("timeout", timeout)
+    return length if length < SLICE else SLICE
+
+
+def later_slices(timeout: float | None) -> Iterable[float]:
+    if timeout is None:
+        return slices(None)
+    return slices(timeout - SLICE) if timeout > SLICE else ()
 
 
 def on_own_thread(call: Callable[[], T]) -> T:

@@ -1,23 +1,24 @@
-// Binds a run's inputs and outputs. The core's writers and readers are for one thread at a time, so
-// each has a mutex here. A thread never waits for one while it holds the GIL.
-#include <deque>
-#include <mutex>
+// Pushes records and takes results, and binds the ends that do so.
+#include "ends.hpp"
 
-#include "native.hpp"
+#include <array>
+#include <headrace/copy.hpp>
 
 namespace headrace::python {
 namespace {
 
-using Lock = std::unique_lock<std::timed_mutex>;
+// How long a `take` waits before it lets go of the GIL: a little over a small record's round trip.
+constexpr Duration wait_with_gil = std::chrono::microseconds(10);
 
-// Calls `step(timeout)` with the mutex, which `lock` then still holds. Unless it copies many
-// `bytes`, the first try keeps the GIL, since getting that back from a busy thread takes
+// Calls `step(timeout)` with the mutex, which `lock` then still holds. A first try of up to
+// `brief`, if there is one, keeps the GIL, since getting that back from a busy thread takes
 // milliseconds.
 template <class Step>
-Status attempt(Lock& lock, Status not_yet, double timeout, std::size_t bytes, Step step) {
+Status attempt(Lock& lock, Status not_yet, double timeout, std::optional<Duration> brief,
+               Step step) {
   Status status = not_yet;
-  if (bytes < large_bytes) {
-    if (lock.try_lock()) status = step(Duration::zero());
+  if (brief) {
+    if (lock.try_lock()) status = step(std::min(*brief, from_seconds(timeout)));
     if (status != not_yet || timeout <= 0) return status;
   }
   const Clock::time_point deadline = Clock::now() + from_seconds(timeout);
@@ -30,38 +31,106 @@ std::span<std::byte> memory_at(std::uintptr_t address, std::size_t bytes) {
   return {reinterpret_cast<std::byte*>(address), bytes};
 }
 
-nb::object copy_of(std::span<const std::byte> bytes) {
-  nb::bytearray copy(nullptr, bytes.size());
-  auto* start = static_cast<std::byte*>(copy.data());
-  const auto released = without_gil_for(bytes.size());
-  std::ranges::copy(bytes, start);
-  return copy;
+nb::object interned(const char* name) { return nb::steal(PyUnicode_InternFromString(name)); }
+
+std::size_t bytes_in(nb::handle dtype, const std::vector<Py_ssize_t>& shape) {
+  auto bytes = nb::cast<std::size_t>(dtype.attr("itemsize"));
+  for (const Py_ssize_t extent : shape) bytes *= extent;
+  return bytes;
 }
 
-// The bytes of a contiguous object.
-class BytesOf {
- public:
-  explicit BytesOf(nb::handle object) {
-    if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_SIMPLE) != 0) throw nb::python_error();
+int get_buffer(PyObject* object, Py_buffer* view, int flags) {
+  const ArrayMemory& memory = *nb::inst_ptr<ArrayMemory>(object);
+  return PyBuffer_FillInfo(view, object, const_cast<std::byte*>(memory.bytes.data()),
+                           std::ssize(memory.bytes), int{memory.is_read_only}, flags);
+}
+
+}  // namespace
+
+InputEnd::InputEnd(const HeldRun& run, const std::string& node, bool is_zero_copy, nb::object dtype,
+                   std::vector<Py_ssize_t> shape)
+    : dtype_name_(interned("dtype")),
+      dtype_(std::move(dtype)),
+      shape_(std::move(shape)),
+      record_bytes_(bytes_in(dtype_, shape_)) {
+  if (is_zero_copy) {
+    buffers_ = run->buffers(node);
+  } else {
+    writer_ = run->writer<std::byte>(node);
   }
-  BytesOf(const BytesOf&) = delete;
-  BytesOf& operator=(const BytesOf&) = delete;
-  ~BytesOf() { PyBuffer_Release(&view_); }
+}
 
-  std::span<std::byte> span() const {
-    return {static_cast<std::byte*>(view_.buf), std::size_t(view_.len)};
+int InputEnd::push(nb::handle record, std::uintptr_t address, std::uint64_t tag,
+                   std::optional<double> timestamp, const std::vector<std::pair<u32, u32>>& ranges,
+                   std::uint32_t flags, double timeout) {
+  std::optional<BufferOf> on_host;
+  if (writer_) {
+    if (!is_array_of_own_type(record)) return unfit;
+    if (!on_host.emplace(record, PyBUF_STRIDES).is_packed_as(shape_)) return unfit;
+    address = reinterpret_cast<std::uintptr_t>(on_host->bytes().data());
   }
+  std::vector<Range> own_ranges;
+  for (const auto& [first, last] : ranges) own_ranges.push_back({first, last});
+  Metadata metadata{.tag = tag, .ranges = own_ranges, .flags = flags};
+  if (timestamp) metadata.timestamp = Clock::time_point(from_seconds(*timestamp));
 
- private:
-  Py_buffer view_{};
-};
+  release();
+  std::optional<Duration> brief;
+  if (buffers_ || record_bytes_ < large_bytes) brief = Duration::zero();
+  Lock lock(mutex_, std::defer_lock);
+  const Status status = attempt(lock, Status::full, timeout, brief, [&](Duration left) {
+    register_records(address, address);
+    return put(address, metadata, left);
+  });
+  if (status == Status::ok) hold_owner(record, 1);
+  return int(status);
+}
 
-// The Python objects that own the records submitted without a copy, oldest first. The core shares
-// the list until no stage can read those records, which for a slow stage is after the stop. So any
-// thread may be the one that frees it.
-using Owners = std::deque<nb::object>;
+// A subclass may carry a unit or a mask.
+bool InputEnd::is_array_of_own_type(nb::handle record) const {
+  if (!record.type().is(ndarray_)) return false;
+  const nb::object dtype = nb::getattr(record, dtype_name_);
+  return dtype.is(dtype_) || dtype.equal(dtype_);
+}
 
-void free_owners(Owners* owners) {
+bool InputEnd::count_lost(double timeout) {
+  Lock lock(mutex_, std::defer_lock);
+  return Status::ok == attempt(lock, Status::full, timeout, Duration::zero(), [&](Duration) {
+           writer_ ? writer_->count_lost() : buffers_->count_lost();
+           return Status::ok;
+         });
+}
+
+void InputEnd::release() {
+  while (!owners_->empty()) {
+    if (owners_.use_count() != 1) {
+      // A run that is over hands every buffer back, even one that a stage is still reading.
+      if (!buffers_->reclaim(Duration::zero()) || !is_open()) return;
+      if (--owners_->front().unread_records != 0) continue;
+    }
+    const nb::object owner = std::move(owners_->front().object);
+    owners_->pop_front();
+  }
+}
+
+// The core gets the list of owners once, so that it does not keep each for the whole run.
+void InputEnd::register_records(std::uintptr_t first, std::uintptr_t last) const {
+  if (!buffers_) return;
+  buffers_->register_memory(memory_at(first, last - first + record_bytes_),
+                            owners_.use_count() == 1 ? owners_ : nullptr);
+}
+
+Status InputEnd::put(std::uintptr_t address, const Metadata& metadata, Duration timeout) const {
+  const std::span record = memory_at(address, record_bytes_);
+  return writer_ ? writer_->push(record, metadata, timeout)
+                 : buffers_->submit({.memory = record, .metadata = metadata}, timeout);
+}
+
+void InputEnd::hold_owner(nb::handle owner, std::size_t records) {
+  if (buffers_ && records != 0) owners_->push_back({nb::borrow(owner), records});
+}
+
+void InputEnd::free_owners(Owners* owners) {
   // An interpreter that is exiting frees nothing more, and unwinds a thread that asks for the GIL.
   if (Py_IsInitialized() == 0) return;
   try {
@@ -73,203 +142,128 @@ void free_owners(Owners* owners) {
   }
 }
 
-// An input, which either copies records into its ring or reads them where they lie.
-class InputEnd {
- public:
-  InputEnd(const HeldRun& run, const std::string& node, bool is_zero_copy) {
-    if (is_zero_copy) {
-      buffers_ = run->buffers(node);
-    } else {
-      writer_ = run->writer<std::byte>(node);
-    }
+OutputEnd::OutputEnd(const HeldRun& run, const std::string& node, const nb::list& inputs,
+                     nb::object dtype, nb::tuple shape, bool varies)
+    : reader_(run->reader<std::byte>(node)),
+      input_objects_(inputs),
+      inputs_(nb::cast<std::vector<InputEnd*>>(inputs)),
+      result_type_(nb::module_::import_("headrace._ends").attr("Result")),
+      varies_(varies),
+      shape_(std::move(shape)),
+      bytes_(bytes_in(dtype, nb::cast<std::vector<Py_ssize_t>>(shape_))),
+      arrays_(std::move(dtype)) {
+  for (const char* name :
+       {"values", "sequence", "timestamp", "tag", "version", "flags", "omitted"}) {
+    field_names_.push_back(interned(name));
   }
+}
 
-  // `record` is a buffer to copy or, for a zero-copy input, the owner of the memory at `address`.
-  int push(nb::handle record, std::uintptr_t address, std::size_t bytes, std::uint64_t tag,
-           std::optional<double> timestamp, const std::vector<std::pair<u32, u32>>& ranges,
-           std::uint32_t flags, double timeout) {
-    std::vector<Range> own_ranges;
-    for (const auto& [first, last] : ranges) own_ranges.push_back({first, last});
-    Metadata metadata{.tag = tag, .ranges = own_ranges, .flags = flags};
-    if (timestamp) metadata.timestamp = Clock::time_point(from_seconds(*timestamp));
-    std::optional<BytesOf> on_host;
-    const std::span memory = writer_ ? on_host.emplace(record).span() : memory_at(address, bytes);
+int OutputEnd::take(double timeout, nb::handle borrow) {
+  // Results that vary in length are gathered in memory that a longer one replaces.
+  const bool borrows = !varies_ && nb::bool_(borrow);
+  if (!borrows) copy_borrowed();
+  return int(ready_.size() != 0 ? Status::ok : fetch(timeout, borrows));
+}
 
-    release();
-    Lock lock(mutex_, std::defer_lock);
-    const Status status =
-        attempt(lock, Status::full, timeout, writer_ ? memory.size() : 0, [&](Duration left) {
-          register_memory(memory);
-          return put(memory, metadata, left);
-        });
-    if (status == Status::ok) hold_owner(record);
-    return int(status);
-  }
+int OutputEnd::set_aside(double timeout) {
+  copy_borrowed();
+  return int(fetch(timeout, false));
+}
 
-  // Lets go of the records that the stages have read. The GIL makes this one thread at a time.
-  void release() {
-    // A run that is over hands every buffer back, even one that a stage is still reading.
-    while (!owners_->empty() && (owners_.use_count() == 1 || (reclaim() && is_open()))) {
-      const nb::object owner = std::move(owners_->front());
-      owners_->pop_front();
-    }
-  }
+nb::object OutputEnd::allocate(std::size_t count) {
+  return arrays_.allocate(nb::make_tuple(count) + shape_, count * bytes_).object;
+}
 
-  void hold_owner(nb::handle owner) {
-    if (buffers_) owners_->push_back(nb::borrow(owner));
-  }
+// The `take` that fetched it was interrupted.
+void OutputEnd::copy_borrowed() {
+  if (!std::exchange(is_last_borrowed_, false) || ready_.size() == 0) return;
+  const nb::object result = ready_[ready_.size() - 1];
+  result.attr("values") = result.attr("values").attr("copy")();
+}
 
-  bool count_lost(double timeout) {
-    Lock lock(mutex_, std::defer_lock);
-    return Status::ok == attempt(lock, Status::full, timeout, 0, [&](Duration /*left*/) {
-             writer_ ? writer_->count_lost() : buffers_->count_lost();
-             return Status::ok;
-           });
-  }
-
-  // Needs no mutex, since a stream may be closed while its writer is in use, as a stop does.
-  void close() const { writer_ ? writer_->close() : buffers_->close(); }
-
-  // The core gets the list of owners once, so that it does not keep each for the whole run.
-  void register_memory(std::span<std::byte> memory) const {
-    if (buffers_) buffers_->register_memory(memory, owners_.use_count() == 1 ? owners_ : nullptr);
-  }
-  Status put(std::span<std::byte> record, const Metadata& metadata, Duration timeout) const {
-    return writer_ ? writer_->push(record, metadata, timeout)
-                   : buffers_->submit({.memory = record, .metadata = metadata}, timeout);
-  }
-  bool reclaim() const { return buffers_ && buffers_->reclaim(Duration::zero()); }
-
- private:
-  // Probes with an empty buffer, which only an open stream gets as far as calling invalid.
-  bool is_open() const { return buffers_->submit({.memory = {}, .records = 0}) == Status::invalid; }
-
-  std::optional<Writer<std::byte>> writer_;
-  std::optional<Buffers> buffers_;
-  std::timed_mutex mutex_;
-  std::shared_ptr<Owners> owners_{new Owners, free_owners};
-};
-
-class OutputEnd {
- public:
-  OutputEnd(const HeldRun& run, const std::string& node) : reader_(run->reader<std::byte>(node)) {}
-
-  // Appends a result's values and its other fields to `taken`, since Python drops what a call
-  // returns if a signal's handler then raises. Borrowed values are an address.
-  int take(double timeout, bool borrow, nb::list taken) {
-    Result<std::byte> result;
-    Lock lock(mutex_, std::defer_lock);
-    const Status status = attempt(lock, Status::empty, timeout, 0, [&](Duration left) {
-      return (result = reader_.take(left)).status;
-    });
-    if (status != Status::ok) return int(status);
-    const nb::object values = borrow
-                                  ? nb::cast(reinterpret_cast<std::uintptr_t>(result.values.data()))
-                                  : copy_of(result.values);
-    lock.unlock();
+// The objects are made before the wait, while the record is on its way in any case.
+Status OutputEnd::fetch(double timeout, bool borrow) {
+  Blank blank = next_blank(borrow);
+  Result<std::byte> result;
+  Lock lock(mutex_, std::defer_lock);
+  const Status status = attempt(lock, Status::empty, timeout, wait_with_gil, [&](Duration left) {
+    return (result = reader_.take(left)).status;
+  });
+  if (status == Status::ok) {
     const std::chrono::duration<double> timestamp = result.timestamp.time_since_epoch();
-    taken.append(nb::make_tuple(values, result.sequence, timestamp.count(), result.tag,
-                                result.version, result.flags, result.omitted));
-    return int(status);
-  }
-
-  const Reader<std::byte>& reader() const { return reader_; }
-
- private:
-  Reader<std::byte> reader_;
-  std::timed_mutex mutex_;
-};
-
-// Sends evenly spaced records through a run that answers each one, and has no other user.
-class Batch {
- public:
-  Batch(InputEnd& input, OutputEnd& output, nb::handle owner, std::uintptr_t address,
-        std::size_t bytes, std::size_t stride, std::size_t count)
-      : input_(input),
-        output_(output),
-        memory_(memory_at(address, (count - 1) * stride + bytes)),
-        bytes_(bytes),
-        stride_(stride),
-        count_(count) {
-    input_.register_memory(memory_);
-    input_.hold_owner(owner);
-  }
-
-  // Works for about `seconds`, or until it has `most` bytes of values. The status is `empty` while
-  // results are outstanding. The first values may continue the last record of the previous call.
-  nb::tuple advance(double seconds, std::size_t most) {
-    const std::size_t first = answered_ - (rest_.empty() ? 0 : 1);
-    std::vector<std::byte> values;
-    std::vector<std::size_t> sizes;
-    const Status status = gather(Clock::now() + from_seconds(seconds), most, values, sizes);
-    return nb::make_tuple(int(status), first, copy_of(values),
-                          nb::bytes(sizes.data(), sizes.size() * sizeof(std::size_t)));
-  }
-
- private:
-  Status gather(Clock::time_point deadline, std::size_t most, std::vector<std::byte>& values,
-                std::vector<std::size_t>& sizes) {
-    const WithoutGil released;
-    const auto hand_out = [&] {
-      const std::span part = rest_.first(std::min(rest_.size(), most - values.size()));
-      values.insert(values.end(), part.begin(), part.end());
-      sizes.push_back(part.size());
-      rest_ = rest_.subspan(part.size());
-    };
-    if (!rest_.empty()) hand_out();
-    while (answered_ < count_ || !rest_.empty()) {
-      const Duration left = deadline - Clock::now();
-      if (left <= Duration::zero() || values.size() == most) return Status::empty;
-      while (input_.reclaim()) {
-      }
-      const Status sent = sent_ < count_
-                              ? input_.put(memory_.subspan(sent_ * stride_, bytes_), {}, {})
-                              : Status::full;
-      if (sent == Status::ok) {
-        ++sent_;
-        continue;
-      }
-      if (sent != Status::full) return sent;
-      // A slot may come free only after its result.
-      if (answered_ == sent_) continue;
-      const Result<std::byte> result = output_.reader().take(left);
-      if (!result) return result.status;
-      if (result.omitted != 0) throw Error("a cap left some of a record's values out");
-      rest_ = result.values;
-      hand_out();
-      ++answered_;
+    const std::array<nb::object, 7> fields{
+        values_of(result.values, std::move(blank.values), borrow),
+        nb::cast(result.sequence),
+        nb::cast(timestamp.count()),
+        nb::cast(result.tag),
+        nb::cast(result.version),
+        nb::cast(result.flags),
+        nb::cast(result.omitted)};
+    for (std::size_t i = 0; i < fields.size(); ++i) {
+      nb::setattr(blank.result, field_names_[i], fields.at(i));
     }
-    return Status::ok;
+    ready_.append(blank.result);
+    is_last_borrowed_ = borrow;
+    ++fetched_;
+  } else {
+    blank_ = std::move(blank);
   }
+  if (lock) lock.unlock();
+  for (InputEnd* input : inputs_) input->release();
+  return status;
+}
 
-  InputEnd& input_;
-  OutputEnd& output_;
-  std::span<std::byte> memory_;
-  std::size_t bytes_;
-  std::size_t stride_;
-  std::size_t count_;
-  std::size_t sent_ = 0;
-  std::size_t answered_ = 0;
-  std::span<const std::byte> rest_;  // of the last result
-};
+// `Result.__init__` is Python code, in which a signal's handler could raise.
+OutputEnd::Blank OutputEnd::next_blank(bool borrow) {
+  Blank blank = std::move(blank_);
+  if (!blank.result) {
+    auto* type = reinterpret_cast<PyTypeObject*>(result_type_.ptr());
+    blank.result = nb::steal(PyType_GenericAlloc(type, 0));
+    if (!blank.result) throw nb::python_error();
+  }
+  if (!blank.values.object && !borrow && !varies_ && bytes_ < large_bytes) {
+    blank.values = arrays_.allocate(shape_, bytes_);
+  }
+  return blank;
+}
 
-}  // namespace
+nb::object OutputEnd::values_of(std::span<const std::byte> bytes, ResultArrays::Array array,
+                                bool borrow) {
+  // This end keeps the ring allocated.
+  if (borrow)
+    return arrays_.view(shape_, {bytes, true, std::make_shared<nb::object>(nb::find(this))});
+  if (varies_) {
+    array = arrays_.allocate(nb::make_tuple(bytes.size() / bytes_) + shape_, bytes.size());
+  } else if (!array.object) {
+    array = arrays_.allocate(shape_, bytes_);
+  }
+  const auto released = without_gil_for(bytes.size());
+  parallel_copy(bytes, array.memory);
+  return std::move(array.object);
+}
 
 void bind_ends(nb::module_& module) {
+  static const std::array<PyType_Slot, 2> buffer_slots{
+      {{Py_bf_getbuffer, reinterpret_cast<void*>(get_buffer)}, {0, nullptr}}};
+  const nb::class_<ArrayMemory> memory(module, "ArrayMemory", nb::type_slots(buffer_slots.data()));
   nb::class_<InputEnd>(module, "InputEnd")
-      .def(nb::init<const HeldRun&, const std::string&, bool>(), nb::keep_alive<1, 2>())
-      .def("push", &InputEnd::push)
+      .def(
+          nb::init<const HeldRun&, const std::string&, bool, nb::object, std::vector<Py_ssize_t>>(),
+          nb::keep_alive<1, 2>())
+      .def("push", &InputEnd::push, nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(),
+           nb::arg(), nb::arg(), nb::arg())
       .def("release", &InputEnd::release)
       .def("count_lost", &InputEnd::count_lost)
       .def("close", &InputEnd::close);
   nb::class_<OutputEnd>(module, "OutputEnd")
-      .def(nb::init<const HeldRun&, const std::string&>(), nb::keep_alive<1, 2>())
-      .def("take", &OutputEnd::take);
-  nb::class_<Batch>(module, "Batch")
-      .def(nb::init<InputEnd&, OutputEnd&, nb::handle, std::uintptr_t, std::size_t, std::size_t,
-                    std::size_t>(),
-           nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>())
-      .def("advance", &Batch::advance);
+      .def(nb::init<const HeldRun&, const std::string&, const nb::list&, nb::object, nb::tuple,
+                    bool>(),
+           nb::keep_alive<1, 2>())
+      .def("take", &OutputEnd::take, nb::arg(), nb::arg().none())
+      .def("set_aside", &OutputEnd::set_aside)
+      .def("allocate", &OutputEnd::allocate)
+      .def("ready", &OutputEnd::ready)
+      .def("fetched", &OutputEnd::fetched);
 }
 
 }  // namespace headrace::python

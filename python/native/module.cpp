@@ -11,16 +11,21 @@ struct DlpackArray {
   nb::ndarray<nb::ro> array;
 };
 
+nb::object tuple_of(const std::int64_t* numbers, std::size_t count) {
+  nb::list list;
+  for (const std::int64_t number : std::span(numbers, count)) list.append(number);
+  return nb::tuple(list);
+}
+
 void bind_dlpack_array(nb::module_& module) {
-  using Numbers = std::vector<std::int64_t>;
   nb::class_<DlpackArray>(module, "DlpackArray")
       .def(nb::init<nb::ndarray<nb::ro>>(), nb::arg("source").noconvert())
       .def("layout", [](const DlpackArray& self) {
         const auto& array = self.array;
         return nb::make_tuple(reinterpret_cast<std::uintptr_t>(array.data()), array.dtype().code,
                               array.dtype().bits * array.dtype().lanes,
-                              Numbers(array.shape_ptr(), array.shape_ptr() + array.ndim()),
-                              Numbers(array.stride_ptr(), array.stride_ptr() + array.ndim()));
+                              tuple_of(array.shape_ptr(), array.ndim()),
+                              tuple_of(array.stride_ptr(), array.ndim()));
       });
 }
 
@@ -59,4 +64,5 @@ NB_MODULE(_native, module) {
   bind_pipeline(module);
   bind_run(module);
   bind_ends(module);
+  bind_batch(module);
 }

@@ -88,5 +88,6 @@ Settings settings_of(nb::handle settings);
 void bind_pipeline(nb::module_& module);
 void bind_run(nb::module_& module);
 void bind_ends(nb::module_& module);
+void bind_batch(nb::module_& module);
 
 }  // namespace headrace::python

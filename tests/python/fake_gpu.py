@@ -1,7 +1,9 @@
 """A GPU that is not there: a DLPack producer and a CUDA driver, over the host's memory."""
 
 import contextlib
+import sys
 from collections import defaultdict
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from headrace import _pipeline, _streams
 
 NOT_READY = 600
+CURRENT_STREAM = 7
 
 
 class Driver:
@@ -49,11 +52,6 @@ class Driver:
         self.streams[stream.value].pop(0)()
         return NOT_READY
 
-    def cuStreamSynchronize(self, stream):
-        while self.cuStreamQuery(stream) == NOT_READY:
-            pass
-        return 0
-
 
 class Array:
     """Its values are wrong until the stream that it was exported to has been waited for."""
@@ -82,6 +80,30 @@ class LibraryArray(Array):
 
     def astype(self, dtype):
         return LibraryArray(self.final.astype(dtype), self.device)
+
+
+class CupyArray(Array):
+    """Work on its library's current stream makes its values, in that many steps."""
+
+    def __init__(self, values, steps):
+        super().__init__(values)
+        self.is_ordered = False
+        self.work = _streams._driver().streams.setdefault(CURRENT_STREAM, [])
+        self.work += [lambda: None] * (steps - 1) + [lambda: np.copyto(self.memory, self.final)]
+
+    def __dlpack__(self, *, stream):
+        if stream == -1:
+            return self.memory.__dlpack__()
+        self.is_ordered = True
+        return super().__dlpack__(stream=stream)
+
+
+def fake_cupy():
+    stream = SimpleNamespace(ptr=CURRENT_STREAM)
+    cupy = SimpleNamespace(
+        ndarray=CupyArray, cuda=SimpleNamespace(get_current_stream=lambda: stream)
+    )
+    return mock.patch.dict(sys.modules, cupy=cupy)
 
 
 @contextlib.contextmanager

@@ -4,6 +4,7 @@ import faulthandler
 import functools
 import importlib
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -51,6 +52,10 @@ def run_threads():
         except OSError:
             continue
     return [name for name in names if name.startswith("headrace-") and name != "headrace-call"]
+
+
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
 
 
 def child_environment(**variables):

@@ -1,12 +1,12 @@
 """DLPack's logic, without a GPU. test_frameworks.py has the real producers."""
 
-import resource
 import weakref
-from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
-from fake_gpu import Array, LibraryArray, fake_gpu
-from support import WAIT_LIMIT, Case, chain
+from fake_gpu import CURRENT_STREAM, Array, CupyArray, LibraryArray, fake_cupy, fake_gpu
+from support import WAIT_LIMIT, Case, chain, resident_bytes
 
 from headrace import find_peaks
 
@@ -32,10 +32,13 @@ class WithoutGpu(Case):
 
     def test_a_gpu_array_never_reaches_the_cpu(self):
         array = Array(noise(4))
+        without_dlpack = SimpleNamespace(__cuda_array_interface__={})
         for call, message in (
             (lambda: find_peaks(array, backend="cpu"), "lies on a GPU"),
             (lambda: self.start(chain()).writer().push(array), 'buffers="gpu"'),
             (lambda: self.start(chain(input_settings=ON_GPU)), "read on the CPU"),
+            (lambda: self.start(chain()).writer().push(without_dlpack), "wrap it with cupy"),
+            (lambda: chain("fir", taps=without_dlpack), "`taps`.* but no `__dlpack__`"),
             (lambda: find_peaks(Array(noise(4), (13, 0))), "managed memory"),
             (lambda: find_peaks(Array(noise(4), (10, 0))), "device of type 10"),
         ):
@@ -50,13 +53,33 @@ class WithFakeGpu(Case):
 
     def tearDown(self):
         self.assertEqual(self.driver.contexts, [])
-        self.assertLessEqual(len(self.driver.streams), 1)
+        self.assertLessEqual(len(self.driver.streams.keys() - {CURRENT_STREAM}), 1)
 
     def test_rows_are_read_where_they_lie_once_the_producer_is_done(self):
         for part in np.s_[:], np.s_[2], np.s_[1::2, 3:-4], np.s_[:1, 5:], np.s_[:0]:
             with self.subTest(part):
                 peaks = find_peaks(Array(noise(6, 50)[part]))
                 self.assert_same(peaks, find_peaks(noise(6, 50)[part]))
+
+    def test_a_stream_that_drains_soon_needs_no_event_and_a_busy_one_gets_it(self):
+        self.enterContext(fake_cupy())
+        run = self.start(chain(input_settings=ON_GPU))
+        for spin, is_ordered in (WAIT_LIMIT, False), (0, True):
+            with mock.patch("headrace._streams.SPIN", spin):
+                run.writer().push(array := CupyArray(noise(4), steps=100))
+            self.assert_same(run.reader().take(WAIT_LIMIT).values, noise(4))
+            self.assertEqual(array.is_ordered, is_ordered)
+
+    def test_a_batch_is_read_where_it_lies_and_then_let_go(self):
+        run = self.start(chain(input_settings=ON_GPU))
+        for shape, part in ((70_000, 4), np.s_[:]), ((9, 7), np.s_[1::2, 3:]):
+            run.writer().push(Array(noise(4)))
+            batch = Array(noise(*shape)[part])
+            memory = weakref.ref(batch.memory)
+            self.assert_same(run.process(batch), noise(*shape)[part])
+            del batch
+            self.assert_same(run.process(LibraryArray(noise(4, 9).T)), noise(4, 9).T)
+            self.assertIsNone(memory())
 
     def test_other_layouts_and_types_are_left_to_the_array_s_library(self):
         for change in (
@@ -100,9 +123,6 @@ class WithFakeGpu(Case):
         self.assertEqual([memory for memory in memories if memory() is not None], [])
 
     def test_fresh_arrays_leave_nothing_behind(self):
-        def resident_bytes():
-            return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
-
         run = self.start(chain(input_settings=ON_GPU, depth=64))
         arrays = (Array(np.full(4, number, np.float32)) for number in range(12_000))
         for result in run.stream(arrays):

@@ -53,6 +53,9 @@ class Producer:
             self.delay()
             late += records
             self.assert_finds_the_same(late, RECORDS)
+            self.delay()
+            late += records
+            self.assert_same(run.process(late[::2]), 2 * RECORDS[::2])
 
     def test_fresh_arrays_are_held_while_they_are_read_and_no_longer(self):
         records = self.upload(RECORDS)

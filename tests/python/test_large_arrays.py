@@ -10,7 +10,7 @@ from unittest import mock
 
 import numpy as np
 from fake_gpu import Array, fake_gpu
-from support import WAIT_LIMIT, Case, chain, run_python
+from support import WAIT_LIMIT, Case, chain, resident_bytes, run_python
 
 import headrace
 
@@ -51,6 +51,24 @@ class OnEachBackend(Case):
         for size in 200, 7000:
             with mock.patch("headrace._peaks.PIECE_BYTES", size):
                 self.assert_same(headrace.find_peaks(records, backend=self.backend), whole)
+
+    def test_a_dropped_result_s_memory_is_used_again_and_a_kept_one_s_is_not(self):
+        run = self.start(chain(shape=2**18, depth=2))
+        addresses, kept = set(), []
+        for result in run.stream(np.full(2**18, number, np.float32) for number in range(20)):
+            addresses.add(result.values.ctypes.data)
+            if result.sequence % 10 == 0:
+                kept.append(memoryview(result.values[-3:]))
+        self.assertLessEqual(len(addresses), 4)
+        self.assertTrue(result.values.flags.writeable)
+        self.assert_same(kept, [[0] * 3, [10] * 3])
+
+    def test_only_so_much_of_dropped_results_is_kept(self):
+        run = self.start(chain(shape=2**20, depth=2))
+        results = list(run.stream([np.ones(2**20, np.float32)] * 32))
+        before = resident_bytes()
+        results.clear()
+        self.assertGreater(before - resident_bytes(), 56 * 2**20)
 
     def test_set_makes_no_copy_that_python_would_have_to_free(self):
         for shape, dtype in ((1000, 1000), "f4"), ((1000, 1000), ">f8"), ((60_000, 2), "f8"):

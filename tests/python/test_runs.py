@@ -150,12 +150,22 @@ class Ends(Case):
             with self.subTest(record), self.refused("int16 cannot hold"):
                 run.writer().push(record)
 
+    def test_an_array_of_the_right_type_may_have_any_layout(self):
+        run = self.start(chain(shape=(2, 3)))
+        wide = np.arange(36, dtype=np.float32).reshape(6, 6)
+        for record in wide[:3, :2].T, wide[:2, ::2], wide[1::-1, :3], wide.reshape(6, 2, 3)[1]:
+            record.flags.writeable = False
+            run.writer().push(record)
+            self.assert_same(run.reader().take(WAIT_LIMIT).values, record)
+
     def test_bad_arguments_are_refused_and_the_run_goes_on(self):
         run = self.start(chain())
         writer = run.writer()
         for call, message in (
             (lambda: writer.push(np.zeros(5)), r"shape \(5,\); give one of \(4,\)"),
-            (lambda: writer.push(np.zeros((2, 2))), "shape"),
+            (lambda: writer.push(np.zeros((2, 2), np.float32)), "shape"),
+            (lambda: writer.push(None), "give real numbers"),
+            (lambda: writer.push(np.ma.masked_all(4, np.float32)), "masked"),
             (lambda: writer.push(np.zeros(4), tag=-1), "`tag`"),
             (lambda: writer.push(np.zeros(4), timestamp=np.nan), "`timestamp`"),
             (lambda: writer.push(np.zeros(4), timeout=-1), "`timeout`"),

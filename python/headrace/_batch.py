@@ -1,0 +1,79 @@
+"""Many records in and all their results out, with no Python code for each."""
+
+import itertools
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._arrays import AnyArray, packed
+from ._ends import Reader, RecordFlag, Writer
+from ._waiting import EMPTY, FULL, OK, SLICE
+
+# An array of values has no place for flags, so these are warned of.
+DOUBTFUL = (
+    RecordFlag.TRUNCATED
+    | RecordFlag.HAS_NAN
+    | RecordFlag.NO_FLUX
+    | RecordFlag.INCOMPLETE
+    | RecordFlag.SATURATED
+)
+
+
+def process(writer: Writer, reader: Reader, records: AnyArray) -> NDArray[Any] | list[NDArray[Any]]:
+    """See `Run.process`."""
+    owner, address, stride, count = _rows_of(writer, records)
+    # Results of varying length get a row each, to begin with.
+    values, sizes = reader._end.allocate(count), np.empty(0, np.intp)
+    if count == 0:
+        return [] if reader.shape is None else values
+    _set_earlier_results_aside(reader)
+    batch = _native.Batch(
+        writer._session.native, writer._end, reader._end, owner, address, stride, count
+    )
+    filled, status = 0, EMPTY
+    while status in (EMPTY, FULL):
+        if status == FULL:
+            values, old = reader._end.allocate(2 * len(values)), values
+            values[: len(old)] = old
+        status, first, more = batch.advance(SLICE, values.reshape(-1).view(np.uint8)[filled:])
+        new = np.frombuffer(more, np.intp)
+        filled += int(new.sum())
+        if reader.shape is None:
+            sizes = np.pad(sizes, (0, max(first + len(new) - len(sizes), 0)))
+            sizes[first : first + len(new)] += new
+    writer._is_sent(status)
+    if flags := RecordFlag(batch.flags() & DOUBTFUL):
+        warnings.warn(
+            f"{reader._node}: some results are flagged {flags.name}; Run.stream shows which",
+            RuntimeWarning,
+            stacklevel=3,
+        )
+    if reader.shape is not None:
+        return values[: filled // values.strides[0]]
+    ends = (sizes.cumsum() // values.strides[0]).tolist()
+    return [values[start:end] for start, end in itertools.pairwise([0, *ends])]
+
+
+def _rows_of(writer: Writer, records: AnyArray) -> tuple[object, int, int, int]:
+    """The records' owner, the first one's address, the bytes from one to the next, and how many."""
+    subject = f"{writer._node}: the batch"
+    if writer._is_zero_copy:
+        borrowed = writer._on_gpu(subject, records, is_batch=True)
+        stride = borrowed.strides[0] * writer.dtype.itemsize
+        return borrowed.owner, borrowed.address, stride, borrowed.shape[0]
+    array = writer._on_host(subject, records, is_batch=True)
+    if not array[:1].flags.c_contiguous:
+        array = packed(array, writer.dtype)
+    return array, array.ctypes.data, array.strides[0], len(array)
+
+
+def _set_earlier_results_aside(reader: Reader) -> None:
+    """Waits for the records that are under way, and keeps their results for `take`."""
+    while True:
+        is_settled = _native.is_settled(reader._session.native)
+        status = reader._end.set_aside(0.0 if is_settled else SLICE / 50)
+        if status != OK and (is_settled or status != EMPTY):
+            return
