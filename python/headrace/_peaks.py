@@ -174,7 +174,7 @@ def _search(
             session.native, *ends, borrowed.owner, borrowed.address, stride, count
         )
         found, _, _ = session.type_of("results")
-        room = np.empty(PIECE_BYTES // found.itemsize, found)
+        room = np.empty(min(PIECE_BYTES // found.itemsize, math.prod(borrowed.shape)), found)
         parts = []
         status = EMPTY
         while status in (EMPTY, FULL):

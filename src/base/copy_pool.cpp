@@ -150,7 +150,7 @@ class CopyPool {
     }
     lock.unlock();
     try {
-      BackgroundThread("headrace-copy", [this] { serve(); });
+      const BackgroundThread detached("headrace-copy", [this] { serve(); });
       return true;
     } catch (const std::exception&) {
       most_helpers_ = --awake_;

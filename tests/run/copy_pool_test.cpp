@@ -79,7 +79,7 @@ u32 pieces_in(u64 bytes) {
   return pieces;
 }
 
-TEST(CopyPool, CopiesEveryByteOfAnyLength) {
+TEST(CopyPool, copies_every_byte_of_any_length) {
   const FiveCopyThreads threads;
   for (const u64 bytes : {u64{0}, least_shared_bytes - 1, least_shared_bytes, u64{240'000},
                           least_waking_bytes + 1, u64{3'000'001}}) {
@@ -87,13 +87,13 @@ TEST(CopyPool, CopiesEveryByteOfAnyLength) {
   }
 }
 
-TEST(CopyPool, SharesOnlyLargeWork) {
+TEST(CopyPool, shares_only_large_work) {
   const FiveCopyThreads threads;
   EXPECT_EQ(pieces_in(least_shared_bytes - 1), 1);
   EXPECT_TRUE(is_seen_by_a_helper([] {}));
 }
 
-TEST(CopyPool, ServesSeveralCallersAtOnce) {
+TEST(CopyPool, serves_several_callers_at_once) {
   const FiveCopyThreads threads;
   std::vector<std::future<bool>> callers;
   for (u32 caller = 0; caller < 4; ++caller) {
@@ -106,12 +106,12 @@ TEST(CopyPool, ServesSeveralCallersAtOnce) {
   for (std::future<bool>& caller : callers) EXPECT_TRUE(caller.get());
 }
 
-TEST(CopyPool, TakesNoCoreFromThreadsThatSpin) {
+TEST(CopyPool, takes_no_core_from_threads_that_spin) {
   const ReservedCores all(detail::usable_cores(), {});
   EXPECT_EQ(pieces_in(least_waking_bytes), 1);
 }
 
-TEST(CopyPool, StaysOffAPinnedCoreEvenIfItsCallerIsThere) {
+TEST(CopyPool, stays_off_a_pinned_core_even_if_its_caller_is_there) {
   if (detail::usable_cores() < 2) GTEST_SKIP() << "optional: it needs two cores";
   const FiveCopyThreads threads;
   const auto core = u32(sched_getcpu());
@@ -126,7 +126,7 @@ TEST(CopyPool, StaysOffAPinnedCoreEvenIfItsCallerIsThere) {
   EXPECT_EQ(CPU_COUNT(&cores), detail::usable_cores() - 1);
 }
 
-TEST(CopyPool, WorksInAChildThatWasForkedInMidCopy) {
+TEST(CopyPool, works_in_a_child_that_was_forked_in_mid_copy) {
   if (is_sanitized()) GTEST_SKIP() << "optional: a sanitizer's child cannot start threads";
   const FiveCopyThreads threads;
   std::promise<void> copying;
@@ -149,7 +149,7 @@ TEST(CopyPool, WorksInAChildThatWasForkedInMidCopy) {
 
 class SharedCopies : public OnEveryBackend {};
 
-TEST_P(SharedCopies, RecordsOfTwoWritersArriveWhole) {
+TEST_P(SharedCopies, records_of_two_writers_arrive_whole) {
   const FiveCopyThreads threads;
   constexpr u32 samples = 300'001;
   const auto send = [&](u32 seed) {
