@@ -43,6 +43,7 @@ Runner::Runner(AssembledPipeline assembled, const RunOptions& options)
   current_ = std::make_unique<RunningPlan>(std::move(planned), executors_, run_state_, options);
   const Plan& plan = current_->plan();
   description_ = executors_.describe(plan);
+  reserved_cores_.emplace(spinning_threads(plan), options.cores);
   for (u32 role = 0; role < plan.roles.size(); ++role) {
     if (!plan.is_staged(plan.roles[role])) add_end(role, assembled, options);
   }
@@ -263,6 +264,7 @@ void Runner::shut_down(Duration timeout) noexcept {
   if (shutdown == ShutdownResult::stage_running) {
     last_accounting_.emplace(current_->accounting());
   }
+  reserved_cores_.reset();
   stopped_ = true;
 }
 

@@ -8,6 +8,7 @@
 
 #include "backend/backend_selection.hpp"
 #include "base/background_thread.hpp"
+#include "base/copy_pool.hpp"
 #include "run/buffer_endpoint.hpp"
 #include "run/closed_inputs.hpp"
 #include "run/host_counters.hpp"
@@ -71,6 +72,7 @@ class Runner {
   std::string description_;
   std::shared_ptr<RunState> run_state_ = std::make_shared<RunState>();
   std::unique_ptr<RunningPlan> current_;
+  std::optional<ReservedCores> reserved_cores_;  // until the stop
   HostNodes host_nodes_;
   ClosedInputs closed_inputs_;
   std::shared_ptr<Links> links_;

@@ -207,11 +207,13 @@ std::unique_ptr<Execution> start_threads(std::shared_ptr<PlanLayout> layout, Dur
 // About a millisecond while every thread has a core, and a microsecond or two otherwise.
 u32 spins_among(u64 threads) { return threads <= usable_cores() ? 20'000 : 30; }
 
-u32 spins_among(const Plan& plan, u32 more) {
+u32 spinning_threads(const Plan& plan) {
   const auto ends = std::ranges::count_if(
       plan.roles, [&](const RolePlan& role) { return !plan.is_staged(role); });
-  return spins_among(plan.units_on(0) + ends + more);
+  return u32(plan.units_on(0) + ends);
 }
+
+u32 spins_among(const Plan& plan, u32 more) { return spins_among(spinning_threads(plan) + more); }
 
 std::unique_ptr<Executor> open_cpu(const RunOptions& options, std::string reason) {
   return std::make_unique<CpuExecutor>(options, std::move(reason));

@@ -31,6 +31,9 @@ std::unique_ptr<Execution> start_threads(std::shared_ptr<PlanLayout> layout, Dur
 // `reason` says why no better back end was taken, if one was looked for.
 std::unique_ptr<Executor> open_cpu(const RunOptions& options, std::string reason);
 
+// The plan's threads on the CPU: those of stages, and one for each source and sink.
+u32 spinning_threads(const Plan& plan);
+
 // How often a wait should spin before it yields, given the plan's threads and `more` others; see
 // `Backoff`.
 u32 spins_among(const Plan& plan, u32 more = 0);
