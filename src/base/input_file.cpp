@@ -13,6 +13,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/copy_pool.hpp"
 #include "base/settings.hpp"
 
 namespace headrace::detail {
@@ -114,6 +115,22 @@ u64 InputFile::read_once(u8* to, u64 bytes) {
   return 0;
 }
 
+// Reads a regular file with several threads, up to the first piece that comes short. `read_once`
+// then meets the same end or error, and reports it.
+u64 InputFile::read_in_pieces(u8* to, u64 bytes) {
+  if (opened_bytes_ == 0 || decoded_ || interrupted()) return 0;
+  const off_t start = lseek(file_.number(), 0, SEEK_CUR);
+  std::atomic<u64> whole = bytes;
+  in_pieces(bytes, [&](u64 first, u64 count) {
+    const u64 got = std::max<ssize_t>(pread(file_.number(), to + first, count, start + first), 0);
+    for (u64 seen = whole; got < count && first + got < seen;) {
+      whole.compare_exchange_weak(seen, first + got);
+    }
+  });
+  lseek(file_.number(), off_t(start + whole), SEEK_SET);
+  return whole;
+}
+
 bool InputFile::refill() {
   if (decoded_) return false;
   std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
@@ -141,7 +158,8 @@ u64 InputFile::read(u8* to, u64 bytes) {
   while (done < bytes) {
     u64 got = 0;
     if (begin_ == end_ && bytes - done >= buffer_bytes) {
-      got = read_once(to + done, bytes - done);
+      got = read_in_pieces(to + done, bytes - done);
+      if (got == 0) got = read_once(to + done, bytes - done);
     } else if (begin_ < end_ || refill()) {
       got = std::min(bytes - done, end_ - begin_);
       std::memcpy(to + done, buffer_.data() + begin_, got);

@@ -82,6 +82,7 @@ class InputFile {
   };
 
   u64 read_once(u8* to, u64 bytes);
+  u64 read_in_pieces(u8* to, u64 bytes);
   bool refill();
 
   std::string node_;
