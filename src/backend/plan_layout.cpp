@@ -7,7 +7,6 @@
 #include <headrace/detail/engine/stage_inputs.hpp>
 #include <utility>
 
-#include "base/cores.hpp"
 #include "plan/shared_memory_budget.hpp"
 #include "ring/record_writer.hpp"
 
@@ -233,13 +232,8 @@ void PlanLayout::prepare(u32 index) const {
   }
 }
 
-// One core copies far more slowly than the bus does. But where stages run on the CPU, more threads
-// would take their cores.
 ArrayStorage PlanLayout::array_storage() const {
-  const bool has_cpu_stages = std::ranges::any_of(
-      plan.roles, [&](const RolePlan& role) { return plan.is_staged(role) && !role.on_gpu(); });
-  return {[pool = host_arrays_](u64 bytes) { return pool.take(bytes); },
-          has_cpu_stages ? 1 : std::clamp(usable_cores() / 4, 1U, 4U)};
+  return {[pool = host_arrays_](u64 bytes) { return pool.take(bytes); }};
 }
 
 void PlanLayout::keep(std::shared_ptr<void> thing) {

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cmath>
 #include <cstring>
 #include <headrace/detail/platform/vectorised.hpp>
@@ -13,16 +12,13 @@
 #include <limits>
 #include <vector>
 
-#include "base/background_thread.hpp"
+#include "base/copy_pool.hpp"
 #include "base/typed_array.hpp"
 
 namespace headrace::detail {
 namespace {
 
 constexpr u64 block_numbers = 2048;
-// What a thread claims at a time, and the least that is worth starting one for.
-constexpr u64 blocks_per_claim = 64;
-constexpr u64 bytes_per_thread = u64{2} << 20;
 
 // Numbers from `least` to `most` are sure to be valid.
 template <class T>
@@ -119,23 +115,10 @@ BlockConverter converter(const TypedArray& from, T* to, const Parameter& paramet
   };
 }
 
-// Calls `work` on this thread and on up to `threads - 1` others, and waits for all. `work` never
-// waits, and must not throw.
-void share_work(u32 threads, const std::function<void()>& work) {
-  std::vector<BackgroundThread> helpers;
-  helpers.reserve(threads);
-  try {
-    while (helpers.size() + 1 < threads) helpers.emplace_back("headrace-copy", std::cref(work));
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): fewer threads will do.
-  }
-  work();
-  for (BackgroundThread& helper : helpers) helper.join_until(deadline_after(forever));
-}
-
 }  // namespace
 
 void convert_array(const TypedArray& from, Dtype dtype, u8* to, const Parameter& parameter,
-                   u32 threads, const std::function<void(u64)>& settle) {
+                   const std::function<void(u64)>& settle) {
   const BlockConverter convert = with_real_type(dtype, [&]<class T>(T /*number*/) {
     T* numbers = reinterpret_cast<T*>(to);
     return from.dtype == dtype ? copier(from, numbers, parameter)
@@ -144,15 +127,13 @@ void convert_array(const TypedArray& from, Dtype dtype, u8* to, const Parameter&
   const u64 blocks = divide_up<u64>(from.count, block_numbers);
   const auto end_of = [&](u64 block) { return std::min((block + 1) * block_numbers, from.count); };
   std::vector<u8> is_sure(blocks);
-  std::atomic<u64> claimed = 0;
+  const u64 block_bytes = block_numbers * size_of(from.dtype);
 
-  threads = u32(std::min<u64>(threads, bytes_of(from) / bytes_per_thread));
-  share_work(threads > 1 ? std::min(threads, usable_cores()) : 1, [&] {
-    for (u64 start = 0; (start = claimed.fetch_add(blocks_per_claim)) < blocks;) {
-      for (u64 block = start; block < std::min(start + blocks_per_claim, blocks); ++block) {
-        const u64 first = block * block_numbers;
-        is_sure[block] = u8{convert(first, end_of(block) - first)};
-      }
+  // A piece has the blocks that start in it.
+  in_pieces(bytes_of(from), [&](u64 start, u64 bytes) {
+    for (u64 block = divide_up(start, block_bytes); block * block_bytes < start + bytes; ++block) {
+      const u64 first = block * block_numbers;
+      is_sure[block] = u8{convert(first, end_of(block) - first)};
     }
   });
 

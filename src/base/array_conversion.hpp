@@ -13,12 +13,12 @@ inline bool is_unbounded(const Parameter& parameter) {
   return parameter.min == -infinity && parameter.max == infinity;
 }
 
-// Converts real numbers into `to`, on up to `threads` threads. With a null `to`, it only checks
+// Converts real numbers into `to`, with the copying threads. With a null `to`, it only checks
 // numbers that are of `dtype` already.
 //
 // Afterwards it calls `settle(index)`, in order, for each number that may be out of bounds or not
 // exactly convertible. That call must convert the number itself, or throw.
 void convert_array(const TypedArray& from, Dtype dtype, u8* to, const Parameter& parameter,
-                   u32 threads, const std::function<void(u64)>& settle);
+                   const std::function<void(u64)>& settle);
 
 }  // namespace headrace::detail

@@ -47,7 +47,7 @@ u64 count_in(const Value& row) {
 
 // Writes the row's numbers to `to`. With a null `to`, it only checks an array that is of `dtype`.
 // The parameter's bounds hold for each part of a complex number that is given.
-void parse_row(const Value& row, const Parameter& parameter, Dtype dtype, u8* to, u32 threads) {
+void parse_row(const Value& row, const Parameter& parameter, Dtype dtype, u8* to) {
   const Dtype part = part_type(dtype);
   const auto put = [&](u64 index, const Value& item) {
     with_real_type(part, [&]<class T>(T /*number*/) {
@@ -60,7 +60,7 @@ void parse_row(const Value& row, const Parameter& parameter, Dtype dtype, u8* to
     const bool is_given_complex = dtype_info(array->dtype).is_complex;
     if (is_given_complex && part == dtype) throw Unparsable{{}, complex_refusal(array->dtype)};
     const TypedArray parts = parts_of(*array);
-    convert_array(parts, part, to, parameter, threads,
+    convert_array(parts, part, to, parameter,
                   [&](u64 index) { put(index, text_at(parts, index)); });
     if (is_given_complex) return;
     count = array->count;
@@ -110,13 +110,12 @@ TypedArray parse_array(const Value& value, const Parameter& parameter, Dtype dty
   const TypedArray* given = value.typed_array();
   if (given != nullptr && given->owner && given->dtype == dtype && count != 0 &&
       bit_cast<u64>(given->data) % array_alignment == 0) {
-    parse_row(value, parameter, dtype, nullptr, storage.threads);
+    parse_row(value, parameter, dtype, nullptr);
     return *given;
   }
   const Memory memory = storage.allocate(count * size_of(dtype));
   for (u64 row = 0; row < rows.size(); ++row) {
-    parse_row(rows[row], parameter, dtype, memory.get() + row * row_count * size_of(dtype),
-              storage.threads);
+    parse_row(rows[row], parameter, dtype, memory.get() + row * row_count * size_of(dtype));
   }
   return {dtype, memory.get(), count, columns, false, memory};
 }

@@ -6,10 +6,9 @@
 
 namespace headrace::detail {
 
-// Where a parameter's numbers are put, and how many threads may copy them there.
+// Where a parameter's numbers are put.
 struct ArrayStorage {
   Allocator allocate = allocate_array;
-  u32 threads = 1;
 };
 
 // Whether an array's setting names a file. Anything does that is not a list, a list of rows, or

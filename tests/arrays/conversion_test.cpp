@@ -70,9 +70,8 @@ TEST(ArrayConversion, real_numbers_become_halves_and_complex_but_complex_never_r
 TEST(ArrayConversion, threads_copy_all_of_a_long_array_and_its_first_fault_is_named) {
   std::vector<float> numbers(1'100'001);
   std::iota(numbers.begin(), numbers.end(), 0.F);
-  const detail::ArrayStorage storage{.threads = 4};
   for (const Dtype dtype : {Dtype::float32, Dtype::int32}) {
-    EXPECT_TRUE(same(parse_array(Value::borrow(numbers), {.min = 0}, dtype, storage),
+    EXPECT_TRUE(same(parse_array(Value::borrow(numbers), {.min = 0}, dtype),
                      {numbers.begin(), numbers.end()}));
   }
   numbers.back() = -2;
