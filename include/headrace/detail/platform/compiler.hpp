@@ -11,6 +11,14 @@
 #define HEADRACE_FN inline
 #endif
 
+// The same for a long function that is called seldom, or from many places. NVRTC would take much
+// longer to compile a copy at each.
+#ifdef __CUDACC_RTC__
+#define HEADRACE_CALLED __device__ __noinline__
+#else
+#define HEADRACE_CALLED HEADRACE_FN
+#endif
+
 // These act only on the GPU. The first unrolls a loop, so that an array which it indexes can stay
 // in registers. The second forbids unrolling, which keeps the code short where a loop seldom runs
 // twice. The third promises the optimiser that a condition holds.

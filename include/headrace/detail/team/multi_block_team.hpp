@@ -43,9 +43,7 @@ class MultiBlockTeam : public TeamBase<MultiBlockTeam<Unit, Waiter>> {
   // together. A stop does, and then this call does not return.
   HEADRACE_FN void sync() const {
     unit_.sync();
-    if (units_ == 1 || unit_.any(unit_.rank() == 0 && arrive_and_wait())) return;
-    waiter_.before_abandon();
-    abandon();
+    if (units_ != 1) meet(barrier_, index_ == 0 ? top - (units_ - 1) : 1, waiter_);
   }
 
   template <class T, class Op>
@@ -93,13 +91,19 @@ class MultiBlockTeam : public TeamBase<MultiBlockTeam<Unit, Waiter>> {
   Waiter waiter_;
 
  private:
-  // The units' additions sum to the top bit, so it flips when the last of them arrives. Each adds
-  // with a release what the others then acquire. False if the run stops first.
-  HEADRACE_FN bool arrive_and_wait() const {
-    constexpr u64 top = u64{1} << 63;
-    const u64 before = add_release(barrier_, index_ == 0 ? top - (units_ - 1) : 1);
-    return waiter_.wait_unless_stopped(
-        [&] { return ((before ^ load_acquire<Scope::gpu>(barrier_)) & top) != 0; });
+  static constexpr u64 top = u64{1} << 63;
+
+  // The units' `part`s sum to the top bit, so it flips when the last of them arrives. Each adds
+  // with a release what the others then acquire.
+  HEADRACE_CALLED static void meet(u64* barrier, u64 part, Waiter waiter) {
+    const auto arrive_and_wait = [&] {
+      const u64 before = add_release(barrier, part);
+      return waiter.wait_unless_stopped(
+          [&] { return ((before ^ load_acquire<Scope::gpu>(barrier)) & top) != 0; });
+    };
+    if (Unit::any(Unit::rank() == 0 && arrive_and_wait())) return;
+    waiter.before_abandon();
+    abandon();
   }
 
   // The value of each unit's first thread.

@@ -176,6 +176,7 @@ class Solo : public detail::TeamBase<Solo> {
   HEADRACE_FN static constexpr u32 rank() { return 0; }
   HEADRACE_FN static constexpr u32 size() { return 1; }
   HEADRACE_FN static void sync() {}
+  HEADRACE_FN static bool any(bool value) { return value; }
 
   template <class T, class Op>
   HEADRACE_FN static T reduce(T value, Op /*op*/) {
