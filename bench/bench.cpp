@@ -21,7 +21,7 @@ struct Workload {
   std::string_view group = {};  // a name for this workload and its neighbours together
 };
 
-constexpr std::array<Workload, 30> workloads{{{"ping", ping},
+constexpr std::array<Workload, 31> workloads{{{"ping", ping},
                                               {"servo", servo},
                                               {"daq", daq},
                                               {"daq-full", daq_full},
@@ -41,6 +41,7 @@ constexpr std::array<Workload, 30> workloads{{{"ping", ping},
                                               {"file-10x", file_10x, false},
                                               {"net", own_network, false},
                                               {"daq-opencl", daq_opencl, false},
+                                              {"udp", udp, false},
                                               {"soak", soak, false},
                                               {"stop", stop, false},
                                               {"exchange", exchange, false},
@@ -70,7 +71,8 @@ void check_network_flags(const Request& request, const std::vector<Workload>& ch
     throw InputError("`model`, `state` and `shape` are for the workload net; name it");
   if (!request.on_one_core && request.save_folder.empty()) return;
   for (const Workload& workload : chosen) {
-    if (workload.name.starts_with("net")) continue;
+    if (workload.name.starts_with("net") || (workload.name == "udp" && request.save_folder.empty()))
+      continue;
     throw InputError(fmt::format(
         "`backend` and `save` are for networks, and not for {}; name only those", workload.name));
   }

@@ -1,4 +1,4 @@
-// `headrace feed`, which plays a file or a simulator into another run's shared memory.
+// `headrace feed`, which plays a file or a simulator into another run.
 #include <fmt/core.h>
 
 #include <charconv>
@@ -34,12 +34,22 @@ struct FeedCommand {
   std::vector<std::string> places;
   bool simulate = false;
   Settings input;
+  Settings packets;
   FeedOptions options;
 
   Exit run() {
-    const std::optional<std::string> name =
-        places.size() == (simulate ? 1 : 2) ? after_prefix("shm:", places.back()) : std::nullopt;
-    if (!name) throw InputError("give FILE shm:NAME, or --simulate shm:NAME");
+    const std::string place = places.size() == (simulate ? 1 : 2) ? places.back() : "";
+    const std::optional<std::string> address = after_prefix("udp:", place);
+    const std::optional<std::string> name = address ? address : after_prefix("shm:", place);
+    if (!name) {
+      throw InputError("give FILE shm:NAME or FILE udp:IP:PORT, or --simulate in place of FILE");
+    }
+    if (address) {
+      if (options.keep_open) throw InputError("--keep-open is for shm:NAME; leave it out");
+      options.packets = packets;
+    } else {
+      refuse_packet_flags(packets);
+    }
     const std::atomic<bool>& stopping = catch_signals();
     if (simulate) {
       options.simulator = simulated_digitizer();
@@ -58,9 +68,11 @@ struct FeedCommand {
 
 void add_feed(CLI::App& app, Command& chosen) {
   const auto request = std::make_shared<FeedCommand>();
-  CLI::App& command =
-      *app.add_subcommand("feed", "Play a file or a simulator into another run's shared memory");
-  command.add_option("PLACES", request->places, "FILE shm:NAME, or with --simulate only shm:NAME")
+  CLI::App& command = *app.add_subcommand(
+      "feed", "Play a file or a simulator into another run, by shared memory or UDP");
+  command
+      .add_option("PLACES", request->places,
+                  "FILE, unless --simulate is given, then shm:NAME or udp:IP:PORT")
       ->type_name("");
   command.add_flag("--simulate", request->simulate,
                    "Play a digitizer's records: 60000 int32, with two pulses in each of 20 ranges");
@@ -69,7 +81,9 @@ void add_feed(CLI::App& app, Command& chosen) {
   command.add_flag("--keep-open", request->options.keep_open,
                    "Leave the stream open for another producer");
   add_node_flags(command, "file", "Input", request->input);
-  remove_flag(command, "full_scale");
+  add_node_flags(command, "udp", "Packets", request->packets);
+  for (const char* unused : {"full_scale", "sender", "packet_timeout"})
+    remove_flag(command, unused);
   command
       .add_flag_callback(
           "--as-frames", [request] { request->input.insert_or_assign("as_frames", true); },

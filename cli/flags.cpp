@@ -9,7 +9,8 @@
 namespace headrace::cli {
 namespace {
 
-constexpr std::array<std::string_view, 5> not_flags{"path", "as_frames", "id", "depth", "packed"};
+constexpr std::array<std::string_view, 6> not_flags{"path", "address", "as_frames",
+                                                    "id",   "depth",   "packed"};
 
 std::string flag_of(std::string name) {
   std::ranges::replace(name, '_', '-');
@@ -76,6 +77,11 @@ void add_node_flags(CLI::App& command, const std::string& type, const std::strin
 
 void remove_flag(CLI::App& command, std::string_view setting) {
   command.remove_option(command.get_option(flag_of(std::string(setting))));
+}
+
+void refuse_packet_flags(const Settings& packets) {
+  if (packets.empty()) return;
+  throw InputError(flag_of(packets.begin()->first) + " is for udp:IP:PORT; leave it out");
 }
 
 void add_run_flags(CLI::App& command, Settings& settings) {

@@ -19,6 +19,9 @@ inline constexpr std::array<std::string_view, 4> playing_settings{"period", "unp
 // Takes back a flag of `add_node_flags`.
 void remove_flag(CLI::App& command, std::string_view setting);
 
+// Throws `InputError` if any of a `udp` node's own flags was given.
+void refuse_packet_flags(const Settings& packets);
+
 // The rest of `place` if it starts with `prefix`: NAME for "shm:NAME".
 std::optional<std::string> after_prefix(std::string_view prefix, const std::string& place);
 

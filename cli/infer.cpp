@@ -50,9 +50,9 @@ void add_infer(CLI::App& app, Command& chosen) {
       *app.add_subcommand("infer", "Run an ONNX model on each record, and print CSV");
   const auto path = std::make_shared<std::string>();
   command.add_option("MODEL", *path, "An ONNX file")->type_name("")->required();
-  const auto job = add_single_stage(
-      command, "onnx", "Network",
-      "A .npy, text, FITS, TIFF, PGM or raw file, - for standard input, shm:NAME or camera:ID");
+  const auto job = add_single_stage(command, "onnx", "Network",
+                                    "A .npy, text, FITS, TIFF, PGM or raw file, - for standard "
+                                    "input, shm:NAME, udp:IP:PORT or camera:ID");
   remove_flag(command, "model");
   remove_flag(command, "reset");
   add_flag(command, "--result", "NAME", "Which of the model's outputs to write, if it has several",

@@ -55,9 +55,9 @@ InputError with_own_hdu(const InputError& error) {
 
 void add_peaks(CLI::App& app, Command& chosen) {
   CLI::App& command = *app.add_subcommand("peaks", "Find the peaks in each record, and print CSV");
-  const auto peaks =
-      add_single_stage(command, "peaks", "Peaks",
-                       "A .npy, text, FITS or raw file, - for standard input, or shm:NAME");
+  const auto peaks = add_single_stage(
+      command, "peaks", "Peaks",
+      "A .npy, text, FITS or raw file, - for standard input, shm:NAME or udp:IP:PORT");
   command.callback(
       [&chosen, peaks] { chosen = [peaks] { return peaks->run("peak", std::identity()); }; });
 }
@@ -68,7 +68,7 @@ void add_centroid(CLI::App& app, Command& chosen) {
   const auto centroid = add_single_stage(
       command, "centroid", "Centroid",
       "A frame or a stack: a .npy, FITS, TIFF, PGM, text or raw file, - for standard input, "
-      "shm:NAME or camera:ID");
+      "shm:NAME, udp:IP:PORT or camera:ID");
   add_camera_flags(command, *centroid);
   const auto hdus = std::make_shared<Settings>();
   for (const std::string name : calibration_frames) {

@@ -79,6 +79,12 @@ void summarise(const Counters& counters, std::string_view noun) {
   if (counters.partial != 0) print_to_stderr(counted(counters.partial, "partial result") + "\n");
   if (counters.incomplete != 0)
     print_to_stderr(counted(counters.incomplete, "record") + " incomplete\n");
+  if (const PacketCounters& packets = counters.packets; packets.received != 0) {
+    print_to_stderr(fmt::format(
+        "packets: {} received, {} lost, {} late, {} repeated, {} foreign, {} overflowed, {}\n",
+        packets.received, packets.lost, packets.late, packets.repeated, packets.foreign,
+        packets.overflowed, counted(packets.restarts, "restart")));
+  }
   if (counters.filtered != 0)
     print_to_stderr(counted(counters.filtered, "record") + " filtered out\n");
   if (counters.late != 0)

@@ -38,6 +38,12 @@ Settings with_ring(const SingleStage& job, Settings settings, const char* key,
 
 Node add_input(Pipeline& pipeline, const SingleStage& job,
                const std::function<Settings(Settings)>& for_file) {
+  if (const auto address = after_prefix("udp:", job.input_path)) {
+    Settings settings = with_ring(job, job.input, "address", *address);
+    settings.insert(job.packets.begin(), job.packets.end());
+    return pipeline.add("input", "udp", settings);
+  }
+  refuse_packet_flags(job.packets);
   if (const auto name = after_prefix("shm:", job.input_path)) {
     return pipeline.add("input", "shm", with_ring(job, job.input, "name", *name));
   }
@@ -45,7 +51,7 @@ Node add_input(Pipeline& pipeline, const SingleStage& job,
     return pipeline.add("input", "camera", with_ring(job, job.input, "id", *id));
   }
   if (!job.ring.empty() && !after_prefix("shm:", job.output_path)) {
-    throw InputError("--depth is for shm:NAME or a camera; leave it out");
+    throw InputError("--depth is for shm:NAME, udp:IP:PORT or a camera; leave it out");
   }
   Settings file = job.input;
   file.insert_or_assign("path", job.input_path);
@@ -85,9 +91,11 @@ std::shared_ptr<SingleStage> add_single_stage(CLI::App& command, const std::stri
   add_overwrite_flag(command, job->overwrite);
   add_node_flags(command, type, group, job->stage);
   add_node_flags(command, "file", "Input", job->input);
-  add_flag(command, "--depth", "N", "Slots in the ring of each shm:NAME, or a camera's buffers",
+  add_flag(command, "--depth", "N",
+           "Slots in the ring of each shm:NAME or udp:IP:PORT, or a camera's buffers",
            [job](const std::string& text) { job->ring.insert_or_assign("depth", text); })
       ->group("Input");
+  add_node_flags(command, "udp", "Packets", job->packets);
   add_run_flags(command, job->options);
   add_report_flag(command, job->report_path);
   return job;

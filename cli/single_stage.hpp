@@ -22,7 +22,8 @@ struct SingleStage {
   Settings input;
   Settings stage;
   Settings options;
-  Settings ring;  // of each end that is in shared memory, or a camera
+  Settings ring;  // of each end that is not a file
+  Settings packets;
 
   // If the input is a file, its node gets the settings that `for_file` returns.
   Exit run(const char* noun, const std::function<Settings(Settings)>& for_file) const;

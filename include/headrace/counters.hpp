@@ -22,6 +22,17 @@ struct ConnectionCounters {
   std::uint64_t leftover = 0;  // samples after its last whole window
 };
 
+// Of the nodes of type `udp`.
+struct PacketCounters {
+  std::uint64_t received = 0;    // of any kind
+  std::uint64_t lost = 0;        // missing when their record was given up on
+  std::uint64_t late = 0;        // that came after that
+  std::uint64_t repeated = 0;    // that had come before
+  std::uint64_t foreign = 0;     // from another sender, of a wrong size, or with a wild number
+  std::uint64_t overflowed = 0;  // that the system dropped, as when the socket's buffer was full
+  std::uint64_t restarts = 0;    // of the sender's count
+};
+
 // The times are estimates, from a look at the rings about once a millisecond. They add up to
 // `Counters::elapsed`.
 struct NodeCounters {
@@ -49,6 +60,7 @@ struct Counters {
   std::uint64_t lost = 0;        // given up by a source, or unanswered at the stop
   std::uint64_t incomplete = 0;  // that a source flagged so; they are still answered
   std::uint64_t leases = 0;      // begun so far
+  PacketCounters packets;
 
   // Of the results taken so far, at all sinks:
   std::uint64_t filtered = 0;   // records that a stage or a join left without a result

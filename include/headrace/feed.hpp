@@ -1,4 +1,4 @@
-// Plays records into a node of type `shm` in another process, as `headrace feed` does.
+// Plays records into a node of type `shm` or `udp` in another process, as `headrace feed` does.
 #pragma once
 
 #include <atomic>
@@ -27,11 +27,13 @@ struct FeedOptions {
   bool keep_open = false;              // leaves the stream for another producer
   std::optional<Simulator> simulator = {};
   std::function<void(const std::string& line)> log = {};
+  // A `udp` node's settings for the layout of its packets. With them, the name is its address.
+  std::optional<Settings> packets = {};
 };
 
-// `input` has the settings of a `file` node, or for a simulator at most its `period`. Waits for the
-// run, and returns soon after `stopping` is set. It counts `records` and `lost`. Throws
-// `InputError`, or `Error` if the run stops first.
+// `input` has the settings of a `file` node, or for a simulator at most its `period`. Waits for an
+// `shm` node's run, and returns soon after `stopping` is set. It counts `records` and `lost`.
+// Throws `InputError`, or `Error` if the run stops first.
 Counters feed(const std::string& name, const Settings& input, const FeedOptions& options,
               const std::atomic<bool>& stopping);
 

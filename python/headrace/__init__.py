@@ -1,7 +1,7 @@
 """Streams records through kernels that are already running on a GPU, or through CPU threads."""
 
 from . import _native, _nvrtc
-from ._counters import ConnectionCounters, Counters, Latency, NodeCounters
+from ._counters import ConnectionCounters, Counters, Latency, NodeCounters, PacketCounters
 from ._ends import Reader, RecordFlag, Result, Writer
 from ._errors import Error, InputError
 from ._model import ModelInfo, ModelTensor, model_info
@@ -21,6 +21,7 @@ __all__ = [
     "ModelInfo",
     "ModelTensor",
     "NodeCounters",
+    "PacketCounters",
     "PeakFlag",
     "Pipeline",
     "Reader",

@@ -17,6 +17,19 @@ class Latency:
 
 
 @dataclass(frozen=True, kw_only=True)
+class PacketCounters:
+    """Of the nodes of type `udp`."""
+
+    received: int
+    lost: int
+    late: int
+    repeated: int
+    foreign: int
+    overflowed: int
+    restarts: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class ConnectionCounters:
     name: str  # such as "filter -> display"
     dropped: int
@@ -60,12 +73,14 @@ class Counters:
     late: int
     latency: Latency
     elapsed: float
+    packets: PacketCounters
     connections: list[ConnectionCounters]
     nodes: list[NodeCounters]
 
 
 PARTS: dict[str, Any] = {
     "latency": Latency,
+    "packets": PacketCounters,
     "connections": ConnectionCounters,
     "nodes": NodeCounters,
 }

@@ -15,6 +15,7 @@
 #include "nodes/recording_sink.hpp"
 #include "nodes/shm_sink.hpp"
 #include "nodes/shm_source.hpp"
+#include "nodes/udp_source.hpp"
 #include "nodes/user_sink.hpp"
 #include "nodes/user_source.hpp"
 
@@ -68,7 +69,8 @@ struct Catalog {
                            host_type<FileSource>("file"), host_type<CsvSink>("csv"),
                            host_type<JsonlSink>("jsonl"), host_type<NpySink>("npy"),
                            host_type<RecordingSink>("recording"), host_type<ShmSource>("shm"),
-                           host_type<ShmSink>("shm_sink"), host_type<CameraSource>("camera")});
+                           host_type<ShmSink>("shm_sink"), host_type<CameraSource>("camera"),
+                           host_type<UdpSource>("udp")});
     for (const NodeType& type : all) types.emplace(type.info.name, type);
   }
 
@@ -86,7 +88,8 @@ Catalog& catalog() {
 
 const NodeType& node_type(const Graph::Vertex& vertex) {
   const ForkLock lock;
-  if (vertex.settings.contains("header")) return catalog().from_header;
+  if (vertex.settings.contains("header") && !UdpSource::describes(vertex))
+    return catalog().from_header;
   const auto found = catalog().types.find(vertex.type);
   if (found != catalog().types.end()) return found->second;
   std::vector<std::string> names;

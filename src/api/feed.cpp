@@ -1,4 +1,5 @@
-// `feed`: plays a file or a simulator into another process's shared-memory ring.
+// `feed`: plays a file or a simulator into another process's shared-memory ring, or sends it there
+// as packets.
 #include <headrace/shm.h>
 
 #include <headrace/feed.hpp>
@@ -8,10 +9,17 @@
 #include "nodes/file_locks.hpp"
 #include "nodes/file_playback.hpp"
 #include "nodes/pacing.hpp"
+#include "transport/udp/socket.hpp"
 
 namespace headrace {
 namespace detail {
 namespace {
+
+Dtype dtype_to_feed(const Format& format) {
+  const std::optional<Dtype> dtype = dtype_of(format.element);
+  if (dtype && !format.varies && format.size() <= max_samples) return *dtype;
+  refuse("input", "has records of " + format.text() + "; give plain numbers of one `shape`");
+}
 
 // Writes the played records into the other process's ring. It throws once that run has gone.
 class Producer {
@@ -19,11 +27,7 @@ class Producer {
   Producer(std::string name, const Format& format, const FeedOptions& options,
            const std::atomic<bool>& stopping)
       : name_(std::move(name)), bytes_(format.bytes()), options_(options), stopping_(stopping) {
-    const std::optional<Dtype> dtype = dtype_of(format.element);
-    if (!dtype || format.varies || format.size() > max_samples) {
-      refuse("input", "has records of " + format.text() + "; give plain numbers of one `shape`");
-    }
-    attach(std::string(name_of(*dtype)), format.shape.shape());
+    attach(std::string(name_of(dtype_to_feed(format))), format.shape.shape());
   }
   Producer(const Producer&) = delete;
   Producer& operator=(const Producer&) = delete;
@@ -100,6 +104,72 @@ class Producer {
   Counters counters_;
 };
 
+// Sends the played records as packets, and never waits for the run.
+class PacketProducer {
+ public:
+  PacketProducer(const std::string& address, const Format& format, const FeedOptions& options,
+                 const std::atomic<bool>& stopping)
+      : sender_(open_sender(address, format, *options.packets)),
+        record_(allocate_pages(format.bytes())),
+        bytes_(format.bytes()),
+        most_records_(options.records),
+        stopping_(stopping) {}
+
+  Counters finish() {
+    sender_.finish();
+    return counters_;
+  }
+
+  Slot<std::byte> claim(Duration /*timeout*/) {
+    if (stopping_ || counters_.records >= most_records_) return {Status::ended, {}};
+    return {Status::ok, {reinterpret_cast<std::byte*>(record_.get()), bytes_}};
+  }
+
+  // Packets carry no flags, so a record that is known to be incomplete is left out as lost.
+  void restore(u64 /*sequence*/, const Payload& payload) {
+    is_incomplete_ = (payload.flags & RecordFlag::incomplete) != 0;
+  }
+
+  Status publish(const Metadata& /*metadata*/) {
+    if (is_incomplete_) {
+      count_lost();
+    } else {
+      sender_.send(record_.get());
+      ++counters_.records;
+    }
+    return Status::ok;
+  }
+
+  void count_lost() {
+    sender_.skip();
+    ++counters_.records;
+    ++counters_.lost;
+  }
+
+ private:
+  static udp::Sender open_sender(const std::string& text, const Format& format,
+                                 const Settings& packets) {
+    dtype_to_feed(format);
+    udp::Address address;
+    try {
+      parse(text, {}, address);
+    } catch (const Unparsable& fault) {
+      refuse("udp", in_quotes(text) + " " + fault.remedy);
+    }
+    udp::require_port(address, "udp");
+    const auto layout = bind<udp::PacketLayout>({"udp", "feed", packets});
+    return {"udp", address, layout.for_records(format.bytes(), "udp")};
+  }
+
+  udp::Sender sender_;
+  Memory record_;
+  u64 bytes_;
+  u64 most_records_;
+  const std::atomic<bool>& stopping_;
+  bool is_incomplete_ = false;
+  Counters counters_;
+};
+
 // Gives a simulator the interface of a `FilePlayback`.
 class Simulation {
  public:
@@ -120,6 +190,7 @@ class Simulation {
   u64 count_ = 0;
 };
 
+template <class End>
 Counters feed_simulation(const std::string& name, const Settings& input, const FeedOptions& options,
                          const std::atomic<bool>& stopping) {
   const Graph::Vertex vertex{"input", "the simulator", input};
@@ -128,11 +199,12 @@ Counters feed_simulation(const std::string& name, const Settings& input, const F
   binder(period, {"period"});
   binder.finish();
   Simulation simulation(*options.simulator);
-  Producer producer(name, simulation.format(), options, stopping);
+  End producer(name, simulation.format(), options, stopping);
   play(simulation, period, false, producer, stopping);
   return producer.finish();
 }
 
+template <class End>
 Counters feed_file(const std::string& name, const Settings& input, const FeedOptions& options,
                    const std::atomic<bool>& stopping) {
   const auto log_note = [&](const std::string& note) {
@@ -145,7 +217,7 @@ Counters feed_file(const std::string& name, const Settings& input, const FeedOpt
   const ReadLock lock("input", file.path);
   FilePlayback playback("input", file, {.stopping = &stopping});
   log_note(playback.opening_note());
-  Producer producer(name, playback.format(), options, stopping);
+  End producer(name, playback.format(), options, stopping);
   playback.begin(stopping);
   play(playback, file.period, playback.has_timestamps() && !file.unpaced, producer, stopping);
   log_note(playback.closing_note());
@@ -157,8 +229,11 @@ Counters feed_file(const std::string& name, const Settings& input, const FeedOpt
 
 Counters feed(const std::string& name, const Settings& input, const FeedOptions& options,
               const std::atomic<bool>& stopping) {
-  return (options.simulator ? detail::feed_simulation : detail::feed_file)(name, input, options,
-                                                                           stopping);
+  using namespace detail;
+  const auto to_shm = options.simulator ? feed_simulation<Producer> : feed_file<Producer>;
+  const auto to_udp =
+      options.simulator ? feed_simulation<PacketProducer> : feed_file<PacketProducer>;
+  return (options.packets ? to_udp : to_shm)(name, input, options, stopping);
 }
 
 }  // namespace headrace

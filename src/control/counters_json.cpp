@@ -37,6 +37,16 @@ Json json_of(const Latency& latency) {
                  {"max_ns", latency.max}});
 }
 
+Json json_of(const PacketCounters& packets) {
+  return object({{"received", packets.received},
+                 {"lost", packets.lost},
+                 {"late", packets.late},
+                 {"repeated", packets.repeated},
+                 {"foreign", packets.foreign},
+                 {"overflowed", packets.overflowed},
+                 {"restarts", packets.restarts}});
+}
+
 Json json_of(const ConnectionCounters& connection) {
   return object({{"name", connection.name},
                  {"dropped", connection.dropped},
@@ -83,6 +93,7 @@ std::string to_json(const Counters& counters) {
                  {"partial", counters.partial},
                  {"late", counters.late},
                  {"latency", json_of(counters.latency)},
+                 {"packets", json_of(counters.packets)},
                  {"connections", json_of(counters.connections)},
                  {"nodes", json_of(counters.nodes)}})
       .text;

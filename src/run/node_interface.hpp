@@ -5,6 +5,7 @@
 #include <atomic>
 #include <functional>
 #include <headrace/buffers.hpp>
+#include <headrace/counters.hpp>
 #include <headrace/reader.hpp>
 #include <map>
 #include <string>
@@ -37,6 +38,8 @@ struct Source {
   // Set if the stream has an end. Says in words how far into it so many records reach, or nothing
   // if they reach the end.
   std::function<std::optional<std::string>(u64 records)> describe_cut = {};
+  // Adds what only the source can count. Any thread may call it.
+  std::function<void(Counters& counters)> count = {};
 
   bool is_users() const { return !lend && !play; }
 };

@@ -271,6 +271,7 @@ Counters Runner::counters() const {
       .count(counters, stopped);
   for (const SourceNode& input : host_nodes_.sources) {
     counters.incomplete += input.end->incomplete();
+    if (input.source.count) input.source.count(counters);
   }
   for (const SinkNode& output : host_nodes_.sinks) {
     output.end->count(counters);

@@ -1,4 +1,5 @@
-target_sources(headrace PRIVATE shm/listener.cpp shm/peer_admission.cpp shm/shared_ring.cpp)
+target_sources(headrace PRIVATE shm/listener.cpp shm/peer_admission.cpp shm/shared_ring.cpp
+  udp/packet_layout.cpp udp/reassembler.cpp udp/socket.cpp)
 add_subdirectory(shm/client)
 
 # Headers only: the libraries are loaded at run time.

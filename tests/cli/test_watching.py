@@ -160,7 +160,7 @@ class ControlRequests(NamedCase):
 
 
 class Doctor(FileCase):
-    topics = ("GPU", "locked memory", "cores")
+    topics = ("GPU", "locked memory", "UDP buffer", "cores")
 
     def test_each_topic_has_a_verdict_and_advice(self):
         outcome = self.peaks(command="doctor")

@@ -132,6 +132,12 @@ def seeds():
             struct.pack("<IIIcIcIc", 1, 1, 1, b"a", 1, b"b", 1, b"c"),
         ],
         "handshake": [b"headrace\2\0\0\0" + bytes(64), struct.pack("<I36x", 4)],
+        "packets": [
+            "0,4,big",
+            "[::1]:5000",
+            "127.0.0.1:5000",
+            *(bytes([kind, 0, 2, 8, *40 * [1, 0, 4], 2, 0, 1, 200, 0, 0]) for kind in (0, 3, 129)),
+        ],
         "cache": [b"key" + 20 * b"0" + b"code"],
         "includes": [
             '#if __has_include("a.hpp")\n# include <b>\n#include NAME\n#endif',

@@ -14,6 +14,7 @@
 #include <headrace/toml.hpp>
 #include <sstream>
 
+#include "../support/packets.hpp"
 #include "api/assemble.hpp"
 #include "backend/cpp_outline.hpp"
 #include "backend/cpu/without_cuda.hpp"
@@ -36,6 +37,7 @@
 #include "nodes/jsonl_sink.hpp"
 #include "transport/ucx/key_handshake.hpp"
 #include "transport/ucx/wire.hpp"
+#include "transport/udp/socket.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -125,6 +127,7 @@ void check_plan(Pipeline pipeline, RunOptions options) {
     builds_table |= vertex.type == "bad_pixels";
     if (may_be_huge && builds_table) return;
     if (vertex.type.starts_with("shm") || vertex.type == "camera") return;
+    if (vertex.type == "udp") return;
     if (std::ranges::any_of(vertex.settings, reaches_out)) return;
     vertex.folder = no_folder;
   }
@@ -348,6 +351,45 @@ void fuzz_handshake(Input bytes) {
   }
 }
 
+// The bytes are a setting of a `udp` node. Then four of them pick a layout, and each further three
+// a packet's step from the last number, its size, and what happens after it.
+void fuzz_packets(Input bytes) {
+  udp::PacketLayout layout;
+  udp::Address address;
+  attempt<Unparsable>([&] { parse(std::string(bytes), {}, layout.sequence); });
+  // The C library opens a socket to find the interface that follows a '%'.
+  if (bytes.find('%') == Input::npos)
+    attempt<Unparsable>([&] { parse(std::string(bytes), {}, address); });
+  if (bytes.size() < 4) return;
+  const auto byte = [&](u64 i) -> u32 { return u8(bytes[i]); };
+  constexpr u32 payload = 4;
+  const bool is_stated = byte(0) >= 128;
+  layout = {
+      {byte(0) / 8 % 4, 1 + byte(0) % 8, byte(0) % 64 >= 32}, 0, is_stated ? payload : 0, byte(1)};
+  const u32 record_bytes = (1 + byte(2) % 64) * payload + (is_stated ? byte(2) / 64 : 0);
+  if (!attempt([&] { layout = layout.for_records(record_bytes, "in"); })) return;
+
+  test::PacketHarness harness(layout, payload, 2 + byte(3));
+  std::vector<test::Arrival> batch;
+  u64 number = 0;
+  for (u64 i = 4; i + 2 < bytes.size(); i += 3) {
+    const u32 event = byte(i + 2);
+    number += u64(i64(i8(bytes[i]))) << (event >= 128 ? byte(i + 1) % 64 : 0);
+    // The harness checks records in parts of its own payload, so no other size may be learnt.
+    const u32 size = byte(i + 1) >= 240 ? byte(i + 1) % 8 : payload;
+    const bool is_learnable = !is_stated && size != 0 && layout.divides_evenly(size);
+    batch.push_back({number, is_learnable ? payload : size, event % 128 == 127});
+    if (event % 8 > 3 && batch.size() < test::PacketHarness::max_batch) continue;
+    harness.receive(std::exchange(batch, {}));
+    if (event % 8 == 1) harness.fall_silent();
+    if (event % 8 >= 2) harness.hold_slots(event % 8 == 2);
+  }
+  harness.finish();
+  const PacketCounters& counters = harness.counters();
+  expect(counters.late + counters.repeated + counters.foreign <= counters.received,
+         "no packet counted twice");
+}
+
 void fuzz_cache(Input bytes) {
   const std::filesystem::path folder = KernelCache::default_folder();
   expect(secure_getenv("HEADRACE_CACHE_DIR") != nullptr, "an empty folder in HEADRACE_CACHE_DIR");
@@ -394,6 +436,7 @@ constexpr std::array targets{
     Target{"remote", fuzz_remote},
     Target{"wire", fuzz_wire},
     Target{"handshake", fuzz_handshake},
+    Target{"packets", fuzz_packets},
     Target{"cache", fuzz_cache},
     Target{"includes", fuzz_includes},
 };

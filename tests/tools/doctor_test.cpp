@@ -12,6 +12,7 @@ MachineFacts healthy_machine() {
   seen.gpu = {"H100",  90,      132, u64{80} << 30, u64{1} << 29, "580.65", 13000, false,
               {5, 16}, {5, 16}, 0};
   seen.link_gb_per_s = 51;
+  seen.socket_buffer_bytes = 64 << 20;
   seen.cores = 16;
   seen.trip = {3us, 4us, 9us, 40us};
   return seen;
@@ -53,6 +54,8 @@ TEST(Doctor, each_fault_gets_one_warning_with_its_cure) {
               is_one_line("driver: 580.65, for CUDA 13.0, with no NVRTC", "install it"));
   EXPECT_THAT(complaints_after([](auto& seen, auto&) { seen.locked_bytes = 8 << 20; }),
               is_one_line("locked memory: up to 8", "ulimit"));
+  EXPECT_THAT(complaints_after([](auto& seen, auto&) { seen.socket_buffer_bytes = 212992; }),
+              is_one_line("UDP buffer: 208", "net.core.rmem_max=67108864"));
   EXPECT_THAT(complaints_after([](auto& seen, auto&) { seen.trip.p99 = 2ms; }),
               is_one_line("round trip: p50 3 us, p99 2000 us", "tail"));
 }

@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "tools/doctor/machine_facts.hpp"
+#include "transport/udp/socket.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -99,6 +100,16 @@ Finding of_locking(std::optional<u64> bytes) {
           "LimitMEMLOCK=infinity in a systemd unit"};
 }
 
+Finding of_socket_buffer(u64 bytes) {
+  const std::string text = bytes_text(bytes) + " for each socket";
+  if (bytes >= udp::wanted_buffer_bytes) {
+    return {"UDP buffer", good, text, "it holds a udp node's packets while its thread is held up"};
+  }
+  return {"UDP buffer", warning, text,
+          "a fast stream into a udp node may lose packets; use sudo sysctl -w net.core.rmem_max=" +
+              number_text(udp::wanted_buffer_bytes) + ", and keep it in /etc/sysctl.d"};
+}
+
 Finding of_cores(u32 cores) {
   if (cores >= 4) {
     return {"cores", good, number_text(cores),
@@ -155,7 +166,8 @@ std::vector<Finding> findings_of(const MachineFacts& facts) {
                         "be given the device; for another maker's, set `backend` to opencl"});
   }
   findings.insert(findings.end(),
-                  {of_locking(facts.locked_bytes), of_cores(facts.cores), of_trip(facts)});
+                  {of_locking(facts.locked_bytes), of_socket_buffer(facts.socket_buffer_bytes),
+                   of_cores(facts.cores), of_trip(facts)});
   return findings;
 }
 

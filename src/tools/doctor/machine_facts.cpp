@@ -8,6 +8,7 @@
 #include <headrace/run.hpp>
 
 #include "backend/backend_selection.hpp"
+#include "transport/udp/socket.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -85,6 +86,7 @@ std::vector<headrace::Finding> headrace::diagnose(const RunOptions& options) {
   if (rlimit limit{}; getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
     facts.locked_bytes = limit.rlim_cur;
   }
+  facts.socket_buffer_bytes = detail::udp::granted_buffer_bytes();
   facts.cores = detail::open_executors({.backend = Backend::cpu}).main().processors();
   detail::time_trips(options, facts);
   return findings_of(facts);

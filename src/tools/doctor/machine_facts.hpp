@@ -18,6 +18,7 @@ struct MachineFacts {
   std::optional<std::vector<opencl::DeviceFacts>> opencl;  // in place of `gpu`, if asked for
   double link_gb_per_s = 0;
   std::optional<u64> locked_bytes;  // the limit, if there is one
+  u64 socket_buffer_bytes = 0;      // that a `udp` node is granted
   u32 cores = 0;
 
   std::string backend;  // of the round trip
