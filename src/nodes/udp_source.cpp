@@ -62,9 +62,10 @@ class UdpSourceLoop final : udp::RecordSlots {
         node_context_(node_context),
         shared_(shared),
         memory_(reinterpret_cast<std::byte*>(port.slots.get()), port.depth * port.stride),
-        is_lent_(port.depth),
         records_left_(settings.records != 0 ? settings.records : never),
-        reassembler_(port.layout, port.depth, settings.packet_timeout, *this) {}
+        reassembler_(port.layout, port.depth, settings.packet_timeout, *this) {
+    for (u64 i = port.depth; i-- > 0;) free_.push_back(port.slots.get() + i * port.stride);
+  }
 
   void run(const std::atomic<bool>& stopping) {
     begin();
@@ -79,8 +80,8 @@ class UdpSourceLoop final : udp::RecordSlots {
       const Clock::time_point before = std::exchange(now, Clock::now());
       reassembler_.take(packets, now);
       reassembler_.expire(before);
-      // Waking a thread takes longer than a stage does, so a core that is its own stays awake.
-      if (!packets.empty() && node_context_.spins != 0) spin_until = now + 2ms;
+      // Waking a thread can take longer than the stages do, so it spins if it has a core to itself.
+      if (!packets.empty()) spin_until = now + node_context_.spins * 100ns;
       if (now >= next_look) {
         look_for_overflow();
         next_look = now + 10ms;
@@ -124,28 +125,29 @@ class UdpSourceLoop final : udp::RecordSlots {
     for (;;) {
       const auto [status, memory] = buffers_.reclaim(Duration::zero());
       if (status != Status::ok) return status == Status::empty;
-      is_lent_[(memory.data() - memory_.data()) / port_.stride] = false;
+      free_.push_back(reinterpret_cast<u8*>(memory.data()));
     }
   }
 
-  u8* slot(u64 turn) override {
-    const u64 index = turn % port_.depth;
-    if (is_lent_[index]) reclaim();
-    return is_lent_[index] ? nullptr : port_.slots.get() + index * port_.stride;
+  u8* claim() override {
+    if (free_.empty()) reclaim();
+    if (free_.empty()) return nullptr;
+    u8* slot = free_.back();
+    free_.pop_back();
+    return slot;
   }
 
-  void deliver(u64 turn, u64 tag, bool is_complete) override {
+  void deliver(u8* slot, u64 tag, bool is_complete) override {
     if (records_left_ == 0) return;
-    const u64 index = turn % port_.depth;
-    const std::span record = memory_.subspan(index * port_.stride, port_.layout.record_bytes);
+    const std::span record(reinterpret_cast<std::byte*>(slot), port_.layout.record_bytes);
     if (settings_.big_endian) swap_bytes(record);
     // Whoever sees the record's result then sees the counts that led to it.
     share_counters();
     const Metadata metadata{.tag = tag, .flags = is_complete ? 0 : RecordFlag::incomplete};
     if (buffers_.submit({.memory = record, .metadata = metadata}, Duration::zero()) != Status::ok) {
+      free_.push_back(slot);
       return lose(1);
     }
-    is_lent_[index] = true;
     --records_left_;
   }
 
@@ -171,7 +173,8 @@ class UdpSourceLoop final : udp::RecordSlots {
   const NodeContext& node_context_;
   SharedPacketCounters& shared_;
   std::span<std::byte> memory_;
-  std::vector<bool> is_lent_;
+  std::vector<u8*>
+      free_;  // the slot that was freed last is used first, since the cache may hold it
   u64 records_left_;
   u32 overflowed_before_ = 0;  // the socket's own count, which wraps, at the last look
   u64 overflowed_ = 0;

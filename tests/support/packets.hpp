@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -26,8 +27,9 @@ class PacketHarness final : detail::udp::RecordSlots {
       : layout_(layout),
         payload_(payload),
         slots_(depth, std::vector<u8>(layout.record_bytes, 0xff)),
-        is_held_(depth),
-        reassembler_(layout, depth, timeout, *this) {}
+        reassembler_(layout, depth, timeout, *this) {
+    for (std::vector<u8>& slot : slots_) free_.push_back(slot.data());
+  }
 
   // One batch, of at most `max_batch`. Returns how many packets landed in their own places.
   u32 receive(const std::vector<Arrival>& arrivals) {
@@ -59,7 +61,9 @@ class PacketHarness final : detail::udp::RecordSlots {
   // While it holds them, the slots of delivered records stay in use.
   void hold_slots(bool holds) {
     holds_ = holds;
-    if (!holds) is_held_.assign(is_held_.size(), false);
+    if (holds) return;
+    free_.insert(free_.end(), held_.begin(), held_.end());
+    held_.clear();
   }
   const PacketCounters& counters() const { return reassembler_.counters(); }
 
@@ -72,13 +76,16 @@ class PacketHarness final : detail::udp::RecordSlots {
     return u8(1 + ((number & layout_.sequence.mask()) % 254 * 7 + at) % 254);
   }
 
-  u8* slot(u64 turn) override {
-    return is_held_[turn % slots_.size()] ? nullptr : slots_[turn % slots_.size()].data();
+  u8* claim() override {
+    if (free_.empty()) return nullptr;
+    u8* slot = free_.back();
+    free_.pop_back();
+    claimed_.insert(slot);
+    return slot;
   }
 
-  void deliver(u64 turn, u64 tag, bool is_complete) override {
-    const u8* record = slot(turn);
-    if (record == nullptr) throw std::logic_error("a slot in use was delivered");
+  void deliver(u8* record, u64 tag, bool is_complete) override {
+    if (claimed_.erase(record) == 0) throw std::logic_error("an unclaimed slot was delivered");
     std::string parts;
     for (u64 at = 0; at < layout_.record_bytes; ++at) {
       if (at % payload_ == 0) parts += record[at] != 0 ? '#' : '-';
@@ -91,7 +98,7 @@ class PacketHarness final : detail::udp::RecordSlots {
     }
     words_.push_back(std::to_string(tag) + ":" + parts);
     lost_in_a_row_ = 0;
-    is_held_[turn % slots_.size()] = holds_;
+    (holds_ ? held_ : free_).push_back(record);
   }
 
   void lose(u64 records) override {
@@ -104,7 +111,9 @@ class PacketHarness final : detail::udp::RecordSlots {
   detail::udp::PacketLayout layout_;
   u32 payload_;
   std::vector<std::vector<u8>> slots_;
-  std::vector<bool> is_held_;
+  std::vector<u8*> free_;
+  std::set<u8*> claimed_;
+  std::vector<u8*> held_;
   bool holds_ = false;
   Clock::time_point now_;
   std::vector<std::string> words_;

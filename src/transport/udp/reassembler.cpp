@@ -26,21 +26,29 @@ Reassembler::Reassembler(const PacketLayout& layout, u32 depth, Duration timeout
       payload_(layout.payload),
       is_payload_settled_(payload_ != 0),
       parts_(payload_ != 0 ? i64(divide_up(layout.record_bytes, payload_)) : 1),
-      stray_samples_(max_packet_bytes) {}
+      stray_samples_(max_packet_bytes) {
+  spare_.reserve(depth);
+}
 
 i64 Reassembler::distance(u64 from, u64 to) const {
   const u32 unused = 64 - 8 * layout_.sequence.bytes;
   return std::clamp(i64((to - from) << unused) >> unused, -2 * longest_gap, 2 * longest_gap);
 }
 
+u8* Reassembler::spare(u64 position) {
+  if (position < spare_.size()) return spare_[position];
+  u8* slot = slots_.claim();
+  return slot != nullptr ? spare_.emplace_back(slot) : nullptr;
+}
+
 void Reassembler::aim(std::span<Packet> batch) {
   for (Packet& packet : batch) packet.place = {};
   if (open_.empty()) return;
   auto packet = batch.begin();
-  for (i64 ahead = next_ / parts_ - oldest_, part = next_ % parts_;
-       packet != batch.end() && ahead < depth_; ++ahead, part = 0) {
-    const bool is_begun = ahead < std::ssize(open_) && open(oldest_ + ahead).packets != 0;
-    u8* slot = is_begun ? open(oldest_ + ahead).slot : slots_.slot(turn_ + ahead);
+  u64 spares = 0;
+  for (i64 part = next_ % parts_; packet != batch.end(); part = 0) {
+    const OpenRecord& newest = open(next_ / parts_);
+    u8* slot = part != 0 && newest.packets != 0 ? newest.slot : spare(spares++);
     if (slot == nullptr) return;
     for (; part < parts_ && packet != batch.end(); ++part, ++packet) {
       packet->place = {slot + part * payload_, bytes_of(part)};
@@ -125,7 +133,10 @@ void Reassembler::follow(Piece first, Piece second) {
   // A short gap may end near the count's start by chance, as the counter wraps.
   const bool counts_anew = count_of(first.number) < trusted_leap && (is_silent_ || gap > history);
   if (is_new_size(first.samples.size())) {
-    for (const OpenRecord& record : open_) counters_.foreign += record.packets;
+    for (const OpenRecord& record : open_) {
+      counters_.foreign += record.packets;
+      if (record.slot != nullptr) spare_.push_back(record.slot);
+    }
     start(first);
   } else if (gap < 0 || gap > longest_gap || counts_anew) {
     const u64 last = (base_ + u64(next_) - 1) & layout_.sequence.mask();
@@ -182,7 +193,10 @@ void Reassembler::put(Piece piece) {
   has_arrived(index) = true;
   next_ = std::max(next_, index + 1);
   OpenRecord& own = open(record);
-  if (own.packets++ == 0) own.slot = slots_.slot(turn_ + (record - oldest_));
+  if (own.packets++ == 0) {
+    own.slot = spare(0);
+    if (own.slot != nullptr) spare_.erase(spare_.begin());
+  }
   own.last_arrival = last_arrival_ = now_;
   is_silent_ = false;
   if (own.slot != nullptr && own.slot + part * payload_ != piece.samples.data()) {
@@ -215,11 +229,10 @@ void Reassembler::close_oldest() {
     for (i64 part = 0; part < parts_ && !is_complete; ++part) {
       if (!has_arrived(first + part)) std::memset(record.slot + part * payload_, 0, bytes_of(part));
     }
-    slots_.deliver(turn_, (base_ + u64(first)) & layout_.sequence.mask(), is_complete);
+    slots_.deliver(record.slot, (base_ + u64(first)) & layout_.sequence.mask(), is_complete);
   }
   forget(first + std::ssize(open_) * parts_, parts_);
   ++oldest_;
-  ++turn_;
   next_ = std::max(next_, oldest_ * parts_);
 }
 

@@ -19,16 +19,15 @@ struct Packet {
   bool is_from_stranger = false;
 };
 
-// Where records are put together, and where they go then. The slots are used in a circle: turn `t`
-// has slot `t % depth`.
+// Where records are put together, and where they go then.
 class RecordSlots {
  public:
   virtual ~RecordSlots() = default;
 
-  // Null while a record that was delivered in the slot is still being read.
-  virtual u8* slot(u64 turn) = 0;
+  // A free slot, which is the caller's until it delivers it. Null if the ring is full.
+  virtual u8* claim() = 0;
   // `tag` is the number of the record's first packet.
-  virtual void deliver(u64 turn, u64 tag, bool is_complete) = 0;
+  virtual void deliver(u8* slot, u64 tag, bool is_complete) = 0;
   virtual void lose(u64 records) = 0;
   virtual void log(const std::string& line) = 0;
 };
@@ -67,6 +66,7 @@ class Reassembler {
     std::span<const u8> samples;
   };
 
+  u8* spare(u64 position);
   void take(Piece piece);
   void take_stray(Piece piece);
   void follow(Piece first, Piece second);
@@ -107,9 +107,10 @@ class Reassembler {
   u64 base_ = 0;                  // the number of index 0
   i64 next_ = 0;                  // no index from here on has arrived
   i64 oldest_ = 0;                // the first record that is still open
-  u64 turn_ = 0;                  // of that record
   std::vector<OpenRecord> open_;  // empty before the first packet
   std::vector<bool> arrived_;     // by index, for the open records and some way before them
+
+  std::vector<u8*> spare_;  // claimed slots, in the order in which records are to take them
 
   Clock::time_point now_;
   Clock::time_point last_arrival_;
