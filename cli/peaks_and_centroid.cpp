@@ -69,8 +69,8 @@ InputError with_own_flags(const InputError& error) {
 
 void add_peaks(CLI::App& app, Command& chosen) {
   CLI::App& command = *app.add_subcommand("peaks", "Find the peaks in each record, and print CSV");
-  const auto peaks = add_single_stage(command, "peaks", "Peaks",
-                                      "A file of traces, - for standard input, or shm:NAME");
+  const auto peaks = add_single_stage(
+      command, "peaks", "Peaks", "A file of traces, - for standard input, shm:NAME or udp:IP:PORT");
   command.callback(
       [&chosen, peaks] { chosen = [peaks] { return peaks->run("peak", as_traces); }; });
 }
@@ -80,7 +80,7 @@ void add_centroid(CLI::App& app, Command& chosen) {
       "centroid", "Measure the spot in each frame, or in each of its windows, and print CSV");
   const auto centroid = add_single_stage(
       command, "centroid", "Centroid",
-      "A file with a frame or a stack, - for standard input, shm:NAME or camera:ID");
+      "A file with a frame or a stack, - for standard input, shm:NAME, udp:IP:PORT or camera:ID");
   add_camera_flags(command, *centroid);
   const auto parts = std::make_shared<std::map<std::string, Value::Table>>();
   for (const std::string name : calibration_frames) {
