@@ -29,6 +29,7 @@ import headrace
 # The most that Headrace may take of the expression's time.
 TARGETS = {"small": 2.0, "tenth": 2.0, "large": 1.0, "awkward": 2.0}
 SMALL_ON_HOST = 1 / 3
+FILE_DEPTH = 2
 BYTES = {"B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
 
 
@@ -79,8 +80,11 @@ def pipeline_file_of(case: Case, folder: Path) -> headrace.Pipeline:
         return f'"{name}.npy"'
 
     ports = outputs_of(case)
+    results = [
+        f'{{ from = "stage.{port}", to = "{port}", depth = {FILE_DEPTH} }}' for port in ports
+    ]
     lines = [
-        f"connect = {json.dumps(['in -> stage', *(f'stage.{port} -> {port}' for port in ports)])}",
+        f'connect = ["in -> stage", {", ".join(results)}]',
         f'node.in = {{ type = "file", path = {text("in", case.record[None])}, repeat = "forever" }}',
         *(f'node.{port}.type = "output"' for port in ports),
         f'node.stage.type = "{case.stage}"',
@@ -127,13 +131,10 @@ class Trial:
                 return [reader.take() for reader in readers]
 
             self.check(np.concatenate([result.values for result in trip()]))
-            if record is not None:
-                return median_us(trip, self.seconds)
-            # The ring has filled meanwhile, so count what the stage has done rather than what came.
-            start, before = time.perf_counter(), run.counters().records
-            median_us(trip, self.seconds)
-            elapsed, done = time.perf_counter() - start, run.counters().records - before
-            return elapsed * 1e6 * self.case.records / max(done, 1)
+            # The results that a file has piled up meanwhile would come at once.
+            for _ in range(FILE_DEPTH if record is None else 0):
+                trip()
+            return median_us(trip, self.seconds)
 
     def check(self, values: NDArray[Any]) -> None:
         actual, expected = self.case.compared(values).ravel(), self.expected.ravel()

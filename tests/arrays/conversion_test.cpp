@@ -77,7 +77,7 @@ TEST(ArrayConversion, threads_copy_all_of_a_long_array_and_its_first_fault_is_na
   numbers.back() = -2;
   EXPECT_THAT(outcome(numbers, Dtype::float32, {.min = 0}), testing::StartsWith("-2 is too small"));
   numbers[700'000] = -1;
-  EXPECT_THAT([&] { parse_array(Value::borrow(numbers), {.min = 0}, Dtype::float32, storage); },
+  EXPECT_THAT([&] { parse_array(Value::borrow(numbers), {.min = 0}, Dtype::float32); },
               testing::Throws<detail::Unparsable>(testing::Field(
                   &detail::Unparsable::value, testing::Optional(std::string("-1")))));
 }

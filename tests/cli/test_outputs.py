@@ -44,7 +44,12 @@ class Summary(Case):
     def test_auto_says_which_back_end_it_took(self):
         outcome = self.peaks(self.save(RECORDS), backend="")
         self.assert_finds(outcome)
+        self.assertRegex(outcome.err, r"back end: cpu .* ends before a GPU would have started")
+        outcome = self.peaks(
+            "-", "--period", "1ms", feed=(self.folder / "in.npy").read_bytes(), backend="auto"
+        )
         self.assertIn("back end: " + ("cpu" if absence_of("cuda") else "cuda"), outcome.err)
+        self.assertNotIn("would have started", outcome.err)
 
     def test_counts_peaks_over_the_cap_and_records_with_nan(self):
         array = np.array([0, 1, 0, 2, 0, 3, 0, np.nan])

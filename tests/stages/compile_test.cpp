@@ -31,5 +31,20 @@ TEST(StageKernels, compile_for_several_blocks) {
   expect_sound_stages("int32", 60'000, {{"team_size", 3}}, 90);
 }
 
+TEST(StageKernels, one_searches_whole_records_of_any_length) {
+  const auto ptx = [](u32 size) {
+    return detail::ptx_of(plan_for_gpu(row("int16", size, {{"peaks"}})), 90);
+  };
+  EXPECT_EQ(ptx(8), ptx(1'000'000));
+}
+
+TEST(StageKernels, stages_that_are_alike_share_their_code) {
+  const auto ptx_bytes = [](u32 stages) {
+    const std::vector<Step> steps(stages, {"fir", {{"taps", "1,2,1"}}, {.fuse = false}});
+    return detail::ptx_of(plan_for_gpu(row("float32", 1000, steps)), 90).size();
+  };
+  EXPECT_LT(ptx_bytes(40), ptx_bytes(4) * 5 / 4);
+}
+
 }  // namespace
 }  // namespace headrace::test

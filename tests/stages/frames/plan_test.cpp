@@ -27,9 +27,8 @@ u64 fetched(const detail::Plan& plan) {
   for (const detail::RingPlan::Reader reader : ring.readers) {
     const detail::RolePlan& role = plan.roles[reader.role];
     if (!role.has(detail::Trait::split)) count += ring.format.size();
-    for (u64 i = 0; i < role.shares.size(); i += role.nodes.size()) {
-      count += role.shares[i].reads.size();
-    }
+    for (u32 lane = 0; role.has(detail::Trait::split) && lane < role.lanes; ++lane)
+      count += role.shares_of(lane)->reads.size();
   }
   return count;
 }
@@ -72,6 +71,22 @@ TEST(FramePlans, each_stage_spreads_a_large_frame_and_fetches_it_once) {
     EXPECT_EQ(fetched(plan), megapixel.size());
     EXPECT_TRUE(stays_on_gpu(plan));
   }
+}
+
+TEST(FramePlans, a_share_that_is_long_on_the_bus_comes_in_slices_that_fit_on_chip) {
+  const detail::RolePlan role =
+      role_of(plan_for_gpu(row("uint16", megapixel, {{"centroid"}})), "stage");
+  EXPECT_GE(role.slices, 4);
+  EXPECT_TRUE(role.has(detail::Trait::all_shared));
+}
+
+TEST(FramePlans, a_few_long_items_or_much_arithmetic_still_get_many_blocks) {
+  const auto blocks = [](Shape frame, const Step& step) {
+    return role_of(plan_for_gpu(row("uint16", frame, {step})), "stage").all_units();
+  };
+  EXPECT_GE(blocks(megapixel, {"binning", {{"width", 1024}, {"height", 256}}}), 60);
+  EXPECT_GE(blocks({128, 128}, {"convolve", {{"kernel", filled({31, 31}, 1).value()}}}), 60);
+  EXPECT_GE(blocks({1, 8000}, {"fir", {{"taps", Numbers(2000, 1)}}}), 60);
 }
 
 TEST(FramePlans, packed_rows_that_share_a_byte_stay_in_one_lane) {

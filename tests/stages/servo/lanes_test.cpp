@@ -69,6 +69,24 @@ TEST_P(Lanes, any_lane_can_flag_or_skip_the_whole_record) {
   }
 }
 
+TEST_P(Lanes, any_slice_of_a_long_share_can_flag_or_skip_the_whole_record) {
+  constexpr u32 size = 150'002;
+  const StageHarness harness = start(in_lanes(size, true), "float32");
+  for (const u32 at : {0U, size / 4 * 2, size - 2}) {
+    Numbers record = noise(size, 0, 1000, at);
+    record[at] = Neighbours::skipped;
+    harness.push(record);
+    record[at] = Neighbours::flagged;
+    harness.push(record);
+    const Reply reply = harness.take();
+    EXPECT_EQ(reply.sequence % 2, 1);
+    EXPECT_EQ(reply.flags, Neighbours::flag);
+    EXPECT_TRUE(same(reply.values, neighbours_of(record, 2)));
+  }
+  harness.push(noise(size, 0, 1000));
+  EXPECT_EQ(harness.take().flags, 0);
+}
+
 TEST_P(Lanes, a_failure_in_one_lane_keeps_the_earlier_results) {
   headrace::Run run(in_lanes(1006, true), options());
   std::vector<float> record(1006, 1);

@@ -92,10 +92,12 @@ class MultiBlockTeam : public TeamBase<MultiBlockTeam<Unit, Waiter>> {
 
  private:
   static constexpr u64 top = u64{1} << 63;
+  // A reference would keep the team out of registers, but a waiter with state cannot be copied.
+  using PassedWaiter = typename Choose<HoldsReductionPhase<Waiter>, const Waiter&, Waiter>::Type;
 
   // The units' `part`s sum to the top bit, so it flips when the last of them arrives. Each adds
   // with a release what the others then acquire.
-  HEADRACE_CALLED static void meet(u64* barrier, u64 part, Waiter waiter) {
+  HEADRACE_CALLED static void meet(u64* barrier, u64 part, PassedWaiter waiter) {
     const auto arrive_and_wait = [&] {
       const u64 before = add_release(barrier, part);
       return waiter.wait_unless_stopped(

@@ -18,7 +18,7 @@ class FilterTile {
   }
 
   // Fills rows of outputs. One warp calls `add_terms(tile, row, column)` for each tile, whose sums
-  // start at 0. Where there are several rows, each has at least 64 outputs.
+  // start at 0. On a GPU, several rows have at least 64 outputs each.
   template <class Team, class AddTerms>
   HEADRACE_FN static void fill(Team team, Real* outputs, Shape shape, SharedMemory& shared,
                                AddTerms add_terms) {

@@ -33,7 +33,7 @@ struct Convolve {
   HEADRACE_FN Range reads(Part part) const { return detail::rows_around(part, extents().rows / 2); }
   HEADRACE_FN u64 operation_count(u32 size) const { return u64{size} * kernel.size(); }
   HEADRACE_FN static u64 shared_bytes(Part part) {
-    return part.shape.columns < least_tiled
+    return part.shape.columns < least_tiled_on_cpu
                ? 0
                : Tile::shared_bytes(u64{part.items.size()} * part.shape.columns);
   }
@@ -78,7 +78,8 @@ struct Convolve {
   using Tile = detail::FilterTile<Real>;
 
   // A narrower frame would leave most of a tile empty.
-  static constexpr u32 least_tiled = 64;
+  static constexpr u32 least_tiled_on_cpu = 8;
+  static constexpr u32 least_tiled = detail::gpu_code ? 64 : least_tiled_on_cpu;
   // A stage is never cut short, so this bounds how long a frame can hold up a lease.
   static constexpr u32 most_weights = 4096;
 

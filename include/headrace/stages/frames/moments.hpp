@@ -175,17 +175,77 @@ class MomentSummer {
     });
   }
 
+  // Sums along a line, in several ways that a CPU can add to at once.
+  template <u32 ways>
+  struct LineSums {
+    double flux[ways] = {};
+    double x[ways] = {};
+    double xx[ways] = {};
+    double maximum[ways];
+    u32 saturated[ways] = {};
+    u32 not_finite[ways] = {};
+
+    HEADRACE_FN LineSums() {
+      for (double& each : maximum) each = -infinity;
+    }
+
+    HEADRACE_FN Moments total() const {
+      return {fold(flux, ways, Plus{}),
+              fold(x, ways, Plus{}),
+              0,
+              fold(xx, ways, Plus{}),
+              0,
+              0,
+              fold(maximum, ways, Greater{}),
+              fold(saturated, ways, Plus{}),
+              fold(not_finite, ways, Plus{})};
+    }
+  };
+
+  template <bool plain, u32 ways>
+  HEADRACE_FN void add(LineSums<ways>& sums, u32 way, bool exists, double pixel,
+                       Calibration::Values values, double at) const {
+    const bool finite = is_number(pixel);
+    const bool counts = all_of(exists, plain || !values.masks());
+    const double light =
+        plain ? weights_.cutoff.apply(pixel - common_.dark) : weights_.weigh(pixel, values);
+    const double weight = all_of(counts, finite) ? light : 0;
+    sums.flux[way] += weight;
+    sums.x[way] += weight * at;
+    sums.xx[way] += weight * at * at;
+    if (exists) sums.maximum[way] = greater(sums.maximum[way], weight);
+    sums.saturated[way] += u32{all_of(counts, finite, pixel >= saturation_)};
+    sums.not_finite[way] += u32{all_of(counts, !finite)};
+  }
+
+  // For the CPU: the line's first `count` pixels, which are neighbours and fill whole stretches.
+  template <bool plain>
+  HEADRACE_FN Moments sum_stretches(const PixelLine& line, u32 count) const {
+    LineSums<stretch> sums;
+    for (u32 done = 0; done < count; done += stretch) {
+      const u32 first = line.first + done;
+      if (are_dim(first)) {
+        sums.maximum[0] = greater(sums.maximum[0], 0.0);
+        continue;
+      }
+      const Sample* samples = in_.data() + (first - in_.offset());
+      for (u32 k = 0; k < stretch; ++k) {
+        add<plain>(sums, k, true, double(samples[k]),
+                   plain ? common_ : weights_.calibration.at(first + k),
+                   line.along + i32(done + k) * line.step);
+      }
+    }
+    return sums.total();
+  }
+
   template <bool plain>
   HEADRACE_FN Moments sum(const PixelLine& line) const {
-    Moments sums;
+    const u32 whole = !gpu_code && line.stride == 1 && line.count >= 2 * stretch
+                          ? line.count / stretch * stretch
+                          : 0;
+    LineSums<1> sums;
     HEADRACE_ROLLED
-    for (u32 done = 0; done < line.count; done += batch) {
-      if (!gpu_code && done % stretch == 0 && line.stride == 1) {
-        for (; line.count - done >= stretch && are_dim(line.first + done); done += stretch) {
-          sums.maximum = greater(sums.maximum, 0.0);
-        }
-        if (done == line.count) break;
-      }
+    for (u32 done = whole; done < line.count; done += batch) {
       const u32 first = line.first + done * line.stride;
       const Sample* samples = in_.data() + (first - in_.offset());
       const u32 left = line.count - done;
@@ -202,27 +262,18 @@ class MomentSummer {
         dim &= is_dim(pixels[k], values[k]);
       }
       if (dim) {
-        sums.maximum = greater(sums.maximum, 0.0);
+        sums.maximum[0] = greater(sums.maximum[0], 0.0);
         continue;
       }
       const double start = line.along + done * line.step;
       HEADRACE_UNROLL
-      for (u32 k = 0; k < batch; ++k) {
-        const bool finite = is_number(pixels[k]);
-        const bool counts = k < left && (plain || !values[k].masks());
-        const double light = plain ? weights_.cutoff.apply(pixels[k] - common_.dark)
-                                   : weights_.weigh(pixels[k], values[k]);
-        const double weight = counts && finite ? light : 0;
-        const double at = start + k * line.step;
-        sums.flux += weight;
-        sums.x += weight * at;
-        sums.xx += weight * at * at;
-        if (k < left) sums.maximum = greater(sums.maximum, weight);
-        sums.saturated += counts && finite && pixels[k] >= saturation_ ? 1 : 0;
-        sums.not_finite += counts && !finite ? 1 : 0;
-      }
+      for (u32 k = 0; k < batch; ++k)
+        add<plain>(sums, 0, k < left, pixels[k], values[k], start + k * line.step);
     }
-    return sums;
+    if constexpr (!gpu_code) {
+      if (whole != 0) return MomentSummer(*this).sum_stretches<plain>(line, whole) + sums.total();
+    }
+    return sums.total();
   }
 
   In<Sample> in_;

@@ -64,42 +64,44 @@ class Thinning {
     const Pyramid<double> pyramid(team_, Keys<double>({heights, count, false, 0}), scratch,
                                   [](u32, Extent<double>) {});
 
+    // Two turns of a loop, so that the compiler makes one copy of `space_out`.
+    List kept{nullptr, 0};
     HEADRACE_ROLLED
-    for (const u32 m : team_.indices(count)) {
-      const u32 limit = first_out_of_reach<Toward::end>(maxima_, m);
-      const auto higher = [height = heights[m]](Extent<double> extent) {
-        return extent.high > height;
-      };
-      chosen_[m] = pyramid.seek<Toward::end>(Solo{}, m + 1, limit, higher).boundary == limit;
+    for (u32 turn = 0; turn < 2; ++turn) {
+      HEADRACE_ROLLED
+      for (const u32 m : team_.indices(count))
+        chosen_[m] =
+            turn == 0 ? is_unbeaten(pyramid, heights[m], m) : leads(pyramid, heights[m], m, kept);
+      kept = space_out(gather_chosen(maxima_, picked_), turn == 0 ? Toward::end : Toward::start);
     }
-    const List anchors = space_out<Toward::end>(gather_chosen(maxima_, picked_));
-
-    HEADRACE_ROLLED
-    for (const u32 m : team_.indices(count)) {
-      const u32 before =
-          first_where(0, anchors.size, [&](u32 a) { return anchors[a] >= maxima_[m]; });
-      const u32 reach = before == 0 ? 0 : anchors[before - 1] + distance_;
-      const u32 gap = first_where(0, m + 1, [&](u32 k) { return maxima_[k] >= reach; });
-      const auto as_high = [height = heights[m]](Extent<double> extent) {
-        return extent.high >= height;
-      };
-      chosen_[m] = gap <= m && pyramid.seek<Toward::start>(Solo{}, m, gap, as_high).boundary == gap;
-    }
-    return space_out<Toward::start>(gather_chosen(maxima_, picked_));
+    return kept;
   }
 
  private:
+  HEADRACE_FN bool is_unbeaten(const Pyramid<double>& pyramid, double height, u32 m) const {
+    const u32 limit = first_out_of_reach(maxima_, m, Toward::end);
+    const auto higher = [height](Extent<double> extent) { return extent.high > height; };
+    return pyramid.seek<Toward::end>(Solo{}, m + 1, limit, higher).boundary == limit;
+  }
+
+  HEADRACE_FN bool leads(const Pyramid<double>& pyramid, double height, u32 m, List anchors) const {
+    const u32 before =
+        first_where(0, anchors.size, [&](u32 a) { return anchors[a] >= maxima_[m]; });
+    const u32 reach = before == 0 ? 0 : anchors[before - 1] + distance_;
+    const u32 gap = first_where(0, m + 1, [&](u32 k) { return maxima_[k] >= reach; });
+    const auto as_high = [height](Extent<double> extent) { return extent.high >= height; };
+    return gap <= m && pyramid.seek<Toward::start>(Solo{}, m, gap, as_high).boundary == gap;
+  }
+
   // A list's items are counted in the direction of the walk.
-  template <Toward toward>
-  HEADRACE_FN static u32 place(List list, u32 step) {
+  HEADRACE_FN static u32 place(List list, u32 step, Toward toward) {
     return toward == Toward::end ? step : list.size - 1 - step;
   }
 
-  template <Toward toward>
-  HEADRACE_FN u32 first_out_of_reach(List list, u32 step) const {
-    const u32 from = list[place<toward>(list, step)];
+  HEADRACE_FN u32 first_out_of_reach(List list, u32 step, Toward toward) const {
+    const u32 from = list[place(list, step, toward)];
     return first_where(step + 1, lesser(list.size, step + 1 + distance_ / 2), [&](u32 other) {
-      const u32 to = list[place<toward>(list, other)];
+      const u32 to = list[place(list, other, toward)];
       return (toward == Toward::end ? to - from : from - to) >= distance_;
     });
   }
@@ -120,13 +122,12 @@ class Thinning {
 
   // Keeps the first item, and each first one out of reach of the last kept. Every tile works out
   // where the chain would leave it from each item, so one thread can follow it a tile at a time.
-  template <Toward toward>
-  HEADRACE_FN List space_out(List list) const {
+  HEADRACE_FN List space_out(List list, Toward toward) const {
     const u32 tile = square_tile(list.size);
     const u32 tiles = divide_up(list.size, tile);
     HEADRACE_ROLLED
     for (const u32 step : team_.indices(list.size)) {
-      next_[step] = first_out_of_reach<toward>(list, step);
+      next_[step] = first_out_of_reach(list, step, toward);
       chosen_[step] = 0;
     }
     team_.sync();
@@ -150,7 +151,7 @@ class Thinning {
       const u32 limit = lesser(list.size, (t + 1) * tile);
       HEADRACE_ROLLED
       for (u32 step = entries_[t]; step < limit; step = next_[step]) {
-        chosen_[place<toward>(list, step)] = 1;
+        chosen_[place(list, step, toward)] = 1;
       }
     }
     return gather_chosen(list, spaced_);

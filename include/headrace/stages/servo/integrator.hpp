@@ -75,7 +75,9 @@ struct Integrator {
     const bool resets = before.resets != reset.presses || !before.has_begun;
     const bool has_anchors = before.has_had_offset || offset.size() != 0;
     const Terms terms = terms_at(0);
-    const u32 flags = detail::merged_flags(team, flags_for(team, in));
+    u32 flags = 0;
+    vectorised([&] { flags = flags_for(team, in); });
+    flags = detail::merged_flags(team, flags);
     out.flag(flags);
 
     // A saturated error still points the right way, and a loop must be able to leave it.
@@ -83,7 +85,8 @@ struct Integrator {
     const bool moves = closed && ((flags | in.flags()) & faults) == 0;
     const u32 longest = greater(greater(gain.size(), leak.size()), greater(min.size(), max.size()));
     if (longest <= 1 && moves && !resets && !has_anchors) {
-      update<false>(team, in, out, kept, false, true, [terms](u32) { return terms; });
+      vectorised(
+          [=] { update<false>(team, in, out, kept, false, true, [terms](u32) { return terms; }); });
     } else {
       if (team.rank() == 0) state = {reset.presses, true, has_anchors};
       update<true>(team, in, out, kept, resets, moves,
@@ -111,20 +114,20 @@ struct Integrator {
     constexpr u32 batch = detail::gpu_code ? 8 : 1;
     const auto [first, limit, step] =
         team.indices(is_float<Sample> || in.full_scale() != 0 ? in.size() : 0);
-    bool found = false;
+    u32 found = 0;
     HEADRACE_ROLLED
     for (u32 at = first; at < limit; at += batch * step) {
       HEADRACE_UNROLL
       for (u32 k = 0; k < batch; ++k) {
         const Sample sample = at + k * step < limit ? in[at + k * step] : 0;
         if constexpr (is_float<Sample>) {
-          found |= is_nan(sample * 0);
+          found |= u32{sample * 0 != 0};
         } else {
-          found |= detail::doubts_about(sample, in.full_scale()) != 0;
+          found |= u32{detail::doubts_about(sample, in.full_scale()) != 0};
         }
       }
     }
-    return u32{found} * (is_float<Sample> ? RecordFlag::has_nan : RecordFlag::saturated);
+    return found * (is_float<Sample> ? RecordFlag::has_nan : RecordFlag::saturated);
   }
 
   // Updates each u and writes its command. A batch is read before any of it is written, so that a
@@ -134,6 +137,7 @@ struct Integrator {
                                  bool resets, bool moves, TermsAt terms_at) {
     constexpr u32 batch = detail::gpu_code ? 3 : 1;
     const auto [first, limit, step] = team.indices(in.size());
+    Real* to = out.data();
     HEADRACE_ROLLED
     for (u32 at = first; at < limit; at += batch * step) {
       // Doing the first again costs less than a branch.
@@ -166,7 +170,7 @@ struct Integrator {
       for (u32 k = 0; k < batch; ++k) {
         kept[index(k)] = states[k];
         if constexpr (has_anchors) kept[in.size() + index(k)] = anchors[k];
-        out[index(k)] = Real(commands[k]);
+        to[index(k)] = Real(commands[k]);
       }
     }
   }
