@@ -2,6 +2,8 @@
 // cut off.
 #include "formats/fixed_record_reader.hpp"
 
+#include <endian.h>
+
 #include <algorithm>
 #include <cstring>
 #include <headrace/detail/platform/vectorised.hpp>
@@ -28,12 +30,12 @@ void reverse_bytes(u8* numbers, u64 bytes) {
       if constexpr (size == 2) {
         u16 half = 0;
         std::memcpy(&half, at, size);
-        half = __builtin_bswap16(half);
+        half = be16toh(half);
         std::memcpy(at, &half, size);
       } else if constexpr (size == 4) {
         u32 word = 0;
         std::memcpy(&word, at, size);
-        word = __builtin_bswap32(word);
+        word = be32toh(word);
         std::memcpy(at, &word, size);
       } else {
         std::reverse(at, at + size);

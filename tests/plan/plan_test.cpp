@@ -54,7 +54,7 @@ TEST(Plans, the_budget_bounds_what_the_planner_spends) {
   EXPECT_THAT(plan_of_two(40'000, {"f", "Affine"}, {"g", "Prefix"}, {}, {.budget = 4}),
               HasSubstr(" gpu 3 blocks 3 blocks"));
   EXPECT_THAT(plan_of_two(40'000, {"f", "Affine"}, {"g", "Ripple"}, {}, {.budget = 4}),
-              HasSubstr(" gpu 1 block x 3 lanes 3 blocks"));
+              HasSubstr(" gpu 1 block x 3 lanes in 4 slices 3 blocks"));
 }
 
 TEST(Plans, each_choice_of_team_can_be_overridden) {
