@@ -22,6 +22,8 @@ constexpr u64 enough_shares = 8;
 constexpr u32 small_part = 32;
 // An item that is worth more lanes than this pays for the barriers of a team of several units.
 constexpr u32 long_item = 8;
+// This many blocks fill the bus, which leaves the rest to the stage that a copy is for.
+constexpr u32 copying_lanes = 16;
 
 bool is_on_host(const CheckedNode& node) {
   return !node.has_stage() || node.stage.placement.backend == Processor::cpu;
@@ -301,6 +303,7 @@ void append(RolePlan& role, u32 index, const CheckedNode& node) {
 // A role with one lane is still split if that spares it some of a fetch, or lets it work in slices.
 void split_among_lanes(const CheckedGraph& checked, RolePlan& role, Capacity capacity) {
   if (role.offloaded || !suits_lanes(checked, role.nodes, capacity)) return;
+  if (checked.nodes[role.nodes[0]].is_copy) capacity.units = capacity.spare_units = copying_lanes;
   if (capacity.slice_bytes != 0) capacity.units = std::max(capacity.units, 2U);
   const LaneSplit lane_split(checked, role.nodes);
   const bool fetched = is_fetched(checked, checked.nodes[role.nodes[0]], role.on_gpu());

@@ -164,9 +164,9 @@ Sources program_for(const Plan& plan, const std::string& target, u32 grid) {
   return program;
 }
 
-// The number before `words` in the assembler's report.
+// The number before `words` in the assembler's report, which has the kernel's own first.
 std::string figure(std::string_view log, std::string_view words) {
-  const std::string_view before = log.substr(0, log.rfind(words));
+  const std::string_view before = log.substr(0, log.find(words));
   return before.size() == log.size() ? "0" : std::string(before.substr(before.rfind(' ') + 1));
 }
 
