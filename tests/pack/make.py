@@ -79,7 +79,7 @@ def compile_kernels(tests: list[Test], architecture: int) -> None:
             t.name, t.command, t.folder, t.environment | {"HEADRACE_PRECOMPILE": str(architecture)}
         )
         for t in tests
-        if t.is_for_gpu and "opencl" not in t.name.lower() and not ALONE.search(t.name)
+        if "opencl" not in t.name.lower() and not ALONE.search(t.name)
     ]
     os.environ |= {"CUDA_VISIBLE_DEVICES": "", "UCX_NET_DEVICES": "lo", "UCX_TLS": "tcp,sm,self"}
     print(f"Compiling the kernels of {len(tests)} tests for sm_{architecture}", flush=True)
@@ -149,8 +149,10 @@ def gather(tests: list[Test], root: Path) -> None:
             copy(entry, root / entry.name)
         elif entry != BUILD and not entry.name.startswith("."):
             copy_folder(entry, root / entry.name)
-    for folder in "bin", "lib":
-        copy_folder(BUILD / folder, root / "build" / folder)
+    copy_folder(BUILD / "bin", root / "build/bin", "*_tests", "bench_*")
+    copy_folder(BUILD / "lib", root / "build/lib")
+    for program in {Path(test.command[0]) for test in tests} - {Path(sys.executable)}:
+        copy(program, root / program.relative_to(ROOT))
     for value in {value for test in tests for value in test.environment.values()}:
         if value.startswith(f"{BUILD}/") and Path(value).is_file():
             copy(Path(value), root / Path(value).relative_to(ROOT))
@@ -178,7 +180,7 @@ def gather(tests: list[Test], root: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev pack", description=__doc__)
     add = parser.add_argument
-    add("patterns", nargs="*", metavar="REGEX", help="compile only for the tests that match")
+    add("patterns", nargs="*", metavar="REGEX", help="pack only the programs whose tests match")
     add("--no-compile", action="store_true", help="pack only the kernels that are in the cache")
     add("--sm", type=int, default=90, help="the architecture to compile for (default: 90)")
     add("--add-kernels", type=Path, metavar="FILE", help="first unpack what the runner saved")
@@ -188,8 +190,14 @@ def main() -> None:
     if arguments.add_kernels:
         archives.unpack(arguments.add_kernels, KERNELS)
     tests = find_tests()
+    chosen = [
+        test for test in tests if test.is_for_gpu and matches(test, arguments.patterns or [""])
+    ]
     if not arguments.no_compile:
-        compile_kernels([t for t in tests if matches(t, arguments.patterns or [""])], arguments.sm)
+        compile_kernels(chosen, arguments.sm)
+    # Each program has its own copy of the library, and all would not fit.
+    programs = {sys.executable, *(test.command[0] for test in chosen)}
+    tests = [test for test in tests if test.command[0] in programs]
 
     archives.empty(PACK).chmod(0o755)
     with tempfile.TemporaryDirectory() as folder:
