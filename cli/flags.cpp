@@ -9,7 +9,7 @@
 namespace headrace::cli {
 namespace {
 
-constexpr std::array<std::string_view, 7> not_flags{"path", "address", "as_frames", "as_traces",
+constexpr std::array<std::string_view, 6> not_flags{"path", "address", "as_frames",
                                                     "id",   "depth",   "packed"};
 
 std::string flag_of(std::string name) {

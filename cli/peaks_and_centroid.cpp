@@ -15,11 +15,6 @@ Settings as_frames(Settings file) {
   return file;
 }
 
-Settings as_traces(Settings file) {
-  file.insert_or_assign("as_traces", true);
-  return file;
-}
-
 // A raw calibration frame comes from the same camera as the input, so the same flags describe it.
 void share_layout_with(const std::string& name, SingleStage& job) {
   const auto frame = job.stage.find(name);
@@ -72,7 +67,7 @@ void add_peaks(CLI::App& app, Command& chosen) {
   const auto peaks = add_single_stage(
       command, "peaks", "Peaks", "A file of traces, - for standard input, shm:NAME or udp:IP:PORT");
   command.callback(
-      [&chosen, peaks] { chosen = [peaks] { return peaks->run("peak", as_traces); }; });
+      [&chosen, peaks] { chosen = [peaks] { return peaks->run("peak", std::identity{}); }; });
 }
 
 void add_centroid(CLI::App& app, Command& chosen) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "api/catalog.hpp"
@@ -54,6 +55,23 @@ const char* cure_for(const Element& element) {
   return dtype_info(*dtype).is_complex
              ? "; convert them with real(z), imag(z) or abs(z) in a formula"
              : "; convert them, such as to float64";
+}
+
+// Whether the node's records reach a stage that takes each for a trace, with their shape unchanged.
+bool feeds_traces(const Graph& graph, const std::string& node) {
+  std::set<std::string> seen{node};
+  for (std::vector<std::string> open{node}; !open.empty();) {
+    const std::string from = std::move(open.back());
+    open.pop_back();
+    for (const Graph::Edge& edge : graph.edges) {
+      if (edge.from.node != from || edge.options.window != 0) continue;
+      const auto to = std::ranges::find(graph.vertices, edge.to.node, &Graph::Vertex::name);
+      const RecordUse use = to != graph.vertices.end() ? record_use_of(*to) : RecordUse::any;
+      if (use == RecordUse::trace) return true;
+      if (use == RecordUse::as_next_node && seen.insert(to->name).second) open.push_back(to->name);
+    }
+  }
+  return false;
 }
 
 class Assembler {
@@ -221,7 +239,8 @@ class Assembler {
     const NodeType& type = node_type(vertex);
     if (type.open_source) {
       node_inputs_for(vertex, {});
-      Source source = type.open_source(vertex, startup_);
+      const Graph& whole = partition_ != nullptr ? partition_->whole : graph_;
+      Source source = type.open_source(vertex, startup_, feeds_traces(whole, vertex.name));
       add_source(checked(), source.source_spec, vertex.type);
       assembled_.sources[last()] = std::move(source);
     } else if (type.open_sink) {

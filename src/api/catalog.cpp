@@ -30,8 +30,10 @@ concept IsSink = requires(const Node& node) {
 
 // Only a source that waits for its format, or sets a device up, takes the startup.
 template <class Node>
-Source open_source(const Graph::Vertex& vertex, [[maybe_unused]] const Startup& startup) {
-  const Node node = bind<Node>(vertex);
+Source open_source(const Graph::Vertex& vertex, [[maybe_unused]] const Startup& startup,
+                   [[maybe_unused]] bool feeds_traces) {
+  Node node = bind<Node>(vertex);
+  if constexpr (requires { node.feeds_traces; }) node.feeds_traces = feeds_traces;
   if constexpr (requires { node.open(vertex.name, startup); }) {
     return node.open(vertex.name, startup);
   } else {
@@ -99,6 +101,13 @@ const NodeType& node_type(const Graph::Vertex& vertex) {
                           (nearest.empty() ? "; there are " + joined(names, ", ") +
                                                  ", and a stage of your own needs its `header`"
                                            : nearest));
+}
+
+RecordUse record_use_of(const Graph::Vertex& vertex) {
+  const ForkLock lock;
+  const auto found = catalog().types.find(vertex.type);
+  const bool is_listed = found != catalog().types.end() && !vertex.settings.contains("header");
+  return is_listed ? found->second.record_use : RecordUse::any;
 }
 
 FoundCode code_in(const CompiledStage& stage, const Element& element) {

@@ -18,20 +18,33 @@ struct FollowUpStage {
   Settings settings;
 };
 
+// What a node makes of a record. A `file` node asks, since an array with a few long columns may
+// hold traces that run down them.
+enum class RecordUse : u8 { any, trace, as_next_node };
+
 // Exactly one of the first three functions is set.
 struct NodeType {
   NodeTypeInfo info;
-  std::function<Source(const Graph::Vertex&, const Startup&)> open_source;
+  std::function<Source(const Graph::Vertex&, const Startup&, bool feeds_traces)> open_source;
   // The code is null if there is none for the first input's element.
   std::function<FoundCode(const Graph::Vertex&, const CodeRequest&)> find_code;
   std::function<Sink(const Graph::Vertex&)> open_sink;
   std::function<std::optional<FollowUpStage>(const Graph::Vertex&, Shape input)> find_follow_up =
       {};
+  RecordUse record_use = RecordUse::any;
 };
+
+inline NodeType with_use(RecordUse use, NodeType type) {
+  type.record_use = use;
+  return type;
+}
 
 // Looks the vertex's type up. With a `header` setting, it is a type that compiles that header.
 // Throws `InputError`.
 const NodeType& node_type(const Graph::Vertex& vertex);
+
+// `any` for a type that is not known here, as that of another process may be.
+RecordUse record_use_of(const Graph::Vertex& vertex);
 
 // Throws `InputError` if its name is taken.
 void add_node_type(NodeType type);

@@ -44,7 +44,8 @@ struct Format {
   Element element;
   Extents shape;  // the largest, where the count varies
   bool varies = false;
-  u32 full_scale = 0;  // see `In::full_scale`
+  u32 full_scale = 0;     // see `In::full_scale`
+  bool has_tags = false;  // they come from an instrument's file, so tables show them
 
   u64 size() const { return shape.samples(); }
   u64 bytes() const { return size() * element.bytes; }

@@ -4,3 +4,4 @@ target_sources(headrace PRIVATE array_file.cpp crc32c.cpp event_text.cpp file_ch
   recording_reader.cpp serialized_type.cpp text_cells.cpp text_table.cpp instrument_text.cpp
   instrument_text_rows.cpp time_column.cpp)
 add_subdirectory(images)
+add_subdirectory(instruments)

@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "formats/found_channels.hpp"
 #include "formats/text_cells.hpp"
 
 namespace headrace::detail {
@@ -62,8 +63,6 @@ std::optional<EventStyle> event_style(InputFile& file) {
   }
   return std::nullopt;
 }
-
-using BoardAndChannel = std::pair<u64, u64>;
 
 struct TextEvent {
   u64 line = 0;
@@ -214,7 +213,6 @@ bool has_events(InputFile& file) { return event_style(file).has_value(); }
 
 FileContents read_events(InputFile& file, const FileSettings& /*settings*/,
                          const ReadRequest& /*request*/) {
-  constexpr std::size_t most_sources = 4096;
   const EventStyle style = event_style(file).value_or(EventStyle{});
   std::map<BoardAndChannel, std::pair<TextEvent, u64>> sources;  // the first event, and the count
   bool is_whole = true;
@@ -223,20 +221,17 @@ FileContents read_events(InputFile& file, const FileSettings& /*settings*/,
     while (const std::optional<TextEvent> event = parser.next(std::nullopt)) {
       is_whole = is_whole && event->length != 0;
       if (event->length != 0) ++sources.try_emplace(event->source, *event, 0).first->second.second;
-      if (sources.size() > most_sources) break;
+      if (sources.size() > most_found_channels) break;
     }
   } catch (const InputError&) {
     // The decoder meets the damage again, after the events before it.
     if (sources.empty()) throw;
     is_whole = false;
   }
-  if (sources.size() > most_sources) {
-    file.refuse("is past the limit of " + counted(most_sources, "channel") + "; split it");
-  }
+  check_channel_count(file, sources.size());
   Dataset dataset;
   for (const auto& [source, events] : sources) {
     const bool has_boards = sources.begin()->first.first != sources.rbegin()->first.first;
-    const std::string name = "CH" + number_text(source.second);
     const auto open = [&file, style, first = events.first,
                        count = is_whole ? std::optional(events.second) : std::nullopt] {
       return StoredArray{
@@ -247,8 +242,7 @@ FileContents read_events(InputFile& file, const FileSettings& /*settings*/,
           .decoder = std::make_shared<EventDecoder>(file, style, first.source, first.length),
           .tag_meaning = first.tag ? "the event's time stamp" : ""};
     };
-    dataset.channels.push_back(
-        {{has_boards ? "B" + number_text(source.first) + name : name, {name}}, open});
+    dataset.channels.push_back({event_channel(source, has_boards), open});
   }
   return {{dataset}};
 }

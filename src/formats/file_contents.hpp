@@ -67,12 +67,13 @@ struct StoredArray {
   u64 header_bytes = 0;   // before each array
   u64 trailer_bytes = 0;  // after each
   Interleaving interleaving = {};
-  bool ends_file = false;  // anything after the last array is an error
+  bool ends_file = false;   // anything after the last array is an error
+  std::string damage = {};  // found after the last array, and refused once that has been read
 
   // The tag of an array's records: the instrument's own stamp, or else `trigger_tag`. It may refuse
   // a damaged header.
   std::function<u64(u64 index, std::span<const u8> header)> tag_of = {};
-  std::string tag_meaning = {};  // for `headrace info`
+  std::string tag_meaning = {};  // set if there are tags
 
   std::optional<Scale> scale = {};
   u32 full_scale = 0;  // without a scale: the value from which a sample is saturated, if known

@@ -42,6 +42,7 @@ std::string array_text(const StoredArray& array) {
             quantity_text(array.time_origin, array.time_unit);
   }
   if (!array.tag_meaning.empty()) text += "; the tag is " + array.tag_meaning;
+  if (!array.damage.empty()) text += "; after that the file " + array.damage;
   return text;
 }
 

@@ -8,6 +8,8 @@
 
 #include "formats/event_text.hpp"
 #include "formats/instrument_text.hpp"
+#include "formats/instruments/file_window.hpp"
+#include "formats/instruments/readers.hpp"
 #include "formats/npy.hpp"
 #include "formats/pgm.hpp"
 #include "formats/recording_reader.hpp"
@@ -35,13 +37,17 @@ bool mentions(InputFile& file, u64 within, std::string_view word) {
   return file.peek(within).find(word) != std::string_view::npos;
 }
 
-// It has no magic, but each event starts with its size.
-bool is_wavedump(InputFile& file, const FileSettings& settings) {
-  std::array<u32, 6> head{};
-  if (settings.dtype || !file.remaining()) return false;
-  file.peek(sizeof head).copy(reinterpret_cast<char*>(head.data()), sizeof head);
-  return head[0] > sizeof head && head[3] < 64 && *file.remaining() % head[0] == 0 &&
-         *file.remaining() > head[0];
+// Its versions share no magic. Most have a scale at one of these places, as a number and its
+// prefix's place among y, z, a and so on. The latest has the model's name.
+bool is_siglent(InputFile& file, const FileSettings& settings) {
+  if (settings.dtype || !is_named(settings, ".bin")) return false;
+  const BinaryFields head{file.peek(8192)};
+  const auto has_scale = [&](u64 at) {
+    return head.at<double>(at) > 1e-12 && head.at<double>(at) < 1e12 &&
+           head.at<u32>(at + 8) - 1 < 16;
+  };
+  return std::ranges::any_of(std::array{0x10, 0x14, 0x18, 0xA84, 0xDB8, 0x1B68}, has_scale) ||
+         (head.at<u32>(0) == 6 && mentions(file, 40, "SDS"));
 }
 
 constexpr const char* export_csv = "export it as CSV";
@@ -89,30 +95,30 @@ const std::vector<FileFormat>& file_formats() {
        .advice = save_npy},
 
       // Instruments' own formats.
-      {.name = "a LeCroy trace",
-       .magics = {"#9", "WAVEDESC"},
-       .test = [](File file, Given) { return mentions(file, 19, "WAVEDESC"); },
-       .advice = export_csv},
-      {.name = "a Tektronix .isf file", .magics = {":WFMP", ":WFMO"}, .advice = export_csv},
+      {.name = "a LeCroy trace", .test = is_lecroy, .read = read_lecroy, .seeks = true},
+      {.name = "a Tektronix .isf file",
+       .magics = {":WFMP", ":WFMO", "WFMP", "WFMO", "BYT_N"},
+       .read = read_tektronix_isf,
+       .seeks = true},
       {.name = "a Tektronix .wfm file",
        .magics = {"\x0F\x0F:WFM#", "\xF0\xF0:WFM#"},
-       .advice = export_csv},
+       .read = read_tektronix_wfm,
+       .seeks = true},
       {.name = "a Keysight or Rigol .bin file",
        .magics = {"AG01", "AG03", "AG10", "RG01", "RG03"},
+       .read = read_keysight_bin,
+       .seeks = true},
+      {.name = "a Siglent .bin file", .test = is_siglent, .advice = export_csv},
+      {.name = "a Rohde & Schwarz waveform's header",
+       .magics = {"<?xml"},
+       .test = [](File file, Given) { return mentions(file, 256, "SaveItemType"); },
        .advice = export_csv},
-      {.name = "a CAEN CoMPASS binary file",
-       .test =
-           [](File file, Given given) {
-             const std::string_view start = given.dtype ? "" : file.peek(2);
-             return start.size() == 2 && u8(start[0]) >> 4U == 0xE && start[1] == '\xCA';
-           },
-       .advice = export_csv},
-      {.name = "a CAEN WaveDump binary file", .test = is_wavedump, .advice = "save it as ASCII"},
 
       // Not read.
       {.name = "a TDMS file", .magics = {"TDSm", "TDSh"}, .advice = "convert it with npTDMS"},
       {.name = "a Rigol .wfm file",
-       .magics = {"\xA5\xA5\0\0"sv, "\xA5\xA5\x38\0"sv, "\x01\xFF\xFF\xFF\xA5\xA5"},
+       .magics = {"\xA5\xA5\0\0"sv, "\xA5\xA5\x38\0"sv, "\xA5\xA5\xA4\1", "\xA1\xA5\0\0"sv,
+                  "\x01\xFF\xFF\xFF\xA5\xA5"},
        .advice = export_csv},
       {.name = "a Saleae capture", .magics = {"<SALEAE>"}, .advice = export_csv},
       {.name = "an Axon ABF file", .magics = {"ABF ", "ABF2"}, .advice = save_npy},
@@ -153,6 +159,15 @@ const std::vector<FileFormat>& file_formats() {
            },
        .advice = "save it as UTF-8"},
 
+      // These have no magic, so they come after all that do.
+      {.name = "a .wfm file of a Rigol, or of another oscilloscope",
+       .test = [](File, Given given) { return !given.dtype && is_named(given, ".wfm"); },
+       .advice = export_csv},
+      {.name = "a CAEN WaveDump binary file", .test = is_wavedump, .read = read_wavedump},
+      {.name = "a CAEN CoMPASS binary file",
+       .test = is_compass,
+       .read = read_compass,
+       .seeks = true},
       {.name = "a digitizer's events in text",
        .test = [](File file, Given given) { return is_text(file, given) && has_events(file); },
        .read = read_events,

@@ -3,18 +3,25 @@
 #include "formats/fixed_record_reader.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <headrace/detail/platform/vectorised.hpp>
 #include <limits>
 #include <utility>
+
+#include "base/copy_pool.hpp"
 
 namespace headrace::detail {
 namespace {
 
 using std::to_string;
 
-// Small enough to stay in the cache, and large enough to be read without a copy.
-constexpr u64 scratch_bytes = u64{128} * 1024;
+// Small enough to stay in the cache, and large enough to be read without a copy and by several
+// threads.
+constexpr u64 scratch_bytes = u64{512} * 1024;
+
+// The hot loops take this many samples at a time, since only a fixed count is vectorised at -O2.
+constexpr u64 sample_block = 32;
 
 bool is_wide_integer(Dtype dtype) { return dtype == Dtype::int64 || dtype == Dtype::uint64; }
 
@@ -22,46 +29,97 @@ bool is_wide_integer(Dtype dtype) { return dtype == Dtype::int64 || dtype == Dty
 u64 size_product(u64 a, u64 b) { return std::min(Extents{{a, b}}.samples(), u64{1} << 61); }
 
 template <u64 size>
+void reverse_number(u8* at) {
+  std::conditional_t<size == 2, u16, std::conditional_t<size == 4, u32, u64>> word = 0;
+  std::memcpy(&word, at, size);
+  if constexpr (size == 2) word = __builtin_bswap16(word);
+  if constexpr (size == 4) word = __builtin_bswap32(word);
+  if constexpr (size == 8) word = __builtin_bswap64(word);
+  std::memcpy(at, &word, size);
+}
+
+template <u64 size>
 void reverse_bytes(u8* numbers, u64 bytes) {
-  vectorised([=] {
-    for (u8 *at = numbers, *end = numbers + bytes; at != end; at += size) {
-      if constexpr (size == 2) {
-        u16 half = 0;
-        std::memcpy(&half, at, size);
-        half = __builtin_bswap16(half);
-        std::memcpy(at, &half, size);
-      } else if constexpr (size == 4) {
-        u32 word = 0;
-        std::memcpy(&word, at, size);
-        word = __builtin_bswap32(word);
-        std::memcpy(at, &word, size);
-      } else {
-        std::reverse(at, at + size);
+  in_pieces(bytes, [=](u64 first, u64 count) {
+    vectorised([=] {
+      u8* at = numbers + first;
+      for (u64 blocks = count / size / sample_block; blocks != 0; --blocks) {
+        for (u64 i = 0; i < sample_block; ++i) reverse_number<size>(at + i * size);
+        at += sample_block * size;
       }
-    }
+      for (; at != numbers + first + count; at += size) reverse_number<size>(at);
+    });
   });
 }
 
-// Returns whether a sample is saturated.
-template <class Stored, class Real>
-bool scale_samples(const Stored* from, Real* to, u64 count, const Scale& scale) {
+// Writes `convert` of each sample, and returns whether one is saturated.
+template <class Stored, class Real, class Convert>
+bool convert_samples(const Stored* from, Real* to, u64 count, const Scale& scale, Convert convert) {
+  if (count < sample_block) {
+    std::array<Stored, sample_block> padded{};
+    std::array<Real, sample_block> results{};
+    std::fill(std::copy_n(from, count, padded.begin()), padded.end(), from[0]);
+    const bool is_saturated =
+        convert_samples(padded.data(), results.data(), sample_block, scale, convert);
+    std::copy_n(results.begin(), count, to);
+    return is_saturated;
+  }
   using Range = std::numeric_limits<Stored>;
-  const double gain = scale.gain;
-  const double offset = scale.offset;
-  for (u64 i = 0; i < count; ++i) to[i] = Real(double(from[i]) * gain + offset);
-  if constexpr (std::is_integral_v<Stored>) {
-    Stored least = Range::max();
-    Stored greatest = Range::min();
-    for (u64 i = 0; i < count; ++i) {
-      least = std::min(least, from[i]);
-      greatest = std::max(greatest, from[i]);
+  Stored least = from[0];
+  Stored greatest = from[0];
+  vectorised([&least, &greatest, from, to, count, convert] {
+    const Convert own = convert;
+    std::array<Stored, sample_block> block{};
+    std::array<Stored, sample_block> lows{};
+    lows.fill(least);
+    std::array<Stored, sample_block> highs = lows;
+    for (u64 done = 0; done < count; done += sample_block) {
+      const u64 first = std::min(done, count - sample_block);  // the last block may overlap
+      std::memcpy(block.data(), from + first, sizeof block);
+      for (u64 i = 0; i < sample_block; ++i) to[first + i] = own(block[i]);
+      for (u64 i = 0; std::is_integral_v<Stored> && i < sample_block; ++i) {
+        lows[i] = std::min(lows[i], block[i]);
+        highs[i] = std::max(highs[i], block[i]);
+      }
     }
+    Stored low = lows[0];
+    Stored high = highs[0];
+    for (u64 i = 0; i < sample_block; ++i) {
+      low = std::min(low, lows[i]);
+      high = std::max(high, highs[i]);
+    }
+    least = low;
+    greatest = high;
+  });
+  if constexpr (std::is_integral_v<Stored>) {
     return (scale.least ? std::cmp_less_equal(least, *scale.least)
                         : Range::is_signed && least == Range::min()) ||
            (scale.greatest ? std::cmp_greater_equal(greatest, *scale.greatest)
                            : greatest == Range::max());
   }
   return false;
+}
+
+template <class Stored, class Real>
+bool scale_samples(const Stored* from, Real* to, u64 count, const Scale& scale) {
+  const double gain = scale.gain;
+  const double offset = scale.offset;
+  if constexpr (sizeof(Stored) == 1) {
+    // Bytes need the speed of float32. Their steps from zero and the gain's upper part have 12 bits
+    // each, so that product is exact, and the result is within one unit of its last place.
+    const double zero = std::round(-offset / gain);
+    if (std::abs(zero) < 3800 && std::abs(gain) > 1e-20 && std::abs(gain) < 1e20) {
+      const auto upper = std::bit_cast<float>(std::bit_cast<u32>(float(gain)) & ~0xFFFU);
+      return convert_samples(from, to, count, scale,
+                             [upper, lower = float(gain - upper), zero = float(zero),
+                              rest = float(offset + zero * gain)](Stored sample) {
+                               const float steps = float(sample) - zero;
+                               return steps * upper + (steps * lower + rest);
+                             });
+    }
+  }
+  return convert_samples(from, to, count, scale,
+                         [=](Stored sample) { return Real(double(sample) * gain + offset); });
 }
 
 }  // namespace
@@ -112,6 +170,7 @@ std::optional<u64> FixedRecordReader::max_records() const {
 
 bool FixedRecordReader::read(u8* record) {
   if (count_ == stated_records_) {
+    if (!array_.damage.empty()) file_->refuse(array_.damage);
     if (array_.ends_file && !array_.decoder && take(nullptr, 1) == 1) {
       file_->refuse("goes on after the end of its array; save all records as one array");
     }
@@ -223,10 +282,15 @@ bool FixedRecordReader::read_scaled(u8* record) {
     for (u64 done = 0; done < samples; done += scratch_bytes / sizeof(T)) {
       const u64 count = std::min(samples - done, scratch_bytes / sizeof(T));
       if (!read_samples(unscaled_.data(), count)) return false;
-      vectorised([&] {
-        is_saturated_ |= scale_samples(reinterpret_cast<const T*>(unscaled_.data()),
-                                       reinterpret_cast<Real*>(record) + done, count, scale);
+      std::atomic<bool> is_saturated = is_saturated_;
+      in_pieces(count * sizeof(T), [&](u64 first, u64 bytes) {
+        if (scale_samples(reinterpret_cast<const T*>(unscaled_.data() + first),
+                          reinterpret_cast<Real*>(record) + done + first / sizeof(T),
+                          bytes / sizeof(T), scale)) {
+          is_saturated.store(true, std::memory_order_relaxed);
+        }
       });
+      is_saturated_ = is_saturated;
     }
     return true;
   });

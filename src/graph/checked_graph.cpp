@@ -90,8 +90,9 @@ void add_rewindow(CheckedGraph& checked, NodeInput& input) {
   const Rewindow rewindow{checked.nodes[input.node].first_sequence, u32(format.size()), length,
                           length - std::exchange(input.options.overlap, 0),
                           u32(format.element.bytes)};
-  CheckedNode& node = add_connection_stage(checked, Kind::rewindow, input, rewindow,
-                                           {format.element, {{length}}, false, format.full_scale});
+  CheckedNode& node =
+      add_connection_stage(checked, Kind::rewindow, input, rewindow,
+                           {format.element, {{length}}, false, format.full_scale, format.has_tags});
   node.stage.facts.state_bytes = sizeof(Rewindow::State);
   node.stage.facts.kept_element_bytes = rewindow.element_bytes;
   node.requirements.kept_size = length;

@@ -228,6 +228,10 @@ bool Partition::sends_to_self() const {
   });
 }
 
-Partition partition(const Graph& graph, u32 self) { return Partitioner(graph, self).cut(); }
+Partition partition(const Graph& graph, u32 self) {
+  Partition part = Partitioner(graph, self).cut();
+  part.whole = graph;
+  return part;
+}
 
 }  // namespace headrace::detail

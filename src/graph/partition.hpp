@@ -31,6 +31,7 @@ struct Partition {
   // This process's nodes, with a source or a sink for each link stream. All processes set their
   // nodes up in one order, so none waits for a stream's type from another that waits for it.
   Graph graph;
+  Graph whole;  // with the nodes of all processes
   // What all processes must agree on. It leaves out the settings of a node that one process runs
   // alone.
   Fingerprint fingerprint;

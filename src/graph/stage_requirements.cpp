@@ -315,6 +315,7 @@ void size_stage(const CheckedGraph& checked, CheckedNode& node) {
       output.shape = output_extents(stage, stage.values, input.shape, port);
     }
     output.full_scale = output_full_scale(stage, input, output.element);
+    output.has_tags = checked.format_of(node.pace()).has_tags;
     node.outputs.push_back(output);
   }
 }

@@ -23,15 +23,16 @@ std::string csv_cell(std::string text) {
   return cell + '"';
 }
 
-// The header up to the column for the record's flags.
+// The header up to the columns for the record's flags and tag.
 std::string value_headings(const Element& element) {
   std::string header = dtype_of(element) ? "record,index" : "record";
   for (const std::string& name : number_names(element)) header += "," + csv_cell(name);
   return header;
 }
 
-// Whether the file's header ends without that column. A resumed file keeps the columns that it has.
-bool lacks_flags(const SinkFile& sink_file, const Element& element) {
+// Whether the file's header ends without those columns. A resumed file keeps the columns that it
+// has.
+bool has_only_values(const SinkFile& sink_file, const Element& element) {
   const std::string header = value_headings(element) + '\n';
   std::string start(header.size(), '\0');
   std::ifstream(sink_file.path, std::ios::binary).read(start.data(), std::ssize(start));
@@ -44,14 +45,14 @@ class CsvWriter final : public FileWriter {
       : FileWriter(std::move(locked_file), format.element),
         flags_(format.element),
         numbered_(dtype_of(format.element)),
-        adds_flags_(sink_file().kept_bytes == 0 ? !flags_.are_in_rows()
-                                                : !lacks_flags(sink_file(), format.element)) {
+        adds_columns_(sink_file().kept_bytes == 0 || !has_only_values(sink_file(), format.element)),
+        has_tags_(format.has_tags) {
     if (sink_file().kept_bytes == 0) buffer() = csv_lines(format).header;
   }
 
   static void prepare(SinkFile& sink_file, const Format& format, u64 resume_from) {
     const bool keeps_columns =
-        resume_from != 0 && sink_file.is_occupied() && lacks_flags(sink_file, format.element);
+        resume_from != 0 && sink_file.is_occupied() && has_only_values(sink_file, format.element);
     sink_file.resume_at(resume_from, keeps_columns
                                          ? LineFormat{value_headings(format.element) + '\n', ""}
                                          : csv_lines(format));
@@ -65,25 +66,26 @@ class CsvWriter final : public FileWriter {
       if (numbered_) append_number(text += ',', index);
       each_number(flags_.row(value, result.flags), element(),
                   [&](auto number) { append_number(text += ',', number); });
-      if (adds_flags_) append_number(text += ',', result.flags);
+      if (adds_columns_ && !flags_.are_in_rows()) append_number(text += ',', result.flags);
+      if (adds_columns_ && has_tags_) append_number(text += ',', result.tag);
       text += '\n';
     });
   }
 
   TableFlags flags_;
   bool numbered_;  // plain numbers are told apart by their place in the record
-  bool adds_flags_;
+  bool adds_columns_;
+  bool has_tags_;
 };
 
 }  // namespace
 
 LineFormat csv_lines(const Format& format) {
-  const std::string header = value_headings(format.element);
-  if (TableFlags(format.element).are_in_rows()) return {header + '\n', ""};
+  std::string header = value_headings(format.element);
   const std::vector<std::string> names = number_names(format.element);
-  std::string last = "flags";
-  while (std::ranges::count(names, last) != 0) last.insert(0, "record_");
-  return {header + ',' + last + '\n', ""};
+  if (!TableFlags(format.element).are_in_rows()) header += ',' + record_column("flags", names);
+  if (format.has_tags) header += ',' + record_column("tag", names);
+  return {header + '\n', ""};
 }
 
 Sink CsvSink::open(const std::string& node) const { return file_sink<CsvWriter>(node, *this); }

@@ -19,9 +19,9 @@ bool is_live(const InputFile& file, const FileSource& settings) {
 }
 
 FileLayout layout_in(InputFile& file, const FileSource& settings) {
-  const RecordKind kind = settings.as_frames   ? RecordKind::frames
-                          : settings.as_traces ? RecordKind::traces
-                                               : RecordKind::rows;
+  const RecordKind kind = settings.as_frames      ? RecordKind::frames
+                          : settings.feeds_traces ? RecordKind::traces
+                                                  : RecordKind::rows;
   return read_layout(file, settings, {.record_kind = kind, .shows_note = true});
 }
 
@@ -46,7 +46,8 @@ Format FilePlayback::open_reader() {
   recording_ = dynamic_cast<RecordingReader*>(layout_.array.decoder.get());
   if (recording_ == nullptr) {
     const RecordType type = records_.emplace(file_, layout_).type();
-    return {element_of(type.dtype), type.shape, false, layout_.array.full_scale};
+    return {element_of(type.dtype), type.shape, false, layout_.array.full_scale,
+            !layout_.array.tag_meaning.empty()};
   }
   Format format = recording_->format();
   if (!settings_.shape.extents.empty()) {

@@ -24,19 +24,17 @@ struct FileSource : FileSettings {
 
   FullScale full_scale;
   bool as_frames = false;
-  bool as_traces = false;
   Duration period{};
   bool unpaced = false;
   Repeat repeat;
   u64 first_record = 0;
+  bool feeds_traces = false;  // no setting: the pipeline tells
 
   template <class Declare>
   void parameters(Declare& declare) {
     FileSettings::parameters(declare);
     full_scale.parameters(declare);
     declare(as_frames, {"as_frames", "A 2-D array is one frame, and not a record for each row"});
-    declare(as_traces,
-            {"as_traces", "One column is one record, and a few long columns need an axis"});
     declare(period,
             {"period", "Deliver one record this often, and lose those that find the ring full"});
     declare(unpaced, {"unpaced", "Replay a recording at full speed, not at its own pace"});

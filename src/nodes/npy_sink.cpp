@@ -7,6 +7,7 @@
 
 #include "base/settings.hpp"
 #include "formats/npy.hpp"
+#include "formats/number_printing.hpp"
 #include "nodes/file_writer.hpp"
 #include "nodes/table_flags.hpp"
 
@@ -25,6 +26,9 @@ std::string descr_of(const std::string& node, const Format& format) {
   std::vector<Column> columns = format.element.columns;
   if (plain) columns.insert(columns.begin(), {"index", Dtype::uint32, 0});
   if (format.varies) columns.insert(columns.begin(), {"record", Dtype::uint64, 0});
+  if (format.varies && format.has_tags) {
+    columns.push_back({record_column("tag", number_names(format.element)), Dtype::uint64, 0});
+  }
 
   const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '\'' && c != '\\'; };
   std::set<std::string> names;
@@ -108,14 +112,17 @@ class NpyWriter final : public FileWriter {
         header_(npy_header(descr_of(sink_file().node, format), 0, row_)),
         row_flags_(format.element),
         varies_(format.varies),
+        has_tags_(format.has_tags),
         is_plain_(dtype_of(format.element)) {
     if (sink_file().locks.size() > 1) {
       numbers_.emplace(sink_file().node, *std::next(sink_file().locks.begin()));
-      flags_.emplace(sink_file().node, sink_file().locks.back());
+      flags_.emplace(sink_file().node, *std::next(sink_file().locks.begin(), 2));
+      tags_.emplace(sink_file().node, sink_file().locks.back());
     }
     // What the rows have a column for needs no file. Making it first still removes one that an
     // earlier run has left.
     if (varies_) numbers_.reset();
+    if (varies_ || !has_tags_) tags_.reset();
     if (row_flags_.are_in_rows()) flags_.reset();
     buffer() = header_;
     completed(0);
@@ -129,7 +136,7 @@ class NpyWriter final : public FileWriter {
     }
     const std::string& path = sink_file.locks.front().real_path();
     if (path.empty()) return;
-    for (const char* ending : {".records", ".flags"}) {
+    for (const char* ending : {".records", ".flags", ".tags"}) {
       sink_file.locks.emplace_back(sink_file.node, path + ending);
     }
   }
@@ -137,6 +144,7 @@ class NpyWriter final : public FileWriter {
  private:
   void append(const Result<std::byte>& result) override {
     if (numbers_) numbers_->add(result.sequence, numbers_->size());
+    if (tags_) tags_->add(result.tag, 0);
     if (flags_ && !varies_) flags_->add(result.flags, 0);
     if (is_plain_ && !varies_) return append_bytes(result.values);
     each_element(result, [&](u64 index, const std::byte* value) {
@@ -147,6 +155,7 @@ class NpyWriter final : public FileWriter {
       for (const Column& column : element().columns) {
         append_bytes({row + column.offset, size_of(column.dtype)});
       }
+      if (varies_ && has_tags_) append_field(buffer(), result.tag);
     });
   }
 
@@ -154,6 +163,7 @@ class NpyWriter final : public FileWriter {
     const u64 rows = elements / std::max<u64>(row_.samples(), 1);
     if (numbers_) numbers_->write_up_to(rows);
     if (flags_) flags_->write_up_to(rows);
+    if (tags_) tags_->write_up_to(rows);
     set_npy_rows(header_, rows);
     file().rewrite_start(header_);
   }
@@ -162,8 +172,10 @@ class NpyWriter final : public FileWriter {
   std::string header_;
   std::optional<SideArray<u64>> numbers_;  // of the rows' records
   std::optional<SideArray<u32>> flags_;
+  std::optional<SideArray<u64>> tags_;
   TableFlags row_flags_;
   bool varies_;
+  bool has_tags_;
   bool is_plain_;
 };
 

@@ -1,6 +1,7 @@
 // Where the sinks that write tables, `csv` and `npy`, show a record's flags.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <headrace/stages/frames/spot.hpp>
 #include <headrace/stages/peaks/peak.hpp>
@@ -9,6 +10,12 @@
 #include "base/record_type.hpp"
 
 namespace headrace::detail {
+
+// The name of a column that tells of the record, which must differ from the element's own `names`.
+inline std::string record_column(std::string name, const std::vector<std::string>& names) {
+  while (std::ranges::count(names, name) != 0) name.insert(0, "record_");
+  return name;
+}
 
 // Peaks and centroids show them in their own `flags`. Any other element needs a place beside it.
 class TableFlags {

@@ -134,7 +134,7 @@ def seeds():
         "fields": ["constant\np->constant + 1.F"],
         "remote": [b"headrace 2 set\n" + packed(value) for value in settings],
         "wire": [
-            header(shape=(2, 3))[24:-4] + struct.pack("<QIQIQIII", 0, 0, 0, 4095, 0, 6, 4, 2),
+            header(shape=(2, 3))[24:-4] + struct.pack("<QIQIBQIII", 0, 0, 0, 4095, 1, 0, 6, 4, 2),
             struct.pack("<IIIcIcIc", 1, 1, 1, b"a", 1, b"b", 1, b"c"),
         ],
         "handshake": [b"headrace\2\0\0\0" + bytes(64), struct.pack("<I36x", 4)],

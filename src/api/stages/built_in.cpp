@@ -75,12 +75,16 @@ FoundCode find_copy(const Element& element) {
 
 std::vector<NodeType> built_in_stages() {
   std::vector<NodeType> all{
-      stage_type("add", built_in<Add>("headrace::Add", "headrace/stages/basic/add.hpp")),
+      with_use(RecordUse::as_next_node,
+               stage_type("add", built_in<Add>("headrace::Add", "headrace/stages/basic/add.hpp"))),
       stage_type("average",
                  built_in<Average>("headrace::Average", "headrace/stages/basic/average.hpp")),
-      stage_type("baseline", built_in<SubtractBaseline>("headrace::SubtractBaseline",
-                                                        "headrace/stages/signal/baseline.hpp")),
-      stage_type("cfd", built_in<Cfd>("headrace::Cfd", "headrace/stages/cfd.hpp")),
+      with_use(RecordUse::trace,
+               stage_type("baseline",
+                          built_in<SubtractBaseline>("headrace::SubtractBaseline",
+                                                     "headrace/stages/signal/baseline.hpp"))),
+      with_use(RecordUse::trace,
+               stage_type("cfd", built_in<Cfd>("headrace::Cfd", "headrace/stages/cfd.hpp"))),
       convert_type(),
       type_with_variants("decimate", find_decimate, element_of(Dtype::int16)),
       type_with_variants("fir", find_fir, element_of(Dtype::int16)),

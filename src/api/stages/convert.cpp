@@ -47,7 +47,8 @@ FoundCode find_convert(const Graph::Vertex& vertex, const Element& element) {
 }  // namespace
 
 NodeType convert_type() {
-  return type_with_variants("convert", find_convert, element_of(Dtype::int16));
+  return with_use(RecordUse::as_next_node,
+                  type_with_variants("convert", find_convert, element_of(Dtype::int16)));
 }
 
 }  // namespace headrace::detail

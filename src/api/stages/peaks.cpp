@@ -6,7 +6,9 @@
 namespace headrace::detail {
 
 NodeType peaks_type() {
-  return stage_type("peaks", built_in<Peaks>("headrace::Peaks", "headrace/stages/peaks/peaks.hpp"));
+  return with_use(
+      RecordUse::trace,
+      stage_type("peaks", built_in<Peaks>("headrace::Peaks", "headrace/stages/peaks/peaks.hpp")));
 }
 
 }  // namespace headrace::detail

@@ -48,6 +48,7 @@ std::string encoded(const Announcement& announcement) {
   std::string bytes = serialized(announcement.format) + serialized(announcement.first_sequence) +
                       stored_fingerprint(announcement.fingerprint);
   bytes += serialized(announcement.resume_from) + serialized(announcement.format.full_scale);
+  bytes += serialized(u8{announcement.format.has_tags});
   for (const Windowing& cut : announcement.windowings) {
     bytes += serialized(cut.first_sequence) + serialized(cut.size) + serialized(cut.length) +
              serialized(cut.hop);
@@ -63,6 +64,7 @@ Announcement announcement_in(std::span<const u8> bytes) {
   Announcement announcement{
       fields.take_format(), fields.take<u64>(), {}, take_fingerprint(fields), fields.take<u64>()};
   announcement.format.full_scale = fields.take<u32>();
+  announcement.format.has_tags = fields.take<u8>() != 0;
   while (!fields.are_done()) {
     const Windowing cut{fields.take<u64>(), fields.take<u32>(), fields.take<u32>(),
                         fields.take<u32>()};
