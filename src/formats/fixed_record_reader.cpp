@@ -20,7 +20,7 @@ using std::to_string;
 // threads.
 constexpr u64 scratch_bytes = u64{512} * 1024;
 
-// The hot loops take this many samples at a time, since only a fixed count is vectorised at -O2.
+// The hot loops run a multiple of this many times, since no other loop is vectorised at -O2.
 constexpr u64 sample_block = 32;
 
 bool is_wide_integer(Dtype dtype) { return dtype == Dtype::int64 || dtype == Dtype::uint64; }
@@ -52,45 +52,39 @@ void reverse_bytes(u8* numbers, u64 bytes) {
   });
 }
 
+// For a block or more, of which the last may overlap. Returns the least and the greatest integer.
+template <class Stored, class Real, class Convert>
+std::pair<Stored, Stored> convert_blocks(const Stored* __restrict from, Real* __restrict to,
+                                         u64 count, Convert convert) {
+  const u64 whole = count / sample_block * sample_block;
+  const u64 last = count - sample_block;
+  for (u64 i = 0; i < whole; ++i) to[i] = convert(from[i]);
+  for (u64 i = 0; i < sample_block; ++i) to[last + i] = convert(from[last + i]);
+  Stored least = from[0];
+  Stored greatest = from[0];
+  const auto include = [&](Stored sample) {
+    least = sample < least ? sample : least;
+    greatest = sample > greatest ? sample : greatest;
+  };
+  if constexpr (std::is_integral_v<Stored>) {
+    for (u64 i = 0; i < whole; ++i) include(from[i]);
+    for (u64 i = 0; i < sample_block; ++i) include(from[last + i]);
+  }
+  return {least, greatest};
+}
+
 // Writes `convert` of each sample, and returns whether one is saturated.
 template <class Stored, class Real, class Convert>
 bool convert_samples(const Stored* from, Real* to, u64 count, const Scale& scale, Convert convert) {
-  if (count < sample_block) {
-    std::array<Stored, sample_block> padded{};
-    std::array<Real, sample_block> results{};
-    std::fill(std::copy_n(from, count, padded.begin()), padded.end(), from[0]);
-    const bool is_saturated =
-        convert_samples(padded.data(), results.data(), sample_block, scale, convert);
-    std::copy_n(results.begin(), count, to);
-    return is_saturated;
-  }
   using Range = std::numeric_limits<Stored>;
-  Stored least = from[0];
-  Stored greatest = from[0];
-  vectorised([&least, &greatest, from, to, count, convert] {
-    const Convert own = convert;
-    std::array<Stored, sample_block> block{};
-    std::array<Stored, sample_block> lows{};
-    lows.fill(least);
-    std::array<Stored, sample_block> highs = lows;
-    for (u64 done = 0; done < count; done += sample_block) {
-      const u64 first = std::min(done, count - sample_block);  // the last block may overlap
-      std::memcpy(block.data(), from + first, sizeof block);
-      for (u64 i = 0; i < sample_block; ++i) to[first + i] = own(block[i]);
-      for (u64 i = 0; std::is_integral_v<Stored> && i < sample_block; ++i) {
-        lows[i] = std::min(lows[i], block[i]);
-        highs[i] = std::max(highs[i], block[i]);
-      }
-    }
-    Stored low = lows[0];
-    Stored high = highs[0];
-    for (u64 i = 0; i < sample_block; ++i) {
-      low = std::min(low, lows[i]);
-      high = std::max(high, highs[i]);
-    }
-    least = low;
-    greatest = high;
-  });
+  std::pair<Stored, Stored> range{from[0], from[0]};
+  if (count >= sample_block) {
+    vectorised([&] { range = convert_blocks(from, to, count, convert); });
+  } else {
+    std::transform(from, from + count, to, convert);
+    range = {*std::min_element(from, from + count), *std::max_element(from, from + count)};
+  }
+  const auto [least, greatest] = range;
   if constexpr (std::is_integral_v<Stored>) {
     return (scale.least ? std::cmp_less_equal(least, *scale.least)
                         : Range::is_signed && least == Range::min()) ||
@@ -104,12 +98,13 @@ template <class Stored, class Real>
 bool scale_samples(const Stored* from, Real* to, u64 count, const Scale& scale) {
   const double gain = scale.gain;
   const double offset = scale.offset;
-  if constexpr (sizeof(Stored) == 1) {
-    // Bytes need the speed of float32. Their steps from zero and the gain's upper part have 12 bits
-    // each, so that product is exact, and the result is within one unit of its last place.
+  if constexpr (sizeof(Stored) <= 2) {
+    // Float32 is twice as fast. A sample's steps from zero and the gain's upper part share 24 bits,
+    // so their product is exact, and the result is off by about a unit in its last place at most.
+    constexpr u32 step_values = sizeof(Stored) == 1 ? 1U << 12U : 1U << 17U;
     const double zero = std::round(-offset / gain);
-    if (std::abs(zero) < 3800 && std::abs(gain) > 1e-20 && std::abs(gain) < 1e20) {
-      const auto upper = std::bit_cast<float>(std::bit_cast<u32>(float(gain)) & ~0xFFFU);
+    if (std::abs(zero) < step_values / 2.0 && std::abs(gain) > 1e-20 && std::abs(gain) < 1e20) {
+      const auto upper = std::bit_cast<float>(std::bit_cast<u32>(float(gain)) & -step_values);
       return convert_samples(from, to, count, scale,
                              [upper, lower = float(gain - upper), zero = float(zero),
                               rest = float(offset + zero * gain)](Stored sample) {

@@ -110,7 +110,7 @@ class Keysight(PartsCase):
 
 class Caen(PartsCase):
     def test_wavedump_s_samples_show_their_width(self):
-        noise = np.random.default_rng(1).normal(0, 2, (3, 64))
+        noise = np.random.default_rng(1).normal(0, 2, (3, 64)).round()
         for dtype, level, further in [
             ("u1", 30, ()),
             ("u1", 67, ()),
@@ -197,7 +197,9 @@ class AnyInstrument(PartsCase):
             ("a.wfm", b"\2\0\0\0", "Rigol"),
             ("a.bin", keysight(segments(), b"RG01", 144), "Rigol"),
         ]:
-            self.assert_refused(self.peaks(self.write(name, content + bytes(99))), words, "not read")
+            self.assert_refused(
+                self.peaks(self.write(name, content + bytes(99))), words, "not read"
+            )
 
 
 class Tags(PartsCase):

@@ -107,6 +107,20 @@ class Instruments(FileCase):
         self.assert_has_top("keysight_last_empty.csv", "channel = 0", (1, 1999), 0.27363065, 616)
         self.assert_has_top("lecroy_segmented.csv", "", (2, 1252), -0.0022576429, 409)
 
+    def test_instruments_own_files_have_their_tops(self):
+        self.assert_has_top("wavedump_binary_hpge.dat", "", (8, 10_000), 490, 3730)
+        self.assert_has_top("lecroy_pylecroy_001.trc", "", (1, 10_002), 28.7988487, 450)
+        self.assert_has_top("tek_example.isf", "", (1, 10_000), 17.1, 7495)
+        self.assert_has_top("tek_data_test.wfm", "", (1, 1000), 0.244, 239)
+        self.assert_has_top("keysight_dsox1102g_dual.bin", "channel = 0", (1, 4000), 2.7537689, 424)
+
+    def test_a_lecroy_sequence_needs_no_flag_and_keeps_its_trigger_times(self):
+        rows = self.recording("lecroy_pulse_sequence.trc", "--height 1 --prominence 0.625").rows
+        self.assertEqual([row["record"] for row in rows], list(range(20)))
+        self.assertEqual({row["index"] for row in rows}, {368, 369})
+        times = np.fromfile(Path(DATA, "lecroy_pulse_sequence.trc"), "<f8", 40, offset=357)[::2]
+        self.assertEqual([row["tag"] for row in rows], (times * 1e9).round().tolist())
+
     def test_a_tdms_file_is_refused_by_name(self):
         self.assert_refused(self.recording("instruments/tdmsreader_props.tdms", ""), "TDMS")
 

@@ -7,6 +7,7 @@ import numpy as np
 from blocks import ROOT
 
 sys.path.append(str(ROOT / "tests/cli"))
+from instrument_files import lecroy
 from pictures import fits, tiff
 from support import npy_bytes
 
@@ -42,7 +43,9 @@ def pipeline_file(path, node):
 SAMPLES = {
     "acquire": lambda: b"#!/bin/sh\nhead -c 480000 /dev/zero\n",
     "capture.raw": lambda: traces("<i2", 502),
-    "capture.trc": lambda: bytes(677) + traces("<i2", 502),
+    "capture.trc": lambda: lecroy(
+        np.frombuffer(traces("<i2", 502), "<i2").reshape(4, -1), range(4)
+    ),
     "control.npy": lambda: npy_bytes(np.ones((3, 8), "f4")),
     "cube.fits": lambda: fits() + fits(SMALL, extension=True, EXTNAME="SCI"),
     "dark.fits": lambda: fits(SMALL[0] // 10),

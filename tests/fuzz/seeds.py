@@ -11,6 +11,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
 sys.path.append(str(Path(__file__).resolve().parents[1] / "python"))
 
+from instrument_files import compass, isf, keysight, lecroy, wavedump, wfm
 from operator_samples import SAMPLES
 from pictures import fits, packed_fits, pgm, tiff, tiled_fits, with_sums
 from recordings import Record, header, recording
@@ -112,6 +113,18 @@ def seeds():
             "BOARD;CHANNEL;TIMETAG;SAMPLES\n0;0;5;1;2\n0;1;6;3;4\n0;0;7;5;6\n",
             "Record Length: 2\nChannel: 0\nTrigger Time Stamp: 70\n1\n2\n" * 2,
         ],
+        "lecroy": [
+            lecroy(RECORDS, [0, 1, 2], prefix=b""),
+            lecroy(RECORDS[:1].astype(">i2"), old=True, prefix=b"", second=RECORDS[1]),
+        ],
+        "isf": [isf(RECORDS, points="ENV") + isf(RECORDS, short=True, text=True)],
+        "wfm": [wfm(RECORDS, named=b"tekmeta!IQ_"), wfm(RECORDS.astype(">f4"), 1)],
+        "keysight": [
+            keysight([("1", i, {2: RECORDS[i], 3: RECORDS[i]}) for i in range(3)], cookie)
+            for cookie in (b"AG10", b"RG03")
+        ],
+        "wavedump": [wavedump(RECORDS), wavedump(RECORDS.astype("f4"), (1, 2))],
+        "compass": [compass(RECORDS, version=1), compass(RECORDS, 15, 2, [(0, 1), (1, 1), (0, 1)])],
         "table": TEXTS,
         "resume": [
             "record,index,value,flags\n0,0,1,0\n1,0,2,0\n2,0,3,0\n3,",
