@@ -12,10 +12,10 @@ namespace {
 // The endings of formats that no sink writes. They are refused, since other programs would mistake
 // a CSV under such a name for that format.
 constexpr std::string_view foreign_endings =
-    " .7z .arrow .asdf .avro .bin .bmp .bz2 .db .feather .fit .fits .fts .fz .gif .gz .h5 .hdf "
-    ".hdf5"
+    " .7z .arrow .asdf .avro .bin .bmp .bz2 .db .feather .fit .fits .fts .fz .gif .gz .hdf"
     " .he5 .htm .html .jpeg .jpg .json .lz4 .mat .msgpack .nc .npz .nxs .ods .orc .parquet .pdf"
     " .pgm .pickle .pkl .png .pq .pt .pth .raw .rds .root .safetensors .sqlite .sqlite3 .svg .tar"
+    " .sigmf .sigmf-data .sigmf-meta"
     " .tdms .tgz .tif .tiff .toml .tsv .wav .xls .xlsx .xml .xz .yaml .yml .zarr .zip .zst ";
 
 std::string sink_type_for(const std::string& path) {
@@ -23,10 +23,11 @@ std::string sink_type_for(const std::string& path) {
   for (char& c : ending) c = char(std::tolower(static_cast<unsigned char>(c)));
   if (ending == ".hrec") return "recording";
   if (ending == ".npy") return "npy";
+  if (ending == ".h5" || ending == ".hdf5") return "hdf5";
   if (ending == ".jsonl" || ending == ".ndjson") return "jsonl";
   if (foreign_endings.find(" " + ending + " ") == std::string_view::npos) return "csv";
   throw InputError("-o \"" + path + "\": Headrace does not write " + ending +
-                   " files; end the name in .csv, .jsonl, .npy or .hrec");
+                   " files; end the name in .csv, .jsonl, .npy, .h5 or .hrec");
 }
 
 Settings with_ring(const SingleStage& job, Settings settings, const char* key,
@@ -86,7 +87,8 @@ std::shared_ptr<SingleStage> add_single_stage(CLI::App& command, const std::stri
   auto job = std::make_shared<SingleStage>();
   job->type = type;
   command.add_option("INPUT", job->input_path, input_help)->type_name("")->required();
-  add_flag(command, "-o,--output", "FILE", "Write here: .csv, .jsonl, .npy or .hrec, by its ending",
+  add_flag(command, "-o,--output", "FILE",
+           "Write here: .csv, .jsonl, .npy, .h5 or .hrec, by its ending",
            [job](const std::string& path) { job->output_path = path; });
   add_overwrite_flag(command, job->overwrite);
   add_node_flags(command, type, group, job->stage);

@@ -31,6 +31,10 @@ endif()
 if(TARGET headrace_ucx)
   string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", libucx0, libsodium23 | libsodium26")
 endif()
-# A program that links headrace::images needs these.
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libcfitsio-dev, libtiff-dev")
+# So are the libraries of file formats, which dpkg-shlibdeps therefore does not see.
+list(TRANSFORM HEADRACE_FORMAT_LIBRARIES PREPEND "*/${CMAKE_LIBRARY_ARCHITECTURE}/"
+  OUTPUT_VARIABLE patterns)
+execute_process(COMMAND dpkg-query --search ${patterns} OUTPUT_VARIABLE owners ERROR_QUIET)
+string(REGEX REPLACE ":[^\n]*\n" ", " owners "${owners}")
+string(REGEX REPLACE ", $" "" CPACK_DEBIAN_PACKAGE_DEPENDS "${owners}")
 include(CPack)

@@ -10,6 +10,7 @@
 #include "nodes/camera_source.hpp"
 #include "nodes/csv_sink.hpp"
 #include "nodes/file_source.hpp"
+#include "nodes/hdf5_sink.hpp"
 #include "nodes/jsonl_sink.hpp"
 #include "nodes/npy_sink.hpp"
 #include "nodes/recording_sink.hpp"
@@ -68,9 +69,9 @@ struct Catalog {
     all.insert(all.end(), {host_type<UserSource>("input"), host_type<UserSink>("output"),
                            host_type<FileSource>("file"), host_type<CsvSink>("csv"),
                            host_type<JsonlSink>("jsonl"), host_type<NpySink>("npy"),
-                           host_type<RecordingSink>("recording"), host_type<ShmSource>("shm"),
-                           host_type<ShmSink>("shm_sink"), host_type<CameraSource>("camera"),
-                           host_type<UdpSource>("udp")});
+                           host_type<Hdf5Sink>("hdf5"), host_type<RecordingSink>("recording"),
+                           host_type<ShmSource>("shm"), host_type<ShmSink>("shm_sink"),
+                           host_type<CameraSource>("camera"), host_type<UdpSource>("udp")});
     for (const NodeType& type : all) types.emplace(type.info.name, type);
   }
 

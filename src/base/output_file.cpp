@@ -101,12 +101,17 @@ void OutputFile::cut_back_to(u64 bytes) {
   written_ = bytes;
 }
 
-void OutputFile::rewrite_start(std::string_view bytes) {
+void OutputFile::write_at(u64 position, std::string_view bytes) {
   for (u64 done = 0; done < bytes.size();) {
-    const ssize_t put = pwrite(file_.number(), &bytes[done], bytes.size() - done, off_t(done));
+    const ssize_t put =
+        pwrite(file_.number(), &bytes[done], bytes.size() - done, off_t(position + done));
     if (put < 0 && errno != EINTR) fail(errno);
     done += std::max<ssize_t>(put, 0);
   }
+}
+
+void OutputFile::resize(u64 bytes) {
+  if (regular_ && ftruncate(file_.number(), off_t(bytes)) != 0) fail(errno);
 }
 
 void OutputFile::fail(int error) const {

@@ -31,8 +31,9 @@ class OutputFile {
   // Removes what was written after the first `bytes`, where the kind of file allows that.
   void cut_back_to(u64 bytes);
 
-  // Overwrites the file's first bytes, without moving the position of `write`. Throws `Error`.
-  void rewrite_start(std::string_view bytes);
+  // Neither moves the position of `write`. Both throw `Error`.
+  void write_at(u64 position, std::string_view bytes);
+  void resize(u64 bytes);
 
   // Throws the `Error` for this value of `errno`.
   [[noreturn]] void fail(int error) const;

@@ -3,4 +3,5 @@ target_sources(headrace PRIVATE array_file.cpp crc32c.cpp event_text.cpp file_ch
   json.cpp npy.cpp number_printing.cpp pgm.cpp fixed_record_reader.cpp recording.cpp
   recording_reader.cpp serialized_type.cpp text_cells.cpp text_table.cpp instrument_text.cpp
   instrument_text_rows.cpp time_column.cpp)
-add_subdirectory(images)
+target_sources(headrace PRIVATE hdf5_appender.cpp stored_samples.cpp)
+add_subdirectory(libraries)

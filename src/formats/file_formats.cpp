@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <string>
 #include <utility>
 
@@ -22,6 +23,31 @@ const LibraryReader* last_library_reader = nullptr;
 bool is_named(const FileSettings& settings, std::string_view endings) {
   const std::string path = in_lower_case(settings.path);
   return std::ranges::any_of(split(endings, " "), [&](auto end) { return path.ends_with(end); });
+}
+
+// The signature may follow a block of the user's own, whose size is a power of two from 512.
+bool is_hdf5(InputFile& file, const FileSettings& /*settings*/) {
+  constexpr std::string_view signature = "\x89HDF\r\n\x1A\n";
+  const u64 size = file.remaining().value_or(0);
+  std::string found(signature.size(), '\0');
+  for (u64 at = 512; at < size && found != signature; at *= 2) {
+    file.read_at(at, reinterpret_cast<u8*>(found.data()), found.size());
+  }
+  return found == signature || file.starts_with(signature);
+}
+
+// It has no magic. A variable starts with its type, its size, whether it is complex, and its name.
+bool is_matlab_4(InputFile& file, const FileSettings& settings) {
+  if (settings.dtype && !is_named(settings, ".mat")) return false;
+  std::array<u32, 5> head{};
+  file.peek(sizeof head).copy(reinterpret_cast<char*>(head.data()), sizeof head);
+  const bool is_swapped = head[4] > 0xFFFF;
+  for (u32& word : head) word = is_swapped ? __builtin_bswap32(word) : word;
+  const u32 type = head[0] - (is_swapped ? 1000 : 0);
+  if (type > 52 || type % 10 > 2 || head[3] > 1 || head[4] < 2 || head[4] > 64) return false;
+  const std::string_view start = file.peek(sizeof head + head[4]);
+  return start.size() == sizeof head + head[4] && start.ends_with('\0') &&
+         std::isalpha(u8(start[sizeof head])) != 0;
 }
 
 // A table may have any name, or come through a pipe.
@@ -54,6 +80,11 @@ const std::vector<FileFormat>& file_formats() {
   using File = InputFile&;
   using Given = const FileSettings&;
   static const std::vector<FileFormat> table{
+      {.name = "a SigMF recording",
+       .test = [](File, Given given) { return !given.dtype && !companion_of(given.path).empty(); },
+       .option = "SIGMF",
+       .library = "nlohmann-json",
+       .seeks = true},
       {.name = "a .npy file", .magics = {npy_magic}, .read = read_npy},
       {.name = "a recording", .magics = {recording_magic}, .read = read_recording},
       {.name = "a FITS file",
@@ -71,22 +102,44 @@ const std::vector<FileFormat>& file_formats() {
        .read = read_pgm},
 
       // General containers.
-      {.name = "a MATLAB file", .magics = {"MATLAB 5.0", "MATLAB 7.3"}, .advice = save_npy},
-      {.name = "an HDF5 file", .magics = {"\x89HDF\r\n\x1A\n"}, .advice = save_npy},
+      {.name = "a MATLAB file",
+       .magics = {"MATLAB 5.0"},
+       .option = "MATLAB",
+       .library = "matio",
+       .seeks = true},
+      {.name = "a MATLAB 4 file",
+       .test = is_matlab_4,
+       .option = "MATLAB",
+       .library = "matio",
+       .seeks = true},
+      {.name = "a MATLAB 7.3 file",
+       .magics = {"MATLAB 7.3"},
+       .option = "HDF5",
+       .library = "libhdf5",
+       .seeks = true},
+      {.name = "an HDF5 file",
+       .test = is_hdf5,
+       .option = "HDF5",
+       .library = "libhdf5",
+       .seeks = true},
       {.name = "a WAV file",
        .magics = {"RIFF", "RIFX", "RF64"},
-       .test = [](File file, Given) { return mentions(file, 12, "WAVE"); },
-       .advice = save_npy},
-      {.name = "a zip archive, such as .npz or .xlsx",
+       .test = [](File file, Given) { return file.peek(12).ends_with("WAVE"); },
+       .option = "WAV",
+       .library = "libsndfile",
+       .seeks = true},
+      {.name = "a zip archive, such as .npz",
        .magics = {"PK\3\4"},
-       .advice = "unzip it and give one of its .npy files, or save it as CSV"},
-      {.name = "a PNG picture", .magics = {"\x89PNG"}, .advice = save_grey},
-      {.name = "a SigMF recording",
-       .test =
-           [](File, Given given) {
-             return !given.dtype && is_named(given, ".sigmf .sigmf-meta .sigmf-data");
-           },
-       .advice = save_npy},
+       .option = "NPZ",
+       .library = "libzip",
+       .seeks = true},
+      {.name = "a PNG picture", .magics = {"\x89PNG"}, .option = "PNG", .library = "libpng"},
+      {.name = "a tar archive, such as .sigmf",
+       .test = [](File file,
+                  Given given) { return !given.dtype && file.peek(262).rfind("ustar") == 257; },
+       .option = "SIGMF",
+       .library = "nlohmann-json",
+       .seeks = true},
 
       // Instruments' own formats.
       {.name = "a LeCroy trace",
@@ -171,6 +224,12 @@ FormatReader LibraryReader::find(std::string_view option) {
   const LibraryReader* reader = last_library_reader;
   while (reader != nullptr && reader->option_ != option) reader = reader->next_;
   return reader != nullptr ? reader->read_ : nullptr;
+}
+
+std::string companion_of(const std::string& path) {
+  const std::string stem = path.substr(0, path.rfind('-') + 1);
+  if (path.ends_with(".sigmf-meta")) return stem + "data";
+  return path.ends_with(".sigmf-data") ? stem + "meta" : "";
 }
 
 const FileFormat* format_of(InputFile& file, const FileSettings& settings) {

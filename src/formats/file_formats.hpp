@@ -46,6 +46,9 @@ class LibraryReader {
   const LibraryReader* next_;
 };
 
+// The other file of a SigMF pair, which is an input too. Empty for any other path.
+std::string companion_of(const std::string& path);
+
 // Null for a raw file. It only peeks.
 const FileFormat* format_of(InputFile& file, const FileSettings& settings);
 

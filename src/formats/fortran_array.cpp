@@ -19,6 +19,14 @@ u64 product_of(std::span<const u64> extents) {
   return std::accumulate(extents.begin(), extents.end(), u64{1}, std::multiplies());
 }
 
+template <u64 size = 1>
+void copy_strided(u8* to, const u8* from, u64 count, u64 stride, u64 sample_bytes) {
+  if constexpr (size < sizeof(c128)) {
+    if (size != sample_bytes) return copy_strided<2 * size>(to, from, count, stride, sample_bytes);
+  }
+  for (u64 i = 0; i < count; ++i) std::memcpy(to + i * size, from + i * stride * size, size);
+}
+
 }  // namespace
 
 FortranArray::FortranArray(InputFile& file, const Extents& shape, u64 sample_bytes)
@@ -52,9 +60,14 @@ bool FortranArray::read(u8* to, u64 samples) {
     if (file_.interrupted()) return false;
     const u64 count = std::min(samples, left_);
     const u64 last_stride = band_samples_ / band_extents_.back();
-    for (const u8* end = to + count * sample_bytes_; to != end; to += sample_bytes_) {
+    for (const u8* end = to + count * sample_bytes_; to != end;) {
+      const u64 run = std::min(band_extents_.back() - index_.back(), (end - to) / sample_bytes_);
+      const u64 first = offset_;
+      offset_ += (run - 1) * last_stride;
+      index_.back() += run - 1;
       if ((offset_ + 1) * sample_bytes_ > band_.size()) return false;
-      std::memcpy(to, band_.data() + offset_ * sample_bytes_, sample_bytes_);
+      copy_strided(to, band_.data() + first * sample_bytes_, run, last_stride, sample_bytes_);
+      to += run * sample_bytes_;
       u64 stride = last_stride;
       u64 axis = index_.size() - 1;
       for (; axis > 0 && index_[axis] + 1 == band_extents_[axis]; --axis) {

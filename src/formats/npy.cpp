@@ -17,9 +17,9 @@ constexpr u64 max_header_bytes = u64{1} << 16;
 }
 
 // The header is a Python dictionary.
-std::string read_dictionary(InputFile& file) {
+std::string read_dictionary(const InputFile& file, const ByteReader& read_some) {
   const auto read = [&](void* to, u64 bytes) {
-    if (file.read(static_cast<u8*>(to), bytes) < bytes) refuse_header(file, "it is cut off");
+    if (read_some(static_cast<u8*>(to), bytes) < bytes) refuse_header(file, "it is cut off");
   };
   std::array<u8, npy_magic.size() + 2> start{};
   read(start.data(), start.size());
@@ -91,8 +91,8 @@ Extents read_extents(const InputFile& file, std::string_view value) {
 
 }  // namespace
 
-StoredArray read_npy_header(InputFile& file) {
-  const std::string dictionary = read_dictionary(file);
+StoredArray read_npy_header(const InputFile& file, const ByteReader& read) {
+  const std::string dictionary = read_dictionary(file, read);
   StoredArray stored;
   read_type(file, value_of(file, dictionary, "descr"), stored);
   const Extents array = read_extents(file, value_of(file, dictionary, "shape"));
@@ -108,7 +108,7 @@ StoredArray read_npy_header(InputFile& file) {
 
 FileContents read_npy(InputFile& file, const FileSettings& /*settings*/,
                       const ReadRequest& /*request*/) {
-  return single_part(read_npy_header(file));
+  return single_part(read_npy_header(file, std::bind_front(&InputFile::read, &file)));
 }
 
 std::string npy_descr(Dtype dtype) {

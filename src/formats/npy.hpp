@@ -7,8 +7,9 @@ namespace headrace::detail {
 
 inline constexpr std::string_view npy_magic = "\x93NUMPY";
 
-// Leaves the file at the first sample.
-StoredArray read_npy_header(InputFile& file);
+// Takes the header from `read`, which gives fewer bytes than it is asked for only at the end.
+using ByteReader = std::function<u64(u8* to, u64 bytes)>;
+StoredArray read_npy_header(const InputFile& file, const ByteReader& read);
 
 FileContents read_npy(InputFile& file, const FileSettings& settings, const ReadRequest& request);
 

@@ -9,6 +9,7 @@
 
 #include "base/output_file.hpp"
 #include "base/settings.hpp"
+#include "formats/file_formats.hpp"
 #include "nodes/file_locks.hpp"
 
 namespace headrace::detail {
@@ -46,7 +47,7 @@ std::vector<FileIdentity> lock_inputs(AssembledPipeline& assembled,
                                       const std::string& pipeline_file) {
   std::vector<FileIdentity> inputs;
   std::map<std::string, std::string> readers;  // by stream
-  const auto add = [&](const std::string& node, const std::string& path, const char* remedy) {
+  const auto add_one = [&](const std::string& node, const std::string& path, const char* remedy) {
     if (const std::string stream = stream_identity(path); !stream.empty()) {
       const std::string other = std::exchange(readers[stream], node);
       const std::string name = path == "-" ? "standard input" : in_quotes(path);
@@ -56,6 +57,10 @@ std::vector<FileIdentity> lock_inputs(AssembledPipeline& assembled,
     const std::optional<FileIdentity> file = identify(path, STDIN_FILENO);
     if (file && !S_ISCHR(file->mode) && !S_ISSOCK(file->mode)) inputs.push_back(*file);
     assembled.read_locks.push_back(std::make_shared<ReadLock>(node, path));
+  };
+  const auto add = [&](const std::string& node, const std::string& path, const char* remedy) {
+    add_one(node, path, remedy);
+    add_one(node, companion_of(path), remedy);
   };
   // Only nodes take "-" for standard input.
   add("the pipeline file", pipeline_file == "-" ? "./-" : pipeline_file, "");

@@ -2,6 +2,7 @@
 #include "nodes/file_source.hpp"
 
 #include "base/settings.hpp"
+#include "formats/file_formats.hpp"
 #include "nodes/file_locks.hpp"
 #include "nodes/file_playback.hpp"
 #include "nodes/pacing.hpp"
@@ -24,7 +25,8 @@ Syntax syntax_of(const Repeat& value, const Parameter& /*parameter*/) {
 
 Source FileSource::open(const std::string& node, const Startup& startup) const {
   if (path.empty()) refuse(node, "has no path; give a file, or - for standard input");
-  const auto lock = std::make_shared<ReadLock>(node, path);
+  const auto locks = std::make_shared<std::array<ReadLock, 2>>(
+      std::array{ReadLock(node, path), ReadLock(node, companion_of(path))});
   const auto playback = std::make_shared<FilePlayback>(node, *this, startup);
   Source source;
   source.path = path;
@@ -50,9 +52,9 @@ Source FileSource::open(const std::string& node, const Startup& startup) const {
     };
   }
   source.play =
-      [node, lock, playback, period = period, keeps_pace = playback->has_timestamps() && !unpaced](
+      [node, locks, playback, period = period, keeps_pace = playback->has_timestamps() && !unpaced](
           SourceEndpoint& end, const std::atomic<bool>& stopping, const NodeContext& node_context) {
-        const ReadLock while_playing = std::move(*lock);
+        const auto while_playing = std::move(*locks);
         const auto log_note = [&](const std::string& note) {
           if (!note.empty()) node_context.log(node + ": " + note);
         };

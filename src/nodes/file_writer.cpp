@@ -122,7 +122,7 @@ void FileWriter::count_written() {
 
 Sink file_sink(const std::string& node, const FileSinkSettings& settings,
                const std::function<void(SinkFile&, const Format&, u64 resume_from)>& prepare,
-               std::shared_ptr<FileWriter> (*make)(SinkFile sink_file, const Format& format)) {
+               const std::function<std::shared_ptr<FileWriter>(SinkFile, const Format&)>& make) {
   struct Pending {
     std::optional<SinkFile> file;
     bool is_on_side_branch = false;

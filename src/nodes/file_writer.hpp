@@ -32,6 +32,8 @@ class FileWriter {
 
   // What is still to be written.
   std::string& buffer() { return buffer_; }
+  // Writes that, and counts the records that are then whole.
+  void flush();
   // Adds bytes as they are. A long run of them bypasses the buffer.
   void append_bytes(std::span<const std::byte> bytes);
 
@@ -58,7 +60,6 @@ class FileWriter {
   };
 
   void write_stream(const Reader<std::byte>& reader);
-  void flush();
   void put(std::string_view bytes);
   void count_written();
 
@@ -77,7 +78,7 @@ class FileWriter {
 // not lose, and `make` is called when the run starts.
 Sink file_sink(const std::string& node, const FileSinkSettings& settings,
                const std::function<void(SinkFile&, const Format&, u64 resume_from)>& prepare,
-               std::shared_ptr<FileWriter> (*make)(SinkFile sink_file, const Format& format));
+               const std::function<std::shared_ptr<FileWriter>(SinkFile, const Format&)>& make);
 
 template <class Writer>
 Sink file_sink(const std::string& node, const FileSinkSettings& settings) {

@@ -82,7 +82,7 @@ class SideArray {
     file_.write(std::string_view(pending_).substr(0, bytes), true);
     pending_.erase(0, bytes);
     rows_ = rows;
-    file_.rewrite_start(header());
+    file_.write_at(0, header());
   }
 
  private:
@@ -123,10 +123,7 @@ class NpyWriter final : public FileWriter {
 
   static void prepare(SinkFile& sink_file, const Format& format, u64 resume_from) {
     descr_of(sink_file.node, format);
-    if (resume_from != 0 && sink_file.is_occupied()) {
-      sink_file.refuse_occupied("exists, and only csv and jsonl can be resumed at record " +
-                                number_text(resume_from));
-    }
+    sink_file.refuse_to_resume(resume_from);
     const std::string& path = sink_file.locks.front().real_path();
     if (path.empty()) return;
     for (const char* ending : {".records", ".flags"}) {
@@ -155,7 +152,7 @@ class NpyWriter final : public FileWriter {
     if (numbers_) numbers_->write_up_to(rows);
     if (flags_) flags_->write_up_to(rows);
     set_npy_rows(header_, rows);
-    file().rewrite_start(header_);
+    file().write_at(0, header_);
   }
 
   Extents row_;  // no extents where each element is a row

@@ -38,7 +38,7 @@ class RecordingWriter final : public FileWriter {
     // A change of a stage's ranges can raise the count past what the plan foresaw.
     if (count > format_.size()) {
       format_.shape = {{count}};
-      file().rewrite_start(recording_header(format_, epoch_ns_));
+      file().write_at(0, recording_header(format_, epoch_ns_));
     }
     append_head({.sequence = result.sequence,
                  .timestamp_ns = result.timestamp.time_since_epoch().count(),

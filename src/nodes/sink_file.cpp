@@ -33,4 +33,9 @@ void SinkFile::resume_at(u64 record, const LineFormat& format) {
   }
 }
 
+void SinkFile::refuse_to_resume(u64 record) const {
+  if (record == 0 || !is_occupied()) return;
+  refuse_occupied("exists, and only csv and jsonl can be resumed at record " + number_text(record));
+}
+
 }  // namespace headrace::detail

@@ -24,7 +24,7 @@ struct FileSinkSettings {
   }
 };
 
-// The constructor and `resume_at` throw `InputError`.
+// All but `is_occupied` throw `InputError`.
 struct SinkFile {
   SinkFile(std::string sink, const FileSinkSettings& settings);
 
@@ -33,6 +33,8 @@ struct SinkFile {
   [[noreturn]] void refuse_occupied(const std::string& problem) const;
   // Sets `kept_bytes` for a run that starts at this record.
   void resume_at(u64 record, const LineFormat& format);
+  // The same for a format that cannot keep earlier records.
+  void refuse_to_resume(u64 record) const;
 
   std::string node;
   std::string path;

@@ -39,7 +39,8 @@ ${CXX:-c++} $flags "$2" -I$nanobind/ext/robin_map/include -DNB_BUILD \\
 printf '#include "%s"\\n' python/native/*.cpp >native.cpp
 ${CXX:-c++} $flags "$2" -Iinclude -DNB_DOMAIN=headrace '-DHEADRACE_VERSION="VERSION"' -c native.cpp
 wait $!
-${CXX:-c++} -shared -Wl,--exclude-libs,ALL -o module native.o nanobind.o build/python/*.a -ldl
+${CXX:-c++} -shared -Wl,--exclude-libs,ALL -o module native.o nanobind.o \\
+  build/python/*.o build/python/*.a -ldl
 mv module "$module"
 """
 
@@ -164,6 +165,8 @@ def gather(tests: list[Test], root: Path) -> None:
     copy_folder(Path(nanobind.__file__).parent, python / "nanobind", "*.py")
     for library in "src/libheadrace.a", "src/transport/shm/client/libheadrace_shm.a":
         copy(BUILD / library, python / Path(library).name)
+    for readers in BUILD.glob("src/formats/libraries/**/Unity/*.o"):
+        copy(readers, python / readers.name)
     version = output_of(BUILD / "bin/headrace", "--version").split()[-1]
     (python / "build.sh").write_text(BUILD_MODULE.replace('"VERSION"', f'"{version}"'))
 

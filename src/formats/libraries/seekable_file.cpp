@@ -1,5 +1,5 @@
 // Measures a file, and copies one that needs padding.
-#include "formats/images/seekable_file.hpp"
+#include "formats/libraries/seekable_file.hpp"
 
 #include <algorithm>
 #include <vector>

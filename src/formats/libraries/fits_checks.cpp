@@ -1,5 +1,5 @@
 // Validates FITS header cards, checksums and compressed tiles.
-#include "formats/images/fits_checks.hpp"
+#include "formats/libraries/fits_checks.hpp"
 
 #include <endian.h>
 #include <unistd.h>
@@ -14,7 +14,7 @@
 #include "base/memory.hpp"
 #include "base/record_type.hpp"
 #include "base/text.hpp"
-#include "formats/images/fits_tiles.hpp"
+#include "formats/libraries/fits_tiles.hpp"
 
 extern "C" {
 #include <fitsio2.h>

@@ -1,26 +1,20 @@
 // FITS images through cfitsio, a band of rows at a time.
-#include <fitsio.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <headrace/error.hpp>
 #include <map>
-#include <mutex>
 #include <utility>
 #include <vector>
 
 #include "base/memory.hpp"
 #include "formats/file_formats.hpp"
-#include "formats/images/fits_checks.hpp"
-#include "formats/images/seekable_file.hpp"
+#include "formats/libraries/fits_checks.hpp"
+#include "formats/libraries/seekable_file.hpp"
 #include "formats/picture.hpp"
 
 namespace headrace::detail {
 namespace {
-
-// cfitsio is thread-safe only if it was built with that option.
-std::mutex cfitsio_mutex;
 
 struct FitsType {
   int bitpix;
@@ -56,19 +50,19 @@ class FitsDecoder : public Decoder {
   FitsDecoder(const FitsDecoder&) = delete;
   FitsDecoder& operator=(const FitsDecoder&) = delete;
   ~FitsDecoder() override {
-    const std::scoped_lock lock(cfitsio_mutex);
+    const LibraryLock lock;
     close();
   }
 
   std::vector<FitsImage> images() {
-    const std::scoped_lock lock(cfitsio_mutex);
+    const LibraryLock lock;
     check_fits_header(file_, bytes_, 0);
     open_at(0);
     return list_images();
   }
 
   StoredArray open(int hdu) {
-    const std::scoped_lock lock(cfitsio_mutex);
+    const LibraryLock lock;
     hdu_ = hdu;
     open_at(hdu_);
     if (text_key("CTYPE3").starts_with("RGB") || text_key("COLORSPC") == "RGB") {
@@ -99,7 +93,7 @@ class FitsDecoder : public Decoder {
 
   std::span<const u8> next() override {
     if (!first_.empty()) return std::exchange(first_, {});
-    const std::scoped_lock lock(cfitsio_mutex);
+    const LibraryLock lock;
     return read_band();
   }
 
@@ -126,8 +120,7 @@ class FitsDecoder : public Decoder {
   void open_at(int hdu) {
     close();
     int status = 0;
-    const std::string path = "/proc/self/fd/" + number_text(bytes_.descriptor());
-    fits_open_diskfile(&fits_, path.c_str(), READONLY, &status);
+    fits_open_diskfile(&fits_, bytes_.path().c_str(), READONLY, &status);
     check(status);
     check(fits_movabs_hdu(fits_, hdu + 1, nullptr, &status));
   }
@@ -331,6 +324,7 @@ class FitsDecoder : public Decoder {
 // one name count from 1 in their order.
 FileContents read_fits(InputFile& file, const FileSettings& /*settings*/,
                        const ReadRequest& /*request*/) {
+  libcfitsio.load_for(file);
   struct Namesakes {
     u64 count = 0;
     u64 seen = 0;

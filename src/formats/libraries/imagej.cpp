@@ -1,5 +1,5 @@
 // Parses ImageJ's metadata, and applies its calibration to the pixels.
-#include "formats/images/imagej.hpp"
+#include "formats/libraries/imagej.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,11 +1,10 @@
 // Validates the parts of a FITS file that cfitsio trusts, before cfitsio reads them.
 #pragma once
 
-#include <fitsio.h>
-
 #include <string>
 
-#include "formats/images/seekable_file.hpp"
+#include "formats/libraries/fits_library.hpp"
+#include "formats/libraries/seekable_file.hpp"
 
 namespace headrace::detail {
 

@@ -1,5 +1,5 @@
 // Walks the bit streams of Rice, H-compress and PLIO tiles to validate them.
-#include "formats/images/fits_tiles.hpp"
+#include "formats/libraries/fits_tiles.hpp"
 
 #include <endian.h>
 

@@ -6,18 +6,45 @@
 #include <array>
 #include <cstdarg>
 #include <cstring>
+#include <map>
 #include <utility>
 #include <vector>
 
 #include "base/memory.hpp"
 #include "formats/file_formats.hpp"
-#include "formats/images/imagej.hpp"
-#include "formats/images/seekable_file.hpp"
-#include "formats/images/zlib_checksum.hpp"
+#include "formats/libraries/imagej.hpp"
+#include "formats/libraries/seekable_file.hpp"
+#include "formats/libraries/tiff_stack.hpp"
+#include "formats/libraries/zlib_checksum.hpp"
 #include "formats/picture.hpp"
+#include "formats/stored_samples.hpp"
 
 namespace headrace::detail {
 namespace {
+
+constinit SharedLibrary libtiff(HEADRACE_LIBTIFF);
+// NOLINTBEGIN(readability-identifier-naming)
+HEADRACE_IMPORT(libtiff, TIFFCleanup, TIFFComputeTile, TIFFCurrentDirOffset, TIFFFdOpenExt,
+                TIFFFieldReadCount, TIFFFindField, TIFFGetField, TIFFGetFieldDefaulted,
+                TIFFGetStrileByteCount, TIFFGetStrileOffset, TIFFGetStrileOffsetWithErr,
+                TIFFIsBigEndian, TIFFIsCODECConfigured, TIFFIsTiled, TIFFLastDirectory,
+                TIFFNumberOfStrips, TIFFNumberOfTiles, TIFFOpenOptionsAlloc, TIFFOpenOptionsFree,
+                TIFFOpenOptionsSetErrorHandlerExtR, TIFFOpenOptionsSetMaxSingleMemAlloc,
+                TIFFOpenOptionsSetWarningHandlerExtR, TIFFReadDirectory, TIFFReadEncodedStrip,
+                TIFFReadEncodedTile, TIFFReadRawStrip, TIFFReadRawTile, TIFFReverseBits,
+                TIFFSetSubDirectory);
+// NOLINTEND(readability-identifier-naming)
+
+// The frames of one channel at one position.
+struct TiffPart {
+  PagePlace place;
+  Picture picture;
+  u32 bits = 0;
+  // Where each frame's directory is, or its pixels if they are `is_contiguous`. A frame that cannot
+  // be reached has 0, and is an error once those before it have been given.
+  std::vector<u64> frames = {};
+  bool is_contiguous = false;
+};
 
 // The errors that libtiff has reported since this was last cleared.
 struct TiffProblem {
@@ -52,51 +79,86 @@ struct TiffProblem {
 
 class TiffDecoder : public Decoder {
  public:
-  explicit TiffDecoder(InputFile& file) : file_(file), bytes_(file) {}
+  explicit TiffDecoder(InputFile& file) : file_(file), bytes_(file) { open_library(); }
 
   const ImageJMetadata& imagej() const { return imagej_; }
 
-  StoredArray open() {
-    open_library();
-    count_pages();
-    open_library();
-    while (is_preview()) next_page();
+  // By position, and then by channel.
+  std::map<std::pair<u64, u64>, TiffPart> list_parts() {
+    std::map<std::pair<u64, u64>, TiffPart> parts;
+    TiffStack stack(file_);
+    const auto add = [&](const PagePlace& place, u64 frame) {
+      const Picture picture = describe_page();
+      const TiffPart first{place, picture, field<u16>(TIFFTAG_BITSPERSAMPLE)};
+      TiffPart& part = parts.try_emplace({place.position, place.channel}, first).first->second;
+      check_alike(file_, part.picture, picture, part.frames.size());
+      part.frames.push_back(frame);
+    };
     // Past 4 GiB, ImageJ describes only the first frame, and the others follow its pixels.
+    const bool is_single = TIFFLastDirectory(tiff_.get()) != 0;
     const u64 images = imagej_.count("images");
-    is_contiguous_ = images > pages_ && pages_ == 1 && !is_tiled() && is_plain() && !is_sparse();
-    if (is_contiguous_) offset_ = TIFFGetStrileOffset(tiff_.get(), 0);
-    // A page that cannot be reached is an error once those before it have been given.
-    pages_ = std::max(pages_ + (is_cut_off_ ? 1 : 0), is_contiguous_ ? images : 0);
+    const bool is_contiguous =
+        is_single && images > 1 && !is_tiled() && is_plain() && !is_sparse() && !is_packed();
+    if (is_single && hides_frames()) {
+      file_.refuse("is a stack with only one page for all its frames; save a page for each");
+    }
+    bool is_cut_off = false;
+    if (is_contiguous) {
+      u64 offset = TIFFGetStrileOffset(tiff_.get(), 0);
+      for (u64 i = 0; i < images && !is_cut_off; ++i, offset += describe_page().bytes()) {
+        add(stack.place_next(i == 0 ? texts() : PageTexts{}).value_or(PagePlace{}), offset);
+        is_cut_off = offset > bytes_.size();
+      }
+    } else {
+      do {
+        const std::optional<PagePlace> place =
+            is_preview() ? std::nullopt : stack.place_next(texts());
+        if (place) add(*place, TIFFCurrentDirOffset(tiff_.get()));
+        is_cut_off = TIFFLastDirectory(tiff_.get()) == 0;
+      } while (is_cut_off && TIFFReadDirectory(tiff_.get()) != 0);
+    }
+    if (parts.empty()) file_.refuse("holds only previews; save the picture at its full size");
+    for (auto& [key, part] : parts) {
+      part.is_contiguous = is_contiguous;
+      if (is_cut_off) part.frames.push_back(0);
+    }
+    return parts;
+  }
+
+  StoredArray open(TiffPart part) {
+    part_ = std::move(part);
+    picture_ = part_.picture;
+    go_to_frame();
+    if (is_plain() && picture_.rows * stored_bytes(picture_.columns) > bytes_.size() &&
+        !is_sparse()) {
+      refuse_damaged();
+    }
     // Reading the first band now refuses, before the run, a header that claims data that the file
     // lacks.
     first_ = next();
-    StoredArray array = pictures(picture_, pages_, nullptr);
-    array.big_endian = is_contiguous_ && TIFFIsBigEndian(tiff_.get()) != 0;
+    StoredArray array = pictures(picture_, part_.frames.size(), nullptr);
+    array.big_endian = part_.is_contiguous && TIFFIsBigEndian(tiff_.get()) != 0;
+    if (is_packed()) array.full_scale = (1U << part_.bits) - 1;
     return array;
   }
 
   std::span<const u8> next() override {
     if (!first_.empty()) return std::exchange(first_, {});
     if (row_ == picture_.rows) {
-      if (++page_ >= pages_) return {};
-      row_ = 0;
-      if (!is_contiguous_) {
-        do next_page();
-        while (is_preview());
-        check_alike(file_, picture_, describe_page(), page_);
-      }
+      if (++page_ >= part_.frames.size()) return {};
+      go_to_frame();
     }
     const u32 step = field<u32>(is_tiled() ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP);
     const u64 rows = std::min<u64>(step, picture_.rows - row_);
     const auto bytes = tmsize_t(rows * picture_.row_bytes());
     if (!band_) band_ = reserve_pages(picture_.bytes());
-    if (is_contiguous_) {
+    if (part_.is_contiguous) {
       if (pread(bytes_.descriptor(), band_.get(), bytes, off_t(offset_)) != bytes) refuse_damaged();
       offset_ += bytes;
     } else if (is_tiled()) {
       read_tiles(rows);
     } else {
-      read_piece(row_ / step, band_.get(), bytes, bytes);
+      read_pixels(row_ / step, band_.get(), {picture_.dtype, rows, picture_.columns}, rows);
     }
     row_ += rows;
     return {band_.get(), u64(bytes)};
@@ -116,14 +178,12 @@ class TiffDecoder : public Decoder {
     TIFFOpenOptionsSetErrorHandlerExtR(options.get(), keep_error, &problem_);
     TIFFOpenOptionsSetWarningHandlerExtR(options.get(), keep_warning, &problem_);
     TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), tmsize_t(max_samples * sizeof(double)));
-    tiff_.reset();
-    page_ = 0;
-    problem_ = {};
     lseek(bytes_.descriptor(), 0, SEEK_SET);
     // "m" reads instead of mapping, so that a stack does not pile up in memory. "c" leaves each
     // strip as the file has it.
     tiff_.reset(TIFFFdOpenExt(bytes_.descriptor(), "TIFF", "rmc", options.get()));
     if (!tiff_) refuse_damaged();
+    imagej_ = ImageJMetadata(texts().description);
   }
 
   template <class T>
@@ -131,6 +191,26 @@ class TiffDecoder : public Decoder {
     TIFFGetFieldDefaulted(tiff_.get(), tag, &absent);
     return absent;
   }
+
+  PageTexts texts() const {
+    constexpr u32 micro_manager_tag = 51123;
+    // libtiff gives a tag that it does not know with its length.
+    const TIFFField* known = TIFFFindField(tiff_.get(), micro_manager_tag, TIFF_ASCII);
+    u32 length = 0;
+    const char* json = "";
+    if (known != nullptr && TIFFFieldReadCount(known) == TIFF_VARIABLE2) {
+      TIFFGetField(tiff_.get(), micro_manager_tag, &length, &json);
+    }
+    return {field<const char*>(TIFFTAG_IMAGEDESCRIPTION, ""),
+            field<const char*>(TIFFTAG_SOFTWARE, ""),
+            {json, length}};
+  }
+
+  bool is_packed() const {
+    const u16 bits = field<u16>(TIFFTAG_BITSPERSAMPLE);
+    return bits > 8 && bits < 16 && field<u16>(TIFFTAG_SAMPLEFORMAT) == SAMPLEFORMAT_UINT;
+  }
+  u64 stored_bytes(u64 columns) const { return (columns * part_.bits + 7) / 8; }
 
   bool is_tiled() const { return TIFFIsTiled(tiff_.get()) != 0; }
   bool is_plain() const { return field<u16>(TIFFTAG_COMPRESSION) == COMPRESSION_NONE; }
@@ -182,6 +262,23 @@ class TiffDecoder : public Decoder {
     }
   }
 
+  // Reads the first `rows` of a strip or a tile of this `size`. A packed row starts a new byte.
+  void read_pixels(u32 piece, u8* to, const Picture& size, u64 rows) {
+    const u64 row_bytes = stored_bytes(size.columns);
+    const bool unpacks = is_packed();
+    if (unpacks && size.bytes() > stored_capacity_) {
+      stored_capacity_ = size.bytes();
+      stored_ = reserve_pages(stored_capacity_ + sizeof(u64));
+    }
+    read_piece(piece, unpacks ? stored_.get() : to, tmsize_t(size.rows * row_bytes),
+               tmsize_t(rows * row_bytes));
+    for (u64 y = 0; unpacks && y < rows; ++y) {
+      unpack_high_bits_first(stored_.get() + y * row_bytes,
+                             reinterpret_cast<u16*>(to) + y * size.columns, size.columns,
+                             part_.bits);
+    }
+  }
+
   // libtiff stops once it has its pixels, which in a damaged stream is often before the checksum.
   void check_deflated(u32 piece, std::span<const u8> pixels) {
     packed_.resize(std::min<u64>(TIFFGetStrileByteCount(tiff_.get(), piece), bytes_.size()));
@@ -196,9 +293,16 @@ class TiffDecoder : public Decoder {
     return (field<u32>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) != 0;
   }
 
-  void next_page() {
+  void go_to_frame() {
+    row_ = 0;
+    offset_ = part_.frames[page_];
+    if (part_.is_contiguous && offset_ != 0) return;
     problem_ = {};
-    if (TIFFReadDirectory(tiff_.get()) == 0) refuse_damaged();
+    if (offset_ == 0 || TIFFSetSubDirectory(tiff_.get(), offset_) == 0) refuse_damaged();
+    check_alike(file_, picture_, describe_page(), page_);
+    if (field<u16>(TIFFTAG_BITSPERSAMPLE) == part_.bits) return;
+    file_.refuse("starts with pixels of " + number_text(part_.bits) + " bits, but frame " +
+                 number_text(page_) + " has others; save frames of one size and type");
   }
 
   bool has_grey_palette() const {
@@ -232,34 +336,14 @@ class TiffDecoder : public Decoder {
                               : format > SAMPLEFORMAT_VOID    ? "complex"
                                                               : "uint") +
                              number_text(field<u16>(TIFFTAG_BITSPERSAMPLE));
-    const std::optional<Dtype> dtype = dtype_named(type);
+    const std::optional<Dtype> dtype = is_packed() ? Dtype::uint16 : dtype_named(type);
     if (!dtype || !dtype_info(*dtype).is_plain) {
       file_.refuse("has pixels of " + type +
-                   "; save it with integers of 8, 16 or 32 bits, or floats of 32 or 64");
+                   "; save it with integers of 8 to 16 or of 32 bits, or floats of 32 or 64");
     }
     const Picture picture{*dtype, field<u32>(TIFFTAG_IMAGELENGTH), field<u32>(TIFFTAG_IMAGEWIDTH)};
     check_size(file_, picture);
     return picture;
-  }
-
-  void count_pages() {
-    imagej_ = ImageJMetadata(field<const char*>(TIFFTAG_IMAGEDESCRIPTION, ""));
-    if (imagej_.count("channels") > 1) refuse_colours(file_);
-    do {
-      if (!is_preview()) {
-        const Picture picture = describe_page();
-        if (pages_ == 0) {
-          picture_ = picture;
-          if (is_plain() && picture.bytes() > bytes_.size() && !is_sparse()) refuse_damaged();
-        }
-        check_alike(file_, picture_, picture, pages_++);
-      }
-      is_cut_off_ = TIFFLastDirectory(tiff_.get()) == 0;
-    } while (is_cut_off_ && TIFFReadDirectory(tiff_.get()) != 0);
-    if (pages_ == 0) file_.refuse("holds only previews; save the picture at its full size");
-    if (pages_ == 1 && hides_frames()) {
-      file_.refuse("is a stack with only one page for all its frames; save a page for each");
-    }
   }
 
   // MetaMorph's STK and tifffile's truncated stacks would pass for their first frame.
@@ -268,7 +352,7 @@ class TiffDecoder : public Decoder {
     const std::string_view text = field<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
     if (text.find(R"("truncated": true)") != std::string_view::npos) return true;
     return TIFFFindField(tiff_.get(), metamorph_planes, TIFF_ANY) != nullptr &&
-           bytes_.size() >= 2 * picture_.bytes();
+           bytes_.size() >= 2 * describe_page().bytes();
   }
 
   // Tiles at the right and bottom edges reach past the picture.
@@ -281,10 +365,9 @@ class TiffDecoder : public Decoder {
       tile_ = tile;
     }
     const u64 size = size_of(tile.dtype);
-    const auto bytes = tmsize_t(rows * tile.row_bytes());
     for (u64 x = 0; x < picture_.columns; x += tile.columns) {
       const u32 number = TIFFComputeTile(tiff_.get(), x, row_, 0, 0);
-      read_piece(number, tile_pixels_.get(), tmsize_t(tile.bytes()), bytes);
+      read_pixels(number, tile_pixels_.get(), tile, rows);
       for (u64 y = 0; y < rows; ++y) {
         std::memcpy(band_.get() + y * picture_.row_bytes() + x * size,
                     tile_pixels_.get() + y * tile.row_bytes(),
@@ -299,26 +382,39 @@ class TiffDecoder : public Decoder {
   // Unlike TIFFClose, this leaves the descriptor to its owner.
   std::unique_ptr<TIFF, void (*)(TIFF*)> tiff_{nullptr, TIFFCleanup};
   Picture picture_;
-  u64 pages_ = 0;
+  TiffPart part_;
   ImageJMetadata imagej_;
-  bool is_cut_off_ = false;
-  bool is_contiguous_ = false;
   u64 offset_ = 0;  // of the next pixels, where they are contiguous
   u64 page_ = 0;
   u64 row_ = 0;
   Memory band_;
   Picture tile_;
   Memory tile_pixels_;
+  Memory stored_;  // pixels that are still to be unpacked
+  u64 stored_capacity_ = 0;
   std::vector<u8> packed_;
   std::span<const u8> first_;
 };
 
 FileContents read_tiff(InputFile& file, const FileSettings& /*settings*/,
                        const ReadRequest& /*request*/) {
-  const auto decoder = std::make_shared<TiffDecoder>(file);
-  StoredArray array = decoder->open();
-  array.decoder = decoder;
-  return single_part(calibrated(file, decoder->imagej(), array));
+  libtiff.load_for(file);
+  libz.load_for(file);
+  FileContents contents{.datasets = {}, .dataset_noun = "position"};
+  std::optional<u64> position;
+  for (auto& [key, part] : TiffDecoder(file).list_parts()) {
+    if (std::exchange(position, key.first) != key.first) {
+      contents.datasets.push_back({{part.place.position_name}, {}});
+    }
+    const auto open = [&file, frames = part] {
+      const auto decoder = std::make_shared<TiffDecoder>(file);
+      StoredArray array = decoder->open(frames);
+      array.decoder = decoder;
+      return calibrated(file, decoder->imagej(), array);
+    };
+    contents.datasets.back().channels.push_back({{part.place.channel_name}, open});
+  }
+  return contents;
 }
 
 const LibraryReader tiff_reader("TIFF", read_tiff);
