@@ -131,10 +131,6 @@ class BadInput(Case):
         for name in "scope.csv", "TEK0000.CSV", "scope.txt":
             self.assert_refused(self.peaks(self.write(name, text), *RAW), name, "text", "--dtype")
 
-    def test_an_archive_is_named_as_one(self):
-        np.savez(self.folder / "in.npz", RECORDS)
-        self.assert_refused(self.peaks("in.npz"), "in.npz", "unzip")
-
     def test_an_array_that_is_no_signal_is_refused(self):
         for array, words in [
             (np.zeros(5, "c8"), ["takes no samples of complex64"]),

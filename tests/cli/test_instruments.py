@@ -4,6 +4,7 @@ import math
 import os
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from pictures import need
@@ -106,6 +107,24 @@ class Instruments(FileCase):
     def test_exports_with_an_empty_row_or_segments_have_their_tops(self):
         self.assert_has_top("keysight_last_empty.csv", "channel = 0", (1, 1999), 0.27363065, 616)
         self.assert_has_top("lecroy_segmented.csv", "", (2, 1252), -0.0022576429, 409)
+
+    def test_an_infiniium_and_a_matlab_file_have_their_tops(self):
+        self.assert_has_top("keysight_infiniium.h5", "", (1, 100000), 8.87733173, 81125)
+        self.assert_has_top("ppg_heartpy.mat", "", (1, 2483), 854, 1272)
+
+    def test_a_micro_manager_stack_and_packed_pixels_have_their_tops(self):
+        self.assert_has_top("mm_ndtiff_v3.tif", "channel = 0", (5, 32, 32), 5846, 4)
+        self.assert_has_top("packed_12bit.tif", "", (1, 100, 100), 30, 6822)
+
+    def test_speech_and_a_sigmf_recording_have_their_levels(self):
+        self.assert_has_top("../silero_speech_8s.wav", "", (1, 128000), 18105, mock.ANY)
+        self.assertEqual(np.load(self.folder / "out.npy").sum(dtype=float), -209854)
+        for channel, (ending, rms) in enumerate([("meta", 5419.47), ("data", 5489.4)]):
+            path = Path(DATA, f"sigmf_logo.sigmf-{ending}").resolve()
+            text = chain('type = "convert"', 'type = "npy"\npath = "out.npy"')
+            self.run_file(text.replace('"in.npy"', f'"{path}"\nchannel = {channel}'))
+            samples = np.load(self.folder / "out.npy").astype(float)
+            self.assertAlmostEqual(np.sqrt(np.mean(samples**2)), rms, places=1)
 
     def test_a_tdms_file_is_refused_by_name(self):
         self.assert_refused(self.recording("instruments/tdmsreader_props.tdms", ""), "TDMS")

@@ -116,7 +116,7 @@ class Recordings(FolderCase):
 class Names(FolderCase):
     def test_the_ending_of_a_format_that_is_not_written_is_refused(self):
         self.write("x.parquet", b"old")
-        for name in "x.parquet", "x.H5", "x.npz", "x.json", "x.tsv", "x.fits", "x.csv.gz":
+        for name in "x.parquet", "x.MAT", "x.npz", "x.json", "x.tsv", "x.fits", "x.csv.gz":
             self.assert_peaks_refused(f"in.npy -o {name}", name, ".jsonl")
 
     def test_a_report_replaces_no_results(self):

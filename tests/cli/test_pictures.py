@@ -116,7 +116,7 @@ class Pgm(PictureCase):
             (b"P5\n1 1\n70000\nab", "65535"),
             (b"P5\n99999 99999\n255\n", "268435456"),
             (b"P5\n9999 9999\n255\nabc", "cut off"),
-            (b"\x89PNG\r\n\x1a\n\0\0\0\r", "PNG", "TIFF"),
+            (b"GIF89a\0\0\0\r", "GIF", "TIFF"),
         ]:
             with self.subTest(content):
                 self.assert_refused(self.centroid(content), *words)
@@ -236,7 +236,7 @@ class Tiff(PictureCase):
             (tiff(BYTES, tags={262: 3, 320: np.arange(768) * 85}), "colours"),
             (tiff(FRAMES, tags={270: b"ImageJ=1.54f\nimages=3\nchannels=3\n"}), "channels"),
             (tiff([FRAMES[0], FRAMES[1, :9]]), "18x20", "frame 1", "9x20"),
-            (tiff(FRAMES, tags={258: 12}), "uint12"),
+            (tiff(FRAMES, tags={258: 4}), "uint4"),
             (tiff(FRAMES, tags={259: 8}), "damaged in frame 0"),
             (tiff(FRAMES, deflate=True, rows=2**20, tags={256: 2**15, 257: 2**15}), "268435456"),
             (tiff(FRAMES[:1], tags={270: b'{"truncated": true}'}), "only one page"),

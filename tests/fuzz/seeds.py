@@ -11,6 +11,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
 sys.path.append(str(Path(__file__).resolve().parents[1] / "python"))
 
+import containers
 from operator_samples import SAMPLES
 from pictures import fits, packed_fits, pgm, tiff, tiled_fits, with_sums
 from recordings import Record, header, recording
@@ -105,6 +106,26 @@ def seeds():
             tiff(FRAMES // 40, rows=2, sparse=True),
             tiff(FRAMES[:1].astype("u1"), tags={262: 3, 320: 3 * list(range(0, 65536, 256))}),
         ],
+        "stack": [
+            '{"shape": [2, 2, 6, 6], "axes": "RCYX"}',
+            '{"Axes":{"channel":"a","row":1,"time":0},"ChannelIndex":1,"PositionName":"b"}',
+            "ImageJ=1\nchannels=2\nslices=2\norder=zct",
+            "SI.hChannels.channelSave = [1;3]",
+            '<OME UUID="u"><Image Name="a"><Pixels DimensionOrder="XYCZT" SizeC="2"><Channel/>'
+            '<TiffData IFD="1" FirstC="1" PlaneCount="2"><UUID>u</UUID></TiffData></OME>',
+        ],
+        "sigmf": [
+            containers.sigmf_archive(
+                containers.sigmf_meta("ci16_be", [{"sample_start": 1, "header_bytes": 4}]),
+                FRAMES.tobytes(),
+                name,
+            )[:6144]
+            for name in ("a", 120 * "a")
+        ],
+        "wav": [containers.wav(RECORDS.astype("i4"), 24), containers.wav(RECORDS, long=True)],
+        "npz": [containers.npz(save, x=FRAMES) for save in (np.savez, np.savez_compressed)],
+        "png": [containers.png(FRAMES[0]), containers.png(FRAMES[0].astype("u1"), "P")],
+        "matlab": [containers.matlab({"x": RECORDS}, format=version) for version in "45"],
         "recording": [recording(records), recording(records, shape=(9,), varies=True)],
         "onnx": [made().bytes() for made in SAMPLES.values()],
         "export": TEXTS,

@@ -27,6 +27,8 @@
 #include "control/protocol.hpp"
 #include "formats/array_file.hpp"
 #include "formats/crc32c.hpp"
+#include "formats/libraries/matlab_element.hpp"
+#include "formats/libraries/tiff_stack.hpp"
 #include "graph/processes.hpp"
 #include "model/formula/formula_node.hpp"
 #include "model/fuse_steps.hpp"
@@ -424,6 +426,25 @@ void fuzz_includes(Input text) {
   expect(without_cuda(std::string(text)).size() == text.size(), "text that keeps its places");
 }
 
+// The metadata of a TIFF's pages, in each tag that may hold it.
+void fuzz_stack(Input text) {
+  const InputFile file("input", "/dev/null");
+  for (const PageTexts& first : {PageTexts{text}, PageTexts{"", text}, PageTexts{"", "", text}}) {
+    TiffStack stack(file);
+    attempt([&] {
+      for (const PageTexts& page : {first, PageTexts{}, first, PageTexts{}}) stack.place_next(page);
+    });
+  }
+}
+
+// The search for a variable's bytes. matio itself allocates whatever a header claims.
+void fuzz_matlab(Input bytes) {
+  put_on_standard_input(bytes);
+  const InputFile file("input", "-");
+  mat_element_at(file, 0, true);
+  mat_element_at(file, 128, false);
+}
+
 struct Target {
   std::string_view name;
   void (*run)(Input bytes);
@@ -435,6 +456,12 @@ constexpr std::array targets{
     Target{"pgm", fuzz_file, "P"},
     Target{"fits", fuzz_fits, "SIMPLE"},
     Target{"tiff", fuzz_file},
+    Target{"stack", fuzz_stack},
+    Target{"sigmf", fuzz_file},
+    Target{"wav", fuzz_file, "R"},
+    Target{"npz", fuzz_file, "PK"},
+    Target{"png", fuzz_file, "\x89PNG"},
+    Target{"matlab", fuzz_matlab},
     Target{"recording", fuzz_recording, "\x89HRC"},
     Target{"onnx", fuzz_onnx},
     Target{"export", fuzz_export},

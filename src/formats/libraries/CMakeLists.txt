@@ -77,7 +77,7 @@ headrace_add_format(FITS LIBCFITSIO cfitsio fits.cpp fits_checks.cpp fits_tiles.
 headrace_add_format(TIFF "LIBTIFF;AND;LIBZ" "libtiff 4.5, zlib" imagej.cpp tiff.cpp tiff_stack.cpp)
 headrace_add_format(PNG LIBPNG libpng png.cpp)
 headrace_add_format(HDF5 LIBHDF5 "libhdf5 1.10.5" hdf5.cpp hdf5_dataset.cpp hdf5_file.cpp)
-headrace_add_format(MATLAB "LIBMATIO;AND;LIBZ" "matio, zlib" matlab.cpp)
+headrace_add_format(MATLAB "LIBMATIO;AND;LIBZ" "matio, zlib" matlab.cpp matlab_element.cpp)
 headrace_add_format(NPZ LIBZIP libzip npz.cpp)
 headrace_add_format(WAV LIBSNDFILE libsndfile wav.cpp)
 headrace_add_format(SIGMF NLOHMANN nlohmann-json sigmf.cpp tar.cpp)

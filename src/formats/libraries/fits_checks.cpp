@@ -21,6 +21,9 @@ extern "C" {
 }
 
 namespace headrace::detail {
+
+HEADRACE_IMPORT(libcfitsio, uncompress2mem_from_mem);
+
 namespace {
 
 constexpr u64 card_bytes = 80;

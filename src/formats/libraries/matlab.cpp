@@ -1,6 +1,6 @@
 // MATLAB files up to version 7 through matio. Each numeric array is a dataset, also one within a
 // struct or a cell. matio can neither stream a variable nor tell that one is cut off or fails its
-// checksum, so this file also finds where each one lies.
+// checksum, so those are done with its `MatElement`.
 #include <matio.h>
 
 #include <array>
@@ -9,6 +9,7 @@
 
 #include "base/text.hpp"
 #include "formats/file_formats.hpp"
+#include "formats/libraries/matlab_element.hpp"
 #include "formats/libraries/matlab_shape.hpp"
 #include "formats/libraries/seekable_file.hpp"
 #include "formats/libraries/zlib_checksum.hpp"
@@ -28,63 +29,19 @@ using MatVariable = std::unique_ptr<matvar_t, void (*)(matvar_t*)>;
 
 struct MatNumber {
   matio_classes kind;
-  matio_types stored;
   Dtype dtype;
 };
 
-// The first six are in the order of version 4's codes.
-constexpr std::array<MatNumber, 10> mat_numbers{{{MAT_C_DOUBLE, MAT_T_DOUBLE, Dtype::float64},
-                                                 {MAT_C_SINGLE, MAT_T_SINGLE, Dtype::float32},
-                                                 {MAT_C_INT32, MAT_T_INT32, Dtype::int32},
-                                                 {MAT_C_INT16, MAT_T_INT16, Dtype::int16},
-                                                 {MAT_C_UINT16, MAT_T_UINT16, Dtype::uint16},
-                                                 {MAT_C_UINT8, MAT_T_UINT8, Dtype::uint8},
-                                                 {MAT_C_INT8, MAT_T_INT8, Dtype::int8},
-                                                 {MAT_C_UINT32, MAT_T_UINT32, Dtype::uint32},
-                                                 {MAT_C_INT64, MAT_T_INT64, Dtype::int64},
-                                                 {MAT_C_UINT64, MAT_T_UINT64, Dtype::uint64}}};
-
-// A variable at the file's top level.
-struct MatElement {
-  Stretch content;
-  bool is_compressed = false;
-  bool big_endian = false;
-  // If it is an array of real numbers that is not compressed: those, and the type they are stored
-  // in.
-  Stretch samples = {};
-  const MatNumber* stored = nullptr;
-};
-
-MatElement mat_element_at(const InputFile& file, u64 at, bool is_version_4) {
-  bool big_endian = false;
-  const auto word = [&](u64 position) -> u64 {
-    u32 value = 0;
-    file.read_at(position, reinterpret_cast<u8*>(&value), sizeof value);
-    return big_endian ? __builtin_bswap32(value) : value;
-  };
-  if (is_version_4) {
-    big_endian = word(at) >= 1000;
-    const MatNumber& number = mat_numbers.at(word(at) / 10 % 10);
-    const u64 bytes = std::min(word(at + 4) * word(at + 8), u64{1} << 56) * size_of(number.dtype);
-    const u64 start = at + 20 + word(at + 16);
-    return {{start, word(at + 12) != 0 ? 2 * bytes : bytes},
-            false,
-            big_endian,
-            {start, bytes},
-            &number};
-  }
-  big_endian = word(124) >> 16U != ('M' << 8U | 'I');
-  MatElement element{{at + 8, word(at + 4)}, word(at) == MAT_T_COMPRESSED, big_endian};
-  if (element.is_compressed) return element;
-  // The flags, the shape and the name come first. One of up to 4 bytes shares its tag's 8.
-  at += 8;
-  for (u32 part = 0; part < 3; ++part)
-    at += 8 + (word(at) >> 16U != 0 ? 0 : round_up<u64>(word(at + 4), 8));
-  const auto* number = std::ranges::find(mat_numbers, word(at), &MatNumber::stored);
-  element.samples = {at + 8, word(at + 4)};
-  element.stored = number != mat_numbers.end() ? number : nullptr;
-  return element;
-}
+constexpr std::array<MatNumber, 10> mat_numbers{{{MAT_C_DOUBLE, Dtype::float64},
+                                                 {MAT_C_SINGLE, Dtype::float32},
+                                                 {MAT_C_INT32, Dtype::int32},
+                                                 {MAT_C_INT16, Dtype::int16},
+                                                 {MAT_C_UINT16, Dtype::uint16},
+                                                 {MAT_C_UINT8, Dtype::uint8},
+                                                 {MAT_C_INT8, Dtype::int8},
+                                                 {MAT_C_UINT32, Dtype::uint32},
+                                                 {MAT_C_INT64, Dtype::int64},
+                                                 {MAT_C_UINT64, Dtype::uint64}}};
 
 Extents mat_shape(const matvar_t& variable) {
   if (variable.dims == nullptr || variable.rank <= 0) return {{0}};
@@ -189,8 +146,8 @@ class MatDecoder : public Decoder {
 StoredArray open_mat_array(InputFile& file, const MatElement& element, const std::string& variable,
                            const std::string& name, StoredArray array, bool is_version_4) {
   const u64 samples = array.shape.samples();
-  if (name == variable && element.stored != nullptr && !dtype_info(array.dtype).is_complex) {
-    const Dtype stored = element.stored->dtype;
+  if (name == variable && element.stored && !dtype_info(array.dtype).is_complex) {
+    const Dtype stored = *element.stored;
     if (element.samples.bytes / size_of(stored) != samples) refuse_variable(file, in_quotes(name));
     if (is_version_4) array.dtype = stored;
     if (stored == array.dtype) {
