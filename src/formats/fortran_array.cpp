@@ -66,7 +66,11 @@ bool FortranArray::read(u8* to, u64 samples) {
       offset_ += (run - 1) * last_stride;
       index_.back() += run - 1;
       if ((offset_ + 1) * sample_bytes_ > band_.size()) return false;
-      copy_strided(to, band_.data() + first * sample_bytes_, run, last_stride, sample_bytes_);
+      if (const u8* row = transposed_row()) {
+        std::memcpy(to, row + (index_.back() + 1 - run) * sample_bytes_, run * sample_bytes_);
+      } else {
+        copy_strided(to, band_.data() + first * sample_bytes_, run, last_stride, sample_bytes_);
+      }
       to += run * sample_bytes_;
       u64 stride = last_stride;
       u64 axis = index_.size() - 1;
@@ -83,7 +87,33 @@ bool FortranArray::read(u8* to, u64 samples) {
   return true;
 }
 
+// The current row of a matrix. Rows that share cache lines are transposed together, so that each
+// line is fetched once. Null where that does not apply.
+const u8* FortranArray::transposed_row() {
+  constexpr u64 line_bytes = 64;
+  constexpr u64 most_columns = u64{1} << 17;
+  const u64 rows = band_extents_[0];
+  const u64 columns = band_extents_.back();
+  if (index_.size() != 2 || columns > most_columns || band_.size() < band_samples_ * sample_bytes_)
+    return nullptr;
+  const u64 together = line_bytes / sample_bytes_;
+  const u64 first = index_[0] / together * together;
+  if (std::exchange(first_transposed_, first) != first) {
+    const u64 count = std::min(together, rows - first);
+    transposed_.resize(count * columns * sample_bytes_);
+    for (u64 x = 0; x < columns; x += line_bytes) {
+      for (u64 y = 0; y < count; ++y) {
+        copy_strided(&transposed_[(y * columns + x) * sample_bytes_],
+                     &band_[(x * rows + first + y) * sample_bytes_],
+                     std::min(line_bytes, columns - x), rows, sample_bytes_);
+      }
+    }
+  }
+  return &transposed_[(index_[0] - first) * columns * sample_bytes_];
+}
+
 void FortranArray::load_band() {
+  first_transposed_.reset();
   const u64 length = extents_[axis_];
   const u64 rows = std::min(band_rows_, length - rows_done_ % length);
   const u64 step = product_of(std::span(extents_).first(axis_));  // from a row to the next

@@ -1,6 +1,7 @@
 // Reads an array that is stored in Fortran order, with its first index fastest, in C order.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -20,6 +21,7 @@ class FortranArray {
   bool read(u8* to, u64 samples);
 
  private:
+  const u8* transposed_row();
   void load_band();
   bool fetch(u64 position, u64 done, u64 bytes);
 
@@ -43,6 +45,8 @@ class FortranArray {
   std::vector<u8> page_;  // saves a system call for each short run of samples
   u64 page_start_ = 0;
   u64 page_end_ = 0;
+  std::vector<u8> transposed_;
+  std::optional<u64> first_transposed_;  // the row of the band that it starts with
 };
 
 }  // namespace headrace::detail

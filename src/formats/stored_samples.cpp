@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstring>
 #include <headrace/detail/platform/vectorised.hpp>
 #include <utility>
@@ -48,10 +47,10 @@ template <class Stored, class Real, bool big_endian>
 void convert_to_floats(const u8* from, u8* to, u64 count) {
   vectorised([=] {
     for (u64 i = 0; i < count; ++i) {
-      std::array<u8, sizeof(Stored)> bytes;
-      std::memcpy(bytes.data(), from + i * sizeof bytes, sizeof bytes);
-      if constexpr (big_endian) std::ranges::reverse(bytes);
-      const auto real = Real(std::bit_cast<Stored>(bytes));
+      Stored number = 0;
+      std::memcpy(&number, from + i * sizeof number, sizeof number);
+      if constexpr (big_endian) std::ranges::reverse(std::as_writable_bytes(std::span(&number, 1)));
+      const auto real = Real(number);
       std::memcpy(to + i * sizeof real, &real, sizeof real);
     }
   });
@@ -65,6 +64,25 @@ void widen_24_bits(const u8* from, u8* to, u64 count) {
     word <<= 8U;
     std::memcpy(to + i * sizeof word, &word, sizeof word);
   }
+}
+
+// One word holds four numbers, wherever in a byte the first one starts.
+template <u64 bits>
+void unpack_numbers(const u8* from, u16* to, u64 count) {
+  const auto four_at = [from](u64 first) {
+    u64 word = 0;
+    std::memcpy(&word, from + first * bits / 8, sizeof word);
+    word = be64toh(word) << (first * bits % 8);
+    const auto number = [word](u64 i) { return word << (i * bits) >> (64 - bits) << (16 * i); };
+    return number(0) | number(1) | number(2) | number(3);
+  };
+  const u64 whole = count / 4 * 4;
+  for (u64 first = 0; first < whole; first += 4) {
+    const u64 four = four_at(first);
+    std::memcpy(to + first, &four, sizeof four);
+  }
+  const u64 last = four_at(whole);
+  std::memcpy(to + whole, &last, (count - whole) * sizeof(u16));
 }
 
 }  // namespace
@@ -85,18 +103,11 @@ std::shared_ptr<Decoder> stretch_decoder(const InputFile& file, std::vector<Stre
   return std::make_shared<StretchDecoder>(file, std::move(stretches), conversion);
 }
 
-// One word holds four numbers, wherever in a byte the first one starts.
 void unpack_high_bits_first(const u8* from, u16* to, u64 count, u32 bits) {
-  vectorised([=] {
-    const auto unpack = [=](u64 first, u64 numbers) {
-      u64 word = 0;
-      std::memcpy(&word, from + first * bits / 8, sizeof word);
-      word = be64toh(word) << (first * bits % 8);
-      for (u64 i = 0; i < numbers; ++i) to[first + i] = u16(word << (i * bits) >> (64 - bits));
-    };
-    for (u64 first = 0; first + 4 <= count; first += 4) unpack(first, 4);
-    unpack(count / 4 * 4, count % 4);
-  });
+  constexpr std::array loops{unpack_numbers<9>,  unpack_numbers<10>, unpack_numbers<11>,
+                             unpack_numbers<12>, unpack_numbers<13>, unpack_numbers<14>,
+                             unpack_numbers<15>};
+  loops.at(bits - 9)(from, to, count);
 }
 
 }  // namespace headrace::detail

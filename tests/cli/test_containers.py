@@ -103,7 +103,7 @@ class Hdf5(ContainerCase):
         for layout in {}, {"chunks": (2, 3000)}, {"chunks": (2, 3000), "compression": "gzip"}:
             self.assert_gives_some(content := one_dataset(NOISE, **layout)[:-20000], NOISE)
         self.assert_gives_some(content + bytes(20000), NOISE)
-        self.assert_refused(self.copy(content[:60]), "HDF5")
+        self.assert_refused(self.copy(content[:60]), "cut off")
 
 
 class Matlab(ContainerCase):

@@ -36,15 +36,14 @@ Hdf5File::Hdf5File(InputFile& file) : file_(file) {
   H5Pset_fapl_stdio(access);
   constexpr unsigned read_only = 0;
   hid_t opened = H5Fopen(bytes.path().c_str(), read_only, access);
-  const std::string problem = opened < 0 ? hdf5_problem() : "";
-  is_cut_off_ = problem.starts_with("truncated");
+  is_cut_off_ = opened < 0;
   if (is_cut_off_ && H5Pset(access, "skip_eof_check", &is_cut_off_) >= 0) {
     opened = H5Fopen(bytes.path().c_str(), read_only, access);
   }
   if (opened < 0) {
-    file.refuse("cannot be opened as HDF5 (libhdf5 says " + in_quotes(trimmed(problem)) +
-                "); close it in the program that writes it, run h5clear -s on it if that was "
-                "killed, or copy it again");
+    file.refuse(
+        "is an HDF5 file that is damaged, or open for writing; close it in the program that "
+        "writes it, run h5clear -s on it if that was killed, or copy it again");
   }
   id_ = Hdf5Id(opened);
   hsize_t users_bytes = 0;
