@@ -45,7 +45,8 @@ class StretchDecoder final : public Decoder {
 
 template <class Stored, class Real, bool big_endian>
 void convert_to_floats(const u8* from, u8* to, u64 count) {
-  vectorised([=] {
+  // As parameters they cannot be changed by a store, so the loop is vectorised.
+  const auto loop = [](const u8* from, u8* to, u64 count) {
     for (u64 i = 0; i < count; ++i) {
       Stored number = 0;
       std::memcpy(&number, from + i * sizeof number, sizeof number);
@@ -53,7 +54,8 @@ void convert_to_floats(const u8* from, u8* to, u64 count) {
       const auto real = Real(number);
       std::memcpy(to + i * sizeof real, &real, sizeof real);
     }
-  });
+  };
+  vectorised([=] { loop(from, to, count); });
 }
 
 void widen_24_bits(const u8* from, u8* to, u64 count) {
