@@ -19,6 +19,14 @@ u64 product_of(std::span<const u64> extents) {
   return std::accumulate(extents.begin(), extents.end(), u64{1}, std::multiplies());
 }
 
+template <u64 size = 1>
+void copy_strided(u8* to, const u8* from, u64 count, u64 stride, u64 sample_bytes) {
+  if constexpr (size < sizeof(c128)) {
+    if (size != sample_bytes) return copy_strided<2 * size>(to, from, count, stride, sample_bytes);
+  }
+  for (u64 i = 0; i < count; ++i) std::memcpy(to + i * size, from + i * stride * size, size);
+}
+
 }  // namespace
 
 FortranArray::FortranArray(InputFile& file, const Extents& shape, u64 sample_bytes)
@@ -52,9 +60,18 @@ bool FortranArray::read(u8* to, u64 samples) {
     if (file_.interrupted()) return false;
     const u64 count = std::min(samples, left_);
     const u64 last_stride = band_samples_ / band_extents_.back();
-    for (const u8* end = to + count * sample_bytes_; to != end; to += sample_bytes_) {
+    for (const u8* end = to + count * sample_bytes_; to != end;) {
+      const u64 run = std::min(band_extents_.back() - index_.back(), (end - to) / sample_bytes_);
+      const u64 first = offset_;
+      offset_ += (run - 1) * last_stride;
+      index_.back() += run - 1;
       if ((offset_ + 1) * sample_bytes_ > band_.size()) return false;
-      std::memcpy(to, band_.data() + offset_ * sample_bytes_, sample_bytes_);
+      if (const u8* row = transposed_row()) {
+        std::memcpy(to, row + (index_.back() + 1 - run) * sample_bytes_, run * sample_bytes_);
+      } else {
+        copy_strided(to, band_.data() + first * sample_bytes_, run, last_stride, sample_bytes_);
+      }
+      to += run * sample_bytes_;
       u64 stride = last_stride;
       u64 axis = index_.size() - 1;
       for (; axis > 0 && index_[axis] + 1 == band_extents_[axis]; --axis) {
@@ -70,7 +87,33 @@ bool FortranArray::read(u8* to, u64 samples) {
   return true;
 }
 
+// The current row of a matrix. Rows that share cache lines are transposed together, so that each
+// line is fetched once. Null where that does not apply.
+const u8* FortranArray::transposed_row() {
+  constexpr u64 line_bytes = 64;
+  constexpr u64 most_columns = u64{1} << 17;
+  const u64 rows = band_extents_[0];
+  const u64 columns = band_extents_.back();
+  if (index_.size() != 2 || columns > most_columns || band_.size() < band_samples_ * sample_bytes_)
+    return nullptr;
+  const u64 together = line_bytes / sample_bytes_;
+  const u64 first = index_[0] / together * together;
+  if (std::exchange(first_transposed_, first) != first) {
+    const u64 count = std::min(together, rows - first);
+    transposed_.resize(count * columns * sample_bytes_);
+    for (u64 x = 0; x < columns; x += line_bytes) {
+      for (u64 y = 0; y < count; ++y) {
+        copy_strided(&transposed_[(y * columns + x) * sample_bytes_],
+                     &band_[(x * rows + first + y) * sample_bytes_],
+                     std::min(line_bytes, columns - x), rows, sample_bytes_);
+      }
+    }
+  }
+  return &transposed_[(index_[0] - first) * columns * sample_bytes_];
+}
+
 void FortranArray::load_band() {
+  first_transposed_.reset();
   const u64 length = extents_[axis_];
   const u64 rows = std::min(band_rows_, length - rows_done_ % length);
   const u64 step = product_of(std::span(extents_).first(axis_));  // from a row to the next

@@ -4,6 +4,7 @@ import math
 import os
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from pictures import need
@@ -120,6 +121,24 @@ class Instruments(FileCase):
         self.assertEqual({row["index"] for row in rows}, {368, 369})
         times = np.fromfile(Path(DATA, "lecroy_pulse_sequence.trc"), "<f8", 40, offset=357)[::2]
         self.assertEqual([row["tag"] for row in rows], (times * 1e9).round().tolist())
+
+    def test_an_infiniium_and_a_matlab_file_have_their_tops(self):
+        self.assert_has_top("keysight_infiniium.h5", "", (1, 100000), 8.87733173, 81125)
+        self.assert_has_top("ppg_heartpy.mat", "", (1, 2483), 854, 1272)
+
+    def test_a_micro_manager_stack_and_packed_pixels_have_their_tops(self):
+        self.assert_has_top("mm_ndtiff_v3.tif", "channel = 0", (5, 32, 32), 5846, 4)
+        self.assert_has_top("packed_12bit.tif", "", (1, 100, 100), 30, 6822)
+
+    def test_speech_and_a_sigmf_recording_have_their_levels(self):
+        self.assert_has_top("../silero_speech_8s.wav", "", (1, 128000), 18105, mock.ANY)
+        self.assertEqual(np.load(self.folder / "out.npy").sum(dtype=float), -209854)
+        for channel, (ending, rms) in enumerate([("meta", 5419.47), ("data", 5489.4)]):
+            path = Path(DATA, f"sigmf_logo.sigmf-{ending}").resolve()
+            text = chain('type = "convert"', 'type = "npy"\npath = "out.npy"')
+            self.run_file(text.replace('"in.npy"', f'"{path}"\nchannel = {channel}'))
+            samples = np.load(self.folder / "out.npy").astype(float)
+            self.assertAlmostEqual(np.sqrt(np.mean(samples**2)), rms, places=1)
 
     def test_a_tdms_file_is_refused_by_name(self):
         self.assert_refused(self.recording("instruments/tdmsreader_props.tdms", ""), "TDMS")
