@@ -79,13 +79,13 @@ def pipeline_file_of(case: Case, folder: Path) -> headrace.Pipeline:
         np.save(folder / name, value)
         return f'"{name}.npy"'
 
-    ports = outputs_of(case)
+    ports, record = outputs_of(case), text("in", case.record[None])
     results = [
         f'{{ from = "stage.{port}", to = "{port}", depth = {FILE_DEPTH} }}' for port in ports
     ]
     lines = [
         f'connect = ["in -> stage", {", ".join(results)}]',
-        f'node.in = {{ type = "file", path = {text("in", case.record[None])}, repeat = "forever" }}',
+        f'node.in = {{ type = "file", path = {record}, repeat = "forever" }}',
         *(f'node.{port}.type = "output"' for port in ports),
         f'node.stage.type = "{case.stage}"',
         *(f"node.stage.{name} = {text(name, value)}" for name, value in case.settings.items()),

@@ -46,6 +46,7 @@ Capacity gpu_capacity(const RunOptions& options, const GpuSize& gpu) {
           .shared_bytes = shared_bytes - engine_shared_bytes,
           .side_grids = side_grids(),
           .cluster_blocks = uses_clusters ? 16U : 0U,
+          .has_bulk_copy = has_clusters,
           .slice_bytes = std::min(shared_bytes / 3, 64U * 1024)};
 }
 

@@ -17,6 +17,8 @@ constexpr u32 usual_exchanging_blocks = 8;
 // A share that crosses the bus comes in this many slices, unless they would be shorter than that.
 constexpr u64 fetched_slices = 4;
 constexpr u64 least_fetched_slice = 8 * 1024;
+// Threads fetch less than this sooner than the copy engine does.
+constexpr u64 least_bulk_bytes = 8 * 1024;
 // Bounds the table of slices that a block keeps in shared memory.
 constexpr u64 max_slice_shares = 1024;
 
@@ -196,7 +198,7 @@ bool may_be_sliced(const Plan& plan, const RolePlan& role) {
 void cut_into_slices(const Plan& plan, RolePlan& role, const Capacity& capacity) {
   if (capacity.slice_bytes == 0 || !may_be_sliced(plan, role)) return;
   u64 count = divide_up<u64>(scratch_of(plan, role), capacity.slice_bytes);
-  if (plan.in_mode(role, 0).has_remote_body) {
+  if (capacity.has_bulk_copy && plan.in_mode(role, 0).has_remote_body) {
     const u64 bytes = u64{role.shares_of(role.lanes - 1)->reads.size()} *
                       plan.rings[role.in_rings[0].ring].spec.element_bytes;
     count = std::max(count, std::min(bytes / least_fetched_slice, fetched_slices));
@@ -226,6 +228,18 @@ void cut_into_slices(const Plan& plan, RolePlan& role, const Capacity& capacity)
       append(&slices[lane][std::min(slice * stages, slices[lane].size() - stages)]);
   }
   if (!role.on_gpu() || scratch_fits_on_chip(plan, sliced, capacity)) role = std::move(sliced);
+}
+
+// Whether one block fetches a long stretch from the host in a call.
+bool fetches_in_bulk(const Plan& plan, const RolePlan& role, const Capacity& capacity) {
+  if (!capacity.has_bulk_copy || !plan.in_mode(role, 0).has_remote_body ||
+      role.has(Trait::multi_block | Trait::exchanges | Trait::connection_stage))
+    return false;
+  const RingSpec& spec = plan.rings[role.in_rings[0].ring].spec;
+  const u64 samples = role.ranged              ? demand_of(plan, role).longest
+                      : role.has(Trait::split) ? role.shares_of(role.lanes - 1)->reads.size()
+                                               : spec.size;
+  return spec.mode.has_body() && samples * spec.element_bytes >= least_bulk_bytes;
 }
 
 u32 units_of(const std::vector<RolePlan*>& roles) {
@@ -306,6 +320,7 @@ void form_teams(Plan& plan, const Machine& machine) {
     if (role.takes_any_length || (role.units > 1 && !role.has(Trait::exchanges)))
       role.traits |= Trait::multi_block;
     cut_into_slices(plan, role, machine.capacity(role.gpu));
+    if (fetches_in_bulk(plan, role, machine.capacity(role.gpu))) role.traits |= Trait::bulk_fetch;
     assign_memory(plan, role, machine.capacity(role.gpu));
   }
 }

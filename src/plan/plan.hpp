@@ -27,9 +27,10 @@ struct Capacity {
   u32 spare_units = 0;        // that may be spent to keep a matrix in shared memory
   u32 shared_bytes = 0;       // of a block's shared memory; 0 on the CPU
   u32 feeders = 0;  // if not 0, a device runs stages' OpenCL bodies, fed by this many threads each
-  u32 side_grids = 0;      // that it can run beside the first, for side branches
-  u32 cluster_blocks = 0;  // the most in a cluster
-  u32 slice_bytes = 0;     // a lane whose share takes more scratch works in slices; 0 for never
+  u32 side_grids = 0;          // that it can run beside the first, for side branches
+  u32 cluster_blocks = 0;      // the most in a cluster
+  bool has_bulk_copy = false;  // a block can fetch from the host while it works
+  u32 slice_bytes = 0;         // a lane whose share takes more scratch works in slices; 0 for never
 };
 
 // A plan's GPUs are numbered from 1, and 0 stands for the CPU.

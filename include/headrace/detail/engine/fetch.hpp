@@ -1,8 +1,10 @@
 // Copies a record's values from a ring into a team's scratch. The caller follows with
-// `finish_fetch`.
+// `PendingFetch::finish`.
 #pragma once
 
 #include <headrace/detail/engine/stage_call.hpp>
+#include <headrace/detail/platform/block_memory.hpp>
+#include <headrace/detail/platform/cluster.hpp>
 #include <headrace/detail/ring/ring.hpp>
 #include <headrace/detail/team/copy.hpp>
 #include <headrace/detail/team/team.hpp>
@@ -11,14 +13,69 @@ namespace headrace::detail {
 
 // The most that `fetch_range` takes from the scratch.
 HEADRACE_FN constexpr u64 fetch_bytes(u64 range_bytes, u64 lead_bytes) {
-  return range_bytes + lead_bytes + u64{2} * line_bytes;
+  return range_bytes + lead_bytes + u64{3} * line_bytes;
 }
 
-template <class Team>
-HEADRACE_FN void finish_fetch(Team team) {
-  if constexpr (gpu_code) gpu::finish_copies();
-  team.sync();
-}
+// The copies that a GPU's unit has under way into its shared memory. From the GPU's own memory they
+// go by `cp.async`. That reads the host's at a quarter of the link's speed, so from there a long
+// stretch goes by the copy engine, if the role `is_bulk`, and anything else through registers.
+class PendingFetch {
+ public:
+  HEADRACE_FN explicit PendingFetch(bool is_bulk) : is_bulk_(gpu::has_clusters && is_bulk) {}
+
+  // Once in a lease, with a barrier before the first copy.
+  template <class Unit>
+  HEADRACE_FN void open(Unit unit) const {
+    if (is_bulk_ && unit.rank() == 0) gpu::init_mbarrier(barrier());
+  }
+
+  // Copies `count` vectors from `first`, and behind them the record's first `lead`.
+  template <class Team>
+  HEADRACE_FN void start(Team team, gpu::Vector4* to, bool is_shared, const gpu::Vector4* record,
+                         bool is_remote, u32 first, u32 count, u32 lead) const {
+    const auto source = [=](u32 i) { return record + (i < count ? first + i : i - count); };
+    if (is_shared && is_remote && is_bulk_) {
+      if (team.rank() != 0) return;
+      if (count != 0) gpu::start_bulk_copy(to, record + first, count * vector_bytes, barrier());
+      if (lead != 0) gpu::start_bulk_copy(to + count, record, lead * vector_bytes, barrier());
+    } else if (is_shared && !is_remote && gpu::has_async_copy) {
+      HEADRACE_ROLLED
+      for (const u32 i : team.indices(count + lead)) gpu::start_copy(to + i, source(i));
+    } else {
+      copy_each(team, to, count + lead, [=](u32 i) { return *source(i); });
+    }
+  }
+
+  template <class Team>
+  HEADRACE_FN void finish(Team team, bool any_is_local) const {
+    if (gpu_code && any_is_local) gpu::finish_copies();
+    if (is_bulk_) {
+      gpu::expect_bytes(team.rank() == 0, barrier(), 0);
+      gpu::await_phase(true, barrier(), phase_);
+      phase_ ^= 1;
+    }
+    team.sync();
+  }
+
+  // The copy engine is far slower into a place that starts no line.
+  HEADRACE_FN gpu::Vector4* room_for(Scratch& scratch, u32 vectors) const {
+    if (!is_bulk_) return scratch.take<gpu::Vector4>(vectors);
+    return line_in(scratch, vectors);
+  }
+
+  HEADRACE_FN static gpu::Vector4* line_in(Scratch& scratch, u32 vectors) {
+    auto* room = scratch.take<gpu::Vector4>(vectors + line_bytes / vector_bytes - 1);
+    return room + (0 - u32(reinterpret_cast<u64>(room))) % line_bytes / vector_bytes;
+  }
+
+ private:
+  HEADRACE_FN static u64* barrier() {
+    return reinterpret_cast<u64*>(block_memory<PendingFetch, sizeof(u64), sizeof(u64)>());
+  }
+
+  bool is_bulk_;
+  mutable u32 phase_ = 0;
+};
 
 // Where the copies of a range and of the lead, the record's first samples, lie.
 struct Fetched {
@@ -35,41 +92,32 @@ HEADRACE_FN gpu::Vector4 between(gpu::Vector4 low, gpu::Vector4 high, u32 skew) 
           gpu::funnel_shift(low.z, low.w, bits), gpu::funnel_shift(low.w, high.x, bits)};
 }
 
-// Copies the range and the lead in one sweep, so that the bus is crossed once. The copy is aligned,
-// however the record lies. Only vectors that hold some of it are read.
+// Copies `bytes` from `first`, and the lead, into the scratch. A GPU does so in one sweep, so that
+// the bus is crossed once. Its copy is aligned however the record lies, and it reads only vectors
+// that hold some of it.
 template <class Team>
-HEADRACE_FN Fetched fetch_range_on_gpu(Team team, Scratch& scratch, const u8* record,
-                                       u64 record_bytes, bool is_aligned, u64 first, u64 bytes,
-                                       u32 lead_bytes) {
-  const u32 early = u32(first) % line_bytes;
-  const auto start = u32((first - early) / vector_bytes);
-  const auto lead_at = u32(divide_up<u64>(early + bytes, vector_bytes));
-  const u32 count = lead_at + divide_up(lead_bytes, vector_bytes);
-  gpu::Vector4* copy = scratch.take<gpu::Vector4>(count);
-  const u32 skew = is_aligned ? 0 : reinterpret_cast<u64>(record) % vector_bytes;
-  const auto* vectors = reinterpret_cast<const gpu::Vector4*>(record - skew);
-  const auto place = [=](u32 i) { return i < lead_at ? start + i : i - lead_at; };
-  if (skew != 0) {
-    const u64 last = (skew + record_bytes - 1) / vector_bytes;
-    copy_each(team, copy, count, [=](u32 i) {
-      return between(vectors[place(i)], vectors[lesser(place(i) + u64{1}, last)], skew);
-    });
-  } else if (gpu::has_async_copy && (scratch.is_all_shared() || gpu::is_shared(copy))) {
-    HEADRACE_ROLLED
-    for (const u32 i : team.indices(count)) gpu::start_copy(copy + i, vectors + place(i));
-  } else {
-    copy_each(team, copy, count, [=](u32 i) { return vectors[place(i)]; });
-  }
-  return {reinterpret_cast<const u8*>(copy) + early, reinterpret_cast<const u8*>(copy + lead_at)};
-}
-
-// Copies `bytes` from `first`, and the lead, into the scratch.
-template <class Team>
-HEADRACE_FN Fetched fetch_range(Team team, Scratch& scratch, const u8* record, u64 record_bytes,
-                                bool is_aligned, u64 first, u64 bytes, u32 lead_bytes) {
+HEADRACE_FN Fetched fetch_range(Team team, const PendingFetch& pending, Scratch& scratch,
+                                RingMode mode, const u8* record, u64 record_bytes, u64 first,
+                                u64 bytes, u32 lead_bytes) {
   if constexpr (gpu_code) {
-    return fetch_range_on_gpu(team, scratch, record, record_bytes, is_aligned, first, bytes,
-                              lead_bytes);
+    const u32 early = u32(first) % line_bytes;
+    const auto start = u32((first - early) / vector_bytes);
+    const auto count = u32(divide_up<u64>(early + bytes, vector_bytes));
+    const u32 lead = divide_up(lead_bytes, vector_bytes);
+    gpu::Vector4* copy = pending.room_for(scratch, count + lead);
+    const u32 skew = mode.is_indirect() ? reinterpret_cast<u64>(record) % vector_bytes : 0;
+    const auto* vectors = reinterpret_cast<const gpu::Vector4*>(record - skew);
+    if (skew == 0) {
+      pending.start(team, copy, scratch.is_all_shared() || gpu::is_shared(copy), vectors,
+                    mode.has_remote_body, start, count, lead);
+    } else {
+      copy_each(team, copy, count + lead,
+                [=, last = (skew + record_bytes - 1) / vector_bytes](u32 i) {
+                  const u64 at = i < count ? start + i : i - count;
+                  return between(vectors[at], vectors[lesser(at + 1, last)], skew);
+                });
+    }
+    return {reinterpret_cast<const u8*>(copy) + early, reinterpret_cast<const u8*>(copy + count)};
   } else {
     u8* lead = scratch.take<u8>(lead_bytes);
     u8* copy = scratch.take<u8>(bytes);
@@ -93,9 +141,7 @@ HEADRACE_FN const u8* fetch_in_shares(Team team, Call& call, const u8* record, u
   BlockExchange& exchange = *call.exchange;
   const auto vectors = u32(divide_up<u64>(record_bytes, vector_bytes));
   const u32 each = divide_up(vectors, exchange.blocks());
-  // A multicast to a place that starts no line took 4 us longer on an H200.
-  auto* copy = call.scratch.take<gpu::Vector4>(vectors + line_bytes / vector_bytes);
-  copy += (0 - u32(reinterpret_cast<u64>(copy))) % line_bytes / vector_bytes;
+  gpu::Vector4* copy = PendingFetch::line_in(call.scratch, vectors);
   if (is_first_input && exchange.can_load()) {
     exchange.load(team, copy, record, vectors * vector_bytes);
     return reinterpret_cast<const u8*>(copy);

@@ -36,6 +36,7 @@ struct Trait {
   static constexpr u32 clustered = 16384;  // such a team is a cluster, in a launch that has them
   static constexpr u32 sliced = 32768;     // a lane works through its share in several calls
   static constexpr u32 copies_shares = 65536;  // into shared memory, even from the GPU's own
+  static constexpr u32 bulk_fetch = 131072;    // the copy engine fetches for it; see fetch.hpp
 };
 
 // What a team, or one of the host's ends, has done.

@@ -63,7 +63,7 @@ class Slices {
   // The barrier also ends all use of the other buffer, and of the slice before's scratch.
   template <class Team>
   HEADRACE_FN void enter(Team team) {
-    finish_fetch(team);
+    inputs_.finish_fetch(team);
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) call_.in[i] = fetched_[i];
     call_.scratch = scratch_;

@@ -19,7 +19,11 @@ class StageInputs {
   using Job = detail::Job<Config::most_in_rings, Config::most_out_rings>;
 
   HEADRACE_FN StageInputs(Config config, Unit unit, u32 team, u32 lane, Scratch& scratch)
-      : config_(config), unit_(unit), team_(team), lane_(lane) {
+      : config_(config),
+        unit_(unit),
+        team_(team),
+        lane_(lane),
+        pending_(config.has(Trait::bulk_fetch)) {
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i)
       messages_[i] = scratch.take<u8>(ring(i).message_bytes(mode(i)));
@@ -47,6 +51,7 @@ class StageInputs {
   }
 
   HEADRACE_FN void load() {
+    pending_.open(unit_);
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) states_[i] = stored(i);
   }
@@ -224,6 +229,14 @@ class StageInputs {
     }
   }
 
+  template <class Team>
+  HEADRACE_FN void finish_fetch(Team team) const {
+    bool any_is_local = false;
+    HEADRACE_UNROLL
+    for (u32 i = 0; i < config_.in_rings(); ++i) any_is_local |= !mode(i).has_remote_body;
+    pending_.finish(team, any_is_local);
+  }
+
   // The values that a cap has left out of the current records.
   HEADRACE_FN u32 omitted() const {
     u32 sum = 0;
@@ -334,7 +347,7 @@ class StageInputs {
   HEADRACE_FN Fetched copy_of(Team team, u32 i, const u8* record, Input in, u32 lead,
                               Scratch& scratch) const {
     const u32 bytes = ring(i).element_bytes;
-    return fetch_range(team, scratch, record, u64{ring(i).size} * bytes, !mode(i).is_indirect(),
+    return fetch_range(team, pending_, scratch, mode(i), record, u64{ring(i).size} * bytes,
                        in.values - record, u64{in.count} * bytes, lead * bytes);
   }
 
@@ -361,6 +374,7 @@ class StageInputs {
   Unit unit_;
   u32 team_;
   u32 lane_;
+  PendingFetch pending_;
   u8* messages_[Config::most_in_rings]{};
   ReaderState states_[Config::most_in_rings]{};
 };

@@ -113,6 +113,18 @@ HEADRACE_FN void multicast([[maybe_unused]] u32 blocks, [[maybe_unused]] void* p
       "h"(u16((1U << blocks) - 1)) : "memory"));
 }
 
+// The same for this block alone. The barrier expects these bytes besides those of `expect_bytes`,
+// which must follow.
+HEADRACE_FN void start_bulk_copy([[maybe_unused]] void* place, [[maybe_unused]] const void* from,
+                                 [[maybe_unused]] u32 bytes, [[maybe_unused]] u64* barrier) {
+  HEADRACE_WITH_CLUSTERS(asm volatile(
+      "mbarrier.expect_tx.relaxed.cta.shared.b64 [%3], %2;"
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+          "r"(u32(__cvta_generic_to_shared(place))),
+      "l"(__cvta_generic_to_global(from)), "r"(bytes),
+      "r"(u32(__cvta_generic_to_shared(barrier))) : "memory"));
+}
+
 }  // namespace headrace::detail::gpu
 
 #undef HEADRACE_HAS_CLUSTERS

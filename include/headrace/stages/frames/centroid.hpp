@@ -54,10 +54,9 @@ struct WindowCentroids : CentroidSettings {
 };
 
 // Sums over bands of pixels, about the frame's centre. A band is cut into a stretch for each warp
-// of a wide block.
+// of a block.
 struct BandMoments : CentroidSettings {
   static constexpr u32 most_stretches = 16;
-  static constexpr u32 stretches = detail::gpu_code ? most_stretches : 1;
 
   HEADRACE_FN const char* check(Shape frame) const { return weights.calibration.check(frame); }
 
@@ -77,6 +76,7 @@ struct BandMoments : CentroidSettings {
   HEADRACE_FN void run(Team team, In<Sample> in, Out<detail::Moments> out, Part part,
                        Scratch& scratch) const {
     const auto summer = summer_of(in);
+    const u32 stretches = lesser(team.block().warps(), most_stretches);
     auto* partial = scratch.take<detail::Moments>(u64{out.size()} * stretches);
     const auto warp = team.warp();
     for (const u32 task : team.warp_indices(out.size() * stretches)) {
@@ -90,8 +90,12 @@ struct BandMoments : CentroidSettings {
       if (warp.rank() == 0) partial[task] = sums;
     }
     team.sync();
-    for (const u32 band : team.indices(out.size())) {
-      out[band] = detail::fold(partial + u64{band} * stretches, stretches, Plus{});
+    HEADRACE_ROLLED
+    for (const u32 band : team.warp_indices(out.size())) {
+      detail::Moments sums;
+      if (warp.rank() < stretches) sums = partial[band * stretches + warp.rank()];
+      sums = sums.summed_over(warp);
+      if (warp.rank() == 0) out[band] = sums;
     }
   }
 

@@ -63,25 +63,18 @@ struct Moments {
             not_finite + other.not_finite};
   }
 
-  // In two halves, since a team trades at most 32 bytes at once.
-  template <class Team>
-  HEADRACE_FN Moments summed_over(Team team) const {
-    struct Low {
-      double flux, x, y, xx;
-    };
-    struct High {
-      double yy, xy, maximum;
-      u32 saturated, not_finite;
-    };
-    const Low low = team.reduce(Low{flux, x, y, xx}, [](Low a, Low b) {
-      return Low{a.flux + b.flux, a.x + b.x, a.y + b.y, a.xx + b.xx};
-    });
-    const High high = team.reduce(High{yy, xy, maximum, saturated, not_finite}, [](High a, High b) {
-      return High{a.yy + b.yy, a.xy + b.xy, greater(a.maximum, b.maximum),
-                  a.saturated + b.saturated, a.not_finite + b.not_finite};
-    });
-    return {low.flux, low.x,        low.y,          low.xx,         high.yy,
-            high.xy,  high.maximum, high.saturated, high.not_finite};
+  // Every member gets the warp's sums.
+  template <class WarpTeam>
+  HEADRACE_FN Moments summed_over([[maybe_unused]] WarpTeam warp) const {
+    if constexpr (WarpTeam::size() == 1) {
+      return *this;
+    } else {
+      double own[8] = {flux, x, y, xx, yy, xy};
+      const double sum = warp.sum_eight(own);
+      const auto sum_of = [=](u32 number) { return warp.shuffle(sum, 4 * number); };
+      return {sum_of(0), sum_of(1),           sum_of(2),           sum_of(3),           sum_of(4),
+              sum_of(5), -warp.min(-maximum), warp.sum(saturated), warp.sum(not_finite)};
+    }
   }
 
   // For sums about the window's centre. `number` is its place in the list, and `frame_flags` are
