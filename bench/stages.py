@@ -18,7 +18,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -97,7 +97,7 @@ def pipeline_file_of(case: Case, folder: Path) -> headrace.Pipeline:
 class Trial:
     """One case on one back end."""
 
-    def __init__(self, case: Case, backend: str, seconds: float) -> None:
+    def __init__(self, case: Case, backend: Literal["cuda", "cpu"], seconds: float) -> None:
         self.case, self.backend, self.seconds = case, backend, seconds
         self.library = library_for(backend)
         self.records = {"host": case.record}

@@ -7,8 +7,10 @@
 namespace headrace::detail {
 namespace {
 
-// A block with this many samples to work through at once hides their latency with more warps.
-constexpr u64 wide_from = 4096;
+// More warps hide more latency, but have half the registers. On an H200 that paid for one long
+// range in a block, and cost a frame's lanes and a search by several blocks.
+constexpr u64 wide_range = 4096;
+constexpr u64 wide_share = 32768;
 constexpr u32 wide_threads = 512;
 
 // How many more grids a GPU can have. Each costs a supervisor block, which the roles must spare.
@@ -44,7 +46,8 @@ bool is_wide(const Plan& plan, const RolePlan& role) {
   const auto needs_registers = [&](const RolePlan& other) {
     return other.grid == role.grid && (other.has(Trait::exchanges) || plan.has_users_stage(other));
   };
-  return (role.takes_any_length || role.work_per_unit >= wide_from) &&
+  return !role.takes_any_length &&
+         role.work_per_unit >= (role.ranged && role.units == 1 ? wide_range : wide_share) &&
          std::ranges::none_of(plan.roles, needs_registers);
 }
 

@@ -12,13 +12,17 @@ namespace {
 // A role gets more teams only while their scratch stays below this.
 constexpr u64 scratch_allowance = u64{64} << 20;
 constexpr u32 max_replicas = 8;
+// Teams of several units wait longer at their barriers, so the bus needs more of them to stay busy.
+constexpr u32 multi_block_replicas = 16;
+// That many fill the bus.
+constexpr u32 fetching_units = 4;
 // For a stage that exchanges and names no number: the largest cluster that every GPU with them has.
 constexpr u32 usual_exchanging_blocks = 8;
 // A share that crosses the bus comes in this many slices, unless they would be shorter than that.
 constexpr u64 fetched_slices = 4;
 constexpr u64 least_fetched_slice = 8 * 1024;
 // Threads fetch less than this sooner than the copy engine does.
-constexpr u64 least_bulk_bytes = 8 * 1024;
+constexpr u64 least_bulk_bytes = 16 * 1024;
 // Bounds the table of slices that a block keeps in shared memory.
 constexpr u64 max_slice_shares = 1024;
 
@@ -161,7 +165,12 @@ void place(const Plan& plan, RolePlan& role, const Demand& demand, const Capacit
   const u32 requested_lanes = role.ranged ? requested.lanes : 1;
   const u32 requested_replicas = requested.replicas;
 
-  const u64 width = divide_up<u64>(demand.longest, capacity.samples_per_unit);
+  // A team gives up half of its units, at most, to make room for replicas.
+  u64 width = divide_up<u64>(demand.longest, capacity.samples_per_unit);
+  if (!must_be_serial(plan.checked, role) && demand.ranges == 1) {
+    width = std::clamp<u64>(std::max(units / multi_block_replicas, fetching_units),
+                            divide_up<u64>(width, 2), width);
+  }
   role.units = choose(requested.team_size, requested.team != TeamKind::warp ? width : 1,
                       units / std::max(1U, requested_lanes) / std::max(1U, requested_replicas));
   role.multi_block_from = requested.team_size != 0 ? 0 : capacity.samples_per_unit + 1;
@@ -175,7 +184,7 @@ void place(const Plan& plan, RolePlan& role, const Demand& demand, const Capacit
 
   // With a second replica, the next record is fetched while this one is worked on.
   const u32 replicas = role.units > 1
-                           ? max_replicas
+                           ? multi_block_replicas
                            : std::clamp(capacity.replica_units / role.lanes, 2U, max_replicas);
   // A role that sums up a split role's parts gets no replicas, which leaves the units to the split
   // role.

@@ -36,7 +36,7 @@ class QueueReader final : public RecordReader {
         first_team_ = first_team_ + lanes_ == read_.size() ? 0 : first_team_ + lanes_;
         return &result_;
       }
-      lane_ = next_lane();
+      lane_ = lane_ + 1 == lanes_ ? 0 : lane_ + 1;
     }
     prefetch();
     return nullptr;
@@ -54,7 +54,6 @@ class QueueReader final : public RecordReader {
 
  private:
   u32 team() const { return first_team_ + lane_; }
-  u32 next_lane() const { return lane_ + 1 == lanes_ ? 0 : lane_ + 1; }
 
   // Each line that a GPU writes is a cache miss here. Time spent waiting for one lane goes to
   // pulling in those after it.
@@ -108,15 +107,9 @@ class QueueReader final : public RecordReader {
 
   bool finish_message() {
     constexpr u64 rows_between_releases = 256;
-    u64 rows_ahead_in_next = 0;
     while (rows_left_ > 0 && read_row(values_.get() + write_at_)) {
       write_at_ += row_payload;
-      // The next lane's message is likely as long, and keeps the loads in flight.
-      if (rows_left_ > rows_ahead) {
-        prefetch_row(team(), rows_ahead - 1);
-      } else if (lanes_ > 1) {
-        prefetch_row(first_team_ + next_lane(), prefetched_rows + rows_ahead_in_next++);
-      }
+      if (rows_left_ > rows_ahead) prefetch_row(team(), rows_ahead - 1);
       if (--rows_left_ % rows_between_releases == 0) release_words();
     }
     release_words();

@@ -25,16 +25,15 @@ class OperatorCase(NetworkCase):
 
 
 class OnEachBackend(OperatorCase):
-    def test_each_family_agrees_with_onnx_runtime(self):
-        for name, made in SAMPLES.items():
-            model = made()
-            arrays = np.random.default_rng(1).normal(size=(6, *model.inputs["x"][1])).astype("f4")
-            for team_size in 1, 3:
-                with self.subTest(name, team_size=team_size):
-                    records = [{"x": array} for array in arrays]
-                    self.assert_agrees(
-                        self.saved(model), records, list(model.outputs), team_size=team_size
-                    )
+    def assert_family_agrees(self, name):
+        model = SAMPLES[name]()
+        arrays = np.random.default_rng(1).normal(size=(6, *model.inputs["x"][1])).astype("f4")
+        records = [{"x": array} for array in arrays]
+        for team_size in 1, 3:
+            with self.subTest(team_size=team_size):
+                self.assert_agrees(
+                    self.saved(model), records, list(model.outputs), team_size=team_size
+                )
 
     def test_keras_s_erfc_runs_although_onnx_lacks_it(self):
         assert_close(
@@ -79,6 +78,15 @@ class OnEachBackend(OperatorCase):
             self.result_of(lambda m, x: m.ReduceSum(m.Cast(x, to=7)), pixels, "i8"), [1001 * 65535]
         )
         self.assert_same(self.result_of(lambda m, x: m.Mul(x, x), pixels, "u2"), pixels * pixels)
+
+
+# A test for each family, so that their kernels can be compiled side by side.
+for family in SAMPLES:
+    setattr(
+        OnEachBackend,
+        f"test_{family}_agree_with_onnx_runtime",
+        lambda self, name=family: self.assert_family_agrees(name),
+    )
 
 
 class OnGpu(OnEachBackend):
