@@ -186,19 +186,22 @@ class Assembler {
     }
     request.load_array = read_array_file;
     request.capacity = [this, &vertex](u64 operations) {
+      Placement placement;
+      Binder binder(vertex);
+      placement.parameters(binder);
       // The choice of a processor cannot wait for any stage that is still to come.
       const bool is_last_stage =
           std::ranges::all_of(graph_.vertices, [&](const Graph::Vertex& other) {
             return &other == &vertex || indices_.contains(other.name) ||
                    (!other.link_stream && node_type(other).open_sink);
           });
-      assembled_.ends_sooner_on_cpu = !std::exchange(is_processor_chosen_, true) && is_last_stage &&
-                                      partition_ == nullptr && !startup_.is_check() &&
-                                      ends_sooner_on_cpu(checked(), options_, operations);
+      assembled_.ends_sooner_on_cpu =
+          !std::exchange(is_processor_chosen_, true) && is_last_stage && partition_ == nullptr &&
+          !startup_.is_check() && !asks_for_gpu(placement) &&
+          std::ranges::all_of(graph_.edges,
+                              [](const Graph::Edge& edge) { return edge.options.window == 0; }) &&
+          ends_sooner_on_cpu(checked(), options_, operations);
       if (assembled_.ends_sooner_on_cpu) return cpu_for_short_run(options_).main().capacity();
-      Placement placement;
-      Binder binder(vertex);
-      placement.parameters(binder);
       return capacity_for(placement, options_, startup_.is_check());
     };
     return request;

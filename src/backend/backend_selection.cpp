@@ -197,6 +197,7 @@ Executors open_executors(const RunOptions& options, bool compiles) {
 }
 
 Executors cpu_for_short_run(const RunOptions& options) {
+  check_time_options(options);
   return {open_cpu(options, "it ends before a GPU would have started")};
 }
 

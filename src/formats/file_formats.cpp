@@ -1,6 +1,8 @@
 // The table of file formats, with those that are known but not read.
 #include "formats/file_formats.hpp"
 
+#include <endian.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -44,7 +46,7 @@ bool is_matlab_4(InputFile& file, const FileSettings& settings) {
   std::array<u32, 5> head{};
   file.peek(sizeof head).copy(reinterpret_cast<char*>(head.data()), sizeof head);
   const bool is_swapped = head[4] > 0xFFFF;
-  for (u32& word : head) word = is_swapped ? __builtin_bswap32(word) : word;
+  for (u32& word : head) word = is_swapped ? be32toh(word) : word;
   const u32 type = head[0] - (is_swapped ? 1000 : 0);
   if (type > 52 || type % 10 > 2 || head[3] > 1 || head[4] < 2 || head[4] > 64) return false;
   const std::string_view start = file.peek(sizeof head + head[4]);

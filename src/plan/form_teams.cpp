@@ -199,8 +199,14 @@ bool may_be_sliced(const Plan& plan, const RolePlan& role) {
     const RingSpec& spec = plan.rings[end.ring].spec;
     return !spec.mode.has_body() || spec.size == plan.rings[role.in_rings[0].ring].spec.size;
   };
-  return role.wanted_lanes > 1 && !role.has(Trait::gives_last_results) &&
-         !must_be_serial(plan.checked, role) && std::ranges::all_of(role.in_rings, is_cut_alike);
+  // A single lane leaves a stage free to read more under new settings.
+  const auto may_read_more = [&](u32 node) {
+    const BoundStage& stage = plan.checked.nodes[node].stage;
+    return role.lanes == 1 && stage.is_live && stage.facts.is_divisible;
+  };
+  return role.wanted_lanes > 1 && std::ranges::none_of(role.nodes, may_read_more) &&
+         !role.has(Trait::gives_last_results) && !must_be_serial(plan.checked, role) &&
+         std::ranges::all_of(role.in_rings, is_cut_alike);
 }
 
 // A lane takes slices if its share is too large for the chip, or long on the bus.

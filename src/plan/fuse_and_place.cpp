@@ -85,7 +85,11 @@ bool suits_lanes(const CheckedGraph& checked, const std::vector<u32>& nodes,
                  const Capacity& capacity) {
   if (!LaneSplit::is_possible(checked, nodes)) return false;
   const LaneSplit lane_split(checked, nodes);
-  return requested_lanes(checked, nodes) != 0 || 2 * lane_split.items() > capacity.units ||
+  const auto has_one_unit = [&](u32 node) {
+    return checked.nodes[node].stage.placement.team_size == 1;
+  };
+  return requested_lanes(checked, nodes) != 0 || std::ranges::any_of(nodes, has_one_unit) ||
+         2 * lane_split.items() > capacity.units ||
          lane_split.work() / lane_split.items() <= u64{long_item} * capacity.samples_per_share;
 }
 

@@ -47,7 +47,7 @@ TEST(Plans, teams_grow_with_the_record) {
   EXPECT_THAT(plan(2000), HasSubstr(" gpu 1 block x 8 replicas"));
   EXPECT_THAT(plan(40'000), HasSubstr(" gpu 1 block x 19 lanes"));
   EXPECT_THAT(plan_of_two(40'000, {"f", "Affine"}, {"g", "Prefix"}),
-              HasSubstr(" gpu 5 blocks x 8 replicas"));
+              HasSubstr(" gpu 4 blocks x 16 replicas"));
 }
 
 TEST(Plans, the_budget_bounds_what_the_planner_spends) {

@@ -1,6 +1,8 @@
 // Reads a variable's header in version 4, or its tags in version 5.
 #include "formats/libraries/matlab_element.hpp"
 
+#include <endian.h>
+
 #include <algorithm>
 #include <array>
 
@@ -12,7 +14,7 @@ MatElement mat_element_at(const InputFile& file, u64 at, bool is_version_4) {
   const auto word = [&](u64 position) -> u64 {
     u32 value = 0;
     file.read_at(position, reinterpret_cast<u8*>(&value), sizeof value);
-    return big_endian ? __builtin_bswap32(value) : value;
+    return big_endian ? be32toh(value) : value;
   };
   if (is_version_4) {
     constexpr std::array by_digit{float64, float32, int32, int16, uint16, uint8};

@@ -1,4 +1,5 @@
 // WAV files through libsndfile. Samples have the types and values that scipy.io.wavfile gives.
+#include <endian.h>
 #include <sndfile.h>
 #include <unistd.h>
 
@@ -90,7 +91,7 @@ u64 stated_wav_bytes(const InputFile& file, std::string_view magic, u64 start, u
   const auto number = [&](u64 position, u64 bytes) {
     u64 value = 0;
     file.read_at(position, reinterpret_cast<u8*>(&value), bytes);
-    return magic == "RIFX" ? __builtin_bswap32(value) : value;
+    return magic == "RIFX" ? be32toh(value) : value;
   };
   const bool is_long = magic == "RF64";
   const u64 riff_bytes = is_long ? number(20, 8) : number(4, 4);
