@@ -162,7 +162,7 @@ int OutputEnd::take(double timeout, nb::handle borrow) {
   // Results that vary in length are gathered in memory that a longer one replaces.
   const bool borrows = !varies_ && nb::bool_(borrow);
   if (!borrows) copy_borrowed();
-  return int(ready_.size() != 0 ? Status::ok : fetch(timeout, borrows));
+  return int(!ready_.empty() ? Status::ok : fetch(timeout, borrows));
 }
 
 int OutputEnd::set_aside(double timeout) {
@@ -176,7 +176,7 @@ nb::object OutputEnd::allocate(std::size_t count) {
 
 // The `take` that fetched it was interrupted.
 void OutputEnd::copy_borrowed() {
-  if (!std::exchange(is_last_borrowed_, false) || ready_.size() == 0) return;
+  if (!std::exchange(is_last_borrowed_, false) || ready_.empty()) return;
   const nb::object result = ready_[ready_.size() - 1];
   result.attr("values") = result.attr("values").attr("copy")();
 }

@@ -281,9 +281,9 @@ bool FixedRecordReader::read_scaled(u8* record) {
       if (!read_samples(unscaled_.data(), count)) return false;
       std::atomic<bool> is_saturated = is_saturated_;
       in_pieces(count * sizeof(T), [&](u64 first, u64 bytes) {
+        const u64 place = done + first / sizeof(T);
         if (scale_samples(reinterpret_cast<const T*>(unscaled_.data() + first),
-                          reinterpret_cast<Real*>(record) + done + first / sizeof(T),
-                          bytes / sizeof(T), scale)) {
+                          reinterpret_cast<Real*>(record) + place, bytes / sizeof(T), scale)) {
           is_saturated.store(true, std::memory_order_relaxed);
         }
       });

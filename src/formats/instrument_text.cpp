@@ -310,7 +310,8 @@ class TraceReader : public std::enable_shared_from_this<TraceReader> {
         refuse_ragged(file_, line, width_, cells.size());
       }
       const double when = time ? numbers.parse(cells, *time, line) : 0;
-      if (++row <= first_row || (trims && row > end_row)) return;
+      ++row;
+      if (row <= first_row || (trims && row > end_row)) return;
       if (time) times.add(when, cells[*time], line);
       if (segments_ > 1 && row % segment_rows_ == 0) times.finish(array);
       for (const std::size_t column : wanted)

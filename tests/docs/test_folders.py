@@ -14,7 +14,7 @@ PLATFORM = ROOT / "include/headrace/detail/platform"
 PORTABLE = (
     r"(CUDACC|FILE|LINE|VA_ARGS|align|attribute|constant|device|func|global|grid_constant|host"
     r"|launch_bounds|shared)__|cplusplus|is_\w+|underlying_type|int128|(atomic|ATOMIC)_\w+"
-    r"|builtin_(mem\w+|\w+_overflow|unreachable)"
+    r"|restrict|VA_OPT__|builtin_(mem\w+|\w+_overflow|unreachable)"
 )
 INTRINSIC = re.compile(
     rf"\b(asm|__(?!({PORTABLE})\b)\w+|_mm\w+|atomic[A-Z]\w+|(thread|block)Idx|(block|grid)Dim)\b"

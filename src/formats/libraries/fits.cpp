@@ -49,6 +49,7 @@ class FitsDecoder : public Decoder {
   explicit FitsDecoder(InputFile& file) : file_(file), bytes_(file) {}
   FitsDecoder(const FitsDecoder&) = delete;
   FitsDecoder& operator=(const FitsDecoder&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): the library was loaded before this was made.
   ~FitsDecoder() override {
     const LibraryLock lock;
     close();

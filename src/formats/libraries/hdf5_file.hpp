@@ -35,6 +35,7 @@ class Hdf5Id {
     std::swap(id_, other.id_);
     return *this;
   }
+  // NOLINTNEXTLINE(bugprone-exception-escape): the library was loaded before this was made.
   ~Hdf5Id() {
     const Hdf5Lock lock;
     if (id_ >= 0) H5Idec_ref(id_);

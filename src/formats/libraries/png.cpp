@@ -32,6 +32,7 @@ class PngDecoder : public Decoder {
         info_(png_create_info_struct(png_)) {}
   PngDecoder(const PngDecoder&) = delete;
   PngDecoder& operator=(const PngDecoder&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): the library was loaded before this was made.
   ~PngDecoder() override { png_destroy_read_struct(&png_, &info_, nullptr); }
 
   StoredArray open() {

@@ -242,7 +242,7 @@ FoundCode generate_node(const Graph::Vertex& vertex, const CodeRequest& request,
     if (std::ranges::count(own, name, &ParameterInfo::name) != 0)
       refuse(vertex.name, "`with` " + in_quotes(name) + " is a setting's name; choose another");
   }
-  FoundCode found = generate_from(std::move(spec), vertex, request);
+  FoundCode found = generate_from(spec, vertex, request);
   found.translate = [own, translate = std::move(found.translate)](Graph::Vertex given,
                                                                   bool is_change) {
     if (is_change) given.settings = flattened_change(given);
@@ -260,9 +260,10 @@ FoundCode generate_node(const Graph::Vertex& vertex, const CodeRequest& request,
 }  // namespace
 }  // namespace formula
 
-FoundCode generate_from(FormulaSpec spec, const Graph::Vertex& vertex, const CodeRequest& request) {
+FoundCode generate_from(const FormulaSpec& spec, const Graph::Vertex& vertex,
+                        const CodeRequest& request) {
   using namespace formula;
-  const auto live = std::make_shared<LiveValues>(vertex, std::move(spec.with), request.load_array);
+  const auto live = std::make_shared<LiveValues>(vertex, spec.with, request.load_array);
   Formula bound;
   try {
     bound = bind_formula(spec.text, ports_of(vertex.name, request), live->declared, spec.selects);

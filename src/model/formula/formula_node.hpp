@@ -16,7 +16,8 @@ struct FormulaSpec {
 // The stage has a live array for each name of `with`, and takes the planner's settings. So a type
 // of node with settings of its own takes those out before it calls the result's `translate`, and
 // may put new values for the arrays in. All of these throw `InputError`.
-FoundCode generate_from(FormulaSpec spec, const Graph::Vertex& vertex, const CodeRequest& request);
+FoundCode generate_from(const FormulaSpec& spec, const Graph::Vertex& vertex,
+                        const CodeRequest& request);
 
 NodeTypeInfo formula_info();
 NodeTypeInfo select_info();
