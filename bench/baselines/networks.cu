@@ -87,8 +87,10 @@ __device__ float pooled_value(const float* taps, float bias, const Sample* corne
   for (u32 place = 0; place < 4; ++place) {
     float sum = 0;
 #pragma unroll
-    for (u32 tap = 0; tap < 9; ++tap)
-      sum += taps[tap] * float(corner[(place / 2 + tap / 3) * side + place % 2 + tap % 3]);
+    for (u32 tap = 0; tap < 9; ++tap) {
+      const u32 at = (place / 2 + tap / 3) * side + place % 2 + tap % 3;
+      sum += taps[tap] * float(corner[at]);
+    }
 #pragma unroll
     for (u32 apart = Channels / 2; apart > 0; apart /= 2) sum += __shfl_xor_sync(~0U, sum, apart);
     most = fmaxf(most, sum + bias);
