@@ -3,6 +3,7 @@
 import enum
 import math
 import numbers
+import warnings
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -72,7 +73,7 @@ def find_peaks(
     the negative polarity. The back end "auto" searches where the records lie.
 
     `axis` is the one along which samples run: 0 makes each column a record. It is needed where a
-    few long columns may be channels.
+    few long columns may be channels, and many long ones give a warning without it.
 
     Returns a structured array with a row for each peak, and the columns record, range, index,
     height, prominence, width, left, right, area and flags.
@@ -135,16 +136,23 @@ def _is_many(value: object) -> bool:
 
 
 def _runs_down(shape: tuple[int, ...], axis: int | None) -> bool:
-    """Whether each column is a record. src/formats/file_choice.cpp has the same rule."""
+    """Whether each column is a record. src/formats/file_choice.cpp has the same rules."""
     if axis not in (None, -1, 0, 1):
         raise InputError(f"`axis` {axis!r} is not a choice; give 0 or 1")
     if len(shape) != 2 or axis is not None:
         return len(shape) == 2 and axis == 0
     rows, columns = shape
-    if rows > 2 if columns == 2 else 2 < columns <= MAX_CHANNELS and rows > 4 * columns:
+    is_tall = columns > 2 and rows > 4 * columns
+    if rows > 2 if columns == 2 else is_tall and columns <= MAX_CHANNELS:
         raise InputError(
             f"`records` is ambiguous: it holds {rows}x{columns} samples; set `axis` to 0 for"
             f" {columns} records of {rows}, or to 1 for {rows} records of {columns}"
+        )
+    if is_tall:
+        warnings.warn(
+            f"`records` is read as {rows} records of {columns}; set `axis` to 1 if that is meant,"
+            " or to 0 if the columns are channels",
+            stacklevel=3,
         )
     return columns == 1
 

@@ -101,29 +101,40 @@ class PartChoice {
   Setting setting_;
 };
 
-// python/headrace/_peaks.py has the same rule.
-bool may_be_channels(u64 rows, u64 columns) {
-  constexpr u64 most_channels = 16;
-  return columns == 2 ? rows > 2 : columns > 2 && columns <= most_channels && rows > 4 * columns;
+bool is_one_array(const StoredArray& array) {
+  return !array.is_one_record && array.count == 1 && array.interleaving.ways == 1 &&
+         array.header_bytes == 0;
 }
 
-// One row or column of a table. Without `axis`, samples run the longer way.
-void pick_trace(const InputFile& file, StoredArray& table, const FileSettings& settings) {
-  const std::vector<u64> lengths = table.shape.extents;
-  const bool is_down = settings.axis == SampleAxis::automatic ? lengths[0] >= lengths[1]
-                                                              : settings.axis == SampleAxis::down;
-  const u64 samples = lengths[is_down ? 0 : 1];
-  const u64 traces = lengths[is_down ? 1 : 0];
-  const std::optional<u64> own = to_number<u64>(settings.channel);
-  const std::string noun = is_down ? "column" : "row";
-  if (!own || *own >= traces) {
-    file.refuse("has no channel " + in_quotes(settings.channel) + "; set `channel` to one of its " +
-                counted(traces, noun) + ", counted from 0");
+// python/headrace/_peaks.py has the same rules.
+bool is_tall(u64 rows, u64 columns) { return columns > 2 && rows > 4 * columns; }
+bool may_be_channels(u64 rows, u64 columns) {
+  constexpr u64 most_channels = 16;
+  return columns == 2 ? rows > 2 : columns <= most_channels && is_tall(rows, columns);
+}
+
+// Leaves one place along `axis`, such as one row or column of a table.
+void pick_along(const InputFile& file, StoredArray& array, std::size_t axis,
+                const std::string& channel, RecordKind record_kind) {
+  std::vector<u64>& lengths = array.shape.extents;
+  const u64 ways = lengths[axis];
+  const std::optional<u64> own = to_number<u64>(channel);
+  const std::string noun = !is_table(array) ? "channel" : axis == 1 ? "column" : "row";
+  if (!own || *own >= ways) {
+    file.refuse("has no channel " + in_quotes(channel) + "; set `channel` to one of its " +
+                counted(ways, noun) + ", counted from 0");
   }
-  table.interleaving = {traces, *own, is_down == table.fortran_order ? samples : 1};
-  table.shape = {{samples}};
-  table.fortran_order = false;
-  table.note = counted(samples, "sample") + " from " + noun + " " + number_text(*own);
+  u64 run = Extents{{lengths.begin() + std::ptrdiff_t(axis) + 1, lengths.end()}}.samples();
+  // One trace of a table needs no reordering.
+  if (is_table(array) && std::exchange(array.fortran_order, false))
+    run = axis == 1 ? lengths[0] : 1;
+  if (array.fortran_order && array.fortran_block.extents.empty()) array.fortran_block = array.shape;
+  array.interleaving = {ways, *own, std::max<u64>(run, 1)};
+  lengths.erase(lengths.begin() + std::ptrdiff_t(axis));
+  add_note(array, array.shape.text() + " samples from " + noun + " " + number_text(*own));
+  if (record_kind == RecordKind::traces && lengths.size() > 2) {
+    lengths = {Extents{{lengths.begin(), lengths.end() - 1}}.samples(), lengths.back()};
+  }
 }
 
 void apply_axis(const InputFile& file, StoredArray& array, const FileSettings& settings,
@@ -148,6 +159,10 @@ void apply_axis(const InputFile& file, StoredArray& array, const FileSettings& s
                 ", or to 1 for " + counted(lengths[0], "record") + " of " +
                 number_text(lengths[1]) + ", or pick one column with `channel`");
   }
+  if (is_tall(lengths[0], lengths[1])) {
+    add_note(array, counted(lengths[0], "record") + " of " + counted(lengths[1], "sample") +
+                        ", one from each row; if the columns are channels, set `axis` to 0");
+  }
   if (lengths[1] == 1) lengths.pop_back();
 }
 
@@ -165,21 +180,23 @@ StoredArray open_channel(const InputFile& file, const FileContents& contents,
   } else if (dataset.channels.size() == 1 && settings.column.empty() &&
              dataset.channels[0].id.name.empty()) {
     array = dataset.channels[0].open();
-    if (!is_table(array)) choice.choose();
+    if (!channel_axis(array, settings.axis, record_kind)) choice.choose();
   } else {
     const std::size_t place = choice.choose(
         dataset.open_table ? "; or for a record from each column set `axis` to 0, or from each row "
                              "to 1"
-                           : "");
+                           : contents.other_readings);
     array = dataset.channels[place].open();
-    if (array.note.empty() && dataset.channels.size() > 1) {
-      array.note = "channel " + choice.label(place);
+    // The note of a text's column names it already.
+    if (dataset.channels.size() > 1 && !dataset.open_table) {
+      add_note(array, "channel " + choice.label(place));
     }
     apply_axis(file, array, settings, record_kind);
     return array;
   }
-  if (is_table(array) && choice.is_given()) {
-    pick_trace(file, array, settings);
+  const std::optional<std::size_t> axis = channel_axis(array, settings.axis, record_kind);
+  if (axis && choice.is_given()) {
+    pick_along(file, array, *axis, settings.channel, record_kind);
   } else {
     apply_axis(file, array, settings, record_kind);
   }
@@ -189,8 +206,26 @@ StoredArray open_channel(const InputFile& file, const FileContents& contents,
 }  // namespace
 
 bool is_table(const StoredArray& array) {
-  return array.shape.extents.size() == 2 && !array.is_one_record && array.count == 1 &&
-         array.interleaving.ways == 1 && array.header_bytes == 0;
+  return array.shape.extents.size() == 2 && is_one_array(array);
+}
+
+std::optional<std::size_t> stack_channel_axis(const std::vector<u64>& lengths) {
+  for (std::size_t end = lengths.size(); end > 3; --end) {
+    if (lengths[end - 3] > 1) return end - 3;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::size_t> channel_axis(const StoredArray& array, SampleAxis axis,
+                                        RecordKind record_kind) {
+  const std::vector<u64>& lengths = array.shape.extents;
+  const std::size_t axes = lengths.size();
+  if (axes < 2 || !is_one_array(array)) return std::nullopt;
+  if (axis != SampleAxis::automatic) return axes - (axis == SampleAxis::down ? 1 : 2);
+  if (record_kind != RecordKind::traces && axes > (record_kind == RecordKind::frames ? 2 : 3)) {
+    return stack_channel_axis(lengths);
+  }
+  return axes - (lengths[axes - 2] >= lengths[axes - 1] ? 1 : 2);
 }
 
 StoredArray choose_part(const InputFile& file, const FileContents& contents,

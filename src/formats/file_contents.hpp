@@ -53,8 +53,11 @@ struct Interleaving {
 struct StoredArray {
   Dtype dtype = Dtype::uint8;
   bool big_endian = false;
-  Extents shape;               // of one array, without the other channels
-  bool fortran_order = false;  // only for a single array that is not interleaved
+  Extents shape;  // of one array, without the other channels
+  // Only for a single array. Blocks of `fortran_block`, or else of `shape`, are each stored with
+  // their first index fastest. Channels take turns once those are in C order.
+  bool fortran_order = false;
+  Extents fortran_block = {};
   // Each array is a single record, as a picture or a segment is, and is not divided along an axis.
   bool is_one_record = false;
   std::optional<u64> count = 1;  // of arrays; empty if they go on to the file's end
@@ -69,6 +72,7 @@ struct StoredArray {
   Interleaving interleaving = {};
   bool ends_file = false;   // anything after the last array is an error
   std::string damage = {};  // found after the last array, and refused once that has been read
+  bool is_cut_off = false;  // for `headrace info`, which cannot tell where a decoder will end
 
   // The tag of an array's records: the instrument's own stamp, or else `trigger_tag`. It may refuse
   // a damaged header.
@@ -84,6 +88,17 @@ struct StoredArray {
   std::string uneven = {};  // where the samples' times are not evenly spaced, if anywhere
   std::string note = {};    // for the run's log
 };
+
+inline void add_note(StoredArray& array, std::string note) {
+  std::erase(note, '`');
+  array.note += (array.note.empty() || note.empty() ? "" : "; ") + note;
+}
+
+// A number picks a channel by its place, so a channel that is named "2" goes by "CH2".
+inline std::string channel_name(const std::string& name) {
+  const bool is_number = !name.empty() && name.find_first_not_of("0123456789") == std::string::npos;
+  return is_number ? "CH" + name : name;
+}
 
 // A trigger's time, which counts from the first trigger, as a tag: in nanoseconds.
 inline u64 trigger_tag(double seconds) {
@@ -117,7 +132,8 @@ struct FileContents {
   std::vector<Dataset> datasets;
   const char* dataset_noun = "dataset";  // for messages, such as "image", "variable" or "position"
   const char* channel_noun = "channel";
-  bool first_is_default = false;  // an input needs no `dataset`, and its run says which was read
+  bool first_is_default = false;    // an input needs no `dataset`, and its run says which was read
+  const char* other_readings = "";  // ends the message that asks for a channel
 };
 
 // A channel or a whole file that has nothing left to do on being opened.

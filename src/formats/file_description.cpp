@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <sstream>
 
 #include "base/node_error.hpp"
@@ -46,6 +47,23 @@ std::string array_text(const StoredArray& array) {
   return text;
 }
 
+// Compares what the header claims with the file's size. Call it at once after the channel's `open`.
+std::string shortfall_text(const InputFile& file, const StoredArray& array) {
+  std::string cut_off = "; but the file is cut off";
+  const InputFile& holder = array.other_file ? *array.other_file : file;
+  const std::optional<u64> remaining = holder.remaining();
+  if (array.decoder || !remaining) return array.is_cut_off ? cut_off : "";
+  const u64 size = holder.position() + *remaining;
+  const u64 held = size - std::min(size, array.start.value_or(holder.position()));
+  const double stride =
+      double(array.shape.samples()) * double(size_of(array.dtype) * array.interleaving.ways) +
+      double(array.header_bytes + array.trailer_bytes);
+  const double count = array.count ? double(*array.count) : std::ceil(double(held) / stride);
+  const double claimed = count * stride - double(array.trailer_bytes);
+  if (!(double(held) < claimed)) return "";
+  return cut_off + ", and has only " + number_text(int(100 * double(held) / claimed)) + "% of that";
+}
+
 // A dataset goes by its name, if a shell would leave that alone.
 std::string dataset_flag(const FileContents& contents, std::size_t place) {
   if (contents.datasets.size() == 1) return "";
@@ -59,7 +77,8 @@ std::string dataset_flag(const FileContents& contents, std::size_t place) {
   return "`dataset` " + (is_usable ? name : number_text(place)) + " ";
 }
 
-void describe_dataset(const Dataset& dataset, const std::string& flag, std::string& text) {
+void describe_dataset(const InputFile& file, const Dataset& dataset, const std::string& flag,
+                      std::string& text) {
   const auto add = [&](const std::string& flags, const std::string& holds) {
     text += (flags.empty() ? "no flag" : std::string(trimmed(flags))) + ": " + holds + "\n";
   };
@@ -71,7 +90,13 @@ void describe_dataset(const Dataset& dataset, const std::string& flag, std::stri
     const std::string named = name.empty() ? "" : in_quotes(name) + ", ";
     try {
       const StoredArray array = channel.open();
-      add(flags, named + array_text(array));
+      add(flags, named + array_text(array) + shortfall_text(file, array));
+      const auto extra = channel_axis(array, SampleAxis::automatic, RecordKind::rows);
+      if (extra && !is_table(array) && count == 1 && channel.id.name.empty()) {
+        add(flags + "`channel` N", "one of the " + number_text(array.shape.extents[*extra]) +
+                                       " along axis " + number_text(*extra) +
+                                       ", if those are channels");
+      }
       for (const u32 axis : {0, 1}) {
         if (!is_table(array)) break;
         add(flags + "`axis` " + number_text(axis),
@@ -95,13 +120,17 @@ std::string describe_contents(const std::string& node, const FileSettings& setti
   InputFile file(node, settings.path);
   const FileFormat* format = format_of(file, settings);
   if (format == nullptr) refuse_unknown(file, RecordKind::rows);
-  const FileContents contents = read_contents(file, *format, settings, {RecordKind::rows});
+  const FileContents contents = naming_guess(file, *format, settings, [&] {
+    return read_contents(file, *format, settings, {RecordKind::rows});
+  });
   std::string text = in_quotes(settings.path) + " is " + format->name + "\n";
   const std::size_t count = contents.datasets.size();
   for (std::size_t i = 0; i < std::min(count, most_datasets); ++i) {
-    describe_dataset(contents.datasets[i], dataset_flag(contents, i), text);
+    describe_dataset(file, contents.datasets[i], dataset_flag(contents, i), text);
   }
   if (count > most_datasets) text += "and so on, to `dataset` " + number_text(count - 1) + "\n";
+  if (const std::string notice = guess_notice(*format, settings); !notice.empty())
+    text += notice + "\n";
   return text;
 }
 

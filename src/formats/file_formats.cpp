@@ -117,7 +117,8 @@ const std::vector<FileFormat>& file_formats() {
        .test = is_matlab_4,
        .option = "MATLAB",
        .library = "matio",
-       .seeks = true},
+       .seeks = true,
+       .is_guess = true},
       {.name = "a MATLAB 7.3 file",
        .magics = {"MATLAB 7.3"},
        .option = "HDF5",
@@ -161,7 +162,7 @@ const std::vector<FileFormat>& file_formats() {
        .magics = {"AG01", "AG03", "AG10", "RG01", "RG03"},
        .read = read_keysight_bin,
        .seeks = true},
-      {.name = "a Siglent .bin file", .test = is_siglent, .advice = export_csv},
+      {.name = "a Siglent .bin file", .test = is_siglent, .advice = export_csv, .is_guess = true},
       {.name = "a Rohde & Schwarz waveform's header",
        .magics = {"<?xml"},
        .test = [](File file, Given) { return mentions(file, 256, "SaveItemType"); },
@@ -215,12 +216,17 @@ const std::vector<FileFormat>& file_formats() {
       // These have no magic, so they come after all that do.
       {.name = "a .wfm file of a Rigol, or of another oscilloscope",
        .test = [](File, Given given) { return !given.dtype && is_named(given, ".wfm"); },
-       .advice = export_csv},
-      {.name = "a CAEN WaveDump binary file", .test = is_wavedump, .read = read_wavedump},
+       .advice = export_csv,
+       .is_guess = true},
+      {.name = "a CAEN WaveDump binary file",
+       .test = is_wavedump,
+       .read = read_wavedump,
+       .is_guess = true},
       {.name = "a CAEN CoMPASS binary file",
        .test = is_compass,
        .read = read_compass,
-       .seeks = true},
+       .seeks = true,
+       .is_guess = true},
       {.name = "a digitizer's events in text",
        .test = [](File file, Given given) { return is_text(file, given) && has_events(file); },
        .read = read_events,
@@ -266,6 +272,11 @@ const FileFormat* format_of(InputFile& file, const FileSettings& settings) {
   return nullptr;
 }
 
+std::string guess_notice(const FileFormat& format, const FileSettings& settings) {
+  if (!format.is_guess || is_named(settings, ".mat")) return "";
+  return std::string("taken for ") + format.name + "; for raw samples set `dtype` and `shape`";
+}
+
 FileContents read_contents(InputFile& file, const FileFormat& format, const FileSettings& settings,
                            const ReadRequest& request) {
   const std::string is = std::string("is ") + format.name;
@@ -285,6 +296,9 @@ FileContents read_contents(InputFile& file, const FileFormat& format, const File
   FileContents contents = read(file, settings, request);
   std::erase_if(contents.datasets, [](const Dataset& dataset) { return dataset.channels.empty(); });
   if (contents.datasets.empty()) file.refuse(is + " that holds no samples; give another file");
+  for (Dataset& dataset : contents.datasets) {
+    for (FileChannel& channel : dataset.channels) channel.id.name = channel_name(channel.id.name);
+  }
   return contents;
 }
 

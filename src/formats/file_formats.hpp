@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/input_file.hpp"
+#include "base/node_error.hpp"
 #include "formats/file_contents.hpp"
 #include "formats/file_settings.hpp"
 
@@ -29,6 +30,7 @@ struct FileFormat {
 
   // The reader may seek, and the file starts at position 0. A pipe is first copied to a file.
   bool seeks = false;
+  bool is_guess = false;  // raw samples may pass `test`
 };
 
 // A reader that needs a library lies outside the core, in headrace::images. It makes itself known
@@ -51,6 +53,22 @@ std::string companion_of(const std::string& path);
 
 // Null for a raw file. It only peeks.
 const FileFormat* format_of(InputFile& file, const FileSettings& settings);
+
+// How to overrule a format that was guessed. Empty for any other.
+std::string guess_notice(const FileFormat& format, const FileSettings& settings);
+
+// Calls `read`, and adds that notice to its error.
+template <class Read>
+auto naming_guess(const InputFile& file, const FileFormat& format, const FileSettings& settings,
+                  Read read) {
+  try {
+    return read();
+  } catch (const NodeError& error) {
+    const std::string notice = guess_notice(format, settings);
+    if (notice.empty()) throw;
+    refuse(file.node(), error.details().problem + " (" + notice + ")");
+  }
+}
 
 // Has at least one dataset. Refuses a format that is not read, or not by this build.
 FileContents read_contents(InputFile& file, const FileFormat& format, const FileSettings& settings,

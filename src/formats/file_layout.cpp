@@ -11,22 +11,66 @@
 namespace headrace::detail {
 namespace {
 
-// The shape of a record where the user has given no `shape`.
-Extents default_record_shape(const InputFile& file, const StoredArray& stored,
-                             RecordKind record_kind) {
-  const Extents& array = stored.shape;
-  const std::vector<u64>& axes = array.extents;
-  if (record_kind == RecordKind::whole || stored.is_one_record || axes.size() <= 1) return array;
-  if (record_kind != RecordKind::frames) return {{axes.begin() + 1, axes.end()}};
-  Extents frame{{axes.end() - 2, axes.end()}};
+// A picture has its colours along the last axis. From MATLAB they come as three pages.
+void check_not_coloured(const InputFile& file, const StoredArray& stored, const Extents& frame) {
   constexpr u64 most_colours = 4;
   constexpr u64 least_picture = 32;
-  if (axes.size() > 2 && axes.back() <= most_colours && frame.extents[0] >= least_picture) {
-    file.refuse("holds " + array.text() +
+  const std::vector<u64>& axes = stored.shape.extents;
+  const bool has_three_pages = stored.fortran_block.extents == frame.extents &&
+                               stored.interleaving.ways == 1 && axes.size() == 3 && axes[0] == 3;
+  if (axes.size() > 2 && (axes.back() <= most_colours || has_three_pages) &&
+      frame.extents[0] >= least_picture) {
+    file.refuse("holds " + stored.shape.text() +
                 " samples, like a picture with colours; save one colour, or set `shape` to " +
                 frame.text() + " if these are frames");
   }
-  return frame;
+}
+
+// An axis more than a series of records needs may hold channels, which must not alternate.
+void check_no_channels(const InputFile& file, const StoredArray& stored,
+                       const FileSettings& settings, RecordKind record_kind) {
+  const std::vector<u64>& axes = stored.shape.extents;
+  const std::optional<std::size_t> axis = channel_axis(stored, settings.axis, record_kind);
+  if (axes.size() < 3 || !axis || axes[*axis] < 2) return;
+  const bool has_frames = record_kind == RecordKind::frames;
+  if (has_frames && Extents{{axes.begin(), axes.begin() + std::ptrdiff_t(*axis)}}.samples() < 2)
+    return;
+  const Extents record{{axes.end() - (has_frames || *axis + 1 == axes.size() ? 2 : 1), axes.end()}};
+  const std::string pick =
+      "`channel` to one of the " + number_text(axes[*axis]) + ", counted from 0, or ";
+  file.refuse("is ambiguous: it holds " + stored.shape.text() +
+              " samples, and may have channels along axis " + number_text(*axis) + "; set " +
+              (settings.picks_a_channel() ? "" : pick) + "`shape` to " + record.text() +
+              " to read them all");
+}
+
+// The shape of a record where the user has given no `shape`.
+Extents default_record_shape(const InputFile& file, const StoredArray& stored,
+                             const FileSettings& settings, RecordKind record_kind) {
+  const std::vector<u64>& axes = stored.shape.extents;
+  if (record_kind == RecordKind::whole || stored.is_one_record || axes.size() <= 1)
+    return stored.shape;
+  const bool has_frames = record_kind == RecordKind::frames;
+  Extents record{{has_frames ? axes.end() - 2 : axes.begin() + 1, axes.end()}};
+  if (has_frames) check_not_coloured(file, stored, record);
+  if (record_kind != RecordKind::rows) check_no_channels(file, stored, settings, record_kind);
+  return record;
+}
+
+// One long stream may end anywhere. In any other array, samples that are left over show a wrong
+// `shape`.
+void check_left_over(const InputFile& file, StoredArray& array, const Extents& record,
+                     const ReadRequest& request) {
+  const u64 left_over = array.shape.samples() % record.samples();
+  if (left_over == 0) return;
+  const bool is_stream = array.count == 1 && array.shape.extents.size() == 1 &&
+                         record.extents.size() == 1 && left_over != array.shape.samples();
+  if (!is_stream || !request.shows_note || request.record_kind == RecordKind::whole) {
+    file.refuse("holds " + array.shape.text() + " samples, which do not divide into records of " +
+                record.text() + "; correct `shape`");
+  }
+  add_note(array, "left out the last " + counted(left_over, "sample") + " of " +
+                      array.shape.text() + ", too few for a record of " + record.text());
 }
 
 // `shape` may stack frames or flatten them. Any other reshaping would scramble their pixels.
@@ -45,7 +89,8 @@ void check_frames(const InputFile& file, const Extents& array, const Extents& fr
 // copied to a file, and a pipe's are held whole.
 void prepare_fortran_order(InputFile& file, StoredArray& array) {
   const auto is_long = [](u64 length) { return length > 1; };
-  array.fortran_order &= std::ranges::count_if(array.shape.extents, is_long) > 1;
+  if (array.fortran_block.extents.empty()) array.fortran_block = array.shape;
+  array.fortran_order &= std::ranges::count_if(array.fortran_block.extents, is_long) > 1;
   if (!array.fortran_order) return;
   if (array.decoder) {
     file.continue_with_copy([&] { return array.decoder->next(); });
@@ -53,8 +98,8 @@ void prepare_fortran_order(InputFile& file, StoredArray& array) {
     array.other_file = nullptr;
     array.start = 0;
   } else if (!file.remaining() &&
-             array.shape.samples() > InputFile::max_piped_bytes / size_of(array.dtype)) {
-    file.refuse("holds " + array.shape.text() +
+             array.fortran_block.samples() > InputFile::max_piped_bytes / size_of(array.dtype)) {
+    file.refuse("holds " + array.fortran_block.text() +
                 " samples in Fortran order, past the limit of 4 GiB for a pipe; give it as a "
                 "file, or save it in C order");
   }
@@ -70,14 +115,12 @@ FileLayout layout_from_header(InputFile& file, const FileFormat& format,
                 ", not " + std::string(name_of(*settings.dtype)) + "; leave out `dtype`");
   }
   const Extents record = settings.shape.extents.empty()
-                             ? default_record_shape(file, array, request.record_kind)
+                             ? default_record_shape(file, array, settings, request.record_kind)
                              : settings.shape;
   if (record.samples() == 0) file.refuse("holds no samples: its shape is " + array.shape.text());
   check_frames(file, array.shape, record);
-  if (array.shape.samples() % record.samples() != 0) {
-    file.refuse("holds " + array.shape.text() + " samples, which do not divide into records of " +
-                record.text() + "; correct `shape`");
-  }
+  check_left_over(file, array, record, request);
+  add_note(array, guess_notice(format, settings));
   std::optional<u64> stated_records;
   if (array.count) stated_records = *array.count * (array.shape.samples() / record.samples());
   prepare_fortran_order(file, array);
@@ -122,7 +165,8 @@ FileLayout raw_layout(InputFile& file, const FileSettings& settings, RecordKind 
 
 FileLayout read_layout(InputFile& file, const FileSettings& settings, const ReadRequest& request) {
   const FileFormat* format = format_of(file, settings);
-  FileLayout layout = format != nullptr ? layout_from_header(file, *format, settings, request)
+  const auto read = [&] { return layout_from_header(file, *format, settings, request); };
+  FileLayout layout = format != nullptr ? naming_guess(file, *format, settings, read)
                                         : raw_layout(file, settings, request.record_kind);
   StoredArray& array = layout.array;
   const InputFile& holder = array.other_file ? *array.other_file : file;

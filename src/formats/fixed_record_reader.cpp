@@ -134,7 +134,8 @@ FixedRecordReader::FixedRecordReader(std::shared_ptr<InputFile> file, FileLayout
       stated_records_(layout.stated_records),
       is_raw_(layout.is_raw),
       sample_bytes_(size_of(array_.dtype)),
-      records_per_array_(std::max<u64>(array_.shape.samples() / record_.samples(), 1)) {
+      records_per_array_(std::max<u64>(array_.shape.samples() / record_.samples(), 1)),
+      left_over_(array_.shape.samples() % record_.samples()) {
   if (record_.samples() > max_samples) {
     file_->refuse("has records of " + record_.text() + " samples, past the limit of " +
                   to_string(max_samples) + "; set `shape` to cut them into shorter ones");
@@ -167,10 +168,7 @@ std::optional<u64> FixedRecordReader::max_records() const {
 
 bool FixedRecordReader::read(u8* record) {
   if (count_ == stated_records_) {
-    if (!array_.damage.empty()) file_->refuse(array_.damage);
-    if (array_.ends_file && !array_.decoder && take(nullptr, 1) == 1) {
-      file_->refuse("goes on after the end of its array; save all records as one array");
-    }
+    check_end();
     return false;
   }
   taken_ = 0;
@@ -185,9 +183,48 @@ bool FixedRecordReader::read(u8* record) {
   refuse_cut_off(taken_);
 }
 
+// Samples that are left over are read too, since damage may show only at the array's end.
+void FixedRecordReader::check_end() {
+  while (left_over_ != 0) {
+    const u64 count = std::min(left_over_, scratch_bytes / sample_bytes_);
+    unscaled_.resize(scratch_bytes);
+    left_over_ -= count;
+    if (read_samples(unscaled_.data(), count)) continue;
+    if (file_->interrupted()) return;
+    file_->refuse("is cut off after its last whole record; copy or save it again");
+  }
+  if (!array_.damage.empty()) file_->refuse(array_.damage);
+  if (!array_.ends_file || array_.decoder) return;
+  take(nullptr, 0);  // passes over the gap
+  if (file_->skip(1) == 1) {
+    file_->refuse("goes on after the end of its array; save all records as one array");
+  }
+}
+
+// Gives the blocks of an array in Fortran order, each in C order.
+u64 FixedRecordReader::take_reordered(u8* to, u64 bytes) {
+  u64 done = 0;
+  while (done < bytes) {
+    if (block_left_ == 0) {
+      fortran_.emplace(*file_, array_.fortran_block, sample_bytes_);
+      block_left_ = size_product(array_.fortran_block.samples(), sample_bytes_);
+    }
+    const u64 step = std::min({bytes - done, block_left_, to != nullptr ? bytes : scratch_bytes});
+    if (to == nullptr) passed_over_.resize(scratch_bytes);
+    if (!fortran_ ||
+        !fortran_->read(to != nullptr ? to + done : passed_over_.data(), step / sample_bytes_)) {
+      break;
+    }
+    done += step;
+    block_left_ -= step;
+  }
+  return done;
+}
+
 // The next stored bytes after the gap. A null `to` passes over them.
 u64 FixedRecordReader::take(u8* to, u64 bytes) {
   const auto move = [&](u8* into, u64 wanted) {
+    if (array_.fortran_order) return take_reordered(into, wanted);
     if (!array_.decoder) return into != nullptr ? file_->read(into, wanted) : file_->skip(wanted);
     u64 done = 0;
     while (done < wanted && !file_->interrupted()) {
@@ -218,10 +255,7 @@ bool FixedRecordReader::read_header() {
 bool FixedRecordReader::read_samples(u8* to, u64 samples) {
   const u64 bytes = samples * sample_bytes_;
   const Interleaving& turns = array_.interleaving;
-  if (array_.fortran_order) {
-    if (!fortran_) fortran_.emplace(*file_, array_.shape, sample_bytes_);
-    if (!fortran_->read(to, samples)) return false;
-  } else if (turns.ways == 1) {
+  if (turns.ways == 1) {
     if (take(to, bytes) != bytes) return false;
   } else if (turns.run == 1 && turns.ways <= scratch_bytes / sample_bytes_) {
     if (!gather_samples(to, samples)) return false;

@@ -37,6 +37,8 @@ class FixedRecordReader {
 
  private:
   u64 take(u8* to, u64 bytes);
+  u64 take_reordered(u8* to, u64 bytes);
+  void check_end();
   bool read_header();
   bool read_samples(u8* to, u64 samples);
   bool gather_samples(u8* to, u64 samples);
@@ -52,6 +54,7 @@ class FixedRecordReader {
   bool is_raw_;
   u64 sample_bytes_;
   u64 records_per_array_;
+  u64 left_over_;  // samples after the last whole record
 
   u64 count_ = 0;
   u64 taken_ = 0;     // stored bytes of this record so far
@@ -61,6 +64,8 @@ class FixedRecordReader {
   bool is_saturated_ = false;
   std::span<const u8> piece_;  // the unread part of the decoder's last piece
   std::optional<FortranArray> fortran_;
+  u64 block_left_ = 0;  // its bytes
+  std::vector<u8> passed_over_;
   std::vector<u8> header_;
   std::vector<u8> turns_;     // samples of all channels
   std::vector<u8> unscaled_;  // samples of this one

@@ -213,7 +213,9 @@ class TraceReader : public std::enable_shared_from_this<TraceReader> {
     const std::string name = column_name(column.name);
     // "x" or "n" may also name a signal.
     if (column.is_named_as_time) {
-      return column.rises() || column.starts_again() || (leads && name.starts_with("time"));
+      const bool has_unequal_segments = column.restarts != 0 && column.has_even_steps();
+      return column.rises() || column.starts_again() ||
+             (leads && (name == "t" || name.starts_with("time") || has_unequal_segments));
     }
     if (name.starts_with("ch") || name.starts_with("volt")) return false;
     if (leads && !table_.has_labels) {
@@ -243,7 +245,7 @@ class TraceReader : public std::enable_shared_from_this<TraceReader> {
   }
 
   std::string label(std::size_t column) const {
-    const std::string_view name = columns_[column].name;
+    const std::string name = channel_name(std::string(columns_[column].name));
     return number_text(column + 1) + (name.empty() ? "" : " (" + in_quotes(name) + ")");
   }
 
@@ -286,8 +288,28 @@ class TraceReader : public std::enable_shared_from_this<TraceReader> {
     return named != times_.end() ? *named : times_[0];
   }
 
-  // The file continues with these columns, row by row. The shape counts the rows.
-  StoredArray read_columns(const ColumnPlaces& wanted, std::optional<std::size_t> time) const {
+  // The columns that may spell a date and a time of day between them.
+  ColumnPlaces clock_columns() const {
+    const Cells cells = table_.cells_in(table_.start->text);
+    ColumnPlaces places;
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      const bool is_text = i < table_.row_shape.first
+                               ? table_.has_labels
+                               : columns_[i].numbers == 0 && columns_[i].filled == rows_;
+      if (is_text && may_be_clock(cells[i])) places.push_back(i);
+    }
+    return places;
+  }
+
+  // The file continues with these columns, row by row. The shape counts the rows. They have times
+  // if samples run down the columns.
+  StoredArray read_columns(const ColumnPlaces& wanted, bool runs_down) const {
+    const std::optional<std::size_t> time = runs_down ? time_column() : std::nullopt;
+    // An index shows no gap, so a clock beside it is read too.
+    const bool has_time = time && column_name(columns_[*time].name).starts_with("t");
+    const ColumnPlaces clock_places =
+        runs_down && !has_time && segments_ == 1 ? clock_columns() : ColumnPlaces();
+    ClockColumn clock;
     // With no time beside it, only an empty line shows a missing sample, and a word a bad one.
     const bool is_alone = columns_.size() == 1;
     const bool trims = trims_edges_ && time && segments_ == 1 && table_.separator != ' ';
@@ -312,6 +334,9 @@ class TraceReader : public std::enable_shared_from_this<TraceReader> {
       const double when = time ? numbers.parse(cells, *time, line) : 0;
       if (++row <= first_row || (trims && row > end_row)) return;
       if (time) times.add(when, cells[*time], line);
+      std::string stamp;
+      for (const std::size_t place : clock_places) stamp.append(cell_at(cells, place)) += ' ';
+      clock.add(stamp, line);
       if (segments_ > 1 && row % segment_rows_ == 0) times.finish(array);
       for (const std::size_t column : wanted)
         numbers.add(numbers.parse_sample(cells, column, line));
@@ -324,9 +349,10 @@ class TraceReader : public std::enable_shared_from_this<TraceReader> {
       if (cells.size() == 1 || lines->text == empty_cell)
         numbers.parse_sample(cells, 0, lines->number);
     }
+    clock.finish(array);
+    if (time && (segments_ > 1 || array.time_step == 0)) array.time_unit = columns_[*time].unit;
     times.finish(array);
     numbers.finish(table_.separator);
-    if (time) array.time_unit = columns_[*time].unit;
     array.note = first_line == last_line
                      ? "line " + number_text(first_line)
                      : "lines " + number_text(first_line) + " to " + number_text(last_line);
@@ -350,7 +376,7 @@ class TraceReader : public std::enable_shared_from_this<TraceReader> {
   }
 
   StoredArray read_signal(std::size_t column) const {
-    StoredArray array = read_columns({column}, time_column());
+    StoredArray array = read_columns({column}, true);
     apply_stated_times(array);
     array.unit = columns_[column].unit;
     array.note = " from column " + label(column) + ", " + array.note;
@@ -390,7 +416,7 @@ class TraceReader : public std::enable_shared_from_this<TraceReader> {
     if (axis == 0 && segments_ > 1)
       file_.refuse("has segments; leave out `axis`, and set `channel`");
     const ColumnPlaces wanted = axis == 0 ? signals_ : columns_of_a_row();
-    StoredArray array = read_columns(wanted, axis == 0 ? time_column() : std::nullopt);
+    StoredArray array = read_columns(wanted, axis == 0);
     if (axis == 1 && rows_ == 1) {
       array.shape = {{wanted.size()}};
       array.note.insert(0, number_text(wanted.size()) + " samples from ");

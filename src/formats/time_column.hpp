@@ -13,6 +13,8 @@ class TimeColumn {
  public:
   // `cell` is the time as written, whose digits tell how far it was rounded.
   void add(double time, std::string_view cell, u64 line);
+  // For a time that is known to be rounded to `unit`.
+  void add_rounded(double time, double unit, u64 line);
 
   // Ends a segment. The first sets the array's step and origin, and any that is uneven says so.
   void finish(StoredArray& array);
@@ -22,6 +24,29 @@ class TimeColumn {
   std::vector<u32> lines_;
   double finest_place_ = 1e300;  // the least power of ten that any digit stands for
   int most_digits_ = 0;
+};
+
+// Whether a cell may be a date, a time of day, or a part of those.
+bool may_be_clock(std::string_view cell);
+
+// Times such as "2024-01-01 10:00:00.5+01:00", "1/2/24 9:30 PM" or "10:00:00", in seconds from the
+// first. A date that does not start with its year says only when the day changes.
+class ClockColumn {
+ public:
+  // After a text of another kind, the column is a label, and says nothing.
+  void add(std::string_view text, u64 line);
+  void finish(StoredArray& array);
+
+ private:
+  TimeColumn times_;
+  bool is_label_ = false;
+  bool has_started_ = false;
+  // Of the first row, and of the last.
+  double first_day_ = 0;
+  double first_seconds_ = 0;
+  double day_ = 0;
+  double seconds_ = 0;
+  std::string date_;
 };
 
 }  // namespace headrace::detail

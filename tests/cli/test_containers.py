@@ -1,5 +1,8 @@
 """The formats that many programs write. The host reads them, so one back end is enough."""
 
+import struct
+import zlib
+
 import h5py
 import numpy as np
 from containers import (
@@ -86,6 +89,13 @@ class Hdf5(ContainerCase):
         tags = [line["tag"] for line in json_lines((self.folder / "out").read_text())]
         self.assertEqual(tags, list(range(0, 11000, 1000)))
 
+    def test_packed_numbers_are_scaled_to_their_unit(self):
+        def fill(file):
+            file["x"] = TABLE
+            file["x"].attrs.update(scale_factor=0.25, add_offset=[5.0], units="V")
+
+        self.assert_reads(hdf5(fill), TABLE.astype("f4") / 4 + 5)
+
     def test_no_other_file_is_read(self):
         other = str(self.folder / self.write("other", one_dataset(TABLE)))
         virtual = h5py.VirtualLayout(TABLE.shape, "i2")
@@ -122,7 +132,27 @@ class Matlab(ContainerCase):
             cell[0] = "text"
             content = matlab({"s": {"v": TABLE, "c": cell}}, do_compression=packs)
             self.assert_refused(self.copy(content), '"s.v"', '"s.c{2}"')
-            self.assert_reads(content, FRAMES, 'dataset = "s.c{2}"')
+            self.assert_reads(content, FRAMES.transpose(3, 2, 0, 1), 'dataset = "s.c{2}"')
+
+    def test_frames_lie_along_the_last_axis(self):
+        frames = NOISE[:, :30].reshape(5, 40, 6)
+        pages = frames.transpose(1, 2, 0)
+        for content in (
+            matlab({"x": pages}),
+            matlab({"x": pages}, do_compression=True),
+            matlab_73(pages),
+        ):
+            self.assert_reads(content, np.vstack([frames] * 2), "as_frames = true\nrepeat = 2")
+        self.assert_gives_some(matlab({"x": pages})[:-600], frames)
+        self.assert_refused(self.copy(matlab({"x": pages[..., :3]}), "as_frames = true"), "colours")
+
+    def test_a_long_compressed_vector_of_doubles_may_be_stored_as_integers(self):
+        content = bytearray(matlab({"x": NOISE.ravel()}))
+        content[144] = 6  # the class of doubles
+        packed = zlib.compress(content[128:])
+        content[128:] = struct.pack("<II", 15, len(packed)) + packed
+        self.assert_reads(content, NOISE.astype("f8"), "shape = 3000")
+        self.assert_gives_some(content[:-4] + bytes(4), NOISE, "shape = 3000")
 
     def test_damage_is_an_error(self):
         self.assert_gives_some(matlab({"x": NOISE.T})[:-20000], NOISE, "axis = 0")
@@ -146,6 +176,23 @@ class Wav(ContainerCase):
 
     def test_one_that_is_cut_off_gives_its_whole_records(self):
         self.assert_gives_some(wav(NOISE.reshape(-1, 1))[:-20000], NOISE, "shape = 3000")
+
+    def test_info_says_that_one_is_cut_off(self):
+        for bits in 24, 32:
+            content = wav(NOISE[:1].T.astype("i4"), bits)
+            self.assert_reads(content, NOISE[:1].astype("i4") & (-256 if bits == 24 else -1))
+            self.write("cut", content[:-99])
+            for name in "in", "cut":
+                text = self.peaks(name, command="info", backend="").out
+                self.assertEqual("cut off" in text, name == "cut", text)
+
+    def test_samples_after_the_last_whole_record_are_left_out_with_a_notice(self):
+        records, settings = NOISE[1, :2100].reshape(3, 700), "shape = 700\nchannel = 1"
+        for content in wav(NOISE[:2, :2101].T), npy_bytes(NOISE[:2, :2101]):
+            self.assert_reads(content, records, settings)
+            self.assertIn("left out the last 1 sample of 2101", self.copy(content, settings).err)
+            self.assert_ends_in_error(self.copy(content[:-1], settings), 2, "cut off")
+        self.assert_refused(self.copy(npy_bytes(TABLE), "shape = 5"), "do not divide")
 
 
 class Npz(ContainerCase):
@@ -195,6 +242,10 @@ class Sigmf(ContainerCase):
         text = (self.folder / "p.toml").read_text().replace('h = "out"', 'h = "a.sigmf-meta"')
         self.assert_refused(self.run_file(text), "also the input")
 
+    def test_a_cut_in_mid_sample_is_an_error(self):
+        outcome = self.copy(sigmf_archive(sigmf_meta("ri16_le"), bytes(7)))
+        self.assert_ends_in_error(outcome, 2, "cut off")
+
     def test_bad_metadata_is_named(self):
         for meta, word in [
             (b"[" * 9999, "JSON"),
@@ -212,6 +263,23 @@ class Stacks(ContainerCase):
             with self.subTest(program):
                 self.assert_refused(self.copy(content), "2 channels")
                 self.assert_reads(content, FRAMES[:, 1], "channel = 1")
+
+    def test_an_axis_without_a_name_needs_a_channel_or_a_shape(self):
+        for content in [
+            npy_bytes(FRAMES),
+            npy_bytes(FRAMES.copy("F")),
+            one_dataset(FRAMES, compression="gzip"),
+            matlab({"x": FRAMES.transpose(2, 3, 1, 0)}),
+            stack(FRAMES),
+        ]:
+            self.assert_refused(self.copy(content, "as_frames = true"), "ambiguous", "shape")
+            self.assert_reads(content, FRAMES[:, 1], "as_frames = true\nchannel = 1")
+            self.assert_reads(content, FRAMES.reshape(4, 6, 10), 'shape = "6x10"')
+
+    def test_a_page_that_has_lost_its_metadata_is_damage(self):
+        content = micro_manager(FRAMES[0], [{"PositionIndex": 3}] * 2)
+        head, _, tail = content.rpartition(struct.pack("<HH", 51123, 2))
+        self.assert_gives_some(head + struct.pack("<HH", 51124, 2) + tail, FRAMES[0])
 
     def test_positions_are_datasets(self):
         places = [{"PositionIndex": p} for p in (0, 0, 1, 1)]

@@ -1,5 +1,7 @@
 """Files that hold more than one trace. The host reads them, so one back end is enough."""
 
+from datetime import datetime, timedelta
+
 import numpy as np
 from pictures import fits, need
 from support import FileCase, json_lines, npy_bytes
@@ -64,6 +66,11 @@ class Segments(PartsCase):
         self.assertEqual(outcome.peaks, [(0, 1, 5)])
         self.assert_ends_in_error(outcome, 2, "after 1 of its 2 records")
         self.assert_refused(self.search(TITLES + "1\n" * 7), "7 rows", "2 segments of 3")
+
+    def test_unequal_segments_are_never_joined(self):
+        for name in "t", "Time", "Second":
+            text = f"{name},v\n" + "".join(f"{i},1\n" for n in (100, 98, 100) for i in range(n))
+            self.assert_refused(self.search(text, "--channel", "v"), "unevenly")
 
 
 class Events(PartsCase):
@@ -131,6 +138,28 @@ class Axes(PartsCase):
         self.assert_refused(self.search(content, "--channel", 4), "4 columns")
         self.assert_refused(self.search(npy_bytes(TALL[None]), "--axis", 0), "leave out --axis")
 
+    def test_many_long_columns_are_read_by_rows_with_a_notice(self):
+        content = npy_bytes(np.zeros((200, 32)))
+        self.assertRegex(self.search(content).err, "200 records of 32 samples.*axis to 0")
+        self.assertNotIn("axis", self.search(content, "--axis", 1).err)
+
+    def test_an_extra_axis_needs_a_channel_or_a_shape(self):
+        events = TALL.reshape(5, 2, 40)
+        self.assert_refused(self.search(npy_bytes(events)), "--channel", "--shape to 40")
+        self.assertEqual(self.search(npy_bytes(events), "--shape", 40).counts, (10, 0, 0))
+        for order in "CF":
+            for array in events, events.swapaxes(1, 2):
+                for channel in 0, 1:
+                    content = npy_bytes(array.copy(order))
+                    self.assert_reads(content, events[:, channel], f"channel = {channel}")
+        self.assert_refused(self.search(content, "--channel", 2), "2 channels")
+
+    def test_channels_that_are_named_by_numbers_go_by_ch(self):
+        text = lines("x-axis,1,2 / second,Volt,Volt / 0,4,5 / 1,6,3")
+        self.assert_refused(self.search(text, "--channel", 2), '0 ("CH1"), 1 ("CH2")')
+        for channel in "1", '"ch2"':
+            self.assertIn('"CH2"', self.assert_reads(text, [[5, 3]], f"channel = {channel}").err)
+
     def test_a_single_column_is_one_trace(self):
         self.assert_finds(self.search(npy_bytes(np.eye(9)[:, 4:5])), [(0, 4, 1)])
 
@@ -164,6 +193,26 @@ class Rows(PartsCase):
         for form, step in (".0f", 0.4), (".3f", 1 / 360), (".2e", 3.3e-7), ("g", 1 / 3):
             with self.subTest(form):
                 self.assert_reads(export(format(i * step, form) for i in range(999)), [[1] * 999])
+
+    def test_dates_and_times_of_day_are_checked_for_gaps(self):
+        def export(form, seconds):
+            start = datetime(2024, 2, 29, 23, 59, 58)
+            stamps = [(start + timedelta(seconds=time)).strftime(form) for time in seconds]
+            return "".join(f"{stamp.replace('#', str(i))},1\n" for i, stamp in enumerate(stamps))
+
+        for form, step in [
+            ("%Y-%m-%d %H:%M:%S", 1),
+            ("#,%Y-%m-%dT%H:%M:%S.%f+01:00", 0.25),
+            ("%d.%m.%Y,%H:%M", 60),
+            ("%m/%d/%y %I:%M:%S %p", 3600),
+            ("%H:%M:%S", 1),
+            ("%Y/%m/%d", 86400),
+        ]:
+            with self.subTest(form):
+                self.assert_reads(export(form, np.arange(30.0) * step), [[1] * 30])
+                gapped = export(form, np.array([0.0, 1, 2, 13, 14]) * step)
+                self.assert_refused(self.search(gapped), "unevenly", "line 4")
+        self.assert_reads(export("%H:%M:%S", np.arange(30) * 0.4), [[1] * 30])
 
     def test_an_odd_first_row_is_never_dropped(self):
         for cell in "inf", "\u22120.5", "about 0.5", "~5", "OVER":

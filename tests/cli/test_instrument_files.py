@@ -132,6 +132,23 @@ class Caen(PartsCase):
         self.assert_reads(content, np.zeros((2, 8)), 'dtype = "uint8"', [70, 71])
         self.assert_reads(content, [[0] * 4] * 2, 'dtype = "uint16"\nshape = 4\nrecord_header = 24')
 
+    def test_raw_numbers_are_not_taken_for_events(self):
+        random = np.random.default_rng(0)
+        noise = random.normal(0, 3, 50_000).round()
+        arrays = [(noise + 28).astype("i4"), (noise + 200).astype("i4"), (noise + 100).astype("i8")]
+        arrays += [np.r_[7, 3, 0, 0, 0, 0, 0, 0, noise.clip(0)].astype("u2")]
+        for mean, dtype in itertools.product((0.2, 0.5, 1, 3), ("u1", "u2", "u4")):
+            arrays.append(random.poisson(mean, 200_000).astype(dtype))
+        for array in arrays:
+            self.assert_refused(self.search(array.tobytes()), "neither", "--dtype")
+
+    def test_a_guess_says_how_to_overrule_it(self):
+        for content in wavedump(WORDS), compass(STORED, version=1):
+            self.assertRegex(self.search(content).err, "taken for a CAEN.*dtype")
+            self.assert_refused(self.search(content, "--channel", 7), "taken for", "--dtype")
+            raw = self.search(content, "--dtype", "uint8", "--shape", len(content))
+            self.assertEqual(raw.counts[0], 1)
+
     def test_compass_has_any_optional_fields(self):
         stamps = [2**60 + i for i in range(3)]
         for bits, version in [*itertools.product(range(8, 16), [2]), (9, 1), (13, 1), (15, 1)]:
@@ -183,8 +200,14 @@ class AnyInstrument(PartsCase):
         self.assert_damaged_after_two(keysight([*segments()[:2], ("1", 3, {1: FLOATS[2, :4]})]))
 
     def test_a_file_that_ends_before_its_first_record_is_refused(self):
-        for content in self.FILES[:6]:
+        for content in *self.FILES[:4], self.FILES[5]:
             self.assert_refused(self.search(content[:28]), "cut off")
+
+    def test_info_says_whether_a_file_is_cut_off(self):
+        for content in self.FILES:
+            for cut in 0, 3:
+                outcome = self.search(content[: len(content) - cut], command="info", backend="")
+                self.assertEqual("cut off" in outcome.out, cut != 0, outcome)
 
     def test_info_gives_units_and_times(self):
         for content in self.FILES[0], *self.FILES[2:4]:

@@ -81,6 +81,45 @@ TEST(Reassembler, restart_is_followed_at_once_and_loses_nothing) {
   EXPECT_EQ(after("600 601 0 1 2", layout_of(3)), "600:##- 0:###; lost 1; restarts 1");
 }
 
+std::string counting(u64 first, u64 end, const std::string& suffix = "") {
+  std::string words;
+  for (u64 number = first; number < end; ++number) words += std::to_string(number) + suffix + " ";
+  return words;
+}
+
+TEST(Reassembler, old_copies_are_no_restart_however_old_or_many) {
+  const auto expect = [](u64 count, const std::string& copies, const std::string& faults) {
+    const std::string last = std::to_string(count);
+    EXPECT_EQ(after(counting(0, count) + copies + last, layout_of(1)),
+              counting(0, count, ":#") + last + ":#; " + faults);
+  };
+  expect(100, "50 51 ", "repeated 2");
+  expect(100, "... 50 51 ", "repeated 2");
+  expect(10, "... 8 9 ", "repeated 2");
+  expect(200, counting(50, 150), "repeated 100");
+  expect(5000, "50 51 ", "late 2");
+}
+
+TEST(Reassembler, restart_among_numbers_that_have_come_is_found) {
+  for (const u64 first : {0, 1000}) {
+    EXPECT_THAT(
+        after(counting(first, first + 100) + counting(first, first + 2) + "...", layout_of(1)),
+        testing::EndsWith(counting(first, first + 1, ":#") + std::to_string(first + 1) +
+                          ":#; restarts 1"));
+  }
+  EXPECT_THAT(after(counting(0, 200) + "... " + counting(20, 54) + "...", layout_of(1)),
+              testing::EndsWith("199:# 52:# 53:#; repeated 32; restarts 1"));
+}
+
+TEST(Reassembler, numbers_that_do_not_count_are_logged_once) {
+  for (const u64 step : {0, 256, 1 << 24}) {
+    PacketHarness harness(layout_of(1), payload);
+    for (u64 i = 0; i < 20; ++i) harness.receive({{i * step}});
+    EXPECT_THAT(harness.lines(), testing::ElementsAre(testing::ContainsRegex(
+                                     "numbers " + std::to_string(step) + ", .* sequence")));
+  }
+}
+
 TEST(Reassembler, long_gap_is_a_loss) {
   EXPECT_EQ(after("0 100000 100001 ...", layout_of(1)),
             "0:# lost:99999 100000:# 100001:#; lost 99999");

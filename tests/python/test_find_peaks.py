@@ -151,6 +151,11 @@ class FindPeaks(Agreement):
         self.assertEqual(set(find_peaks(channels.T, axis=1)["index"]), {1, 2})
         self.assert_same(find_peaks(channels[:1].T), find_peaks(channels[0]))
 
+    def test_many_long_columns_are_read_by_rows_with_a_warning(self):
+        records = noise(1, 200, 32)
+        with self.assertWarnsRegex(UserWarning, "200 records of 32; set `axis`"):
+            self.assert_same(find_peaks(records), find_peaks(records, axis=1))
+
     def test_ranges_include_both_ends_and_keep_their_order(self):
         for ranges in [(8, 10), (0, 2)], np.array([[8, 10], [0, 2]]), "8-10,0-2":
             peaks = find_peaks(WAVE, ranges=ranges)

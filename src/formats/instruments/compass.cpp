@@ -1,6 +1,7 @@
 // CAEN CoMPASS's binary file. An event has its board, its channel, a time stamp, some optional
 // energies, flags, in version 2 a waveform's code, and then a count of samples and those.
 #include <map>
+#include <set>
 
 #include "formats/found_channels.hpp"
 #include "formats/instruments/file_window.hpp"
@@ -36,24 +37,41 @@ struct CompassLayout {
     return event;
   }
 
-  // Whether events of this layout follow one another.
+  // Whether events of this layout follow one another. Small raw numbers pass for headers too, so an
+  // event counts only if it is later than the last of its channel, and as long. A file with too few
+  // of those must have events of one length throughout.
   bool fits(FileWindow& window) const {
-    std::optional<CompassEvent> event = event_at(window, first);
-    for (u32 count = 1; event && count < 8; ++count) {
-      if (event->samples != 0 && event->end() == window.size()) return true;
-      const std::optional<CompassEvent> next = event_at(window, event->end());
-      if (!next || next->stamp == 0) return false;
-      if (next->samples != 0 && next->samples == event->samples) return true;
-      event = next;
+    constexpr u32 enough = 7;
+    constexpr u64 longest_unproven = 65535;
+    std::map<BoardAndChannel, CompassEvent> latest;
+    std::set<u64> lengths;
+    u32 confirmed = 0;
+    u64 at = first;
+    while (confirmed < enough && at + header_bytes <= window.size()) {
+      const std::optional<CompassEvent> event = event_at(window, at);
+      if (!event || latest.size() > most_found_channels) return false;
+      const auto [place, is_new] = latest.try_emplace(event->source, *event);
+      const CompassEvent last = std::exchange(place->second, *event);
+      const bool is_as_long =
+          event->samples == last.samples || event->samples == 0 || last.samples == 0;
+      if (!is_new && (event->stamp <= last.stamp || !is_as_long)) return false;
+      confirmed += is_new ? 0 : 1;
+      if (event->samples != 0) lengths.insert(event->samples);
+      at = event->end();
     }
-    return event.has_value();
+    return confirmed == enough ||
+           (lengths.size() == 1 &&
+            (at == window.size() || (confirmed != 0 && *lengths.begin() <= longest_unproven)));
   }
 };
 
-// Version 2 starts with 0xCAE0, plus a bit for each optional field.
+// Version 2 starts with 0xCAE0, plus a bit for each optional field. A board and a channel follow.
 std::optional<u32> compass_fields(InputFile& file) {
-  const u32 word = BinaryFields{file.peek(2)}.at<u16>(0);
-  return word >> 4U == 0xCAE ? std::optional(word & 15U) : std::nullopt;
+  const BinaryFields start{file.peek(6)};
+  const u32 word = start.at<u16>(0);
+  if (word >> 4U != 0xCAE || start.at<u16>(2) >= 256 || start.at<u16>(4) >= 256)
+    return std::nullopt;
+  return word & 15U;
 }
 
 // Version 1 has no such word, so each size that its headers can have is tried. So are those of

@@ -53,6 +53,7 @@ bool is_wavedump(InputFile& file, const FileSettings& settings) {
       (!file.remaining() || !settings.shape.extents.empty() || settings.record_header != 0)) {
     return false;
   }
+  constexpr u32 enough_events = 8;
   const std::string bytes(file.peek(wavedump_header_bytes));
   const BinaryFields first{bytes};
   const u64 size = first.at<u32>(0);
@@ -60,13 +61,24 @@ bool is_wavedump(InputFile& file, const FileSettings& settings) {
       size > 2 * max_samples || first.at<u32>(4) >= 32 || first.at<u32>(12) >= 64) {
     return false;
   }
+  // Small raw numbers pass for a header too. So the next ones must have its board and channel, and
+  // a counter that rises, as far as the file can be seen.
   FileWindow window(file);
-  if (size > window.size()) {
-    return file.remaining() ? !settings.dtype && settings.path.ends_with(".dat")
-                            : window.size() == FileWindow::block_bytes;
+  const bool sees_end = file.remaining() || window.size() < FileWindow::block_bytes;
+  if (size == window.size()) return sees_end;
+  if (size > window.size() || !bytes.starts_with(window.view(size, 8))) return false;
+  u32 counter = first.at<u32>(16);
+  u64 at = size;
+  for (u32 seen = 1; seen < enough_events && at + wavedump_header_bytes <= window.size(); ++seen) {
+    const BinaryFields event{window.view(at, wavedump_header_bytes)};
+    if (event.at<u32>(0) <= wavedump_header_bytes || event.at<u32>(4) != first.at<u32>(4) ||
+        event.at<u32>(12) != first.at<u32>(12) || event.at<u32>(16) <= counter) {
+      return false;
+    }
+    counter = event.at<u32>(16);
+    at += event.at<u32>(0);
   }
-  const std::string_view second = window.view(size, wavedump_header_bytes);
-  return second != bytes && bytes.starts_with(second.substr(0, 8));
+  return true;
 }
 
 FileContents read_wavedump(InputFile& file, const FileSettings& settings,

@@ -69,6 +69,7 @@ StoredArray open_infiniium(const Hdf5Handle& file, std::vector<std::string> path
   const auto segments = std::make_shared<SegmentDecoder>(file, paths);
   StoredArray array = segments->first();
   array.is_one_record = true;
+  array.is_cut_off = file->is_cut_off();
   // Segments that the file states and lacks are an error after the others.
   const u64 stated =
       file->is_cut_off() ? u64(std::min(std::max(0.0, number("NumSegments")), 1e9)) : 0;
@@ -152,7 +153,8 @@ StoredArray open_hdf5_field(const Hdf5Handle& file, const std::string& path, std
                             bool is_matlab, bool has_tags) {
   const Hdf5Lock lock;
   StoredArray array = std::make_shared<Hdf5Dataset>(file, path)->select(field);
-  if (file->is_cut_off()) array.note = "the file is cut off, so it may lack some datasets";
+  array.is_cut_off = file->is_cut_off();
+  if (array.is_cut_off) array.note = "the file is cut off, so it may lack some datasets";
   if (has_tags) add_tags(array, std::make_shared<Hdf5Dataset>(file, path + "_records"));
   if (!is_matlab) return array;
   std::ranges::reverse(array.shape.extents);

@@ -166,6 +166,15 @@ StoredArray Hdf5Dataset::select(std::size_t field) {
   }
   check_filters();
   array.unit = text_attribute(id_, "units");
+  // NetCDF's convention for packed numbers.
+  const Scale scale{number_attribute(id_, "scale_factor").value_or(1),
+                    number_attribute(id_, "add_offset").value_or(0)};
+  if (scale.gain != 1 || scale.offset != 0) {
+    if (fields_.size() > 1 || !dtype_info(array.dtype).is_plain) {
+      refuse_dataset("has a scale_factor or an add_offset, but no plain numbers; save it unscaled");
+    }
+    array.scale = scale;
+  }
   corner_.assign(axes_.size(), 0);
   const haddr_t start = H5Dget_offset(id_);
   if (start != HADDR_UNDEF && H5Tequal(Hdf5Id(H5Dget_type(id_)), field_->type) > 0 &&

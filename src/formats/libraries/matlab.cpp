@@ -12,7 +12,6 @@
 #include "formats/libraries/matlab_element.hpp"
 #include "formats/libraries/matlab_shape.hpp"
 #include "formats/libraries/seekable_file.hpp"
-#include "formats/libraries/zlib_checksum.hpp"
 #include "formats/stored_samples.hpp"
 
 namespace headrace::detail {
@@ -112,9 +111,8 @@ class MatDecoder : public Decoder {
 
  private:
   void load() {
-    const auto stream = stretch_decoder(file_, {element_.content}, {});
     auto is_sound = std::async(std::launch::async, [&] {
-      return !element_.is_compressed || passes_adler32([&] { return stream->next(); });
+      return !element_.is_compressed || unpacked(file_, element_).finish();
     });
     const LibraryLock lock;
     const MatFile mat(Mat_Open(SeekableFile(file_).path().c_str(), MAT_ACC_RDONLY), Mat_Close);
@@ -142,17 +140,60 @@ class MatDecoder : public Decoder {
   std::vector<u8> pairs_;
 };
 
-// Numbers that lie in the file as they are to be delivered are streamed from there.
+// Streams a compressed array of real numbers. MATLAB stores whole doubles as narrower integers.
+class PackedMatDecoder : public Decoder {
+ public:
+  PackedMatDecoder(const InputFile& file, const MatElement& element, std::string name, Dtype stored,
+                   Dtype dtype)
+      : file_(file),
+        name_(std::move(name)),
+        stream_(unpacked(file, element)),
+        stored_(stored),
+        widens_(stored != dtype),
+        left_(element.samples.bytes / size_of(stored)),
+        piece_(element.samples.start) {
+    stream_.read(piece_);
+  }
+
+  std::span<const u8> next() override {
+    const u64 count = std::min<u64>(left_, 16384);
+    if (count == 0) return {};
+    left_ -= count;
+    piece_.resize(count * size_of(stored_));
+    if (!stream_.read(piece_) || (left_ == 0 && !stream_.finish())) {
+      refuse_variable(file_, in_quotes(name_));
+    }
+    if (!widens_) return piece_;
+    with_type(stored_, [&]<class T>(T /*number*/) {
+      const auto* first = reinterpret_cast<const T*>(piece_.data());
+      doubles_.assign(first, first + count);
+    });
+    return {reinterpret_cast<const u8*>(doubles_.data()), count * sizeof(double)};
+  }
+
+ private:
+  const InputFile& file_;
+  std::string name_;
+  Inflater stream_;
+  Dtype stored_;
+  bool widens_;
+  u64 left_;
+  std::vector<u8> piece_;
+  std::vector<double> doubles_;
+};
+
+// An array of real numbers at the top level is streamed, from the file or through zlib.
 StoredArray open_mat_array(InputFile& file, const MatElement& element, const std::string& variable,
                            const std::string& name, StoredArray array, bool is_version_4) {
   const u64 samples = array.shape.samples();
-  if (name == variable && element.stored && !dtype_info(array.dtype).is_complex) {
-    const Dtype stored = *element.stored;
-    if (element.samples.bytes / size_of(stored) != samples) refuse_variable(file, in_quotes(name));
-    if (is_version_4) array.dtype = stored;
-    if (stored == array.dtype) {
+  std::optional<Dtype> stored = element.stored;
+  if (name != variable || dtype_info(array.dtype).is_complex) stored.reset();
+  if (stored) {
+    if (element.samples.bytes / size_of(*stored) != samples) refuse_variable(file, in_quotes(name));
+    if (is_version_4) array.dtype = *stored;
+    array.big_endian = element.big_endian && stored == array.dtype;
+    if (stored == array.dtype && !element.is_compressed) {
       array.start = element.samples.start;
-      array.big_endian = element.big_endian;
       return array;
     }
   }
@@ -162,7 +203,12 @@ StoredArray open_mat_array(InputFile& file, const MatElement& element, const std
       samples > bytes * (element.is_compressed ? deflate_ratio : 1)) {
     refuse_variable(file, in_quotes(name));
   }
-  array.decoder = std::make_shared<MatDecoder>(file, element, variable, name, array);
+  if (stored && element.is_compressed &&
+      (stored == array.dtype || (array.dtype == Dtype::float64 && !element.big_endian))) {
+    array.decoder = std::make_shared<PackedMatDecoder>(file, element, name, *stored, array.dtype);
+  } else {
+    array.decoder = std::make_shared<MatDecoder>(file, element, variable, name, array);
+  }
   return array;
 }
 

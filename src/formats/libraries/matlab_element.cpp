@@ -3,15 +3,23 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 namespace headrace::detail {
+
+Inflater unpacked(const InputFile& file, const MatElement& element) {
+  return Inflater(
+      [stream = stretch_decoder(file, {element.content}, {})] { return stream->next(); });
+}
 
 MatElement mat_element_at(const InputFile& file, u64 at, bool is_version_4) {
   using enum Dtype;
   bool big_endian = false;
+  std::vector<u8> head;  // the unpacked start of a compressed element
   const auto word = [&](u64 position) -> u64 {
     u32 value = 0;
-    file.read_at(position, reinterpret_cast<u8*>(&value), sizeof value);
+    if (head.empty()) file.read_at(position, reinterpret_cast<u8*>(&value), sizeof value);
+    if (position + sizeof value <= head.size()) std::memcpy(&value, &head[position], sizeof value);
     return big_endian ? __builtin_bswap32(value) : value;
   };
   if (is_version_4) {
@@ -28,7 +36,11 @@ MatElement mat_element_at(const InputFile& file, u64 at, bool is_version_4) {
       {{}, int8, uint8, int16, uint16, int32, uint32, float32, {}, float64, {}, {}, int64, uint64}};
   big_endian = word(124) >> 16U != ('M' << 8U | 'I');
   MatElement element{{at + 8, word(at + 4)}, word(at) == compressed, big_endian};
-  if (element.is_compressed) return element;
+  if (element.is_compressed) {
+    head.resize(1024);
+    unpacked(file, element).read(head);
+    at = 0;
+  }
   // The flags, the shape and the name come first. One of up to 4 bytes shares its tag's 8.
   at += 8;
   for (u32 part = 0; part < 3; ++part)

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "formats/libraries/zlib_checksum.hpp"
 #include "formats/stored_samples.hpp"
 
 namespace headrace::detail {
@@ -12,12 +13,15 @@ struct MatElement {
   Stretch content;
   bool is_compressed = false;
   bool big_endian = false;
-  // If it is an array of real numbers that is not compressed: those, and the type they are stored
-  // in.
+  // If it is an array of real numbers: those, and the type they are stored in. If it is compressed,
+  // their place is within the unpacked content.
   Stretch samples = {};
   std::optional<Dtype> stored = {};
 };
 
 MatElement mat_element_at(const InputFile& file, u64 at, bool is_version_4);
+
+// Unpacks a compressed element. The file outlives the result.
+Inflater unpacked(const InputFile& file, const MatElement& element);
 
 }  // namespace headrace::detail

@@ -62,7 +62,7 @@ class SigmfMetadata {
     }
     const Json& rate = member(global(), "core:sample_rate");
     if (rate.is_number() && rate > 0) array.time_step = 1 / rate.get<double>();
-    if (bytes % frame_bytes != 0) array.note = "the last sample is cut off, and is left out";
+    if (bytes % frame_bytes != 0) array.damage = "is cut off within its last sample; copy it again";
     return interleaved(array, std::vector<std::string>(ways));
   }
 

@@ -84,9 +84,9 @@ class TiffDecoder : public Decoder {
   const ImageJMetadata& imagej() const { return imagej_; }
 
   // By position, and then by channel.
-  std::map<std::pair<u64, u64>, TiffPart> list_parts() {
+  std::map<std::pair<u64, u64>, TiffPart> list_parts(bool guesses_channels) {
     std::map<std::pair<u64, u64>, TiffPart> parts;
-    TiffStack stack(file_);
+    TiffStack stack(file_, guesses_channels);
     const auto add = [&](const PagePlace& place, u64 frame) {
       const Picture picture = describe_page();
       const TiffPart first{place, picture, field<u16>(TIFFTAG_BITSPERSAMPLE)};
@@ -111,6 +111,8 @@ class TiffDecoder : public Decoder {
       }
     } else {
       do {
+        is_cut_off = !is_preview() && stack.is_damaged(texts());
+        if (is_cut_off) break;
         const std::optional<PagePlace> place =
             is_preview() ? std::nullopt : stack.place_next(texts());
         if (place) add(*place, TIFFCurrentDirOffset(tiff_.get()));
@@ -138,6 +140,7 @@ class TiffDecoder : public Decoder {
     first_ = next();
     StoredArray array = pictures(picture_, part_.frames.size(), nullptr);
     array.big_endian = part_.is_contiguous && TIFFIsBigEndian(tiff_.get()) != 0;
+    array.is_cut_off = part_.frames.back() == 0;
     if (is_packed()) array.full_scale = (1U << part_.bits) - 1;
     return array;
   }
@@ -396,13 +399,15 @@ class TiffDecoder : public Decoder {
   std::span<const u8> first_;
 };
 
-FileContents read_tiff(InputFile& file, const FileSettings& /*settings*/,
+FileContents read_tiff(InputFile& file, const FileSettings& settings,
                        const ReadRequest& /*request*/) {
   libtiff.load_for(file);
   libz.load_for(file);
   FileContents contents{.datasets = {}, .dataset_noun = "position"};
   std::optional<u64> position;
-  for (auto& [key, part] : TiffDecoder(file).list_parts()) {
+  const bool guesses_channels = settings.shape.extents.empty() || settings.picks_a_channel();
+  for (auto& [key, part] : TiffDecoder(file).list_parts(guesses_channels)) {
+    if (part.place.is_guess) contents.other_readings = ", or `shape` to a page's to read them all";
     if (std::exchange(position, key.first) != key.first) {
       contents.datasets.push_back({{part.place.position_name}, {}});
     }

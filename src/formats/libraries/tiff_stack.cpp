@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "formats/file_choice.hpp"
 #include "formats/libraries/imagej.hpp"
 
 namespace headrace::detail {
@@ -102,6 +103,17 @@ std::optional<TiffStack::Series> TiffStack::series_in(const PageTexts& texts) co
       const char letter = letters[i] == 'R' || letters[i] == 'M' ? 'P' : letters[i];
       series.axes.push_back({letter, to_number<u64>(lengths[i]).value_or(1)});
     }
+    if (letters.empty() && guesses_channels_) {
+      std::vector<u64> sizes(lengths.size());
+      std::ranges::transform(lengths, sizes.begin(),
+                             [](auto text) { return to_number<u64>(text).value_or(1); });
+      // A last axis of 1 is that of a pixel's samples.
+      if (sizes.back() == 1) sizes.pop_back();
+      const std::optional<std::size_t> axis = stack_channel_axis(sizes);
+      if (axis && Extents{{sizes.begin(), sizes.begin() + std::ptrdiff_t(*axis)}}.samples() > 1) {
+        series.axes = {{'?', sizes[*axis]}};
+      }
+    }
     if (!series.axes.empty() || page_ != 0) return series;
   }
   if (page_ != 0) return std::nullopt;
@@ -173,6 +185,7 @@ std::optional<PagePlace> TiffStack::place_next(const PageTexts& texts) {
     runs_ = {{page_, {0}}};
   }
   const u64 page = page_++;
+  describes_pages_ |= is_described;
   if (is_described) return micro_manager_place(texts.micro_manager);
 
   const auto after = runs_.upper_bound(page);
@@ -185,7 +198,8 @@ std::optional<PagePlace> TiffStack::place_next(const PageTexts& texts) {
   u64 positions = 1;
   for (const Axis& axis : series.axes) {
     const u64 length = std::max<u64>(axis.length, 1);
-    if (axis.letter == 'C') place.channel = plane % length;
+    place.is_guess |= axis.letter == '?';
+    if (axis.letter == 'C' || axis.letter == '?') place.channel = plane % length;
     if (axis.letter == 'P')
       place.position += plane % length * std::exchange(positions, positions * length);
     plane /= length;

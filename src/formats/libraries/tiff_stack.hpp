@@ -25,18 +25,26 @@ struct PagePlace {
   u64 channel = 0;
   std::string position_name = {};
   std::string channel_name = {};
+  bool is_guess = false;  // the metadata does not say that these are channels
 };
 
 class TiffStack {
  public:
-  explicit TiffStack(const InputFile& file) : file_(file) {}
+  // With `guesses_channels`, an array whose axes have no names has channels as a .npy file does.
+  TiffStack(const InputFile& file, bool guesses_channels)
+      : file_(file), guesses_channels_(guesses_channels) {}
+
+  // Micro-Manager describes every page after its pixels, so one that lacks that is cut off.
+  bool is_damaged(const PageTexts& texts) const {
+    return describes_pages_ && texts.micro_manager.empty();
+  }
 
   // Takes each page in turn. Empty for one that the metadata leaves out. Throws `InputError`.
   std::optional<PagePlace> place_next(const PageTexts& texts);
 
  private:
   struct Axis {
-    char letter;  // C for channels, and P for positions
+    char letter;  // C for channels, ? for what may be channels, and P for positions
     u64 length;
   };
 
@@ -59,6 +67,8 @@ class TiffStack {
   PagePlace micro_manager_place(std::string_view json);
 
   const InputFile& file_;
+  bool guesses_channels_;
+  bool describes_pages_ = false;
   u64 page_ = 0;
   bool is_ome_ = false;
   std::vector<Series> series_{Series{}};

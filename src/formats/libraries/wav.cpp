@@ -117,6 +117,7 @@ FileContents read_wav(InputFile& file, const FileSettings& /*settings*/,
   StoredArray array{.dtype = encoding->dtype,
                     .shape = {{bytes / encoding->bytes / info.channels}},
                     .time_step = 1.0 / info.samplerate};
+  array.is_cut_off = bytes > size - start;
   if (encoding->bytes == 3) array.full_scale = 0x7FFFFF00;
   if (encoding->bytes == size_of(array.dtype)) {
     array.start = start;

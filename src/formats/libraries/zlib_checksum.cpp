@@ -1,12 +1,9 @@
 // Checks a zlib stream's Adler-32 sum, and inflates the stream again only if it must.
 #include "formats/libraries/zlib_checksum.hpp"
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <memory>
 #include <utility>
 
 namespace headrace::detail {
@@ -14,22 +11,30 @@ namespace headrace::detail {
 // NOLINTNEXTLINE(readability-identifier-naming)
 HEADRACE_IMPORT(libz, adler32_z, inflate, inflateEnd, inflateInit_);
 
-bool passes_adler32(const std::function<std::span<const u8>()>& next) {
-  z_stream state{};
-  std::array<u8, 32768> unpacked{};
-  int status = inflateInit(&state);
-  const std::unique_ptr<z_stream, int (*)(z_stream*)> owner(&state, inflateEnd);
-  while (status == Z_OK) {
-    if (state.avail_in == 0) {
-      const std::span<const u8> piece = next();
-      state.next_in = const_cast<u8*>(piece.data());
-      state.avail_in = uInt(std::min<u64>(piece.size(), UINT_MAX));
+Inflater::Inflater(std::function<std::span<const u8>()> next)
+    : next_(std::move(next)), status_(inflateInit(&state_)) {}
+
+Inflater::~Inflater() { inflateEnd(&state_); }
+
+bool Inflater::read(std::span<u8> to) {
+  state_.next_out = to.data();
+  state_.avail_out = uInt(to.size());
+  while (status_ == Z_OK && state_.avail_out != 0) {
+    if (state_.avail_in == 0) {
+      const std::span<const u8> piece = next_();
+      state_.next_in = const_cast<u8*>(piece.data());
+      state_.avail_in = uInt(std::min<u64>(piece.size(), UINT_MAX));
     }
-    state.next_out = unpacked.data();
-    state.avail_out = unpacked.size();
-    status = inflate(&state, Z_NO_FLUSH);
+    status_ = inflate(&state_, Z_NO_FLUSH);
   }
-  return status == Z_STREAM_END;
+  state_.next_out = nullptr;
+  return state_.avail_out == 0;
+}
+
+bool Inflater::finish() {
+  std::array<u8, 32768> unpacked{};
+  while (status_ == Z_OK) read(unpacked);
+  return status_ == Z_STREAM_END;
 }
 
 bool passes_adler32(std::span<const u8> stream, std::span<const u8> unpacked) {
@@ -37,7 +42,7 @@ bool passes_adler32(std::span<const u8> stream, std::span<const u8> unpacked) {
   for (const u8 byte : stream.last(std::min<u64>(stream.size(), 4)))
     last_word = last_word * 256 + byte;
   return last_word == adler32_z(1, unpacked.data(), unpacked.size()) ||
-         passes_adler32([&] { return std::exchange(stream, {}); });
+         Inflater([&] { return std::exchange(stream, {}); }).finish();
 }
 
 }  // namespace headrace::detail

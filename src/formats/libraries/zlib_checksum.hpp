@@ -1,5 +1,8 @@
-// Verifies the checksum of a zlib stream, for libraries that stop reading before they reach it.
+// Unpacks a zlib stream and verifies its checksum, for libraries that stop reading before they
+// reach it.
 #pragma once
+
+#include <zlib.h>
 
 #include <functional>
 #include <span>
@@ -10,8 +13,24 @@ namespace headrace::detail {
 
 inline constinit SharedLibrary libz(HEADRACE_LIBZ);
 
-// `next` gives the stream in pieces, and then an empty one.
-bool passes_adler32(const std::function<std::span<const u8>()>& next);
+class Inflater {
+ public:
+  // `next` gives the stream in pieces, and then an empty one.
+  explicit Inflater(std::function<std::span<const u8>()> next);
+  Inflater(const Inflater&) = delete;
+  Inflater& operator=(const Inflater&) = delete;
+  ~Inflater();
+
+  // False if the stream ends or is damaged before `to` is full.
+  bool read(std::span<u8> to);
+  // Reads the rest, and says whether the whole stream was sound.
+  bool finish();
+
+ private:
+  std::function<std::span<const u8>()> next_;
+  z_stream state_{};
+  int status_;
+};
 
 // `unpacked` is what the stream is believed to hold, which saves unpacking it again if the sum is
 // that of those bytes.

@@ -111,20 +111,46 @@ void Reassembler::take_stray(Piece piece) {
       return step > 0 ? follow(stray, piece) : follow(piece, stray);
     }
   }
-  const i64 index = index_of(piece.number);
-  const i64 behind = oldest_ * parts_ - index;
-  if (behind > 0 && behind <= history && !is_new_size(bytes)) {
-    // After a silence, an old number is more likely a restart than a copy.
-    const bool is_recent = behind <= reorder && !is_silent_;
-    if (is_recent || (index >= 0 && !has_arrived(index))) {
-      ++(has_arrived(index) ? counters_.repeated : counters_.late);
-      has_arrived(index) = true;
-      return;
-    }
-  }
+  if (!is_new_size(bytes) && count_if_old(piece.number)) return;
   dismiss_stray();
   std::ranges::copy(piece.samples, stray_samples_.begin());
   stray_ = {piece.number, {stray_samples_.data(), bytes}};
+}
+
+// Counts a packet from before the open records, unless the sender may have restarted with it. That
+// shows in a number at the start of the count or of this stream, or in many with nothing new.
+bool Reassembler::count_if_old(u64 number) {
+  const i64 index = index_of(number);
+  const i64 behind = oldest_ * parts_ - index;
+  if (behind <= 0 || behind > longest_gap) return false;
+  const bool is_remembered = behind <= history;
+  const bool is_copy = is_remembered && has_arrived(index);
+  // After a silence, even a recent number may be a restart.
+  if (behind > reorder || is_silent_) {
+    if (index < 0) return false;
+    const bool is_at_start =
+        std::min(u64(index), count_of(number)) < u64(std::min(trusted_leap, behind));
+    const bool is_awaited = is_remembered && !is_copy;
+    if (!is_awaited && (is_at_start || (++old_in_a_row_ > reorder && is_silent_))) return false;
+  }
+  ++(is_copy ? counters_.repeated : counters_.late);
+  if (is_remembered) has_arrived(index) = true;
+  if (is_copy && index + 1 == next_) note_misfit(number);
+  return true;
+}
+
+// Numbers that leap about, or stand still, are most likely read from the wrong bytes.
+void Reassembler::note_misfit(u64 number) {
+  constexpr std::size_t enough = 4;
+  if (has_logged_misfits_) return;
+  misfits_.push_back(number);
+  if (misfits_.size() < enough) return;
+  has_logged_misfits_ = true;
+  std::string numbers;
+  for (const u64 misfit : misfits_) numbers += number_text(misfit) + ", ";
+  slots_.log("packets have the numbers " + numbers +
+             "which do not rise by one, and are ignored; check the offset, width and byte order in "
+             "sequence");
 }
 
 // Two packets agree that the stream has moved.
@@ -157,6 +183,7 @@ void Reassembler::dismiss_stray() {
   const bool is_copy = index < next_ && index >= oldest_ * parts_ - history && has_arrived(index) &&
                        !is_new_size(stray_->samples.size());
   ++(is_copy ? counters_.repeated : counters_.foreign);
+  if (!is_copy && !is_new_size(stray_->samples.size())) note_misfit(stray_->number);
   stray_.reset();
 }
 
@@ -187,9 +214,12 @@ void Reassembler::put(Piece piece) {
   close_until(record + 1 - std::ssize(open_));
   if (has_arrived(index)) {
     ++counters_.repeated;
+    if (index + 1 == next_) note_misfit(piece.number);
     return;
   }
   dismiss_stray();
+  misfits_.clear();
+  old_in_a_row_ = 0;
   has_arrived(index) = true;
   next_ = std::max(next_, index + 1);
   OpenRecord& own = open(record);

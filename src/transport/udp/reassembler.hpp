@@ -69,6 +69,8 @@ class Reassembler {
   u8* spare(u64 position);
   void take(Piece piece);
   void take_stray(Piece piece);
+  bool count_if_old(u64 number);
+  void note_misfit(u64 number);
   void follow(Piece first, Piece second);
   void dismiss_stray();
   void start(Piece first);
@@ -119,6 +121,9 @@ class Reassembler {
   // A packet that fits nowhere is kept until the next shows whether the stream has moved there.
   std::optional<Piece> stray_;
   std::vector<u8> stray_samples_;
+  i64 old_in_a_row_ = 0;
+  std::vector<u64> misfits_;  // the numbers that have made no sense since the last that did
+  bool has_logged_misfits_ = false;
   bool has_logged_size_ = false;
   u32 starts_ = 0;
 };
