@@ -132,7 +132,8 @@ class Fits(PictureCase):
     def test_cubes_keep_their_type(self):
         for frames in BYTES, SIGNED, SIGNED.astype("i4"), SIGNED.astype("f4"), SIGNED / 3:
             self.assert_reads(fits(frames), frames)
-        self.assert_reads(fits(np.stack([SIGNED, -SIGNED])), np.concatenate([SIGNED, -SIGNED]))
+        cubes = fits(np.stack([SIGNED, -SIGNED]))
+        self.assert_reads(cubes, np.concatenate([SIGNED, -SIGNED]), ', shape = "18x20"')
 
     def test_bzero_bscale_and_blank_are_applied(self):
         self.assert_reads(fits((FRAMES ^ 0x8000).view("i2"), BZERO=32768, BSCALE=1), FRAMES)

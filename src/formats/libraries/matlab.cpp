@@ -186,11 +186,11 @@ class PackedMatDecoder : public Decoder {
 StoredArray open_mat_array(InputFile& file, const MatElement& element, const std::string& variable,
                            const std::string& name, StoredArray array, bool is_version_4) {
   const u64 samples = array.shape.samples();
-  std::optional<Dtype> stored = element.stored;
-  if (name != variable || dtype_info(array.dtype).is_complex) stored.reset();
-  if (stored) {
-    if (element.samples.bytes / size_of(*stored) != samples) refuse_variable(file, in_quotes(name));
-    if (is_version_4) array.dtype = *stored;
+  const bool is_real = name == variable && element.stored && !dtype_info(array.dtype).is_complex;
+  const Dtype stored = element.stored.value_or(array.dtype);
+  if (is_real) {
+    if (element.samples.bytes / size_of(stored) != samples) refuse_variable(file, in_quotes(name));
+    if (is_version_4) array.dtype = stored;
     array.big_endian = element.big_endian && stored == array.dtype;
     if (stored == array.dtype && !element.is_compressed) {
       array.start = element.samples.start;
@@ -203,9 +203,9 @@ StoredArray open_mat_array(InputFile& file, const MatElement& element, const std
       samples > bytes * (element.is_compressed ? deflate_ratio : 1)) {
     refuse_variable(file, in_quotes(name));
   }
-  if (stored && element.is_compressed &&
+  if (is_real && element.is_compressed &&
       (stored == array.dtype || (array.dtype == Dtype::float64 && !element.big_endian))) {
-    array.decoder = std::make_shared<PackedMatDecoder>(file, element, name, *stored, array.dtype);
+    array.decoder = std::make_shared<PackedMatDecoder>(file, element, name, stored, array.dtype);
   } else {
     array.decoder = std::make_shared<MatDecoder>(file, element, variable, name, array);
   }
