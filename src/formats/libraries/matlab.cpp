@@ -215,7 +215,6 @@ StoredArray open_mat_array(InputFile& file, const MatElement& element, const std
 FileContents read_matlab(InputFile& file, const FileSettings& /*settings*/,
                          const ReadRequest& /*request*/) {
   libmatio.load_for(file);
-  libz.load_for(file);
   const bool is_version_4 = !file.starts_with("MATLAB");
   const SeekableFile bytes(file);
   // matio would take another version for HDF5, and follow its links.

@@ -37,6 +37,7 @@ MatElement mat_element_at(const InputFile& file, u64 at, bool is_version_4) {
   big_endian = word(124) >> 16U != ('M' << 8U | 'I');
   MatElement element{{at + 8, word(at + 4)}, word(at) == compressed, big_endian};
   if (element.is_compressed) {
+    libz.load_for(file);
     head.resize(1024);
     unpacked(file, element).read(head);
     at = 0;
