@@ -28,6 +28,8 @@ PEAK = np.dtype(
 SAMPLES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "float32", "float64")
 MIN_SAMPLES = 3
 MAX_CHANNELS = 16
+# Longer rows than this are surely traces.
+MAX_DOUBTFUL_COLUMNS = 256
 # Enough records in flight to keep every team busy.
 MAX_DEPTH = 256
 MAX_RING_BYTES = 16 * 2**20
@@ -148,7 +150,7 @@ def _runs_down(shape: tuple[int, ...], axis: int | None) -> bool:
             f"`records` is ambiguous: it holds {rows}x{columns} samples; set `axis` to 0 for"
             f" {columns} records of {rows}, or to 1 for {rows} records of {columns}"
         )
-    if is_tall:
+    if is_tall and columns <= MAX_DOUBTFUL_COLUMNS:
         warnings.warn(
             f"`records` is read as {rows} records of {columns}; set `axis` to 1 if that is meant,"
             " or to 0 if the columns are channels",

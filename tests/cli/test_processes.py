@@ -124,7 +124,7 @@ class Starting(ProcessCase):
 
     def test_a_type_that_the_far_stage_does_not_take_fails_both_ends(self):
         self.save(np.zeros((2, 4, 4), "<i2"))
-        self.lay_out(workers=["left"])
+        self.lay_out('path = "in.npy"\nshape = "4x4"', workers=["left"])
         front, left = self.finish_all(self.start_all(names=NAMES[:2])).values()
         self.assert_fails(left, 2, "find", "4x4")
         self.assert_fails(front, 1, "process left has failed", "4x4")
