@@ -430,7 +430,7 @@ void fuzz_includes(Input text) {
 void fuzz_stack(Input text) {
   const InputFile file("input", "/dev/null");
   for (const PageTexts& first : {PageTexts{text}, PageTexts{"", text}, PageTexts{"", "", text}}) {
-    TiffStack stack(file);
+    TiffStack stack(file, true);
     attempt([&] {
       for (const PageTexts& page : {first, PageTexts{}, first, PageTexts{}}) stack.place_next(page);
     });

@@ -9,11 +9,13 @@
 namespace headrace::detail {
 
 // NOLINTNEXTLINE(readability-identifier-naming)
+constinit SharedLibrary libz(HEADRACE_LIBZ);
 HEADRACE_IMPORT(libz, adler32_z, inflate, inflateEnd, inflateInit_);
 
 Inflater::Inflater(std::function<std::span<const u8>()> next)
     : next_(std::move(next)), status_(inflateInit(&state_)) {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the library was loaded before this was made.
 Inflater::~Inflater() { inflateEnd(&state_); }
 
 bool Inflater::read(std::span<u8> to) {

@@ -11,7 +11,7 @@
 
 namespace headrace::detail {
 
-inline constinit SharedLibrary libz(HEADRACE_LIBZ);
+extern SharedLibrary libz;
 
 class Inflater {
  public:
