@@ -10,6 +10,7 @@ namespace headrace::detail {
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 constinit SharedLibrary libz(HEADRACE_LIBZ);
+// NOLINTNEXTLINE(readability-identifier-naming): these are zlib's names.
 HEADRACE_IMPORT(libz, adler32_z, inflate, inflateEnd, inflateInit_);
 
 Inflater::Inflater(std::function<std::span<const u8>()> next)
