@@ -108,14 +108,19 @@ class Cases:
     def near(self, size: float, multiple: int = 1) -> int:
         return max(round(size * self.random.uniform(0.8, 1.2) / multiple), 1) * multiple
 
+    @staticmethod
+    def noise(draw: Callable[[int], NDArray[Any]], *shape: int) -> NDArray[Any]:
+        """Copying is quicker than drawing. The period is prime, and more than a CPU can learn."""
+        return np.resize(draw(min(math.prod(shape), 262_147)), shape)
+
     def pixels(self, *shape: int) -> NDArray[Any]:
-        return self.random.integers(1, 4000, shape, "u2")
+        return self.noise(lambda count: self.random.integers(1, 4000, count, "u2"), *shape)
 
     def floats(self, *shape: int) -> NDArray[Any]:
-        return self.random.standard_normal(shape, "f4")
+        return self.noise(lambda count: self.random.standard_normal(count, "f4"), *shape)
 
     def pulses(self, size: int, apart: int = 500) -> NDArray[Any]:
-        trace = self.random.integers(0, 20, size, "i2")
+        trace = self.noise(lambda count: self.random.integers(0, 20, count, "i2"), size)
         for offset, height in enumerate([250, 500, 750, 1000, 500]):
             trace[10 + offset : size - 20 + offset : apart] += height
         return trace
@@ -209,7 +214,8 @@ class Cases:
         for rows, columns in (8, 10**6), (1, 10**6), (100, 10**5), (10**6, 3):
             yield self.matvec(kind, rows if columns > 3 else self.near(rows), self.near(columns))
         yield self.histogram(kind, "zeros", np.zeros(size, "u2"))
-        yield self.histogram(kind, "a few values", self.random.poisson(3, size).astype("u2"))
+        counts = self.noise(lambda count: self.random.poisson(3, count).astype("u2"), size)
+        yield self.histogram(kind, "a few values", counts)
         yield self.histogram(kind, "zeros in many bins", np.zeros(size, "u2"), 2**16)
         for x, count in (trace, self.near(1023)), (trace[: self.near(8000)], self.near(2000)):
             yield Case(
