@@ -10,6 +10,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_library(headrace_bench STATIC
+  atom_records.cpp atoms.cpp
   bench.cpp daq.cpp daq_records.cpp dma.cpp file.cpp foundations.cpp iterate.cpp frame.cpp frame_records.cpp loop_records.cpp loops.cpp
   network_file.cpp network_records.cpp networks.cpp ping.cpp report.cpp stop.cpp udp.cpp)
 target_include_directories(headrace_bench PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/examples)

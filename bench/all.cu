@@ -1,6 +1,7 @@
 // The benchmark's CUDA sources as one translation unit, since nvcc takes longer over the headers
 // than over any of them.
 // NOLINTBEGIN(bugprone-suspicious-include)
+#include "baselines/atoms.cu"
 #include "baselines/card.cu"
 #include "baselines/daq.cu"
 #include "baselines/floors.cu"

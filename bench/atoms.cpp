@@ -1,0 +1,1 @@
+// An array of trapped atoms, read out from a camera's frames.

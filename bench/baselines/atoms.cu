@@ -1,0 +1,1 @@
+// The baseline of the `atoms` workload.

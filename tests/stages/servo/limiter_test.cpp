@@ -1,0 +1,1 @@
+// Tests what all controllers share: limits, slew, offset, opening and faults.

@@ -1,0 +1,1 @@
+// Tests the `state_space` stage.
