@@ -10,5 +10,6 @@
 #include "baselines/loops.cu"
 #include "baselines/networks.cu"
 #include "baselines/ping.cu"
+#include "baselines/spectra.cu"
 #include "own_kernels.cu"
 // NOLINTEND(bugprone-suspicious-include)

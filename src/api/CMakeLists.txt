@@ -10,6 +10,8 @@ if(NOT HEADRACE_SANITIZE AND NOT HEADRACE_LINT)
     PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 
+add_subdirectory(stages/spectra)
+
 if(HEADRACE_TOOLS OR HEADRACE_TOML)
   add_subdirectory(toml)
 endif()

@@ -94,7 +94,7 @@ std::vector<NodeType> built_in_stages() {
       peaks_type(),
       {model::select_info(), {}, model::generate_select, {}},
       stage_type("split", built_in<Split>("headrace::Split", "headrace/stages/basic/split.hpp"))};
-  for (const auto& family : {frame_types(), servo_types(), spot_types()}) {
+  for (const auto& family : {frame_types(), servo_types(), spectra_types(), spot_types()}) {
     all.insert(all.end(), family.begin(), family.end());
   }
   return all;

@@ -48,6 +48,7 @@ NodeType convert_type();
 NodeType peaks_type();
 std::vector<NodeType> frame_types();
 std::vector<NodeType> servo_types();
+std::vector<NodeType> spectra_types();
 std::vector<NodeType> spot_types();
 
 }  // namespace headrace::detail

@@ -1,0 +1,1 @@
+// Spectra: one at a time, and averaged at full speed.

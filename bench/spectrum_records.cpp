@@ -1,0 +1,1 @@
+// The records of the spectrum workloads, and their right answers.

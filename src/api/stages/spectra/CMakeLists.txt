@@ -1,0 +1,1 @@
+target_sources(headrace_set_up PRIVATE nodes.cpp)

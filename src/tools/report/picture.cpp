@@ -1,0 +1,1 @@
+// Embeds a picture in a figure.

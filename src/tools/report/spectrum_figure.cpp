@@ -1,0 +1,1 @@
+// Draws a spectrum, and a waterfall of successive ones.

@@ -1,0 +1,1 @@
+# The tests of the Fourier transform and its kin.
