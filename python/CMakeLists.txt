@@ -21,7 +21,6 @@ target_compile_options(headrace_python PRIVATE ${HEADRACE_OPTIMISE_LIGHTLY})
 # The core's symbols stay private, so another copy of it in the process cannot take their place.
 target_link_options(headrace_python PRIVATE LINKER:--exclude-libs,ALL)
 target_link_libraries(headrace_python PRIVATE headrace::images)
-install(TARGETS headrace_python LIBRARY DESTINATION headrace COMPONENT python)
 
 # nanobind's own sources are one translation unit, which is not ours to lint.
 foreach(library nanobind-static nanobind-static-abi3)

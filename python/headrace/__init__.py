@@ -10,6 +10,7 @@ from ._pipeline import Pipeline, load_pipeline, node_types
 from ._remote import RemoteRun, run_names
 from ._report import Report
 from ._run import Run
+from ._sources import get_include
 from ._windows import find_windows
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "Writer",
     "find_peaks",
     "find_windows",
+    "get_include",
     "load_pipeline",
     "model_info",
     "node_types",

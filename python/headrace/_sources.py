@@ -55,6 +55,14 @@ class Source:
         return explained
 
 
+def get_include() -> str:
+    """The folder that holds `headrace/stage.hpp`, to give to an editor or a compiler with `-I`."""
+    package = Path(__file__).resolve().parent
+    # A package in a build folder consists of links into the checkout.
+    installed, in_checkout = package / "include", package.parents[1] / "include"
+    return str(installed if installed.is_dir() else in_checkout)
+
+
 def _is_own(path: Path) -> bool:
     return path.lstat().st_uid == os.geteuid()
 

@@ -122,7 +122,7 @@ TEST(FileModel, a_dataset_goes_by_its_name_before_its_place) {
 TEST(FileModel, a_program_without_a_library_says_how_to_get_it) {
   const auto file = file_with<char>({'I', 'I', '*', 0});
   EXPECT_THAT([&] { read_layout(*file, {}, {RecordKind::frames}); },
-              is_refused_with("install libtiff, build with HEADRACE_TIFF=ON"));
+              is_refused_with("install libtiff-dev and build or pip install"));
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ target_link_libraries(headrace_library_readers PUBLIC headrace ${CMAKE_DL_LIBS})
 target_link_libraries(headrace_images INTERFACE
   $<TARGET_OBJECTS:$<TARGET_NAME:headrace_library_readers>> headrace_library_readers)
 
-# For the tests, and for the .deb.
+# For the tests, the .deb and the wheel.
 set(HEADRACE_FORMATS "" CACHE INTERNAL "")
 set(HEADRACE_FORMAT_LIBRARIES "" CACHE INTERNAL "")
 
@@ -60,24 +60,27 @@ headrace_find_format_library(LIBZIP zip.h LIBRARIES zip)
 headrace_find_format_library(LIBSNDFILE sndfile.h LIBRARIES sndfile)
 headrace_find_format_library(NLOHMANN nlohmann/json.hpp)
 
-# Builds the sources that follow if HEADRACE_FORMAT is on and the CONDITION holds.
+# Builds the sources that follow if HEADRACE_FORMAT is on and the CONDITION holds. NEEDS names
+# Debian's packages.
 function(headrace_add_format format condition needs)
   if(HEADRACE_${format} AND ${condition})
     target_sources(headrace_library_readers PRIVATE ${ARGN})
     set(HEADRACE_FORMATS "${HEADRACE_FORMATS}${format}," CACHE INTERNAL "")
   else()
-    message(STATUS "Headrace: this build reads no ${format}, which needs ${needs} and HEADRACE_${format}")
+    headrace_note_missing(${format} HEADRACE_${format} ${needs})
   endif()
 endfunction()
 
 if(LIBZ)
   target_sources(headrace_library_readers PRIVATE zlib_checksum.cpp)
 endif()
-headrace_add_format(FITS LIBCFITSIO cfitsio fits.cpp fits_checks.cpp fits_tiles.cpp)
-headrace_add_format(TIFF "LIBTIFF;AND;LIBZ" "libtiff 4.5, zlib" imagej.cpp tiff.cpp tiff_stack.cpp)
-headrace_add_format(PNG LIBPNG libpng png.cpp)
-headrace_add_format(HDF5 LIBHDF5 "libhdf5 1.10.5" hdf5.cpp hdf5_dataset.cpp hdf5_file.cpp)
-headrace_add_format(MATLAB "LIBMATIO;AND;LIBZ" "matio, zlib" matlab.cpp matlab_element.cpp)
-headrace_add_format(NPZ LIBZIP libzip npz.cpp)
-headrace_add_format(WAV LIBSNDFILE libsndfile wav.cpp)
-headrace_add_format(SIGMF NLOHMANN nlohmann-json sigmf.cpp tar.cpp)
+headrace_add_format(FITS LIBCFITSIO libcfitsio-dev fits.cpp fits_checks.cpp fits_tiles.cpp)
+headrace_add_format(TIFF "LIBTIFF;AND;LIBZ" "libtiff-dev;zlib1g-dev"
+  imagej.cpp tiff.cpp tiff_stack.cpp)
+headrace_add_format(PNG LIBPNG libpng-dev png.cpp)
+headrace_add_format(HDF5 LIBHDF5 libhdf5-dev hdf5.cpp hdf5_dataset.cpp hdf5_file.cpp)
+headrace_add_format(MATLAB "LIBMATIO;AND;LIBZ" "libmatio-dev;zlib1g-dev"
+  matlab.cpp matlab_element.cpp)
+headrace_add_format(NPZ LIBZIP libzip-dev npz.cpp)
+headrace_add_format(WAV LIBSNDFILE libsndfile1-dev wav.cpp)
+headrace_add_format(SIGMF NLOHMANN nlohmann-json3-dev sigmf.cpp tar.cpp)

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include <cstring>
 #include <headrace/error.hpp>
 #include <mutex>
 
@@ -34,8 +35,12 @@ LibraryLock::~LibraryLock() { unlock_libraries(); }
 void SharedLibrary::load_for(const InputFile& file) {
   if (handle_ != nullptr) return;
   const LibraryLock lock;
-  handle_ = dlopen(name_, RTLD_NOW);
-  if (handle_ != nullptr) return;
+  // The complete wheel has a library of such a name on its run path, which needs the wheel's own
+  // copy of this one. python/make_wheel.py writes it.
+  for (const std::string& name : {"headrace-" + std::string(basename(name_)), std::string(name_)}) {
+    handle_ = dlopen(name.c_str(), RTLD_NOW);
+    if (handle_ != nullptr) return;
+  }
   file.refuse(std::string("needs a library that cannot be loaded (") + dlerror() +
               "); install the package that has " + name_);
 }

@@ -4,7 +4,9 @@
 namespace headrace::detail::model {
 
 OnnxModel read_onnx(std::string_view /*bytes*/, const std::string& /*folder*/) {
-  throw ModelError("cannot be read by this build; install protozero, and build Headrace again");
+  throw ModelError(
+      "cannot be read by this build; install libprotozero-dev, and build or pip install Headrace "
+      "again");
 }
 
 }  // namespace headrace::detail::model

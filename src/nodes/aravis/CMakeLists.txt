@@ -9,7 +9,7 @@ if(HEADRACE_ARAVIS)
   endif()
 endif()
 if(NOT HEADRACE_ARAVIS OR NOT ARAVIS_FOUND)
-  message(STATUS "Headrace: this build reads no camera, which needs Aravis and HEADRACE_ARAVIS")
+  headrace_note_missing(cameras HEADRACE_ARAVIS libaravis-dev libusb-1.0-0-dev pkgconf)
   return()
 endif()
 
