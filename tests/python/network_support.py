@@ -1,9 +1,39 @@
 """Runs a model in Headrace and in ONNX Runtime. A record is a dictionary of arrays."""
 
+import itertools
+
 import numpy as np
+from onnx_writer import Model
 from support import WAIT_LIMIT, Case, installed
 
 import headrace
+
+
+def floats(*values):
+    return np.array(values, "f4")
+
+
+def dense(widths, seed=0):
+    random = np.random.default_rng(seed)
+    model = Model()
+    x = model.input("x", ["batch", widths[0]])
+    for terms, rows in itertools.pairwise(widths):
+        weights = (random.normal(size=(rows, terms)) * (2 / terms) ** 0.5).astype("f4")
+        x = model.Relu(model.Gemm(x, weights, random.normal(size=rows).astype("f4"), transB=1))
+    return model.output("y", x)
+
+
+def rows_of(count, *shape):
+    return [
+        {"x": row} for row in np.random.default_rng(7).normal(size=(count, *shape)).astype("f4")
+    ]
+
+
+def adding_up():
+    """Gives the sum of its records so far."""
+    model = Model()
+    total = model.Add(model.input("x", [2]), model.input("before", [2]))
+    return model.output("y", total).output("after", total)
 
 
 def network(path, record, outputs=("y",), **settings):
@@ -56,6 +86,9 @@ def assert_close(actual, expected, tolerance=2e-4):
 
 
 class NetworkCase(Case):
+    def saved(self, model):
+        return model.save(self.folder() / "model.onnx")
+
     def answers(self, path, records, outputs=("y",), **settings):
         with headrace.Run(
             network(path, records[0], outputs, **settings), backend=self.backend
