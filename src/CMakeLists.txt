@@ -33,6 +33,9 @@ add_library(headrace STATIC
   ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp $<TARGET_OBJECTS:headrace_set_up>)
 add_library(headrace::headrace ALIAS headrace)
 headrace_set_core_flags(headrace)
+# Floating-point exceptions and errno would keep a loop with a condition or a root from being
+# vectorised. No result changes without them.
+target_compile_options(headrace PRIVATE -fno-trapping-math -fno-math-errno)
 target_link_libraries(headrace PUBLIC Threads::Threads PRIVATE ${CMAKE_DL_LIBS})
 
 foreach(folder api tools control nodes transport formats resident run backend model plan graph ring base)

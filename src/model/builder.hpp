@@ -1,58 +1,12 @@
-// Tensors, and the few operations on them that every operator of a model is written with. An
-// operation on constants gives a constant, and any other adds a step to the program.
+// The few operations on tensors that every operator of a model is written with. An operation on
+// constants gives a constant, and any other adds a step to the program.
 #pragma once
 
-#include <limits>
-#include <memory>
-
-#include "model/program.hpp"
+#include "model/tensor.hpp"
 
 namespace headrace::detail::model {
 
-class Builder;
-
-// Element (i, j, ...) is value `offset + i * strides[0] + j * strides[1] + ...` of a buffer. Any
-// strides that stay within the buffer will do, so a transpose, a slice, a broadcast or a
-// convolution's windows are the same buffer with other strides, and cost nothing.
-struct Tensor {
-  u32 buffer = 0;
-  i64 offset = 0;
-  Dims shape;
-  Dims strides;
-  // Only a label: all values are held as floating-point numbers. A truth value is a uint8.
-  Dtype type = Dtype::float32;
-  Builder* builder = nullptr;
-  bool is_narrow = false;  // its integers have four bits, and the label of eight
-  bool is_truth = false;   // ONNX calls its uint8 values bool
-  // No integer in it has a greater magnitude. This tells whether the program needs float64.
-  double bound = std::numeric_limits<double>::infinity();
-  // A sequence of tensors is an empty tensor with these.
-  std::shared_ptr<const std::vector<Tensor>> items = nullptr;
-
-  u32 rank() const { return u32(shape.size()); }
-  u64 size() const;
-};
-
-// All that follows throws `ModelError` for shapes that do not fit or are past a limit.
-
-// The product of the lengths, which must not be negative.
-u64 count_of(const Dims& shape);
-// Such as "1 x 3 x 8".
-std::string shape_text(const Dims& shape);
-// As NumPy's functions of these names.
-Dims broadcast_shapes(const Dims& a, const Dims& b);
-Tensor broadcast_to(Tensor tensor, const Dims& shape);
-Tensor transpose(const Tensor& tensor, const Dims& order);
-// `count` elements along `axis`, from `first` and `step` apart.
-Tensor slice(Tensor tensor, u32 axis, i64 first, i64 count, i64 step = 1);
-// With a new axis of length 1 before `axis`.
-Tensor unsqueeze(Tensor tensor, u32 axis);
-
-// The offset of each element, in row-major order.
-std::vector<i32> offsets_of(const Tensor& tensor);
-// A tensor of no buffer, whose offsets count its elements. Views of it give picks for a `gather`.
-Tensor numbered(const Dims& shape);
-
+// It throws `ModelError` for shapes that do not fit or are past a limit.
 class Builder {
  public:
   // An element of one of several tensors, counted in row-major order.

@@ -1,7 +1,7 @@
 // The statements that call a network's steps, in a row or as a loop over a table.
 #pragma once
 
-#include "model/gpu_step.hpp"
+#include "model/gpu_weights.hpp"
 
 namespace headrace::detail::model {
 

@@ -3,12 +3,11 @@
 #include "base/text.hpp"
 #include "model/builder.hpp"
 #include "model/gpu_calls.hpp"
+#include "model/gpu_step.hpp"
 #include "model/network.hpp"
 
 namespace headrace::detail::model {
 namespace {
-
-std::string cpp_type(Dtype type) { return std::string(dtype_info(type).cpp_type); }
 
 class NetworkWriter {
  public:

@@ -2,20 +2,15 @@
 #include "model/gpu_step.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
-#include "base/dtype_info.hpp"
 #include "base/text.hpp"
 #include "model/gpu_calls.hpp"
 
 namespace headrace::detail::model {
 namespace {
 
-constexpr u64 array_step = 16;
-
 std::string text(i64 number) { return number_text(number); }
-std::string type_text(Dtype type) { return std::string(dtype_info(type).cpp_type); }
 
 // The text of `layout.at(index)`, for an index within it.
 std::string offset_text(const Layout& layout, const std::string& index) {
@@ -46,44 +41,7 @@ Dims compact(const Dims& lengths, Dims strides) {
   return strides;
 }
 
-void append(std::vector<u8>& bytes, Dtype type, const std::vector<double>& values) {
-  with_any_type(type, [&]<class T>(T /*number*/) {
-    u64 at = bytes.size();
-    bytes.resize(round_up(at + values.size() * sizeof(T), array_step));
-    for (const double value : values) {
-      const T number(value);
-      std::memcpy(&bytes[std::exchange(at, at + sizeof number)], &number, sizeof number);
-    }
-  });
-}
-
 }  // namespace
-
-std::string GpuWeights::add(const std::pair<Operand, Dims>& key, Dtype type, bool wants_chip,
-                            const std::function<std::vector<std::vector<double>>()>& make) {
-  std::string& address = addresses_[key];
-  if (!address.empty()) return address;
-  const std::vector<std::vector<double>> forms = make();
-  const u64 bytes = round_up(forms[0].size() * size_of(type), array_step);
-  if (wants_chip && chip_bytes() + bytes <= chip_bytes_) {
-    address = "chip + " + place_text(i64(chip_bytes()));
-    for (u64 block = 0; block < on_chip_.size(); ++block)
-      append(on_chip_[block], type, forms[block % forms.size()]);
-  } else {
-    address = "far + " + place_text(i64(streamed_.size())) +
-              (forms.size() > 1 ? " + block * " + number_text(bytes) + "UL" : "");
-    for (const std::vector<double>& form : forms) append(streamed_, type, form);
-  }
-  return address = "reinterpret_cast<const " + type_text(type) + "*>(" + address + ")";
-}
-
-std::vector<u8> GpuWeights::on_chip() const {
-  std::vector<u8> all;
-  for (const std::vector<u8>& own : on_chip_) all.insert(all.end(), own.begin(), own.end());
-  return all;
-}
-
-std::string place_text(i64 place) { return place_mark + text(place) + place_mark; }
 
 std::string first_text(const std::string& block, u32 each, u32 size) {
   return each == size ? "0U"
@@ -104,7 +62,7 @@ class GpuStepWriter::Writer {
 
   StepText write() && {
     const BufferText output = owner_.buffer_text_(step_.output);
-    text_.parameters = type_text(output.type) + "* out";
+    text_.parameters = cpp_type(output.type) + "* out";
     text_.arguments =
         output.address + (buffer_of(step_.output).held != 0 ? "" : " + " + own_first());
     for (u32 i = 0; i < operands_.size(); ++i) add_parameter(i);
@@ -185,7 +143,7 @@ class GpuStepWriter::Writer {
   std::string own_first() const { return first_text("block", share_.each, step_.size); }
 
   void add_parameter(u32 i) {
-    text_.parameters += ", const " + type_text(type_of(i)) + "* p" + text(i);
+    text_.parameters += ", const " + cpp_type(type_of(i)) + "* p" + text(i);
     text_.arguments += ", " + address_of(i);
   }
 
@@ -213,45 +171,11 @@ class GpuStepWriter::Writer {
       const bool differs = share_.each != step_.size && operand.kept.varies();
       for (u32 block = 0; block < (differs ? owner_.blocks_ : 1); ++block) {
         const double* first = values.data() + start_in(block, i);
-        forms.push_back(i < summand_count() ? packed(i, first) : compacted(i, first));
+        forms.push_back(i < summand_count() ? packed(schedule_, form_, i, first)
+                                            : compacted(i, first));
       }
       return forms;
     });
-  }
-
-  // How many values all threads of the block hold after one load each.
-  u64 load_size(u32 i, u32 width) const {
-    return (schedule_.distinct_items(form_.kept.strides[i]).at(schedule_.items - 1) + 1) *
-           schedule_.lanes * width;
-  }
-
-  // By turn, load, item and lane, so that a warp's load is one stretch of memory.
-  std::vector<double> packed(u32 i, const double* first) const {
-    const auto [width, offsets] = schedule_.loads_of(form_, i);
-    const u64 loads = divide_up<u64>(offsets.size() * schedule_.unrolled, width);
-    const u64 size = load_size(i, width);
-    const std::vector<i32> items =
-        schedule_.item_layout(form_.kept.strides[i]).offsets(0, schedule_.items);
-    const std::vector<i32> numbers =
-        schedule_.distinct_items(form_.kept.strides[i]).offsets(0, schedule_.items);
-    const std::vector<i32> runs =
-        schedule_.run_layout(form_.summed.strides[i]).offsets(0, schedule_.runs);
-    std::vector<double> values(schedule_.turns * loads * size);
-    i32 next = 0;
-    for (u32 item = 0; item < schedule_.items; ++item) {
-      if (numbers[item] != next) continue;
-      for (u32 run = 0; run < schedule_.runs; ++run) {
-        const u32 own = run / schedule_.lanes;
-        for (u64 k = 0; k < offsets.size(); ++k) {
-          const u64 nth = own % schedule_.unrolled * offsets.size() + k;
-          values[(own / schedule_.unrolled * loads + nth / width) * size +
-                 (u64(next) * schedule_.lanes + run % schedule_.lanes) * width + nth % width] =
-              first[items[item] + runs[run] + offsets[k]];
-        }
-      }
-      ++next;
-    }
-    return values;
   }
 
   // Of a result's operand, for the block's own results.
@@ -309,7 +233,7 @@ class GpuStepWriter::Writer {
       if (!is_rearranged(i)) continue;
       const auto [width, offsets] = schedule_.loads_of(form_, i);
       const auto loads = i64(divide_up<u64>(offsets.size() * schedule_.unrolled, width));
-      const auto size = i64(load_size(i, width));
+      const auto size = i64(load_size(schedule_, form_, i, width));
       declarations += "const auto* w" + text(i) + " = p" + text(i) + " + (turn * " +
                       text(loads * size) + " + ((" +
                       offset_text(schedule_.distinct_items(form_.kept.strides[i]), "item") +
@@ -436,8 +360,7 @@ class GpuStepWriter::Writer {
                     ? "sender().put(slot + i" + text(n) + ", out + i" + text(n) + ", " + value +
                           ", member" + text(n) + ", " + text(schedule_.alike) + ");\n"
                     : "if (member" + text(n) + " == 0) out[i" + text(n) +
-                          "] = network::converted<" + type_text(output_type) + ">(" + value +
-                          ");\n";
+                          "] = network::converted<" + cpp_type(output_type) + ">(" + value + ");\n";
     }
     return lines + stores;
   }

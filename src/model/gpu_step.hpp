@@ -1,41 +1,16 @@
-// Writes one step of a program as a function for the GPU, and packs the constants that it reads.
+// Writes one step of a program as a function for the GPU, and adds the constants that it reads.
 #pragma once
 
 #include <map>
 
 #include "model/distribute.hpp"
-#include "model/gpu_schedule.hpp"
+#include "model/gpu_weights.hpp"
 
 namespace headrace::detail::model {
-
-// A place in memory, marked as a number in which otherwise equal calls may differ.
-inline constexpr char place_mark = '@';
-std::string place_text(i64 place);
 
 struct NumberTypes {
   Dtype real;    // of all arithmetic
   Dtype weight;  // of a layer's constant
-};
-
-// A network's constants, as `network::Parameters` holds them.
-class GpuWeights {
- public:
-  GpuWeights(u32 blocks, u64 chip_bytes) : on_chip_(blocks), chip_bytes_(chip_bytes) {}
-
-  // Adds an array, which has a form for each block or one for all, unless one with this key is
-  // there. Returns the text of its address in a block.
-  std::string add(const std::pair<Operand, Dims>& key, Dtype type, bool wants_chip,
-                  const std::function<std::vector<std::vector<double>>()>& make);
-
-  u64 chip_bytes() const { return on_chip_[0].size(); }  // in each block
-  std::vector<u8> on_chip() const;
-  const std::vector<u8>& streamed() const { return streamed_; }
-
- private:
-  std::vector<std::vector<u8>> on_chip_;
-  std::vector<u8> streamed_;
-  std::map<std::pair<Operand, Dims>, std::string> addresses_;
-  u64 chip_bytes_;
 };
 
 // Where a buffer that is not constant lies.
