@@ -60,9 +60,9 @@ std::string size_function(const Formula& formula) {
          number_text(formula.output_shape().samples()) + "; }\n";
 }
 
-// The body of a function that writes element i as row `at` of a selection.
+// The body of a function that writes `row` as row `at` of a selection.
 std::string row_writer(const Formula& formula) {
-  std::string text = formula.columns.empty() ? "out[at] = in0[i];\n" : "const auto row = in0[i];\n";
+  std::string text = formula.columns.empty() ? "out[at] = row;\n" : "";
   for (u32 index = 0; index < formula.columns.size(); ++index) {
     const Column& column = formula.columns[index];
     text += "out[at * " + number_text(formula.columns.size()) + " + " + number_text(index) +
@@ -95,10 +95,10 @@ std::string run_function(const Formula& formula) {
       "const auto value_at = [&](u32 i, u32& doubts) { return value(i, doubts" + elements +
       "); };\n";
   if (formula.selects) {
-    return text + "elementwise::select(team, count, " +
+    return text + "elementwise::select(team, in0, count, " +
            number_text(std::max<u64>(formula.columns.size(), 1)) +
-           ", out, scratch, value_at, [&](u32 i, u32 at, u32& doubts) {\n" + row_writer(formula) +
-           "});\n}\n";
+           ", out, scratch, value_at, [&](auto row, u32 at, u32& doubts) {\n" +
+           row_writer(formula) + "});\n}\n";
   }
   return text + (formula.varies ? "out.resize(count);\n" : "") + "elementwise::fill<" +
          (formula.may_flag ? "true" : "false") + ">(team, " +

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <headrace/stage.hpp>
+#include <headrace/stages/common/strides.hpp>
 #include <headrace/stages/model/operations.hpp>
 
 namespace headrace::elementwise {
@@ -95,21 +96,64 @@ HEADRACE_FN void fill(Team team, u32 first, Out<T> out, ValueAt value_at) {
   if constexpr (MayFlag) out.flag(team.reduce(doubts, BitOr{}));
 }
 
-// Calls `write(i, at, doubts)` for each element that passes, where `at` counts those before it.
-// Each makes `width` values.
-template <class Team, class T, class Passes, class Write>
-HEADRACE_FN void select(Team team, u32 count, u32 width, Out<T> out, Scratch& scratch,
-                        Passes passes, Write write) {
+// Calls `visit(own, batch)` as a warp goes through its stretch of `count` elements. The member then
+// has `batch` of them, from `own` on and a warp's width apart, so each load of the warp is of
+// neighbours. Only a batch of one may lie past the end.
+template <u32 Batch, class Team, class Visit>
+HEADRACE_FN void each_batch(Team team, u32 count, Visit visit) {
+  const auto warp = team.warp();
+  const u32 each = round_up(divide_up(count, team.warps()), warp.size());
+  u32 first = team.warp_indices(team.warps()).first * each;
+  const u32 limit = lesser(first + each, count);
+  if constexpr (Batch > 1) {
+    HEADRACE_ROLLED
+    for (; first + Batch * warp.size() <= limit; first += Batch * warp.size())
+      visit(first + warp.rank(), detail::Constant<Batch>{});
+  }
+  HEADRACE_ROLLED
+  for (; first < limit; first += warp.size()) visit(first + warp.rank(), detail::Constant<1>{});
+}
+
+// Calls `write(row, at, doubts)` for each of the first `count` rows whose index `passes`, where
+// `at` counts those before it. Each makes `width` values.
+template <class Team, class Element, class T, class Passes, class Write>
+HEADRACE_FN void select(Team team, In<Element> rows, u32 count, u32 width, Out<T> out,
+                        Scratch& scratch, Passes passes, Write write) {
+  // One load at a time would leave the memory nearly idle.
+  constexpr u32 longest_batch = lesser<u32>(greater<u32>(32 / sizeof(Element), 1), 8);
+  const auto warp = team.warp();
+  // At each batch's first element: a bit for each that passes. Only its own member uses it.
   u8* passed = scratch.take<u8>(count);
   u32 doubts = 0;
-  u32 own = 0;
-  for (const u32 i : team.share(count)) own += passed[i] = passes(i, doubts);
-  const Scanned<u32> rows = team.scan(own);
-  out.resize(rows.total * width);
-  u32 at = rows.before;
-  for (const u32 i : team.share(count)) {
-    if (passed[i] != 0) write(i, at++, doubts);
-  }
+  u32 found = 0;
+  each_batch<longest_batch>(team, count, [&](u32 own, auto batch) {
+    if (own >= count) return;
+    u32 bits = 0;
+    HEADRACE_UNROLL
+    for (u32 k = 0; k < batch; ++k) bits |= u32{passes(own + k * warp.size(), doubts) != 0} << k;
+    passed[own] = u8(bits);
+    found += count_bits(bits);
+  });
+
+  const Scanned<u32> all = team.scan(found);
+  out.resize(all.total * width);
+  u32 at = warp.shuffle(all.before, 0);
+  const u32 lower_ranks = (1U << warp.rank()) - 1;
+  each_batch<longest_batch>(team, count, [&](u32 own, auto batch) {
+    const u32 bits = own < count ? passed[own] : 0;
+    Element held[longest_batch]{};
+    HEADRACE_UNROLL
+    for (u32 k = 0; k < batch; ++k) {
+      if ((bits >> k & 1) != 0) held[k] = rows[own + k * warp.size()];
+    }
+    HEADRACE_UNROLL
+    for (u32 k = 0; k < batch; ++k) {
+      const bool is_kept = (bits >> k & 1) != 0;
+      const u32 kept = warp.ballot(is_kept);
+      if (is_kept) write(held[k], at + count_bits(kept & lower_ranks), doubts);
+      at += count_bits(kept);
+    }
+  });
   out.flag(team.reduce(doubts, BitOr{}));
 }
 
