@@ -92,7 +92,7 @@ def line_of(row: Figures, backend: Backend) -> str:
     line = f"{row.stage:<12}{row.kind:<8}{row.case:<33}"
     for place, us in row.headrace_us.items():
         mark = "!" if misses(row, place, backend) else " "
-        line += f"{us:9.1f}{us / row.expression_us[place]:6.2f}{mark}"
+        line += f"{us:9.1f} {us / row.expression_us[place]:6.2f}{mark}"
     return line + ("  holds " if holds(row, backend) else "  MISSES")
 
 
@@ -117,7 +117,7 @@ def growth_lines(rows: list[Figures]) -> Iterator[str]:
 def time_cases(
     cases: list[Case], backend: Backend, seconds: float, end: float
 ) -> Iterator[Figures]:
-    print(" " * 53 + "".join(f"{place:>9}{'':7}" for place in PLACES[backend]) + "  Must  took, s")
+    print(" " * 53 + "".join(f"{place:>9}{'':8}" for place in PLACES[backend]) + "  Must  took, s")
     for case in cases:
         if (start := time.monotonic()) > end:
             return

@@ -122,7 +122,9 @@ const bool added =
 }
 ]])
   target_sources(${target} PRIVATE "${file}")
-  # Fused multiply-adds stay off, as they do on the GPU, so that both round alike.
+  # Fused multiply-adds stay off, as they do on the GPU, so that both round alike. Floating-point
+  # exceptions and errno would keep a loop with a condition or a root from being vectorised.
   set_source_files_properties("${file}" TARGET_DIRECTORY ${target} PROPERTIES
-    COMPILE_OPTIONS -ffp-contract=off SKIP_UNITY_BUILD_INCLUSION ON)
+    COMPILE_OPTIONS "-ffp-contract=off;-fno-trapping-math;-fno-math-errno"
+    SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()

@@ -2,23 +2,12 @@
 #include "base/typed_array.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <headrace/detail/platform/vectorised.hpp>
 
 #include "base/memory.hpp"
 #include "base/text.hpp"
 
 namespace headrace::detail {
-namespace {
-
-template <class T>
-T load(const u8* from) {
-  T number;
-  std::memcpy(&number, from, sizeof number);
-  return number;
-}
-
-}  // namespace
 
 Dtype part_type(Dtype dtype) {
   return with_any_type(dtype,
@@ -33,14 +22,14 @@ TypedArray parts_of(const TypedArray& array) {
 void widen(Dtype dtype, const u8* from, u64 count, double* to) {
   with_real_type(dtype, [=]<class T>(T /*number*/) {
     vectorised([=] {
-      for (u64 i = 0; i < count; ++i) to[i] = double(load<T>(from + i * sizeof(T)));
+      for (u64 i = 0; i < count; ++i) to[i] = double(number_at<T>(from + i * sizeof(T)));
     });
   });
 }
 
 std::string text_at(const TypedArray& array, u64 index) {
   return with_any_type(array.dtype, [&]<class T>(T /*number*/) {
-    const T number = load<T>(address_of(array, index));
+    const T number = number_at<T>(address_of(array, index));
     if constexpr (is_complex<T>) {
       const std::string imaginary = number_text(double(number.im));
       return number_text(double(number.re)) + (imaginary[0] == '-' ? "" : "+") + imaginary + "j";

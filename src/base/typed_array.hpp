@@ -1,6 +1,7 @@
 // Reads and copies the numbers of a `TypedArray` on the host, which need not be aligned.
 #pragma once
 
+#include <cstring>
 #include <headrace/value.hpp>
 #include <string>
 
@@ -12,6 +13,13 @@ inline u64 bytes_of(const TypedArray& array) { return array.count * size_of(arra
 
 inline const u8* address_of(const TypedArray& array, u64 index) {
   return static_cast<const u8*>(array.data) + index * size_of(array.dtype);
+}
+
+template <class T>
+T number_at(const u8* address) {
+  T number;
+  std::memcpy(&number, address, sizeof number);
+  return number;
 }
 
 // The type of a complex number's parts. Any other is its own.

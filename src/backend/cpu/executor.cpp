@@ -40,6 +40,7 @@ class CalledChain {
         if (has_raw_samples(stage_header))
           stage.code->flag_samples(stage_data + sizeof(StageHeader), team, call, stage_header);
         if (offload_ != nullptr) return offload_->run(call, stage_data, lease_);
+        call.is_last_stage = index == role_.nodes.back();
         stage.code->run(stage_data + sizeof(StageHeader), team, call, stage_header);
       }
       stage_data += stage_bytes(stage);

@@ -42,8 +42,8 @@ std::vector<std::string> compiler_command() {
     if (!word.empty()) words.emplace_back(word);
   }
   if (words.empty()) words.emplace_back("c++");
-  words.insert(words.end(),
-               {"-std=c++20", "-w", "-O3", "-ffp-contract=off", "-fPIC", "-fvisibility=hidden"});
+  words.insert(words.end(), {"-std=c++20", "-w", "-O3", "-ffp-contract=off", "-fno-trapping-math",
+                             "-fno-math-errno", "-fPIC", "-fvisibility=hidden"});
   return words;
 }
 

@@ -1,6 +1,7 @@
 // Runs a formula on CPU threads, a tile of elements at a time, with no compiler.
 #include <alloca.h>
 
+#include <bit>
 #include <cstring>
 #include <headrace/stages/model/elementwise.hpp>
 #include <numeric>
@@ -10,13 +11,6 @@
 
 namespace headrace::detail::model::formula {
 namespace {
-
-template <class T>
-T number_at(const u8* address) {
-  T number;
-  std::memcpy(&number, address, sizeof number);
-  return number;
-}
 
 // A loop with a constant stride vectorises.
 template <class T, class Real>
@@ -48,13 +42,38 @@ u32 store_tile(const Real* values, const Real* seconds, u32 count, u8* to) {
 }
 
 template <class From, class To>
-u32 copy_column(const u8* from, u64 from_stride, std::span<const u32> rows, u8* to, u64 to_stride) {
+u32 copy_column(const u8* from, u64 from_stride, std::span<const u8> rows, u8* to, u64 to_stride) {
   u32 doubts = 0;
   for (u64 i = 0; i < rows.size(); ++i) {
     *reinterpret_cast<To*>(to + i * to_stride) =
         elementwise::column_as<To>(number_at<From>(from + rows[i] * from_stride), doubts);
   }
   return doubts;
+}
+
+// For each byte: the places of its set bits, from the lowest, a byte each.
+constexpr auto places_of_bits = [] {
+  std::array<u64, 256> table{};
+  for (u32 bits = 1; bits < table.size(); ++bits)
+    table.at(bits) = table.at(bits & (bits - 1)) << 8 | u64(std::countr_zero(bits));
+  return table;
+}();
+
+// Lists the places of the 1s among a tile's 0s and 1s, eight at a time and with no branch on them.
+std::span<const u8> list_ones(std::span<const u8> truths, std::array<u8, tile_size>& places) {
+  static_assert(tile_size <= 256 && std::endian::native == std::endian::little);
+  constexpr u64 each_byte = 0x0101'0101'0101'0101;
+  constexpr u64 gathers_bits = 0x0102'0408'1020'4080;
+  u64 count = 0;
+  u64 i = 0;
+  for (; i + 8 <= truths.size(); i += 8) {
+    const u64 eight = number_at<u64>(&truths[i]);
+    const u64 found = places_of_bits[eight * gathers_bits >> 56] + i * each_byte;
+    std::memcpy(&places[count], &found, sizeof found);
+    count += eight * each_byte >> 56;
+  }
+  for (; i < truths.size(); count += truths[i++]) places[count] = u8(i);
+  return {places.data(), count};
 }
 
 using ColumnCopier = decltype(&copy_column<u8, u8>);
@@ -139,8 +158,8 @@ class CpuFormula final : public FormulaCode {
   }
 
   void open(Call& call, u32 count, u32 first) const {
-    call.out[0] = {nullptr, 0, 0, 0, count, first};
-    call.out[0].allocate(call.scratch, count, output_bytes_);
+    open_output(call, 0, count, output_bytes_, false);
+    call.out[0].first = first;
   }
 
   // The lead samples of a later stage's ranges are mapped too.
@@ -212,21 +231,18 @@ class CpuFormula final : public FormulaCode {
     const u64 from_bytes = inputs[0].element.bytes;
     const u64 to_bytes = u64{width} * output_bytes_;
     u8* to = call.out[0].values + before * to_bytes;
-    std::array<u32, tile_size> rows;  // NOLINT(*-member-init): only what is written is read.
+    std::array<u8, tile_size> places;  // NOLINT(*-member-init): only what is written is read.
     for (u32 first = own.first; first < own.limit; first += tile_size) {
-      u32 kept = 0;
-      for (u32 i = first; i < std::min(first + tile_size, own.limit); ++i) {
-        rows[kept] = i;
-        kept += passes[i];
-      }
-      for (u32 k = 0; columns_.empty() && k < kept; ++k)
-        std::memcpy(to + k * to_bytes, call.in[0].values + rows[k] * from_bytes, from_bytes);
+      const std::span rows =
+          list_ones({passes + first, std::min(tile_size, own.limit - first)}, places);
+      const u8* from = call.in[0].values + first * from_bytes;
+      for (u64 k = 0; columns_.empty() && k < rows.size(); ++k)
+        std::memcpy(to + k * to_bytes, from + rows[k] * from_bytes, from_bytes);
       for (u64 index = 0; index < columns_.size(); ++index) {
         const auto [offset, copy] = columns_[index];
-        doubts |= copy(call.in[0].values + offset, from_bytes, {rows.data(), kept},
-                       to + index * output_bytes_, to_bytes);
+        doubts |= copy(from + offset, from_bytes, rows, to + index * output_bytes_, to_bytes);
       }
-      to += kept * to_bytes;
+      to += rows.size() * to_bytes;
     }
     return doubts;
   }

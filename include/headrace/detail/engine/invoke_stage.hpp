@@ -68,11 +68,19 @@ HEADRACE_FN decltype(auto) argument([[maybe_unused]] const Stage& stage, Call& c
   }
 }
 
+HEADRACE_FN void open_output(Call& call, u32 port, u32 capacity, u32 element_bytes, bool empty) {
+  OutputView& out = call.out[port];
+  if (!gpu_code && !empty && call.is_last_stage && call.ring_places[port] != nullptr) {
+    out = {call.ring_places[port], capacity, 0, 0, capacity};
+    return;
+  }
+  out = {nullptr, 0, 0, 0, capacity};
+  out.allocate(call.scratch, empty ? 0 : capacity, element_bytes);
+}
+
 template <class T>
 HEADRACE_FN void open_output(Call& call, u32 port, u32 capacity, bool empty) {
-  OutputView& out = call.out[port];
-  out = {nullptr, 0, 0, 0, capacity};
-  out.allocate(call.scratch, empty ? 0 : capacity, sizeof(T));
+  open_output(call, port, capacity, sizeof(T), empty);
 }
 
 template <class T, class Stage>

@@ -350,6 +350,7 @@ class RoleLoop {
     }
     for (bool has_more = true; has_more;) {
       mark(Moment::fetched, call.header->sequence);
+      if constexpr (!gpu_code) outputs_.offer_ring_places(job, call);
       stages_.run(team, call, snapshots_.stage_data());
       has_more = config_.has(Trait::sliced) && slices.advance(team, outputs_);
     }

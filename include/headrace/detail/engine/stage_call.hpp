@@ -82,6 +82,10 @@ struct Call {  // NOLINT(*-member-init)
   const LaneShare* shares = nullptr;  // by stage, if so
   CompiledSizes sizes{};              // of the current stage
 
+  // On the CPU, the role's last stage makes its outputs in their rings, which saves a copy.
+  u8* const* ring_places = nullptr;  // by port; each is null if that output needs the copy
+  bool is_last_stage = false;
+
   const Header* header;
   const ReaderState* reader_state;  // of the first input; set only on the CPU
   StageLogView stage_log;

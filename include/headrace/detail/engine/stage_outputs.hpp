@@ -48,6 +48,22 @@ class StageOutputs {
     return true;
   }
 
+  // For the CPU: tells the call where each output belongs, if that is one stretch of a body and as
+  // aligned as scratch is. A queue needs a head before the values, and of the units that exchange
+  // only the first has the result.
+  HEADRACE_FN void offer_ring_places(const Job& job, Call& call) {
+    call.ring_places = ring_places_;
+    if (has_queue() || config_.is_mirrored()) return;
+    for (u32 i = 0; i < config_.out_rings(); ++i) {
+      u8* place = nullptr;
+      if (mode(i).kind == RingKind::body) place = ring(i).body(job.out_slots[i]);
+      if (mode(i).kind == RingKind::parts && ring(i).planes == 1)
+        place = part_of(i, job, last_items(call));
+      ring_places_[mode(i).port] =
+          reinterpret_cast<u64>(place) % vector_bytes == 0 ? place : nullptr;
+    }
+  }
+
   // Writes the outputs of a slice that is not the lane's last, and keeps their flags for `pack`.
   template <class Team>
   HEADRACE_FN void send_slice(Team team, const Job& job, const Call& call) {
@@ -67,6 +83,7 @@ class StageOutputs {
     u8* blank = call.scratch.template take<u8>(OutputView::bytes(0)) + sizeof(Head);
     const bool has_values = job.action == Job::Action::run && (call.flags & Marker::any) == 0;
     Payload payloads[Config::most_out_rings];
+    const u8* all_values[Config::most_out_rings];
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.out_rings(); ++i) {
       OutputView out{blank, 0, 0, 0, 0};
@@ -81,7 +98,11 @@ class StageOutputs {
       if (config_.has(Trait::ranged) && job.action == Job::Action::run) {
         payload.flags &= ~Marker::absent;
       }
-      messages_[i] = out.values - sizeof(Head);
+      // An output that lies in its ring has left its own scratch unused.
+      const bool is_in_ring = !gpu_code && out.values == ring_places_[mode(i).port];
+      messages_[i] = is_in_ring ? call.scratch.template take<u8>(OutputView::bytes(0))
+                                : out.values - sizeof(Head);
+      all_values[i] = out.values;
       counts_[i] = payload.count;
       payloads[i] = payload;
       if (team.rank() == 0) {
@@ -94,7 +115,7 @@ class StageOutputs {
     team.sync();
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.out_rings(); ++i) {
-      const u8* values = messages_[i] + sizeof(Head);
+      const u8* values = gpu_code ? messages_[i] + sizeof(Head) : all_values[i];
       if (mode(i).in_parts()) {
         write_part(team, i, job, call, values,
                    !has_values || (payloads[i].flags & Marker::any) != 0);
@@ -190,10 +211,20 @@ class StageOutputs {
     copy_aligned(team, to, values, u64{payload.count} * ring(i).element_bytes);
   }
 
+  HEADRACE_FN Range last_items(const Call& call) const {
+    return call.shares[config_.role_layout.stage_count - 1].items;
+  }
+
+  // Where these items begin in the body's first plane.
+  HEADRACE_FN u8* part_of(u32 i, const Job& job, Range items) const {
+    return ring(i).body(job.out_slots[i]) + items.first * item_bytes(i);
+  }
+  HEADRACE_FN u64 item_bytes(u32 i) const { return u64{ring(i).item_size} * ring(i).element_bytes; }
+
   template <class Team>
   HEADRACE_FN void write_part(Team team, u32 i, const Job& job, const Call& call, const u8* values,
                               bool is_marker) const {
-    const Range items = call.shares[config_.role_layout.stage_count - 1].items;
+    const Range items = last_items(call);
     if (!mode(i).has_body()) {
       stamp_part(team, i, job, items, values, is_marker);
     } else if (!is_marker) {
@@ -205,9 +236,8 @@ class StageOutputs {
   HEADRACE_FN void fill_part(Team team, u32 i, const Job& job, Range items,
                              const u8* values) const {
     const RingView& view = ring(i);
-    const u64 each = u64{view.item_size} * view.element_bytes;
-    const u64 bytes = items.size() * each;
-    u8* to = view.body(job.out_slots[i]) + items.first * each;
+    const u64 bytes = items.size() * item_bytes(i);
+    u8* to = part_of(i, job, items);
     HEADRACE_ROLLED
     for (u32 plane = 0; plane < view.planes; ++plane) {
       copy_bytes(team, to + plane * view.piece_bytes, values + plane * bytes, bytes);
@@ -240,6 +270,7 @@ class StageOutputs {
   u8* shared_;
   u8* global_;
   u8* messages_[Config::most_out_rings]{};
+  u8* ring_places_[gpu_code ? 1 : max_output_ports]{};
   u32 counts_[Config::most_out_rings]{};
   u32 slice_flags_[Config::most_out_rings]{};
   WriterState states_[Config::most_out_rings]{};

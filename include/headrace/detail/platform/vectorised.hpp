@@ -9,9 +9,10 @@ namespace headrace {
 
 namespace detail {
 
-// `flatten` draws all that the loop calls into this function, and so under its instruction set.
+// `flatten` draws all that the loop calls into this function, and so under its instruction set. No
+// store can overlap the captures of its own copy, so they stay in registers.
 template <class Loop>
-[[gnu::target("avx2,bmi,bmi2,popcnt"), gnu::flatten]] void with_avx2(Loop& loop) {
+[[gnu::target("avx2,bmi,bmi2,popcnt"), gnu::flatten]] void with_avx2(Loop loop) {
   loop();
 }
 

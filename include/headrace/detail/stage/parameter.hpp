@@ -50,7 +50,13 @@ class Array {
 
   // For an array that may also be one value for all, or not be set.
   HEADRACE_FN T value_or(u32 index, T unset) const {
-    return size_ == 0 ? unset : values_[size_ == 1 ? 0 : index];
+    if constexpr (detail::gpu_code) {
+      return size_ == 0 ? unset : values_[size_ == 1 ? 0 : index];
+    } else {
+      // Loading this whatever the size lets it leave a loop, which then vectorises.
+      const T common = *(size_ == 0 ? &unset : values_);
+      return size_ > 1 ? values_[index] : common;
+    }
   }
 
  private:

@@ -36,9 +36,50 @@ HEADRACE_FN u32 doubts_about([[maybe_unused]] T sample, [[maybe_unused]] u32 ful
   }
 }
 
-// The same for this member's share of some samples.
+// The top bit is set if the sample is infinite or NaN: only an exponent of all ones carries into
+// it.
+template <class T>
+HEADRACE_FN auto exponent_carry(T sample) {
+  if constexpr (is_complex<T>) {
+    return exponent_carry(sample.real()) | exponent_carry(sample.imag());
+  } else if constexpr (is_same<T, f16>) {
+    return u16((sample.bits & 0x7c00) + 0x400);
+  } else {
+    using Bits = typename Choose<sizeof(T) == sizeof(u32), u32, u64>::Type;
+    const auto exponent = bit_cast<Bits>(T(infinity));
+    return (bit_cast<Bits>(sample) & exponent) + (exponent & -exponent);
+  }
+}
+
+// For the CPU: whether this member's share of some samples earns any doubt. It works in the
+// samples' own width, so it keeps up with the memory.
+template <class T, class Team>
+HEADRACE_FN bool has_doubts(Team team, const T* samples, u32 count, u32 full_scale) {
+  bool found = false;
+  vectorised([=, &found] {
+    if constexpr (is_integer<T>) {
+      T least{};
+      T most{};
+      for (const u32 i : team.indices(count)) {
+        least = lesser(least, samples[i]);
+        most = greater(most, samples[i]);
+      }
+      found = (doubts_about(least, full_scale) | doubts_about(most, full_scale)) != 0;
+    } else if constexpr (AnyNumber<T>) {
+      decltype(exponent_carry(T{})) carries = 0;
+      for (const u32 i : team.indices(count)) carries |= exponent_carry(samples[i]);
+      found = carries >> (8 * sizeof carries - 1) != 0;
+    }
+  });
+  return found;
+}
+
+// The doubts about this member's share of some samples.
 template <class T, class Team>
 HEADRACE_FN u32 doubts_among(Team team, const u8* samples, u32 count, u32 full_scale) {
+  if constexpr (!gpu_code) {
+    if (!has_doubts(team, reinterpret_cast<const T*>(samples), count, full_scale)) return 0;
+  }
   u32 found = 0;
   if constexpr (gpu_code && vector_bytes % sizeof(T) == 0) {
     constexpr u32 each = vector_bytes / sizeof(T);

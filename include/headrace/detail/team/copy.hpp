@@ -57,7 +57,9 @@ HEADRACE_FN void copy_bytes(Team team, u8* to, const u8* from, u64 bytes) {
   } else {
     const u64 each = team.size() == 1 ? bytes : round_up<u64>(bytes / team.size() + 1, 64);
     const u64 first = lesser(team.rank() * each, bytes);
-    if (first < bytes) copy_memory(to + first, from + first, lesser(each, bytes - first));
+    // An output may have been made in place.
+    if (first < bytes && to != from)
+      copy_memory(to + first, from + first, lesser(each, bytes - first));
   }
 }
 

@@ -45,10 +45,12 @@ struct Roi {
 
   template <class Team, class Sample>
   HEADRACE_FN void run(Team team, In<Sample> in, Out<Sample> out, Part part) const {
-    detail::fill_rows(team, part, out, [in, part, own = *this](detail::PixelRun run, Sample* to) {
-      const Sample* from = detail::address_in(in, own.index_of(run.row, run.column, part.shape));
-      for (u32 k = 0; k < run.count; ++k) to[k] = from[k];
-    });
+    detail::fill_rows<detail::long_run>(
+        team, part, out, [in, part, own = *this](detail::PixelRun run, Sample* to) {
+          const Sample* from =
+              detail::address_in(in, own.index_of(run.row, run.column, part.shape));
+          for (u32 k = 0; k < run.count; ++k) to[k] = from[k];
+        });
   }
 
  private:

@@ -5,8 +5,8 @@
 
 namespace headrace::detail {
 
-// The most pixels that a member makes at once: a GPU's threads interleave, and a CPU has vectors.
-inline constexpr u32 longest_run = gpu_code ? 1 : 64;
+// For a stage that does the same to every pixel, and so gains by the longest runs.
+inline constexpr u32 long_run = 4096;
 
 // Neighbouring pixels of one row of the whole output.
 struct PixelRun {
@@ -16,8 +16,10 @@ struct PixelRun {
 };
 
 // Calls `fill(run, to)` for each run that falls to this member. `to` is the run's place in `out`.
-template <class Team, class T, class Fill>
+// A GPU's threads interleave, so their runs are single pixels. A CPU's have up to `CpuRun`.
+template <u32 CpuRun = 64, class Team, class T, class Fill>
 HEADRACE_FN void fill_rows(Team team, Part part, Out<T> out, Fill fill) {
+  constexpr u32 longest_run = gpu_code ? 1 : CpuRun;
   const u32 columns = out.size() / part.items.size();
   const u32 runs = divide_up(columns, longest_run);
   vectorised([=, pixels = out.data(), mine = team.indices(part.items.size() * runs)] {

@@ -67,12 +67,18 @@ struct Unpack {
       } else if (each == 16) {
         for (u64 k = 0; k < run.count; ++k) to[k] = u16(word_at(from + 2 * k) & mask);
       } else {
-        for (u32 k = 0, bit = start % 8; k < run.count; ++k, bit += each) {
+        // A CPU has vector code for pairs of pixels that fill three bytes.
+        const u32 pairs = !detail::gpu_code && each == 12 && start % 8 == 0 ? run.count / 2 : 0;
+        for (u64 pair = 0; pair < pairs; ++pair) {
+          to[2 * pair] = u16(packed_at(from + 3 * pair, 0, high_first) & mask);
+          to[2 * pair + 1] = u16(packed_at(from + 3 * pair, 12, high_first));
+        }
+        for (u32 k = 2 * pairs, bit = start % 8 + 24 * pairs; k < run.count; ++k, bit += each) {
           to[k] = u16(packed_at(from, bit, high_first) & mask);
         }
       }
     };
-    detail::fill_rows(team, part, out, unpack);
+    detail::fill_rows<detail::long_run>(team, part, out, unpack);
   }
 
  private:
