@@ -6,7 +6,7 @@ set(root ${PROJECT_SOURCE_DIR}/include)
 file(GLOB_RECURSE headers RELATIVE ${root} CONFIGURE_DEPENDS ${root}/headrace/stage.hpp
   ${root}/headrace/detail/*.hpp ${root}/headrace/stages/*.hpp
   ${root}/headrace/*.cl)
-list(FILTER headers EXCLUDE REGEX "user_kernel/|host_intrinsics|host_vectors")
+list(FILTER headers EXCLUDE REGEX "user_kernel/|platform/host_")
 list(JOIN headers "," names)
 list(TRANSFORM headers PREPEND ${root}/)
 add_custom_command(OUTPUT embedded.cpp

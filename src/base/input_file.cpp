@@ -38,6 +38,20 @@ int open_path(const std::string& path, int standard, int flags) {
   return open(path.c_str(), flags | O_CLOEXEC, 0666);
 }
 
+// Reads a regular file with several threads, up to the first piece that comes short. The caller's
+// next read then meets the same end or error, and reports it.
+u64 read_in_parallel(const Descriptor& file, u64 start, u8* to, u64 bytes) {
+  std::atomic<u64> whole = bytes;
+  in_pieces(bytes, [&](u64 first, u64 count) {
+    const u64 got =
+        std::max<ssize_t>(pread(file.number(), to + first, count, off_t(start + first)), 0);
+    for (u64 seen = whole; got < count && first + got < seen;) {
+      whole.compare_exchange_weak(seen, first + got);
+    }
+  });
+  return whole;
+}
+
 }  // namespace
 
 void InputFile::Unmap::operator()(u8* first) const { munmap(first, bytes); }
@@ -89,7 +103,7 @@ u64 InputFile::read_at(u64 position, u8* to, u64 bytes) const {
     const u64 first = std::min(position, end_);
     return std::copy_n(buffer_.data() + first, std::min(bytes, end_ - first), to) - to;
   }
-  u64 done = 0;
+  u64 done = read_in_parallel(file_, position, to, bytes);
   while (done < bytes) {
     const ssize_t got = pread(file_.number(), to + done, bytes - done, off_t(position + done));
     if (got < 0 && errno != EINTR) refuse("cannot be read: " + last_error());
@@ -115,20 +129,12 @@ u64 InputFile::read_once(u8* to, u64 bytes) {
   return 0;
 }
 
-// Reads a regular file with several threads, up to the first piece that comes short. `read_once`
-// then meets the same end or error, and reports it.
 u64 InputFile::read_in_pieces(u8* to, u64 bytes) {
   if (opened_bytes_ == 0 || decoded_ || interrupted()) return 0;
   const off_t start = lseek(file_.number(), 0, SEEK_CUR);
-  std::atomic<u64> whole = bytes;
-  in_pieces(bytes, [&](u64 first, u64 count) {
-    const u64 got = std::max<ssize_t>(pread(file_.number(), to + first, count, start + first), 0);
-    for (u64 seen = whole; got < count && first + got < seen;) {
-      whole.compare_exchange_weak(seen, first + got);
-    }
-  });
-  lseek(file_.number(), off_t(start + whole), SEEK_SET);
-  return whole;
+  const u64 got = read_in_parallel(file_, start, to, bytes);
+  lseek(file_.number(), off_t(start + got), SEEK_SET);
+  return got;
 }
 
 bool InputFile::refill() {

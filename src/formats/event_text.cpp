@@ -75,9 +75,7 @@ struct TextEvent {
 class EventParser {
  public:
   EventParser(InputFile& file, EventStyle style)
-      : file_(file), style_(std::move(style)), numbers_(file) {
-    file_.seek(0);
-  }
+      : file_(file), style_(std::move(style)), numbers_(file), lines_(file, {}) {}
 
   // Empty at the end. `samples` then has those of an event from `wanted`, and none of any other.
   std::optional<TextEvent> next(std::optional<BoardAndChannel> wanted) {
@@ -139,38 +137,18 @@ class EventParser {
 
   // Passes over blank lines and comments.
   bool next_line() {
-    while (lines_.next() || (refill() && lines_.next())) {
+    while (!file_.interrupted() && lines_.next()) {
       line_ = lines_->text.substr(0, comment_in(lines_->text));
-      if (++number_ == 1) line_ = without_mark(line_);
+      number_ = lines_->number;
       if (number_ >= style_.first_line && !is_blank(line_)) return true;
     }
     return false;
   }
 
-  // Gives `lines_` the next whole lines.
-  bool refill() {
-    constexpr u64 step = u64{64} * 1024;
-    text_.erase(0, std::exchange(whole_bytes_, 0));
-    for (u64 got = step; whole_bytes_ == 0 && got == step;) {
-      check_line(file_, {text_, number_ + 1}, max_row_bytes);
-      const u64 had = text_.size();
-      text_.resize(had + step);
-      got = file_.read(reinterpret_cast<u8*>(text_.data() + had), step);
-      text_.resize(had + got);
-      // A carriage return at the very end may be half of a line's ending.
-      whole_bytes_ =
-          got < step ? text_.size() : text_.find_last_of("\r\n", text_.find_last_not_of('\r')) + 1;
-    }
-    lines_ = TextLines(std::string_view(text_).substr(0, whole_bytes_));
-    return !file_.interrupted();
-  }
-
   InputFile& file_;
   EventStyle style_;
-  NumberList numbers_;
-  std::string text_;
-  u64 whole_bytes_ = 0;
-  TextLines lines_{""};
+  NumberParser numbers_;
+  TextLines lines_;
   std::string_view line_;
   u64 number_ = 0;
   bool has_line_ = false;  // `line_` is the first of the next event
@@ -182,7 +160,7 @@ class EventDecoder : public Decoder {
   EventDecoder(InputFile& file, const EventStyle& style, BoardAndChannel source, u64 length)
       : file_(file), parser_(file, style), source_(std::move(source)), length_(length) {}
 
-  std::span<const u8> next() override {
+  std::span<const u8> next(std::span<u8> /*room*/) override {
     std::optional<TextEvent> event = parser_.next(source_);
     while (event && event->source != source_ && event->length != 0) event = parser_.next(source_);
     if (!event || file_.interrupted()) return {};

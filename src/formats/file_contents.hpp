@@ -24,8 +24,9 @@ class Decoder {
   virtual ~Decoder() = default;
 
   // Valid until the next call. Empty at the end, or when the file is interrupted. Throws
-  // `InputError`.
-  virtual std::span<const u8> next() = 0;
+  // `InputError`. The caller wants the next bytes in `room`, so a piece that is decoded to its
+  // start needs no copy.
+  virtual std::span<const u8> next(std::span<u8> room) = 0;
 
   // The tag of the array in which the last piece lies, unless `StoredArray::tag_of` gives it.
   virtual u64 tag() const { return 0; }

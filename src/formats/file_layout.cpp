@@ -7,6 +7,7 @@
 
 #include "formats/file_choice.hpp"
 #include "formats/file_formats.hpp"
+#include "formats/fortran_array.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -85,23 +86,31 @@ void check_frames(const InputFile& file, const Extents& array, const Extents& fr
               " columns; give `shape` as ROWSxCOLUMNS, or leave it out");
 }
 
-// The first record of an array in Fortran order ends near the end of its bytes. So a decoder's are
-// copied to a file, and a pipe's are held whole.
+// The first record of an array in Fortran order ends near the end of its bytes. So a pipe's are
+// copied to a file, and a decoder's too unless its blocks are small.
 void prepare_fortran_order(InputFile& file, StoredArray& array) {
   const auto is_long = [](u64 length) { return length > 1; };
   if (array.fortran_block.extents.empty()) array.fortran_block = array.shape;
   array.fortran_order &= std::ranges::count_if(array.fortran_block.extents, is_long) > 1;
   if (!array.fortran_order) return;
   if (array.decoder) {
-    file.continue_with_copy([&] { return array.decoder->next(); });
+    if (auto turned =
+            transposing_decoder({file, array.decoder}, array.fortran_block, size_of(array.dtype))) {
+      array.decoder = std::move(turned);
+      array.fortran_order = false;
+      return;
+    }
+    file.continue_with_copy([&] { return array.decoder->next({}); });
     array.decoder = nullptr;
     array.other_file = nullptr;
     array.start = 0;
-  } else if (!file.remaining() &&
-             array.fortran_block.samples() > InputFile::max_piped_bytes / size_of(array.dtype)) {
-    file.refuse("holds " + array.fortran_block.text() +
-                " samples in Fortran order, past the limit of 4 GiB for a pipe; give it as a "
-                "file, or save it in C order");
+  } else if (!file.remaining()) {
+    if (array.shape.samples() > InputFile::max_piped_bytes / size_of(array.dtype)) {
+      file.refuse("holds " + array.shape.text() +
+                  " samples in Fortran order, past the limit of 4 GiB for a pipe; give it as a "
+                  "file, or save it in C order");
+    }
+    file.make_seekable();
   }
 }
 

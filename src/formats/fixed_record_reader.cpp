@@ -2,8 +2,6 @@
 // cut off.
 #include "formats/fixed_record_reader.hpp"
 
-#include <endian.h>
-
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -12,6 +10,8 @@
 #include <utility>
 
 #include "base/copy_pool.hpp"
+#include "formats/stored_samples.hpp"
+#include "formats/transpose.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -29,30 +29,6 @@ bool is_wide_integer(Dtype dtype) { return dtype == Dtype::int64 || dtype == Dty
 
 // Saturates at a size that no file has, so that a few such can be added.
 u64 size_product(u64 a, u64 b) { return std::min(Extents{{a, b}}.samples(), u64{1} << 61); }
-
-template <u64 size>
-void reverse_number(u8* at) {
-  std::conditional_t<size == 2, u16, std::conditional_t<size == 4, u32, u64>> word = 0;
-  std::memcpy(&word, at, size);
-  if constexpr (size == 2) word = be16toh(word);
-  if constexpr (size == 4) word = be32toh(word);
-  if constexpr (size == 8) word = be64toh(word);
-  std::memcpy(at, &word, size);
-}
-
-template <u64 size>
-void reverse_bytes(u8* numbers, u64 bytes) {
-  in_pieces(bytes, [=](u64 first, u64 count) {
-    vectorised([=] {
-      u8* at = numbers + first;
-      for (u64 blocks = count / size / sample_block; blocks != 0; --blocks) {
-        for (u64 i = 0; i < sample_block; ++i) reverse_number<size>(at + i * size);
-        at += sample_block * size;
-      }
-      for (; at != numbers + first + count; at += size) reverse_number<size>(at);
-    });
-  });
-}
 
 // For a block or more, of which the last may overlap. Returns the least and the greatest integer.
 template <class Stored, class Real, class Convert>
@@ -206,7 +182,8 @@ u64 FixedRecordReader::take_reordered(u8* to, u64 bytes) {
   u64 done = 0;
   while (done < bytes) {
     if (block_left_ == 0) {
-      fortran_.emplace(*file_, array_.fortran_block, sample_bytes_);
+      if (!fortran_) fortran_.emplace(*file_, array_.fortran_block, sample_bytes_);
+      fortran_->start_block();
       block_left_ = size_product(array_.fortran_block.samples(), sample_bytes_);
     }
     const u64 step = std::min({bytes - done, block_left_, to != nullptr ? bytes : scratch_bytes});
@@ -225,17 +202,8 @@ u64 FixedRecordReader::take_reordered(u8* to, u64 bytes) {
 u64 FixedRecordReader::take(u8* to, u64 bytes) {
   const auto move = [&](u8* into, u64 wanted) {
     if (array_.fortran_order) return take_reordered(into, wanted);
-    if (!array_.decoder) return into != nullptr ? file_->read(into, wanted) : file_->skip(wanted);
-    u64 done = 0;
-    while (done < wanted && !file_->interrupted()) {
-      if (piece_.empty()) piece_ = array_.decoder->next();
-      if (piece_.empty()) break;
-      const u64 step = std::min<u64>(wanted - done, piece_.size());
-      if (into != nullptr) std::memcpy(into + done, piece_.data(), step);
-      piece_ = piece_.subspan(step);
-      done += step;
-    }
-    return done;
+    if (array_.decoder) return decoded_.read(into, wanted);
+    return into != nullptr ? file_->read(into, wanted) : file_->skip(wanted);
   };
   if (gap_ != 0) gap_ -= move(nullptr, gap_);
   const u64 got = gap_ == 0 ? move(to, bytes) : 0;
@@ -262,10 +230,7 @@ bool FixedRecordReader::read_samples(u8* to, u64 samples) {
   } else if (!gather_runs(to, bytes)) {
     return false;
   }
-  if (array_.big_endian) {
-    with_any_type(array_.dtype,
-                  [&]<class T>(T /*sample*/) { reverse_bytes<sizeof(RealOf<T>)>(to, bytes); });
-  }
+  if (array_.big_endian) reverse_bytes({to, bytes}, array_.dtype);
   return true;
 }
 
@@ -277,9 +242,7 @@ bool FixedRecordReader::gather_samples(u8* to, u64 samples) {
   while (samples != 0) {
     const u64 count = std::min(samples, scratch_bytes / stride);
     if (take(turns_.data(), count * stride) != count * stride) return false;
-    with_any_type(array_.dtype, [to, from, count, stride]<class T>(T /*sample*/) {
-      for (u64 i = 0; i < count; ++i) std::memcpy(to + i * sizeof(T), from + i * stride, sizeof(T));
-    });
+    copy_strided(to, from, count, array_.interleaving.ways, sample_bytes_);
     to += count * sample_bytes_;
     samples -= count;
   }

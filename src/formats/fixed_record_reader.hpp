@@ -8,6 +8,7 @@
 
 #include "formats/file_layout.hpp"
 #include "formats/fortran_array.hpp"
+#include "formats/stored_samples.hpp"
 
 namespace headrace::detail {
 
@@ -62,7 +63,7 @@ class FixedRecordReader {
   u64 run_left_ = 0;  // bytes of this channel's turn
   u64 tag_ = 0;
   bool is_saturated_ = false;
-  std::span<const u8> piece_;  // the unread part of the decoder's last piece
+  DecodedBytes decoded_{*file_, array_.decoder};
   std::optional<FortranArray> fortran_;
   u64 block_left_ = 0;  // its bytes
   std::vector<u8> passed_over_;

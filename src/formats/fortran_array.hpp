@@ -1,27 +1,32 @@
 // Reads an array that is stored in Fortran order, with its first index fastest, in C order.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 
 #include "base/input_file.hpp"
-#include "base/record_type.hpp"
+#include "base/memory.hpp"
+#include "formats/stored_samples.hpp"
 
 namespace headrace::detail {
 
 // A file is read in bands, which limits the memory used. A band has one index on each axis before
-// `axis_`, a range on that axis, and all of the later axes. A pipe is a single band.
+// `axis_`, a range on that axis, and all of the later axes. A band of a matrix is transposed as
+// it is loaded. Any other is kept in the file's order.
 class FortranArray {
  public:
-  // The array starts at the file's position, which is moved to the array's end.
+  // The file must be able to seek.
   FortranArray(InputFile& file, const Extents& shape, u64 sample_bytes);
+
+  // An array of that shape starts at the file's position, which is moved to the array's end.
+  void start_block();
 
   // False if the file is cut off before the last of these samples, or is interrupted.
   bool read(u8* to, u64 samples);
 
  private:
-  const u8* transposed_row();
+  bool read_matrix(u8* to, u64 bytes);
+  bool load_rows(u8* to, u64 row_stride, u64 rows);
   void load_band();
   bool fetch(u64 position, u64 done, u64 bytes);
 
@@ -35,7 +40,8 @@ class FortranArray {
   u64 unchecked_bytes_ = 0;
 
   std::span<const u8> band_;  // in the file's order, and short where that is cut off
-  std::vector<u8> storage_;
+  Memory storage_;
+  u64 storage_bytes_ = 0;
   std::vector<u64> band_extents_;
   u64 band_samples_ = 0;
   u64 left_ = 0;            // the band's samples that are still to be read
@@ -45,8 +51,16 @@ class FortranArray {
   std::vector<u8> page_;  // saves a system call for each short run of samples
   u64 page_start_ = 0;
   u64 page_end_ = 0;
-  std::vector<u8> transposed_;
-  std::optional<u64> first_transposed_;  // the row of the band that it starts with
+
+  bool is_matrix_ = false;   // and the file holds all of it
+  std::vector<u8> columns_;  // a few of the band's, as they are stored
+  u64 band_done_ = 0;        // bytes of a matrix's band that have been read
+  u64 band_bytes_ = 0;
 };
+
+// The same for a decoder, which cannot seek: it holds one matrix at a time. Null if that is too
+// large, or `block` is no matrix.
+std::shared_ptr<Decoder> transposing_decoder(DecodedBytes stored, const Extents& block,
+                                             u64 sample_bytes);
 
 }  // namespace headrace::detail

@@ -5,8 +5,8 @@
 
 namespace headrace::detail {
 
-// Reads the whole file. Each signal is a channel of float64. Where frames or an array are wanted
-// and no channel is picked, the file is read as a plain table instead.
+// Reads the file through, but does not hold it. Each signal is a channel of float64. Where frames
+// or an array are wanted and no channel is picked, the file is read as a plain table instead.
 FileContents read_text(InputFile& file, const FileSettings& settings, const ReadRequest& request);
 
 }  // namespace headrace::detail

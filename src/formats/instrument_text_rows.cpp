@@ -7,7 +7,6 @@
 #include <string>
 #include <utility>
 
-#include "base/record_type.hpp"
 #include "base/text.hpp"
 
 namespace headrace::detail {
@@ -30,17 +29,15 @@ RowShape row_shape_of(const Cells& cells) {
   return row_shape;
 }
 
-// The lines come in reverse order. Limits are checked here, before any line is cut into cells.
-std::deque<TextLine> last_lines_with_digits(const InputFile& file, TextLines lines) {
+// The lines come in reverse order.
+std::deque<LinePlace> last_lines_with_digits(const InputFile& file, TextLines lines) {
   constexpr std::size_t most_kept = 256;
-  std::deque<TextLine> tail;
+  std::deque<LinePlace> tail;
   while (lines.next()) {
-    check_line(file, {lines->text, lines->number}, max_row_bytes);
-    if (lines->number > max_samples) {
-      file.refuse("is past the limit of " + number_text(max_samples) + " lines; split it");
-    }
+    check_not_stopped(file);
+    check_utf8(file, lines->text);
     if (std::ranges::none_of(lines->text, [](char c) { return c >= '0' && c <= '9'; })) continue;
-    tail.push_front({lines->text, lines->number});
+    tail.push_front(lines.place());
     if (tail.size() > most_kept) tail.pop_back();
   }
   return tail;
@@ -50,9 +47,11 @@ std::deque<TextLine> last_lines_with_digits(const InputFile& file, TextLines lin
 void infer_row_shape(const InputFile& file, SampleRows& table) {
   constexpr std::size_t voters = 3;
   std::string separators;
-  std::vector<TextLine> rows;
-  for (const TextLine& line : last_lines_with_digits(file, table.start)) {
-    const std::string_view content = line.text.substr(0, comment_in(line.text));
+  std::vector<TextLines> rows;
+  for (const LinePlace& place : last_lines_with_digits(file, table.start)) {
+    TextLines line(file, place);
+    line.next();
+    const std::string_view content = line->text.substr(0, comment_in(line->text));
     char separator = separator_in(content);
     const Cells cells = cells_of(content, separator);
     // A time whose samples are all empty.
@@ -70,9 +69,9 @@ void infer_row_shape(const InputFile& file, SampleRows& table) {
     file.refuse("has no row of numbers; give a table of them, or for raw samples set `dtype`");
   }
   table.separator = separators[rows.size() == voters && separators[1] == separators[2] ? 1 : 0];
-  table.last_line = rows[0].number;
-  for (const TextLine& line : rows) {
-    const Cells cells = table.cells_in(line.text);
+  table.last_line = rows[0]->number;
+  for (const TextLines& line : rows) {
+    const Cells cells = table.cells_in(line->text);
     const RowShape row_shape = row_shape_of(cells);
     if (row_shape.first >= table.row_shape.first) continue;
     table.row_shape = row_shape;
@@ -111,7 +110,7 @@ void find_start(const InputFile& file, SampleRows& table) {
       // NumPy writes its header as a comment.
       const std::string_view title = trimmed(lines->text);
       table.titles.push_back(
-          {comment_in(title) == 0 ? title.substr(1) : lines->text, lines->number});
+          {std::string(comment_in(title) == 0 ? title.substr(1) : lines->text), lines->number});
       table.ends_titles_with_comment = comment_in(title) == 0;
       check_titles(file, table.titles.size(), lines->number);
     }
@@ -122,7 +121,9 @@ void find_start(const InputFile& file, SampleRows& table) {
 }  // namespace
 
 SampleRows find_sample_rows(InputFile& file) {
-  SampleRows table{TextLines(read_whole_text(file))};
+  if (file.peek(1).empty()) file.refuse("is empty; give a table of numbers");
+  if (!file.remaining()) file.make_seekable();
+  SampleRows table{TextLines(file, {file.position()})};
   infer_row_shape(file, table);
   find_start(file, table);
   return table;

@@ -6,15 +6,14 @@
 #include <cstdio>
 #include <headrace/error.hpp>
 #include <string>
-#include <vector>
 
 #include "base/text.hpp"
 #include "formats/picture.hpp"
+#include "formats/stored_samples.hpp"
 
 namespace headrace::detail {
 namespace {
 
-constexpr u64 pgm_piece_bytes = u64{256} * 1024;
 constexpr u64 max_pgm_header_bytes = u64{1} << 20;
 
 // Gives the most significant byte first, as the binary form has it.
@@ -27,10 +26,10 @@ class PgmDecoder : public Decoder {
   const Picture& picture() const { return picture_; }
   u32 max_value() const { return u32(max_value_); }
 
-  std::span<const u8> next() override {
+  std::span<const u8> next(std::span<u8> room) override {
     try {
       if (left_ == 0 && !start_next_picture()) return {};
-      piece_.resize(std::min(left_, pgm_piece_bytes));
+      piece_ = memory_.place(room, std::min(left_, PieceMemory::bytes_for(room) / 2 * 2));
       if (is_plain_) {
         read_plain();
       } else {
@@ -157,7 +156,8 @@ class PgmDecoder : public Decoder {
   u64 max_value_ = 0;
   u64 left_ = 0;  // bytes of this frame
   Picture picture_;
-  std::vector<u8> piece_;
+  PieceMemory memory_;
+  std::span<u8> piece_;
 };
 
 }  // namespace

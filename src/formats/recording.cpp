@@ -4,7 +4,7 @@
 #include <span>
 
 #include "base/text.hpp"
-#include "formats/crc32c.hpp"
+#include "formats/checksums.hpp"
 
 namespace headrace::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "formats/crc32c.hpp"
+#include "formats/checksums.hpp"
 
 namespace headrace::detail {
 
@@ -31,7 +31,7 @@ std::optional<RecordedHead> RecordingReader::read(u8* values) {
   return head;
 }
 
-std::span<const u8> RecordingReader::next() {
+std::span<const u8> RecordingReader::next(std::span<u8> /*room*/) {
   if (format_.varies || !dtype_of(format_.element)) {
     file_.refuse("holds records of " + format_.text() + "; give plain numbers, of one shape");
   }

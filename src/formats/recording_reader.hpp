@@ -21,7 +21,7 @@ class RecordingReader final : public Decoder {
 
   // Empty at the end, or when the file is interrupted.
   std::optional<RecordedHead> read(u8* values);
-  std::span<const u8> next() override;
+  std::span<const u8> next(std::span<u8> room) override;
 
   // Once `read` has found the end: a line for the log if the end mark was missing, or else empty.
   const std::string& note() const { return note_; }

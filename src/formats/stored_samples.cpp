@@ -5,9 +5,13 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
+#include <headrace/detail/platform/host_vectors.hpp>
 #include <headrace/detail/platform/vectorised.hpp>
 #include <utility>
+
+#include "base/copy_pool.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -17,31 +21,70 @@ class StretchDecoder final : public Decoder {
   StretchDecoder(const InputFile& file, std::vector<Stretch> stretches, NumberConversion conversion)
       : file_(file), stretches_(std::move(stretches)), conversion_(conversion) {}
 
-  std::span<const u8> next() override {
+  std::span<const u8> next(std::span<u8> room) override {
     while (place_ < stretches_.size() && stretches_[place_].bytes == 0) ++place_;
     if (place_ == stretches_.size()) return {};
     Stretch& left = stretches_[place_];
-    const auto [from_bytes, to_bytes, convert] = conversion_;
-    stored_.resize(piece_bytes + sizeof(u32));
-    const u64 wanted = std::min(left.bytes, piece_bytes / to_bytes * from_bytes);
-    const u64 count = file_.read_at(left.start, stored_.data(), wanted) / from_bytes;
+    const u64 from_bytes = conversion_.from_bytes;
+    const u64 to_bytes = conversion_.to_bytes;
+    u64 count = std::min(left.bytes / from_bytes, PieceMemory::bytes_for(room) / to_bytes);
+    u8* to = memory_.place(room, count * to_bytes).data();
+    u8* stored = conversion_.convert == nullptr
+                     ? to
+                     : stored_.place({}, count * from_bytes + conversion_overrun).data();
+    count = file_.read_at(left.start, stored, count * from_bytes) / from_bytes;
     left = {left.start + count * from_bytes, left.bytes - count * from_bytes};
-    if (convert == nullptr) return {stored_.data(), count};
-    converted_.resize(piece_bytes);
-    convert(stored_.data(), converted_.data(), count);
-    return {converted_.data(), count * to_bytes};
+    if (conversion_.convert != nullptr) {
+      in_pieces(count * to_bytes, [&](u64 first, u64 bytes) {
+        conversion_.convert(stored + first / to_bytes * from_bytes, to + first, bytes / to_bytes);
+      });
+    }
+    return {to, count * to_bytes};
   }
 
  private:
-  static constexpr u64 piece_bytes = u64{120} * 1024;
-
   const InputFile& file_;
   std::vector<Stretch> stretches_;
   NumberConversion conversion_;
   std::size_t place_ = 0;
-  std::vector<u8> stored_;  // with room for a conversion to read a word at its last byte
-  std::vector<u8> converted_;
+  PieceMemory stored_;
+  PieceMemory memory_;
 };
+
+template <class Word>
+Word big_endian_at(const u8* from) {
+  Word word = 0;
+  std::memcpy(&word, from, sizeof word);
+  if constexpr (sizeof word == 2) word = be16toh(word);
+  if constexpr (sizeof word == 4) word = be32toh(word);
+  if constexpr (sizeof word == 8) word = be64toh(word);
+  return word;
+}
+
+template <class Word>
+void reverse_words(u8* words, u64 bytes) {
+  const auto loop = [](u8* at, u64 count) {
+    for (u64 i = 0; i < count; ++i) {
+      const Word word = big_endian_at<Word>(at + i * sizeof(Word));
+      std::memcpy(at + i * sizeof word, &word, sizeof word);
+    }
+  };
+  in_pieces(bytes, [=](u64 first, u64 count) {
+    vectorised([=] { loop(words + first, count / sizeof(Word)); });
+  });
+}
+
+template <class Word>
+void invert_highest_bits(const u8* from, u8* to, u64 count) {
+  const auto loop = [](const u8* from, u8* to, u64 count) {
+    for (u64 i = 0; i < count; ++i) {
+      const Word word =
+          big_endian_at<Word>(from + i * sizeof(Word)) ^ Word { 1 } << (8 * sizeof(Word) - 1);
+      std::memcpy(to + i * sizeof word, &word, sizeof word);
+    }
+  };
+  vectorised([=] { loop(from, to, count); });
+}
 
 template <class Stored, class Real, bool big_endian>
 void convert_to_floats(const u8* from, u8* to, u64 count) {
@@ -58,36 +101,71 @@ void convert_to_floats(const u8* from, u8* to, u64 count) {
   vectorised([=] { loop(from, to, count); });
 }
 
+// Byte i of `to` becomes `from[order(i)]`, of which there are 16. Compilers make one shuffle of it.
+template <class Lane, class Order, std::size_t... places>
+void shuffle_bytes(const u8* from, Simd<Lane, 16>& to, Order order,
+                   std::index_sequence<places...> /*all*/) {
+  Simd<u8, 16> bytes;
+  bytes.load(from);
+  const Simd<u8, 16> shuffled{{bytes.values[order(places)]...}};
+  std::memcpy(&to, &shuffled, sizeof to);
+}
+constexpr std::make_index_sequence<16> byte_places;
+
 void widen_24_bits(const u8* from, u8* to, u64 count) {
-#pragma GCC unroll 8
-  for (u64 i = 0; i < count; ++i) {
-    u32 word = 0;
-    std::memcpy(&word, from + 3 * i, sizeof word);
-    word <<= 8U;
-    std::memcpy(to + i * sizeof word, &word, sizeof word);
-  }
+  const auto loop = [](const u8* from, u8* to, u64 count) {
+    const auto four_from = [&](u64 first, u64 numbers) {
+      Simd<u32, 16> words;
+      shuffle_bytes(
+          from + 3 * first, words, [](u64 i) { return i / 4 * 3 + (i + 3) % 4; }, byte_places);
+      words.values &= ~0xFFU;
+      std::memcpy(to + 4 * first, &words, 4 * numbers);
+    };
+    for (u64 i = 0; i < count / 4; ++i) four_from(4 * i, 4);
+    four_from(count / 4 * 4, count % 4);
+  };
+  vectorised([=] { loop(from, to, count); });
 }
 
-// One word holds four numbers, wherever in a byte the first one starts.
+// A number lies in the byte that it starts in and the next, and from 11 bits perhaps in a third.
 template <u64 bits>
-void unpack_numbers(const u8* from, u16* to, u64 count) {
-  const auto four_at = [from](u64 first) {
-    u64 word = 0;
-    std::memcpy(&word, from + first * bits / 8, sizeof word);
-    word = be64toh(word) << (first * bits % 8);
-    const auto number = [word](u64 i) { return word << (i * bits) >> (64 - bits) << (16 * i); };
-    return number(0) | number(1) | number(2) | number(3);
+void unpack_groups(const u8* from, u8* to, u64 count) {
+  const auto loop = [](const u8* from, u8* to, u64 count) {
+    const auto shift = [](u64 i) { return u16(1U << (i * bits % 8)); };
+    const Simd<u16, 16> shifts{
+        {shift(0), shift(1), shift(2), shift(3), shift(4), shift(5), shift(6), shift(7)}};
+    for (; count != 0; --count, from += bits, to += sizeof shifts) {
+      Simd<u16, 16> numbers;
+      shuffle_bytes(from, numbers, [](u64 i) { return i / 2 * bits / 8 + 1 - i % 2; }, byte_places);
+      numbers.values *= shifts.values;
+      if constexpr (bits > 10 && bits != 12) {
+        Simd<u16, 16> thirds;
+        shuffle_bytes(from, thirds, [](u64 i) { return i / 2 * bits / 8 + 2; }, byte_places);
+        numbers.values |= (thirds.values >> 8) * shifts.values >> 8;
+      }
+      numbers.values >>= 16 - bits;
+      std::memcpy(to, &numbers, sizeof numbers);
+    }
   };
-  const u64 whole = count / 4 * 4;
-  for (u64 first = 0; first < whole; first += 4) {
-    const u64 four = four_at(first);
-    std::memcpy(to + first, &four, sizeof four);
-  }
-  const u64 last = four_at(whole);
-  std::memcpy(to + whole, &last, (count - whole) * sizeof(u16));
+  vectorised([=] { loop(from, to, count); });
 }
 
 }  // namespace
+
+u64 DecodedBytes::read(u8* to, u64 bytes) {
+  u64 done = 0;
+  while (done < bytes && !file_.interrupted()) {
+    const std::span<u8> room = to != nullptr ? std::span(to + done, bytes - done) : std::span<u8>();
+    if (piece_.empty()) piece_ = decoder_->next(room);
+    if (piece_.empty()) break;
+    const u64 step = std::min<u64>(bytes - done, piece_.size());
+    if (to != nullptr && piece_.data() != room.data())
+      std::memcpy(room.data(), piece_.data(), step);
+    piece_ = piece_.subspan(step);
+    done += step;
+  }
+  return done;
+}
 
 NumberConversion to_floats(Dtype dtype, bool big_endian) {
   return with_type(dtype, [&]<class T>(T /*number*/) {
@@ -98,18 +176,37 @@ NumberConversion to_floats(Dtype dtype, bool big_endian) {
   });
 }
 
+NumberConversion to_doubles(Dtype dtype) {
+  return with_type(dtype, []<class T>(T /*number*/) {
+    return NumberConversion{sizeof(T), sizeof(double), convert_to_floats<T, double, false>};
+  });
+}
+
+NumberConversion from_offset_binary(u32 bytes) {
+  constexpr std::array loops{invert_highest_bits<u8>, invert_highest_bits<u16>,
+                             invert_highest_bits<u32>, invert_highest_bits<u64>};
+  return {bytes, bytes, loops.at(std::countr_zero(bytes))};
+}
+
 NumberConversion from_24_bits() { return {3, 4, widen_24_bits}; }
+
+NumberConversion from_packed(u32 bits) {
+  constexpr std::array loops{unpack_groups<9>,  unpack_groups<10>, unpack_groups<11>,
+                             unpack_groups<12>, unpack_groups<13>, unpack_groups<14>,
+                             unpack_groups<15>};
+  return {bits, 8 * sizeof(u16), loops.at(bits - 9)};
+}
 
 std::shared_ptr<Decoder> stretch_decoder(const InputFile& file, std::vector<Stretch> stretches,
                                          NumberConversion conversion) {
   return std::make_shared<StretchDecoder>(file, std::move(stretches), conversion);
 }
 
-void unpack_high_bits_first(const u8* from, u16* to, u64 count, u32 bits) {
-  constexpr std::array loops{unpack_numbers<9>,  unpack_numbers<10>, unpack_numbers<11>,
-                             unpack_numbers<12>, unpack_numbers<13>, unpack_numbers<14>,
-                             unpack_numbers<15>};
-  loops.at(bits - 9)(from, to, count);
+void reverse_bytes(std::span<u8> samples, Dtype dtype) {
+  const u64 size = size_of(dtype) / (dtype_info(dtype).is_complex ? 2 : 1);
+  if (size == 2) reverse_words<u16>(samples.data(), samples.size());
+  if (size == 4) reverse_words<u32>(samples.data(), samples.size());
+  if (size == 8) reverse_words<u64>(samples.data(), samples.size());
 }
 
 }  // namespace headrace::detail

@@ -6,7 +6,6 @@
 #include <cctype>
 #include <cmath>
 
-#include "base/record_type.hpp"
 #include "base/text.hpp"
 
 namespace headrace::detail {
@@ -22,11 +21,12 @@ bool is_spreadsheet_error(std::string_view text) {
          (end > 1 && end != nowhere && (text[end] == '!' || text[end] == '?'));
 }
 
+// `wanted` has one character or two.
 std::size_t find_unquoted(std::string_view text, std::string_view wanted) {
   bool quoted = false;
   for (std::size_t i = 0; i < text.size(); ++i) {
     quoted ^= text[i] == '"';
-    if (!quoted && wanted.find(text[i]) != nowhere) return i;
+    if (!quoted && (text[i] == wanted.front() || text[i] == wanted.back())) return i;
   }
   return nowhere;
 }
@@ -70,21 +70,50 @@ std::string_view read_whole_text(InputFile& file) {
   if (file.peek(1).empty()) file.refuse("is empty; give a table of numbers");
   if (file.remaining() > max_text_bytes) {
     file.refuse("has " + number_text(*file.remaining()) +
-                " bytes, past the limit of 1 GiB for text; save it with numpy.save");
+                " bytes, past the limit of 1 GiB for a table; save it with numpy.save");
   }
   const std::span<const u8> bytes = file.rest(max_text_bytes + 1);
   if (bytes.size() > max_text_bytes) {
-    file.refuse("is past the limit of 1 GiB for text; save it with numpy.save");
+    file.refuse("is past the limit of 1 GiB for a table; save it with numpy.save");
   }
   const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  if (text.find('\0') != nowhere)
-    file.refuse("is not UTF-8 text; save it as UTF-8, or for raw samples set `dtype`");
+  check_utf8(file, text);
   return without_mark(text);
 }
 
+void check_utf8(const InputFile& file, std::string_view text) {
+  if (text.find('\0') == nowhere) return;
+  file.refuse("is not UTF-8 text; save it as UTF-8, or for raw samples set `dtype`");
+}
+
+// Takes the next whole lines, or else all of a line that is past the limit.
+bool TextLines::refill() {
+  const auto block = std::make_shared<std::string>();
+  u64 whole = 0;
+  for (u64 wanted = u64{64} * 1024; whole == 0 && block->size() <= max_row_bytes; wanted *= 2) {
+    block->resize(wanted);
+    block->resize(file_->read_at(end_, reinterpret_cast<u8*>(block->data()), wanted));
+    if (block->size() < wanted) break;
+    // A carriage return at the very end may be half of a line's ending.
+    whole = block->find_last_of("\r\n", block->find_last_not_of('\r')) + 1;
+  }
+  if (block->empty()) return false;
+  block_ = block;
+  rest_ = std::string_view(*block).substr(0, whole != 0 ? whole : nowhere);
+  end_ += rest_.size();
+  if (line_.number == 0) rest_ = without_mark(rest_);
+  return true;
+}
+
 bool TextLines::next() {
-  if (rest_.empty()) return false;
+  if (rest_.empty() && (file_ == nullptr || !refill())) return false;
   line_ = {rest_.substr(0, line_end_in(rest_)), line_.number + 1};
+  if (file_ != nullptr && line_.text.size() > max_row_bytes) {
+    check_utf8(*file_, line_.text);
+    refuse_line(*file_, line_.number,
+                "is past the limit of " + bytes_text(max_row_bytes) +
+                    "; write more rows, and shorter ones");
+  }
   rest_.remove_prefix(line_.text.size());
   // Python's csv module doubles the CR on Windows.
   const std::size_t ending = rest_.starts_with("\r\r\n") ? 3 : rest_.starts_with("\r\n") ? 2 : 1;
@@ -100,13 +129,6 @@ void refuse_ragged(const InputFile& file, u64 line, u64 wanted, u64 found) {
   refuse_line(file, line,
               "the table has " + number_text(wanted) + " columns, but this row has " +
                   number_text(found) + "; make all rows alike");
-}
-
-void check_line(const InputFile& file, const TextLine& line, u64 most_bytes) {
-  if (line.text.size() <= most_bytes) return;
-  refuse_line(file, line.number,
-              "has " + number_text(line.text.size()) + " bytes, past the limit of " +
-                  bytes_text(most_bytes) + "; write more rows, and shorter ones");
 }
 
 void check_titles(const InputFile& file, u64 count, u64 line) {
@@ -137,6 +159,7 @@ Cells cells_of(std::string_view line, char separator) {
   const std::string_view stops = separator == ' ' ? " \t" : std::string_view(&separator, 1);
   line = line.substr(0, line.find_last_not_of("; \t") + 1);
   Cells cells;
+  cells.reserve(8);
   for (std::size_t end = 0; end != nowhere; line.remove_prefix(end + 1)) {
     end = find_unquoted(line, stops);
     std::string_view cell = trimmed(line.substr(0, end));
@@ -212,7 +235,7 @@ void refuse_ambiguous_comma(const InputFile& file, u64 line) {
               "columns");
 }
 
-double NumberList::parse(const Cells& cells, std::size_t column, u64 line) {
+double NumberParser::parse(const Cells& cells, std::size_t column, u64 line) {
   const std::string_view cell = cell_at(cells, column);
   const std::optional<double> number = number_in(cell);
   if (!number) {
@@ -223,13 +246,16 @@ double NumberList::parse(const Cells& cells, std::size_t column, u64 line) {
   }
   has_point_ |= cell.find('.') != nowhere;
   if (cell.find(',') != nowhere) {
-    if (comma_.number == 0) comma_ = {cell, line};
+    if (comma_.empty()) {
+      comma_ = cell;
+      comma_line_ = line;
+    }
     comma_is_decimal_ |= !may_be_grouped(cell);
   }
   return *number;
 }
 
-double NumberList::parse_sample(const Cells& cells, std::size_t column, u64 line) {
+double NumberParser::parse_sample(const Cells& cells, std::size_t column, u64 line) {
   // SCPI instruments write 9.9e37 for infinity, and 9.91e37 for no value.
   constexpr double over_range = 9.9e37;
   const double sample = parse(cells, column, line);
@@ -240,22 +266,12 @@ double NumberList::parse_sample(const Cells& cells, std::size_t column, u64 line
                   "wider range");
 }
 
-void NumberList::add(double number) {
-  if (size() == max_samples) {
-    file_.refuse("is past the limit of " + number_text(max_samples) + " numbers");
-  }
-  const auto* bytes = reinterpret_cast<const u8*>(&number);
-  bytes_.insert(bytes_.end(), bytes, bytes + sizeof number);
-}
-
-void NumberList::finish(char separator) {
-  if (comma_.number != 0 && (has_point_ || !(comma_is_decimal_ || separator == ';'))) {
-    refuse_line(file_, comma_.number,
-                in_quotes(comma_.text) +
-                    " may have a decimal comma, or one between thousands; write "
-                    "all numbers plainly, as in 1234.5");
-  }
-  file_.continue_with(std::move(bytes_));
+void NumberParser::check_commas(char separator) const {
+  if (comma_.empty() || (!has_point_ && (comma_is_decimal_ || separator == ';'))) return;
+  refuse_line(file_, comma_line_,
+              in_quotes(comma_) +
+                  " may have a decimal comma, or one between thousands; write "
+                  "all numbers plainly, as in 1234.5");
 }
 
 }  // namespace headrace::detail

@@ -1,6 +1,7 @@
 // Lines, cells and numbers of text, for the readers of tables and of instruments' exports.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -28,20 +29,46 @@ inline std::string_view without_mark(std::string_view text) {
 // The rest of the file, without its byte-order mark. The text is valid as long as `file` is.
 std::string_view read_whole_text(InputFile& file);
 
+// For a loop over a whole file, which a stop must end.
+inline void check_not_stopped(const InputFile& file) {
+  if (file.interrupted()) file.refuse("was stopped");
+}
+
+// Refuses text with a zero byte.
+void check_utf8(const InputFile& file, std::string_view text);
+
 struct TextLine {
   std::string_view text;
   u64 number = 0;  // from 1
+};
+
+// Where a line starts in its file.
+struct LinePlace {
+  u64 position = 0;
+  u64 number = 1;
 };
 
 // A cursor over lines, which starts before the first. A copy continues from the same place.
 class TextLines {
  public:
   explicit TextLines(std::string_view text) : rest_(text) {}
+  // Holds one block of a file that can seek, so a line is valid only until the next. Refuses one
+  // past `max_row_bytes`.
+  TextLines(const InputFile& file, LinePlace first)
+      : file_(&file), end_(first.position), line_{{}, first.number - 1} {}
 
   bool next();
   const TextLine* operator->() const { return &line_; }
+  LinePlace place() const {
+    return {end_ - u64(rest_.data() + rest_.size() - line_.text.data()), line_.number};
+  }
 
  private:
+  bool refill();
+
+  const InputFile* file_ = nullptr;
+  std::shared_ptr<const std::string> block_;
+  u64 end_ = 0;  // of `rest_`, in the file
   std::string_view rest_;
   TextLine line_;
 };
@@ -49,9 +76,7 @@ class TextLines {
 [[noreturn]] void refuse_line(const InputFile& file, u64 line, const std::string& problem);
 [[noreturn]] void refuse_ragged(const InputFile& file, u64 line, u64 wanted, u64 found);
 
-// These limit a line's length and the number of titles, since cells and titles take many times the
-// memory of their text.
-void check_line(const InputFile& file, const TextLine& line, u64 most_bytes);
+// Limits the number of titles, since they are held.
 void check_titles(const InputFile& file, u64 count, u64 line);
 
 // Where the line's comment starts, or `nowhere`.
@@ -95,26 +120,24 @@ std::string column_name(std::string_view cell);
 bool may_be_one_number(std::string_view content);
 [[noreturn]] void refuse_ambiguous_comma(const InputFile& file, u64 line);
 
-// Collects a file's numbers, and what they show of its decimal mark.
-class NumberList {
+// Parses a file's numbers, and notes what they show of its decimal mark.
+class NumberParser {
  public:
-  explicit NumberList(InputFile& file) : file_(file) {}
+  explicit NumberParser(const InputFile& file) : file_(file) {}
 
   // Refuses a cell that is missing or no number.
   double parse(const Cells& cells, std::size_t column, u64 line);
   // Also refuses the marks of a sample that is over range or missing.
   double parse_sample(const Cells& cells, std::size_t column, u64 line);
-  void add(double number);
-  u64 size() const { return bytes_.size() / sizeof(double); }
 
-  // The file then continues with the numbers, as float64.
-  void finish(char separator);
+  // Refuses the numbers so far if their commas may group thousands.
+  void check_commas(char separator) const;
 
  private:
-  InputFile& file_;
-  std::vector<u8> bytes_;
+  const InputFile& file_;
   bool has_point_ = false;
-  TextLine comma_;  // the first number with one
+  std::string comma_;  // the first number with one
+  u64 comma_line_ = 0;
   bool comma_is_decimal_ = false;
 };
 

@@ -52,7 +52,11 @@ class TableReader {
 
   void read_line(std::string_view line, u64 number) {
     line_ = number;
-    check_line(file_, {line, number}, max_table_line_bytes);
+    if (line.size() > max_table_line_bytes) {
+      refuse_line(file_, line_,
+                  "has " + number_text(line.size()) + " bytes, past the limit of " +
+                      bytes_text(max_table_line_bytes) + "; write more rows, and shorter ones");
+    }
     const std::size_t comment = comment_in(line);
     const std::string_view content = line.substr(0, comment);
     if (is_blank(content)) {
@@ -88,7 +92,8 @@ class TableReader {
     if (is_list_) check_list();
     if (numbered_line_ != 0 && rows_ > 1 && header_.size() != width_)
       refuse_numbered_header(file_, numbered_line_);
-    numbers_.finish(separator_);
+    numbers_.check_commas(separator_);
+    file_.continue_with(std::move(bytes_));
     if (rows_ == 1 || picked_.size() == 1) return {{rows_ * picked_.size()}};
     return {{rows_, picked_.size()}};
   }
@@ -231,11 +236,17 @@ class TableReader {
     if (names_.empty() && separator_ == ',' && width_ == 2 && cells.size() == 2 &&
         header_.size() != 2)
       check_ambiguous_comma(cells);
-    for (const std::size_t column : picked_) numbers_.add(numbers_.parse(cells, column, line_));
-    ++rows_;
+    if (++rows_ * picked_.size() > max_samples) {
+      file_.refuse("is past the limit of " + number_text(max_samples) + " numbers");
+    }
+    for (const std::size_t column : picked_) {
+      const double number = numbers_.parse(cells, column, line_);
+      const auto* first = reinterpret_cast<const u8*>(&number);
+      bytes_.insert(bytes_.end(), first, first + sizeof number);
+    }
   }
 
-  const InputFile& file_;
+  InputFile& file_;
   Cells names_;
   bool is_list_;
   FirstRow first_row_;
@@ -249,7 +260,8 @@ class TableReader {
   u64 width_ = 0;
   std::vector<std::size_t> picked_;
   u64 rows_ = 0;
-  NumberList numbers_;
+  NumberParser numbers_;
+  std::vector<u8> bytes_;  // the numbers
 };
 
 }  // namespace

@@ -98,8 +98,19 @@ void TimeColumn::add_rounded(double time, double unit, u64 line) {
 }
 
 void TimeColumn::add(double time, std::string_view cell, u64 line) {
-  times_.push_back(time);
-  lines_.push_back(u32(line));
+  constexpr std::size_t most_kept = 65536;
+  auto& [count, last, least, greatest, kept, spacing] = segment_;
+  const Step step{std::exchange(last, time), time, line};
+  if (count <= 1 || step.size() < least.size()) least = step;
+  if (count <= 1 || !(step.size() <= greatest.size() || std::isnan(greatest.size())))
+    greatest = step;
+  if (count++ % spacing == 0) kept.push_back(time);
+  if (kept.size() == most_kept) {
+    for (std::size_t i = 0; i < most_kept / 2; ++i) kept[i] = kept[2 * i];
+    kept.resize(most_kept / 2);
+    spacing *= 2;
+  }
+
   int digits = 0;
   for (const char c : cell) {
     if (c == 'e' || c == 'E') break;
@@ -111,32 +122,29 @@ void TimeColumn::add(double time, std::string_view cell, u64 line) {
 }
 
 void TimeColumn::finish(StoredArray& array) {
-  const std::vector<double> times = std::exchange(times_, {});
-  const std::vector<u32> lines = std::exchange(lines_, {});
-  if (times.size() < 2 || !array.uneven.empty()) return;
-  const double step = (times.back() - times[0]) / double(times.size() - 1);
+  const auto [count, last, least, greatest, kept, spacing] = std::exchange(segment_, {});
+  if (count < 2 || !array.uneven.empty()) return;
+  const double step = (last - kept[0]) / double(count - 1);
   if (array.time_step == 0) {
     array.time_step = step;
-    array.time_origin = times[0];
+    array.time_origin = kept[0];
   }
   // Times are written with a fixed number of decimals, or of digits.
-  const double largest = std::max(std::abs(times[0]), std::abs(times.back()));
+  const double largest = std::max(std::abs(kept[0]), std::abs(last));
   const double rounding =
       std::pow(10, std::max(finest_place_, std::floor(std::log10(largest)) + 1 - most_digits_));
-  const auto step_to = [&](std::size_t i) { return times[i] - times[i - 1]; };
-  bool is_even = true;
-  double least_step = HUGE_VAL;
-  std::size_t oddest = 1;
-  for (std::size_t i = 1; i < times.size(); ++i) {
-    is_even &= std::abs(times[i] - times[0] - double(i) * step) <= rounding + std::abs(step) / 4;
-    least_step = std::min(least_step, step_to(i));
-    if (std::abs(step_to(i) - step) > std::abs(step_to(oddest) - step)) oddest = i;
+  const double slack = rounding + std::abs(step) / 4;
+  const Step& oddest = step - least.size() > greatest.size() - step ? least : greatest;
+  bool is_even = std::abs(oddest.size() - step) <= 2 * slack;
+  for (std::size_t i = 1; i < kept.size(); ++i) {
+    is_even &= std::abs(kept[i] - kept[0] - double(i * spacing) * step) <= slack;
   }
   // A rare double step is a missing row, though rounding could in theory explain it.
-  const bool lacks_row = step > 0 && step < 1.1 * least_step && step_to(oddest) > 1.75 * least_step;
+  const bool lacks_row =
+      step > 0 && step < 1.1 * least.size() && oddest.size() > 1.75 * least.size();
   if (is_even && !lacks_row) return;
-  array.uneven = "at line " + number_text(lines[oddest]) + " its time goes from " +
-                 number_text(times[oddest - 1]) + " to " + number_text(times[oddest]);
+  array.uneven = "at line " + number_text(oddest.line) + " its time goes from " +
+                 number_text(oddest.from) + " to " + number_text(oddest.to);
 }
 
 }  // namespace headrace::detail

@@ -9,6 +9,7 @@
 
 namespace headrace::detail {
 
+// Its memory does not grow with the count of times.
 class TimeColumn {
  public:
   // `cell` is the time as written, whose digits tell how far it was rounded.
@@ -20,8 +21,25 @@ class TimeColumn {
   void finish(StoredArray& array);
 
  private:
-  std::vector<double> times_;
-  std::vector<u32> lines_;
+  struct Step {
+    double from = 0;
+    double to = 0;
+    u64 line = 0;
+
+    double size() const { return to - from; }
+  };
+
+  struct Segment {
+    u64 count = 0;
+    double last = 0;
+    Step least;
+    Step greatest;  // or the first that is not a number
+    // Every step is checked, and these evenly chosen times show whether steps add up to a drift.
+    std::vector<double> kept;
+    u64 spacing = 1;
+  };
+
+  Segment segment_;
   double finest_place_ = 1e300;  // the least power of ten that any digit stands for
   int most_digits_ = 0;
 };

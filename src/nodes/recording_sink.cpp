@@ -6,7 +6,7 @@
 
 #include "base/settings.hpp"
 #include "base/wall_clock.hpp"
-#include "formats/crc32c.hpp"
+#include "formats/checksums.hpp"
 #include "formats/recording.hpp"
 #include "nodes/file_writer.hpp"
 

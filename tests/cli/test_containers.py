@@ -2,9 +2,11 @@
 
 import struct
 import zlib
+from pathlib import Path
 
 import h5py
 import numpy as np
+import scipy.io
 from containers import (
     hdf5,
     infiniium,
@@ -143,7 +145,8 @@ class Matlab(ContainerCase):
             matlab_73(pages),
         ):
             self.assert_reads(content, np.vstack([frames] * 2), "as_frames = true\nrepeat = 2")
-        self.assert_gives_some(matlab({"x": pages})[:-600], frames)
+        for packs in False, True:
+            self.assert_gives_some(matlab({"x": pages}, do_compression=packs)[:-600], frames)
         self.assert_refused(self.copy(matlab({"x": pages[..., :3]}), "as_frames = true"), "colours")
 
     def test_a_long_compressed_vector_of_doubles_may_be_stored_as_integers(self):
@@ -153,6 +156,44 @@ class Matlab(ContainerCase):
         content[128:] = struct.pack("<II", 15, len(packed)) + packed
         self.assert_reads(content, NOISE.astype("f8"), "shape = 3000")
         self.assert_gives_some(content[:-4] + bytes(4), NOISE, "shape = 3000")
+
+    def test_long_nested_and_complex_arrays_give_their_records_up_to_a_cut(self):
+        pairs = (NOISE + 1j * NOISE[::-1]).astype("c8")
+        for array in NOISE, pairs:
+            runs = np.array([[("a", np.uint8([1, 2])), ("", array.T)]], [("n", "O"), ("x", "O")])
+            for packs in False, True:
+                with self.subTest(array.dtype, packs=packs):
+                    content = matlab({"s": {"rate": 5, "runs": runs}}, do_compression=packs)
+                    settings = 'dataset = "s.runs(2).x"\naxis = 0'
+                    self.assert_reads(content, array, settings)
+                    self.assert_reads(content, np.uint8([[1, 2]]), 'dataset = "s.runs(1).x"')
+                    self.assert_gives_some(content[:-9000], array, settings)
+
+    def test_whole_numbers_may_be_stored_in_a_narrower_type_than_their_class(self):
+        for kind, dtype, stored in (
+            (6, "f8", "i2"),
+            (7, "f4", "u1"),
+            (7, "f4", "i4"),
+            (12, "i4", "u1"),
+        ):
+            content = bytearray(matlab({"x": TABLE.astype(stored)}))
+            content[144] = kind
+            self.assert_reads(content, TABLE.astype(dtype))
+
+    def test_files_that_matlab_wrote_in_either_byte_order_are_read_as_by_scipy(self):
+        folder = Path(scipy.io.matlab.__file__).parent / "tests/data"
+        if not folder.exists():
+            self.skipTest("this SciPy has no test files")
+        for name, flag, pick in (
+            ("testcomplex", "testcomplex", lambda x: x),
+            ("teststruct", "complexfield", lambda x: x["complexfield"][0, 0]),
+            ("testcell", "testcell{4}", lambda x: x[0, 3]),
+        ):
+            for path in sorted(folder.glob(f"{name}_[4-7].[0-3]*.mat")):
+                with self.subTest(path.name):
+                    array = pick(scipy.io.loadmat(path)[name])
+                    wide = array.astype(np.result_type(array, float))
+                    self.assert_reads(path.read_bytes(), wide, f'dataset = "{flag}"')
 
     def test_damage_is_an_error(self):
         self.assert_gives_some(matlab({"x": NOISE.T})[:-20000], NOISE, "axis = 0")

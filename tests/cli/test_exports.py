@@ -1,7 +1,5 @@
 """Traces in text, as oscilloscopes write them. The host reads them, so one back end is enough."""
 
-import os
-
 import numpy as np
 from support import RECORDS, FileCase
 
@@ -101,7 +99,6 @@ class Exports(FileCase):
             ("1\n2\n3\nOVER\n", "line 4", "OVER"),
             ("0,25\n0,5\n2,125\n0,75\n", "decimal comma"),
             ("0\t1,250\n1\t2,500\n2\t1,000\n", "thousands"),
-            ("time,volts\n" + PLAIN + "time,amps\n" + PLAIN, "line 8"),
             ("time,volts\nsoon,1\n" + PLAIN, "line 2", '"soon"'),
             ("volts\nn/a\n1\n2\n1\n", "line 2", '"n/a"'),
             ('volts\n""\n1\n2\n1\n', "line 2", "empty"),
@@ -111,10 +108,10 @@ class Exports(FileCase):
         ]:
             with self.subTest(text):
                 self.assert_refused(self.read(text), '"scope.csv"', *words)
+        two_tables = self.read("time,volts\n" + PLAIN + "time,amps\n" + PLAIN)
+        self.assert_ends_in_error(two_tables, 2, "line 8")
         self.assert_refused(self.peaks(self.write("scope.csv", PLAIN.encode("utf-16"))), "UTF-8")
         self.assert_refused(self.peaks("in.npy", "--column", 2), "not text", "--column")
 
     def test_text_past_a_limit_is_refused(self):
         self.assert_refused(self.read("1," * (2**23 + 1)), "line 1", "16 MiB")
-        os.truncate(self.folder / "scope.csv", 2**30 + 1)
-        self.assert_refused(self.peaks("scope.csv"), "1 GiB")

@@ -67,6 +67,13 @@ class Segments(PartsCase):
         self.assert_ends_in_error(outcome, 2, "after 1 of its 2 records")
         self.assert_refused(self.search(TITLES + "1\n" * 7), "7 rows", "2 segments of 3")
 
+    def test_a_bad_row_is_an_error_after_the_segments_before_it(self):
+        rows = [f"{i % 500},{i % 500 == 7:d}\r\n" for i in range(20_000)]
+        rows[15_250] = "250,OVER\r\n"
+        outcome = self.search("t,v\r\n" + "".join(rows))
+        self.assertEqual(outcome.peaks, [(record, 7, 1) for record in range(30)])
+        self.assert_ends_in_error(outcome, 2, "line 15252")
+
     def test_unequal_segments_are_never_joined(self):
         for name in "t", "Time", "Second":
             text = f"{name},v\n" + "".join(f"{i},1\n" for n in (100, 98, 100) for i in range(n))

@@ -106,7 +106,9 @@ class Headers(CappedCase):
 
 class Text(CappedCase):
     def test_a_file_past_the_limit_is_not_read(self):
-        self.assert_refused(self.peaks(self.sparse("in.csv", 2**40)), str(2**40), "1 GiB")
+        name = self.sparse("in.csv", 2**40)
+        self.assert_refused(self.peaks(name, command="centroid"), str(2**40), "1 GiB")
+        self.assert_refused(self.peaks(name), "UTF-8")
 
     def test_titles(self):
         for command in "peaks", "centroid":

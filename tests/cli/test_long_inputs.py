@@ -35,10 +35,9 @@ class Streaming(FileCase):
             file.seek(4 - RECORD_BYTES, os.SEEK_END)
             file.write(b"\7")
 
-    def peak_memory(self, records):
+    def peak_memory(self, name, records, *flags):
         """Once the file has been read. The exit status's figure would count this process's too."""
-        self.save_sparse(records)
-        process = self.start("in.npy", "--ranges", "0-99", "--repeat", "forever")
+        process = self.start(name, *flags, "--repeat", "forever")
         seen = read_until(process.stdout.fileno(), lambda text: text.count(b"\n") > 1)
         status = Path(f"/proc/{process.pid}/status").read_text()
         process.send_signal(signal.SIGINT)
@@ -46,7 +45,19 @@ class Streaming(FileCase):
         return int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) * 1024
 
     def test_ten_times_the_input_takes_no_more_memory(self):
-        self.assertLess(self.peak_memory(100), self.peak_memory(10) + RECORD_BYTES)
+        def memory_for(records):
+            self.save_sparse(records)
+            return self.peak_memory("in.npy", records, "--ranges", "0-99")
+
+        self.assertLess(memory_for(100), memory_for(10) + RECORD_BYTES)
+
+    def test_nor_does_a_segmented_export(self):
+        def memory_for(records):
+            segment = "".join(f"{i}.{'0' * 40},0\n" for i in range(2**15))
+            text = "t,v\n" + segment * (records - 1) + segment.replace("0\n2.", "7\n2.")
+            return self.peak_memory(self.write("in.csv", text.encode()), records)
+
+        self.assertLess(memory_for(10), memory_for(2) + 2 * RECORD_BYTES)
 
     def test_a_terabyte_gets_a_small_ring_in_which_reading_runs_ahead(self):
         self.save_sparse(2**18)

@@ -1,1 +1,1 @@
-headrace_add_tests(formats_tests file_model_test.cpp)
+headrace_add_tests(formats_tests file_model_test.cpp sample_loops_test.cpp)

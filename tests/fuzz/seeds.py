@@ -126,7 +126,13 @@ def seeds():
         "wav": [containers.wav(RECORDS.astype("i4"), 24), containers.wav(RECORDS, long=True)],
         "npz": [containers.npz(save, x=FRAMES) for save in (np.savez, np.savez_compressed)],
         "png": [containers.png(FRAMES[0]), containers.png(FRAMES[0].astype("u1"), "P")],
-        "matlab": [containers.matlab({"x": RECORDS}, format=version) for version in "45"],
+        "matlab": [containers.matlab({"x": RECORDS}, format=version) for version in "45"]
+        + [
+            containers.matlab(
+                {"s": {"x": RECORDS, "t": {"a": 1, "z": 1j * RECORDS}}}, do_compression=packs
+            )
+            for packs in (False, True)
+        ],
         "recording": [recording(records), recording(records, shape=(9,), varies=True)],
         "onnx": [made().bytes() for made in SAMPLES.values()],
         "export": TEXTS,

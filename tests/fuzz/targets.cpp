@@ -26,7 +26,7 @@
 #include "control/array_settings.hpp"
 #include "control/protocol.hpp"
 #include "formats/array_file.hpp"
-#include "formats/crc32c.hpp"
+#include "formats/checksums.hpp"
 #include "formats/libraries/matlab_element.hpp"
 #include "formats/libraries/tiff_stack.hpp"
 #include "graph/processes.hpp"
@@ -441,8 +441,17 @@ void fuzz_stack(Input text) {
 void fuzz_matlab(Input bytes) {
   put_on_standard_input(bytes);
   const InputFile file("input", "-");
-  mat_element_at(file, 0, true);
-  mat_element_at(file, 128, false);
+  libz.load_for(file);
+  const std::vector<std::vector<u64>> paths{{}, {0}, {1}, {1, 1}};
+  for (const MatElement& element :
+       {mat_element_at(file, 0, true), mat_element_at(file, 128, false)}) {
+    for (u64 i = 0; i < 2 * paths.size(); ++i) {
+      MatStream stream(file, element);
+      std::array<u8, 256> numbers{};
+      if (stream.find({element, paths[i / 2], 15}, i % 2 != 0)) stream.read(numbers);
+      stream.finish();
+    }
+  }
 }
 
 struct Target {

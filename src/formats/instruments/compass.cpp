@@ -93,7 +93,7 @@ class CompassDecoder : public Decoder {
   CompassDecoder(InputFile& file, FileWindow window, CompassLayout layout, CompassEvent first)
       : file_(file), window_(std::move(window)), layout_(layout), event_(first), at_(first.data) {}
 
-  std::span<const u8> next() override {
+  std::span<const u8> next(std::span<u8> room) override {
     for (u64 start = at_; at_ == event_.end();) {
       const std::optional<CompassEvent> event = layout_.event_at(window_, start);
       if (!event || file_.interrupted()) return {};
@@ -107,6 +107,11 @@ class CompassDecoder : public Decoder {
       event_ = *event;
       at_ = event_.data;
     }
+    if (const u64 bytes = std::min<u64>(room.size(), event_.end() - at_); bytes >= least_direct) {
+      room = room.first(file_.read_at(at_, room.data(), bytes));
+      at_ += room.size();
+      return room;
+    }
     const std::string_view piece = window_.piece(at_, event_.end() - at_);
     at_ += piece.size();
     return {reinterpret_cast<const u8*>(piece.data()), piece.size()};
@@ -115,6 +120,9 @@ class CompassDecoder : public Decoder {
   u64 tag() const override { return event_.stamp; }
 
  private:
+  // Shorter events share the window's system calls.
+  static constexpr u64 least_direct = 8192;
+
   InputFile& file_;
   FileWindow window_;
   CompassLayout layout_;

@@ -88,11 +88,14 @@ class BinParser {
       name += name.empty() ? "" : " ";
       name += kind == greatest ? "max" : kind == least ? "min" : number_text(buffer);
     }
+    // Keysight's own readers number a histogram's buffer 4 or 5, so its waveform's type decides
+    // too.
+    const bool has_counts = !is_rigol_ && (kind == counts || head.at<u32>(4) / 2 == 2);
     const Dtype dtype = width == 1   ? Dtype::uint8
                         : width == 2 ? (kind == digital ? Dtype::uint16 : Dtype::int16)
                         : width == 8 ? Dtype::float64
-                        : kind == counts && !is_rigol_ ? Dtype::int32
-                                                       : Dtype::float32;
+                        : has_counts ? Dtype::int32
+                                     : Dtype::float32;
     // Without labels, only a segment's number tells it from another channel.
     const u32 segment = head.at<u32>(136);
     const auto found = std::ranges::find_if(series_, [&](const BinSeries& series) {
@@ -103,17 +106,18 @@ class BinParser {
       return extend(*found, start, dtype, samples);
     }
     // Rigol states how long before the trigger the samples start.
-    series_.push_back({name,
-                       {.dtype = dtype,
-                        .shape = {{samples}},
-                        .is_one_record = true,
-                        .start = at_,
-                        .unit = kind < counts ? bin_unit(head.at<u32>(52)) : "",
-                        .time_step = head.at<double>(32),
-                        .time_origin = is_rigol_ ? -head.at<double>(40) : head.at<double>(40),
-                        .time_unit = bin_unit(head.at<u32>(48))},
-                       start,
-                       segment});
+    series_.push_back(
+        {name,
+         {.dtype = dtype,
+          .shape = {{samples}},
+          .is_one_record = true,
+          .start = at_,
+          .unit = kind < counts && dtype != Dtype::int32 ? bin_unit(head.at<u32>(52)) : "",
+          .time_step = head.at<double>(32),
+          .time_origin = is_rigol_ ? -head.at<double>(40) : head.at<double>(40),
+          .time_unit = bin_unit(head.at<u32>(48))},
+         start,
+         segment});
     check_channel_count(file_, series_.size());
   }
 

@@ -17,7 +17,7 @@ class IsfTextDecoder : public Decoder {
   IsfTextDecoder(InputFile& file, FileWindow window, u64 first, u64 end)
       : file_(file), window_(std::move(window)), at_(first), end_(end) {}
 
-  std::span<const u8> next() override {
+  std::span<const u8> next(std::span<u8> /*room*/) override {
     numbers_.clear();
     while (at_ < end_ && numbers_.size() < 4096) {
       std::string_view cell = window_.view(at_, std::min<u64>(end_ - at_, 64));

@@ -76,7 +76,7 @@ if(LIBZ)
 endif()
 headrace_add_format(FITS LIBCFITSIO libcfitsio-dev fits.cpp fits_checks.cpp fits_tiles.cpp)
 headrace_add_format(TIFF "LIBTIFF;AND;LIBZ" "libtiff-dev;zlib1g-dev"
-  imagej.cpp tiff.cpp tiff_stack.cpp)
+  imagej.cpp tiff.cpp tiff_file.cpp tiff_stack.cpp)
 headrace_add_format(PNG LIBPNG libpng-dev png.cpp)
 headrace_add_format(HDF5 LIBHDF5 libhdf5-dev hdf5.cpp hdf5_dataset.cpp hdf5_file.cpp)
 headrace_add_format(MATLAB "LIBMATIO;AND;LIBZ" "libmatio-dev;zlib1g-dev"

@@ -7,11 +7,11 @@
 #include <utility>
 #include <vector>
 
-#include "base/memory.hpp"
 #include "formats/file_formats.hpp"
 #include "formats/libraries/fits_checks.hpp"
 #include "formats/libraries/seekable_file.hpp"
 #include "formats/picture.hpp"
+#include "formats/stored_samples.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -44,7 +44,7 @@ struct FitsImage {
   double version;  // EXTVER
 };
 
-class FitsDecoder : public Decoder {
+class FitsDecoder : public Decoder, public std::enable_shared_from_this<FitsDecoder> {
  public:
   explicit FitsDecoder(InputFile& file) : file_(file), bytes_(file) {}
   FitsDecoder(const FitsDecoder&) = delete;
@@ -78,24 +78,31 @@ class FitsDecoder : public Decoder {
     choose_type();
     choose_band();
     check_extent(shape);
-    band_ = reserve_pages(band_rows_ * axes_[0] * size_of(type_.dtype));
-    const bool is_edited = check_fits_sums(file_, bytes_, stated_sums()) == FitsHeader::edited;
-    // Reading the first band now refuses, before the run, a header that claims data that the file
-    // lacks.
-    first_ = read_band();
-    return {
-        .dtype = type_.dtype,
-        .shape = shape,
-        .unit = text_key("BUNIT"),
-        .note = is_edited
-                    ? "the pixels pass their DATASUM, but the header has changed since its CHECKSUM"
-                    : ""};
+    StoredArray array{.dtype = type_.dtype, .shape = shape, .unit = text_key("BUNIT")};
+    const FitsSums sums = stated_sums();
+    if (check_fits_sums(file_, bytes_, sums) == FitsHeader::edited) {
+      array.note = "the pixels pass their DATASUM, but the header has changed since its CHECKSUM";
+    }
+    const u32 size = size_of(type_.dtype);
+    if (is_compressed_ || is_converted_) {
+      // Reading the first band now refuses, before the run, a header that claims data that the file
+      // lacks.
+      first_ = read_band({});
+      array.decoder = shared_from_this();
+    } else if (type_.zero != 0) {
+      array.decoder =
+          stretch_decoder(file_, {{sums.data, shape.samples() * size}}, from_offset_binary(size));
+    } else {
+      array.start = sums.data;
+      array.big_endian = true;
+    }
+    return array;
   }
 
-  std::span<const u8> next() override {
+  std::span<const u8> next(std::span<u8> room) override {
     if (!first_.empty()) return std::exchange(first_, {});
     const LibraryLock lock;
-    return read_band();
+    return read_band(room);
   }
 
  private:
@@ -206,6 +213,7 @@ class FitsDecoder : public Decoder {
     // In plain floats cfitsio would take infinities for blanks too.
     has_blanks_ = bitpix_ > 0 ? number_key("BLANK") || number_key("ZBLANK") : is_compressed_;
     if (has_blanks_ && bitpix_ > 0) type_ = size_of(type_.dtype) <= 2 ? fits_float32 : fits_float64;
+    is_converted_ = has_blanks_ || plain == fits_types.end();
   }
 
   // A band is made of whole tiles, so that no tile is unpacked twice for a frame.
@@ -258,15 +266,14 @@ class FitsDecoder : public Decoder {
 
   // cfitsio may read the last block whole, even if a camera left out its padding or the file is cut
   // off. The read is then tried again on a padded copy.
-  int read_plain(long pixels, void* blank) {
+  int read_plain(u8* to, long pixels, void* blank) {
     constexpr u64 block_bytes = 2880;
     if (u64(pixels) > stored_pixels_) refuse_cut_off();
     stored_pixels_ -= pixels;
     for (;;) {
       int status = 0;
       int any_blank = 0;
-      fits_read_pix(fits_, type_.code, corner_.data(), pixels, blank, band_.get(), &any_blank,
-                    &status);
+      fits_read_pix(fits_, type_.code, corner_.data(), pixels, blank, to, &any_blank, &status);
       const u64 partial = bytes_.size() % block_bytes;
       if (status == 0 || partial == 0) return status;
       bytes_.pad_to(bytes_.size() - partial + block_bytes);
@@ -274,12 +281,13 @@ class FitsDecoder : public Decoder {
     }
   }
 
-  std::span<const u8> read_band() {
+  std::span<const u8> read_band(std::span<u8> room) {
     if (corner_.back() > axes_.back()) return {};
     std::vector<long> last = corner_;
     last[0] = axes_[0];
     last[1] = std::min(corner_[1] + band_rows_ - 1, axes_[1]);
     const long pixels = axes_[0] * (last[1] - corner_[1] + 1);
+    const std::span<u8> band = band_.place(room, pixels * size_of(type_.dtype));
     float narrow_nan = NAN;
     double wide_nan = NAN;
     void* nan = type_.code == TFLOAT ? static_cast<void*>(&narrow_nan) : &wide_nan;
@@ -290,9 +298,9 @@ class FitsDecoder : public Decoder {
       int any_blank = 0;
       std::vector<long> steps(axes_.size(), 1);
       fits_read_subset(fits_, type_.code, corner_.data(), last.data(), steps.data(), blank,
-                       band_.get(), &any_blank, &status);
+                       band.data(), &any_blank, &status);
     } else {
-      status = read_plain(pixels, blank);
+      status = read_plain(band.data(), pixels, blank);
     }
     check(status);
     corner_[1] = last[1] + 1;
@@ -300,7 +308,7 @@ class FitsDecoder : public Decoder {
       corner_[i] = 1;
       ++corner_[i + 1];
     }
-    return {band_.get(), u64(pixels) * size_of(type_.dtype)};
+    return band;
   }
 
   InputFile& file_;
@@ -312,12 +320,13 @@ class FitsDecoder : public Decoder {
   Extents tile_;  // fastest first
   u64 checked_tiles_ = 0;
   bool has_blanks_ = false;
+  bool is_converted_ = false;  // by cfitsio, to floats
   int bitpix_ = 0;
   FitsType type_ = fits_float64;
   std::vector<long> axes_;
   std::vector<long> corner_;  // of the next band, counted from 1
   long band_rows_ = 1;
-  Memory band_;
+  PieceMemory band_;
   std::span<const u8> first_;
 };
 
@@ -345,10 +354,7 @@ FileContents read_fits(InputFile& file, const FileSettings& /*settings*/,
     const std::string name = image.name.empty() && image.hdu == 0 ? "primary" : image.name;
     const std::string full_name = name + "," + number_text(version);
     const auto open = [&file, hdu = image.hdu] {
-      const auto decoder = std::make_shared<FitsDecoder>(file);
-      StoredArray array = decoder->open(hdu);
-      array.decoder = decoder;
-      return array;
+      return std::make_shared<FitsDecoder>(file)->open(hdu);
     };
     const bool is_shared = namesakes.count > 1 && !image.name.empty();
     contents.datasets.push_back(

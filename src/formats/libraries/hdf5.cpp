@@ -27,8 +27,8 @@ class SegmentDecoder : public Decoder {
 
   const StoredArray& first() const { return first_; }
 
-  std::span<const u8> next() override {
-    const std::span<const u8> piece = segment_->next();
+  std::span<const u8> next(std::span<u8> room) override {
+    const std::span<const u8> piece = segment_->next(room);
     if (!piece.empty() || opened_ == paths_.size()) return piece;
     const StoredArray array = open_next();
     if (array.dtype != first_.dtype || array.big_endian != first_.big_endian ||
@@ -36,7 +36,7 @@ class SegmentDecoder : public Decoder {
       file_->input().refuse("has a segment " + in_quotes(paths_[opened_ - 1]) +
                             " that is unlike the first; save it again");
     }
-    return segment_->next();
+    return segment_->next(room);
   }
 
   u64 tag() const override { return trigger_tag(time_ - first_time_); }
@@ -140,7 +140,7 @@ void add_tags(StoredArray& array, const std::shared_ptr<Hdf5Dataset>& table) {
   array.is_one_record = true;
   array.tag_meaning = "the one that was written";
   array.tag_of = [table, left = std::span<const u8>()](u64 /*index*/, auto /*header*/) mutable {
-    if (left.empty()) left = table->next();
+    if (left.empty()) left = table->next({});
     u64 tag = 0;
     if (left.empty()) return tag;
     std::memcpy(&tag, left.data(), sizeof tag);

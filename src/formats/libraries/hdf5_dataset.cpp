@@ -200,21 +200,22 @@ void Hdf5Dataset::choose_band() {
     step_ = round_up<u64>(std::max<u64>(least_bytes / place_bytes_, 1), chunk_[axis_]);
     step_ = std::clamp<u64>(most_bytes / place_bytes_, 1, step_);
   }
-  band_ = reserve_pages(step_ * place_bytes_);
 }
 
-std::span<const u8> Hdf5Dataset::next() {
+std::span<const u8> Hdf5Dataset::next(std::span<u8> room) {
   if (field_ == nullptr || shape(field_ - fields_.data()).samples() == 0) return {};
   const Hdf5Lock lock;
-  if (!band_) choose_band();
+  if (place_bytes_ == 0) choose_band();
   std::vector<hsize_t> lengths = axes_;
   u64 places = 1;
+  std::span<u8> band;
   for (;;) {
     if (!axes_.empty()) {
       std::fill_n(lengths.begin(), axis_, 1);
       places = lengths[axis_] = std::min<u64>(step_, axes_[axis_] - corner_[axis_]);
     }
-    if (read_band(lengths, places * place_bytes_)) break;
+    band = band_.place(room, places * place_bytes_);
+    if (read_band(lengths, band)) break;
     // The chunks before a damaged one are still given.
     if (!is_chunked_ || axes_.empty() || step_ <= chunk_[axis_]) file_->refuse_damaged(path_);
     step_ = chunk_[axis_];
@@ -223,20 +224,20 @@ std::span<const u8> Hdf5Dataset::next() {
       !step_through(corner_, axis_, lengths, std::vector<hsize_t>(axes_.size()), axes_)) {
     field_ = nullptr;
   }
-  return {band_.get(), places * place_bytes_};
+  return band;
 }
 
-bool Hdf5Dataset::read_band(const std::vector<hsize_t>& lengths, u64 bytes) {
+bool Hdf5Dataset::read_band(const std::vector<hsize_t>& lengths, std::span<u8> to) {
   if (file_->is_cut_off() && !is_in_file(lengths)) return false;
   // The library may be told to leave the places of chunks that were never written as they are.
   H5D_fill_time_t fill = H5D_FILL_TIME_NEVER;
   H5Pget_fill_time(creation_, &fill);
-  if (fill == H5D_FILL_TIME_NEVER) std::memset(band_.get(), 0, bytes);
+  if (fill == H5D_FILL_TIME_NEVER) std::memset(to.data(), 0, to.size());
   band_space_ = Hdf5Id(H5Screate_simple(int(lengths.size()), lengths.data(), nullptr));
   if (!lengths.empty()) {
     H5Sselect_hyperslab(space_, H5S_SELECT_SET, corner_.data(), nullptr, lengths.data(), nullptr);
   }
-  if (H5Dread(id_, field_->type, band_space_, space_, H5P_DEFAULT, band_.get()) < 0) return false;
+  if (H5Dread(id_, field_->type, band_space_, space_, H5P_DEFAULT, to.data()) < 0) return false;
   file_->input().check_not_shrunk();
   return true;
 }

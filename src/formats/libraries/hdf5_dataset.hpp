@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "base/memory.hpp"
 #include "formats/file_contents.hpp"
 #include "formats/libraries/hdf5_file.hpp"
+#include "formats/stored_samples.hpp"
 
 namespace headrace::detail {
 
@@ -32,13 +32,13 @@ class Hdf5Dataset : public Decoder, public std::enable_shared_from_this<Hdf5Data
   // Describes a field, which `next` then gives. The result has this as its decoder unless the field
   // lies in the file as plain bytes.
   StoredArray select(std::size_t field);
-  std::span<const u8> next() override;
+  std::span<const u8> next(std::span<u8> room) override;
 
  private:
   [[noreturn]] void refuse_dataset(const std::string& problem) const;
   void check_filters() const;
   void choose_band();
-  bool read_band(const std::vector<hsize_t>& lengths, u64 bytes);
+  bool read_band(const std::vector<hsize_t>& lengths, std::span<u8> to);
   bool is_in_file(const std::vector<hsize_t>& lengths) const;
 
   std::shared_ptr<const Hdf5File> file_;
@@ -58,7 +58,7 @@ class Hdf5Dataset : public Decoder, public std::enable_shared_from_this<Hdf5Data
   u64 place_bytes_ = 0;
   std::vector<hsize_t> corner_;
   Hdf5Id band_space_;  // closing it would erase the reason why a read has failed
-  Memory band_;
+  PieceMemory band_;
 };
 
 }  // namespace headrace::detail

@@ -18,8 +18,8 @@ class CalibratedDecoder : public Decoder {
   CalibratedDecoder(StoredArray stored, std::vector<Level> levels)
       : stored_(std::move(stored)), levels_(std::move(levels)) {}
 
-  std::span<const u8> next() override {
-    if (left_.empty()) left_ = stored_.decoder->next();
+  std::span<const u8> next(std::span<u8> /*room*/) override {
+    if (left_.empty()) left_ = stored_.decoder->next({});
     const u64 size = size_of(stored_.dtype);
     const u64 count = std::min<u64>(left_.size() / size, piece_.size());
     const u64 high = stored_.big_endian ? 0 : 1;

@@ -1,11 +1,10 @@
 // MATLAB files up to version 7 through matio. Each numeric array is a dataset, also one within a
-// struct or a cell. matio can neither stream a variable nor tell that one is cut off or fails its
-// checksum, so those are done with its `MatElement`.
+// struct or a cell. matio lists them, but can neither stream one nor tell that it is cut off or
+// fails its checksum, so a `MatStream` reads its numbers.
 #include <matio.h>
 
 #include <array>
 #include <cstring>
-#include <future>
 
 #include "base/text.hpp"
 #include "formats/file_formats.hpp"
@@ -13,6 +12,7 @@
 #include "formats/libraries/matlab_shape.hpp"
 #include "formats/libraries/seekable_file.hpp"
 #include "formats/stored_samples.hpp"
+#include "formats/transpose.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -20,7 +20,7 @@ namespace {
 constinit SharedLibrary libmatio(HEADRACE_LIBMATIO);
 // NOLINTBEGIN(readability-identifier-naming)
 HEADRACE_IMPORT(libmatio, Mat_Close, Mat_Open, Mat_VarFree, Mat_VarGetNumberOfFields,
-                Mat_VarGetStructFieldnames, Mat_VarRead, Mat_VarReadNextInfo);
+                Mat_VarGetStructFieldnames, Mat_VarReadNextInfo);
 // NOLINTEND(readability-identifier-naming)
 
 using MatFile = std::unique_ptr<mat_t, int (*)(mat_t*)>;
@@ -47,24 +47,28 @@ Extents mat_shape(const matvar_t& variable) {
   return {{variable.dims, variable.dims + variable.rank}};
 }
 
-using MatVisitor = std::function<void(const std::string& name, const matvar_t&, Dtype dtype)>;
+using MatVisitor = std::function<void(const std::string& name, const std::vector<u64>& path,
+                                      const matvar_t&, Dtype dtype)>;
 
 // Visits the arrays of more than one number, under the names that they have in MATLAB.
-void each_mat_array(const matvar_t* variable, const std::string& name, const MatVisitor& visit) {
+void each_mat_array(const matvar_t* variable, const std::string& name, std::vector<u64> path,
+                    const MatVisitor& visit) {
   if (variable == nullptr) return;
   const u64 count = mat_shape(*variable).samples();
   const auto* number = std::ranges::find(mat_numbers, variable->class_type, &MatNumber::kind);
-  if (number != mat_numbers.end() && count > 1) visit(name, *variable, number->dtype);
+  if (number != mat_numbers.end() && count > 1) visit(name, path, *variable, number->dtype);
   const bool is_cell = variable->class_type == MAT_C_CELL;
   if ((!is_cell && variable->class_type != MAT_C_STRUCT) || variable->data == nullptr) return;
   const u64 fields = is_cell ? 1 : Mat_VarGetNumberOfFields(const_cast<matvar_t*>(variable));
   char* const* names = is_cell ? nullptr : Mat_VarGetStructFieldnames(variable);
   if (!is_cell && (names == nullptr || fields == 0)) return;
+  path.emplace_back();
   for (u64 i = 0; i < variable->nbytes / sizeof(void*); ++i) {
+    path.back() = i;
     const std::string place = number_text(i / fields + 1);
     const std::string step =
         is_cell ? "{" + place + "}" : (count > 1 ? "(" + place + ")." : ".") + names[i % fields];
-    each_mat_array(static_cast<matvar_t* const*>(variable->data)[i], name + step, visit);
+    each_mat_array(static_cast<matvar_t* const*>(variable->data)[i], name + step, path, visit);
   }
 }
 
@@ -77,138 +81,130 @@ Dtype mat_dtype(const matvar_t& array, Dtype part) {
   return to_floats(part, false).to_bytes == sizeof(float) ? Dtype::complex64 : Dtype::complex128;
 }
 
-// Holds a variable whole, and gives one of its arrays.
+// The real or the imaginary parts of an array, as `dtype`. MATLAB and Octave store whole numbers in
+// the narrowest integers that hold them.
+class MatParts {
+ public:
+  MatParts(const InputFile& file, const MatArray& array, bool imaginary, Dtype dtype)
+      : stream_(file, array.element),
+        stored_(stream_.find(array, imaginary)),
+        big_endian_(array.element.big_endian),
+        dtype_(dtype) {}
+
+  bool finish() { return stream_.finish(); }
+
+  // Gives fewer where the variable is damaged.
+  std::span<u8> read(std::span<u8> room, u64 count) {
+    if (!stored_) return {};
+    std::span<u8> stored =
+        stored_memory_.place(stored_ == dtype_ ? room : std::span<u8>(), count * size_of(*stored_));
+    count = stream_.read(stored) / size_of(*stored_);
+    stored = stored.first(count * size_of(*stored_));
+    if (big_endian_) reverse_bytes(stored, *stored_);
+    if (stored_ == dtype_) return stored;
+    const std::span<u8> to = memory_.place(room, count * size_of(dtype_));
+    const bool is_wide = dtype_ == Dtype::float64;
+    const NumberConversion floats = is_wide ? to_doubles(*stored_) : to_floats(*stored_, false);
+    if (!is_wide && (dtype_ != Dtype::float32 || floats.to_bytes != sizeof(float))) {
+      return convert_integers(stored, to);
+    }
+    floats.convert(stored.data(), to.data(), count);
+    return to;
+  }
+
+ private:
+  std::span<u8> convert_integers(std::span<const u8> stored, std::span<u8> to) {
+    std::vector<i64> wide;
+    with_type(*stored_, [&]<class T>(T /*number*/) {
+      const auto* first = reinterpret_cast<const T*>(stored.data());
+      if constexpr (std::is_integral_v<T>) wide.assign(first, first + stored.size() / sizeof(T));
+    });
+    with_type(dtype_, [&]<class T>(T /*number*/) {
+      for (u64 i = 0; i < wide.size(); ++i) {
+        const auto number = T(wide[i]);
+        std::memcpy(&to[i * sizeof(T)], &number, sizeof(T));
+      }
+    });
+    return to.first(wide.size() * size_of(dtype_));
+  }
+
+  MatStream stream_;
+  std::optional<Dtype> stored_;
+  bool big_endian_;
+  Dtype dtype_;
+  PieceMemory stored_memory_;
+  PieceMemory memory_;
+};
+
+// The imaginary parts follow all the real ones, so each has its own stream. They are looked for
+// only once samples are wanted, since all that precedes them may have to be unpacked.
 class MatDecoder : public Decoder {
  public:
-  MatDecoder(InputFile& file, const MatElement& element, std::string variable, std::string name,
-             StoredArray array)
+  MatDecoder(const InputFile& file, MatArray array, std::string name, Dtype dtype)
       : file_(file),
-        element_(element),
-        variable_name_(std::move(variable)),
+        array_(std::move(array)),
         name_(std::move(name)),
-        array_(std::move(array)) {}
+        dtype_(dtype),
+        left_(array_.samples) {}
 
-  std::span<const u8> next() override {
-    if (!variable_) load();
-    const u64 size = size_of(array_.dtype);
-    const u64 first = std::exchange(done_, array_.shape.samples());
-    if (found_->isComplex == 0) return {static_cast<u8*>(found_->data), (done_ - first) * size};
-    done_ = std::min(done_, first + 4096);
-    const u64 count = done_ - first;
-    const NumberConversion floats = to_floats(part_, false);
-    const auto& parts = *static_cast<mat_complex_split_t*>(found_->data);
-    pairs_.resize(count * size);
-    for (u64 i = 0; i < 2; ++i) {
-      const auto* from = static_cast<u8*>(i == 0 ? parts.Re : parts.Im) + first * floats.from_bytes;
-      part_floats_.resize(count * floats.to_bytes);
-      floats.convert(from, part_floats_.data(), count);
-      for (u64 k = 0; k < count; ++k) {
-        std::memcpy(&pairs_[k * size + i * size / 2], &part_floats_[k * size / 2], size / 2);
-      }
-    }
-    return pairs_;
-  }
-
- private:
-  void load() {
-    auto is_sound = std::async(std::launch::async, [&] {
-      return !element_.is_compressed || unpacked(file_, element_).finish();
-    });
-    const LibraryLock lock;
-    const MatFile mat(Mat_Open(SeekableFile(file_).path().c_str(), MAT_ACC_RDONLY), Mat_Close);
-    if (mat) variable_.reset(Mat_VarRead(mat.get(), variable_name_.c_str()));
-    each_mat_array(variable_.get(), variable_name_, [&](auto& name, auto& array, Dtype dtype) {
-      if (name != name_ || array.data == nullptr) return;
-      part_ = dtype;
-      const bool is_as_listed = mat_dtype(array, dtype) == array_.dtype &&
-                                array.nbytes == array_.shape.samples() * size_of(dtype);
-      if (is_as_listed) found_ = &array;
-    });
-    if (!is_sound.get() || found_ == nullptr) refuse_variable(file_, in_quotes(name_));
-  }
-
-  InputFile& file_;
-  MatElement element_;
-  std::string variable_name_;
-  std::string name_;
-  StoredArray array_;
-  MatVariable variable_{nullptr, Mat_VarFree};
-  const matvar_t* found_ = nullptr;
-  Dtype part_ = Dtype::float64;
-  u64 done_ = 0;
-  std::vector<u8> part_floats_;
-  std::vector<u8> pairs_;
-};
-
-// Streams a compressed array of real numbers. MATLAB stores whole doubles as narrower integers.
-class PackedMatDecoder : public Decoder {
- public:
-  PackedMatDecoder(const InputFile& file, const MatElement& element, std::string name, Dtype stored,
-                   Dtype dtype)
-      : file_(file),
-        name_(std::move(name)),
-        stream_(unpacked(file, element)),
-        stored_(stored),
-        widens_(stored != dtype),
-        left_(element.samples.bytes / size_of(stored)),
-        piece_(element.samples.start) {
-    stream_.read(piece_);
-  }
-
-  std::span<const u8> next() override {
-    const u64 count = std::min<u64>(left_, 16384);
+  std::span<const u8> next(std::span<u8> room) override {
+    const u64 size = size_of(dtype_);
+    const u64 count = std::min(left_, PieceMemory::bytes_for(room) / size);
     if (count == 0) return {};
-    left_ -= count;
-    piece_.resize(count * size_of(stored_));
-    if (!stream_.read(piece_) || (left_ == 0 && !stream_.finish())) {
-      refuse_variable(file_, in_quotes(name_));
-    }
-    if (!widens_) return piece_;
-    with_type(stored_, [&]<class T>(T /*number*/) {
-      const auto* first = reinterpret_cast<const T*>(piece_.data());
-      doubles_.assign(first, first + count);
-    });
-    return {reinterpret_cast<const u8*>(doubles_.data()), count * sizeof(double)};
+    std::span<const u8> piece = read(room, count);
+    left_ -= piece.size() / size;
+    if (left_ == 0 && !(imaginary_ ? imaginary_ : real_)->finish()) piece = {};
+    if (piece.empty() && !file_.interrupted()) refuse_variable(file_, in_quotes(name_));
+    return piece;
   }
 
  private:
+  std::span<const u8> read(std::span<u8> room, u64 count) {
+    const Dtype part = dtype_ == Dtype::complex64    ? Dtype::float32
+                       : dtype_ == Dtype::complex128 ? Dtype::float64
+                                                     : dtype_;
+    if (!real_) real_.emplace(file_, array_, false, part);
+    if (part == dtype_) return real_->read(room, count);
+    if (!imaginary_) imaginary_.emplace(file_, array_, true, part);
+    const std::span<u8> real = real_->read({}, count);
+    const std::span<u8> imaginary = imaginary_->read({}, count);
+    const u64 bytes = std::min(real.size(), imaginary.size());
+    const std::span<u8> pairs = pairs_.place(room, 2 * bytes);
+    interleave(pairs.data(), real.data(), imaginary.data(), bytes / size_of(part), size_of(part));
+    return pairs;
+  }
+
   const InputFile& file_;
+  MatArray array_;
   std::string name_;
-  Inflater stream_;
-  Dtype stored_;
-  bool widens_;
+  Dtype dtype_;
   u64 left_;
-  std::vector<u8> piece_;
-  std::vector<double> doubles_;
+  std::optional<MatParts> real_;
+  std::optional<MatParts> imaginary_;
+  PieceMemory pairs_;
 };
 
-// An array of real numbers at the top level is streamed, from the file or through zlib.
-StoredArray open_mat_array(InputFile& file, const MatElement& element, const std::string& variable,
-                           const std::string& name, StoredArray array, bool is_version_4) {
-  const u64 samples = array.shape.samples();
-  const bool is_real = name == variable && element.stored && !dtype_info(array.dtype).is_complex;
-  const Dtype stored = element.stored.value_or(array.dtype);
-  if (is_real) {
-    if (element.samples.bytes / size_of(stored) != samples) refuse_variable(file, in_quotes(name));
-    if (is_version_4) array.dtype = stored;
-    array.big_endian = element.big_endian && stored == array.dtype;
-    if (stored == array.dtype && !element.is_compressed) {
-      array.start = element.samples.start;
+StoredArray open_mat_array(InputFile& file, const MatArray& place, const std::string& name,
+                           StoredArray array) {
+  const MatElement& element = place.element;
+  if (!element.is_compressed && !dtype_info(array.dtype).is_complex) {
+    MatStream stream(file, element);
+    const std::optional<Dtype> stored = stream.find(place, false);
+    if (!stored) refuse_variable(file, in_quotes(name));
+    if (stored == array.dtype || element.version_4_type) {
+      array.dtype = *stored;
+      array.big_endian = element.big_endian;
+      array.start = stream.position();
       return array;
     }
   }
+  // No memory is set aside for more samples than the file could hold.
   constexpr u64 deflate_ratio = 1032;
-  const auto [start, bytes] = element.content;
-  if (start + bytes > SeekableFile(file).size() ||
-      samples > bytes * (element.is_compressed ? deflate_ratio : 1)) {
-    refuse_variable(file, in_quotes(name));
-  }
-  if (is_real && element.is_compressed &&
-      (stored == array.dtype || (array.dtype == Dtype::float64 && !element.big_endian))) {
-    array.decoder = std::make_shared<PackedMatDecoder>(file, element, name, stored, array.dtype);
-  } else {
-    array.decoder = std::make_shared<MatDecoder>(file, element, variable, name, array);
-  }
+  const u64 size = SeekableFile(file).size();
+  if (place.samples / deflate_ratio > size) refuse_variable(file, in_quotes(name));
+  if (element.is_compressed) libz.load_for(file);
+  array.is_cut_off = element.content.start + element.content.bytes > size;
+  array.decoder = std::make_shared<MatDecoder>(file, place, name, array.dtype);
   return array;
 }
 
@@ -239,14 +235,14 @@ FileContents read_matlab(InputFile& file, const FileSettings& /*settings*/,
     // MATLAB keeps the insides of objects in an array without a name.
     const std::string top = variable->name != nullptr ? variable->name : "";
     if (top.empty()) continue;
-    each_mat_array(variable.get(), top, [&](auto& name, const matvar_t& found, Dtype dtype) {
+    const auto add = [&](auto& name, auto& path, const matvar_t& found, Dtype dtype) {
       const StoredArray array =
           in_matlab_order({.dtype = mat_dtype(found, dtype), .shape = mat_shape(found)});
-      const auto open = [=, &file] {
-        return open_mat_array(file, element, top, name, array, is_version_4);
-      };
+      const MatArray place{element, path, array.shape.samples()};
+      const auto open = [=, &file] { return open_mat_array(file, place, name, array); };
       contents.datasets.push_back({{name, {name.substr(name.rfind('.') + 1)}}, {{{}, open}}});
-    });
+    };
+    each_mat_array(variable.get(), top, {}, add);
   }
   return contents;
 }

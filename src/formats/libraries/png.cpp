@@ -70,7 +70,7 @@ class PngDecoder : public Decoder {
     return array;
   }
 
-  std::span<const u8> next() override { return std::exchange(pixels_, {}); }
+  std::span<const u8> next(std::span<u8> /*room*/) override { return std::exchange(pixels_, {}); }
 
  private:
   static PngDecoder& of(png_structp png) {

@@ -52,7 +52,7 @@ class WavDecoder : public Decoder {
   // At first that of the first sample, unless samples are compressed in blocks.
   u64 position() const { return position_; }
 
-  std::span<const u8> next() override {
+  std::span<const u8> next(std::span<u8> /*room*/) override {
     piece_.resize(32768);
     const i64 frames = std::ssize(piece_) / info_.channels;
     const bool is_wide = encoding() == SF_FORMAT_PCM_24;

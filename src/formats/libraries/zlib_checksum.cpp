@@ -19,7 +19,7 @@ Inflater::Inflater(std::function<std::span<const u8>()> next)
 // NOLINTNEXTLINE(bugprone-exception-escape): the library was loaded before this was made.
 Inflater::~Inflater() { inflateEnd(&state_); }
 
-bool Inflater::read(std::span<u8> to) {
+u64 Inflater::read(std::span<u8> to) {
   state_.next_out = to.data();
   state_.avail_out = uInt(to.size());
   while (status_ == Z_OK && state_.avail_out != 0) {
@@ -31,7 +31,7 @@ bool Inflater::read(std::span<u8> to) {
     status_ = inflate(&state_, Z_NO_FLUSH);
   }
   state_.next_out = nullptr;
-  return state_.avail_out == 0;
+  return status_ == Z_DATA_ERROR ? 0 : to.size() - state_.avail_out;
 }
 
 bool Inflater::finish() {

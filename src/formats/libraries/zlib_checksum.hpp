@@ -21,8 +21,8 @@ class Inflater {
   Inflater& operator=(const Inflater&) = delete;
   ~Inflater();
 
-  // False if the stream ends or is damaged before `to` is full.
-  bool read(std::span<u8> to);
+  // Returns how many bytes it has written: fewer where the stream ends, and 0 where it is damaged.
+  u64 read(std::span<u8> to);
   // Reads the rest, and says whether the whole stream was sound.
   bool finish();
 
