@@ -21,7 +21,7 @@ struct Workload {
   std::string_view group = {};  // a name for this workload and its neighbours together
 };
 
-constexpr std::array<Workload, 31> workloads{{{"ping", ping},
+constexpr std::array<Workload, 35> workloads{{{"ping", ping},
                                               {"servo", servo},
                                               {"daq", daq},
                                               {"daq-full", daq_full},
@@ -38,6 +38,10 @@ constexpr std::array<Workload, 31> workloads{{{"ping", ping},
                                               {"net-readout", net_readout, true, "networks"},
                                               {"net-recurrent", net_recurrent, true, "networks"},
                                               {"net-conv", net_conv, true, "networks"},
+                                              {"spectrum", spectrum},
+                                              {"spectra-full", spectra_full},
+                                              {"atoms", atoms},
+                                              {"ao-large", ao_large, false},
                                               {"file-10x", file_10x, false},
                                               {"net", own_network, false},
                                               {"daq-opencl", daq_opencl, false},

@@ -1,9 +1,6 @@
 // The engine's own costs: one exchange among a team's blocks, a slow tap beside a loop, and a
 // change of a large matrix.
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
-
+#include "own_stages.hpp"
 #include "workloads.hpp"
 
 namespace headrace::bench {
@@ -42,32 +39,10 @@ struct Dawdle {
 };
 )";
 
-// A file that holds `own_stages`. Compiled into the program, they would be listed as its stages.
-class OwnStages {
- public:
-  OwnStages() {
-    std::string name = std::filesystem::temp_directory_path() / "headrace-bench-XXXXXX";
-    require(mkdtemp(name.data()) != nullptr, "there is no folder for a stage's header");
-    folder_ = name;
-    std::ofstream(path()) << own_stages;
-  }
-  OwnStages(const OwnStages&) = delete;
-  OwnStages& operator=(const OwnStages&) = delete;
-  ~OwnStages() {
-    std::error_code ignored;
-    std::filesystem::remove_all(folder_, ignored);
-  }
-
-  std::string path() const { return folder_ / "stages.hpp"; }
-
- private:
-  std::filesystem::path folder_;
-};
-
 // Each trip makes `hops` more exchanges than one without any, whose median is taken off.
 Measurement time_exchanges(u32 count, u32 blocks) {
   constexpr u32 hops = 64;
-  const OwnStages header;
+  const OwnStages header(own_stages);
   const Run run(row({{"dtype", "float32"}, {"shape", 8}},
                     {{"Hops", {{"header", header.path()}, {"team_size", blocks}}}}));
   const Writer<float> writer = run.writer<float>("in");
@@ -143,7 +118,7 @@ std::vector<Variant> tap(const Request& request, bool /*on_gpu*/) {
   };
   return {{"headrace",
            [=] {
-             const OwnStages header;
+             const OwnStages header(own_stages);
              return time_servo(count,
                                [&](Pipeline& pipeline) { add_tap(pipeline, header.path()); });
            }},

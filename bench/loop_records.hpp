@@ -1,11 +1,15 @@
 // The control loops' matrices and inputs, and their commands in float64.
 #pragma once
 
-#include <headrace/detail/platform/arithmetic.hpp>
+#include <array>
+#include <headrace/detail/stage/half.hpp>
 #include <span>
 #include <vector>
 
 namespace headrace::bench {
+
+// For each record in turn: the matrix times its input.
+using Products = std::vector<std::vector<double>>;
 
 struct Controller {
   static constexpr float gain = 0.5;
@@ -20,20 +24,46 @@ struct Controller {
   u32 rows;
   u32 columns;
   std::vector<float> matrix;
-  std::vector<std::vector<double>> products;
+  Products products;
 };
 
 // Follows one run's integrator, so it must be shown each command in turn.
 class CommandChecker {
  public:
-  explicit CommandChecker(const Controller& controller)
-      : controller_(controller), state_(controller.rows) {}
+  explicit CommandChecker(const Products& products)
+      : products_(products), state_(products.at(0).size()) {}
 
   bool is_right(u64 number, std::span<const float> commands);
 
  private:
-  const Controller& controller_;
+  const Products& products_;
   std::vector<double> state_;
+};
+
+// The same for a notch and then a PID controller, in place of the integrator.
+class NotchedPidChecker {
+ public:
+  // A second-order section, with its zeros at about a seventh of the records' rate.
+  static constexpr std::array<double, 6> notch{0.95, -1.1875, 0.95, 1, -1.1875, 0.9};
+  static constexpr double kp = 0.25;
+  static constexpr double ki = 0.125;
+  static constexpr double kd = 0.0625;
+
+  explicit NotchedPidChecker(const Products& products)
+      : products_(products), elements_(products.at(0).size()) {}
+
+  bool is_right(u64 number, std::span<const float> commands);
+
+ private:
+  struct Element {
+    std::array<double, 2> delays{};
+    double integral = 0;
+    double error = 0;
+  };
+
+  const Products& products_;
+  std::vector<Element> elements_;
+  bool has_begun_ = false;
 };
 
 struct ServoRecords {
@@ -58,6 +88,21 @@ struct AoRecords {
 
   Controller controller{1320, 2 * windows};
   std::vector<std::vector<u16>> frames;
+};
+
+// The slopes of an extremely large telescope. Like the matrix they are exact in float16, which is
+// what cuBLAS needs.
+struct LargeAoRecords {
+  static constexpr u32 rows = 4802;
+  static constexpr u32 columns = 19078;
+
+  LargeAoRecords();
+
+  void write(u64 number, float* slot) const;
+
+  std::vector<f16> matrix;
+  std::vector<std::vector<float>> inputs;
+  Products products;
 };
 
 }  // namespace headrace::bench

@@ -1,4 +1,4 @@
-"""For each built-in stage: records and settings of seeded sizes, and the plain array expression."""
+"""For each built-in stage: records and settings of seeded sizes, and its plain expression."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -6,16 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import stage_expressions as plain
 from numpy.typing import NDArray
-
-
-@dataclass
-class Library:
-    """NumPy and SciPy, or CuPy and its copy of SciPy."""
-
-    np: Any
-    ndimage: Any
-    signal: Any
+from stage_expressions import Library
 
 
 @dataclass
@@ -31,72 +24,6 @@ class Case:
     # What of a result's values the expression gives.
     compared: Callable[[NDArray[Any]], NDArray[Any]] = np.asarray
     records: int = 1  # for each result
-
-
-def fir(library: Library, x: Any, settings: dict[str, Any]) -> Any:
-    return library.np.convolve(x.astype("f4"), settings["taps"])[: len(x)]
-
-
-def binning(_: Library, x: Any, settings: dict[str, Any]) -> Any:
-    height, width = settings["height"], settings["width"]
-    return x.reshape(len(x) // height, height, -1, width).sum(axis=(1, 3)).astype("f4")
-
-
-def decimate(_: Library, x: Any, settings: dict[str, Any]) -> Any:
-    if settings["method"] == "pick":
-        return x[:: settings["factor"]].copy()
-    return x.reshape(-1, settings["factor"]).mean(axis=1).astype("f4")
-
-
-def histogram(library: Library, x: Any, settings: dict[str, Any]) -> Any:
-    return library.np.histogram(x, settings["bins"], (0, settings["max"]))[0]
-
-
-def centroids(library: Library, windows: Any) -> Any:
-    """The x of each window's spot. The others are worked out too, since the stage gives them."""
-    light = library.np.where(windows > 100, windows, 0).astype("f8")
-    columns, rows = light.sum(axis=-2), light.sum(axis=-1)
-    flux = rows.sum(axis=-1)
-    x = (columns * library.np.arange(columns.shape[-1])).sum(axis=-1) / flux
-    y = (rows * library.np.arange(rows.shape[-1])).sum(axis=-1) / flux
-    return library.np.stack([x, y])[0]
-
-
-def slopes(library: Library, x: Any, settings: dict[str, Any]) -> Any:
-    side = math.isqrt(x.size // len(settings["windows"]))
-    windows = x.reshape(len(x) // side, side, -1, side).swapaxes(1, 2)
-    return centroids(library, windows) - (side - 1) / 2
-
-
-def unpack(library: Library, x: Any, _: dict[str, Any]) -> Any:
-    low, middle, high = x.reshape(-1, 3).astype("u2").T
-    return library.np.stack([low | (middle & 15) << 8, middle >> 4 | high << 4], axis=1)
-
-
-def bad_pixels(library: Library, x: Any, settings: dict[str, Any]) -> Any:
-    good, around = (settings["mask"] == 0).astype("f4"), library.np.ones((3, 3), "f4")
-    total, count = (library.ndimage.convolve(y, around, mode="constant") for y in (x * good, good))
-    return library.np.where(good != 0, x, total / count)
-
-
-def crossings(library: Library, x: Any, settings: dict[str, Any]) -> Any:
-    above = x >= settings["threshold"]
-    rises = library.np.flatnonzero(above[1:] & ~above[:-1]) + 1
-    shaped = x[:-4] - 0.5 * x[4:]
-    before, after = shaped[rises - 4], shaped[rises - 3]
-    return library.np.stack([rises, before / (before - after)])[0]
-
-
-def integrator(library: Library, x: Any, settings: dict[str, Any]) -> Any:
-    settings["u"] = library.np.clip(0.99 * settings.get("u", 0) - 0.5 * x, -1, 1)
-    return settings["u"]
-
-
-def average(library: Library, x: Any, settings: dict[str, Any]) -> Any:
-    total = library.np.zeros(x.shape)
-    for _ in range(settings["records"]):
-        total += library.np.asarray(x)
-    return (total / settings["records"]).astype("f4")
 
 
 class Cases:
@@ -154,16 +81,34 @@ class Cases:
         yield case(
             "baseline", trace, lambda _, x, __: (x - x[:8].mean()).astype("f4"), baseline="first:8"
         )
-        yield case("fir", trace, fir, taps=self.floats(15))
-        yield case("decimate", trace, decimate, factor=4, method="mean")
-        yield case("integrator", numbers, integrator, gain=0.5, leak=0.01, min=-1, max=1)
+        yield case("fir", trace, plain.fir, taps=self.floats(15))
+        yield case("decimate", trace, plain.decimate, factor=4, method="mean")
+        yield case("convert", trace, plain.pairs, gain=0.5, pairs=True)
+        yield case("iir", numbers, plain.iir, sos=plain.LOW_PASS)
+        yield case("iir", trace, plain.iir_along_records, sos=plain.LOW_PASS, along="records")
+        yield case("trapezoid", trace, plain.trapezoid, rise=100, flat=20, decay=5000)
+        yield case("mix", numbers.view("c8"), plain.mix, frequency=0.123)
+        yield case(
+            "interpolate", trace, plain.interpolate, positions=np.linspace(0, 1, size) ** 1.1 * size
+        )
+        yield case("integrator", numbers, plain.integrator, gain=0.5, leak=0.01, min=-1, max=1)
+        yield case("pid", numbers, plain.pid, kp=0.2, ki=0.5, kd=0.1, min=-9, max=9)
+        states = 16 if kind == "small" else math.isqrt(size) // 4
+        matrices = {name: self.floats(states, states).astype("f8") / states for name in "abcd"}
+        yield case("state_space", numbers[:states], plain.state_space, **matrices)
+        rows = trace[: size // 512 * 512].reshape(-1, 512)
+        yield case("taper", rows, lambda _, x, s: x * s["kind"], kind=self.floats(512))
+        yield case("fft", rows, plain.fft)
+        yield case("correlate", numbers, plain.correlate, template=self.floats(63), mode="same")
+        bank = {"channels": 64, "taps": self.floats(256)}
+        yield case("channelize", numbers[: size // 128 * 128].view("c8"), plain.channelize, **bank)
         yield self.histogram(kind, "noise", self.pixels(size))
         yield self.peaks(kind, trace)
         yield self.matvec(kind, *([size // 16, 64] if kind == "small" else [size // 2000, 2000]))
-        timed = case("cfd", trace, crossings, threshold=100)
+        timed = case("cfd", trace, plain.crossings, threshold=100)
         timed.compared = lambda values: values["index"]
         yield timed
-        summed = case("average", trace, average, records=4)
+        summed = case("average", trace, plain.average, records=4)
         summed.records = 4
         yield summed
 
@@ -175,7 +120,7 @@ class Cases:
 
         mask = np.zeros(frame.shape, "u1")
         mask[::7, ::11] = 1
-        yield case("bad_pixels", bad_pixels, mask=mask)
+        yield case("bad_pixels", plain.bad_pixels, mask=mask)
         yield case(
             "correct",
             lambda _, x, s: (x - s["dark"]) / s["flat"],
@@ -192,7 +137,9 @@ class Cases:
         yield self.convolve(kind, frame, 3, 3)
         yield self.centroid(kind, frame)
         yield self.slopes(kind, frame, 8)
-        packed = case("unpack", unpack, format="Mono12p", width=columns, height=rows)
+        yield case("flux", plain.flux, windows=grid_of(frame, 8))
+        yield self.spots(kind, "scattered", frame, 3980)
+        packed = case("unpack", plain.unpack, format="Mono12p", width=columns, height=rows)
         packed.record = self.random.integers(0, 256, frame.size * 3 // 2, "u1")
         yield packed
 
@@ -219,17 +166,39 @@ class Cases:
         yield self.histogram(kind, "zeros in many bins", np.zeros(size, "u2"), 2**16)
         for x, count in (trace, self.near(1023)), (trace[: self.near(8000)], self.near(2000)):
             yield Case(
-                "fir", kind, f"{count} taps on {len(x)}", x, {"taps": self.floats(count)}, fir
+                "fir", kind, f"{count} taps on {len(x)}", x, {"taps": self.floats(count)}, plain.fir
             )
         for method, factor in ("mean", size), ("mean", side), ("pick", side):
             settings = {"method": method, "factor": factor}
-            yield Case("decimate", kind, f"{method} of {factor}", trace, settings, decimate)
+            yield Case("decimate", kind, f"{method} of {factor}", trace, settings, plain.decimate)
         yield self.peaks(kind, self.pulses(size // 4, 8))
+        for x in frame, frame.reshape(-1, 4):
+            yield Case("iir", kind, text_of(x), x, {"sos": plain.LOW_PASS}, plain.iir)
+        shaping = {"rise": size // 8, "flat": side, "decay": size}
+        yield Case("trapezoid", kind, f"a rise of {size // 8}", trace, shaping, plain.trapezoid)
+        prime = next(n for n in range(self.near(10**5), 10**6) if all(n % np.arange(2, 1000)))
+        for shape, axes in ((2**20,), 1), ((prime,), 1), ((size // 24, 6), 1), ((side, 1080), 2):
+            z = self.floats(*shape, 2).view("c8")[..., 0]
+            yield Case("fft", kind, f"{text_of(z)}, {axes} axes", z, {"axes": axes}, plain.fft)
+        z = self.floats(1024, 4096).view("c8")
+        yield Case("fft", kind, text_of(z), z, {}, plain.fft)
+        matched = {"template": self.floats(self.near(20_000)), "mode": "valid"}
+        yield Case(
+            "correlate", kind, "a long template", self.floats(size), matched, plain.correlate
+        )
+        yield self.spots(kind, "one region", frame, 0)
+        yield self.spots(kind, "a maze", frame, 1800)
+        scattered = {"positions": self.random.uniform(0, size, size // 4)}
+        yield Case(
+            "interpolate", kind, f"scattered over {size}", trace, scattered, plain.interpolate
+        )
 
     def histogram(self, kind: str, text: str, x: NDArray[Any], bins: int = 1024) -> Case:
         settings = {"bins": bins, "max": 4096, "reset": True}
         text = f"{len(x)}, {text}"
-        return Case("histogram", kind, text, x, settings, histogram, lambda counts: counts[:bins])
+        return Case(
+            "histogram", kind, text, x, settings, plain.histogram, lambda counts: counts[:bins]
+        )
 
     def peaks(self, kind: str, x: NDArray[Any]) -> Case:
         def expression(library: Library, x: Any, settings: dict[str, Any]) -> Any:
@@ -259,7 +228,7 @@ class Cases:
 
     def binning(self, kind: str, frame: NDArray[Any], height: int, width: int) -> Case:
         text = f"{height} x {width} of {text_of(frame)}"
-        return Case("binning", kind, text, frame, {"height": height, "width": width}, binning)
+        return Case("binning", kind, text, frame, {"height": height, "width": width}, plain.binning)
 
     def convolve(self, kind: str, frame: NDArray[Any], rows: int, columns: int) -> Case:
         def expression(library: Library, x: Any, settings: dict[str, Any]) -> Any:
@@ -277,15 +246,33 @@ class Cases:
             text_of(frame),
             frame,
             {"threshold": 100},
-            lambda library, x, _: centroids(library, x),
+            lambda library, x, _: plain.centroids(library, x),
             lambda spots: spots["x"],
         )
 
     def slopes(self, kind: str, frame: NDArray[Any], side: int) -> Case:
-        y, x = np.mgrid[: frame.shape[0] : side, : frame.shape[1] : side].reshape(2, -1)
-        settings = {"windows": np.stack([x, y, 0 * x + side, 0 * x + side], 1), "threshold": 100}
-        text = f"{len(x)} windows in {text_of(frame)}"
-        return Case("slopes", kind, text, frame, settings, slopes, lambda values: values[: len(x)])
+        windows = grid_of(frame, side)
+        settings = {"windows": windows, "threshold": 100}
+        text = f"{len(windows)} windows in {text_of(frame)}"
+        return Case(
+            "slopes",
+            kind,
+            text,
+            frame,
+            settings,
+            plain.slopes,
+            lambda values: values[: len(windows)],
+        )
+
+    def spots(self, kind: str, text: str, frame: NDArray[Any], threshold: int) -> Case:
+        settings = {"threshold": threshold, "max_spots": 2**18}
+        text = f"{text} in {text_of(frame)}"
+        return Case("spots", kind, text, frame, settings, plain.spots, lambda spots: spots["x"])
+
+
+def grid_of(frame: NDArray[Any], side: int) -> NDArray[Any]:
+    y, x = np.mgrid[: frame.shape[0] : side, : frame.shape[1] : side].reshape(2, -1)
+    return np.stack([x, y, 0 * x + side, 0 * x + side], 1)
 
 
 def text_of(frame: NDArray[Any]) -> str:

@@ -14,7 +14,8 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from stage_cases import Case, Library
+from stage_cases import Case
+from stage_expressions import Library
 
 import headrace
 
@@ -42,7 +43,8 @@ class Figures:
 @functools.cache
 def library_for(backend: str) -> Library:
     arrays, scipy = ("cupy", "cupyx.scipy") if backend == "cuda" else ("numpy", "scipy")
-    return Library(*map(importlib.import_module, [arrays, f"{scipy}.ndimage", f"{scipy}.signal"]))
+    names = [arrays, *(f"{scipy}.{part}" for part in ("ndimage", "signal", "fft"))]
+    return Library(*map(importlib.import_module, names))
 
 
 def times_us(trip: Callable[[], object], seconds: float) -> list[float]:

@@ -4,6 +4,7 @@
 #include <array>
 #include <string>
 
+#include "atom_records.hpp"
 #include "daq_records.hpp"
 #include "dma.hpp"
 #include "frame_records.hpp"
@@ -11,6 +12,7 @@
 #include "measure.hpp"
 #include "network_records.hpp"
 #include "plate.hpp"
+#include "spectrum_records.hpp"
 
 namespace headrace::bench {
 
@@ -46,8 +48,18 @@ Measurement read_floor(u32 bytes, u32 blocks, u32 count);
 Measurement frame_by(Launching launching, const FrameRecords& records, u32 count);
 bool has_cublas();
 Measurement ao_by(Launching launching, const AoRecords& records, u32 count);
+Measurement ao_by(Launching launching, const LargeAoRecords& records, u32 count);
+// A kernel reads this many bytes of the GPU's memory.
+Measurement memory_floor(u64 bytes, u32 count);
+Measurement atoms_by(Launching launching, const AtomRecords& records, u32 count);
 // A block for each range reads it from host memory.
 Measurement daq_by(Launching launching, const DaqRecords& records, u32 count);
+
+bool has_cufft();
+// A kernel tapers, cuFFT transforms, and a kernel picks the strongest bin.
+Measurement spectrum_by(Launching launching, const ToneRecords& records, u32 count);
+// A graph for each mean's records, on several streams: a copy, a taper, cuFFT and a sum.
+Measurement spectra_by_graph(const SpectraRecords& records, u32 count);
 
 // A kernel for each layer.
 Measurement network_by_graph(const NetworkRecords& records, u32 count);

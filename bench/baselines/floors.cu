@@ -99,6 +99,20 @@ __global__ void sum_resident(const Signal* bells, const uint4* data, u32 vectors
   }
 }
 
+// Adds all words up, `laps` times over.
+__global__ void sweep_memory(const uint4* data, u32 vectors, u32 laps, u32* total) {
+  u32 sum = 0;
+  for (u32 lap = 0; lap < laps; ++lap) {
+#pragma unroll 4
+    for (u32 i = blockIdx.x * blockDim.x + threadIdx.x; i < vectors; i += gridDim.x * blockDim.x) {
+      const uint4 vector = __ldcg(data + i);
+      sum += vector.x + vector.y + vector.z + vector.w;
+    }
+  }
+  sum = warp_sum(sum);
+  if (threadIdx.x % 32 == 0) atomicAdd(total, sum);
+}
+
 }  // namespace
 
 Measurement ping_floor(u32 stages, u32 count) {
@@ -166,6 +180,35 @@ Measurement read_floor(u32 bytes, u32 blocks, u32 count) {
       [&](u32 i) {
         return sum[0].value == samples / 2 * (samples - 1) + samples * (i % rotation);
       });
+}
+
+Measurement memory_floor(u64 bytes, u32 count) {
+  constexpr u32 laps = 64;
+  constexpr u32 threads = 512;
+  const auto vectors = u32(bytes / sizeof(uint4));
+  const auto data = on_device<uint4>(vectors);
+  check(cudaMemset(data.get(), 1, vectors * sizeof(uint4)));
+  const auto total = on_device<u32>(1);
+  // All blocks are resident at once, so none comes back to its share while that is still cached.
+  int multiprocessors = 0;
+  int blocks_each = 0;
+  check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks_each, sweep_memory, threads, 0));
+  Measurement measurement = time_trips(
+      count, [](u32 /*i*/) {},
+      [&](u32 /*i*/, Clock::time_point /*start*/) {
+        sweep_memory<<<multiprocessors * blocks_each, threads>>>(data.get(), vectors, laps,
+                                                                 total.get());
+        check(cudaDeviceSynchronize());
+      },
+      [&](u32 i) {
+        u32 sum = 0;
+        check(cudaMemcpy(&sum, total.get(), sizeof sum, cudaMemcpyDeviceToHost));
+        return sum == i * laps * vectors * 4 * 0x01010101U;
+      });
+  auto& [p50, p99, p999, max] = measurement.latency.value();
+  for (double* us : {&p50, &p99, &p999, &max}) *us /= laps;
+  return measurement;
 }
 
 Measurement link_floor(u64 record_bytes, u32 count) {

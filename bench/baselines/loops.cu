@@ -1,7 +1,5 @@
 // The baselines of the control loops: the servo in one kernel, and adaptive optics in two with
 // cuBLAS between them.
-#include <dlfcn.h>
-
 #include "baselines/runtime.cuh"
 
 namespace headrace::bench {
@@ -59,27 +57,83 @@ __global__ void measure_slopes(const uint4* frame, float* slopes) {
   own[AoRecords::windows] = float(y) / float(flux) - (pitch - 1) / 2.0F;
 }
 
+__global__ void halve(const float2* slopes, u32 pairs, f16* halves) {
+  const u32 i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= pairs) return;
+  const float2 pair = slopes[i];
+  halves[2 * i] = f16(pair.x);
+  halves[2 * i + 1] = f16(pair.y);
+}
+
 __global__ void command(const float* errors, u32 count, Stamped* state, Stamped* out) {
   const u32 i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < count) integrate(state[i], errors[i], state + i, out + i);
 }
 
-// Loaded on first use, so that the command starts without it.
-void* cublas_library() {
-  static void* library =
-      dlopen(("libcublas.so." + std::to_string(CUDART_VERSION / 1000)).c_str(), RTLD_NOW);
+const CudaLibrary& cublas_library() {
+  static const CudaLibrary library({"libcublas.so.13", "libcublas.so.12"});
   return library;
 }
 
-template <class... Arguments>
-void call_cublas(const char* name, Arguments... arguments) {
-  const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(cublas_library(), name));
-  require(function != nullptr && function(arguments...) == 0, name);
+// With a workspace of its own, it adds no allocation to a graph.
+class Cublas {
+ public:
+  static constexpr int transposed = 1;  // it takes a matrix's rows for columns
+  static constexpr float one = 1;
+  static constexpr float zero = 0;
+
+  explicit Cublas(cudaStream_t stream) {
+    void* handle = nullptr;
+    cublas_library().call("cublasCreate_v2", &handle);
+    handle_ = {handle, [](void* done) { cublas_library().call("cublasDestroy_v2", done); }};
+    call("cublasSetStream_v2", stream);
+    call("cublasSetWorkspace_v2", workspace_.get(), workspace_bytes);
+  }
+
+  template <class... Arguments>
+  void call(const char* name, Arguments... arguments) const {
+    cublas_library().call(name, handle_.get(), arguments...);
+  }
+
+ private:
+  static constexpr std::size_t workspace_bytes = 32 << 20;
+
+  std::shared_ptr<u8[]> workspace_ = on_device<u8>(workspace_bytes);
+  std::shared_ptr<void> handle_;
+};
+
+// `write(i)` puts a record into host memory, and `multiply(errors)` enqueues the work from there up
+// to the integrator.
+template <class Write, class Multiply>
+Measurement time_ao(Launching launching, cudaStream_t stream, const Products& products, u32 count,
+                    Write write, Multiply multiply) {
+  const auto rows = u32(products[0].size());
+  const auto errors = on_device<float>(rows);
+  const auto state = on_device<Stamped>(rows);
+  const auto out = pinned<Stamped>(rows);
+  multiply(errors.get());  // sets cuBLAS up before a graph is captured
+  const auto launch = launcher(launching, stream, [&] {
+    multiply(errors.get());
+    command<<<divide_up(rows, 128U), 128, 0, stream>>>(errors.get(), rows, state.get(), out.get());
+  });
+  CommandChecker checker(products);
+  std::vector<float> commands(rows);
+  return time_trips(
+      count,
+      [&](u32 i) {
+        check(cudaStreamSynchronize(stream));
+        write(i);
+      },
+      [&](u32 i, Clock::time_point /*start*/) {
+        launch();
+        collect(out.get(), i, commands);
+      },
+      [&](u32 i) { return checker.is_right(i, commands); });
 }
 
 }  // namespace
 
-bool has_cublas() { return cublas_library() != nullptr; }
+bool has_cublas() { return cublas_library().is_there(); }
 
 Measurement servo_by(Launching launching, const ServoRecords& records, u32 count) {
   constexpr u32 size = ServoRecords::size;
@@ -92,7 +146,7 @@ Measurement servo_by(Launching launching, const ServoRecords& records, u32 count
     steer<<<1, 4 * size, 0, stream.get()>>>(in.get(), reinterpret_cast<float4*>(matrix.get()),
                                             state.get(), out.get());
   });
-  CommandChecker checker(records.controller);
+  CommandChecker checker(records.controller.products);
   std::vector<float> commands(size);
   return time_trips(
       count, [&](u32 /*i*/) { check(cudaStreamSynchronize(stream.get())); },
@@ -109,45 +163,47 @@ Measurement ao_by(Launching launching, const AoRecords& records, u32 count) {
   const auto frame = pinned<u16>(AoRecords::side * AoRecords::side);
   const auto matrix = copied_to_device(controller.matrix);
   const auto slopes = on_device<float>(controller.columns);
-  const auto errors = on_device<float>(controller.rows);
-  const auto state = on_device<Stamped>(controller.rows);
-  const auto out = pinned<Stamped>(controller.rows);
   const auto stream = new_stream();
+  const Cublas cublas(stream.get());
+  return time_ao(
+      launching, stream.get(), controller.products, count,
+      [&](u32 i) { records.write(i, frame.get()); },
+      [&](float* errors) {
+        measure_slopes<<<AoRecords::across, band_vectors, 0, stream.get()>>>(
+            reinterpret_cast<uint4*>(frame.get()), slopes.get());
+        cublas.call("cublasSgemv_v2", Cublas::transposed, int(controller.columns),
+                    int(controller.rows), &Cublas::one, matrix.get(), int(controller.columns),
+                    slopes.get(), 1, &Cublas::zero, errors, 1);
+      });
+}
 
-  void* handle = nullptr;
-  call_cublas("cublasCreate_v2", &handle);
-  const std::shared_ptr<void> owner(handle,
-                                    [](void* done) { call_cublas("cublasDestroy_v2", done); });
-  call_cublas("cublasSetStream_v2", handle, stream.get());
-  const auto multiply = [&] {
-    constexpr int transposed = 1;  // cuBLAS takes the rows for columns
-    const float one = 1;
-    const float zero = 0;
-    call_cublas("cublasSgemv_v2", handle, transposed, int(controller.columns), int(controller.rows),
-                &one, matrix.get(), int(controller.columns), slopes.get(), 1, &zero, errors.get(),
-                1);
-  };
-  multiply();  // sets cuBLAS up before a graph is captured
-  const auto launch = launcher(launching, stream.get(), [&] {
-    measure_slopes<<<AoRecords::across, band_vectors, 0, stream.get()>>>(
-        reinterpret_cast<uint4*>(frame.get()), slopes.get());
-    multiply();
-    command<<<divide_up(controller.rows, 128U), 128, 0, stream.get()>>>(
-        errors.get(), controller.rows, state.get(), out.get());
-  });
-  CommandChecker checker(controller);
-  std::vector<float> commands(controller.rows);
-  return time_trips(
-      count,
-      [&](u32 i) {
-        check(cudaStreamSynchronize(stream.get()));
-        records.write(i, frame.get());
-      },
-      [&](u32 i, Clock::time_point /*start*/) {
-        launch();
-        collect(out.get(), i, commands);
-      },
-      [&](u32 i) { return checker.is_right(i, commands); });
+// The rows are padded with zeros to whole vectors, without which cuBLAS takes a slower kernel.
+Measurement ao_by(Launching launching, const LargeAoRecords& records, u32 count) {
+  constexpr u32 rows = LargeAoRecords::rows;
+  constexpr u32 columns = LargeAoRecords::columns;
+  constexpr u32 padded = round_up(columns, 64U);
+  const auto slopes = pinned<float>(columns);
+  const auto halves = on_device<f16>(padded);
+  const auto matrix = on_device<f16>(u64{rows} * padded);
+  check(cudaMemcpy2D(matrix.get(), padded * sizeof(f16), records.matrix.data(),
+                     columns * sizeof(f16), columns * sizeof(f16), rows, cudaMemcpyHostToDevice));
+  check(cudaDeviceSynchronize());
+  const auto stream = new_stream();
+  const Cublas cublas(stream.get());
+  return time_ao(
+      launching, stream.get(), records.products, count,
+      [&](u32 i) { records.write(i, slopes.get()); },
+      [&](float* errors) {
+        constexpr int as_it_is = 0;
+        constexpr int sums_in_float32 = 68;
+        constexpr int best_algorithm = -1;
+        halve<<<divide_up(columns / 2, 256U), 256, 0, stream.get()>>>(
+            reinterpret_cast<float2*>(slopes.get()), columns / 2, halves.get());
+        cublas.call("cublasGemmEx", Cublas::transposed, as_it_is, int{rows}, 1, int{padded},
+                    &Cublas::one, matrix.get(), CUDA_R_16F, int{padded}, halves.get(), CUDA_R_16F,
+                    int{padded}, &Cublas::zero, errors, CUDA_R_32F, int{rows}, sums_in_float32,
+                    best_algorithm);
+      });
 }
 
 }  // namespace headrace::bench

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cuda_runtime.h>
+#include <dlfcn.h>
 
 #include <cstring>
 #include <functional>
@@ -59,6 +60,31 @@ inline std::function<void()> launcher(Launching launching, cudaStream_t stream,
     check(cudaGraphLaunch(owner.get(), stream));
   };
 }
+
+// One of CUDA's libraries, which the command must start without. `names` are those of its versions.
+class CudaLibrary {
+ public:
+  explicit CudaLibrary(std::initializer_list<const char*> names) {
+    for (const char* name : names) {
+      if (handle_ == nullptr) handle_ = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    }
+  }
+
+  bool is_there() const { return handle_ != nullptr; }
+
+  template <class... Arguments>
+  int status_of(const char* name, Arguments... arguments) const {
+    const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(handle_, name));
+    return function != nullptr ? function(arguments...) : -1;
+  }
+  template <class... Arguments>
+  void call(const char* name, Arguments... arguments) const {
+    require(status_of(name, arguments...) == 0, name);
+  }
+
+ private:
+  void* handle_ = nullptr;
+};
 
 struct alignas(128) Signal {
   u32 word;

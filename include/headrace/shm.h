@@ -14,14 +14,15 @@ extern "C" {
 #define HEADRACE_FOREVER INT64_MAX
 // Flags of a result. A producer may set those for NaN, incomplete, saturated and partial records,
 // and bits 8 to 23 as its own.
-#define HEADRACE_AFTER_LOSS 1U   // the record before it was lost or passed over
-#define HEADRACE_TRUNCATED 2U    // a cap on the count left values out
-#define HEADRACE_HAS_NAN 4U      // a stage read a NaN sample
-#define HEADRACE_LATE 8U         // it was taken after the deadline
-#define HEADRACE_NO_FLUX 16U     // a frame, or one of its windows, had no spot to measure
-#define HEADRACE_INCOMPLETE 32U  // some of the record never arrived
-#define HEADRACE_SATURATED 64U   // a stage read a sample at the end of its scale
-#define HEADRACE_PARTIAL 128U    // it comes from what a stage held at the stream's end
+#define HEADRACE_AFTER_LOSS 1U      // the record before it was lost or passed over
+#define HEADRACE_TRUNCATED 2U       // a cap on the count left values out
+#define HEADRACE_HAS_NAN 4U         // a stage read a NaN sample
+#define HEADRACE_LATE 8U            // it was taken after the deadline
+#define HEADRACE_NO_FLUX 16U        // a frame, or one of its windows, had no spot to measure
+#define HEADRACE_INCOMPLETE 32U     // some of the record never arrived
+#define HEADRACE_SATURATED 64U      // a stage read a sample at the end of its scale
+#define HEADRACE_PARTIAL 128U       // it comes from what a stage held at the stream's end
+#define HEADRACE_PARKED 0x1000000U  // it is the sink's `park`, and no command follows
 
 typedef enum HeadraceStatus {
   headrace_ok,
@@ -88,7 +89,7 @@ HeadraceStatus headrace_shm_count_lost(HeadraceShm* shm, uint64_t count);
 HeadraceStatus headrace_shm_close(HeadraceShm* shm);
 
 // Gives the next result, or behind the policy `latest` the newest. It and its values are valid
-// until the next take or the detach.
+// until the next take or the detach. A sink's `park` comes last, even if the run was killed.
 HeadraceStatus headrace_shm_take(HeadraceShm* shm, const HeadraceResult** result,
                                  int64_t timeout_ns);
 

@@ -36,6 +36,7 @@ class RecordFlag(enum.IntFlag):
     INCOMPLETE = 32
     SATURATED = 64
     PARTIAL = 128
+    PARKED = 1 << 24
 
 
 @dataclass(slots=True, eq=False)

@@ -47,6 +47,7 @@ class PeakFlag(enum.IntFlag):
     SATURATED_EARLIER = 64
     PARTIAL = 128
     NAN_EARLIER = 256
+    DISTANCE_CUT = 512
 
 
 def find_peaks(

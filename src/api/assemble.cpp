@@ -14,6 +14,7 @@
 #include "formats/serialized_type.hpp"
 #include "graph/stage_requirements.hpp"
 #include "nodes/file_conflicts.hpp"
+#include "nodes/park.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -247,10 +248,12 @@ class Assembler {
       add_source(checked(), source.source_spec, vertex.type);
       assembled_.sources[last()] = std::move(source);
     } else if (type.open_sink) {
-      Sink sink = type.open_sink(vertex);
-      add_sink(checked(), vertex.name, vertex.type,
-               copied_if_user_buffers(node_inputs_for(vertex, {{"in", {}}})[0]));
-      assembled_.sinks[last()] = std::move(sink);
+      const NodeInput input = copied_if_user_buffers(node_inputs_for(vertex, {{"in", {}}})[0]);
+      add_sink(checked(), vertex.name, vertex.type, input);
+      Graph::Vertex own = vertex;
+      CheckedNode& node = checked().nodes.back();
+      std::vector<u8> park = take_park(own, checked().format_of(node.inputs[0]), node);
+      (assembled_.sinks[last()] = type.open_sink(own)).park = std::move(park);
     } else {
       BoundStage stage = bind(vertex, type);
       if (vertex.processes.size() > 1 && stage.keeps_state()) {

@@ -13,6 +13,7 @@
 #include "nodes/hdf5_sink.hpp"
 #include "nodes/jsonl_sink.hpp"
 #include "nodes/npy_sink.hpp"
+#include "nodes/park.hpp"
 #include "nodes/recording_sink.hpp"
 #include "nodes/shm_sink.hpp"
 #include "nodes/shm_source.hpp"
@@ -50,6 +51,7 @@ NodeType host_type(std::string name) {
       return bind<Node>(vertex).open(vertex.name);
     };
     type.info.inputs = {"in"};
+    type.info.parameters.push_back(park_info());
   } else {
     type.open_source = open_source<Node>;
     type.info.outputs = {"out"};

@@ -101,27 +101,14 @@ class Setter final : public Declare {
         parse(value, parameter, *ranges);
         values_.ranges = std::move(ranges);
       } else if (kind == Kind::array) {
-        set_array(values_, member, parameter, read_array(value, parameter, dtype));
+        const ArraySetting array(stage_.vertex, parameter, value, stage_.load_array);
+        array_files.insert(array_files.end(), array.files.begin(), array.files.end());
+        set_array(values_, member, parameter, array.parsed(dtype, values_.storage));
       } else {
         with_plain_member(member, kind, dtype,
                           [&](auto& plain) { parse(value, parameter, plain); });
       }
     });
-  }
-
-  TypedArray read_array(const Value& value, const Parameter& parameter, Dtype dtype) {
-    if (!names_file(value)) return parse_array(value, parameter, dtype, values_.storage);
-    try {
-      const LoadedArray loaded = stage_.load_array(stage_.vertex, parameter, value);
-      array_files.push_back(loaded.path);
-      return parse_array(loaded.numbers, parameter, dtype, values_.storage);
-    } catch (const NodeError& error) {
-      refuse(stage_.vertex.name, std::string("`") + parameter.name + "` " + error.details().problem,
-             value.line);
-    } catch (Unparsable& fault) {
-      if (!fault.value) fault.value = array_files.back();
-      throw;
-    }
   }
 
   const BoundStage& stage_;
@@ -191,6 +178,27 @@ std::vector<u8> fresh_object(const StageCode& code) {
 }
 
 }  // namespace
+
+ArraySetting::ArraySetting(const Graph::Vertex& vertex, const Parameter& declared,
+                           const Value& setting, const ArrayLoader& load_array)
+    : parameter(declared), numbers(setting) {
+  if (!names_file(setting)) return;
+  try {
+    LoadedArray loaded = load_array(vertex, parameter, setting);
+    numbers = std::move(loaded.numbers);
+    files = {loaded.path};
+  } catch (const NodeError& error) {
+    refuse(vertex.name, std::string("`") + parameter.name + "` " + error.details().problem,
+           setting.line);
+  }
+}
+
+TypedArray ArraySetting::parsed(Dtype dtype, const ArrayStorage& storage) const try {
+  return parse_array(numbers, parameter, dtype, storage);
+} catch (Unparsable& fault) {
+  if (!fault.value && !files.empty()) fault.value = files[0];
+  throw;
+}
 
 std::vector<PortType> inputs_of(const StageCode& code) {
   return named(Ports(code).inputs, code.facts().input_names, "in");

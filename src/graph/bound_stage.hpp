@@ -81,6 +81,18 @@ struct LoadedArray {
 using ArrayLoader = std::function<LoadedArray(const Graph::Vertex& vertex,
                                               const Parameter& parameter, const Value& setting)>;
 
+// Reads an array's setting, which holds its numbers or names their file.
+struct ArraySetting {
+  // Both throw `Unparsable` or `InputError`.
+  ArraySetting(const Graph::Vertex& vertex, const Parameter& declared, const Value& setting,
+               const ArrayLoader& load_array);
+  TypedArray parsed(Dtype dtype, const ArrayStorage& storage = {}) const;
+
+  Parameter parameter;
+  Value numbers;
+  std::vector<std::string> files;  // none or one
+};
+
 struct PortType {
   std::string name;
   Element element;

@@ -7,7 +7,6 @@
 #include "model/cpu_layer.hpp"
 
 namespace headrace::detail::model {
-namespace {
 
 // An operand, with the axis along which its tiles lie and the one across them.
 template <class Real>
@@ -84,6 +83,8 @@ struct Tiled {
   Expression expression;
   std::vector<Source<Real>> sources;
 };
+
+namespace {
 
 // Where a constant's buffer would start among the weights, which hold only what is read of it.
 template <class Real>

@@ -11,6 +11,7 @@
 #include "base/deadline_wait.hpp"
 #include "base/text.hpp"
 #include "run/sink_endpoint.hpp"
+#include "transport/shm/lifeline.hpp"
 #include "transport/shm/peer_admission.hpp"
 #include "transport/shm/shared_ring.hpp"
 
@@ -26,12 +27,14 @@ class ShmSinkLoop {
         admission_(std::move(admission)),
         end_(std::move(end)),
         keeps_latest_(end_->keeps_latest()),
-        ring_(node, format, depth, {end_->deadline(), keeps_latest_}),
+        ring_(node, format, depth,
+              {end_->deadline(), keeps_latest_, end_->park(), end_->next_sequence()}),
         element_bytes_(format.element.bytes),
         slots_(ring_.depth()),
         released_(keeps_latest_ ? never : 0) {}
 
   void drain(const Reader<std::byte>& /*reader*/, Delivery& delivery) {
+    const Lifeline lifeline(ring_.words().lifeline);
     try {
       run(delivery);
     } catch (...) {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "plan/plan.hpp"
+#include "plan/shared_memory_budget.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -11,6 +12,8 @@ namespace {
 // range in a block, and cost a frame's lanes and a search by several blocks.
 constexpr u64 wide_range = 4096;
 constexpr u64 wide_share = 32768;
+// So much of a matrix is read from the GPU's memory, whose speed takes 64 KiB of loads in flight.
+constexpr u64 wide_matrix_bytes = 256 * 1024;
 constexpr u32 wide_threads = 512;
 
 // How many more grids a GPU can have. Each costs a supervisor block, which the roles must spare.
@@ -46,9 +49,10 @@ bool is_wide(const Plan& plan, const RolePlan& role) {
   const auto needs_registers = [&](const RolePlan& other) {
     return other.grid == role.grid && (other.has(Trait::exchanges) || plan.has_users_stage(other));
   };
-  return !role.takes_any_length &&
-         role.work_per_unit >= (role.ranged && role.units == 1 ? wide_range : wide_share) &&
-         std::ranges::none_of(plan.roles, needs_registers);
+  const bool gains =
+      role.work_per_unit >= (role.ranged && role.units == 1 ? wide_range : wide_share) ||
+      matrix_bytes(plan, role) >= wide_matrix_bytes * role.lanes * role.units;
+  return !role.takes_any_length && gains && std::ranges::none_of(plan.roles, needs_registers);
 }
 
 }  // namespace

@@ -35,7 +35,7 @@ struct Demand {
   bool has_large_ring = false;  // one of its rings is not `is_small`
   bool in_parts = false;        // an input comes from a split role
   u32 depth = ~0U;              // the least of any of its rings
-  u32 least_lanes = 1;          // that keep its matrix in shared memory
+  u32 least_lanes = 1;          // that its matrix asks for
 };
 
 Demand demand_of(const Plan& plan, const RolePlan& role) {
@@ -107,15 +107,14 @@ void assign_shares(const Plan& plan, RolePlan& role, u32 lanes) {
   role.lanes = u32(role.shares.size() / role.nodes.size());
 }
 
-// The fewest lanes with which the role's matrix fits in shared memory. 1 if no number up to `most`
-// will do, or if the role has no matrix.
-u32 lanes_to_fit(const Plan& plan, RolePlan& role, const Capacity& capacity, u32 most) {
-  const auto has_matrix = [&](u32 node) {
-    const auto& arrays = plan.checked.nodes[node].stage.values.arrays;
-    return std::ranges::count(arrays, Along::items, &StageValues::ArrayMember::along) != 0;
-  };
-  if (!role.on_gpu() || role.requested.lanes != 0 || std::ranges::none_of(role.nodes, has_matrix))
-    return 1;
+// The fewest lanes, up to `most`, with which the role's matrix fits in shared memory, or else 1. A
+// matrix that is larger than all of that memory gets nearly all lanes, since it takes those to keep
+// the GPU's memory busy.
+u32 lanes_for_matrix(const Plan& plan, RolePlan& role, const Capacity& capacity, u32 most) {
+  const u64 bytes = matrix_bytes(plan, role);
+  if (!role.on_gpu() || role.requested.lanes != 0 || bytes == 0) return 1;
+  if (bytes > u64{most} * capacity.shared_bytes)
+    return std::min(most - most / 8, role.wanted_lanes);
   for (u32 lanes = 1; lanes <= std::min(most, role.wanted_lanes); ++lanes) {
     assign_shares(plan, role, lanes);
     if (fits_on_chip(plan, role, capacity)) return lanes;
@@ -296,7 +295,7 @@ void distribute_units(Plan& plan, u32 gpu, Capacity capacity) {
   auto least = u32(roles.size());
   for (u32 i = 0; i < roles.size() && least <= utmost; ++i) {
     if (!roles[i]->has(Trait::split)) continue;
-    demands[i].least_lanes = lanes_to_fit(plan, *roles[i], capacity, utmost - least + 1);
+    demands[i].least_lanes = lanes_for_matrix(plan, *roles[i], capacity, utmost - least + 1);
     least += demands[i].least_lanes - 1;
   }
   const bool stretches = least > std::max<u64>(capacity.units, roles.size());

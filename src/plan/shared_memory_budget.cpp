@@ -13,6 +13,8 @@ namespace {
 // The shared memory that a team gets for the first pieces of a scratch that does not fit whole. The
 // rest of the SM's memory serves as its L1 cache.
 constexpr u32 usual_shared_bytes = 44 * 1024;
+// A larger state stays in global memory, since it is copied in and out with each lease.
+constexpr u32 max_shared_state_bytes = 80 * 1024;
 // Stands in for the heads while other roles' lanes are not known.
 constexpr u32 head_allowance = 2048;
 
@@ -148,7 +150,7 @@ u64 shared_state_bytes(const Plan& plan, const RolePlan& role) {
     bytes += round_up<u64>(facts.state_bytes, line_bytes) +
              round_up<u64>(u64{kept_size_of(plan, role, i)} * facts.kept_element_bytes, line_bytes);
   }
-  return bytes <= usual_shared_bytes ? bytes : 0;
+  return bytes <= max_shared_state_bytes ? bytes : 0;
 }
 
 // Sizes the role's exchange, and returns the scratch that it takes besides the inputs' heads.
@@ -254,6 +256,15 @@ std::vector<CachedArray> cached_arrays_of(const Plan& plan, const RolePlan& role
                      cached.stretch(role.shares_of(0), 0).bytes);
   });
   return cached_arrays;
+}
+
+u64 matrix_bytes(const Plan& plan, const RolePlan& role) {
+  u64 bytes = 0;
+  for (const u32 node : role.nodes) {
+    for (const StageValues::ArrayMember& array : plan.checked.nodes[node].stage.values.arrays)
+      bytes += array.along == Along::items ? array.bytes->size() : 0;
+  }
+  return bytes;
 }
 
 bool has_pinned_arrays_on_chip(const Plan& plan, const RolePlan& role) {

@@ -39,4 +39,7 @@ void check_shares(const Plan& plan, const RolePlan& role, u32 node, const StageV
 // others. So if they fit at the start they always do, and its code can rely on where they lie.
 bool has_pinned_arrays_on_chip(const Plan& plan, const RolePlan& role);
 
+// Of the role's arrays that have a row for each item, which its lanes share out.
+u64 matrix_bytes(const Plan& plan, const RolePlan& role);
+
 }  // namespace headrace::detail

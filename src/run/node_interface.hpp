@@ -71,6 +71,7 @@ struct Sink {
   // Called before `prepare` and `open`, for a sink that counts its results only once another
   // process takes them.
   std::function<void(std::shared_ptr<SinkEndpoint> end)> attach = {};
+  std::vector<u8> park = {};  // the values that it delivers last, if any
 };
 
 // A checked pipeline, with its sources open.

@@ -13,13 +13,21 @@ void ReportSamples::keep(u64 sequence, std::span<const Range> ranges, const u8* 
       ReportSample{sequence, {ranges.begin(), ranges.end()}, std::move(copy), bytes});
   bytes_ += bytes;
   const std::scoped_lock lock(mutex_);
-  kept_.push_back(std::move(report_sample));
-  wants_more_ = kept_.size() < most_records && bytes_ + bytes <= most_bytes;
+  if (wants_first_) kept_.first.push_back(report_sample);
+  wants_first_ &= kept_.first.size() < most_records && bytes_ + bytes <= most_bytes;
+  if (!is_in_series()) return;
+  auto& series = kept_.series;
+  series.push_back(report_sample);
+  keeps_series_ = 3 * bytes <= most_series_bytes;
+  if (series.size() <= most_in_series && (series.size() + 1) * bytes <= most_series_bytes) return;
+  for (u64 i = 0; 2 * i < series.size(); ++i) series[i] = series[2 * i];
+  series.resize(divide_up<u64>(series.size(), 2));
+  kept_.stride *= 2;
 } catch (const std::exception&) {
-  wants_more_ = false;
+  wants_first_ = keeps_series_ = false;
 }
 
-std::vector<std::shared_ptr<const ReportSample>> ReportSamples::all() const {
+ReportSamples::Kept ReportSamples::kept() const {
   const std::scoped_lock lock(mutex_);
   return kept_;
 }

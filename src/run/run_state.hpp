@@ -35,6 +35,7 @@ class alignas(line_bytes) RunState {
  public:
   std::atomic<bool> stopping = false;  // no more records are taken
   std::atomic<bool> faulted = false;   // a stage or a peer has failed; earlier records go on
+  std::atomic<bool> idled = false;     // that fault is a silent source, which has all its answers
   std::atomic<bool> halted = false;    // the teams answer no more
   std::atomic<bool> failed = false;
   const OwnerProcess owner_process;

@@ -75,7 +75,9 @@ void Runner::add_end(u32 role, AssembledPipeline& assembled, const RunOptions& o
   if (options.report && !node.link) {
     const bool on_gpu = place == BufferPlace::gpu && !executors_.gpus.empty();
     report_samples = report_samples_[index] = std::make_shared<ReportSamples>(
-        on_gpu ? main.team_memory() : std::make_shared<TeamMemory>());
+        on_gpu ? main.team_memory() : std::make_shared<TeamMemory>(),
+        node.kind == CheckedNode::Kind::sink &&
+            dtype_of(plan().checked.format_of(node.inputs[0]).element));
   }
   if (node.kind == CheckedNode::Kind::source) {
     const auto end = std::make_shared<SourceEndpoint>(current_->layout, role, current_->versions,
@@ -94,9 +96,9 @@ void Runner::add_end(u32 role, AssembledPipeline& assembled, const RunOptions& o
     return host_nodes_.sources.push_back(
         {role, std::move(assembled.sources[index]), end, buffers, {}});
   }
-  const auto end =
-      std::make_shared<SinkEndpoint>(current_->layout, role, run_state_, current_->branches, spins,
-                                     options.deadline, report_samples);
+  const auto end = std::make_shared<SinkEndpoint>(
+      current_->layout, role, run_state_, current_->branches, spins, options.deadline,
+      report_samples, node.link ? std::vector<u8>() : assembled.sinks[index].park);
   current_->host_counters.sinks[role] = end;
   if (node.link) {
     link_ends_.outgoing_ends[node.link->link_stream] = end;
@@ -105,7 +107,10 @@ void Runner::add_end(u32 role, AssembledPipeline& assembled, const RunOptions& o
   const auto delivery = std::make_shared<Delivery>();
   if (assembled.sinks[index].attach) assembled.sinks[index].attach(end);
   if (assembled.sinks[index].open) {
-    current_->host_counters.delivered[role] = [delivery] { return delivery->records.get(); };
+    current_->host_counters.delivered[role] = [delivery, end] {
+      const u64 records = delivery->records.get();
+      return std::min(records, end->results_before_park());
+    };
   } else {
     closed_inputs_.add_users_end(role);
   }
@@ -287,9 +292,8 @@ Counters Runner::counters() const {
   return counters;
 }
 
-std::vector<std::shared_ptr<const ReportSample>> Runner::report_samples(u32 node) const {
-  if (!report_samples_.contains(node)) return {};
-  return report_samples_.at(node)->all();
+ReportSamples::Kept Runner::report_samples(u32 node) const {
+  return report_samples_.contains(node) ? report_samples_.at(node)->kept() : ReportSamples::Kept{};
 }
 
 std::unique_ptr<LatencyHistogram> Runner::latencies() const {

@@ -53,7 +53,7 @@ class Runner {
   std::unique_ptr<LatencyHistogram> latencies() const;
 
   // Empty unless the options ask for a report, and the node is a source or a sink.
-  std::vector<std::shared_ptr<const ReportSample>> report_samples(u32 node) const;
+  ReportSamples::Kept report_samples(u32 node) const;
 
   // By node. Empty for one that reads no file.
   std::map<std::string, std::string> source_paths() const { return host_nodes_.source_paths(); }

@@ -11,7 +11,7 @@ namespace headrace::detail {
 SinkEndpoint::SinkEndpoint(std::shared_ptr<PlanLayout> layout, u32 role,
                            std::shared_ptr<RunState> run_state, std::shared_ptr<Branches> branches,
                            u32 spins, Duration deadline,
-                           std::shared_ptr<ReportSamples> report_samples)
+                           std::shared_ptr<ReportSamples> report_samples, std::vector<u8> park)
     : layout_(std::move(layout)),
       run_state_(std::move(run_state)),
       branches_(std::move(branches)),
@@ -20,7 +20,9 @@ SinkEndpoint::SinkEndpoint(std::shared_ptr<PlanLayout> layout, u32 role,
       deadline_(deadline),
       report_samples_(std::move(report_samples)),
       ring_(layout_->plan.rings[layout_->plan.roles[role].in_rings[0].ring]),
-      team_counters_(*layout_->addresses.role_layouts[role].team_counters) {
+      team_counters_(*layout_->addresses.role_layouts[role].team_counters),
+      next_sequence_(layout_->plan.first_node(layout_->plan.roles[role]).first_sequence),
+      park_(std::move(park)) {
   const RingView& view = layout_->addresses.ends[role][0];
   reader_ = ring_.spec.mode.is_queue()
                 ? make_queue_reader(ring_.spec, view, layout_->plan.start, ring_.format.bytes())
@@ -29,8 +31,22 @@ SinkEndpoint::SinkEndpoint(std::shared_ptr<PlanLayout> layout, u32 role,
 
 Result<std::byte> SinkEndpoint::take(Duration timeout) noexcept {
   Result<std::byte> result = fetch(timeout);
-  if (result && count_taken(result, Clock::now())) result.flags |= RecordFlag::late;
+  if (!result) return result.status == Status::empty ? result : park_in_place_of(result.status);
+  if (count_taken(result, Clock::now())) result.flags |= RecordFlag::late;
   return result;
+}
+
+// No result may follow it, so the status stays.
+Result<std::byte> SinkEndpoint::park_in_place_of(Status status) {
+  if (park_.empty() || results_before_park_ != never || run_state_->owner_process.is_inherited())
+    return {.status = status};
+  status_ = status;
+  results_before_park_ = collected_ - absent_;
+  return {.status = Status::ok,
+          .flags = RecordFlag::parked,
+          .sequence = next_sequence_,
+          .timestamp = Clock::now(),
+          .values = std::as_bytes(std::span(park_))};
 }
 
 // What has been sent whole is still handed out after a stop or a failure.
@@ -98,7 +114,8 @@ const ReceivedRecord* SinkEndpoint::next() {
 Result<std::byte> SinkEndpoint::hand_out(const ReceivedRecord& record) {
   const Header& header = record.header;
   busy_.set(1);
-  if (report_samples_ && report_samples_->wants_more()) [[unlikely]] {
+  next_sequence_ = header.sequence + 1;
+  if (report_samples_ && report_samples_->wants_next()) [[unlikely]] {
     report_samples_->keep(header.sequence, {}, record.values.data(), record.values.size());
   }
   return {.status = Status::ok,

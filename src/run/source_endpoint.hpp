@@ -83,7 +83,7 @@ class alignas(line_bytes) SourceEndpoint final : public WriterCore {
   std::span<const Range> ranges_for(u32 reader, const Metadata& metadata) const;
   void fill(const u8* record, const Metadata& metadata) const;
   bool wants_report_sample() const {
-    return report_samples_ && report_samples_->wants_more() && !dropping_;
+    return report_samples_ && report_samples_->wants_next() && !dropping_;
   }
   void keep_report_sample(const u8* record, const Metadata& metadata) const;
   void send(const Metadata& metadata, const u8* address = nullptr);

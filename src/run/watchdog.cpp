@@ -35,7 +35,7 @@ Watchdog::Watchdog(std::shared_ptr<const PlanLayout> layout, HostCounters host_c
 
 void Watchdog::check() {
   const Clock::time_point now = Clock::now();
-  if (now - last_check_ < check_interval) return;
+  if (now - last_check_ < std::min(check_interval, idle_timeout_ / 8)) return;
   const Duration step = std::min(now - std::exchange(last_check_, now), longest_step);
   const RecordAccounting accounting = host_counters_.accounting(*layout_);
   const WaitGraph waits(layout_->plan, accounting);
@@ -171,6 +171,7 @@ void Watchdog::watch_sources(const RecordAccounting& accounting, const WaitGraph
     }
     run_state_->report(std::make_exception_ptr(idle_error(node.name, idle_timeout_)));
     run_state_->faulted = true;
+    run_state_->idled = true;
   }
 }
 

@@ -75,7 +75,7 @@ class Stages(FileCase):
 
     def test_it_describes_one_type_alone(self):
         self.assertRegex(
-            self.stages("npy").out, r"\Anpy: .*\n +inputs: in; outputs: none\n(.*\n){2}\Z"
+            self.stages("npy").out, r"\Anpy: .*\n +inputs: in; outputs: none\n(.*\n){3}\Z"
         )
 
     def test_an_unknown_type_gets_the_nearest(self):

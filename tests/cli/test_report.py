@@ -52,6 +52,18 @@ class Pictures(ReportCase):
         self.assertEqual(len(page.all("bar")), 1)
         self.assertIn("input -> peaks", page.words[-2])
 
+    def test_spectra_are_drawn_from_the_lowest_frequency_with_a_waterfall_of_the_whole_run(self):
+        bins = np.where(np.arange(600) < 400, 26, 4)
+        self.save(np.exp(2j * np.pi * np.outer(bins, np.arange(32)) / 32).astype("c8"))
+        page = self.page(self.run_file(chain('type = "fft"'), "--report", "r.html"))
+        heights = [y for _, y in points(page.all("trace")[-1])]
+        self.assertEqual(np.argsort(heights)[:2].tolist(), [10, 20])
+        self.assertIn("bin is 26, at -0.1875 cycles", "".join(page.words))
+        self.assertIn("one result in 4", "".join(page.words))
+        bitmap = base64.b64decode(page.all("image")[-1]["href"].split(",")[1])
+        rows = np.frombuffer(bitmap[-150 * 32 :], "u1").reshape(150, 32)
+        self.assertEqual(rows.argmax(axis=1).tolist(), [10] * 100 + [20] * 50)
+
     def test_centroid_is_marked_on_its_pixel(self):
         frame = np.zeros((6, 10), "u2")
         frame[1, 7] = 50

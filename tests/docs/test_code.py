@@ -13,7 +13,7 @@ BUILT = [
     path.read_text()
     for pattern in ("examples/*.[ch]*", "tests/install/user/*")
     for path in ROOT.glob(pattern)
-    if path.suffix != ".csv"
+    if path.suffix not in (".csv", ".cu8")
 ]
 INCLUDE = re.compile(r"^#include .*", re.MULTILINE)
 # A type or a function, which cannot lie within the function that a block's statements go into.

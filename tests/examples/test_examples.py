@@ -145,19 +145,11 @@ class PipelineFiles(unittest.TestCase):
             timeout=120,
         )
 
-    def assert_gives(self, name, records, tolerance=0):
+    def assert_gives(self, name, records, tolerance=0, flags=0):
         """`records` has the values of each record that is not filtered out, by its number."""
-        done = self.headrace("run", name, "--backend", self.backend)
-        if "cannot use CUDA" in done.stderr:
-            # The GPU's compiler can still have its say, where it is present.
-            checked = self.headrace("check", name)
-            self.assertEqual(checked.returncode, 0, checked.stderr)
-            self.skipTest(done.stderr.strip())
-        self.assertEqual(done.returncode, 0, done.stderr)
-        self.assertIn(f"back end: {self.backend}", done.stderr)
-        rows = np.loadtxt(io.StringIO(done.stdout), np.float32, delimiter=",", skiprows=1)
+        rows = self.rows_of(name)
         expected = [
-            (number, index, value, 0)
+            (number, index, value, flags)
             for number, values in records.items()
             for index, value in enumerate(values)
         ]
@@ -194,6 +186,54 @@ class PipelineFiles(unittest.TestCase):
         plan = self.headrace("check", "20_exchange.toml").stdout
         self.assertRegex(plan, "8 blocks( in a cluster)?, 2 KiB of arrays on chip")
         self.assert_gives("20_exchange.toml", dict(enumerate(sharp)), tolerance=1e-3)
+
+    def rows_of(self, name, *flags):
+        done = self.headrace("run", name, "--backend", self.backend, *flags)
+        if "cannot use CUDA" in done.stderr:
+            # The GPU's compiler can still have its say, where it is present.
+            checked = self.headrace("check", name)
+            self.assertEqual(checked.returncode, 0, checked.stderr)
+            self.skipTest(done.stderr.strip())
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertIn(f"back end: {self.backend}", done.stderr)
+        return np.loadtxt(io.StringIO(done.stdout), np.float32, delimiter=",", skiprows=1)
+
+    def test_spectrometer_gives_mean_powers_and_draws_them(self):
+        tapered = np.load(self.folder / "tones.npy") * np.hanning(513)[:-1]
+        means = (abs(np.fft.rfft(tapered)) ** 2).reshape(48, 2, -1).mean(axis=1)
+        rows = self.rows_of("22_spectrometer.toml", "--report", self.folder / "r.html")
+        np.testing.assert_allclose(rows[:, 2], means.ravel(), 1e-4, 1)
+        self.assertIn("strongest bin is 64, at 0.125", (self.folder / "r.html").read_text())
+
+    def test_radio_finds_each_message_s_start(self):
+        self.assertLessEqual({400, 1720, 2900}, set(self.rows_of("24_radio.toml")[:, 2]))
+
+    def test_radio_finds_the_preambles_that_a_plain_decoder_does(self):
+        if "HEADRACE_TEST_DATA" not in os.environ:
+            self.skipTest("HEADRACE_TEST_DATA is not set")
+        path = Path(os.environ["HEADRACE_TEST_DATA"], "adsb_modes1.cu8")
+        level = abs((np.fromfile(path, "u1") - 127.0).view(complex))
+        at = np.lib.stride_tricks.sliding_window_view(level, 240).T
+        above = (0, 1), (2, 1), (2, 3), (0, 3), (0, 4), (0, 5), (0, 6), (7, 8), (9, 8), (9, 6)
+        starts = np.flatnonzero(np.all([at[a] > at[b] for a, b in above], axis=0))
+        bits, rest = at[16::2][:, starts] > at[17::2][:, starts], np.zeros(len(starts), int)
+        for bit in bits:
+            rest = rest << 1 | bit
+            rest ^= (rest >> 24) * 0x1FFF409
+        messages = starts[(rest == 0) & ([16, 8, 4, 2, 1] @ bits[:5] == 17)]
+        self.assertEqual((len(messages), messages[0]), (141, 794))
+        shutil.copyfile(path, self.folder / "transponders.cu8")
+        found = self.rows_of("24_radio.toml")[:, 2]
+        self.assertLessEqual(set(messages), set(found))
+        self.assertLess(len(found), len(level) / 50)
+
+    def test_atoms_tells_the_filled_traps_from_the_empty(self):
+        self.assert_gives("26_atoms.toml", {n: np.arange(16) % (n + 2) != 0 for n in range(4)})
+
+    def test_pulse_heights_finds_each_pulse_once_in_its_line(self):
+        counts = np.zeros(103)
+        counts[[1170 // 20, 1330 // 20]] = 150, 100
+        self.assert_gives("23_pulse_heights.toml", {33: counts}, flags=128)
 
 
 class PipelineFilesOnGpu(PipelineFiles):

@@ -63,6 +63,15 @@ class Documents(Pages):
         done = run_script("examples/16_from_python.py")
         self.assertEqual(done.stdout.splitlines(), expected, done.stderr)
 
+    def test_the_tip_tilt_loop_s_resonator_rejects_the_line(self):
+        installed("matplotlib")
+        folder = self.folder()
+        done = run_python((ROOT / "examples/25_tip_tilt.py").read_text(), cwd=folder)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        alone, with_resonator = map(int, re.findall(r"(-?\d+) dB", done.stdout))
+        self.assertLess(with_resonator, alone - 15)
+        self.assertIn("<svg", (folder / "rejection.svg").read_text())
+
     def test_the_benchmark_checks_each_variant_and_prints_json(self):
         variants = ["scipy", "headrace", "headrace-run"]
         done = run_script(

@@ -38,7 +38,8 @@ class Files(NetworkCase):
     def test_a_damaged_file_is_refused(self):
         whole = dense([4, 3]).bytes()
         path = self.folder() / "model.onnx"
-        for length in range(0, len(whole) - 30, 7):
+        # Its last bytes name sets of operators that it does not use.
+        for length in range(0, len(whole) - 40, 7):
             path.write_bytes(whole[:length])
             with self.refused('net: ".*model.onnx" is not an ONNX model, or is damaged'):
                 self.answers(path, rows_of(1, 4))

@@ -19,12 +19,12 @@ using testing::ThrowsMessage;
 class Faults : public OnEveryBackend {
  protected:
   // The stages before and after the faulty one also have records that they have not answered.
-  static Pipeline around_faulty_stage(const Settings& placement = {}) {
+  static Pipeline around_faulty_stage(const Settings& placement = {}, const Settings& sink = {}) {
     Pipeline pipeline;
     Port last = pipeline.add("in", "input", words(4)).out;
     for (const Node& node :
          {pipeline.add("before", "add"), pipeline.add("culprit", "Faulty", placement),
-          pipeline.add("after", "add"), pipeline.add("out", "output")}) {
+          pipeline.add("after", "add"), pipeline.add("out", "output", sink)}) {
       pipeline.connect(std::exchange(last, node.out), node.in, {.depth = 8});
     }
     return pipeline;
@@ -105,6 +105,17 @@ TEST_P(Faults, a_bad_address_on_the_gpu_is_named_and_finished_results_are_kept) 
   });
 }
 
+TEST_P(Faults, park_follows_the_finished_results_although_the_kernel_is_dead) {
+  in_child([] {
+    Stream stream(around_faulty_stage({}, {{"park", 77}}), with_short_timeout(20ms));
+    trigger_fault(stream, on_gpu() ? Faulty::stray : Faulty::loop);
+    for (u32 n = 0; n < 3; ++n) EXPECT_EQ(stream.take_values(), Words(4, n + 2));
+    EXPECT_EQ(stream.take_values(), Words(4, 77));
+    EXPECT_EQ(stream.reader.take(wait_limit).status, Status::failed);
+    EXPECT_THROW(stream.run.stop(), Error);
+  });
+}
+
 TEST_P(Faults, a_sound_run_names_the_other_whose_stage_took_the_gpu_down) {
   if (!on_gpu()) GTEST_SKIP() << "optional: elsewhere it ends the process";
   for (const u32 how : {Faulty::stray, Faulty::loop}) {
@@ -132,9 +143,11 @@ TEST_P(Faults, a_stop_names_a_slow_built_in_stage_and_the_gpu_survives) {
     chosen.stall_timeout = 200ms;
     chosen.log = [](const std::string& /*line*/) {};
     headrace::Run run(chain({{"dtype", "float32"}, {"shape", size}}, "fir",
-                            {{"taps", taps}, {"team", "warp"}, {"team_size", 1}, {"replicas", 1}},
+                            {{"taps", 1}, {"team", "warp"}, {"team_size", 1}, {"replicas", 1}},
                             {.depth = 2}, {.depth = 2}),
                       chosen);
+    // From the start, so many taps would go through the Fourier transform.
+    run.set("stage", {{"taps", taps}});
     ASSERT_EQ(run.writer<float>("in").push(std::vector<float>(size)), Status::ok);
     EXPECT_THAT([&] { run.stop(); },
                 ThrowsMessage<Error>(AllOf(StartsWith("stage: "), HasSubstr("left to finish"))));

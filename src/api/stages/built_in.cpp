@@ -1,4 +1,4 @@
-// Lists all built-in stages, and compiles the basic and the signal stages for the CPU.
+// Lists all built-in stages, and compiles the basic ones for the CPU.
 #include "api/stages/built_in.hpp"
 
 #include <headrace/detail/engine/relay_and_rewindow.hpp>
@@ -7,9 +7,8 @@
 #include <headrace/stages/basic/histogram.hpp>
 #include <headrace/stages/basic/split.hpp>
 #include <headrace/stages/cfd.hpp>
+#include <headrace/stages/common/continuous.hpp>
 #include <headrace/stages/signal/baseline.hpp>
-#include <headrace/stages/signal/decimate.hpp>
-#include <headrace/stages/signal/fir.hpp>
 
 #include "backend/compiler_text.hpp"
 #include "model/formula/formula_node.hpp"
@@ -17,19 +16,6 @@
 
 namespace headrace::detail {
 namespace {
-
-FoundCode find_decimate(const Graph::Vertex& vertex, const Element& element) {
-  const char* header = "headrace/stages/signal/decimate.hpp";
-  return code_in(
-      selector_settings<DecimateSettings>(vertex).method == DecimateSettings::Method::pick
-          ? built_in<DecimateByPick>("headrace::DecimateByPick", header)
-          : built_in<DecimateByMean>("headrace::DecimateByMean", header),
-      element);
-}
-
-FoundCode find_fir(const Graph::Vertex& /*vertex*/, const Element& element) {
-  return code_by_real<Fir>("headrace::Fir", "headrace/stages/signal/fir.hpp", element);
-}
 
 template <class Counted>
 FoundCode histogram_of(const std::string& type) {
@@ -64,6 +50,23 @@ NodeType type_with_variants(const std::string& name,
   return {info_of(name, *find({}, usual).code), {}, find_code, {}};
 }
 
+NodeType type_by_format(const std::string& name,
+                        FoundCode (*find)(const Graph::Vertex&, const Format&)) {
+  const auto find_code = [find](const Graph::Vertex& vertex, const CodeRequest& request) {
+    return find(vertex, request.inputs.begin()->second);
+  };
+  return {info_of(name, *find({}, {element_of(Dtype::int16), {{1}}}).code), {}, find_code, {}};
+}
+
+bool is_one_continuous_signal(const Graph::Vertex& vertex, const Format& input) {
+  if (!selector_settings<Continuous>(vertex).continuous) return false;
+  const Shape shape = input.shape.shape();
+  if (shape.rows == 1 || shape.columns == 1) return true;
+  refuse(vertex.name, "`continuous` takes one signal, but its records are " + input.shape.text() +
+                          "; if the rows follow one another, set `shape` to " +
+                          number_text(input.size()) + ", or else give each channel its own node");
+}
+
 FoundCode find_copy(const Element& element) {
   const auto code_for = []<class T>(T /*sample*/) { return code_of<Copy, T>(); };
   return {lasting(with_any_type(dtype_of(element).value(), code_for)),
@@ -77,8 +80,8 @@ std::vector<NodeType> built_in_stages() {
   std::vector<NodeType> all{
       with_use(RecordUse::as_next_node,
                stage_type("add", built_in<Add>("headrace::Add", "headrace/stages/basic/add.hpp"))),
-      stage_type("average",
-                 built_in<Average>("headrace::Average", "headrace/stages/basic/average.hpp")),
+      stage_type("average", built_in<Average, RealOrComplexSamples>(
+                                "headrace::Average", "headrace/stages/basic/average.hpp")),
       with_use(RecordUse::trace,
                stage_type("baseline",
                           built_in<SubtractBaseline>("headrace::SubtractBaseline",
@@ -86,15 +89,14 @@ std::vector<NodeType> built_in_stages() {
       with_use(RecordUse::trace,
                stage_type("cfd", built_in<Cfd>("headrace::Cfd", "headrace/stages/cfd.hpp"))),
       convert_type(),
-      type_with_variants("decimate", find_decimate, element_of(Dtype::int16)),
-      type_with_variants("fir", find_fir, element_of(Dtype::int16)),
       {model::formula_info(), {}, model::generate_formula, {}},
       type_with_variants("histogram", find_histogram, headrace::element_of<Peak>()),
       {model::onnx_info(), {}, model::generate_onnx, {}},
       peaks_type(),
       {model::select_info(), {}, model::generate_select, {}},
       stage_type("split", built_in<Split>("headrace::Split", "headrace/stages/basic/split.hpp"))};
-  for (const auto& family : {frame_types(), servo_types(), spectra_types(), spot_types()}) {
+  for (const auto& family :
+       {filter_types(), frame_types(), servo_types(), spectra_types(), spot_types()}) {
     all.insert(all.end(), family.begin(), family.end());
   }
   return all;

@@ -9,6 +9,8 @@
 
 namespace headrace::detail {
 
+using RealOrComplexSamples = Types<i8, u8, i16, u16, i32, u32, float, double, c64, c128>;
+
 // `type` is the struct's qualified name, and `header` its file as it is included.
 template <class Stage, class Samples = UsualSamples>
 CompiledStage built_in(const char* type, const char* header) {
@@ -44,8 +46,17 @@ NodeType type_with_variants(const std::string& name,
                             FoundCode (*find)(const Graph::Vertex&, const Element&),
                             const Element& usual);
 
+// The same where the input's shape matters too. The help describes the stage for a row of int16.
+NodeType type_by_format(const std::string& name,
+                        FoundCode (*find)(const Graph::Vertex&, const Format&));
+
+// The setting `continuous`, for a stage that takes a whole record as one signal. It refuses several
+// rows, which might be channels as well as pieces.
+bool is_one_continuous_signal(const Graph::Vertex& vertex, const Format& input);
+
 NodeType convert_type();
 NodeType peaks_type();
+std::vector<NodeType> filter_types();
 std::vector<NodeType> frame_types();
 std::vector<NodeType> servo_types();
 std::vector<NodeType> spectra_types();

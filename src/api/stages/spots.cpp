@@ -1,6 +1,8 @@
-// Compiles the stages that measure spots: `centroid` and `slopes`.
+// Compiles the stages that measure spots: `centroid`, `flux`, `slopes` and `spots`.
 #include <headrace/stages/frames/centroid.hpp>
+#include <headrace/stages/frames/flux.hpp>
 #include <headrace/stages/frames/slopes.hpp>
+#include <headrace/stages/frames/spots.hpp>
 
 #include "api/stages/built_in.hpp"
 
@@ -36,8 +38,12 @@ std::vector<NodeType> spot_types() {
   NodeType centroid = stage_type("centroid", window_centroids());
   centroid.find_code = find_centroid;
   centroid.find_follow_up = sum_bands;
-  return {centroid, stage_type("slopes", built_in<Slopes>("headrace::Slopes",
-                                                          "headrace/stages/frames/slopes.hpp"))};
+  return {
+      centroid,
+      stage_type("flux", built_in<Flux>("headrace::Flux", "headrace/stages/frames/flux.hpp")),
+      stage_type("slopes",
+                 built_in<Slopes>("headrace::Slopes", "headrace/stages/frames/slopes.hpp")),
+      stage_type("spots", built_in<Spots>("headrace::Spots", "headrace/stages/frames/spots.hpp"))};
 }
 
 }  // namespace headrace::detail

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <headrace/stages/spectra/fft.hpp>
 
 #include "base/text.hpp"
 #include "formats/number_printing.hpp"
@@ -22,6 +23,8 @@ std::vector<u32> path_to_source(const CheckedGraph& checked, u32 sink) {
     const CheckedNode& node = checked.nodes[path.back()];
     const Format& format = checked.format_of(node.inputs[0]);
     if (node.kind == CheckedNode::Kind::rewindow) return {};
+    // Peaks that a stage may hold back belong to the whole stream.
+    if (node.stage.facts.gives_last_result && !dtype_of(node.outputs[0].element)) return {};
     if (dtype_of(format.element)) {
       if (shape.value_or(format.shape.extents) != format.shape.extents) return {};
       shape = format.shape.extents;
@@ -29,6 +32,36 @@ std::vector<u32> path_to_source(const CheckedGraph& checked, u32 sink) {
     path.push_back(node.inputs[0].node);
   }
   return path;
+}
+
+// Empty unless the sink's records come from a forward transform along one axis, and still have its
+// shape.
+std::optional<SpectrumKind> spectrum_kind(const CheckedGraph& checked, const CheckedNode& sink) {
+  using Scale = SpectrumKind::Scale;
+  if (sink.kind != CheckedNode::Kind::sink) return {};
+  const Format& format = checked.format_of(sink.inputs[0]);
+  if (format.varies || !dtype_of(format.element)) return {};
+  bool keeps_scale = true;
+  for (const CheckedNode* node = &checked.nodes[sink.inputs[0].node]; !node->inputs.empty();
+       node = &checked.nodes[node->inputs[0].node]) {
+    const Format& input = checked.format_of(node->inputs[0]);
+    if (node->type == "channelize") {
+      return SpectrumKind{keeps_scale ? Scale::magnitude : Scale::other,
+                          u32(input.size() / format.shape.shape().rows)};
+    }
+    if (node->type == "fft") {
+      FftSettings fft;
+      std::memcpy(&fft, node->stage.values.object.data(), sizeof fft);
+      if (fft.inverse || fft.axes != 1) return {};
+      const Scale scale =
+          fft.output == FftSettings::Output::power ? Scale::power : Scale::magnitude;
+      return SpectrumKind{keeps_scale ? scale : Scale::other,
+                          fft.points(input.shape.shape().columns)};
+    }
+    if (input.shape.extents != format.shape.extents) return {};
+    keeps_scale &= node->type == "average" || node->is_connection_stage();
+  }
+  return {};
 }
 
 Markup rows_of(const Element& element, const std::vector<u8>& values) {
@@ -68,7 +101,8 @@ class RecordSections {
 
   Markup section(u32 index) const {
     const CheckedNode& node = checked_.nodes[index];
-    const auto report_samples = runner_.report_samples(index);
+    const ReportSamples::Kept kept = runner_.report_samples(index);
+    const auto& report_samples = kept.first;
     const auto is_on_its_source = [&](const auto& report_sample) {
       return find(marking_path(index).back(), report_sample->sequence) != nullptr;
     };
@@ -76,6 +110,11 @@ class RecordSections {
         (!marking_path(index).empty() && std::ranges::all_of(report_samples, is_on_its_source))) {
       return {};
     }
+    const std::string type = format_of(index).text();
+    const Markup heading =
+        tag("h2", node.name + " " + tag("small", type.substr(0, type.find(" {"))));
+    if (const std::optional<SpectrumKind> kind = spectrum_kind(checked_, node))
+      return heading + spectrum_figures(format_of(index), *kind, kept);
     // Radio buttons make tabs without a script, which a notebook would not run.
     Markup tabs;
     for (const auto& report_sample : report_samples) {
@@ -86,9 +125,7 @@ class RecordSections {
               tag("label", {{"for", id}}, "Record " + number_text(report_sample->sequence)) +
               tag("div", panel(index, *report_sample));
     }
-    const std::string type = format_of(index).text();
-    return tag("h2", node.name + " " + tag("small", type.substr(0, type.find(" {")))) +
-           tag("div", {{"class", "tabs"}}, tabs);
+    return heading + tag("div", {{"class", "tabs"}}, tabs);
   }
 
  private:
@@ -110,7 +147,7 @@ class RecordSections {
   }
 
   std::shared_ptr<const ReportSample> find(u32 node, u64 sequence) const {
-    for (const auto& report_sample : runner_.report_samples(node)) {
+    for (const auto& report_sample : runner_.report_samples(node).first) {
       if (report_sample->sequence == sequence) return report_sample;
     }
     return nullptr;

@@ -13,7 +13,7 @@
 namespace headrace::detail {
 namespace {
 
-static_assert(sizeof(ShmHello) == 32 && sizeof(ShmReply) == 4688 && sizeof(ShmWords) == 384 &&
+static_assert(sizeof(ShmHello) == 32 && sizeof(ShmReply) == 4704 && sizeof(ShmWords) == 384 &&
                   sizeof(ShmHead) == 64 && sizeof(ShmReceipt) == 16 &&
                   HEADRACE_AFTER_LOSS == RecordFlag::after_loss &&
                   HEADRACE_LATE == RecordFlag::late &&
@@ -22,7 +22,7 @@ static_assert(sizeof(ShmHello) == 32 && sizeof(ShmReply) == 4688 && sizeof(ShmWo
                   HEADRACE_HAS_NAN == RecordFlag::has_nan &&
                   HEADRACE_NO_FLUX == RecordFlag::no_flux &&
                   HEADRACE_SATURATED == RecordFlag::saturated &&
-                  HEADRACE_PARTIAL == RecordFlag::partial,
+                  HEADRACE_PARTIAL == RecordFlag::partial && HEADRACE_PARKED == RecordFlag::parked,
               "a change to the layout needs a new SHM_VERSION");
 static_assert(std::ranges::all_of(dtypes,
                                   [](const DtypeInfo& info) {
@@ -63,6 +63,8 @@ ShmReply geometry_of(const std::string& node, const Format& format, u32 depth,
   reply.varies = format.varies ? 1 : 0;
   reply.deadline_ns = consumer.deadline.count();
   reply.keeps_latest = consumer.keeps_latest ? 1 : 0;
+  reply.park_bytes = consumer.park.size();
+  reply.first_sequence = consumer.first_sequence;
   if (consumer.keeps_latest) depth = latest_depth;
 
   const u64 largest = round_up(std::max<u64>(format.bytes(), 1), SharedRing::alignment);
@@ -88,7 +90,7 @@ SharedRing::SharedRing(const std::string& node, const Format& format, u32 depth,
                        const ConsumerOptions& consumer)
     : reply_(geometry_of(node, format, depth, consumer)),
       file_(memfd_create("headrace", MFD_CLOEXEC | MFD_ALLOW_SEALING)) {
-  const u64 bytes = reply_.values_at + reply_.values_bytes;
+  const u64 bytes = mapped_bytes(&reply_);
   void* start = MAP_FAILED;
   if (memory() >= 0 && ftruncate(memory(), off_t(bytes)) == 0 &&
       fcntl(memory(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0) {
@@ -101,6 +103,7 @@ SharedRing::SharedRing(const std::string& node, const Format& format, u32 depth,
   start_ = {static_cast<std::byte*>(start), [bytes](std::byte* first) { munmap(first, bytes); }};
   madvise(start, bytes, MADV_HUGEPAGE);
   std::memset(start, 0, bytes);
+  std::ranges::copy(std::as_bytes(consumer.park), values().data() + values().size());
 }
 
 // Relaxed, since the ticket guards no other data.

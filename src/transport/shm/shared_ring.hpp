@@ -20,6 +20,8 @@ class SharedRing {
   struct ConsumerOptions {
     Duration deadline = forever;
     bool keeps_latest = false;  // the ring then has four slots, each for the largest result
+    std::span<const u8> park = {};
+    u64 first_sequence = 0;
   };
 
   // Touches every page, so none faults later. A `depth` of 0 picks the default. Throws `InputError`

@@ -34,5 +34,10 @@ TEST(FrameKernels, compile_for_several_blocks) {
   expect_sound_kernel(frames_into(slopes, "int32", 256, {{"team_size", 3}}), 90);
 }
 
+TEST(FrameKernels, spots_and_fluxes_compile) {
+  const std::vector<Step> steps{{"spots", {{"team_size", 3}}}, {"flux", {{"windows", "0,0,5,5"}}}};
+  expect_sound_kernel(fan("uint16", Shape{64, 64}, steps), 75);
+}
+
 }  // namespace
 }  // namespace headrace::test

@@ -34,5 +34,20 @@ TEST(ServoKernels, a_large_matrix_is_on_chip_and_its_results_need_no_fence) {
   expect_sound_kernel(pipeline, 90);
 }
 
+TEST(ServoKernels, a_matrix_past_the_caches_is_streamed_by_most_blocks) {
+  constexpr Shape shape{1802, 19078};
+  const std::vector<f16> matrix(shape.size(), f16(1.0F));
+  const Pipeline pipeline =
+      row("float32", shape.columns,
+          {{"matvec", {{"matrix", Value::borrow(matrix, shape.columns)}, {"precision", "float16"}}},
+           {"pid"},
+           {"state_space", {{"a", 1}, {"b", Numbers(shape.rows, 1)}, {"c", 1}}}});
+  const detail::Plan plan = plan_for_gpu(pipeline);
+  const auto& widest = *std::ranges::max_element(plan.roles, {}, &detail::RolePlan::lanes);
+  EXPECT_GE(widest.lanes, 100);
+  EXPECT_EQ(widest.threads, 512);
+  EXPECT_THAT(expect_sound_kernel(pipeline, 90), testing::HasSubstr("ld.global.cs.v4"));
+}
+
 }  // namespace
 }  // namespace headrace::test

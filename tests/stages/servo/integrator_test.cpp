@@ -1,21 +1,15 @@
 // Tests the `integrator` stage.
 #include <algorithm>
 
-#include "support/stage_harness.hpp"
+#include "controllers.hpp"
 
 namespace headrace::test {
 namespace {
 
-class Integrators : public StageTest {
+class Integrators : public ControllerTest {
  protected:
   static StageHarness of_one(const Settings& settings) {
-    return start(row("float32", 1, {{"integrator", settings}}), "float32");
-  }
-
-  static Numbers commands(const StageHarness& harness, const Numbers& errors) {
-    Numbers all;
-    for (const double error : errors) all.push_back(harness.answer({error}).at(0));
-    return all;
+    return ControllerTest::of_one("integrator", settings);
   }
 };
 
@@ -47,17 +41,14 @@ TEST_P(Integrators, limits_bound_the_command_with_its_offset) {
 TEST_P(Integrators, an_offset_that_passes_a_limit_leaves_no_trace) {
   for (const double sign : {1, -1}) {
     const StageHarness harness = of_one({{"gain", 0}, {"min", -1}, {"max", 1}});
-    const auto after = [&](const Settings& settings, const Numbers& errors) {
-      harness.set(settings);
-      return commands(harness, errors);
-    };
-    EXPECT_TRUE(same(after({{"offset", 0}}, {1}), {0}));
-    EXPECT_TRUE(same(after({{"offset", 1.5 * sign}}, {1, 1}), {sign, sign}));
-    EXPECT_TRUE(same(after({{"offset", 0}}, {1}), {0}));
+    EXPECT_TRUE(same(after(harness, {{"offset", 0}}, {1}), {0}));
+    EXPECT_TRUE(same(after(harness, {{"offset", 1.5 * sign}}, {1, 1}), {sign, sign}));
+    EXPECT_TRUE(same(after(harness, {{"offset", 0}}, {1}), {0}));
     // Meanwhile u follows the errors that lead back, and no others.
-    EXPECT_TRUE(same(after({{"offset", 1.5 * sign}, {"gain", 0.125}}, {-sign, sign, -sign}),
-                     {sign, sign, sign}));
-    EXPECT_TRUE(same(after({{"offset", 0}}, {0}), {-0.125 * sign}));
+    EXPECT_TRUE(
+        same(after(harness, {{"offset", 1.5 * sign}, {"gain", 0.125}}, {-sign, sign, -sign}),
+             {sign, sign, sign}));
+    EXPECT_TRUE(same(after(harness, {{"offset", 0}}, {0}), {-0.125 * sign}));
   }
 }
 
@@ -115,7 +106,7 @@ TEST_P(Integrators, terms_that_do_not_fit_are_refused) {
   const auto with = [](const Settings& settings) {
     return refusal(row("float32", 3, {{"integrator", settings}}));
   };
-  for (const char* name : {"gain", "leak", "min", "max", "offset"}) {
+  for (const char* name : {"gain", "leak", "min", "max", "slew", "offset"}) {
     EXPECT_TRUE(says(with({{name, Numbers{0, 1}}}), name, "one for each element"));
   }
   EXPECT_TRUE(says(with({{"min", Numbers{0, 2, 0}}, {"max", 1}}), "`min` is above", "swap"));

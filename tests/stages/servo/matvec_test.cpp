@@ -78,6 +78,16 @@ TEST_P(Matvecs, a_matrix_too_large_for_the_chip_gives_the_product) {
   expect_product("float32", "float32", {203, 700}, {{"lanes", 2}});
 }
 
+// Most of these rows begin in the middle of a GPU's load, and so do the lanes' shares.
+TEST_P(Matvecs, a_float16_matrix_gives_the_product_in_float32) {
+  const Settings half{{"precision", "float16"}};
+  expect_product("float64", "float32", {11, 21}, half);
+  expect_product("float32", "float32", {43, 1077}, {{"precision", "float16"}, {"lanes", 3}});
+  expect_product("uint16", "float32", {9, 19078}, half);
+  const Settings huge{{"precision", "float16"}, {"matrix", 70000}};
+  EXPECT_TRUE(says(refusal(row("float32", 1, {{"matvec", huge}})), "matrix", "70000"));
+}
+
 TEST_P(Matvecs, fractions_agree_with_float64) {
   Numbers matrix = noise(37 * 604, -1000, 1000);
   Numbers record = noise(604, -1000, 1000, 1);

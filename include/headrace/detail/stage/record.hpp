@@ -56,14 +56,15 @@ struct Part {
 
 // Bits of a record's flags. They travel with it through every stage.
 struct RecordFlag {
-  static constexpr u32 after_loss = 1;   // the record before this one was lost
-  static constexpr u32 truncated = 2;    // a cap on the count left values out
-  static constexpr u32 has_nan = 4;      // a stage read a NaN sample
-  static constexpr u32 late = 8;         // the result was taken after the run's deadline
-  static constexpr u32 no_flux = 16;     // a frame, or one of its windows, had no spot to measure
-  static constexpr u32 incomplete = 32;  // its source says that some of the record never arrived
-  static constexpr u32 saturated = 64;   // a stage read a sample at the end of its scale
-  static constexpr u32 partial = 128;    // it comes from what a stage held at the stream's end
+  static constexpr u32 after_loss = 1;     // the record before this one was lost
+  static constexpr u32 truncated = 2;      // a cap on the count left values out
+  static constexpr u32 has_nan = 4;        // a stage read a NaN sample
+  static constexpr u32 late = 8;           // the result was taken after the run's deadline
+  static constexpr u32 no_flux = 16;       // a frame, or one of its windows, had no spot to measure
+  static constexpr u32 incomplete = 32;    // its source says that some of the record never arrived
+  static constexpr u32 saturated = 64;     // a stage read a sample at the end of its scale
+  static constexpr u32 partial = 128;      // it comes from what a stage held at the stream's end
+  static constexpr u32 parked = 1U << 24;  // it is a sink's `park`, and no command follows
 };
 
 namespace detail {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <headrace/stage.hpp>
-#include <headrace/stages/common/numbers.hpp>
+#include <headrace/stages/common/computed.hpp>
 
 namespace headrace {
 
@@ -16,7 +16,7 @@ struct Average {
 
   // Exact for integers, up to the bound on `records`.
   template <class Sample>
-  using Sum = typename detail::Choose<is_float<Sample>, double, i64>::Type;
+  using Sum = typename detail::Choose<is_integer<Sample>, i64, detail::Widened<Sample>>::Type;
 
   u32 records = 16;
 
@@ -28,7 +28,7 @@ struct Average {
   HEADRACE_FN static Range reads(Part part) { return part.items; }
 
   template <class Team, class Sample>
-  HEADRACE_FN void run(Team team, In<Sample> in, Out<detail::Real<Sample>> out,
+  HEADRACE_FN void run(Team team, In<Sample> in, Out<detail::Computed<Sample>> out,
                        Kept<Sum<Sample>> sums, State& state, Part /*part*/, StreamEnd end) const {
     const u32 count = state.summed + (end ? 0 : 1);
     const u32 flags = state.flags | in.flags();
@@ -36,7 +36,7 @@ struct Average {
     team.sync();
     if (team.rank() == 0) state = complete ? State{} : State{count, flags};
 
-    const auto sum_at = [in, sums](u32 i) { return sums[i] + in[i]; };
+    const auto sum_at = [in, sums](u32 i) { return sums[i] + Sum<Sample>(in[i]); };
     vectorised([team, in, sums, sum_at] {
       detail::each_loaded<8>(team, in.size(), sum_at, [sums](u32 i, auto sum) { sums[i] = sum; });
     });
@@ -46,7 +46,7 @@ struct Average {
       detail::each_loaded<8>(
           team, size, [sums](u32 i) { return sums[i]; },
           [=](u32 i, auto sum) {
-            means[i] = detail::Real<Sample>(double(sum) / count);
+            means[i] = detail::Computed<Sample>(detail::Widened<Sample>(sum) / double(count));
             sums[i] = 0;
           });
     });

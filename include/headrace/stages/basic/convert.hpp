@@ -2,7 +2,7 @@
 #pragma once
 
 #include <headrace/stage.hpp>
-#include <headrace/stages/common/numbers.hpp>
+#include <headrace/stages/common/computed.hpp>
 
 namespace headrace {
 
@@ -28,6 +28,7 @@ struct ConvertSettings {
   u32 shift = 0;
   double gain = 1;
   double offset = 0;
+  bool pairs = false;
 
   template <class Declare>
   void parameters(Declare& declare) {
@@ -40,20 +41,33 @@ struct ConvertSettings {
     declare(shift, {"shift", "Low bits to drop from an integer sample", "bits", "", 0, 63});
     declare(gain, {"gain", "What the sample is then multiplied by", "", "", -largest, largest});
     declare(offset, {"offset", "What is added last", "", "", -largest, largest});
+    declare(pairs, {.name = "pairs",
+                    .help = "Make a complex value of each two samples, I and then Q",
+                    .fixed = true});
+  }
+
+ protected:
+  template <class From>
+  HEADRACE_FN const char* check_shift() const {
+    if (!is_integer<From>) return shift == 0 ? nullptr : "`shift` is for integers; use `gain`";
+    return shift < 8 * sizeof(From) ? nullptr : "`shift` leaves no bit of a sample; lower it";
+  }
+
+  // The formula, in the arithmetic of `Wide`.
+  template <class Wide, class From>
+  HEADRACE_FN Wide scaled(From sample) const {
+    if constexpr (is_integer<From>) sample = From(sample >> shift);
+    return Wide(sample) * RealOf<Wide>(gain) + RealOf<Wide>(offset);
   }
 };
 
 // `To` is the type that `to` names. It is complex if `From` is.
 template <class From, class To>
 struct Convert : ConvertSettings {
-  HEADRACE_FN const char* check(u32 /*size*/) const {
-    if (!is_integer<From>) return shift == 0 ? nullptr : "`shift` is for integers; use `gain`";
-    return shift < 8 * sizeof(From) ? nullptr : "`shift` leaves no bit of a sample; lower it";
-  }
+  HEADRACE_FN const char* check(u32 /*size*/) const { return check_shift<From>(); }
 
   HEADRACE_FN To map(From sample) const {
-    if constexpr (is_integer<From>) sample = From(sample >> shift);
-    const auto value = Wide(sample) * gain + offset;
+    const auto value = scaled<detail::Widened<From>>(sample);
     if constexpr (is_integer<To>) {
       return nearest(value);
     } else {
@@ -62,8 +76,6 @@ struct Convert : ConvertSettings {
   }
 
  private:
-  using Wide = typename detail::Choose<is_complex<From>, c128, double>::Type;
-
   // Around `pivot` float64 has only whole numbers, so adding it rounds, with ties to even, and
   // leaves the integer in the low bits. Unlike a cast, that is defined for every value.
   HEADRACE_FN static To nearest(double value) {

@@ -9,26 +9,26 @@
 
 namespace headrace::detail {
 
-// Neighbouring outputs, whose sums one warp holds.
-template <class Real>
+// Neighbouring outputs, whose sums one warp holds. They may be complex.
+template <class Value>
 class FilterTile {
  public:
   HEADRACE_FN static u64 shared_bytes(u64 outputs) {
-    return SharedMemory::bytes<Real>(lesser<u64>(outputs / 64 + 2, most_warps) * gpu_buffer);
+    return SharedMemory::bytes<Value>(lesser<u64>(outputs / 64 + 2, most_warps) * gpu_buffer);
   }
 
   // Fills rows of outputs. One warp calls `add_terms(tile, row, column)` for each tile, whose sums
   // start at 0. On a GPU, several rows have at least 64 outputs each.
   template <class Team, class AddTerms>
-  HEADRACE_FN static void fill(Team team, Real* outputs, Shape shape, SharedMemory& shared,
+  HEADRACE_FN static void fill(Team team, Value* outputs, Shape shape, SharedMemory& shared,
                                AddTerms add_terms) {
     const u32 across = divide_up(shape.columns, size);
     const u32 count = shape.rows * across;
     const auto block = team.block();
     const u32 warps = lesser(lesser(block.warps(), most_warps), count);
     const u32 warp = block.rank() / team.warp().size();
-    Real* buffer =
-        shared.take<Real>(warps * (size + weights_at_once)) + warp * (size + weights_at_once);
+    Value* buffer =
+        shared.take<Value>(warps * (size + weights_at_once)) + warp * (size + weights_at_once);
     if (warp >= warps) return;
     const Indices own =
         gpu_code ? Indices{warp * team.blocks() + team.block_index(), count, warps * team.blocks()}
@@ -46,9 +46,9 @@ class FilterTile {
 
   // Adds `weights[k] * row[first + i - k]` to output i, for each k below `count`. Outside its
   // `length`, the row has zeros, or if it `repeats_ends` its nearest sample.
-  template <bool repeats_ends, class WarpTeam, class Sample>
-  HEADRACE_FN void add(WarpTeam warp, const Real* weights, u32 count, const Sample* row, u32 length,
-                       i32 first) {
+  template <bool repeats_ends, class WarpTeam, class Weight, class Sample>
+  HEADRACE_FN void add(WarpTeam warp, const Weight* weights, u32 count, const Sample* row,
+                       u32 length, i32 first) {
     HEADRACE_ROLLED
     for (u32 done = 0; done < count; done += weights_at_once) {
       const u32 some = lesser(weights_at_once, count - done);
@@ -67,22 +67,22 @@ class FilterTile {
   static constexpr u32 gpu_buffer = 32 * 7 + weights_at_once;
 
   // As many sums as keep a CPU's adders busy stay in its registers.
-  static constexpr u32 held = 256 / sizeof(Real);
+  static constexpr u32 held = 256 / sizeof(Value);
 
-  HEADRACE_FN FilterTile(Real* buffer, u32 outputs) : buffer_(buffer), outputs_(outputs) {}
+  HEADRACE_FN FilterTile(Value* buffer, u32 outputs) : buffer_(buffer), outputs_(outputs) {}
 
   // How many are worked out. A CPU stops soon after the last output.
   HEADRACE_FN u32 computed() const { return gpu_code ? size : round_up(outputs_, held); }
 
   template <class WarpTeam>
-  HEADRACE_FN void store(WarpTeam warp, Real* to) const {
+  HEADRACE_FN void store(WarpTeam warp, Value* to) const {
     if constexpr (gpu_code) {
       HEADRACE_UNROLL
       for (u32 i = 0; i < each; ++i) {
         if (warp.rank() * each + i < outputs_) to[warp.rank() * each + i] = sums_[i];
       }
     } else {
-      copy_memory(to, sums_, outputs_ * sizeof(Real));
+      copy_memory(to, sums_, outputs_ * sizeof(Value));
     }
   }
 
@@ -93,7 +93,7 @@ class FilterTile {
       const Sample nearest = row[lesser(u32(greater(place, 0)), length - 1)];
       return repeats_ends || u32(place) < length ? nearest : Sample{};
     };
-    const auto keep = [to = buffer_](u32 i, Sample sample) { to[i] = Real(sample); };
+    const auto keep = [to = buffer_](u32 i, Sample sample) { to[i] = Value(sample); };
     warp.sync();
     if constexpr (gpu_code) {
       each_loaded<divide_up(gpu_buffer, 32U)>(warp, count, sample_at, keep);
@@ -101,21 +101,22 @@ class FilterTile {
       const u32 begin = lesser(u32(greater(-first, 0)), count);
       const u32 end = lesser(u32(greater(i32(length) - first, i32(begin))), count);
       for (u32 i = 0; i < begin; ++i) keep(i, sample_at(i));
-      for (i64 i = begin; i < end; ++i) buffer_[i] = Real(row[first + i]);
+      for (i64 i = begin; i < end; ++i) buffer_[i] = Value(row[first + i]);
       for (u32 i = end; i < count; ++i) keep(i, sample_at(i));
     }
     warp.sync();
   }
 
   // `samples[i - k]` is what output i takes with weight k.
-  HEADRACE_FN void slide(const Real* weights, u32 count, const Real* samples) {
+  template <class Weight>
+  HEADRACE_FN void slide(const Weight* weights, u32 count, const Value* samples) {
     if constexpr (gpu_code) {
       // After k weights, output i's sample is `window[(i - k) mod each]`.
-      Real window[each];
+      Value window[each];
       HEADRACE_UNROLL
       for (u32 i = 1; i < each; ++i) window[i] = samples[i];
       const auto step = [&](u32 k) {
-        const Real weight = weights[k];
+        const Weight weight = weights[k];
         window[(each - k) % each] = *(samples - k);
         HEADRACE_UNROLL
         for (u32 i = 0; i < each; ++i) sums_[i] += weight * window[(i + each - k) % each];
@@ -131,10 +132,10 @@ class FilterTile {
       }
     } else {
       for (u32 first = 0; first < computed(); first += held) {
-        Real sums[held];
+        Value sums[held];
         for (u32 i = 0; i < held; ++i) sums[i] = sums_[first + i];
         for (u32 k = 0; k < count; ++k) {
-          const Real* from = samples + first - k;
+          const Value* from = samples + first - k;
           for (u32 i = 0; i < held; ++i) sums[i] += weights[k] * from[i];
         }
         for (u32 i = 0; i < held; ++i) sums_[first + i] = sums[i];
@@ -142,9 +143,9 @@ class FilterTile {
     }
   }
 
-  Real* buffer_;
+  Value* buffer_;
   u32 outputs_;
-  Real sums_[each]{};
+  Value sums_[each]{};
 };
 
 }  // namespace headrace::detail

@@ -6,32 +6,9 @@
 
 namespace headrace {
 
-struct CentroidSettings : detail::SpotSettings {
+struct WindowCentroids : detail::WindowSettings {
   static constexpr const char* help = "Measures the spot in a frame, or in each of its windows";
-};
 
-struct WindowCentroids : CentroidSettings {
-  detail::Windows windows;
-
-  template <class Declare>
-  void parameters(Declare& declare) {
-    CentroidSettings::parameters(declare);
-    windows.parameters(declare);
-  }
-
-  HEADRACE_FN const char* check(Shape frame) const {
-    const char* problem = windows.check(frame);
-    return problem != nullptr ? problem : weights.calibration.check(frame);
-  }
-
-  template <class Derive>
-  void derive(Derive& /*derive*/, Shape /*frame*/) {
-    windows.derive();
-  }
-
-  HEADRACE_FN Shape output_shape(Shape /*frame*/) const { return {1, windows.count()}; }
-  HEADRACE_FN Range reads(Part part) const { return windows.reads(part); }
-  HEADRACE_FN u64 operation_count(u32 /*size*/) const { return windows.operation_count(); }
   HEADRACE_FN u64 scratch_bytes(Part part) const {
     return windows.scratch_bytes<detail::Moments>(part);
   }
@@ -55,7 +32,8 @@ struct WindowCentroids : CentroidSettings {
 
 // Sums over bands of pixels, about the frame's centre. A band is cut into a stretch for each warp
 // of a block.
-struct BandMoments : CentroidSettings {
+struct BandMoments : detail::SpotSettings {
+  static constexpr const char* help = WindowCentroids::help;
   static constexpr u32 most_stretches = 16;
 
   HEADRACE_FN const char* check(Shape frame) const { return weights.calibration.check(frame); }

@@ -63,6 +63,11 @@ struct Moments {
             not_finite + other.not_finite};
   }
 
+  HEADRACE_FN u32 record_flags() const {
+    return (saturated != 0 ? RecordFlag::saturated : 0) |
+           (not_finite != 0 ? RecordFlag::has_nan : 0);
+  }
+
   // Every member gets the warp's sums.
   template <class WarpTeam>
   HEADRACE_FN Moments summed_over([[maybe_unused]] WarpTeam warp) const {

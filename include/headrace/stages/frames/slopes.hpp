@@ -5,14 +5,13 @@
 
 namespace headrace {
 
-struct Slopes : detail::SpotSettings {
+struct Slopes : detail::WindowSettings {
   static constexpr const char* help =
       "Gives each window's shift of its spot: Shack-Hartmann slopes";
   static constexpr const char* outputs = "out|flux|valid";
 
   enum class Order : u8 { xxyy, xyxy };
 
-  detail::Windows windows;
   Array<u8> valid;
   Array<double> reference;
   Order order = Order::xxyy;
@@ -50,18 +49,11 @@ struct Slopes : detail::SpotSettings {
     return weights.calibration.check(frame);
   }
 
-  template <class Derive>
-  void derive(Derive& /*derive*/, Shape /*frame*/) {
-    windows.derive();
-  }
-
   HEADRACE_FN u32 items(Shape /*frame*/) const { return windows.count(); }
   HEADRACE_FN u32 planes(u32 port) const { return port == 0 && order == Order::xxyy ? 2 : 1; }
   HEADRACE_FN Shape output_shape(Shape /*frame*/, u32 port) const {
     return {1, windows.count() * (port == 0 ? 2 : 1)};
   }
-  HEADRACE_FN Range reads(Part part) const { return windows.reads(part); }
-  HEADRACE_FN u64 operation_count(u32 /*size*/) const { return windows.operation_count(); }
   HEADRACE_FN u64 scratch_bytes(Part part) const { return windows.scratch_bytes<Sums>(part); }
 
   template <class Team, class Sample>
@@ -84,8 +76,7 @@ struct Slopes : detail::SpotSettings {
         }
       }
       const Moments sums = MomentSummer<Sample>(in, weights, limit)(line);
-      note(place, (sums.saturated != 0 ? RecordFlag::saturated : 0) |
-                      (sums.not_finite != 0 ? RecordFlag::has_nan : 0));
+      note(place, sums.record_flags());
       return Sums{sums.flux, sums.x, sums.y};
     };
     windows.measure<Sums>(

@@ -65,7 +65,12 @@ class Windows {
 
   void derive() {
     most_pixels_ = 0;
-    for (u32 i = 0; i < count(); ++i) most_pixels_ = greater(most_pixels_, pixels_in(i));
+    u32 widest = 0;
+    for (u32 i = 0; i < count(); ++i) {
+      most_pixels_ = greater(most_pixels_, pixels_in(i));
+      widest = greater(widest, (*this)[i].width);
+    }
+    most_partials_ = are_large() ? most_pixels_ / pixels_per_warp : lesser(widest, most_strands);
   }
 
   HEADRACE_FN u64 operation_count() const {
@@ -92,8 +97,7 @@ class Windows {
     const u32 count = part.items.size();
     const u32 spare = are_large() ? lesser(team.warps(), most_warps) / count
                                   : (gpu_code ? lesser(team.size(), most_tasks) : 1) / count;
-    u32 partials =
-        lesser(greater(spare, 1U), are_large() ? most_pixels_ / pixels_per_warp : most_strands);
+    u32 partials = lesser(greater(spare, 1U), most_partials_);
     const u32 apart = partials;
     const u32 strands = are_large() ? partials * warp.size() : partials;
     Sums* partial = scratch.take<Sums>(count * partials);
@@ -165,7 +169,33 @@ class Windows {
   }
 
   Array<double> list_;
-  u32 most_pixels_ = 0;  // in any window
+  u32 most_pixels_ = 0;    // in any window
+  u32 most_partials_ = 0;  // that any has a use for
+};
+
+// What the stages share whose items are windows.
+struct WindowSettings : SpotSettings {
+  Windows windows;
+
+  template <class Declare>
+  void parameters(Declare& declare) {
+    SpotSettings::parameters(declare);
+    windows.parameters(declare);
+  }
+
+  HEADRACE_FN const char* check(Shape frame) const {
+    const char* problem = windows.check(frame);
+    return problem != nullptr ? problem : weights.calibration.check(frame);
+  }
+
+  template <class Derive>
+  void derive(Derive& /*derive*/, Shape /*frame*/) {
+    windows.derive();
+  }
+
+  HEADRACE_FN Shape output_shape(Shape /*frame*/) const { return {1, windows.count()}; }
+  HEADRACE_FN Range reads(Part part) const { return windows.reads(part); }
+  HEADRACE_FN u64 operation_count(u32 /*size*/) const { return windows.operation_count(); }
 };
 
 }  // namespace headrace::detail

@@ -32,6 +32,17 @@ HEADRACE_FN u32 first_where(u32 first, u32 limit, Holds holds) {
   return first;
 }
 
+// Where a signal goes on, later maxima change nothing up to an anchor whose whole reach is known.
+struct LastAnchor {
+  u32 limit;      // only one before this sample counts
+  u32 index = 0;  // 0 if there is none
+
+  HEADRACE_FN void find(List anchors) {
+    const u32 count = first_where(0, anchors.size, [&](u32 a) { return anchors[a] >= limit; });
+    if (count != 0) index = anchors[count - 1];
+  }
+};
+
 // Applies the condition, in the four steps above.
 template <class Team>
 class Thinning {
@@ -55,7 +66,8 @@ class Thinning {
 
   // The sample indices of the maxima that stay.
   template <class Sample>
-  HEADRACE_FN List apply(Signal<Sample> signal, Scratch& scratch) const {
+  HEADRACE_FN List apply(Signal<Sample> signal, Scratch& scratch,
+                         LastAnchor* last = nullptr) const {
     const u32 count = maxima_.size;
     double* heights = scratch.take<double>(count);
     HEADRACE_ROLLED
@@ -73,6 +85,7 @@ class Thinning {
         chosen_[m] =
             turn == 0 ? is_unbeaten(pyramid, heights[m], m) : leads(pyramid, heights[m], m, kept);
       kept = space_out(gather_chosen(maxima_, picked_), turn == 0 ? Toward::end : Toward::start);
+      if (turn == 0 && last != nullptr) last->find(kept);
     }
     return kept;
   }

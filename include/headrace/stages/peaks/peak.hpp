@@ -12,9 +12,10 @@ struct PeakFlag : RowFlag {
   static constexpr u32 gate_cut = 4;    // the gate reaches outside the range
   static constexpr u32 near_nan = 8;    // a NaN ended the search for a base, or lies in the gate
   static constexpr u32 truncated = 16;  // `max_peaks` left out later peaks of this range
+  static constexpr u32 distance_cut = 512;  // `distance` was applied before a long ascent had ended
 };
 
-// Positions count from the record's start.
+// Positions count from the record's start, or with `continuous` from the stream's.
 struct Peak {
   u32 range;
   u32 flags;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <headrace/stage.hpp>
+#include <headrace/stages/common/continuous.hpp>
 #include <headrace/stages/common/flags.hpp>
 #include <headrace/stages/peaks/distance.hpp>
 #include <headrace/stages/peaks/maxima.hpp>
@@ -13,7 +14,7 @@ namespace headrace {
 
 // Finds the peaks in each range of a record. The conditions, their order and the measures are those
 // of `scipy.signal.find_peaks`; docs/peaks.md has the definitions.
-struct Peaks {
+struct Peaks : Continuous {
   static constexpr const char* help = "Finds peaks, with their height, prominence, width and area";
   static constexpr const char* opencl = "#include <headrace/stages/peaks/opencl/peaks.cl>";
   static constexpr u32 min_samples = 3;
@@ -37,23 +38,7 @@ struct Peaks {
   template <class Declare>
   void parameters(Declare& declare) {
     declare(ranges, {"ranges", "Where to search; the whole record by default", "samples"});
-    declare(polarity, {"polarity", "Which way the pulses point", "", "positive|negative"});
-    declare(baseline, {"baseline", "The level of no signal, or the mean of the first N samples"});
-    declare(height, {"height", "Height above the baseline"});
-    declare(threshold, {"threshold", "Height above both neighbouring samples"});
-    declare(distance, {"distance", "Least spacing; lower peaks give way", "samples", "", 1});
-    declare(prominence, {"prominence", "Height above the higher of the two bases"});
-    declare(width, {"width", "Width at the relative height", "samples"});
-    declare(plateau_size, {"plateau_size", "Length of the flat top", "samples"});
-    declare(wlen, {"wlen", "Window in which the bases are sought", "samples", "", 2});
-    declare(rel_height,
-            {"rel_height", "How far down the prominence the width is taken", "", "", 0});
-    declare(gate, {"gate", "Sum the area this far around the peak, not over its width", "samples"});
-    declare(saturation, {"saturation",
-                         "The raw value that counts as saturated; by default the source's "
-                         "full scale"});
-    declare(max_peaks,
-            {"max_peaks", "Keep the first N peaks of each range, and count the rest", "", "", 1});
+    all_but_ranges(declare);
   }
 
   HEADRACE_FN u32 lead_samples() const { return baseline.first; }
@@ -81,6 +66,66 @@ struct Peaks {
     const detail::Signal<Sample> signal(in.data(), in.size(), polarity == Polarity::negative,
                                         level);
 
+    auto [pyramid, maxima, flags] = find_maxima(team, in, signal, scratch);
+    out.flag(flags);
+    if (thins() && maxima.size > 1) {
+      maxima = Thinning<Team>(team, maxima, whole_length(distance), scratch).apply(signal, scratch);
+    }
+    if (maxima.size == 0) return;
+    report(team, in, signal, is_float<Sample> || flags != 0, maxima,
+           measure_all(team, pyramid, maxima, 0, scratch), {}, scratch, [out](u32 count) {
+             out.resize(count);
+             return Rows{out.data(), out.size()};
+           });
+  }
+
+ protected:
+  template <class Declare>
+  void all_but_ranges(Declare& declare) {
+    declare(polarity, {"polarity", "Which way the pulses point", "", "positive|negative"});
+    declare(baseline, {"baseline", "The level of no signal, or the mean of the first N samples"});
+    declare(height, {"height", "Height above the baseline"});
+    declare(threshold, {"threshold", "Height above both neighbouring samples"});
+    declare(distance, {"distance", "Least spacing; lower peaks give way", "samples", "", 1});
+    declare(prominence, {"prominence", "Height above the higher of the two bases"});
+    declare(width, {"width", "Width at the relative height", "samples"});
+    declare(plateau_size, {"plateau_size", "Length of the flat top", "samples"});
+    declare(wlen, {"wlen", "Window in which the bases are sought", "samples", "", 2});
+    declare(rel_height,
+            {"rel_height", "How far down the prominence the width is taken", "", "", 0});
+    declare(gate, {"gate", "Sum the area this far around the peak, not over its width", "samples"});
+    declare(saturation, {"saturation",
+                         "The raw value that counts as saturated; by default the source's "
+                         "full scale"});
+    declare(max_peaks,
+            {"max_peaks", "Keep the first N peaks of each range, and count the rest", "", "", 1});
+    Continuous::parameters(declare);
+  }
+
+  // The maxima that meet the conditions before `distance`, and the flags that the samples earn.
+  template <class Sample>
+  struct Found {
+    detail::peaks::Pyramid<Sample> pyramid;
+    detail::peaks::List maxima;
+    u32 flags;
+  };
+
+  // For a piece of a stream: its position there is the sum of the first two.
+  struct Piece {
+    u64 epoch = 0;
+    u32 origin = 0;  // which its shapes have in their positions already
+    u32 flags = 0;   // for all its peaks
+  };
+
+  struct Rows {
+    Peak* peaks;
+    u32 size;
+  };
+
+  template <class Team, class Sample>
+  HEADRACE_FN Found<Sample> find_maxima(Team team, In<Sample> in, detail::Signal<Sample> signal,
+                                        Scratch& scratch) const {
+    using namespace detail::peaks;
     const LocalConditions conditions{plateau_size, height, threshold};
     const Keys<Sample> keys(signal);
     const Maxima<Sample> finder(keys, conditions, scratch);
@@ -91,19 +136,10 @@ struct Peaks {
       seen.add(extent);
     });
     flags.add(team, flags_for(team, in, keys, seen));
-
-    List maxima = finder.list(team, pyramid, scratch);
-    const u32 found = flags.merged();
-    out.flag(found);
-    if (thins() && maxima.size > 1) {
-      maxima = Thinning<Team>(team, maxima, whole_length(distance), scratch).apply(signal, scratch);
-    }
-    if (maxima.size == 0) return;
-    report(team, in, out, signal, is_float<Sample> || found != 0, maxima,
-           measure_all(team, pyramid, maxima, scratch), scratch);
+    const List maxima = finder.list(team, pyramid, scratch);
+    return {pyramid, maxima, flags.merged()};
   }
 
- private:
   // The extremes of the chunks that one warp has summarised.
   template <class Key>
   struct Seen {
@@ -164,9 +200,9 @@ struct Peaks {
   template <class Team, class Sample>
   HEADRACE_FN const detail::peaks::PeakShape* measure_all(
       Team team, const detail::peaks::Pyramid<Sample>& pyramid, detail::peaks::List maxima,
-      Scratch& scratch) const {
+      u32 origin, Scratch& scratch) const {
     using namespace detail::peaks;
-    const ShapeConditions conditions{prominence, width, whole_length(wlen) / 2, rel_height};
+    const ShapeConditions conditions{prominence, width, whole_length(wlen) / 2, rel_height, origin};
     auto* shapes = scratch.take<PeakShape>(maxima.size);
     const auto warp = team.warp();
     if (warp.size() > 1 && maxima.size <= 6 * team.warps()) {
@@ -190,14 +226,15 @@ struct Peaks {
   // The samples that a peak's area covers. A crossing at an infinite sample has no position, and
   // leaves the peak's own sample as that end.
   template <class Sample>
-  HEADRACE_FN Range area_stretch(In<Sample> in, u32 index,
-                                 const detail::peaks::PeakShape& shape) const {
+  HEADRACE_FN Range area_stretch(In<Sample> in, u32 index, const detail::peaks::PeakShape& shape,
+                                 u32 origin) const {
     if (gate.set) {
       return {index - lesser(index, gate.before),
               index + lesser(in.size() - 1 - index, gate.after)};
     }
-    return {is_nan(shape.left) ? index : whole_length(shape.left + in.offset()) - in.offset(),
-            is_nan(shape.right) ? index : u32(shape.right + in.offset()) - in.offset()};
+    const u32 start = in.offset() + origin;
+    return {is_nan(shape.left) ? index : whole_length(shape.left + in.offset()) - start,
+            is_nan(shape.right) ? index : u32(shape.right + in.offset()) - start};
   }
 
   // The raw value from which a pulse is saturated. An unset `saturation` is NaN, and never wins.
@@ -213,10 +250,12 @@ struct Peaks {
     return sign * double(sample) >= sign * limit_for(in);
   }
 
-  template <class Team, class Sample>
-  HEADRACE_FN void report(Team team, In<Sample> in, Out<Peak> out, detail::Signal<Sample> signal,
+  // Writes the admitted peaks into the `Rows` that `make_room(count)` gives, as far as they fit.
+  template <class Team, class Sample, class MakeRoom>
+  HEADRACE_FN void report(Team team, In<Sample> in, detail::Signal<Sample> signal,
                           bool may_be_saturated, detail::peaks::List maxima,
-                          const detail::peaks::PeakShape* shapes, Scratch& scratch) const {
+                          const detail::peaks::PeakShape* shapes, Piece piece, Scratch& scratch,
+                          MakeRoom make_room) const {
     using namespace detail::peaks;
     u32 mine = 0;
     bool has_long_area = false;
@@ -230,29 +269,30 @@ struct Peaks {
     auto [at, total] = team.scan(mine);
     Sums<Sample> sums(signal);
     if (team.any(has_long_area)) sums.build(team, scratch);
-    out.resize(total);
+    const Rows rows = make_room(total);
+    const u64 start = piece.epoch + in.offset();
 
     HEADRACE_ROLLED
     for (const u32 m : team.share(maxima.size)) {
       const PeakShape shape = shapes[m];
-      if (!shape.admitted || at >= out.size()) continue;
+      if (!shape.admitted || at >= rows.size) continue;
       const u32 index = maxima[m];
-      const Range stretch = area_stretch(in, index, shape);
+      const Range stretch = area_stretch(in, index, shape, piece.origin);
       const double area = sums.over(stretch);
-      u32 flags = shape.flags | detail::earlier_flags(in.flags());
+      u32 flags = shape.flags | piece.flags | detail::earlier_flags(in.flags());
       if (may_be_saturated && is_saturated(in, in[index])) flags |= PeakFlag::saturated;
       if (gate.set && stretch.size() <= u64{gate.before} + gate.after) flags |= PeakFlag::gate_cut;
       if (gate.set && is_nan(area)) flags |= PeakFlag::near_nan;
-      if (out.size() < total) flags |= PeakFlag::truncated;
-      out[at++] = {.range = in.range(),
-                   .flags = flags,
-                   .index = in.offset() + index,
-                   .height = signal[index],
-                   .prominence = shape.prominence,
-                   .width = shape.right - shape.left,
-                   .left = shape.left + in.offset(),
-                   .right = shape.right + in.offset(),
-                   .area = area};
+      if (rows.size < total) flags |= PeakFlag::truncated;
+      rows.peaks[at++] = {.range = in.range(),
+                          .flags = flags,
+                          .index = start + piece.origin + index,
+                          .height = signal[index],
+                          .prominence = shape.prominence,
+                          .width = shape.right - shape.left,
+                          .left = shape.left + double(start),
+                          .right = shape.right + double(start),
+                          .area = area};
     }
   }
 };

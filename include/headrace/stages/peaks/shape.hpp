@@ -6,7 +6,7 @@
 
 namespace headrace::detail::peaks {
 
-// A maximum's measures. Positions count from the range's start.
+// A maximum's measures. Positions count from the range's start, plus the conditions' `origin`.
 struct alignas(16) PeakShape {
   double prominence;
   double left;
@@ -20,15 +20,17 @@ struct ShapeConditions {
   Limits width;
   u32 reach;  // how far from the maximum a base may lie
   double rel_height;
+  u32 origin;  // it is added before a position is rounded, so that a stream's cuts do not show
 };
 
 // Where the signal crosses `level`, between sample `outer` and its higher neighbour `inner`.
 template <class Sample>
-HEADRACE_FN double crossing(const Signal<Sample>& signal, u32 outer, u32 inner, double level) {
+HEADRACE_FN double crossing(const Signal<Sample>& signal, u32 outer, u32 inner, double level,
+                            u32 origin) {
   const double value = signal[outer];
   const double rise = signal[inner] - value;
   const double fraction = is_float<Sample> ? (level - value) / rise : quotient(level - value, rise);
-  return outer + (value < level ? (inner > outer ? fraction : -fraction) : 0);
+  return (origin + outer) + (value < level ? (inner > outer ? fraction : -fraction) : 0);
 }
 
 // Measures the maximum at `index`. All members of the warp get the same answer. The barriers only
@@ -71,8 +73,8 @@ HEADRACE_FN PeakShape measure(WarpTeam warp, const Pyramid<Sample>& pyramid, u32
                                                          down_to(right_base_key));
   pyramid.template finish<Toward::start>(warp, left, before.boundary, down_to(left_base_key));
   pyramid.template finish<Toward::end>(warp, right, after.boundary, down_to(right_base_key));
-  shape.left = crossing(signal, left.boundary - 1, left.boundary, level);
-  shape.right = crossing(signal, right.boundary, right.boundary - 1, level);
+  shape.left = crossing(signal, left.boundary - 1, left.boundary, level, conditions.origin);
+  shape.right = crossing(signal, right.boundary, right.boundary - 1, level, conditions.origin);
   shape.admitted = conditions.width.admits(shape.right - shape.left);
 
   // The level that the deeper flank alone would set. A flank that is still above it at the range's

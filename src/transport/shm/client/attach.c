@@ -53,8 +53,8 @@ static HeadraceStatus map(HeadraceShm* shm, const char* name, int memory, size_t
     return headrace_shm_fail(headrace_invalid, "shm:%s %.*s", name, (int)sizeof reply->refusal,
                              reply->refusal);
   }
-  void* start = mmap(NULL, reply->values_at + reply->values_bytes, PROT_READ | PROT_WRITE,
-                     MAP_SHARED | MAP_POPULATE, memory, 0);
+  void* start =
+      mmap(NULL, mapped_bytes(reply), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, memory, 0);
   if (start == MAP_FAILED) return system_failure("map the ring");
 
   shm->words = start;
@@ -63,6 +63,7 @@ static HeadraceStatus map(HeadraceShm* shm, const char* name, int memory, size_t
   shm->taken = __atomic_load_n(&shm->words->taken, __ATOMIC_RELAXED);
   shm->values = (char*)start + reply->values_at;
   shm->position = shm->claimed = shm->limit = reply->position;
+  shm->next_sequence = reply->first_sequence;
   shm->format =
       (HeadraceFormat){reply->rows,          reply->columns,     reply->varies, reply->depth,
                        reply->element_bytes, reply->field_count, reply->fields};
@@ -142,7 +143,7 @@ void headrace_shm_detach(HeadraceShm* shm) {
   if (shm == NULL) return;
   if (shm->words != NULL) {
     if (shm->role == shm_consumer && holds_ticket(shm)) release_results(shm);
-    munmap(shm->words, shm->reply.values_at + shm->reply.values_bytes);
+    munmap(shm->words, mapped_bytes(&shm->reply));
   }
   if (shm->connection >= 0) close(shm->connection);
   free(shm);

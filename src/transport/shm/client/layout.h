@@ -2,9 +2,9 @@
 // change needs a new SHM_VERSION.
 //
 // The peer connects to the run's socket and sends a `ShmHello`. The `ShmReply` brings the geometry
-// and a sealed memfd, which holds `ShmWords`, a `ShmHead` for each slot, as many `ShmReceipt`s, and
-// the values. The writer is the producer or a sink's run; the reader is a source's run or the
-// consumer.
+// and a sealed memfd, which holds `ShmWords`, a `ShmHead` for each slot, as many `ShmReceipt`s, the
+// values, and a sink's `park`. The writer is the producer or a sink's run; the reader is a source's
+// run or the consumer.
 //
 //   Word        Its one writer   Readers      Meaning
 //   published   the writer       the reader   records whose heads and values are whole
@@ -13,6 +13,7 @@
 //   released    the reader       the writer   records whose slots may be written again
 //   taken       a consumer       the run      results that have been handed out
 //   ticket      the run          the peer     the attachment that may use the ring; 0 at the stop
+//   lifeline    a sink's run     the consumer its thread's id; the kernel marks it at a kill
 //   a head      the writer       the reader   of record `n`, at `n % depth`
 //   a receipt   a consumer       the run      of the `n`th result handed out, at `n % depth`
 //
@@ -62,9 +63,11 @@ typedef struct ShmReply {
   uint64_t position;  // the first record that this peer publishes or takes
   uint64_t values_at;
   uint64_t values_bytes;
-  uint64_t slot_bytes;    // from one of a producer's slots to the next
-  int64_t deadline_ns;    // a result that is taken longer than this after its timestamp is late
-  uint64_t keeps_latest;  // 1 if a consumer takes only the newest result
+  uint64_t park_bytes;      // after the values. The consumer's library hands them out last.
+  uint64_t first_sequence;  // the number that `park` has if this peer takes no result
+  uint64_t slot_bytes;      // from one of a producer's slots to the next
+  int64_t deadline_ns;      // a result that is taken longer than this after its timestamp is late
+  uint64_t keeps_latest;    // 1 if a consumer takes only the newest result
   uint32_t depth;
   uint32_t rows;
   uint32_t columns;
@@ -84,7 +87,8 @@ typedef struct ShmWords {
   uint64_t taken;
   uint64_t readers_spare[14];
   uint64_t ticket;
-  uint64_t runs_spare[15];
+  uint32_t lifeline;
+  uint32_t runs_spare[29];
 } ShmWords;
 
 typedef struct ShmHead {
@@ -102,6 +106,10 @@ typedef struct ShmReceipt {
   uint64_t position;
   int64_t taken_ns;
 } ShmReceipt;
+
+static inline uint64_t mapped_bytes(const ShmReply* reply) {
+  return reply->values_at + reply->values_bytes + reply->park_bytes;
+}
 
 // Makes the folder if need be, and checks that only this user can enter it. If this function or the
 // next fails, `headrace_shm_error` says why.

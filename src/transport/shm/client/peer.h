@@ -21,7 +21,9 @@ struct HeadraceShm {
   uint64_t limit;     // up to here, the other side's count need not be read again
   uint64_t lost;
   uint64_t taken;
+  uint64_t next_sequence;
   bool closed;
+  HeadraceStatus after_park;  // `headrace_ok` until that is handed out
   bool run_has_gone;
   int64_t idle_since_ns;  // 0 while records flow
   HeadraceResult result;

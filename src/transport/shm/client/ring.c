@@ -1,5 +1,6 @@
 // The C library's hot path: claim, publish and take. These make a system call only once they have
 // waited for a while.
+#include <linux/futex.h>
 #include <poll.h>
 #include <sched.h>
 
@@ -27,6 +28,12 @@ static bool has_hung_up(const HeadraceShm* shm) {
   return poll(&request, 1, 0) > 0;
 }
 
+// The socket closes only once the kernel has freed a killed run's memory, which can take long. The
+// load acquires what the run's thread wrote before it ended.
+static bool has_cut_lifeline(const HeadraceShm* shm) {
+  return (__atomic_load_n(&shm->words->lifeline, __ATOMIC_ACQUIRE) & FUTEX_OWNER_DIED) != 0;
+}
+
 // Repeats `look` for as long as it returns `headrace_timeout`. After the run has gone it looks once
 // more, to see all that the run has written.
 static HeadraceStatus await(HeadraceShm* shm, HeadraceStatus (*look)(HeadraceShm*),
@@ -41,7 +48,9 @@ static HeadraceStatus await(HeadraceShm* shm, HeadraceStatus (*look)(HeadraceShm
     const int64_t now = now_ns();
     if (start == 0) start = now;
     if (shm->idle_since_ns == 0) shm->idle_since_ns = now;
-    if (now - shm->idle_since_ns >= hang_up_check_ns) {
+    if (has_cut_lifeline(shm)) {
+      shm->run_has_gone = true;
+    } else if (now - shm->idle_since_ns >= hang_up_check_ns) {
       shm->run_has_gone = has_hung_up(shm);
       shm->idle_since_ns = now;
     } else if (now - start >= timeout_ns) {
@@ -151,26 +160,43 @@ static bool hold_newest(HeadraceShm* shm) {
   return shm->position / depth != next_number;
 }
 
+static HeadraceStatus park_in_place_of(HeadraceShm* shm, HeadraceStatus status,
+                                       const HeadraceResult** result) {
+  if (status == headrace_timeout || shm->reply.park_bytes == 0) return status;
+  shm->after_park = status;
+  shm->result = (HeadraceResult){.values = shm->values + shm->reply.values_bytes,
+                                 .count = shm->reply.park_bytes / shm->reply.element_bytes,
+                                 .sequence = shm->next_sequence,
+                                 .timestamp_ns = now_ns(),
+                                 .flags = HEADRACE_PARKED};
+  *result = &shm->result;
+  return headrace_ok;
+}
+
 HeadraceStatus headrace_shm_take(HeadraceShm* shm, const HeadraceResult** result,
                                  int64_t timeout_ns) {
   if (result == NULL) return misuse("give a place for the result's address");
   *result = NULL;
   if (shm == NULL || shm->role != shm_consumer) return misuse("attach as a consumer first");
+  if (shm->after_park != headrace_ok) return shm->after_park;
   if (holds_ticket(shm)) release_results(shm);
   const HeadraceStatus status = await(shm, look_for_result, timeout_ns);
-  if (status != headrace_ok) return status;
+  if (status != headrace_ok) return park_in_place_of(shm, status, result);
 
   uint32_t flags = shm->reply.keeps_latest != 0 && hold_newest(shm) ? HEADRACE_AFTER_LOSS : 0;
   const ShmHead head = shm->heads[shm->position % shm->reply.depth];
   const uint64_t capacity = shm->reply.values_bytes;
   if (head.offset > capacity || head.count > (capacity - head.offset) / shm->reply.element_bytes) {
-    return headrace_shm_fail(headrace_failed, "a process has written over the ring's heads");
+    return park_in_place_of(
+        shm, headrace_shm_fail(headrace_failed, "a process has written over the ring's heads"),
+        result);
   }
   const int64_t now = now_ns();
   if ((int64_t)((uint64_t)now - head.timestamp_ns) > shm->reply.deadline_ns) flags |= HEADRACE_LATE;
   flags |= (uint32_t)head.flags;
   shm->result = (HeadraceResult){shm->values + head.offset, head.count,   head.number,  head.tag,
                                  head.timestamp_ns,         head.version, head.omitted, flags};
+  shm->next_sequence = head.number + 1;
   shm->receipts[shm->taken % shm->reply.depth] = (ShmReceipt){shm->position++, now};
   // Releases the receipt to the run's acquire of `taken` in nodes/shm_sink.cpp.
   __atomic_store_n(&shm->words->taken, ++shm->taken, __ATOMIC_RELEASE);

@@ -1,0 +1,74 @@
+// The passes of a controller over a record's elements: the one that looks for faults, and the one
+// that updates its state.
+#pragma once
+
+#include <headrace/detail/platform/independent_loop.hpp>
+#include <headrace/stages/common/flags.hpp>
+
+namespace headrace::detail {
+
+// No product of an error and a gain within this overflows.
+inline constexpr double largest_factor = 1e150;
+
+// The flags that a record's errors earn, in all members. An infinity is as useless as NaN. This is
+// a barrier.
+template <class Team, class Sample>
+HEADRACE_FN u32 flags_of_errors(Team team, In<Sample> in) {
+  const auto is_doubtful = [in](Sample error) {
+    if constexpr (is_same<Sample, double>) {
+      return !all_of(-largest_factor < error, error < largest_factor);
+    } else if constexpr (is_same<Sample, float>) {
+      return error * 0 != 0;
+    } else {
+      return doubts_about(error, in.full_scale()) != 0;
+    }
+  };
+  const u32 count = is_float<Sample> || in.full_scale() != 0 ? in.size() : 0;
+  u32 found = 0;
+  if (gpu_code && in.size() <= team.size()) {
+    if (team.rank() < count) found = u32{is_doubtful(in[team.rank()])};
+  } else {
+    vectorised([=, &found] {
+      constexpr u32 batch = gpu_code ? 8 : 1;
+      const auto [first, limit, step] = team.indices(count);
+      u32 own = 0;
+      HEADRACE_ROLLED
+      for (u32 at = first; at < limit; at += batch * step) {
+        HEADRACE_UNROLL
+        for (u32 k = 0; k < batch; ++k)
+          own |= u32{is_doubtful(at + k * step < limit ? in[at + k * step] : Sample{})};
+      }
+      found = own;
+    });
+  }
+  constexpr u32 flag = is_float<Sample> ? RecordFlag::has_nan : RecordFlag::saturated;
+  return team.any(found != 0) ? flag : 0;
+}
+
+// Calls `store(i, compute(i))` for this member's part of 0 to `count` - 1, perhaps twice. A GPU
+// computes a batch before it stores any, so that its elements overlap.
+template <u32 Batch, class Team, class Compute, class Store>
+HEADRACE_FN void update_each(Team team, u32 count, Compute compute, Store store) {
+  const auto [first, limit, step] = team.indices(count);
+  if constexpr (!gpu_code) {
+    HEADRACE_INDEPENDENT
+    for (u64 i = first; i < limit; ++i) store(i, compute(i));
+  } else if (count <= step) {
+    if (first < limit) store(first, compute(first));
+  } else {
+    HEADRACE_ROLLED
+    for (u32 at = first; at < limit; at += Batch * step) {
+      // Doing the first again costs less than a branch.
+      const auto index = [at, step = step, limit = limit](u32 k) {
+        return at + k * step < limit ? at + k * step : at;
+      };
+      decltype(compute(at)) results[Batch];
+      HEADRACE_UNROLL
+      for (u32 k = 0; k < Batch; ++k) results[k] = compute(index(k));
+      HEADRACE_UNROLL
+      for (u32 k = 0; k < Batch; ++k) store(index(k), results[k]);
+    }
+  }
+}
+
+}  // namespace headrace::detail

@@ -1,1 +1,0 @@
-# The tests of the Fourier transform and its kin.
