@@ -21,7 +21,7 @@ struct Workload {
   std::string_view group = {};  // a name for this workload and its neighbours together
 };
 
-constexpr std::array<Workload, 35> workloads{{{"ping", ping},
+constexpr std::array<Workload, 36> workloads{{{"ping", ping},
                                               {"servo", servo},
                                               {"daq", daq},
                                               {"daq-full", daq_full},
@@ -47,6 +47,7 @@ constexpr std::array<Workload, 35> workloads{{{"ping", ping},
                                               {"daq-opencl", daq_opencl, false},
                                               {"udp", udp, false},
                                               {"soak", soak, false},
+                                              {"rewire", rewire, false},
                                               {"stop", stop, false},
                                               {"exchange", exchange, false},
                                               {"tap", tap, false},

@@ -12,17 +12,38 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Changes the parameters until the run is over.
-void keep_changing(const Run& run) {
-  for (u64 version = 1; !run.wait(1ms); ++version) {
-    run.set("peaks0", {{"height", height_in(version)}});
-  }
+// Changes a run on a thread of its own, at most until that is over, and returns how often.
+using Changer = std::function<u64(const Run&)>;
+
+u64 keep_setting(const Run& run) {
+  u64 version = 0;
+  while (!run.wait(1ms)) run.set("peaks0", {{"height", height_in(++version)}});
+  return version;
 }
 
-// Each record is complete at its scheduled time, or lost if the ring has no slot by then. A soak
-// also changes the parameters, and sees what memory is gained after its first hundredth.
+// A display of the tall peaks comes and goes, at even intervals.
+u64 plug_tap(const Run& run, const DaqRecords& records, u64 changes, double seconds) {
+  std::array pipelines{peak_finder(records), peak_finder(records)};
+  const Node tap = pipelines[0].add("tap", "select", {{"where", "height > 1000"}});
+  pipelines[0].connect({"peaks0", "out"}, tap.in, {.policy = Policy::drop});
+  pipelines[0].connect(tap.out, pipelines[0].add("display", "output").in);
+  const Duration interval(i64(0.9e9 * seconds / double(changes)));
+  u64 made = 0;
+  try {
+    for (auto due = Clock::now(); made < changes && !run.wait(due - Clock::now()); ++made) {
+      run.rewire(pipelines.at(made % 2));
+      due += interval;
+    }
+  } catch (const Error&) {
+    if (!run.wait(wait_limit)) throw;
+  }
+  return made;
+}
+
+// Each record is complete at its scheduled time, or lost if the ring has no slot by then. With a
+// changer, it also sees what memory is gained after its first hundredth.
 Measurement paced(const DaqRecords& records, double seconds, const RunOptions& options = {},
-                  bool soaks = false) {
+                  const Changer& change = {}) {
   const auto count = u64(std::ceil(std::chrono::duration<double>(seconds) / digitizer::period));
   std::vector<Duration> times(count);
   u64 answered = 0;
@@ -42,22 +63,19 @@ Measurement paced(const DaqRecords& records, double seconds, const RunOptions& o
       if (writer.publish({.tag = i, .timestamp = due}) != Status::ok) return;
     }
   };
-  std::future<void> changer;
-  if (soaks) changer = std::async(std::launch::async, keep_changing, std::cref(run));
+  std::future<u64> changer;
+  if (change) changer = std::async(std::launch::async, change, std::cref(run));
   double warm_mb = 0;
-  u64 last_version = 0;
   stream(run, records, writer, produce, [&](const Result<Peak>& result) {
     times[answered] = Clock::now() - result.timestamp;
-    if (answered++ == count / 100 && soaks) warm_mb = resident_mb();
-    last_version = result.version;
+    if (answered++ == count / 100 && change) warm_mb = resident_mb();
   });
   const double gained_mb = resident_mb() - warm_mb;
   times.resize(answered);
   Measurement measurement = from_latencies(std::move(times), count - answered);
-  if (!soaks) return measurement;
-  changer.get();
+  if (!change) return measurement;
   measurement.memory_mb = gained_mb;
-  measurement.changes = last_version;
+  measurement.changes = changer.get();
   return measurement;
 }
 
@@ -118,8 +136,19 @@ std::vector<Variant> daq_opencl(const Request& request, bool /*on_gpu*/) {
 }
 
 std::vector<Variant> soak(const Request& request, bool /*on_gpu*/) {
-  return {{"headrace",
-           [=] { return paced(DaqRecords(digitizer::ranges()), request.seconds, {}, true); }}};
+  return {{"headrace", [=] {
+             return paced(DaqRecords(digitizer::ranges()), request.seconds, {}, keep_setting);
+           }}};
+}
+
+std::vector<Variant> rewire(const Request& request, bool /*on_gpu*/) {
+  const auto with = [](u64 changes, double seconds) {
+    const DaqRecords records(digitizer::ranges());
+    return paced(records, seconds, {},
+                 [&](const Run& run) { return plug_tap(run, records, changes, seconds); });
+  };
+  return {{"headrace", [=] { return with(200, request.seconds); }},
+          {"longer", [=] { return with(1000, 5 * request.seconds); }}};
 }
 
 std::vector<Variant> daq_full(const Request& request, bool on_gpu) {

@@ -30,7 +30,7 @@ struct Measurement {
   std::optional<Percentiles> latency = {};
   std::optional<double> gb_per_s = {};
   std::optional<double> memory_mb = {};       // that the process has gained by the last record
-  std::optional<std::uint64_t> changes = {};  // of parameters
+  std::optional<std::uint64_t> changes = {};  // of parameters, or of the pipeline
 };
 
 inline void require(bool holds, const char* fault) {

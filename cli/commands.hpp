@@ -28,6 +28,7 @@ void add_check(CLI::App& app, Command& chosen);
 void add_feed(CLI::App& app, Command& chosen);
 void add_top(CLI::App& app, Command& chosen);
 void add_set(CLI::App& app, Command& chosen);
+void add_rewire(CLI::App& app, Command& chosen);
 void add_doctor(CLI::App& app, Command& chosen);
 void add_stages(CLI::App& app, Command& chosen);
 void add_bench(CLI::App& app, Command& chosen);

@@ -30,6 +30,15 @@ double increase(const json& now, const json& before, const char* key) {
   return now.at(key).get<double>() - before.value(key, 0.0);
 }
 
+// Empty for a node that a rewiring has added or replaced since.
+json earlier_look(const json& node, const json& before) {
+  for (const json& earlier : before.value("nodes", json::array())) {
+    if (earlier.at("name") == node.at("name") && increase(node, earlier, "records") >= 0)
+      return earlier;
+  }
+  return json::object();
+}
+
 std::string mean_latency(const json& node, const json& before) {
   for (const json& since : {before, json::object()}) {
     const double seconds = increase(node, since, "residence_s");
@@ -52,18 +61,16 @@ std::string figures_of(const json& node, const json& before, double span_ns) {
 
 }  // namespace
 
-std::string Dashboard::next(const std::string& text) {
+std::string Dashboard::next(const std::string& title, const std::string& text) {
   const json now = json::parse(text);
   json before = last_.empty() ? json::object() : json::parse(last_);
   last_ = text;
   const json& nodes = now.at("nodes");
   // Another run may have taken the name.
-  if (increase(now, before, "elapsed_ns") <= 0 || before["nodes"].size() != nodes.size()) {
-    before = {{"nodes", json::array_t(nodes.size(), json::object())}};
-  }
+  if (increase(now, before, "elapsed_ns") <= 0) before = json::object();
 
   std::string page = fmt::format(
-      "{}, {:.1f} s\n{}, {} answered, {} dropped, {} lost, {} late\n{}\n\n", title_,
+      "{}, {:.1f} s\n{}, {} answered, {} dropped, {} lost, {} late\n{}\n\n", title,
       now.at("elapsed_ns").get<double>() / 1e9, counted(count_in(now, "records"), "record"),
       count_in(now, "answered"), count_in(now, "dropped"), count_in(now, "lost"),
       count_in(now, "late"), latency_text(latency_in(now)));
@@ -76,11 +83,11 @@ std::string Dashboard::next(const std::string& text) {
   // A run that has only just begun has no rates yet.
   const double interval_ns = increase(now, before, "elapsed_ns");
   const double span_ns = interval_ns > 0 ? interval_ns : infinity;
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    const std::string name = nodes[i].at("name");
-    page += nodes[i].at("fused_into").get<std::string>().empty()
+  for (const json& node : nodes) {
+    const std::string name = node.at("name");
+    page += node.at("fused_into").get<std::string>().empty()
                 ? fmt::format("{:{}} {}\n", name, width,
-                              figures_of(nodes[i], before["nodes"][i], span_ns))
+                              figures_of(node, earlier_look(node, before), span_ns))
                 : "+ " + name + "\n";
   }
   return page;

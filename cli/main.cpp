@@ -28,6 +28,7 @@ Exit run(int argc, char** argv) {
   headrace::cli::add_feed(app, command);
   headrace::cli::add_top(app, command);
   headrace::cli::add_set(app, command);
+  headrace::cli::add_rewire(app, command);
   headrace::cli::add_doctor(app, command);
   headrace::cli::add_stages(app, command);
   headrace::cli::add_bench(app, command);

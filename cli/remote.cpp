@@ -1,7 +1,8 @@
-// `headrace top` and `headrace set`, which watch and change a named run.
-#include <fmt/core.h>
+// `headrace top`, `set` and `rewire`, which watch and change a named run.
+#include <fmt/format.h>
 #include <unistd.h>
 
+#include <headrace/toml.hpp>
 #include <memory>
 #include <thread>
 
@@ -31,19 +32,22 @@ std::string only_run() {
 Exit top(const TopRequest& request) {
   const std::string name = request.name.empty() ? only_run() : request.name;
   const RemoteRun run(name);
-  Dashboard dashboard(name + " on " + run.description());
+  Dashboard dashboard;
   const bool redraws = isatty(STDOUT_FILENO) != 0 && request.count != 1;
   for (std::uint64_t shown = 0; shown < request.count; ++shown) {
     if (shown != 0) std::this_thread::sleep_for(std::chrono::duration<double>(request.interval_s));
+    std::string title;
     std::string counters;
     try {
+      title = name + " on " + run.description();
       counters = run.counters_json();
     } catch (const InputError&) {
+      if (title.empty() && shown == 0) throw;
       print_to_stderr("the run " + name + " has ended\n");
       break;
     }
     const char* before = redraws ? "\x1b[H\x1b[J" : shown != 0 ? "\n" : "";
-    print(request.json ? counters + "\n" : before + dashboard.next(counters));
+    print(request.json ? counters + "\n" : before + dashboard.next(title, counters));
   }
   return Exit::success;
 }
@@ -74,6 +78,31 @@ Exit set(const SetRequest& request) try {
   return report(error, Names::as_keys);
 }
 
+struct RewireRequest {
+  std::string name;
+  std::string path;
+  bool dry_run = false;
+  bool overwrite = false;
+};
+
+Exit rewire(const RewireRequest& request) try {
+  Pipeline pipeline = load_pipeline(request.path).pipeline;
+  if (request.overwrite) overwrite_outputs(pipeline);
+  const RemoteRun run(request.name);
+  if (!request.dry_run) {
+    print(fmt::format("rewired from record {}\n", run.rewire(pipeline)));
+    return Exit::success;
+  }
+  const auto line = [](std::string_view title, const std::vector<std::string>& nodes) {
+    return fmt::format("{}: {}{}\n", title, fmt::join(nodes, ", "), nodes.empty() ? "-" : "");
+  };
+  const auto [kept, added, removed] = run.preview_rewire(pipeline);
+  print(line("kept", kept) + line("added", added) + line("removed", removed));
+  return Exit::success;
+} catch (const std::exception& error) {
+  return report(error, Names::as_keys);
+}
+
 }  // namespace
 
 void add_top(CLI::App& app, Command& chosen) {
@@ -99,6 +128,18 @@ void add_set(CLI::App& app, Command& chosen) {
   command.add_option("NAME", request->name, "The run")->type_name("")->required();
   command.add_option("CHANGE", request->changes, "NODE.PARAMETER=VALUE")->type_name("")->required();
   command.callback([&chosen, request] { chosen = [request] { return set(*request); }; });
+}
+
+void add_rewire(CLI::App& app, Command& chosen) {
+  CLI::App& command = *app.add_subcommand("rewire", "Give a named run a new pipeline, as it runs");
+  const auto request = std::make_shared<RewireRequest>();
+  command.add_option("NAME", request->name, "The run")->type_name("")->required();
+  command.add_option("FILE", request->path, "The whole new pipeline, in TOML")
+      ->type_name("")
+      ->required();
+  command.add_flag("--dry-run", request->dry_run, "Only say what would be kept, added and removed");
+  add_overwrite_flag(command, request->overwrite);
+  command.callback([&chosen, request] { chosen = [request] { return rewire(*request); }; });
 }
 
 }  // namespace headrace::cli

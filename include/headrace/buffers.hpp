@@ -80,6 +80,7 @@ class Buffers {
   // As a `Writer`'s.
   void count_lost(std::uint64_t count = 1) const { core_->count_lost(count); }
   void close() const { core_->close(); }
+  bool operator==(const Buffers&) const = default;
 
  private:
   friend class ByteRing;

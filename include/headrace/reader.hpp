@@ -57,6 +57,9 @@ class Reader {
   // Fires once that many records are answered and not yet taken.
   Notifier notify(NotifyOptions options = {}) const { return {core_, std::move(options)}; }
 
+  // Whether both are ends of one stream.
+  bool operator==(const Reader&) const = default;
+
  private:
   std::shared_ptr<detail::ReaderCore> core_;
 };

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <headrace/value.hpp>
+#include <headrace/pipeline.hpp>
+#include <headrace/rewiring.hpp>
 #include <map>
 #include <string>
 #include <vector>
@@ -21,6 +22,9 @@ class RemoteRun {
   // starts here, or else where the run's own do.
   std::string description() const;
   std::uint64_t set(const std::map<std::string, Settings>& settings_by_node) const;
+  // These are as `Run`'s too, and wait for up to 10 minutes. The run reads the pipeline's files.
+  std::uint64_t rewire(const Pipeline& pipeline) const;
+  Rewiring preview_rewire(const Pipeline& pipeline) const;
 
  private:
   std::string name_;

@@ -9,6 +9,7 @@
 #include <headrace/options.hpp>
 #include <headrace/pipeline.hpp>
 #include <headrace/reader.hpp>
+#include <headrace/rewiring.hpp>
 #include <headrace/writer.hpp>
 #include <map>
 #include <memory>
@@ -57,6 +58,15 @@ class Run {
                     Duration timeout = std::chrono::seconds(10)) const;
   std::uint64_t set(const std::map<std::string, Settings>& settings_by_node,
                     Duration timeout = std::chrono::seconds(10)) const;
+
+  // Goes on with another pipeline, from between two records, and returns the first new one's
+  // number. A node that keeps its name, type and shapes keeps its state, its live values and its
+  // counters. Throws `InputError` or `Error`, and the run has then not noticed. After compiling, it
+  // waits up to the timeout for the old pipeline's last records, unless only the program can take
+  // them.
+  std::uint64_t rewire(const Pipeline& pipeline, Duration timeout = std::chrono::seconds(10)) const;
+  // Checks and compiles as `rewire` does, but only says what would change.
+  Rewiring preview_rewire(const Pipeline& pipeline) const;
 
   // True once nothing is left to do: the sources have ended and their records are answered, or the
   // run has failed or stopped. False after the timeout.

@@ -91,6 +91,9 @@ class Writer {
   // Ends the stream. The reader gets the remaining results, then `Status::ended`.
   void close() const { core_->close(); }
 
+  // Whether both are ends of one stream.
+  bool operator==(const Writer&) const = default;
+
  private:
   std::shared_ptr<detail::WriterCore> core_;
 };

@@ -6,7 +6,7 @@ from ._ends import Reader, RecordFlag, Result, Writer
 from ._errors import Error, InputError
 from ._model import ModelInfo, ModelTensor, model_info
 from ._peaks import PeakFlag, find_peaks
-from ._pipeline import Pipeline, load_pipeline, node_types
+from ._pipeline import Pipeline, Rewiring, load_pipeline, node_types
 from ._remote import RemoteRun, run_names
 from ._report import Report
 from ._run import Run
@@ -30,6 +30,7 @@ __all__ = [
     "RemoteRun",
     "Report",
     "Result",
+    "Rewiring",
     "Run",
     "Writer",
     "find_peaks",

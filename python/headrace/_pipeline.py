@@ -6,6 +6,7 @@ import operator
 import os
 import tomllib
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias, TypedDict, TypeVar, Unpack
 
@@ -50,6 +51,15 @@ class Options(TypedDict, total=False):
     peer_timeout: float | str
     stall_timeout: float | str
     idle_timeout: float | str
+
+
+@dataclass(frozen=True)
+class Rewiring:
+    """What a new pipeline would change in a run: the nodes, by name."""
+
+    kept: list[str]
+    added: list[str]
+    removed: list[str]
 
 
 class Pipeline:
@@ -142,6 +152,12 @@ class Pipeline:
             for source in self._sources:
                 error = source.explain(error)
             raise error from None
+
+
+def checked_pipeline(pipeline: Pipeline) -> Pipeline:
+    if not isinstance(pipeline, Pipeline):
+        raise TypeError("a run takes a Pipeline; load_pipeline reads one from a file")
+    return pipeline
 
 
 def load_pipeline(path: str | os.PathLike[str]) -> Pipeline:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from . import _native
 from ._counters import Counters, counters_from
+from ._pipeline import Pipeline, Rewiring, checked_pipeline
 from ._settings import changes_of
 from ._waiting import on_own_thread
 
@@ -25,6 +26,14 @@ class RemoteRun:
         """As `Run.set`. This process reads any file. Ctrl-C does not take the change back."""
         changes = changes_of(node, settings)
         return on_own_thread(lambda: self._native.set(changes))
+
+    def rewire(self, pipeline: Pipeline) -> int:
+        """As `Run.rewire`. The run's process reads the pipeline's files."""
+        return checked_pipeline(pipeline)._compile({}, self._native.rewire)
+
+    def preview_rewire(self, pipeline: Pipeline) -> Rewiring:
+        """As `Run.preview_rewire`."""
+        return Rewiring(*checked_pipeline(pipeline)._compile({}, self._native.preview_rewire))
 
 
 def run_names() -> list[str]:

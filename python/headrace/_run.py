@@ -12,7 +12,7 @@ from ._batch import process
 from ._counters import Counters, counters_from
 from ._ends import Reader, Result, Writer, stream
 from ._errors import Error, InputError
-from ._pipeline import BACKENDS, Backend, Options, Pipeline
+from ._pipeline import BACKENDS, Backend, Options, Pipeline, Rewiring, checked_pipeline
 from ._report import Report
 from ._session import Session, only_node
 from ._settings import changes_of
@@ -41,9 +41,7 @@ class Run:
         report: bool = False,
         **options: Unpack[Options],
     ) -> None:
-        if not isinstance(pipeline, Pipeline):
-            raise TypeError("a run starts from a Pipeline; load_pipeline reads one from a file")
-        self._session = Session(pipeline, options, log, bool(report))
+        self._session = Session(checked_pipeline(pipeline), options, log, bool(report))
 
     def __enter__(self) -> Self:
         return self
@@ -124,6 +122,20 @@ class Run:
                 # for a timeout again.
                 if wait == SLICE:
                     wait = 2 * (now - start)
+
+    def rewire(self, pipeline: Pipeline, timeout: float = 10.0) -> int:
+        """Goes on with another pipeline, and returns the number of the first record that it gets.
+
+        A node that keeps its name, type and shapes keeps its state, live values and counters, and
+        its writers and readers stay valid. After an error the run goes on as it was. The timeout is
+        for the old pipeline's last records. Ctrl-C does not take the change back.
+        """
+        return self._session.rewire(checked_pipeline(pipeline), seconds("timeout", timeout))
+
+    def preview_rewire(self, pipeline: Pipeline) -> Rewiring:
+        """Checks and compiles as `rewire` does, but only says what would change."""
+        preview = self._session.native.preview_rewire
+        return Rewiring(*checked_pipeline(pipeline)._compile({}, preview))
 
     def wait(self, timeout: float | None = None) -> bool:
         """True once the sources have ended and their records are answered, or the run has stopped.

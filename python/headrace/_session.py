@@ -37,24 +37,30 @@ class Session:
             if own_log is not None:
                 own_log.close()
             raise
-        self.inputs = {node: place for node, place in pipeline._inputs.items() if self._has(node)}
-        self.outputs = [node for node in pipeline._outputs if self._has(node)]
-        self._input_ends = {
-            node: _native.InputEnd(
-                self.native, node, self.is_zero_copy(node), *self.type_of(node)[:2]
-            )
-            for node in self.inputs
-        }
-        zero_copy_ends = [end for node, end in self._input_ends.items() if self.is_zero_copy(node)]
+        self.inputs: dict[str, object] = {}  # each one's `buffers`
+        self.outputs: list[str] = []
+        self._input_ends: dict[str, _native.InputEnd] = {}
         self._output_ends: dict[str, _native.OutputEnd] = {}
-        for node in self.outputs:
-            dtype, shape, varies = self.type_of(node)
-            self._output_ends[node] = _native.OutputEnd(
-                self.native, node, zero_copy_ends, dtype, shape[1:] if varies else shape, varies
-            )
-        self.stopper = Stopper(self.native, zero_copy_ends, own_log)
+        self._zero_copy_ends: list[_native.InputEnd] = []
+        self._find_ends(pipeline)
+        self.stopper = Stopper(self.native, self._zero_copy_ends, own_log)
         # This also runs when the interpreter exits.
         weakref.finalize(self, self.stopper.finalize)
+
+    def rewire(self, pipeline: Pipeline, timeout: float) -> int:
+        # After Ctrl-C the change goes on, so the ends are looked up on its thread.
+        def change(native: _native.Pipeline) -> int:
+            first = self.native.rewire(native, timeout)
+            self._find_ends(pipeline)
+            return first
+
+        return pipeline._compile({}, change)
+
+    def _find_ends(self, pipeline: Pipeline) -> None:
+        self.inputs = {node: place for node, place in pipeline._inputs.items() if self._has(node)}
+        self.outputs = [node for node in pipeline._outputs if self._has(node)]
+        self._input_ends = {node: self.input_end(node) for node in self.inputs}
+        self._output_ends = {node: self.output_end(node) for node in self.outputs}
 
     def _has(self, node: str) -> bool:
         """False for a node of another process."""
@@ -66,10 +72,23 @@ class Session:
         return self.inputs[node] in ("gpu", "host")
 
     def input_end(self, node: str) -> _native.InputEnd:
-        return self._input_ends[node]
+        end = self._input_ends.get(node)
+        if end is None or not end.is_current(self.native, node):
+            is_zero_copy = self.is_zero_copy(node)
+            end = _native.InputEnd(self.native, node, is_zero_copy, *self.type_of(node)[:2])
+            self._input_ends[node] = end
+            if is_zero_copy:
+                self._zero_copy_ends.append(end)
+        return end
 
     def output_end(self, node: str) -> _native.OutputEnd:
-        return self._output_ends[node]
+        end = self._output_ends.get(node)
+        if end is None or not end.is_current(self.native, node):
+            dtype, shape, varies = self.type_of(node)
+            end = self._output_ends[node] = _native.OutputEnd(
+                self.native, node, self._zero_copy_ends, dtype, shape[varies:], varies
+            )
+        return end
 
     def results_taken(self) -> int:
         return sum(end.fetched() for end in self._output_ends.values())

@@ -86,6 +86,12 @@ int InputEnd::push(nb::handle record, std::uintptr_t address, std::uint64_t tag,
   return int(status);
 }
 
+bool InputEnd::is_current(const HeldRun& run, const std::string& node) const try {
+  return writer_ ? *writer_ == run->writer<std::byte>(node) : *buffers_ == run->buffers(node);
+} catch (const InputError&) {
+  return false;
+}
+
 // A subclass may carry a unit or a mask.
 bool InputEnd::is_array_of_own_type(nb::handle record) const {
   if (!record.type().is(ndarray_)) return false;
@@ -145,8 +151,7 @@ void InputEnd::free_owners(Owners* owners) {
 OutputEnd::OutputEnd(const HeldRun& run, const std::string& node, const nb::list& inputs,
                      nb::object dtype, nb::tuple shape, bool varies)
     : reader_(run->reader<std::byte>(node)),
-      input_objects_(inputs),
-      inputs_(nb::cast<std::vector<InputEnd*>>(inputs)),
+      inputs_(inputs),
       result_type_(nb::module_::import_("headrace._ends").attr("Result")),
       varies_(varies),
       shape_(std::move(shape)),
@@ -156,6 +161,12 @@ OutputEnd::OutputEnd(const HeldRun& run, const std::string& node, const nb::list
        {"values", "sequence", "timestamp", "tag", "version", "flags", "omitted"}) {
     field_names_.push_back(interned(name));
   }
+}
+
+bool OutputEnd::is_current(const HeldRun& run, const std::string& node) const try {
+  return reader_ == run->reader<std::byte>(node);
+} catch (const InputError&) {
+  return false;
 }
 
 int OutputEnd::take(double timeout, nb::handle borrow) {
@@ -209,7 +220,7 @@ Status OutputEnd::fetch(double timeout, bool borrow) {
     blank_ = std::move(blank);
   }
   if (lock) lock.unlock();
-  for (InputEnd* input : inputs_) input->release();
+  for (const nb::handle input : inputs_) nb::cast<InputEnd&>(input).release();
   return status;
 }
 
@@ -252,6 +263,7 @@ void bind_ends(nb::module_& module) {
           nb::keep_alive<1, 2>())
       .def("push", &InputEnd::push, nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(),
            nb::arg(), nb::arg(), nb::arg())
+      .def("is_current", &InputEnd::is_current)
       .def("release", &InputEnd::release)
       .def("count_lost", &InputEnd::count_lost)
       .def("close", &InputEnd::close);
@@ -262,6 +274,7 @@ void bind_ends(nb::module_& module) {
       .def("take", &OutputEnd::take, nb::arg(), nb::arg().none())
       .def("set_aside", &OutputEnd::set_aside)
       .def("allocate", &OutputEnd::allocate)
+      .def("is_current", &OutputEnd::is_current)
       .def("ready", &OutputEnd::ready)
       .def("fetched", &OutputEnd::fetched);
 }

@@ -30,6 +30,9 @@ class InputEnd {
   // Lets go of the records that the stages have read. The GIL makes this one thread at a time.
   void release();
 
+  // Whether the run's input of this name is still this one. A rewiring may have replaced it.
+  bool is_current(const HeldRun& run, const std::string& node) const;
+
   // The steps of a `push`. The next two need the mutex, and `hold_owner` needs the GIL too.
   std::timed_mutex& mutex() { return mutex_; }
   std::size_t record_bytes() const { return record_bytes_; }
@@ -67,7 +70,7 @@ class InputEnd {
 // signal's handler then raises.
 class OutputEnd {
  public:
-  // Taking a result releases the records of `inputs` that have been read.
+  // Taking a result releases the records of `inputs` that have been read. The list may grow.
   OutputEnd(const HeldRun& run, const std::string& node, const nb::list& inputs, nb::object dtype,
             nb::tuple shape, bool varies);
 
@@ -78,6 +81,7 @@ class OutputEnd {
   // An array of that many results, if they do not vary in length, or else of that many rows.
   nb::object allocate(std::size_t count);
 
+  bool is_current(const HeldRun& run, const std::string& node) const;
   nb::list ready() const { return ready_; }
   std::uint64_t fetched() const { return fetched_; }
 
@@ -98,8 +102,7 @@ class OutputEnd {
 
   Reader<std::byte> reader_;
   std::timed_mutex mutex_;
-  nb::list input_objects_;
-  std::vector<InputEnd*> inputs_;
+  nb::list inputs_;
   nb::object result_type_;
   std::vector<nb::object> field_names_;
   bool varies_;

@@ -106,6 +106,13 @@ std::uint64_t set_all(const nb::dict& changes, Set set) {
   return set(std::exchange(all, {}));
 }
 
+// `Target` is a `Run` or a `RemoteRun`. Gives the kept, the added and the removed nodes.
+template <class Target>
+std::vector<std::vector<std::string>> preview(const Target& target, const HeldPipeline& file) {
+  const auto [kept, added, removed] = target.preview_rewire(file->pipeline);
+  return {kept, added, removed};
+}
+
 }  // namespace
 
 void bind_run(nb::module_& module) {
@@ -115,6 +122,13 @@ void bind_run(nb::module_& module) {
       .def(nb::init<std::string>())
       .def("json", &RemoteRun::counters_json, Released())
       .def("description", &RemoteRun::description, Released())
+      .def("preview_rewire", preview<RemoteRun>, Released())
+      .def(
+          "rewire",
+          [](const RemoteRun& self, const HeldPipeline& file) {
+            return self.rewire(file->pipeline);
+          },
+          Released())
       .def("set", [](const RemoteRun& self, const nb::dict& changes) {
         return set_all(changes, [&](const auto& all) { return self.set(all); });
       });
@@ -130,6 +144,16 @@ void bind_run(nb::module_& module) {
       .def(
           "json", [](const HeldRun& self) { return to_json(self->counters()); }, Released())
       .def("report", page_of)
+      .def(
+          "preview_rewire",
+          [](const HeldRun& self, const HeldPipeline& file) { return preview(*self, file); },
+          Released())
+      .def(
+          "rewire",
+          [](const HeldRun& self, const HeldPipeline& file, double timeout) {
+            return self->rewire(file->pipeline, from_seconds(timeout));
+          },
+          Released())
       .def("set",
            [](const HeldRun& self, const nb::dict& changes, double timeout) {
              return set_all(changes,

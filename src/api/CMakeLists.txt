@@ -1,5 +1,5 @@
 target_sources(headrace_set_up PRIVATE assemble.cpp byte_ring.cpp catalog.cpp feed.cpp
-  file_info.cpp find_windows.cpp model.cpp notifier.cpp outputs.cpp pipeline.cpp pipeline_file.cpp run.cpp)
+  file_info.cpp find_windows.cpp kept_nodes.cpp model.cpp notifier.cpp outputs.cpp pipeline.cpp pipeline_file.cpp run.cpp)
 
 set(stages stages/peaks.cpp stages/built_in.cpp stages/convert.cpp stages/filters.cpp
   stages/frames.cpp stages/anti_windup.cpp stages/servo.cpp stages/spots.cpp)

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "api/catalog.hpp"
+#include "api/kept_nodes.hpp"
 #include "backend/backend_selection.hpp"
 #include "backend/batch_estimate.hpp"
 #include "formats/array_file.hpp"
@@ -58,8 +59,9 @@ const char* cure_for(const Element& element) {
              : "; convert them, such as to float64";
 }
 
-// Whether the node's records reach a stage that takes each for a trace, with their shape unchanged.
-bool feeds_traces(const Graph& graph, const std::string& node) {
+// What the stages make of the node's records that get them with their shape unchanged.
+RecordKind record_kind_for(const Graph& graph, const std::string& node) {
+  RecordKind kind = RecordKind::rows;
   std::set<std::string> seen{node};
   for (std::vector<std::string> open{node}; !open.empty();) {
     const std::string from = std::move(open.back());
@@ -68,18 +70,24 @@ bool feeds_traces(const Graph& graph, const std::string& node) {
       if (edge.from.node != from || edge.options.window != 0) continue;
       const auto to = std::ranges::find(graph.vertices, edge.to.node, &Graph::Vertex::name);
       const RecordUse use = to != graph.vertices.end() ? record_use_of(*to) : RecordUse::any;
-      if (use == RecordUse::trace) return true;
+      if (use == RecordUse::trace) return RecordKind::traces;
+      if (use == RecordUse::signals) kind = RecordKind::signals;
       if (use == RecordUse::as_next_node && seen.insert(to->name).second) open.push_back(to->name);
     }
   }
-  return false;
+  return kind;
 }
 
 class Assembler {
  public:
   Assembler(const Graph& graph, const Startup& startup, const RunOptions& options,
-            const Partition* partition = nullptr, std::shared_ptr<Links> links = {})
-      : graph_(graph), startup_(startup), options_(options), partition_(partition) {
+            const Predecessor* predecessor, const Partition* partition = nullptr,
+            std::shared_ptr<Links> links = {})
+      : graph_(graph),
+        startup_(startup),
+        options_(options),
+        partition_(partition),
+        predecessor_(predecessor) {
     assembled_.links = std::move(links);
   }
 
@@ -190,6 +198,7 @@ class Assembler {
       Placement placement;
       Binder binder(vertex);
       placement.parameters(binder);
+      if (predecessor_ != nullptr) return predecessor_->capacity(placement);
       // The choice of a processor cannot wait for any stage that is still to come.
       const bool is_last_stage =
           std::ranges::all_of(graph_.vertices, [&](const Graph::Vertex& other) {
@@ -244,7 +253,10 @@ class Assembler {
     if (type.open_source) {
       node_inputs_for(vertex, {});
       const Graph& whole = partition_ != nullptr ? partition_->whole : graph_;
-      Source source = type.open_source(vertex, startup_, feeds_traces(whole, vertex.name));
+      const auto open = [&] {
+        return type.open_source(vertex, startup_, record_kind_for(whole, vertex.name));
+      };
+      Source source = keep_or_open_source(predecessor_, vertex, open, assembled_.kept_ends);
       add_source(checked(), source.source_spec, vertex.type);
       assembled_.sources[last()] = std::move(source);
     } else if (type.open_sink) {
@@ -253,7 +265,9 @@ class Assembler {
       Graph::Vertex own = vertex;
       CheckedNode& node = checked().nodes.back();
       std::vector<u8> park = take_park(own, checked().format_of(node.inputs[0]), node);
-      (assembled_.sinks[last()] = type.open_sink(own)).park = std::move(park);
+      const auto open = [&] { return type.open_sink(own); };
+      assembled_.sinks[last()] = keep_or_open_sink(predecessor_, own, checked(), std::move(park),
+                                                   open, assembled_.kept_ends);
     } else {
       BoundStage stage = bind(vertex, type);
       if (vertex.processes.size() > 1 && stage.keeps_state()) {
@@ -265,6 +279,7 @@ class Assembler {
         fingerprint.merge(fingerprint_into(vertex));
       }
       std::vector<NodeInput> inputs = node_inputs_for(vertex, stage.inputs);
+      keep_live_values(predecessor_, stage, checked(), inputs);
       add_stage(checked(), std::move(stage), std::move(inputs));
       if (type.find_follow_up) add_follow_up(vertex, type);
     }
@@ -337,7 +352,8 @@ class Assembler {
   const Graph& graph_;
   const Startup& startup_;
   const RunOptions& options_;
-  const Partition* partition_;  // null unless the run has several processes
+  const Partition* partition_;      // null unless the run has several processes
+  const Predecessor* predecessor_;  // null unless a run is being rewired
   AssembledPipeline assembled_;
   bool is_processor_chosen_ = false;  // for a generated stage
   std::map<std::string, u32> indices_;
@@ -362,13 +378,15 @@ u32 line_in(const Graph::Vertex& vertex, const std::vector<NodeError::Mention>& 
 
 }  // namespace
 
-AssembledPipeline assemble(const Graph& graph, const Startup& startup, const RunOptions& options) {
-  return Assembler(graph, startup, options).assemble();
+AssembledPipeline assemble(const Graph& graph, const Startup& startup, const RunOptions& options,
+                           const Predecessor* predecessor) {
+  return Assembler(graph, startup, options, predecessor).assemble();
 }
 
 AssembledPipeline assemble(const Partition& partition, std::shared_ptr<Links> links,
                            const Startup& startup, const RunOptions& options) {
-  return Assembler(partition.graph, startup, options, &partition, std::move(links)).assemble();
+  return Assembler(partition.graph, startup, options, nullptr, &partition, std::move(links))
+      .assemble();
 }
 
 void throw_with_file_line(const Graph& graph, const NodeError& error) {

@@ -33,9 +33,9 @@ concept IsSink = requires(const Node& node) {
 // Only a source that waits for its format, or sets a device up, takes the startup.
 template <class Node>
 Source open_source(const Graph::Vertex& vertex, [[maybe_unused]] const Startup& startup,
-                   [[maybe_unused]] bool feeds_traces) {
+                   [[maybe_unused]] RecordKind record_kind) {
   Node node = bind<Node>(vertex);
-  if constexpr (requires { node.feeds_traces; }) node.feeds_traces = feeds_traces;
+  if constexpr (requires { node.record_kind; }) node.record_kind = record_kind;
   if constexpr (requires { node.open(vertex.name, startup); }) {
     return node.open(vertex.name, startup);
   } else {

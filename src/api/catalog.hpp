@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/file_settings.hpp"
 #include "plan/code_request.hpp"
 #include "run/node_interface.hpp"
 
@@ -20,12 +21,12 @@ struct FollowUpStage {
 
 // What a node makes of a record. A `file` node asks, since an array with a few long columns may
 // hold traces that run down them.
-enum class RecordUse : u8 { any, trace, as_next_node };
+enum class RecordUse : u8 { any, trace, signals, as_next_node };
 
 // Exactly one of the first three functions is set.
 struct NodeType {
   NodeTypeInfo info;
-  std::function<Source(const Graph::Vertex&, const Startup&, bool feeds_traces)> open_source;
+  std::function<Source(const Graph::Vertex&, const Startup&, RecordKind)> open_source;
   // The code is null if there is none for the first input's element.
   std::function<FoundCode(const Graph::Vertex&, const CodeRequest&)> find_code;
   std::function<Sink(const Graph::Vertex&)> open_sink;

@@ -107,7 +107,7 @@ std::string Pipeline::check(const RunOptions& options, PlanFormat format) const 
     if (!options.process.empty()) own_process(graph_, options);
     AssembledPipeline assembled = assemble(graph_, {}, options);
     Executors executors = assume_executors(options);
-    const Plan plan = executors.plan(std::move(assembled.checked), options);
+    const Plan plan = executors.plan(assembled.checked, options);
     return report_plan(plan, executors, format) +
            (format == PlanFormat::text ? link_streams_text(graph_) : "");
   });

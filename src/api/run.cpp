@@ -30,6 +30,34 @@ std::shared_ptr<Runner> start_part(const Partition& part, const RunOptions& opti
   }
 }
 
+// Calls `use` with what assembles the graph beside the runner's plan.
+template <class Use>
+auto with_successor(const Runner& runner, const Graph& graph, const Startup& startup, Use use) {
+  if (!graph.processes.empty())
+    throw InputError(
+        "a run cannot be rewired into several processes; start it anew in all of them");
+  return with_file_line(graph, [&] {
+    check_processes(graph);
+    return use([&](const Predecessor& predecessor) {
+      return assemble(graph, startup, runner.options(), &predecessor);
+    });
+  });
+}
+
+// A new source waits for its format no longer than the timeout.
+u64 rewire_to(Runner& runner, const Graph& graph, Duration timeout) {
+  const Startup startup{runner.options().log, std::min(timeout, runner.options().idle_timeout)};
+  return with_successor(runner, graph, startup, [&](const Runner::Assemble& assemble) {
+    return runner.rewire(assemble, timeout);
+  });
+}
+
+Rewiring preview_of(const Runner& runner, const Graph& graph) {
+  return with_successor(runner, graph, {}, [&](const Runner::Assemble& assemble) {
+    return runner.preview_rewire(assemble);
+  });
+}
+
 std::vector<std::string> last_lines(const Runner& runner) try {
   runner.throw_if_failed();
   return runner.unfinished();
@@ -95,7 +123,7 @@ Run::Run(const Pipeline& pipeline, const RunOptions& options, const std::atomic<
     if (self) return start_part(partition(graph, *self), own, startup);
     return std::make_shared<Runner>(assemble(graph, startup, own), own);
   });
-  if (core_->control_server) core_->control_server->start(core_->runner);
+  if (core_->control_server) core_->control_server->start(core_->runner, {rewire_to, preview_of});
 }
 
 u64 Run::set(const std::string& node, const Settings& settings, Duration timeout) const {
@@ -107,6 +135,14 @@ u64 Run::set(const std::map<std::string, Settings>& settings_by_node, Duration t
   return core_->own_runner().set(settings_by_node, timeout);
 }
 
+u64 Run::rewire(const Pipeline& pipeline, Duration timeout) const {
+  return rewire_to(core_->own_runner(), GraphAccess::of(pipeline), timeout);
+}
+
+Rewiring Run::preview_rewire(const Pipeline& pipeline) const {
+  return preview_of(core_->own_runner(), GraphAccess::of(pipeline));
+}
+
 void Run::stop(Duration timeout) {
   Runner& runner = core_->own_runner();
   core_->is_stopped = true;
@@ -116,27 +152,31 @@ void Run::stop(Duration timeout) {
 
 std::string Run::report() const {
   const Runner& runner = core_->own_runner();
-  return report_page(runner, report_plan(runner.plan(), runner.executors(), PlanFormat::text));
+  const std::shared_ptr<const RunningPlan> plan = runner.current();
+  return report_page(runner, *plan,
+                     report_plan(plan->plan(), runner.executors(), PlanFormat::text));
 }
 
 Buffers Run::buffers(std::string_view node) const {
-  return Buffers(core_->own_runner().buffers(node));
+  return Buffers(core_->own_runner().current()->host_nodes.buffers(node));
 }
-StreamType Run::type_of(std::string_view node) const { return core_->own_runner().type_of(node); }
+StreamType Run::type_of(std::string_view node) const {
+  return core_->own_runner().current()->host_nodes.type_of(node);
+}
 bool Run::wait(Duration timeout) const { return core_->own_runner().wait(timeout); }
 bool Run::drain(Duration timeout) const { return core_->own_runner().drain(timeout); }
 void Run::throw_if_failed() const { core_->own_runner().throw_if_failed(); }
 std::vector<std::string> Run::unfinished() const { return core_->own_runner().unfinished(); }
 Counters Run::counters() const { return core_->own_runner().counters(); }
 Backend Run::backend() const { return core_->own_runner().backend(); }
-std::string Run::description() const { return core_->own_runner().description(); }
+std::string Run::description() const { return core_->own_runner().current()->description; }
 
 std::shared_ptr<WriterCore> Run::writer_core(std::string_view node, const Element& element) const {
-  return core_->own_runner().writer(node, element);
+  return core_->own_runner().current()->host_nodes.writer(node, element);
 }
 
 std::shared_ptr<ReaderCore> Run::reader_core(std::string_view node, const Element& element) const {
-  return core_->own_runner().reader(node, element);
+  return core_->own_runner().current()->host_nodes.reader(node, element);
 }
 
 bool is_compiling() { return Compilation::under_way != 0; }

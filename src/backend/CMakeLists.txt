@@ -2,7 +2,7 @@ target_sources(headrace PRIVATE cpu/executor.cpp cpu/user_kernel.cpp cpu/stage_c
   opencl/device.cpp opencl/executor.cpp opencl/feeder.cpp opencl/field_names.cpp opencl/launch_transport.cpp
   opencl/library.cpp opencl/lookahead.cpp opencl/program_text.cpp opencl/resident_transport.cpp)
 target_sources(headrace_set_up PRIVATE backend_selection.cpp batch_estimate.cpp compiler_text.cpp cpp_outline.cpp executor.cpp
-  gpu_arrays.cpp gpu_capacity.cpp kernel_cache.cpp plan_layout.cpp source_files.cpp users_header.cpp)
+  gpu_arrays.cpp gpu_capacity.cpp kernel_cache.cpp plan_layout.cpp run_memory.cpp source_files.cpp users_header.cpp)
 
 if(HEADRACE_HAS_CUDA)
   add_library(headrace_cuda OBJECT cuda/cluster_launches.cpp cuda/compiler.cpp cuda/cuda_headers.cpp

@@ -92,6 +92,11 @@ Executors cpu_in_place_of_gpu(const RunOptions& options, const CudaAbsent& absen
   return {open_cpu(options, absent.what())};
 }
 
+bool names_another_gpu(const Placement& placement, const Machine& machine) {
+  return placement.device != Placement::runs_device && placement.backend != Processor::cpu &&
+         std::ranges::count(machine.gpus, placement.device, &Machine::Gpu::device) == 0;
+}
+
 // Why one of the GPUs cannot hold its part of the plan, or nothing.
 std::string memory_shortage_for(const Plan& plan, const Executors& executors) {
   const Footprint footprint = footprint_of(plan);
@@ -126,21 +131,18 @@ std::vector<std::shared_ptr<const TeamMemory>> Executors::team_memories() const 
   return team_memories;
 }
 
-Plan Executors::plan(CheckedGraph checked, const RunOptions& options) {
-  Machine machine{cpu->capacity()};
-  if (gpus.empty() && precompiled_architecture()) {
-    Executors assumed = assume_executors(options);
-    if (!assumed.gpus.empty()) assumed.inspect(assumed.plan(checked, options));
-  }
-  if (gpus.empty()) return make_plan(std::move(checked), machine, options.fuse);
+std::shared_ptr<RunMemory> Executors::make_run_memory() const {
+  return std::make_shared<RunMemory>(
+      [&executor = main()](u64 bytes) { return executor.allocate_host(bytes); }, team_memories());
+}
+
+Plan Executors::plan(const CheckedGraph& checked, const RunOptions& options) {
+  machine = {cpu->capacity()};
+  if (gpus.empty()) return replan(checked, options);
   machine.gpus.push_back({main().capacity(), options.device});
   for (const CheckedNode& node : checked.nodes) {
-    const auto [device, backend] =
-        std::pair(node.stage.placement.device, node.stage.placement.backend);
-    if (device == Placement::runs_device || backend == Processor::cpu ||
-        std::ranges::count(machine.gpus, device, &Machine::Gpu::device) != 0) {
-      continue;
-    }
+    const u32 device = node.stage.placement.device;
+    if (!names_another_gpu(node.stage.placement, machine)) continue;
     try {
       gpus.push_back(main().open_another(device, u32(gpus.size()) + 1));
     } catch (const InputError& error) {
@@ -154,9 +156,7 @@ Plan Executors::plan(CheckedGraph checked, const RunOptions& options) {
         machine.gpus[from - 1].peers.push_back(to);
     }
   }
-  Plan on_gpus = make_fitting_plan(checked, machine, options.fuse, [&](const Plan& plan, u32 grid) {
-    return of(plan.grids[grid].gpu).static_shared_bytes(plan, grid);
-  });
+  Plan on_gpus = replan(checked, options);
   const std::string memory_shortage = memory_shortage_for(on_gpus, *this);
   if (memory_shortage.empty()) return on_gpus;
   const auto lends_gpu_memory = [](const CheckedNode& node) {
@@ -164,7 +164,29 @@ Plan Executors::plan(CheckedGraph checked, const RunOptions& options) {
   };
   if (std::ranges::any_of(checked.nodes, lends_gpu_memory)) throw Error(memory_shortage);
   *this = cpu_in_place_of_gpu(options, GpuUnavailable(memory_shortage));
-  return plan(std::move(checked), options);
+  return plan(checked, options);
+}
+
+Plan Executors::replan(const CheckedGraph& checked, const RunOptions& options) const {
+  if (gpus.empty()) {
+    Executors assumed = precompiled_architecture() ? assume_executors(options) : Executors{};
+    if (!assumed.gpus.empty()) assumed.inspect(assumed.plan(checked, options));
+    return make_plan(checked, machine, options.fuse);
+  }
+  for (const CheckedNode& node : checked.nodes) {
+    if (!names_another_gpu(node.stage.placement, machine)) continue;
+    refuse(node.name,
+           "its `device` is not among those that the run started with; pick one of those");
+  }
+  return make_fitting_plan(checked, machine, options.fuse, [&](const Plan& plan, u32 grid) {
+    return of(plan.grids[grid].gpu).static_shared_bytes(plan, grid);
+  });
+}
+
+Capacity Executors::capacity_for(const Placement& placement) const {
+  if (gpus.empty() || placement.backend == Processor::cpu) return machine.cpu;
+  const auto named = std::ranges::find(machine.gpus, placement.device, &Machine::Gpu::device);
+  return named != machine.gpus.end() ? named->capacity : machine.capacity(1);
 }
 
 std::string Executors::describe(const Plan& plan) const {

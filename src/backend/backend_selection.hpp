@@ -16,13 +16,20 @@ namespace headrace::detail {
 struct Executors {
   std::unique_ptr<Executor> cpu;
   std::vector<std::unique_ptr<Executor>> gpus = {};  // by the plan's number, from 1
+  Machine machine = {};  // as `plan` found it, before the run took its share
 
   const Executor& main() const { return gpus.empty() ? *cpu : *gpus[0]; }
   const Executor& of(u32 gpu) const { return gpu == 0 ? *cpu : *gpus.at(gpu - 1); }
   std::vector<std::shared_ptr<const TeamMemory>> team_memories() const;
+  // It must be given no more plans once these executors are gone.
+  std::shared_ptr<RunMemory> make_run_memory() const;
   // Makes the plan, and opens any further GPUs that the graph's stages name. Under `auto`, the CPU
   // replaces GPUs whose memory is too full for the plan. Call it only once.
-  Plan plan(CheckedGraph checked, const RunOptions& options);
+  Plan plan(const CheckedGraph& checked, const RunOptions& options);
+  // Makes a later plan, for the same processors.
+  Plan replan(const CheckedGraph& checked, const RunOptions& options) const;
+  // What that has for a stage with this placement.
+  Capacity capacity_for(const Placement& placement) const;
   // Text for people. `inspect` has a line for each kernel, which it compiles side by side, and
   // throws if a stage does not compile.
   std::string describe(const Plan& plan) const;

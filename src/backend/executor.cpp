@@ -6,9 +6,9 @@
 namespace headrace::detail {
 
 // NOLINTBEGIN(performance-unnecessary-value-param): those that override these keep the values.
-std::unique_ptr<Execution> Executor::start(std::shared_ptr<PlanLayout> /*layout*/, u32 /*grid*/,
-                                           BranchFailureHandler /*fail*/,
-                                           CorePool& /*cores*/) const {
+std::unique_ptr<Execution> Executor::prepare(std::shared_ptr<PlanLayout> /*layout*/, u32 /*grid*/,
+                                             BranchFailureHandler /*fail*/,
+                                             CorePool& /*cores*/) const {
   throw CudaAbsent("there is no GPU");
 }
 

@@ -45,7 +45,18 @@ class Execution {
   // The number of the newest lease that has begun.
   virtual u64 leases() const = 0;
 
-  // The rest is only for a plan's teams. While `shorten` is set, no lease lasts longer than
+  // The rest is only for a plan's teams. `begin` starts those of the role, or on a GPU all of the
+  // grid's, and returns once they run.
+  virtual void begin(u32 /*role*/) {}
+  virtual bool has_begun(u32 /*role*/) const { return true; }
+  // Whether enough processors are free for `begin`.
+  virtual bool has_room() const { return true; }
+  // Does now whatever would make `begin` wait for other grids.
+  virtual void warm_up() {}
+  // For a role that has ended: whether the host can read its state. Ask until it can.
+  virtual bool has_saved_state(u32 /*role*/) { return true; }
+
+  // While `shorten` is set, no lease lasts longer than
   // `short_lease`. For one thread.
   virtual void shorten_leases(bool /*shorten*/) {}
   // Ends teams that will not leave, where that can be done. For any thread.
@@ -103,11 +114,10 @@ class Executor {
   // The shared memory that the grid's kernel declares, which takes compiling it too.
   virtual u32 static_shared_bytes(const Plan& /*plan*/, u32 /*grid*/) const { return 0; }
 
-  // Returns once every team of the grid is running. The default throws, for an executor that can
-  // only be planned for.
-  virtual std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, u32 grid,
-                                           BranchFailureHandler fail, CorePool& cores) const;
-  // The same for a user's own kernel. For one thread at a time.
+  // Gets a grid ready to `begin`. The default throws, for an executor that can only be planned for.
+  virtual std::unique_ptr<Execution> prepare(std::shared_ptr<PlanLayout> layout, u32 grid,
+                                             BranchFailureHandler fail, CorePool& cores) const;
+  // Returns once a user's own kernel is running. For one thread at a time.
   virtual std::unique_ptr<Execution> launch(UserKernelSetup setup, FailureHandler fail) const;
 };
 

@@ -105,6 +105,7 @@ PlanAddresses::PlanAddresses(const Plan& plan, BumpAllocator& pinned,
   for (u32 grid = 0; grid < plan.grids.size(); ++grid) {
     signals.push_back(
         device[plan.grids[grid].gpu].take<GridSignals>(plan.units_on(grid) != 0 ? 2 : 0));
+    commands.push_back(pinned.take<HostCommands>(grid != 0 ? 1 : 0));
   }
   const auto memory_of = [&](u32 gpu) -> BumpAllocator& { return gpu != 0 ? device[gpu] : pinned; };
   for (const RingPlan& ring : plan.rings)
@@ -134,6 +135,7 @@ PlanAddresses::PlanAddresses(const Plan& plan, BumpAllocator& pinned,
     role_layout.stage_log = stage_log_for(role);
     lay_out_role(plan, role, lay_out_state(plan, role, views, stage_headers), device.at(role.gpu),
                  role_layout);
+    role_layout.goes_on = pinned.take<u64>(role_layout.last_results);
     lay_out_exchange(role, {role_layout, views.data(), nullptr}, device.at(role.gpu), role_layout);
   }
   for (u32 grid = 0; grid < plan.grids.size(); ++grid) {
@@ -160,28 +162,16 @@ Footprint footprint_of(const Plan& plan) {
   return footprint;
 }
 
-PlanLayout::PlanLayout(Plan planned, const Allocator& allocate,
-                       std::vector<std::shared_ptr<const TeamMemory>> team_memories)
-    : plan(std::move(planned)),
-      team_memories_(std::move(team_memories)),
-      host_arrays_([memory = team_memories_[uses_gpu() ? 1 : 0]](u64 bytes) {
-        return memory->allocate_for_copies(bytes);
-      }),
-      addresses(lay_out(allocate)) {
-  for (const std::shared_ptr<const TeamMemory>& memory : team_memories_) {
-    pools_.emplace_back([memory](u64 bytes) { return memory->reserve(bytes); });
-  }
+PlanLayout::PlanLayout(Plan planned, std::shared_ptr<RunMemory> memory)
+    : plan(std::move(planned)), run_memory(std::move(memory)), addresses(lay_out()) {
   for (u32 role = 0; role < plan.roles.size(); ++role) prepare(role);
 }
 
-PlanAddresses PlanLayout::lay_out(const Allocator& allocate) {
-  const auto [pinned_bytes, device_bytes, ring_bytes, array_bytes] = footprint_of(plan);
-  BumpAllocator pinned(memory_.emplace_back(allocate(pinned_bytes)));
-  std::vector<BumpAllocator> device;
-  for (const u64 bytes : device_bytes) {
-    const TeamMemory& team_memory = *team_memories_.at(device.size());
-    device.emplace_back(bytes == 0 ? Memory() : memory_.emplace_back(team_memory.allocate(bytes)));
-  }
+PlanAddresses PlanLayout::lay_out() {
+  const Footprint footprint = footprint_of(plan);
+  memory_ = run_memory->take_for_plan(footprint.pinned_bytes, footprint.device_bytes);
+  BumpAllocator pinned(memory_[0]);
+  std::vector<BumpAllocator> device(memory_.begin() + 1, memory_.end());
   return {plan, pinned, device};
 }
 
@@ -232,10 +222,6 @@ void PlanLayout::prepare(u32 index) const {
   }
 }
 
-ArrayStorage PlanLayout::array_storage() const {
-  return {[pool = host_arrays_](u64 bytes) { return pool.take(bytes); }};
-}
-
 void PlanLayout::keep(std::shared_ptr<void> thing) {
   const std::scoped_lock lock(mutex_);
   kept_.push_back(std::move(thing));
@@ -252,6 +238,12 @@ u64 PlanLayout::produced(u32 role) const {
   return least_of(role, [](const TeamCounters& team) {
     return load_acquire<Scope::system>(&team.produced) & ~TeamCounters::ended;
   });
+}
+
+bool PlanLayout::has_ended_in_all_lanes(u32 role) const {
+  return least_of(role, [](const TeamCounters& team) {
+           return load_acquire<Scope::system>(&team.produced) & TeamCounters::ended;
+         }) != 0;
 }
 
 bool PlanLayout::is_flushed(u32 role) const {

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <vector>
 
-#include "base/memory_pool.hpp"
+#include "backend/run_memory.hpp"
 #include "plan/plan.hpp"
 
 namespace headrace::detail {
@@ -28,6 +28,7 @@ struct PlanAddresses {
 
   // By grid: a pair, of which launches with clusters use the second.
   std::vector<GridSignals*> signals;
+  std::vector<HostCommands*> commands;  // by grid, and only for a GPU's
   std::vector<BranchLog> stage_logs;
   std::vector<RingLayout> rings;
   std::vector<RoleLayout> role_layouts;     // by role; a source or a sink has only counters
@@ -49,30 +50,24 @@ Footprint footprint_of(const Plan& plan);
 // `ParameterVersions` has written the parameters.
 class PlanLayout {
  public:
-  // `allocate` gives zeroed memory that both the host and every team can reach, at the same
-  // address. `team_memories` has the CPU's, and then one for each GPU.
-  PlanLayout(Plan planned, const Allocator& allocate,
-             std::vector<std::shared_ptr<const TeamMemory>> team_memories);
+  PlanLayout(Plan planned, std::shared_ptr<RunMemory> memory);
 
-  const TeamMemory& team_memory(const RolePlan& role) const { return *team_memories_.at(role.gpu); }
+  const TeamMemory& team_memory(const RolePlan& role) const {
+    return run_memory->team_memory(role.gpu);
+  }
   // As the CPU sees a role.
   RuntimeConfig config_of(u32 role) const {
     const RingView* ends = addresses.ends[role].data();
     return {addresses.role_layouts[role], ends, ends + plan.roles[role].in_rings.size()};
   }
-  // Memory for the role's teams, which is not zeroed. Freeing a GPU's memory would wait for the
-  // lease to end, so what is let go is reused. For any thread.
-  Memory allocate(const RolePlan& role, u64 bytes) const { return pools_.at(role.gpu).take(bytes); }
-  // The memory of the run's own GPU, or else the CPU's.
-  const TeamMemory& main_memory() const { return *team_memories_[uses_gpu() ? 1 : 0]; }
-  // For the host's copies of the arrays that are set while the plan runs. It is reused too.
-  ArrayStorage array_storage() const;
   // Keeps something alive for as long as this layout. For any thread.
   void keep(std::shared_ptr<void> thing);
 
   // The position of the first record that a role has not sent whole, and whether it has ended.
   u64 produced(u32 role) const;
   bool ended(u32 role) const;
+  // For a role without replicas: whether each of its lanes has ended.
+  bool has_ended_in_all_lanes(u32 role) const;
   // Whether it has sent all its last results, if its stages give any.
   bool is_flushed(u32 role) const;
   // For an uneven role or a sink: the position of the first record on an input that it has not
@@ -82,18 +77,17 @@ class PlanLayout {
   u64 last_lease_left(u32 role) const;
 
   const Plan plan;
+  const std::shared_ptr<RunMemory> run_memory;
+  // Another plan has taken over, and this one's teams answer no more.
+  std::atomic<bool> is_retired = false;
 
  private:
-  bool uses_gpu() const { return team_memories_.size() > 1; }
-  PlanAddresses lay_out(const Allocator& allocate);
+  PlanAddresses lay_out();
   void prepare(u32 index) const;
   // The least value of one of the counters among a role's teams.
   u64 least_of(u32 role, const std::function<u64(const TeamCounters&)>& read) const;
 
-  std::vector<std::shared_ptr<const TeamMemory>> team_memories_;
   std::vector<Memory> memory_;
-  std::vector<MemoryPool> pools_;  // by processor, like `team_memories_`
-  MemoryPool host_arrays_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<void>> kept_;
 

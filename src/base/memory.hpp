@@ -1,6 +1,7 @@
 // Allocates host memory and the memory of teams, and divides an allocation into parts.
 #pragma once
 
+#include <cstring>
 #include <functional>
 #include <headrace/detail/platform/arithmetic.hpp>
 #include <memory>
@@ -33,6 +34,7 @@ class TeamMemory {
   // Like `allocate`, but need not zero the memory. A GPU zeroes with a kernel, which has to wait
   // until there is an SM with room for it.
   virtual Memory reserve(u64 bytes) const { return allocate(bytes); }
+  virtual void zero(void* memory, u64 bytes) const { std::memset(memory, 0, bytes); }
   // Both writes are complete when they return. Teams may be polling the word of `write_word`; one
   // that acquires it also sees all that was written before.
   virtual void write(void* to, const void* from, u64 bytes) const;

@@ -12,22 +12,29 @@ struct MemoryPool::Blocks {
   using BySize = std::multimap<u64, Memory>;
 
   // A block more than twice as large is left for the array that it was made for.
-  BySize::node_type take(u64 capacity) {
-    {
-      const std::scoped_lock lock(mutex);
-      const auto found = unused.lower_bound(capacity);
-      if (found != unused.end() && found->first <= 2 * capacity) return unused.extract(found);
+  BySize::node_type take(u64 bytes, u64 capacity) {
+    std::unique_lock lock(mutex);
+    const auto found = unused.lower_bound(bytes);
+    if (found == unused.end() || found->first > 2 * capacity) {
+      lock.unlock();
+      BySize fresh{{capacity, allocate(capacity)}};
+      return fresh.extract(fresh.begin());
     }
-    BySize fresh{{capacity, allocate(capacity)}};
-    return fresh.extract(fresh.begin());
+    BySize::node_type block = unused.extract(found);
+    lock.unlock();
+    if (clean) clean(block.mapped().get(), bytes);
+    return block;
   }
 
+  std::function<void(u8*, u64)> clean;
   Allocator allocate;
   std::mutex mutex;
   BySize unused;
 };
 
-MemoryPool::MemoryPool(Allocator allocate) : blocks_(std::make_shared<Blocks>()) {
+MemoryPool::MemoryPool(Allocator allocate, std::function<void(u8*, u64)> clean)
+    : blocks_(std::make_shared<Blocks>()) {
+  blocks_->clean = std::move(clean);
   blocks_->allocate = std::move(allocate);
 }
 
@@ -37,9 +44,9 @@ u64 MemoryPool::capacity_for(u64 bytes) {
 }
 
 // A block travels with its node of the map, so giving it back allocates nothing and cannot fail.
-Memory MemoryPool::take(u64 bytes) const {
-  const auto block =
-      std::make_shared<Blocks::BySize::node_type>(blocks_->take(capacity_for(bytes)));
+Memory MemoryPool::take(u64 bytes, bool is_exact) const {
+  const auto block = std::make_shared<Blocks::BySize::node_type>(
+      blocks_->take(bytes, is_exact ? bytes : capacity_for(bytes)));
   return {block->mapped().get(), [blocks = blocks_, block](u8* /*first*/) {
             const std::scoped_lock lock(blocks->mutex);
             blocks->unused.insert(std::move(*block));

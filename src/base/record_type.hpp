@@ -49,6 +49,11 @@ struct Format {
 
   u64 size() const { return shape.samples(); }
   u64 bytes() const { return size() * element.bytes; }
+  // Whether records of both look alike. The bound of a count that varies may differ.
+  bool is_like(const Format& other) const {
+    return element == other.element && varies == other.varies &&
+           (varies || shape.extents == other.shape.extents);
+  }
   // Such as "60000 int32", or "up to 300 {index, height}".
   std::string text() const;
 };

@@ -72,7 +72,8 @@ std::string whole_path(const RunFiles::Array& model, const std::string& path) {
 
 RunFiles files_of(const Runner& runner) {
   RunFiles files;
-  for (const CheckedNode& node : runner.plan().checked.nodes) {
+  const std::shared_ptr<const RunningPlan> running = runner.current();
+  for (const CheckedNode& node : running->plan().checked.nodes) {
     if (node.kind != CheckedNode::Kind::stage) continue;
     ArrayLister lister;
     std::vector<u8> object = node.stage.values.object;
@@ -85,7 +86,7 @@ RunFiles files_of(const Runner& runner) {
     if (node.stage.source.is_generated && node.stage.vertex.type == "onnx")
       files.arrays.push_back({node.name, "model", "", folder, true});
   }
-  for (const auto& [node, path] : runner.source_paths())
+  for (const auto& [node, path] : running->host_nodes.source_paths())
     files.readers[stream_identity(path)] = node;
   files.readers.erase("");
   return files;

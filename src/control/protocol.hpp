@@ -8,6 +8,8 @@
 //   description                               text
 //   files                                     its `RunFiles`, packed
 //   set           a table of tables, packed   the version, in decimal
+//   rewire        a graph, packed             the first new record's number, in decimal
+//   preview       a graph, packed             a `Rewiring`, packed
 //
 // The answer's verb is "ok", or else "refused" or "failed" with the error's text as the body.
 #pragma once

@@ -10,7 +10,9 @@
 #include "backend/gpu_arrays.hpp"
 #include "base/text.hpp"
 #include "control/array_settings.hpp"
+#include "control/packed_graph.hpp"
 #include "control/protocol.hpp"
+#include "graph/graph_access.hpp"
 
 namespace headrace {
 namespace {
@@ -33,8 +35,8 @@ std::unique_ptr<Descriptor> connect_to(const std::string& name) {
                    (names.empty() ? "; give one a `name`" : "; there is " + joined(names, ", ")));
 }
 
-std::string send_request(const std::string& name, const Message& request) {
-  constexpr Duration timeout = std::chrono::seconds(10);
+std::string send_request(const std::string& name, const Message& request,
+                         Duration timeout = std::chrono::seconds(10)) {
   const std::unique_ptr<Descriptor> connection = connect_to(name);
   std::optional<Message> answer;
   if (connection && send_message(*connection, request, timeout)) {
@@ -46,6 +48,15 @@ std::string send_request(const std::string& name, const Message& request) {
   if (answer->verb == "refused") throw InputError(answer->body);
   if (answer->verb != "ok") throw Error(answer->body);
   return std::move(answer->body);
+}
+
+// The run compiles the pipeline before it answers.
+std::string send_pipeline(const std::string& name, const char* verb, const Pipeline& pipeline) {
+  const Graph& graph = GraphAccess::of(pipeline);
+  if (!graph.processes.empty())
+    throw InputError(
+        "a run cannot be rewired into several processes; start it anew in all of them");
+  return send_request(name, {verb, packed(value_of(graph))}, std::chrono::minutes(10));
 }
 
 }  // namespace
@@ -67,6 +78,14 @@ u64 RemoteRun::set(const std::map<std::string, Settings>& settings_by_node) cons
                      "; set one array at a time");
   }
   return to_number<u64>(send_request(name_, request)).value_or(0);
+}
+
+u64 RemoteRun::rewire(const Pipeline& pipeline) const {
+  return to_number<u64>(send_pipeline(name_, "rewire", pipeline)).value_or(0);
+}
+
+Rewiring RemoteRun::preview_rewire(const Pipeline& pipeline) const {
+  return rewiring_in(unpacked(send_pipeline(name_, "preview", pipeline)));
 }
 
 std::vector<std::string> run_names() {

@@ -11,6 +11,7 @@
 
 #include "base/text.hpp"
 #include "control/array_settings.hpp"
+#include "control/packed_graph.hpp"
 #include "control/protocol.hpp"
 #include "transport/shm/listener.hpp"
 
@@ -25,26 +26,48 @@ constexpr Duration step_limit = 2s;
 
 std::string answer_to(const Message& request, const Runner& runner) {
   if (request.verb == "counters") return to_json(runner.counters());
-  if (request.verb == "description") return runner.description();
+  if (request.verb == "description") return runner.current()->description;
   if (request.verb == "files") return packed(value_of(files_of(runner)));
   if (request.verb != "set") throw Error("knows no request " + in_quotes(request.verb));
   return number_text(runner.set(unpacked_settings(request.body), step_limit));
 }
 
-void serve_request(const Descriptor& client, const Runner& runner) {
+std::string answer_to(const Message& request, Runner& runner, ControlServer::Rewirer rewirer) {
+  const Graph graph = graph_in(unpacked(request.body));
+  if (request.verb == "preview") return packed(value_of(rewirer.preview(runner, graph)));
+  return number_text(rewirer.rewire(runner, graph, 10s));
+}
+
+// Sends what `work` returns or throws, unless it returns nothing.
+void reply(const Descriptor& client, const std::function<std::optional<std::string>()>& work) {
   Message answer;
   try {
-    const std::optional<Message> request = receive_message(client, step_limit);
-    // A client that has given up waiting has reported a failure, so its request is not carried out.
-    pollfd hang_up{client.number(), 0, 0};
-    if (!request || poll(&hang_up, 1, 0) != 0) return;
-    answer = {"ok", answer_to(*request, runner)};
+    const std::optional<std::string> body = work();
+    if (!body) return;
+    answer = {"ok", *body};
   } catch (const InputError& error) {
     answer = {"refused", error.what()};
   } catch (const std::exception& error) {
     answer = {"failed", error.what()};
   }
   send_message(client, answer, step_limit);
+}
+
+void serve_request(const std::shared_ptr<const Descriptor>& client,
+                   const std::shared_ptr<Runner>& runner, ControlServer::Rewirer rewirer) {
+  reply(*client, [&]() -> std::optional<std::string> {
+    std::optional<Message> request = receive_message(*client, step_limit);
+    // A client that has given up waiting has reported a failure, so its request is not carried out.
+    pollfd hang_up{client->number(), 0, 0};
+    if (!request || poll(&hang_up, 1, 0) != 0) return std::nullopt;
+    if (request->verb != "rewire" && request->verb != "preview")
+      return answer_to(*request, *runner);
+    const BackgroundThread own(
+        "headrace-rewire", [client, runner, rewirer, message = std::move(*request)] {
+          reply(*client, [&] { return answer_to(message, *runner, rewirer); });
+        });
+    return std::nullopt;
+  });
 }
 
 }  // namespace
@@ -57,8 +80,8 @@ class ControlServer::SharedState {
 
   // Returns after `close`.
   void serve() {
-    while (const std::unique_ptr<Descriptor> client = next_client())
-      serve_request(*client, *runner());
+    while (const std::shared_ptr<const Descriptor> client = next_client())
+      serve_request(client, runner(), rewirer_);
   }
 
   std::shared_ptr<Runner> runner() {
@@ -66,8 +89,9 @@ class ControlServer::SharedState {
     return runner_;
   }
 
-  void open(std::shared_ptr<Runner> runner) {
+  void open(std::shared_ptr<Runner> runner, Rewirer rewirer) {
     const std::scoped_lock lock(mutex_);
+    rewirer_ = rewirer;
     runner_ = std::move(runner);
   }
 
@@ -93,6 +117,7 @@ class ControlServer::SharedState {
   std::mutex mutex_;
   std::optional<Listener> listener_;
   std::shared_ptr<Runner> runner_;
+  Rewirer rewirer_{};
 };
 
 ControlServer::ControlServer(const std::string& name)
@@ -106,7 +131,9 @@ ControlServer::~ControlServer() {
   thread_.join_until(deadline_after(default_stop_timeout));
 }
 
-void ControlServer::start(std::shared_ptr<Runner> runner) { shared_->open(std::move(runner)); }
+void ControlServer::start(std::shared_ptr<Runner> runner, Rewirer rewirer) {
+  shared_->open(std::move(runner), rewirer);
+}
 
 void ControlServer::release_name() { shared_->close(); }
 

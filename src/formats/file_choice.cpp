@@ -149,7 +149,8 @@ void apply_axis(const InputFile& file, StoredArray& array, const FileSettings& s
     std::swap(lengths[0], lengths[1]);
     array.fortran_order = !array.fortran_order;
   }
-  if (settings.axis != SampleAxis::automatic || record_kind != RecordKind::traces ||
+  if (settings.axis != SampleAxis::automatic ||
+      (record_kind != RecordKind::traces && record_kind != RecordKind::signals) ||
       !settings.shape.extents.empty()) {
     return;
   }

@@ -54,7 +54,8 @@ Extents default_record_shape(const InputFile& file, const StoredArray& stored,
   const bool has_frames = record_kind == RecordKind::frames;
   Extents record{{has_frames ? axes.end() - 2 : axes.begin() + 1, axes.end()}};
   if (has_frames) check_not_coloured(file, stored, record);
-  if (record_kind != RecordKind::rows) check_no_channels(file, stored, settings, record_kind);
+  if (has_frames || record_kind == RecordKind::traces)
+    check_no_channels(file, stored, settings, record_kind);
   return record;
 }
 

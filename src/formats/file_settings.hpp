@@ -56,10 +56,11 @@ struct FileSettings {
 
 // Which part of a file's array makes one record, unless `shape` is set.
 enum class RecordKind : u8 {
-  rows,    // all but the first axis
-  traces,  // the same, unless the rows are so short that the columns may be meant
-  frames,  // the last two axes
-  whole,   // the whole array, as a parameter's value
+  rows,     // all but the first axis
+  traces,   // the same, unless the rows are so short that the columns may be meant
+  signals,  // as `traces` in a table, and as `rows` in an array of more axes
+  frames,   // the last two axes
+  whole,    // the whole array, as a parameter's value
 };
 
 struct ReadRequest {

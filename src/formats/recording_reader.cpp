@@ -55,11 +55,12 @@ std::optional<RecordedHead> RecordingReader::read_head() {
   if (head.sequence >> 63 != 0) refuse_damage("the next one's number is past 2^63");
   if (records_ == 0) {
     first_sequence_ = head.sequence;
-  } else if (head.sequence <= last_sequence_) {
+  } else if (head.sequence < next_sequence_) {
     refuse_damage("number " + number_text(head.sequence) + " follows " +
-                  number_text(last_sequence_));
+                  number_text(next_sequence_ - 1));
   }
-  last_sequence_ = head.sequence;
+  // A rewiring's last results take the numbers of the records that follow them.
+  if ((head.flags & RecordFlag::partial) == 0) next_sequence_ = head.sequence + 1;
   return head;
 }
 

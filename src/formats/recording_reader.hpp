@@ -35,7 +35,7 @@ class RecordingReader final : public Decoder {
   Format format_;
   u64 records_ = 0;
   u64 first_sequence_ = 0;
-  u64 last_sequence_ = 0;
+  u64 next_sequence_ = 0;  // the least that is in order
   std::string note_;
   bool ended_ = false;
   std::optional<RecordedHead> first_;  // until its values have been read

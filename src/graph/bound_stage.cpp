@@ -1,7 +1,9 @@
 // Parses a node's settings into its stage's struct, and lists the stage's ports and parameters.
 #include "graph/bound_stage.hpp"
 
+#include <algorithm>
 #include <cstring>
+#include <map>
 #include <utility>
 
 #include "base/settings.hpp"
@@ -50,8 +52,8 @@ void set_array(StageValues& values, void* member, const Parameter& parameter,
   const auto owned = std::make_shared<std::pair<std::span<const u8>, std::shared_ptr<const void>>>(
       std::span(address_of(array, 0), bytes_of(array)), array.owner);
   std::erase_if(values.arrays, [&](const auto& earlier) { return earlier.offset == offset; });
-  values.arrays.push_back(
-      {offset, size, array.columns, parameter.along, Bytes(owned, &owned->first), parameter.name});
+  values.arrays.push_back({offset, size, array.columns, parameter.along,
+                           Bytes(owned, &owned->first), parameter.name, array.owner});
   const ArrayLayout layout{array.data, size, array.columns};
   std::memcpy(member, &layout, sizeof layout);
 }
@@ -134,6 +136,59 @@ class Lister final : public Declare {
     parameters.back().live = !parameter.fixed;
   }
 };
+
+// Where each parameter lies in a stage's struct, and what it holds there.
+class Members final : public Declare {
+ public:
+  struct Member {
+    Kind kind;
+    Dtype dtype;
+    Parameter parameter;
+    u32 offset;
+    u32 bytes = 0;
+    std::string text = {};  // unless it is an array or ranges
+  };
+
+  Members(const StageCode& code, std::vector<u8> object) : object_(std::move(object)) {
+    code.declare(object_.data(), *this);
+  }
+
+  std::map<std::string, Member> by_name;
+
+ private:
+  void visit(void* member, Kind kind, Dtype dtype, const Parameter& parameter) override {
+    Member found{kind, dtype, parameter, u32(static_cast<u8*>(member) - object_.data())};
+    if (kind == Kind::truth || kind == Kind::number || kind == Kind::choice) {
+      found.bytes = size_of(dtype);
+      found.text.assign(static_cast<char*>(member), found.bytes);
+    } else if (kind != Kind::array && kind != Kind::ranges) {
+      with_plain_member(member, kind, dtype, [&](const auto& plain) {
+        found.bytes = sizeof plain;
+        found.text = syntax_of(plain, parameter).default_text;
+      });
+    }
+    by_name.emplace(parameter.name, found);
+  }
+
+  std::vector<u8> object_;
+};
+
+// Null if it is not set.
+const StageValues::ArrayMember* array_at(const StageValues& values, u32 offset) {
+  const auto found = std::ranges::find(values.arrays, offset, &StageValues::ArrayMember::offset);
+  return found != values.arrays.end() ? &*found : nullptr;
+}
+
+bool are_equal(const StageValues::ArrayMember* a, const StageValues::ArrayMember* b) {
+  if (a == nullptr || b == nullptr) return a == b;
+  return a->columns == b->columns && std::ranges::equal(*a->bytes, *b->bytes);
+}
+
+bool have_equal_ranges(const StageValues& a, const StageValues& b) {
+  if (!a.ranges || !b.ranges) return a.ranges == b.ranges;
+  return std::ranges::equal(std::as_bytes(std::span(*a.ranges)),
+                            std::as_bytes(std::span(*b.ranges)));
+}
 
 struct Ports final : PortLister {
   explicit Ports(const StageCode& code) { code.list_ports(*this); }
@@ -231,6 +286,7 @@ BoundStage bind_stage(const Graph::Vertex& vertex, FoundCode found, std::optiona
   if (stage.has_ranges) stage.range_capacity.parameters(binder);
   if (!stage.source.path.empty()) binder.with_setting({"header"}, [](const Value&) {});
   binder.finish();
+  stage.declared = stage.values;
 
   const u32 outputs = code.output_count(stage.values.object.data());
   if (outputs > max_output_ports) {
@@ -250,6 +306,42 @@ StageValues rebind(const BoundStage& stage, StageValues values, const Settings& 
   Setter setter(stage, values, binder, true);
   stage.code->declare(values.object.data(), setter);
   binder.finish();
+  return values;
+}
+
+StageValues with_live_values(const BoundStage& stage, const BoundStage& former,
+                             const StageValues& live) {
+  StageValues values = stage.declared;
+  const Members before(*former.code, former.declared.object);
+  const Members after(*stage.code, values.object);
+  const auto is_unchanged = [&](const auto& entry) {
+    const auto& [name, own] = entry;
+    const auto found = before.by_name.find(name);
+    if (found == before.by_name.end()) return false;
+    const Members::Member& old = found->second;
+    if (own.kind != old.kind || own.dtype != old.dtype) return false;
+    if (own.kind == Declare::Kind::ranges)
+      return have_equal_ranges(stage.declared, former.declared);
+    if (own.kind != Declare::Kind::array) return own.text == old.text;
+    return are_equal(array_at(stage.declared, own.offset), array_at(former.declared, old.offset));
+  };
+  const bool may_keep_arrays =
+      !stage.source.has_linked_arrays || std::ranges::all_of(after.by_name, is_unchanged);
+  for (const auto& entry : after.by_name) {
+    if (!is_unchanged(entry)) continue;
+    const Members::Member& own = entry.second;
+    const u32 offset = before.by_name.at(entry.first).offset;
+    const StageValues::ArrayMember* array = array_at(live, offset);
+    if (own.kind == Declare::Kind::ranges) {
+      values.ranges = live.ranges;
+    } else if (own.kind != Declare::Kind::array) {
+      std::memcpy(&values.object[own.offset], &live.object[offset], own.bytes);
+    } else if (array != nullptr && may_keep_arrays) {
+      set_array(
+          values, &values.object[own.offset], own.parameter,
+          {own.dtype, array->bytes->data(), array->size, array->columns, false, array->owner});
+    }
+  }
   return values;
 }
 

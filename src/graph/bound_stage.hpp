@@ -63,7 +63,8 @@ struct StageValues {
     u32 columns;
     Along along;
     Bytes bytes;
-    std::string name;  // of its parameter; empty if the stage derives it
+    std::string name;                   // of its parameter; empty if the stage derives it
+    std::shared_ptr<const void> owner;  // of the numbers
   };
 
   std::vector<u8> object;
@@ -110,6 +111,7 @@ struct BoundStage {
 
   std::vector<PortType> inputs;
   std::vector<PortType> outputs;
+  StageValues declared;  // as the pipeline's settings give them
   StageValues values;
   Placement placement;
   RangeCapacity range_capacity;
@@ -129,6 +131,11 @@ BoundStage bind_stage(const Graph::Vertex& vertex, FoundCode found, std::optiona
 StageValues rebind(const BoundStage& stage, StageValues values, const Settings& settings);
 // Has the stage make its own arrays from values that it has checked. Returns how many it made.
 u32 derive_arrays(const BoundStage& stage, StageValues& values, RecordShape input);
+
+// The values for a stage that takes the place of `former`, whose values have become `live`. A
+// parameter that both pipelines set alike keeps its live value. Nothing is checked or derived.
+StageValues with_live_values(const BoundStage& stage, const BoundStage& former,
+                             const StageValues& live);
 
 std::vector<PortType> inputs_of(const StageCode& code);
 // Describes a stage for the catalogue, under its default settings.

@@ -138,6 +138,12 @@ void check_connected(const CheckedGraph& checked, u32 index) {
 
 }  // namespace
 
+std::optional<u32> CheckedGraph::find(const std::string& name, const std::string& type) const {
+  const auto found = std::ranges::find_if(
+      nodes, [&](const CheckedNode& node) { return node.name == name && node.type == type; });
+  return found != nodes.end() ? std::optional(u32(found - nodes.begin())) : std::nullopt;
+}
+
 u32 CheckedGraph::readers_of(u32 node, u32 port) const {
   u32 readers = 0;
   for (const CheckedNode& reader : nodes) {

@@ -131,6 +131,8 @@ struct CheckedGraph {
   RecordShape shape_into(const CheckedNode& node) const {
     return format_of(node.inputs[0]).shape.shape();
   }
+  // The node that has this name and type, if there is one.
+  std::optional<u32> find(const std::string& name, const std::string& type) const;
   // How many inputs an output feeds.
   u32 readers_of(u32 node, u32 port) const;
   // Whether all that the node's component gives ends in held inputs of others.

@@ -24,7 +24,8 @@ struct StageSource {
   // `type` is a template of whether its arrays along `blocks` are sure to lie in shared memory.
   // Loads from there take half as long as those that may be from anywhere.
   bool takes_place = false;
-  std::string description = {};  // of a generated stage's inside, for the plan's text
+  std::string description = {};    // of a generated stage's inside, for the plan's text
+  bool has_linked_arrays = false;  // none makes sense without the others, as a network's weights
 
   bool is_users() const {
     return !path.empty() ||

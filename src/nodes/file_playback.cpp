@@ -19,9 +19,7 @@ bool is_live(const InputFile& file, const FileSource& settings) {
 }
 
 FileLayout layout_in(InputFile& file, const FileSource& settings) {
-  const RecordKind kind = settings.as_frames      ? RecordKind::frames
-                          : settings.feeds_traces ? RecordKind::traces
-                                                  : RecordKind::rows;
+  const RecordKind kind = settings.as_frames ? RecordKind::frames : settings.record_kind;
   return read_layout(file, settings, {.record_kind = kind, .shows_note = true});
 }
 
@@ -89,12 +87,12 @@ std::optional<RecordedHead> FilePlayback::read_any(u8* values) {
   if (!head) return std::nullopt;
   if (count_++ == 0) first_ = *head;
 
-  const u64 step = head->sequence - first_.sequence;
+  const u64 step = head->sequence - std::min(head->sequence, first_.sequence);
   const u64 max_step = playback_limit / format_.size();
   if (step >= max_step || start_.sequence - first_sequence_ >= max_step) {
     file_->refuse("has sequence numbers too far apart, at record " + number_text(head->sequence));
   }
-  head->sequence = start_.sequence + step;
+  head->sequence = std::max(start_.sequence + step, count_ == 1 ? 0 : last_.sequence + 1);
   const auto since = i64(u64(head->timestamp_ns) - u64(first_.timestamp_ns));
   head->timestamp_ns = std::clamp(start_.timestamp_ns + std::min(since, playback_limit),
                                   last_.timestamp_ns, playback_limit);

@@ -28,7 +28,7 @@ struct FileSource : FileSettings {
   bool unpaced = false;
   Repeat repeat;
   u64 first_record = 0;
-  bool feeds_traces = false;  // no setting: the pipeline tells
+  RecordKind record_kind = RecordKind::rows;  // no setting: the pipeline tells
 
   template <class Declare>
   void parameters(Declare& declare) {

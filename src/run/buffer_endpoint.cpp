@@ -30,11 +30,11 @@ bool fits(const Buffer& buffer, u64 stride, u64 record_bytes) {
 
 }  // namespace
 
-BufferEndpoint::BufferEndpoint(std::shared_ptr<PlanLayout> layout,
+BufferEndpoint::BufferEndpoint(std::shared_ptr<RunMemory> run_memory,
                                std::shared_ptr<SourceEndpoint> source,
                                std::shared_ptr<const MemoryRegistration> registration,
                                std::shared_ptr<RunState> run_state, u32 spins)
-    : layout_(std::move(layout)),
+    : run_memory_(std::move(run_memory)),
       source_(std::move(source)),
       registration_(std::move(registration)),
       run_state_(std::move(run_state)),
@@ -70,7 +70,7 @@ std::shared_ptr<void> BufferEndpoint::pin_or_mirror(std::span<std::byte> memory)
   return registration_->register_range(start_of(memory), memory.size());
 } catch (const AddressMismatch&) {
   const Memory copy = registration_->allocate(memory.size());
-  layout_->keep(copy);
+  run_memory_->keep(copy);
   const auto covers = [&](const auto& other) {
     return other.first >= start_of(memory) &&
            other.first + other.second.bytes <= start_of(memory) + memory.size();
@@ -101,8 +101,8 @@ std::span<std::byte> BufferEndpoint::allocate(std::size_t bytes) {
       throw InputError("cannot allocate " + number_text(bytes) + " bytes; give 1 to 2^40");
     }
     const Memory memory = registration_->allocate(bytes);
-    layout_->keep(memory);
-    layout_->keep(registration_->register_range(memory.get(), bytes));
+    run_memory_->keep(memory);
+    run_memory_->keep(registration_->register_range(memory.get(), bytes));
     const std::span all(reinterpret_cast<std::byte*>(memory.get()), bytes);
     add_registered(all);
     return all;
@@ -125,7 +125,7 @@ void BufferEndpoint::unregister(ShutdownResult shutdown) {
         (shutdown == ShutdownResult::launches_queued && !held.owner))
       continue;
     if (!held.owner) registration_->stop_sharing(held.pin);
-    layout_->keep(std::make_shared<HeldMemory>(held));
+    run_memory_->keep(std::make_shared<HeldMemory>(held));
   }
 }
 

@@ -13,7 +13,7 @@ namespace headrace::detail {
 
 class BufferEndpoint final : public BuffersCore {
  public:
-  BufferEndpoint(std::shared_ptr<PlanLayout> layout, std::shared_ptr<SourceEndpoint> source,
+  BufferEndpoint(std::shared_ptr<RunMemory> run_memory, std::shared_ptr<SourceEndpoint> source,
                  std::shared_ptr<const MemoryRegistration> registration,
                  std::shared_ptr<RunState> run_state, u32 spins);
 
@@ -30,8 +30,8 @@ class BufferEndpoint final : public BuffersCore {
   bool has(u32 count) const noexcept override;
   void fail(std::exception_ptr error) noexcept override { run_state_->fail(std::move(error)); }
 
-  // Releases the user's memory at the stop. While a team may still read it, the plan layout keeps
-  // it instead. The layout also keeps memory that has an owner while launches are queued behind
+  // Releases the user's memory at the stop. While a team may still read it, `RunMemory` keeps
+  // it instead. That also keeps memory that has an owner while launches are queued behind
   // other work, since unpinning would wait for that work.
   void unregister(ShutdownResult shutdown);
 
@@ -64,7 +64,7 @@ class BufferEndpoint final : public BuffersCore {
   bool is_returned(u64 loan) const;
   bool is_over() const { return run_state_->halted || run_state_->owner_process.is_inherited(); }
 
-  std::shared_ptr<PlanLayout> layout_;
+  std::shared_ptr<RunMemory> run_memory_;
   std::shared_ptr<SourceEndpoint> source_;
   std::shared_ptr<const MemoryRegistration> registration_;
   std::shared_ptr<RunState> run_state_;

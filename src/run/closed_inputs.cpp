@@ -17,7 +17,7 @@ bool ClosedInputs::is_moving(const PlanLayout& layout, const HostCounters& host_
     has_open_source |= !end->is_closed();
     if (!end->is_closed() || !users_ends_.contains(role)) continue;
     has_closed_input = true;
-    sent += end->produced() - layout.plan.start;
+    sent += end->produced();
     steps += accounting.finished(role);
   }
   if (!has_closed_input || (has_open_source ? steps == sent : accounting.drained())) return false;

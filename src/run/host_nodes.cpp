@@ -22,26 +22,31 @@ void check_element(std::string_view node, const Element& wanted, const Element& 
 }  // namespace
 
 void HostNodes::prepare_sinks(const Plan& plan) const {
-  for (const SinkNode& output : sinks) {
-    if (!output.sink.prepare) continue;
-    output.sink.prepare(output.end->format(), plan.first_node(plan.roles[output.role]).resume_from);
+  for (const auto& [role, output] : sinks) {
+    if (!output->sink.prepare || output->is_open) continue;
+    output->sink.prepare(output->end->format(), plan.first_node(plan.roles[role]).resume_from);
   }
 }
 
-void HostNodes::start_sinks(const NodeContext& node_context, CorePool& cores) {
-  // A sink that was not prepared can still refuse the run, so it opens before any file changes.
-  std::map<u32, Sink::Drain> drains;
-  for (const SinkNode& output : sinks) {
-    if (output.sink.open && !output.sink.prepare)
-      drains[output.role] = output.sink.open(output.end->format());
+// A sink that was not prepared can still refuse the run, so it opens before any file changes.
+void HostNodes::open_sinks() const {
+  for (const bool is_prepared : {false, true}) {
+    for (const auto& [role, output] : sinks) {
+      if (!output->sink.open || output->is_open || bool(output->sink.prepare) != is_prepared)
+        continue;
+      output->drain = output->sink.open(output->end->format());
+      output->is_open = true;
+    }
   }
-  for (SinkNode& output : sinks) {
-    if (!output.sink.open) continue;
-    if (output.sink.prepare) drains[output.role] = output.sink.open(output.end->format());
-    output.delivery->node_context = node_context;
-    output.thread.emplace(
+}
+
+void HostNodes::start_sinks(const NodeContext& node_context, CorePool& cores) const {
+  for (const auto& [role, output] : sinks) {
+    if (!output->drain) continue;
+    output->delivery->node_context = node_context;
+    output->thread.emplace(
         "headrace-sink",
-        [drain = std::move(drains[output.role]), end = output.end, delivery = output.delivery] {
+        [drain = std::exchange(output->drain, {}), end = output->end, delivery = output->delivery] {
           try {
             drain(Reader<std::byte>(end), *delivery);
           } catch (const StalledOutput&) {
@@ -56,15 +61,16 @@ void HostNodes::start_sinks(const NodeContext& node_context, CorePool& cores) {
 
 void HostNodes::start_sources(const std::shared_ptr<RunState>& run_state,
                               const NodeContext& node_context, CorePool& cores,
-                              const std::function<bool(u32 role)>& is_due) {
-  for (SourceNode& input : sources) {
-    if (input.source.is_users() || input.thread || !is_due(input.role)) continue;
-    input.thread.emplace(
+                              const std::function<bool(u32 role)>& is_due) const {
+  for (const auto& [role, input] : sources) {
+    if (input->source.is_users() || input->thread || !is_due(role)) continue;
+    input->thread.emplace(
         "headrace-source",
-        [source = input.source, end = input.end, buffers = input.buffers, run_state, node_context] {
+        [source = input->source, end = input->end, buffers = input->buffers,
+         stopping = input->stopping, run_state, node_context] {
           try {
-            if (source.lend) source.lend(Buffers(buffers), run_state->stopping, node_context);
-            if (source.play) source.play(*end, run_state->stopping, node_context);
+            if (source.lend) source.lend(Buffers(buffers), *stopping, node_context);
+            if (source.play) source.play(*end, *stopping, node_context);
           } catch (...) {
             run_state->report(std::current_exception());
           }
@@ -74,12 +80,26 @@ void HostNodes::start_sources(const std::shared_ptr<RunState>& run_state,
   }
 }
 
+std::shared_ptr<SourceNode> HostNodes::source_named(std::string_view node) const {
+  for (const auto& [role, input] : sources) {
+    if (input->source.source_spec.node == node) return input;
+  }
+  return nullptr;
+}
+
+std::shared_ptr<SinkNode> HostNodes::sink_named(std::string_view node) const {
+  for (const auto& [role, output] : sinks) {
+    if (output->sink.node == node) return output;
+  }
+  return nullptr;
+}
+
 const SourceNode& HostNodes::users_source(std::string_view node, bool has_buffers) const {
   std::vector<std::string> names;
-  for (const SourceNode& input : sources) {
-    const Source& source = input.source;
+  for (const auto& [role, input] : sources) {
+    const Source& source = input->source;
     if (!source.is_users() || names.emplace_back(source.source_spec.node) != node) continue;
-    if (has_buffers == bool(input.buffers)) return input;
+    if (has_buffers == bool(input->buffers)) return *input;
     refuse(node, has_buffers ? "has no `buffers`; set them to host or gpu"
                              : "has `buffers`, and so no writer; ask the run for its buffers");
   }
@@ -98,22 +118,22 @@ std::shared_ptr<BuffersCore> HostNodes::buffers(std::string_view node) const {
 
 std::shared_ptr<ReaderCore> HostNodes::reader(std::string_view node, const Element& element) const {
   std::vector<std::string> names;
-  for (const SinkNode& output : sinks) {
-    if (output.sink.open || names.emplace_back(output.sink.node) != node) continue;
-    check_element(node, element, output.end->format().element);
-    return output.end;
+  for (const auto& [role, output] : sinks) {
+    if (output->sink.open || names.emplace_back(output->sink.node) != node) continue;
+    check_element(node, element, output->end->format().element);
+    return output->end;
   }
   refuse_end(node, "output", names);
 }
 
 StreamType HostNodes::type_of(std::string_view node) const {
   std::map<std::string, Format, std::less<>> formats;
-  for (const SourceNode& input : sources) {
-    const SourceSpec& source_spec = input.source.source_spec;
-    if (input.source.is_users()) formats[source_spec.node] = source_spec.format;
+  for (const auto& [role, input] : sources) {
+    const SourceSpec& source_spec = input->source.source_spec;
+    if (input->source.is_users()) formats[source_spec.node] = source_spec.format;
   }
-  for (const SinkNode& output : sinks) {
-    if (!output.sink.open) formats[output.sink.node] = output.end->format();
+  for (const auto& [role, output] : sinks) {
+    if (!output->sink.open) formats[output->sink.node] = output->end->format();
   }
   if (const auto found = formats.find(node); found != formats.end()) {
     return {found->second.element, found->second.shape.extents, found->second.varies};
@@ -125,7 +145,7 @@ StreamType HostNodes::type_of(std::string_view node) const {
 
 std::map<std::string, std::string> HostNodes::source_paths() const {
   std::map<std::string, std::string> paths;
-  for (const SourceNode& each : sources) paths[each.source.source_spec.node] = each.source.path;
+  for (const auto& [role, each] : sources) paths[each->source.source_spec.node] = each->source.path;
   return paths;
 }
 

@@ -1,4 +1,4 @@
-// The sources and sinks of a run, other than its links. Each has a thread of its own, unless the
+// The sources and sinks of a plan, other than its links. Each has a thread of its own, unless the
 // program itself writes or reads it.
 #pragma once
 
@@ -18,33 +18,45 @@
 
 namespace headrace::detail {
 
+// These two last for as long as the run's plans keep them.
 struct SourceNode {
-  u32 role;
+  void ask_to_stop() const { *stopping = true; }
+
   Source source;
   std::shared_ptr<SourceEndpoint> end;
-  std::shared_ptr<BufferEndpoint> buffers;  // null unless its spec has `buffers`
-  std::optional<BackgroundThread> thread;
+  std::shared_ptr<ReportSamples> report_samples;
+  std::shared_ptr<BufferEndpoint> buffers = {};  // null unless its spec has `buffers`
+  std::shared_ptr<std::atomic<bool>> stopping = std::make_shared<std::atomic<bool>>(false);
+  std::optional<BackgroundThread> thread = {};
   bool was_cut_short = false;  // it was still open at the stop
 };
 
 struct SinkNode {
-  u32 role;
   Sink sink;
   std::shared_ptr<SinkEndpoint> end;
-  std::shared_ptr<Delivery> delivery;
-  std::optional<BackgroundThread> thread;
+  std::shared_ptr<ReportSamples> report_samples;
+  std::shared_ptr<Delivery> delivery = std::make_shared<Delivery>();
+  bool is_open = false;
+  Sink::Drain drain = {};  // from then until its thread starts
+  std::optional<BackgroundThread> thread = {};
 };
 
+// Those of one plan, by role.
 struct HostNodes {
-  std::vector<SourceNode> sources;
-  std::vector<SinkNode> sinks;
+  std::map<u32, std::shared_ptr<SourceNode>> sources;
+  std::map<u32, std::shared_ptr<SinkNode>> sinks;
 
-  // The steps of starting. The first changes no file, and the second opens the sinks. The last
-  // starts the sources that `is_due` names by their roles, if they have not started.
+  // The steps of starting, which pass over the nodes that an earlier plan has started. The first
+  // changes no file. The last starts the sources that `is_due` names by their roles.
   void prepare_sinks(const Plan& plan) const;
-  void start_sinks(const NodeContext& node_context, CorePool& cores);
+  void open_sinks() const;
+  void start_sinks(const NodeContext& node_context, CorePool& cores) const;
   void start_sources(const std::shared_ptr<RunState>& run_state, const NodeContext& node_context,
-                     CorePool& cores, const std::function<bool(u32 role)>& is_due);
+                     CorePool& cores, const std::function<bool(u32 role)>& is_due) const;
+
+  // Null if there is none of this name.
+  std::shared_ptr<SourceNode> source_named(std::string_view node) const;
+  std::shared_ptr<SinkNode> sink_named(std::string_view node) const;
 
   // These throw `InputError` unless the program itself writes or reads `node`, and it carries this
   // element, if one is given.

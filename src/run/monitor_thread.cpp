@@ -17,13 +17,14 @@ void Monitor::operator()() const noexcept try {
   // Sleeps of uneven length keep the samples out of step with any source's period.
   constexpr i64 stride_us = 617;
   i64 extra_us = 0;
+  const auto is_over = [&] { return run_state->halted || layout->is_retired; };
   for (bool is_last_round = false; !is_last_round; extra_us = (extra_us + stride_us) % 1000) {
-    if (!run_state->halted) std::this_thread::sleep_for(500us + extra_us * 1us);
-    is_last_round = run_state->halted;
+    if (!is_over()) std::this_thread::sleep_for(500us + extra_us * 1us);
+    is_last_round = is_over();
     time_profile->sample();
     watchdog->check();
-    for (const auto& [role, source] : host_counters.sources) source->send_end_marker();
-    report_answered();
+    each_round();
+    for (const auto& [role, ring] : host_counters.sources) ring->send_end_marker();
     read_lines(*layout, log);
     std::erase_if(without_failure, [&](const PlanAddresses::BranchLog& each) {
       const std::optional<std::string> failure = read_failure(layout->plan, *each.view.stage_log);
@@ -35,7 +36,7 @@ void Monitor::operator()() const noexcept try {
     if (!due && run_state->faulted) due = deadline_after(default_stop_timeout);
     if (due && Clock::now() >= *due) run_state->failed = true;
   }
-  if (due) run_state->failed = true;
+  if (due && run_state->halted) run_state->failed = true;
 } catch (...) {
   run_state->fail(std::current_exception());
 }

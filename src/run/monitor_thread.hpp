@@ -1,4 +1,4 @@
-// The thread that monitors a run, about once a millisecond.
+// The thread that monitors a plan, about once a millisecond.
 #pragma once
 
 #include <functional>
@@ -17,7 +17,7 @@ struct Monitor {
   HostCounters host_counters;
   std::shared_ptr<TimeProfile> time_profile;
   std::shared_ptr<Watchdog> watchdog;
-  std::function<void()> report_answered;  // tells the links which records are answered
+  std::function<void()> each_round;
   Log log;
 
   // Runs until the teams have halted. It samples the time profile, calls the watchdog, sends the

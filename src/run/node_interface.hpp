@@ -8,9 +8,11 @@
 #include <headrace/counters.hpp>
 #include <headrace/reader.hpp>
 #include <map>
+#include <set>
 #include <string>
 
 #include "graph/checked_graph.hpp"
+#include "plan/plan.hpp"
 #include "run/link_interface.hpp"
 #include "run/single_writer_count.hpp"
 #include "run/startup.hpp"
@@ -40,6 +42,7 @@ struct Source {
   std::function<std::optional<std::string>(u64 records)> describe_cut = {};
   // Adds what only the source can count. Any thread may call it.
   std::function<void(Counters& counters)> count = {};
+  std::string identity = {};  // the same for nodes of one type with the same settings
 
   bool is_users() const { return !lend && !play; }
 };
@@ -72,6 +75,16 @@ struct Sink {
   // process takes them.
   std::function<void(std::shared_ptr<SinkEndpoint> end)> attach = {};
   std::vector<u8> park = {};  // the values that it delivers last, if any
+  std::string identity = {};  // as a source's
+};
+
+// What a new pipeline can take over from the plan that is running.
+struct Predecessor {
+  const CheckedGraph& checked;
+  std::vector<StageValues> live_values;  // by node
+  std::map<std::string, Source> sources = {};
+  std::map<std::string, Sink> sinks = {};
+  std::function<Capacity(const Placement&)> capacity = {};
 };
 
 // A checked pipeline, with its sources open.
@@ -79,6 +92,7 @@ struct AssembledPipeline {
   CheckedGraph checked;
   std::map<u32, Source> sources;  // both by node
   std::map<u32, Sink> sinks;
+  std::set<std::string> kept_ends;  // that the running plan has open already
   std::shared_ptr<Links> links;     // null unless there are other processes
   bool ends_sooner_on_cpu = false;  // so `auto` leaves the GPU alone
   // These stop sinks from overwriting the files that were read, until every process has started.

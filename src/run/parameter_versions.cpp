@@ -29,7 +29,7 @@ List& kept_list(PlanLayout& layout, u64 size) {
 ParameterVersions::ParameterVersions(std::shared_ptr<PlanLayout> layout)
     : layout_(std::move(layout)),
       plan_(layout_->plan),
-      storage_(layout_->array_storage()),
+      storage_(layout_->run_memory->array_storage()),
       snapshots_(kept_list<std::vector<RoleSnapshots>>(*layout_, plan_.roles.size())),
       schedules_(plan_.checked.nodes.size()),
       next_sequences_(plan_.roles.size(), never) {
@@ -64,7 +64,7 @@ u32 ParameterVersions::stage_named(const std::string& name) const {
 }
 
 Settings ParameterVersions::on_host(const std::string& node, const Settings& settings) const {
-  return detail::on_host(node, settings, &layout_->main_memory(), storage_.allocate);
+  return detail::on_host(node, settings, &layout_->run_memory->main_memory(), storage_.allocate);
 }
 
 SettingsByNode ParameterVersions::with_files_read(SettingsByNode settings_by_node) const {
@@ -85,6 +85,30 @@ SettingsByNode ParameterVersions::with_files_read(SettingsByNode settings_by_nod
   return settings_by_node;
 }
 
+void ParameterVersions::check(u32 node, StageValues& values) const {
+  check_change(plan_.checked, plan_.checked.nodes[node], values);
+  for (const RolePlan& role : plan_.roles) {
+    if (std::ranges::count(role.nodes, node) != 0) check_shares(plan_, role, node, values);
+  }
+}
+
+std::pair<u64, std::vector<StageValues>> ParameterVersions::current() {
+  const std::scoped_lock lock(change_mutex_);
+  return {latest(), values_};
+}
+
+// No record has had a version yet, so every snapshot but the first is free.
+void ParameterVersions::go_on_from(u64 version, Values changed) {
+  if (version == 0) return;
+  latest_ = version - 1;
+  for (auto& [node, values] : changed) {
+    values.storage = storage_;
+    check(node, values);
+  }
+  commit(prepare({std::unique_lock(change_mutex_), std::move(changed)}, {}, [] { return true; }),
+         never);
+}
+
 ParameterVersions::Values ParameterVersions::changed_values(
     const SettingsByNode& settings_by_node) const {
   Values changed;
@@ -92,10 +116,7 @@ ParameterVersions::Values ParameterVersions::changed_values(
     const u32 index = stage_named(name);
     const CheckedNode& node = plan_.checked.nodes[index];
     StageValues values = rebind(node.stage, values_[index], on_host(name, settings));
-    check_change(plan_.checked, node, values);
-    for (const RolePlan& role : plan_.roles) {
-      if (std::ranges::count(role.nodes, index) != 0) check_shares(plan_, role, index, values);
-    }
+    check(index, values);
     if (!settings.empty()) changed[index] = std::move(values);
   }
   return changed;
@@ -110,7 +131,12 @@ ParameterVersions::PreparedChange ParameterVersions::prepare_change(
     const SettingsByNode& settings_by_node, Duration timeout,
     const std::function<bool()>& has_ended) {
   const Clock::time_point deadline = deadline_after(timeout);
-  PreparedChange change{std::unique_lock(change_mutex_), changed_values(settings_by_node)};
+  return prepare({std::unique_lock(change_mutex_), changed_values(settings_by_node)}, deadline,
+                 has_ended);
+}
+
+ParameterVersions::PreparedChange ParameterVersions::prepare(
+    PreparedChange change, Clock::time_point deadline, const std::function<bool()>& has_ended) {
   for (u32 role = 0; role < plan_.roles.size(); ++role) {
     const auto is_changed = [&](u32 node) { return change.changed.contains(node); };
     if (std::ranges::none_of(plan_.roles[role].nodes, is_changed)) continue;
@@ -240,7 +266,7 @@ ParameterVersions::Entry ParameterVersions::write(u32 role, u32 index, const Val
                     (name.empty() ? "its tables" : "`" + name + "`") + ": " + error.what());
       }
     };
-    for (const auto& [offset, size, columns, along, array, name] : values.arrays) {
+    for (const auto& [offset, size, columns, along, array, name, owner] : values.arrays) {
       const void* address = place(name, array);
       std::memcpy(to + sizeof(StageHeader) + offset, static_cast<const void*>(&address),
                   sizeof address);
@@ -278,7 +304,7 @@ ParameterVersions::Upload ParameterVersions::upload(u32 role,
   for (const Upload& earlier : snapshots_[role].entries[snapshots_[role].current].uploads) {
     if (earlier.original.lock() == original) return earlier;
   }
-  const Memory memory = layout_->allocate(planned, size);
+  const Memory memory = layout_->run_memory->take_for_array(planned.gpu, size);
   if (size != 0) layout_->team_memory(planned).write(memory.get(), bytes, size);
   return {original, memory};
 }

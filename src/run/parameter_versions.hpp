@@ -24,6 +24,8 @@ struct RangesRead {
 
 class ParameterVersions {
  public:
+  using Values = std::map<u32, StageValues>;  // by node
+
   // Writes version 0.
   explicit ParameterVersions(std::shared_ptr<PlanLayout> layout);
 
@@ -43,6 +45,12 @@ class ParameterVersions {
   // Replaces each array's file name with the numbers in that file, and each array on a GPU with a
   // copy on the host. Throws `InputError`.
   SettingsByNode with_files_read(SettingsByNode settings_by_node) const;
+
+  // The latest version, and its values by node.
+  std::pair<u64, std::vector<StageValues>> current();
+  // For a plan that has had no record, and follows one that has reached `version`. Some nodes may
+  // have other values by now. Throws `InputError`.
+  void go_on_from(u64 version, Values changed);
 
   u64 latest() const { return latest_.load(std::memory_order_acquire); }
 
@@ -99,10 +107,11 @@ class ParameterVersions {
     u64 given = 0;  // the latest version that a record has, or is bound to get
   };
 
-  using Values = std::map<u32, StageValues>;  // by node
-
   u32 stage_named(const std::string& name) const;
   Settings on_host(const std::string& node, const Settings& settings) const;
+  void check(u32 node, StageValues& values) const;
+  PreparedChange prepare(PreparedChange change, Clock::time_point deadline,
+                         const std::function<bool()>& has_ended);
   Values changed_values(const SettingsByNode& settings_by_node) const;
   std::vector<u64> versions_held(u32 role) const;
   u64 oldest_version_needed(u32 last) const;

@@ -204,11 +204,11 @@ void RecordAccounting::count(Counters& counters, bool stopped) const {
     const u64 offered = produced_[index] + dropped_[index];
     const u64 under_way = std::min(outcome.under_way, offered);
     const u64 dropped = std::min(outcome.dropped, offered - under_way);
-    counters.records += offered + host_[index].given_up;
+    counters.records += offered;
     const u64 withdrawn = std::min(host_[index].withdrawn, offered - under_way - dropped);
     counters.answered += offered - under_way - dropped - withdrawn;
     counters.dropped += dropped;
-    counters.lost += host_[index].given_up + withdrawn + (stopped ? under_way : 0);
+    counters.lost += withdrawn + (stopped ? under_way : 0);
   }
   count_connections(counters, stopped);
   for (u32 index = 0; index < plan_.roles.size(); ++index) {
@@ -238,7 +238,7 @@ NodeCounters RecordAccounting::counters_of(u32 index, const Counters& counters) 
     node.waiting = node.capacity != 0 ? std::min(unread(reader), node.capacity) : unread(reader);
   };
   if (first.kind == Kind::source) {
-    node.lost = host_[index].given_up + host_[index].withdrawn;
+    node.lost = host_[index].withdrawn;
     for (const RingPlan::Reader reader : plan_.rings[role.out_rings[0].ring].readers) {
       consider(role.out_rings[0].ring, reader);
     }

@@ -42,8 +42,8 @@ class RecordAccounting {
   // A measure of progress: rises with each record that the role takes, sends, delivers or gives up.
   u64 steps_of(u32 role) const;
 
-  // Sets the counts of records, connections and nodes. Once `stopped`, what is under way never
-  // arrives.
+  // Sets the counts of records, connections and nodes, less what sources gave up unsent. Once
+  // `stopped`, what is under way never arrives.
   void count(Counters& counters, bool stopped) const;
 
  private:

@@ -2,34 +2,26 @@
 #include "run/runner.hpp"
 
 #include <algorithm>
-#include <set>
-#include <thread>
 #include <utility>
 
 #include "backend/cpu/executor.hpp"
 #include "base/cores.hpp"
 #include "base/text.hpp"
-#include "run/link_endpoints.hpp"
 
 namespace headrace::detail {
-namespace {
 
 using namespace std::chrono_literals;
 
-template <class Done>
-bool wait_until(Clock::time_point deadline, Done done) {
-  while (!done()) {
-    const Duration left = deadline - Clock::now();
-    if (left <= Duration::zero()) return false;
-    std::this_thread::sleep_for(std::min<Duration>(left, 500us));
+Runner::Ends::Ends(const Plans& plans) {
+  for (const std::shared_ptr<RunningPlan>& plan : plans) {
+    for (const auto& [role, input] : plan->host_nodes.sources) sources.insert(input);
+    for (const auto& [role, output] : plan->host_nodes.sinks) sinks.insert(output);
   }
-  return true;
 }
 
-}  // namespace
-
 Runner::Runner(AssembledPipeline assembled, const RunOptions& options)
-    : links_(assembled.links),
+    : options_(options),
+      links_(assembled.links),
       work_timeout_(options.stall_timeout > 24h ? stop_grace : options.stall_timeout + 1s) {
   CorePool cores(options.cores);
   executors_ = assembled.ends_sooner_on_cpu ? cpu_for_short_run(options) : open_executors(options);
@@ -37,25 +29,26 @@ Runner::Runner(AssembledPipeline assembled, const RunOptions& options)
       executors_.main().registration(BufferPlace::gpu)->sees_peer_writes()) {
     receive_on_gpu(assembled.checked, options.device);
   }
-  Plan planned = executors_.plan(std::move(assembled.checked), options);
-  // Grids are started one by one, and then find their kernels in the cache.
-  if (planned.grids.size() > 2) executors_.inspect(planned);
-  current_ = std::make_unique<RunningPlan>(std::move(planned), executors_, run_state_, options);
-  const Plan& plan = current_->plan();
-  description_ = executors_.describe(plan);
+  Plan planned = executors_.plan(assembled.checked, options);
+  memory_ = executors_.make_run_memory();
+  RunningPlan& first = *plans_.emplace_back(std::make_shared<RunningPlan>(
+      std::move(planned), assembled, HostNodes{}, executors_, memory_, run_state_, options));
+  const Plan& plan = first.plan();
   reserved_cores_.emplace(spinning_threads(plan), options.cores);
-  for (u32 role = 0; role < plan.roles.size(); ++role) {
-    if (!plan.is_staged(plan.roles[role])) add_end(role, assembled, options);
-  }
-
   try {
-    current_->start_teams(executors_, cores);
-    host_nodes_.prepare_sinks(plan);
-    if (links_) start_links(cores);
-    current_->start_monitor(report_answered_);
-    const NodeContext node_context{spins_among(plan), options.log};
-    host_nodes_.start_sinks(node_context, cores);
-    start_sources(node_context, cores);
+    first.take_charge();
+    first.prepare_teams(executors_, cores);
+    // A kernel's first launch waits for those that are running, so the main path's comes last.
+    for (auto role = u32(plan.roles.size()); role-- > 0;) {
+      if (plan.is_staged(plan.roles[role]) && plan.roles[role].grid != 1)
+        first.execution_of(role).begin(role);
+    }
+    if (plan.gpus() != 0 && first.executions[1]) first.executions[1]->begin(0);
+    first.host_nodes.prepare_sinks(plan);
+    if (links_) start_links(first, cores);
+    first.start_monitor(report_answered_);
+    first.host_nodes.open_sinks();
+    first.start_nodes(cores);
   } catch (...) {
     run_state_->fail(std::current_exception());
     shut_down(Duration::zero());
@@ -65,120 +58,67 @@ Runner::Runner(AssembledPipeline assembled, const RunOptions& options)
 
 Runner::~Runner() { shut_down(default_stop_timeout); }
 
-void Runner::add_end(u32 role, AssembledPipeline& assembled, const RunOptions& options) {
-  const Executor& main = executors_.main();
-  const u32 spins = spins_among(plan());
-  const u32 index = plan().roles[role].nodes[0];
-  const CheckedNode& node = plan().checked.nodes[index];
-  const BufferPlace place = node.source_spec.buffers;
-  std::shared_ptr<ReportSamples> report_samples;
-  if (options.report && !node.link) {
-    const bool on_gpu = place == BufferPlace::gpu && !executors_.gpus.empty();
-    report_samples = report_samples_[index] = std::make_shared<ReportSamples>(
-        on_gpu ? main.team_memory() : std::make_shared<TeamMemory>(),
-        node.kind == CheckedNode::Kind::sink &&
-            dtype_of(plan().checked.format_of(node.inputs[0]).element));
-  }
-  if (node.kind == CheckedNode::Kind::source) {
-    const auto end = std::make_shared<SourceEndpoint>(current_->layout, role, current_->versions,
-                                                      run_state_, spins, report_samples);
-    current_->host_counters.sources[role] = end;
-    if (node.link) {
-      return link_ends_.incoming_ends.push_back(
-          make_incoming_end(*current_->layout, role, end, main));
-    }
-    if (assembled.sources[index].is_users()) closed_inputs_.add_users_end(role);
-    std::shared_ptr<BufferEndpoint> buffers;
-    if (place != BufferPlace::none) {
-      buffers = std::make_shared<BufferEndpoint>(current_->layout, end, main.registration(place),
-                                                 run_state_, spins);
-    }
-    return host_nodes_.sources.push_back(
-        {role, std::move(assembled.sources[index]), end, buffers, {}});
-  }
-  const auto end = std::make_shared<SinkEndpoint>(
-      current_->layout, role, run_state_, current_->branches, spins, options.deadline,
-      report_samples, node.link ? std::vector<u8>() : assembled.sinks[index].park);
-  current_->host_counters.sinks[role] = end;
-  if (node.link) {
-    link_ends_.outgoing_ends[node.link->link_stream] = end;
-    return;
-  }
-  const auto delivery = std::make_shared<Delivery>();
-  if (assembled.sinks[index].attach) assembled.sinks[index].attach(end);
-  if (assembled.sinks[index].open) {
-    current_->host_counters.delivered[role] = [delivery, end] {
-      const u64 records = delivery->records.get();
-      return std::min(records, end->results_before_park());
-    };
-  } else {
-    closed_inputs_.add_users_end(role);
-  }
-  host_nodes_.sinks.push_back({role, std::move(assembled.sinks[index]), end, delivery, {}});
+Runner::Plans Runner::plans() const {
+  const std::scoped_lock lock(plans_mutex_);
+  return plans_;
 }
 
-void Runner::start_links(CorePool& cores) {
-  std::vector<std::shared_ptr<SourceEndpoint>> own;
-  for (const SourceNode& input : host_nodes_.sources) own.push_back(input.end);
-  link_ends_.stop_sources = [own, run_state = run_state_] {
-    const bool was_open = !std::ranges::all_of(own, &SourceEndpoint::is_closed);
+void Runner::start_links(RunningPlan& plan, CorePool& cores) {
+  std::vector<std::pair<std::shared_ptr<SourceEndpoint>, std::shared_ptr<std::atomic<bool>>>> own;
+  for (const auto& [role, input] : plan.host_nodes.sources)
+    own.emplace_back(input->end, input->stopping);
+  LinkEndpoints& ends = plan.link_ends;
+  ends.stop_sources = [own, run_state = run_state_] {
+    bool was_open = false;
+    for (const auto& [end, stopping] : own) was_open |= !end->is_closed();
     run_state->stopping = true;
-    for (const std::shared_ptr<SourceEndpoint>& end : own) end->close();
+    for (const auto& [end, stopping] : own) *stopping = true, end->close();
     return was_open;
   };
-  link_ends_.run_state = run_state_;
-  link_ends_.versions = current_->versions;
-  link_ends_.spins = spins_among(plan());
-  link_ends_.core = cores.next();
-  links_->start(std::move(link_ends_));
+  ends.run_state = run_state_;
+  ends.versions = plan.versions;
+  ends.spins = spins_among(plan.plan());
+  ends.core = cores.next();
+  links_->start(std::move(ends));
 
-  for (u32 role = 0; role < plan().roles.size(); ++role) {
-    const CheckedNode& node = plan().first_node(plan().roles[role]);
+  for (u32 role = 0; role < plan.plan().roles.size(); ++role) {
+    const CheckedNode& node = plan.plan().first_node(plan.plan().roles[role]);
     if (!node.link || node.inputs.empty()) continue;
-    current_->host_counters.delivered[role] = [links = links_,
-                                               link_stream = node.link->link_stream] {
+    plan.host_counters.delivered[role] = [links = links_, link_stream = node.link->link_stream] {
       return links->answered(link_stream);
     };
   }
-  report_answered_ = [layout = current_->layout, host_counters = current_->host_counters,
-                      links = links_] {
+  report_answered_ = [layout = plan.layout, host_counters = plan.host_counters, links = links_] {
     report_answered_records(layout->plan, host_counters.accounting(*layout), *links);
   };
 }
 
-// A file whose records are only held, such as a set-point, gets a head start. The other sources'
-// first records would otherwise be filtered out by chance.
-void Runner::start_sources(const NodeContext& node_context, CorePool& cores) {
-  const CheckedGraph& checked = plan().checked;
-  std::set<u32> early;  // components
-  host_nodes_.start_sources(run_state_, node_context, cores, [&](u32 role) {
-    const u32 node = plan().roles[role].nodes[0];
-    if (!checked.nodes[node].source_spec.records || !checked.only_feeds_holds(node)) return false;
-    early.insert(checked.nodes[node].component);
-    return true;
-  });
-  const Clock::time_point due = deadline_after(1s);
-  for (const RingPlan& ring : plan().rings) {
-    if (!plan().input_of(ring.readers[0]).is_held() ||
-        !early.contains(plan().first_node(plan().roles[ring.writer]).component)) {
-      continue;
-    }
-    const PlanLayout& layout = *current_->layout;
-    wait_until(due, [&] {
-      return layout.produced(ring.writer) > plan().start || layout.ended(ring.writer);
-    });
-  }
-  host_nodes_.start_sources(run_state_, node_context, cores, [](u32 /*role*/) { return true; });
-}
-
+// A source that has yet to reach its cut still feeds the plan before, which therefore takes as much
+// of the change as it can.
 u64 Runner::set(const std::map<std::string, Settings>& settings_by_node, Duration timeout) const {
   if (links_) return links_->set(settings_by_node, timeout);
-  return current_->versions->set(settings_by_node, timeout,
-                                 [&] { return run_state_->halted || run_state_->failed; });
+  const std::scoped_lock lock(set_mutex_);
+  const Plans all = plans();
+  const auto has_ended = [&] { return run_state_->halted || run_state_->failed; };
+  const u64 version = all.back()->versions->set(settings_by_node, timeout, has_ended);
+  for (const std::shared_ptr<RunningPlan>& plan : std::span(all).first(all.size() - 1)) {
+    const auto is_open = [](const auto& source) { return source.second->is_open(); };
+    if (std::ranges::none_of(plan->host_counters.sources, is_open)) continue;
+    std::map<std::string, Settings> own = settings_by_node;
+    std::erase_if(own, [&](const auto& entry) {
+      return std::ranges::count(plan->plan().checked.nodes, entry.first, &CheckedNode::name) == 0;
+    });
+    try {
+      plan->versions->set(own, timeout, has_ended);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its results keep their version.
+    }
+  }
+  return version;
 }
 
 bool Runner::is_drained() const {
-  return current_->accounting().drained() && (!links_ || links_->are_done());
+  const auto has_drained = [](const auto& plan) { return plan->accounting().drained(); };
+  return std::ranges::all_of(plans(), has_drained) && (!links_ || links_->are_done());
 }
 
 bool Runner::wait(Duration timeout) const {
@@ -188,32 +128,41 @@ bool Runner::wait(Duration timeout) const {
 }
 
 bool Runner::drain(Duration timeout) {
+  const auto is_moving = [&](const std::shared_ptr<RunningPlan>& plan) {
+    return plan->closed_inputs.is_moving(*plan->layout, plan->host_counters, work_timeout_);
+  };
   return wait_until(deadline_after(timeout), [&] {
-    return run_state_->stopping || run_state_->failed ||
-           !closed_inputs_.is_moving(*current_->layout, current_->host_counters, work_timeout_);
+    return run_state_->stopping || run_state_->failed || std::ranges::none_of(plans(), is_moving);
   });
 }
 
 std::vector<std::string> Runner::unfinished() const {
   std::vector<std::string> lines;
-  if (!stopped_ || current_->host_counters.delivered.empty()) return lines;
-  const RecordAccounting accounting = current_->accounting();
-  for (const SourceNode& input : host_nodes_.sources) {
-    if (!input.was_cut_short || !input.source.describe_cut) continue;
-    const auto line = input.source.describe_cut(accounting.steps_of(input.role));
-    if (line) lines.push_back(*line);
+  const Plans all = plans();
+  const RunningPlan& newest = *all.back();
+  if (!stopped_ || newest.host_counters.delivered.empty()) return lines;
+  for (const auto& [role, input] : newest.host_nodes.sources) {
+    if (!input->was_cut_short || !input->source.describe_cut) continue;
+    if (const auto line = input->source.describe_cut(input->end->offered())) lines.push_back(*line);
   }
-  Counters before;
-  Counters after;
-  accounting.count(before, false);
-  accounting.count(after, true);
-  if (after.lost > before.lost) {
-    lines.push_back("the stop left " + counted(after.lost - before.lost, "record") +
+  u64 unanswered = 0;
+  for (const std::shared_ptr<RunningPlan>& plan : all) {
+    const RecordAccounting accounting = plan->accounting();
+    Counters before;
+    Counters after;
+    accounting.count(before, false);
+    accounting.count(after, true);
+    unanswered += after.lost - std::min(after.lost, before.lost);
+  }
+  if (unanswered != 0) {
+    lines.push_back("the stop left " + counted(unanswered, "record") +
                     " unanswered; close the inputs and `wait` first");
   }
-  for (u32 role = 0; role < plan().roles.size() && lines.empty(); ++role) {
-    if (!accounting.owes_last_results(role) || plan().branch_of(plan().roles[role]) != 0) continue;
-    lines.push_back(plan().name_of(plan().roles[role]) +
+  const RecordAccounting accounting = newest.accounting();
+  const Plan& plan = newest.plan();
+  for (u32 role = 0; role < plan.roles.size() && lines.empty(); ++role) {
+    if (!accounting.owes_last_results(role) || plan.branch_of(plan.roles[role]) != 0) continue;
+    lines.push_back(plan.name_of(plan.roles[role]) +
                     ": the stop came before its last result; close the inputs and `wait` first");
   }
   return lines;
@@ -236,69 +185,75 @@ void Runner::shut_down(Duration timeout) noexcept {
     run_state_->fail(std::make_exception_ptr(Error(still_busy(name))));
   };
 
-  for (SourceNode& input : host_nodes_.sources) input.was_cut_short = !input.end->is_closed();
+  const Plans all = plans();
+  const Ends ends(all);
+  for (const auto& input : ends.sources) input->was_cut_short = !input->end->is_closed();
   run_state_->stopping = true;
+  for (const auto& input : ends.sources) input->ask_to_stop();
   if (links_) links_->ask_to_stop();
-  for (SourceNode& input : host_nodes_.sources) input.end->close();
-  for (SourceNode& input : host_nodes_.sources) join(input.thread, input.source.source_spec.node);
-  for (const SourceNode& input : host_nodes_.sources) {
-    wait_until(deadline_after(stop_grace), [&] { return input.end->has_sent_all(); });
-  }
+  for (const auto& input : ends.sources) input->end->close();
+  for (const auto& input : ends.sources) join(input->thread, input->source.source_spec.node);
+  for (const auto& input : ends.sources)
+    wait_until(deadline_after(stop_grace), [&] { return input->end->catch_up(); });
   wait_until(
       due, [&] { return run_state_->failed || is_drained() || Clock::now() >= stop_due_.load(); });
-  const ShutdownResult shutdown = current_->halt_teams(stop_due_, work_timeout_);
+  if (hand_over_) hand_over_->cancel();
+  join(hand_over_thread_, "the rewiring");
+
+  ShutdownResult shutdown = ShutdownResult::all_exited;
+  for (const auto& plan : all)
+    shutdown = std::max(shutdown, plan->halt_teams(stop_due_, work_timeout_));
   // A stage that finishes later may read buffers that have been filled again.
-  if (shutdown == ShutdownResult::stage_running) {
-    for (const SinkNode& output : host_nodes_.sinks) output.end->take_nothing_later();
+  const bool is_stage_running = shutdown == ShutdownResult::stage_running;
+  for (const auto& plan : is_stage_running ? all : Plans()) {
+    for (const auto& [role, output] : plan->host_nodes.sinks)
+      plan->host_counters.sinks.at(role)->take_nothing_later();
   }
-  for (const SourceNode& input : host_nodes_.sources) {
-    if (input.buffers) input.buffers->unregister(shutdown);
+  for (const auto& input : ends.sources) {
+    if (input->buffers) input->buffers->unregister(shutdown);
+  }
+  // A sink goes on to a later plan's results only from one that is retired, or has ended.
+  for (const auto& plan : std::span(all).first(all.size() - 1)) {
+    if (!is_stage_running && plan->accounting().drained()) plan->layout->is_retired = true;
   }
   run_state_->halted = true;
-  for (SinkNode& output : host_nodes_.sinks) output.delivery->urgent = true;
-  for (SinkNode& output : host_nodes_.sinks) join(output.thread, output.sink.node);
-  join(current_->monitor, "the log");
+  for (const auto& output : ends.sinks) output->delivery->urgent = true;
+  for (const auto& output : ends.sinks) join(output->thread, output->sink.node);
+  for (const auto& plan : all) join(plan->monitor, "the log");
   if (links_) {
     // Records that come back through one link may answer those of another, so one round may not be
     // enough.
-    for (u64 round = 0; round < current_->host_counters.sources.size(); ++round) report_answered_();
+    for (u64 round = 0; round < all[0]->host_counters.sources.size(); ++round) report_answered_();
     if (const std::optional<std::string> error = links_->leave(run_state_->reason())) {
       run_state_->fail(std::make_exception_ptr(Error(*error)));
     }
   }
-  if (shutdown == ShutdownResult::stage_running) {
-    last_accounting_.emplace(current_->accounting());
-  }
+  for (const auto& plan : is_stage_running ? all : Plans())
+    plan->last_accounting.emplace(plan->accounting());
   reserved_cores_.reset();
   stopped_ = true;
 }
 
-Counters Runner::counters() const {
-  const bool stopped = stopped_;
-  Counters counters;
-  (stopped && last_accounting_ ? *last_accounting_ : current_->accounting())
-      .count(counters, stopped);
-  for (const SourceNode& input : host_nodes_.sources) {
-    counters.incomplete += input.end->incomplete();
-    if (input.source.count) input.source.count(counters);
-  }
-  for (const SinkNode& output : host_nodes_.sinks) {
-    output.end->count(counters);
-    std::ranges::find(counters.nodes, output.sink.node, &NodeCounters::name)->latency =
-        output.end->latencies().summary();
-  }
-  counters.latency = latencies()->summary();
-  current_->count_times(counters);
-  return counters;
+// The caller holds `plans_mutex_`.
+RunTotals Runner::totals_of(const Plans& plans, bool is_stopped) const {
+  RunTotals totals = released_;
+  for (const std::shared_ptr<RunningPlan>& plan : plans) totals.add(*plan, is_stopped);
+  const Ends ends(plans);
+  for (const auto& input : ends.sources) totals.add(*input);
+  for (const auto& output : ends.sinks) totals.add(*output);
+  return totals;
 }
 
-ReportSamples::Kept Runner::report_samples(u32 node) const {
-  return report_samples_.contains(node) ? report_samples_.at(node)->kept() : ReportSamples::Kept{};
+Counters Runner::counters() const {
+  const bool is_stopped = stopped_;
+  const std::scoped_lock lock(plans_mutex_);
+  return totals_of(plans_, is_stopped).counters(*plans_.back());
 }
 
 std::unique_ptr<LatencyHistogram> Runner::latencies() const {
   auto all = std::make_unique<LatencyHistogram>();
-  for (const SinkNode& output : host_nodes_.sinks) all->add(output.end->latencies());
+  const std::scoped_lock lock(plans_mutex_);
+  all->add(totals_of(plans_, false).latencies());
   return all;
 }
 

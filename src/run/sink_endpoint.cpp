@@ -1,4 +1,4 @@
-// Takes results from a sink's ring, passes over markers, and counts latency and losses.
+// Takes results from a sink's rings, passes over markers, and counts latency and losses.
 #include "run/sink_endpoint.hpp"
 
 #include <algorithm>
@@ -8,25 +8,21 @@
 
 namespace headrace::detail {
 
-SinkEndpoint::SinkEndpoint(std::shared_ptr<PlanLayout> layout, u32 role,
-                           std::shared_ptr<RunState> run_state, std::shared_ptr<Branches> branches,
+SinkEndpoint::SinkEndpoint(std::shared_ptr<SinkRing> ring, std::shared_ptr<RunState> run_state,
                            u32 spins, Duration deadline,
                            std::shared_ptr<ReportSamples> report_samples, std::vector<u8> park)
-    : layout_(std::move(layout)),
-      run_state_(std::move(run_state)),
-      branches_(std::move(branches)),
-      branch_(layout_->plan.branch_of(layout_->plan.roles[role])),
+    : run_state_(std::move(run_state)),
+      report_samples_(std::move(report_samples)),
       spins_(spins),
       deadline_(deadline),
-      report_samples_(std::move(report_samples)),
-      ring_(layout_->plan.rings[layout_->plan.roles[role].in_rings[0].ring]),
-      team_counters_(*layout_->addresses.role_layouts[role].team_counters),
-      next_sequence_(layout_->plan.first_node(layout_->plan.roles[role]).first_sequence),
-      park_(std::move(park)) {
-  const RingView& view = layout_->addresses.ends[role][0];
-  reader_ = ring_.spec.mode.is_queue()
-                ? make_queue_reader(ring_.spec, view, layout_->plan.start, ring_.format.bytes())
-                : make_slot_reader(view, layout_->plan.start);
+      format_(ring->plan.format),
+      is_on_side_branch_(ring->is_on_side_branch()),
+      keeps_latest_(ring->plan.spec.mode.keeps_latest()),
+      park_(std::move(park)),
+      ring_(std::move(ring)) {
+  const Plan& plan = ring_->layout->plan;
+  next_sequence_ = plan.first_node(plan.roles[ring_->plan.writer]).first_sequence;
+  ring_->open(0);
 }
 
 Result<std::byte> SinkEndpoint::take(Duration timeout) noexcept {
@@ -38,10 +34,9 @@ Result<std::byte> SinkEndpoint::take(Duration timeout) noexcept {
 
 // No result may follow it, so the status stays.
 Result<std::byte> SinkEndpoint::park_in_place_of(Status status) {
-  if (park_.empty() || results_before_park_ != never || run_state_->owner_process.is_inherited())
+  if (park_.empty() || run_state_->owner_process.is_inherited() || std::exchange(has_parked_, true))
     return {.status = status};
   status_ = status;
-  results_before_park_ = collected_ - absent_;
   return {.status = Status::ok,
           .flags = RecordFlag::parked,
           .sequence = next_sequence_,
@@ -52,7 +47,7 @@ Result<std::byte> SinkEndpoint::park_in_place_of(Status status) {
 // What has been sent whole is still handed out after a stop or a failure.
 Result<std::byte> SinkEndpoint::fetch(Duration timeout) noexcept {
   if (run_state_->owner_process.is_inherited()) return {.status = Status::failed};
-  busy_.set(0);
+  ring_->is_busy.set(0);
   for (DeadlineWait wait(timeout, spins_); status_ == Status::ok;) {
     const bool is_last_look = run_state_->halted || has_failed();
     try {
@@ -68,52 +63,96 @@ Result<std::byte> SinkEndpoint::fetch(Duration timeout) noexcept {
   return {.status = status_};
 }
 
-// The last result taken may still hold its slot.
-bool SinkEndpoint::has(u32 count) const noexcept {
-  if (run_state_->halted || has_failed() || layout_->ended(ring_.writer)) return true;
-  const RingSpec& spec = ring_.spec;
-  if (!spec.mode.is_queue()) {
-    const u32 room = spec.mode.keeps_latest() ? 1 : spec.depth - (spec.mode.has_body() ? 1 : 0);
-    count = std::min(count, room);
-  }
-  const u64 consumed = load_acquire<Scope::system>(&team_counters_.consumed[0]);
-  const u64 produced = layout_->produced(ring_.writer);
-  // While a queue is full, no further result can come until a `take`.
-  return produced >= consumed + count || reader_->has_full_queue();
-}
-
-const ReceivedRecord* SinkEndpoint::take_with_markers() {
-  const ReceivedRecord* record = reader_->poll();
-  if (record == nullptr || (record->flags & Marker::end) != 0) return record;
-  const u64 skipped = reader_->skipped();
-  store_release(&team_counters_.skipped[0], skipped + passed_over_);
-  store_release(&team_counters_.consumed[0], layout_->plan.start + skipped + ++collected_);
-  return record;
-}
-
-// The next record that is no marker, if it is there.
+// The next record that is no marker, if it is there. A side branch that was given up on at a cut
+// has no end marker.
 const ReceivedRecord* SinkEndpoint::next() {
-  while (const ReceivedRecord* record = take_with_markers()) {
-    if ((record->flags & Marker::end) != 0) {
-      status_ = (record->flags & Marker::failure) != 0 ? Status::failed : Status::ended;
-      break;
-    }
-    if (team_counters_.consumed[0] > limit_.load(std::memory_order_relaxed)) [[unlikely]] {
+  while (status_ == Status::ok) {
+    const bool is_retired = ring_->layout->is_retired;
+    const ReceivedRecord* record = ring_->take();
+    if (record == nullptr && (!is_retired || ring_->has_failed())) break;
+    if (record != nullptr && (record->flags & Marker::failure) != 0) {
       status_ = Status::failed;
-      break;
+    } else if (record == nullptr || (record->flags & Marker::end) != 0) {
+      leave_ring();
+    } else if (ring_->is_past_limit()) [[unlikely]] {
+      status_ = Status::failed;
+    } else if ((record->flags & Marker::absent) == 0) {
+      return record;
+    } else {
+      late_flags_ |= record->flags & RecordFlag::after_loss;
+      // A stage that held nothing at the end sends a marker in place of its last result.
+      if ((record->flags & (Marker::given_up | RecordFlag::partial)) == 0) filtered_.add(1);
+      ring_->count_absent();
     }
-    if ((record->flags & Marker::absent) == 0) return record;
-    late_flags_ |= record->flags & RecordFlag::after_loss;
-    // A stage that held nothing at the end sends a marker in place of its last result.
-    if ((record->flags & (Marker::given_up | RecordFlag::partial)) == 0) filtered_.add(1);
-    store_release(&team_counters_.dropped, ++absent_);
   }
   return nullptr;
 }
 
+void SinkEndpoint::leave_ring() {
+  const std::shared_ptr<SinkRing> left = ring_;  // freed after the lock is released
+  const std::scoped_lock lock(mutex_);
+  is_over_ = later_rings_.empty();
+  if (is_over_) {
+    status_ = Status::ended;
+    return;
+  }
+  earlier_records_ += left->taken();
+  earlier_results_ += left->results();
+  ring_ = std::move(later_rings_.front());
+  later_rings_.pop_front();
+  ring_->open(earlier_results_);
+}
+
+bool SinkEndpoint::append(std::shared_ptr<SinkRing> ring) {
+  const std::scoped_lock lock(mutex_);
+  if (!is_over_) later_rings_.push_back(std::move(ring));
+  return !is_over_;
+}
+
+void SinkEndpoint::withdraw(const SinkRing& ring) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(later_rings_, [&](const auto& later) { return later.get() == &ring; });
+}
+
+u64 SinkEndpoint::drop_idle_rings() {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(later_rings_, [&](const std::shared_ptr<SinkRing>& ring) {
+    if (!ring->layout->is_retired || (ring->unread() != 0 && !ring->plan.is_lossy())) return false;
+    dropped_ += std::min<u64>(ring->unread(), ring->plan.spec.mode.keeps_latest() ? 1 : never);
+    return true;
+  });
+  return later_rings_.size();
+}
+
+bool SinkEndpoint::has(u32 count) const noexcept {
+  const std::scoped_lock lock(mutex_);
+  if (run_state_->halted || has_failed() || ring_->has(count)) return true;
+  const SinkRing* last = ring_.get();
+  for (const std::shared_ptr<SinkRing>& later : later_rings_) {
+    if (!last->has_ended()) return false;
+    count -= u32(std::min<u64>(count, last->unread()));
+    last = later.get();
+    if (last->has(count)) return true;
+  }
+  return last->has_ended();
+}
+
+// The sink itself is broken, so no later plan can reach it either.
+void SinkEndpoint::fail(std::exception_ptr error) noexcept {
+  const std::scoped_lock lock(mutex_);
+  ring_->fail(error);
+  for (const std::shared_ptr<SinkRing>& later : later_rings_) later->fail(error);
+  is_over_ = true;
+}
+
+bool SinkEndpoint::is_over() const {
+  const std::scoped_lock lock(mutex_);
+  return is_over_ || ring_->has_failed();
+}
+
 Result<std::byte> SinkEndpoint::hand_out(const ReceivedRecord& record) {
   const Header& header = record.header;
-  busy_.set(1);
+  ring_->is_busy.set(1);
   next_sequence_ = header.sequence + 1;
   if (report_samples_ && report_samples_->wants_next()) [[unlikely]] {
     report_samples_->keep(header.sequence, {}, record.values.data(), record.values.size());
@@ -141,14 +180,17 @@ bool SinkEndpoint::count_taken(const Result<std::byte>& result, Clock::time_poin
   return late;
 }
 
-void SinkEndpoint::count_passed_over() noexcept {
-  store_release(&team_counters_.skipped[0], reader_->skipped() + ++passed_over_);
+void SinkEndpoint::count(NodeCounters& node) const {
+  node.latency = latencies_.summary();
+  const std::scoped_lock lock(mutex_);
+  node.records = earlier_records_ + ring_->taken();
+  node.lost += dropped_;
 }
 
 void SinkEndpoint::count(Counters& counters) const {
   counters.filtered += filtered_.get();
   counters.late += late_.get();
-  counters.values += value_bytes_.get() / ring_.spec.element_bytes;
+  counters.values += value_bytes_.get() / format_.element.bytes;
   counters.omitted += omitted_.get();
   counters.with_nan += with_nan_.get();
   counters.saturated += saturated_.get();

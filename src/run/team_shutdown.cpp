@@ -17,7 +17,8 @@ std::vector<u32> TeamShutdown::roles_in_a_stage(u32 grid) const {
   std::vector<u32> roles;
   for (u32 role = 0; role < layout.plan.roles.size(); ++role) {
     if (layout.plan.is_staged(layout.plan.roles[role]) && layout.plan.roles[role].grid == grid &&
-        layout.last_lease_left(role) < lease && accounting.ready_for(role) != 0) {
+        layout.last_lease_left(role) < lease && accounting.ready_for(role) != 0 &&
+        executions[grid]->has_begun(role)) {
       roles.push_back(role);
     }
   }

@@ -25,7 +25,8 @@ void TimeProfile::sample() {
     Times& times = times_[index];
     const u64 ready = accounting.ready_for(index);
     const auto sink = host_counters_.sinks.find(index);
-    const u64 in_hand = sink != host_counters_.sinks.end() && sink->second->is_busy() ? 1 : 0;
+    const u64 in_hand =
+        sink != host_counters_.sinks.end() && sink->second->is_busy.get() != 0 ? 1 : 0;
     if (accounting.full_reader(index) && (ready != 0 || role.in_rings.empty())) {
       times.blocked += step;
     } else {

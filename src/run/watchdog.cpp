@@ -58,6 +58,7 @@ void Watchdog::watch_stages(const RecordAccounting& accounting, const WaitGraph&
   for (u32 role = 0; role < watches_.size(); ++role) {
     if (!plan.is_staged(plan.roles[role]) || has_left_running(role)) continue;
     const u32 grid = plan.roles[role].grid;
+    if (!executions_[grid]->has_begun(role)) continue;
     RoleWatch& watch = watches_[role];
     // The lease is read first, so a team that seems not to have left it really was in it.
     const u64 lease = executions_[grid]->leases();
@@ -162,11 +163,12 @@ void Watchdog::watch_sources(const RecordAccounting& accounting, const WaitGraph
   for (const auto& [role, end] : host_counters_.sources) {
     const CheckedNode& node = layout_->plan.first_node(layout_->plan.roles[role]);
     RoleWatch& watch = watches_[role];
-    const bool is_silent = watch.progress.time != Duration::zero() && !waits.is_blocked(role);
+    const bool is_silent =
+        watch.progress.time != Duration::zero() && !waits.is_blocked(role) && end->is_open();
     watch.silence = is_silent ? watch.silence + step : Duration();
-    if (watch.silence < idle_timeout_ || node.link || end->is_closed() ||
+    if (watch.silence < idle_timeout_ || node.link || !end->is_open() ||
         layout_->plan.checked.only_feeds_holds(layout_->plan.roles[role].nodes[0]) ||
-        accounting.finished(role) != end->produced() - layout_->plan.start) {
+        accounting.finished(role) != end->produced()) {
       continue;
     }
     run_state_->report(std::make_exception_ptr(idle_error(node.name, idle_timeout_)));

@@ -58,6 +58,13 @@ class Bench(unittest.TestCase):
         ours = [row["workload"] for row in rows if row["variant"] == "headrace" and "p50_us" in row]
         self.assertEqual(ours, ["exchange", "tap", "set"])
 
+    def test_rewiring_accounts_for_every_record(self):
+        done = bench("--json", "rewire")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        first, longer = json.loads(done.stdout)["results"]
+        self.assertEqual(first["records"], PACED_RECORDS)
+        self.assertGreater(longer["changes"], 0)
+
     def test_a_soak_and_stops_account_for_every_record(self):
         done = bench("--json", "soak", "stop")
         self.assertNotEqual(done.stdout, "", done.stderr)

@@ -1,6 +1,4 @@
 // Tests that a stage gives what it holds when its stream ends in good order, and only then.
-#include "api/assemble.hpp"
-#include "run/runner.hpp"
 #include "support/graphs/graph_harness.hpp"
 
 namespace headrace::test {
@@ -119,18 +117,6 @@ TEST_P(LastResults, none_follows_a_failure) {
   for (const u32 x : {1, 13}) harness.push("in", {x});
   EXPECT_THAT(harness.rest("out", Status::failed), IsEmpty());
   EXPECT_THROW(harness.run.stop(), Error);
-}
-
-TEST_P(LastResults, none_follows_a_cut) {
-  using namespace detail;
-  RunOptions chosen = options();
-  chosen.log = [](const std::string& /*line*/) {};
-  const Runner runner(assemble(GraphAccess::of(batches(1))), chosen);
-  const std::shared_ptr<WriterCore> source = runner.writer("in", {});
-  ASSERT_EQ(Writer<u32>(source).push(Words{1}), Status::ok);
-  dynamic_cast<SourceEndpoint&>(*source).close_as(Marker::cut);
-  EXPECT_EQ(Reader<u32>(runner.reader("out", {})).take(wait_limit).status, Status::ended);
-  EXPECT_TRUE(runner.wait(wait_limit));
 }
 
 }  // namespace

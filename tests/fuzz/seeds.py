@@ -82,6 +82,8 @@ def seeds():
     stack = b"ImageJ=1\nimages=2\n"
     settings = [{"find": {"height": "2"}}, [["1", "2"], ["3", "4"]]]
     settings += [np.arange(4).astype(dtype) for dtype in ARRAY_TYPES]
+    nodes = [[name, "add", {"amount": "1"}, {"amount": "3"}, "/", "2"] for name in "ab"]
+    graph = ["p.toml", nodes, [["a", "out", "b", "in", *"0100021400"]]]
     return {
         "npy": [
             npy_bytes(RECORDS),
@@ -172,7 +174,7 @@ def seeds():
         ],
         "pipeline": pipelines(),
         "fields": ["constant\np->constant + 1.F"],
-        "remote": [b"headrace 2 set\n" + packed(value) for value in settings],
+        "remote": [b"headrace 2 set\n" + packed(value) for value in (*settings, graph)],
         "wire": [
             header(shape=(2, 3))[24:-4] + struct.pack("<QIQIBQIII", 0, 0, 0, 4095, 1, 0, 6, 4, 2),
             struct.pack("<IIIcIcIc", 1, 1, 1, b"a", 1, b"b", 1, b"c"),

@@ -24,6 +24,7 @@
 #include "backend/source_files.hpp"
 #include "base/array_syntax.hpp"
 #include "control/array_settings.hpp"
+#include "control/packed_graph.hpp"
 #include "control/protocol.hpp"
 #include "formats/array_file.hpp"
 #include "formats/checksums.hpp"
@@ -334,7 +335,9 @@ void fuzz_remote(Input bytes) {
     const Value value = unpacked(message->body);
     expect(packed(unpacked(packed(value))) == packed(value), "the same value, packed again");
     parse_every_way(value);
-    run_files_in(value);
+    attempt<Error>([&] { run_files_in(value); });
+    attempt<Error>([&] { rewiring_in(value); });
+    graph_in(value);
   });
 }
 

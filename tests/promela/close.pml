@@ -1,12 +1,13 @@
 // The end of a source: one thread pushes while another stops the run and waits for it to drain.
 //
-//   here       stands for                                in
-//   Writer     SourceEndpoint::push, lock_ring and send  source_endpoint.cpp
-//   Stopper    Runner::shut_down, SourceEndpoint::close  runner.cpp, source_endpoint.cpp
-//   Monitor    the thread that tries `seal` again        monitor_thread.cpp
+//   here       stands for                                    in
+//   Writer     SourceEndpoint::push, lock_if_open and send   source_endpoint.cpp
+//   Stopper    Runner::shut_down, SourceEndpoint::close      runner.cpp, source_endpoint.cpp
+//   Monitor    the thread that tries both steps again        monitor_thread.cpp
 //   Pipeline   everything that lease.pml models
-//   ring_lock  SourceEndpoint::ring_lock_                source_endpoint.hpp
-//   drained    RecordAccounting::drained                 record_accounting.cpp
+//   is_locked  SourceEndpoint::is_locked_                    source_endpoint.hpp
+//   ring       SourceRing::state_                            source_ring.hpp
+//   drained    RecordAccounting::drained                     record_accounting.cpp
 //
 // The ring is its two counts, and all words are sequentially consistent. The stop has no deadline.
 //
@@ -15,16 +16,17 @@
 
 #include "planted.pml"
 
-#define SEAL_IGNORES_LOCK 1
+#define CLOSE_IGNORES_LOCK 1
 #define STOP_DOES_NOT_DRAIN 2
-#define DRAIN_IGNORES_LOCK 3
+#define DRAIN_IGNORES_RING 3
 #define CLOSE_NOT_ASKED_AGAIN 4
 
 #define DEPTH 2
 #define RECORDS 3
 
-mtype = { unlocked, held, sealed }
-mtype ring_lock = unlocked;
+mtype = { open, closed_ring, ending, ended_ring }
+mtype ring = open;
+bool is_locked;
 bool closed;
 byte position;
 bool has_end;
@@ -42,30 +44,35 @@ hidden byte end_is_last;
 hidden byte all_are_answered;
 
 #define has_room (position < answered + DEPTH)
-#define may_seal (ring_lock == unlocked || (ring_lock == held && planted(SEAL_IGNORES_LOCK)))
-#define drained (closed && (ring_lock != held || planted(DRAIN_IGNORES_LOCK)) && (ended || answered >= produced))
+#define drained (closed && (ring != open || planted(DRAIN_IGNORES_RING)) && (ended || answered >= produced))
 
 inline take_ring() {
-  ring_lock = held;
   ring_users++;
   ring_is_own = ring_users == 1;
   assert(ring_is_own)
 }
-
-inline leave_ring(state) { atomic { ring_users--; ring_lock = state } }
 
 inline publish() {
   end_is_last = !has_end;
   assert(end_is_last)
 }
 
-inline seal() {
+inline catch_up() {
   if
-  :: atomic { closed && may_seal -> take_ring() }
+  :: atomic { closed && ring == open && (!is_locked || planted(CLOSE_IGNORES_LOCK)) -> is_locked = true }
+     if
+     :: atomic { ring == open -> ring = closed_ring }
+     :: else
+     fi;
+     is_locked = false
+  :: else
+  fi;
+  if
+  :: atomic { ring == closed_ring -> ring = ending; take_ring() }
      if
      :: atomic { has_room -> publish(); has_end = true }
-        leave_ring(sealed)
-     :: !has_room -> leave_ring(unlocked)
+        atomic { ring_users--; ring = ended_ring }
+     :: atomic { !has_room -> ring_users--; ring = closed_ring }
      fi
   :: else
   fi
@@ -74,20 +81,19 @@ inline seal() {
 active proctype Writer() {
   do
   :: atomic { !closed && position < RECORDS -> in_push = true }
+     atomic { !is_locked -> is_locked = true }
      if
-     :: atomic { ring_lock == unlocked -> take_ring() }
+     :: closed && !planted(CLOSE_NOT_ASKED_AGAIN)
+     :: else ->
+        atomic { take_ring() }
         if
-        :: closed && !planted(CLOSE_NOT_ASKED_AGAIN)
-        :: else ->
-           if
-           :: atomic { has_room -> publish(); position++ }
-              produced = position
-           :: !has_room
-           fi
+        :: atomic { has_room -> publish(); position++ }
+           produced = position
+        :: !has_room
         fi;
-        leave_ring(unlocked)
-     :: ring_lock != unlocked
+        ring_users--
      fi;
+     is_locked = false;
      in_push = false
   :: closed -> break
   od
@@ -95,7 +101,7 @@ active proctype Writer() {
 
 active proctype Monitor() {
   do
-  :: !halted -> seal()
+  :: !halted -> catch_up()
   :: halted -> break
   od
 }
@@ -110,7 +116,7 @@ active proctype Pipeline() {
 
 active proctype Stopper() {
   closed = true;
-  seal();
+  catch_up();
   drained || planted(STOP_DOES_NOT_DRAIN);
   halted = true;
   atomic {

@@ -1,6 +1,7 @@
 // The end of a stream of up to two records, through two roles in a row. The first has two stages
 // that give a last result, and the second has one or none. The stream ends plainly, with a failure
-// or with a cut. Leases end at any moment, and the host keeps asking whether the run has drained.
+// or with a cut, at which all stages go on or none. Leases end at any moment, and the host keeps
+// asking whether the run has drained.
 //
 //   here        stands for                                    in
 //   Source      RecordWriter::publish and publish_end         record_writer.cpp
@@ -15,9 +16,10 @@
 // while its result is unsent. A message lands at once, which ring.pml justifies, and a team's
 // stores to its counters land in order. The launches and the stop are in lease.pml.
 //
-// Checked: a plain end after a record brings each last result once, in order, with the next
-// sequence number and before the end; no other end brings any; once `drained` holds, every result
-// can be taken; and, under weak fairness, the end arrives and the run drains.
+// Checked: after a record, a plain end or a cut that removes the stages brings each last result
+// once, in order, with the next sequence number and before the end; no other end brings any; once
+// `drained` holds, every result can be taken; and, under weak fairness, the end arrives and the run
+// drains.
 
 #include "planted.pml"
 
@@ -34,6 +36,7 @@
 #define FLUSHED_BEFORE_SENT 11
 #define FLUSHED_BEFORE_COUNTED 12
 #define COUNT_READ_FIRST 13
+#define CUT_IS_FAILURE 14
 
 #define RECORDS 2
 
@@ -68,6 +71,7 @@ typedef Counters {
 }
 
 bit second_gives;
+bit goes_on;
 byte slot[3];  // team t reads ring t, and writes the next
 bool expired[2];
 Counters counters[2];
@@ -78,7 +82,8 @@ byte taken;
 bool sink_ended;
 bool found_drained;
 
-#define results_due (pushed + (ending == END && pushed > 0 -> 2 + second_gives : 0))
+#define must_give (ending == END || (ending == CUT && !goes_on))
+#define results_due (pushed + (must_give && pushed > 0 -> 2 + second_gives : 0))
 
 hidden byte last_result_is_due;
 hidden byte result_is_next;
@@ -90,14 +95,14 @@ active proctype Source() {
   if :: second_gives = 0 :: second_gives = 1 fi;
   do
   :: d_step { pushed < RECORDS && slot[0] == 0 -> slot[0] = message(pushed, RECORD); pushed++ }
-  :: atomic { if :: ending = END :: ending = FAILURE :: ending = CUT fi; break }
+  :: atomic { if :: ending = END :: ending = FAILURE :: ending = CUT :: ending = CUT; goes_on = 1 fi; break }
   od;
   atomic { slot[0] == 0 -> slot[0] = message(pushed, ending) }
 }
 
 #define input kind_of(slot[me])
 #define is_plain_end (input == END || (input == FAILURE && planted(FAILURE_IS_PLAIN)) || \
-                      (input == CUT && planted(CUT_IS_PLAIN)))
+                      (input == CUT && (goes_on -> planted(CUT_IS_PLAIN) : !planted(CUT_IS_FAILURE))))
 #define last_stage (planted(ONLY_FIRST_STAGE_CALLED) -> givers_of(me) > 0 : givers_of(me))
 #define is_due (is_plain_end && team.last_results < last_stage && \
                 (team.next_sequence != 0 || planted(EMPTY_STREAM_GIVES)))

@@ -134,10 +134,10 @@ class MultiBlockTeam(Model, unittest.TestCase):
 class Close(Model, unittest.TestCase):
     file = "close.pml"
     bugs = (
-        ("SEAL_IGNORES_LOCK", broken("ring_is_own")),
+        ("CLOSE_IGNORES_LOCK", broken("end_is_last")),
         ("STOP_DOES_NOT_DRAIN", broken("all_are_answered")),
-        ("DRAIN_IGNORES_LOCK", broken("all_are_answered")),
-        ("CLOSE_NOT_ASKED_AGAIN", broken("all_are_answered")),
+        ("DRAIN_IGNORES_RING", broken("all_are_answered")),
+        ("CLOSE_NOT_ASKED_AGAIN", broken("end_is_last")),
     )
 
 
@@ -193,10 +193,25 @@ class Markers(Model, unittest.TestCase):
         ("SEQUENCE_OF_MARKER", broken("sequence_is_next")),
         ("FAILURE_IS_PLAIN", broken("last_result_is_due")),
         ("CUT_IS_PLAIN", broken("last_result_is_due")),
+        ("CUT_IS_FAILURE", broken("all_come_before_end")),
         ("EMPTY_STREAM_GIVES", broken("last_result_is_due")),
         ("DRAINED_IGNORES_FLUSH", broken("drained_is_true")),
         ("DRAINED_IGNORES_END", NEVER_FINISHES),
         ("FLUSHED_BEFORE_SENT", broken("drained_is_true")),
         ("FLUSHED_BEFORE_COUNTED", broken("drained_is_true")),
         ("COUNT_READ_FIRST", broken("drained_is_true")),
+    )
+
+
+class Cut(Model, unittest.TestCase):
+    file = "cut.pml"
+    bugs = (
+        ("CUT_WITHOUT_LOCK", broken("plan_is_right")),
+        ("WRITER_IGNORES_CUT", broken("plan_is_right")),
+        ("BEGINS_BEFORE_OLD_ENDS", broken("state_goes_on")),
+        ("STATE_NOT_COPIED", broken("state_goes_on")),
+        ("SINK_APPENDED_AFTER_CUT", broken("all_come_before_end")),
+        ("SINK_LEAVES_WHEN_EMPTY", NEVER_FINISHES),
+        ("MARKER_NOT_SENT_AGAIN", NEVER_FINISHES),
+        ("CLOSE_IGNORES_CUT", NEVER_FINISHES),
     )

@@ -72,6 +72,14 @@ class Documents(Pages):
         self.assertLess(with_resonator, alone - 15)
         self.assertIn("<svg", (folder / "rejection.svg").read_text())
 
+    def test_the_rewired_loop_keeps_its_integrator_and_damps_the_line(self):
+        done = run_script("examples/27_rewire.py")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        *exact, error, decibels = map(int, re.findall(r"\d+", done.stdout))
+        self.assertEqual(exact, [100, 1024, 50, 2048])
+        self.assertLess(error, 3)
+        self.assertGreater(decibels, 15)
+
     def test_the_benchmark_checks_each_variant_and_prints_json(self):
         variants = ["scipy", "headrace", "headrace-run"]
         done = run_script(

@@ -97,8 +97,9 @@ class StallDiagnoses : public testing::Test {
     using namespace detail;
     CheckedGraph checked = assemble(GraphAccess::of(pipeline)).checked;
     layout_ = std::make_shared<PlanLayout>(
-        make_plan(std::move(checked), {{.units = 2, .most_units = 2}}, true), allocate_pages,
-        std::vector<std::shared_ptr<const TeamMemory>>{std::make_shared<TeamMemory>()});
+        make_plan(std::move(checked), {{.units = 2, .most_units = 2}}, true),
+        std::make_shared<RunMemory>(allocate_pages, std::vector<std::shared_ptr<const TeamMemory>>{
+                                                        std::make_shared<TeamMemory>()}));
   }
 
   detail::TeamCounters& team_counters(u32 role) const {

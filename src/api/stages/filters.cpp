@@ -64,9 +64,9 @@ FoundCode find_trapezoid(const Graph::Vertex& vertex, const Format& input) {
 
 std::vector<NodeType> filter_types() {
   return {type_by_format("decimate", find_decimate), type_by_format("iir", find_iir),
-          with_use(RecordUse::trace, type_by_format("interpolate", find_interpolate)),
-          with_use(RecordUse::trace, type_by_format("mix", find_mix)),
-          with_use(RecordUse::trace, type_by_format("trapezoid", find_trapezoid))};
+          with_use(RecordUse::signals, type_by_format("interpolate", find_interpolate)),
+          with_use(RecordUse::signals, type_by_format("mix", find_mix)),
+          with_use(RecordUse::signals, type_by_format("trapezoid", find_trapezoid))};
 }
 
 }  // namespace headrace::detail

@@ -57,9 +57,17 @@ class CalledChain {
 // What the threads share.
 struct CpuGrid {
   explicit CpuGrid(std::shared_ptr<PlanLayout> plan_layout)
-      : layout(std::move(plan_layout)), control(layout->addresses.signals[0]) {}
+      : layout(std::move(plan_layout)),
+        control(layout->addresses.signals[0]),
+        may_begin(layout->plan.roles.size()) {}
+
+  void open_gate(u32 role) {
+    may_begin[role] = true;
+    may_begin[role].notify_all();
+  }
 
   void serve(u32 index, u32 unit, std::unique_ptr<Offload> offload) const {
+    may_begin[index].wait(false);
     const RolePlan& role = layout->plan.roles[index];
     Lease lease{control, 0, spins_among(layout->plan), false};
     const CalledChain chain(layout->plan, role, offload.get(), lease);
@@ -97,10 +105,12 @@ struct CpuGrid {
       age = {};
     }
     store_relaxed<Scope::gpu>(&control->expired.value, never);
+    for (u32 role = 0; role < may_begin.size(); ++role) open_gate(role);
   }
 
   std::shared_ptr<PlanLayout> layout;
   GridSignals* control;
+  std::vector<std::atomic<bool>> may_begin;  // by role
   std::atomic<u64> leases = 1;
   std::atomic<bool> shorten = false;
 };
@@ -130,6 +140,8 @@ class CpuExecution final : public Execution {
   }
 
   u64 leases() const override { return grid_->leases; }
+  void begin(u32 role) override { grid_->open_gate(role); }
+  bool has_begun(u32 role) const override { return grid_->may_begin[role]; }
   void shorten_leases(bool shorten) override { grid_->shorten = shorten; }
 
  private:
@@ -183,9 +195,9 @@ class CpuExecutor final : public Executor {
 
   u32 processors() const override { return usable_cores(); }
 
-  std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, u32 /*grid*/,
-                                   BranchFailureHandler fail, CorePool& cores) const override {
-    return start_threads(std::move(layout), options_.lease, fail, cores);
+  std::unique_ptr<Execution> prepare(std::shared_ptr<PlanLayout> layout, u32 /*grid*/,
+                                     BranchFailureHandler fail, CorePool& cores) const override {
+    return prepare_threads(std::move(layout), options_.lease, fail, cores);
   }
 
   std::unique_ptr<Execution> launch(UserKernelSetup setup, FailureHandler fail) const override {
@@ -199,9 +211,9 @@ class CpuExecutor final : public Executor {
 
 }  // namespace
 
-std::unique_ptr<Execution> start_threads(std::shared_ptr<PlanLayout> layout, Duration lease,
-                                         const BranchFailureHandler& fail, CorePool& cores,
-                                         Offloads offloads) {
+std::unique_ptr<Execution> prepare_threads(std::shared_ptr<PlanLayout> layout, Duration lease,
+                                           const BranchFailureHandler& fail, CorePool& cores,
+                                           Offloads offloads) {
   return std::make_unique<CpuExecution>(std::move(layout), lease, fail, cores, std::move(offloads));
 }
 

@@ -24,9 +24,9 @@ class Offload {
 // By role and replica.
 using Offloads = std::map<std::pair<u32, u32>, std::unique_ptr<Offload>>;
 
-std::unique_ptr<Execution> start_threads(std::shared_ptr<PlanLayout> layout, Duration lease,
-                                         const BranchFailureHandler& fail, CorePool& cores,
-                                         Offloads offloads = {});
+std::unique_ptr<Execution> prepare_threads(std::shared_ptr<PlanLayout> layout, Duration lease,
+                                           const BranchFailureHandler& fail, CorePool& cores,
+                                           Offloads offloads = {});
 
 // `reason` says why no better back end was taken, if one was looked for.
 std::unique_ptr<Executor> open_cpu(const RunOptions& options, std::string reason);

@@ -74,21 +74,27 @@ class CudaExecutor final : public Executor {
     return static_shared_bytes_of(plan, gpu_.architecture(), grid);
   }
 
-  std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, u32 grid,
-                                   BranchFailureHandler fail, CorePool& /*cores*/) const override {
-    return start_launch_chain(std::make_shared<PlanKernel>(gpu_, std::move(layout), grid, options_),
-                              [fail](const std::exception_ptr& error) { fail(error, 0); });
+  std::unique_ptr<Execution> prepare(std::shared_ptr<PlanLayout> layout, u32 grid,
+                                     BranchFailureHandler fail,
+                                     CorePool& /*cores*/) const override {
+    return execution_of(
+        std::make_shared<PlanKernel>(gpu_, std::move(layout), grid, options_, *idle_modules_),
+        [fail](const std::exception_ptr& error) { fail(error, 0); });
   }
 
   std::unique_ptr<Execution> launch(UserKernelSetup setup, FailureHandler fail) const override {
     if (!stream_) stream_ = gpu_.new_stream();
-    return start_launch_chain(user_kernel(gpu_, stream_, std::move(setup), options_.lease), fail);
+    auto execution =
+        execution_of(user_kernel(gpu_, stream_, std::move(setup), options_.lease), fail);
+    execution->begin(0);
+    return execution;
   }
 
  private:
   RunOptions options_;
   Gpu& gpu_;
-  u32 number_;                                   // among the plan's GPUs
+  u32 number_;  // among the plan's GPUs
+  std::shared_ptr<IdleModules> idle_modules_ = std::make_shared<IdleModules>();
   mutable std::shared_ptr<CUstream_st> stream_;  // of a user's kernels
 };
 

@@ -12,10 +12,14 @@ class GpuMemory final : public TeamMemory {
 
   Memory allocate(u64 bytes) const override {
     Memory memory = gpu_.allocate_device(bytes);
-    // Setting memory may be a kernel's first launch, which waits for those that are running.
-    const Gpu::BlockingCallScope scope(gpu_);
-    finish(driver().cuMemsetD8Async(bit_cast<CUdeviceptr>(memory.get()), 0, bytes, stream_.get()));
+    zero(memory.get(), bytes);
     return memory;
+  }
+
+  // Setting memory may be a kernel's first launch, which waits for those that are running.
+  void zero(void* memory, u64 bytes) const override {
+    const Gpu::BlockingCallScope scope(gpu_);
+    finish(driver().cuMemsetD8Async(bit_cast<CUdeviceptr>(memory), 0, bytes, stream_.get()));
   }
 
   Memory reserve(u64 bytes) const override { return gpu_.allocate_device(bytes); }

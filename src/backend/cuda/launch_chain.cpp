@@ -2,6 +2,7 @@
 #include "backend/cuda/launch_chain.hpp"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "base/background_thread.hpp"
@@ -17,21 +18,26 @@ constexpr u64 successors = 2;
 
 class CudaExecution final : public Execution {
  public:
-  CudaExecution(std::shared_ptr<LaunchChain> chain, const FailureHandler& fail)
-      : chain_(std::move(chain)) {
+  CudaExecution(std::shared_ptr<LaunchChain> chain, FailureHandler fail)
+      : chain_(std::move(chain)), fail_(std::move(fail)) {}
+
+  void begin(u32 /*role*/) override {
+    if (launcher_) return;
+    chain_->reserve_multiprocessors();
     // A kernel's first launch waits for those that are running.
     const Gpu::BlockingCallScope scope(chain_->gpu());
     std::promise<void> ended;
     std::future<void> early_end = ended.get_future();
-    launcher_.emplace("headrace-lease", [own = chain_, fail, ended = std::move(ended)]() mutable {
-      try {
-        own->keep_running();
-        ended.set_value();
-      } catch (...) {
-        fail(std::current_exception());
-        ended.set_exception(std::current_exception());
-      }
-    });
+    launcher_.emplace("headrace-lease",
+                      [own = chain_, fail = fail_, ended = std::move(ended)]() mutable {
+                        try {
+                          own->keep_running();
+                          ended.set_value();
+                        } catch (...) {
+                          fail(std::current_exception());
+                          ended.set_exception(std::current_exception());
+                        }
+                      });
     const Clock::time_point deadline = deadline_after(10s);
     while (chain_->begun() == 0 && !chain_->has_finished()) {
       if (early_end.wait_for(50us) == std::future_status::ready) {
@@ -45,14 +51,24 @@ class CudaExecution final : public Execution {
     }
   }
 
+  bool has_begun(u32 /*role*/) const override { return chain_->begun() != 0; }
+  bool has_room() const override { return launcher_ || chain_->has_room(); }
+  void warm_up() override { chain_->warm_up(); }
+
+  // A block saves its state when it leaves a lease, and that is visible once its launch has ended.
+  bool has_saved_state(u32 role) override {
+    return is_halted_ || chain_->has_turned_over(asked_in_lease_[role]);
+  }
+
   // The multiprocessors are free for the next run once this returns true.
   bool halt(Duration timeout) override {
+    if (!launcher_) return true;
     chain_->stop();
     // Its last launches may be queued behind another grid.
     const Gpu::ShortLeases short_leases(chain_->gpu());
     if (!launcher_->join_until(deadline_after(timeout))) return false;
     chain_->release_multiprocessors();
-    return true;
+    return is_halted_ = true;
   }
 
   u64 leases() const override { return chain_->begun(); }
@@ -77,6 +93,9 @@ class CudaExecution final : public Execution {
 
  private:
   std::shared_ptr<LaunchChain> chain_;
+  FailureHandler fail_;
+  std::map<u32, std::optional<u64>> asked_in_lease_;  // by role
+  bool is_halted_ = false;
   std::optional<Gpu::ShortLeases> short_leases_;
   std::optional<BackgroundThread> launcher_;
 };
@@ -88,8 +107,26 @@ LaunchChain::LaunchChain(Gpu& gpu, Memory commands, std::shared_ptr<CUstream_st>
     : gpu_(gpu),
       commands_(std::move(commands)),
       stream_(std::move(stream)),
-      lease_length_(lease_length) {
-  reservation_.emplace(gpu, multiprocessors, this->commands(), lease_length);
+      multiprocessors_(multiprocessors),
+      lease_length_(lease_length) {}
+
+void LaunchChain::reserve_multiprocessors() {
+  const std::scoped_lock lock(mutex_);
+  reservation_.emplace(gpu_, multiprocessors_, commands(), lease_length_);
+}
+
+// The queued successors last until the usual length is back.
+bool LaunchChain::has_turned_over(std::optional<u64>& asked) {
+  if (!asked) asked = begun();
+  const bool is_over = begun() > *asked;
+  set_lease_length(is_over ? lease_length_ : 200us);
+  return is_over;
+}
+
+void LaunchChain::set_lease_length(Duration length) {
+  const std::scoped_lock lock(mutex_);
+  if (reservation_ && !stopping_)
+    reservation_->send_command(length == forever ? never : u64(length.count()));
 }
 
 // This is also where a fault in the kernel shows.
@@ -162,8 +199,8 @@ void LaunchChain::release_multiprocessors() {
   reservation_.reset();
 }
 
-std::unique_ptr<Execution> start_launch_chain(std::shared_ptr<LaunchChain> chain,
-                                              const FailureHandler& fail) {
+std::unique_ptr<Execution> execution_of(std::shared_ptr<LaunchChain> chain,
+                                        const FailureHandler& fail) {
   return std::make_unique<CudaExecution>(std::move(chain), fail);
 }
 

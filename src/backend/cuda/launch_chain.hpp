@@ -11,10 +11,16 @@ namespace headrace::detail {
 
 class LaunchChain {
  public:
-  // Reserves the multiprocessors.
   LaunchChain(Gpu& gpu, Memory commands, std::shared_ptr<CUstream_st> stream, u32 multiprocessors,
               Duration lease_length);
   virtual ~LaunchChain() = default;
+
+  bool has_room() const { return multiprocessors_ <= gpu_.free_multiprocessors(); }
+  // Comes before `keep_running`. Throws `Error` if there is no room.
+  void reserve_multiprocessors();
+  // Makes the kernel's first launch, which waits for those that are running, with one that does
+  // nothing.
+  virtual void warm_up() {}
 
   // Launches until `stop`, or until the grid has finished. Returns once the last launch has ended.
   // For one thread.
@@ -22,6 +28,10 @@ class LaunchChain {
 
   // A plain store, which never waits for CUDA. Only a plan's grid obeys a trap.
   void stop(u64 ending = HostCommands::stop);
+
+  // Whether a launch has ended since the first call with this `asked`, which starts empty. Leases
+  // are short until then.
+  virtual bool has_turned_over(std::optional<u64>& asked);
 
   // Ends the reservation, after a stop.
   void release_multiprocessors();
@@ -51,11 +61,13 @@ class LaunchChain {
 
  private:
   void drain() const;
+  void set_lease_length(Duration length);
 
   Gpu& gpu_;
   Memory commands_;
   std::shared_ptr<CUstream_st> stream_;
   std::shared_ptr<CUstream_st> former_stream_;
+  u32 multiprocessors_;
   Duration lease_length_;
   u64 launched_ = 0;
   std::atomic<bool> stopping_ = false;
@@ -64,8 +76,8 @@ class LaunchChain {
   std::condition_variable stopped_;
 };
 
-// Runs the chain on a thread of its own. Returns once every block has reported in.
-std::unique_ptr<Execution> start_launch_chain(std::shared_ptr<LaunchChain> chain,
-                                              const FailureHandler& fail);
+// Its `begin` runs the chain on a thread of its own.
+std::unique_ptr<Execution> execution_of(std::shared_ptr<LaunchChain> chain,
+                                        const FailureHandler& fail);
 
 }  // namespace headrace::detail

@@ -1,6 +1,7 @@
 // Loads and launches a plan's kernel: for each lease, or in `launch` mode for each record.
 #include "backend/cuda/plan_kernel.hpp"
 
+#include <algorithm>
 #include <array>
 #include <iostream>
 #include <utility>
@@ -11,10 +12,32 @@
 
 namespace headrace::detail {
 
+std::shared_ptr<CUmod_st> IdleModules::take(Gpu& gpu, const std::string& cubin) {
+  constexpr u64 most_idle = 8;
+  const auto taken = std::make_shared<Modules>();
+  Modules oldest;  // unloaded after the lock is released
+  {
+    const std::scoped_lock lock(mutex_);
+    const auto found = std::ranges::find(modules_, cubin, &Modules::value_type::first);
+    if (found != modules_.end()) taken->splice(taken->end(), modules_, found);
+    if (modules_.size() > most_idle)
+      oldest.splice(oldest.end(), modules_, std::next(modules_.begin(), most_idle), modules_.end());
+  }
+  if (taken->empty()) {
+    CUmodule module = nullptr;
+    check(driver().cuModuleLoadData(&module, cubin.data()), "load the kernel");
+    taken->emplace_back(cubin, gpu.own(module, driver().cuModuleUnload));
+  }
+  return {taken->front().second.get(), [idle = shared_from_this(), taken](CUmodule /*module*/) {
+            const std::scoped_lock lock(idle->mutex_);
+            idle->modules_.splice(idle->modules_.begin(), *taken);
+          }};
+}
+
 PlanKernel::PlanKernel(Gpu& gpu, std::shared_ptr<PlanLayout> layout, u32 grid,
-                       const RunOptions& options)
-    : LaunchChain(gpu, gpu.allocate_host(sizeof(HostCommands)), gpu.new_stream(),
-                  layout->plan.units_on(grid) + 1, options.lease),
+                       const RunOptions& options, IdleModules& idle_modules)
+    : LaunchChain(gpu, Memory(layout, reinterpret_cast<u8*>(layout->addresses.commands[grid])),
+                  gpu.new_stream(), layout->plan.units_on(grid) + 1, options.lease),
       layout_(std::move(layout)),
       grid_(grid),
       options_(options),
@@ -25,9 +48,8 @@ PlanKernel::PlanKernel(Gpu& gpu, std::shared_ptr<PlanLayout> layout, u32 grid,
   const Gpu::BlockingCallScope scope(gpu);
   const Driver& calls = driver();
 
-  CUmodule module = nullptr;
-  check(calls.cuModuleLoadData(&module, cubin.data()), "load the kernel");
-  module_ = gpu.own(module, calls.cuModuleUnload);
+  module_ = idle_modules.take(gpu, cubin);
+  CUmodule module = module_.get();
   check(calls.cuModuleGetFunction(&launch_.kernel, module, entry_point), "find the kernel");
   check(calls.cuFuncSetAttribute(launch_.kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                  int(launch_.shared_bytes)),
@@ -66,6 +88,26 @@ void PlanKernel::launch(u64 number) {
   check(driver().cuLaunchCooperativeKernel(launch_.kernel, launch_.blocks, 1, 1, launch_.threads, 1,
                                            1, launch_.shared_bytes, stream(), arguments.data()),
         "launch the kernel");
+}
+
+void PlanKernel::warm_up() {
+  const Gpu::BlockingCallScope scope(gpu());
+  Lease lease{};
+  HostCommands* none = nullptr;
+  std::array<void*, 2> arguments{&lease, static_cast<void*>(&none)};
+  const char* action = "launch the kernel";
+  check(driver().cuLaunchCooperativeKernel(launch_.kernel, 1, 1, 1, launch_.threads, 1, 1,
+                                           launch_.shared_bytes, stream(), arguments.data()),
+        action);
+  check(driver().cuStreamSynchronize(stream()), action);
+}
+
+// In launch mode no further launch may come.
+bool PlanKernel::has_turned_over(std::optional<u64>& asked) {
+  if (options_.mode != Mode::launch) return LaunchChain::has_turned_over(asked);
+  if (!asked) asked = begun();
+  const Gpu::Context context(gpu());
+  return begun() > *asked || idle();
 }
 
 void PlanKernel::serve() {

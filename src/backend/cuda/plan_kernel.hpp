@@ -1,15 +1,35 @@
 // A plan's kernel on the GPU.
 #pragma once
 
+#include <list>
+
 #include "backend/cuda/cluster_launches.hpp"
 #include "backend/cuda/launch_chain.hpp"
 
 namespace headrace::detail {
 
+// Modules that a run's earlier plans have loaded, for later ones with the same kernel. Loading or
+// unloading one holds the running grids up.
+class IdleModules : public std::enable_shared_from_this<IdleModules> {
+ public:
+  // The module comes back when its last owner lets go. The caller is in a `BlockingCallScope`.
+  std::shared_ptr<CUmod_st> take(Gpu& gpu, const std::string& cubin);
+
+ private:
+  using Modules = std::list<std::pair<std::string, std::shared_ptr<CUmod_st>>>;
+
+  std::mutex mutex_;
+  Modules modules_;  // with their code, the newest first
+};
+
 class PlanKernel final : public LaunchChain {
  public:
   // Compiles and loads the kernel.
-  PlanKernel(Gpu& gpu, std::shared_ptr<PlanLayout> layout, u32 grid, const RunOptions& options);
+  PlanKernel(Gpu& gpu, std::shared_ptr<PlanLayout> layout, u32 grid, const RunOptions& options,
+             IdleModules& idle_modules);
+
+  void warm_up() override;
+  bool has_turned_over(std::optional<u64>& asked) override;
 
  private:
   void launch(u64 number) override;

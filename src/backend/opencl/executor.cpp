@@ -41,8 +41,8 @@ class DeviceExecutor final : public Executor {
            " compiled";
   }
 
-  std::unique_ptr<Execution> start(std::shared_ptr<PlanLayout> layout, u32 /*grid*/,
-                                   BranchFailureHandler fail, CorePool& cores) const override {
+  std::unique_ptr<Execution> prepare(std::shared_ptr<PlanLayout> layout, u32 /*grid*/,
+                                     BranchFailureHandler fail, CorePool& cores) const override {
     // A kernel that is already resident would slow the compiler down.
     inspect(layout->plan, 0);
     Offloads offloads;
@@ -53,7 +53,7 @@ class DeviceExecutor final : public Executor {
         offloads[{role, replica}] = open_feeder(*layout, role, launch_config);
       }
     }
-    return start_threads(std::move(layout), options_.lease, fail, cores, std::move(offloads));
+    return prepare_threads(std::move(layout), options_.lease, fail, cores, std::move(offloads));
   }
 
  private:

@@ -121,7 +121,8 @@ class OnnxNodeMaker {
                        .generated = stage.text,
                        .is_generated = true,
                        .takes_place = true,
-                       .description = description_of(network, on_gpu())};
+                       .description = description_of(network, on_gpu()),
+                       .has_linked_arrays = true};
       found_.files = model.data_files;
       found_.files.push_back(settings_.model);
       first_weights_ = weights_of(stage);

@@ -105,10 +105,10 @@ Markup nodes_of(const Counters& counters) {
 
 }  // namespace
 
-std::string report_page(const Runner& runner, const std::string& plan) {
+std::string report_page(const Runner& runner, const RunningPlan& running, const std::string& plan) {
   const Counters counters = runner.counters();
-  const Markup body = tag("h1", "Headrace report") + tag("p", runner.description()) +
-                      totals_of(counters) + record_sections(runner) + tag("h2", "Latency") +
+  const Markup body = tag("h1", "Headrace report") + tag("p", running.description) +
+                      totals_of(counters) + record_sections(running) + tag("h2", "Latency") +
                       latency_figure(*runner.latencies()) + tag("h2", "Nodes") +
                       nodes_of(counters) + tag("h2", "Plan") + tag("pre", plan);
   return page_start + body.code() + "\n";

@@ -8,6 +8,6 @@
 namespace headrace::detail {
 
 // One HTML page that loads nothing and runs no script.
-std::string report_page(const Runner& runner, const std::string& plan);
+std::string report_page(const Runner& runner, const RunningPlan& running, const std::string& plan);
 
 }  // namespace headrace::detail

@@ -96,12 +96,12 @@ void add_marks(std::vector<Mark>& marks, const Element& element, const std::vect
 
 class RecordSections {
  public:
-  explicit RecordSections(const Runner& runner)
-      : runner_(runner), checked_(runner.plan().checked) {}
+  explicit RecordSections(const RunningPlan& running)
+      : running_(running), checked_(running.plan().checked) {}
 
   Markup section(u32 index) const {
     const CheckedNode& node = checked_.nodes[index];
-    const ReportSamples::Kept kept = runner_.report_samples(index);
+    const ReportSamples::Kept kept = samples_of(index);
     const auto& report_samples = kept.first;
     const auto is_on_its_source = [&](const auto& report_sample) {
       return find(marking_path(index).back(), report_sample->sequence) != nullptr;
@@ -129,6 +129,14 @@ class RecordSections {
   }
 
  private:
+  ReportSamples::Kept samples_of(u32 index) const {
+    const CheckedNode& node = checked_.nodes[index];
+    const auto input = running_.host_nodes.source_named(node.name);
+    const auto output = running_.host_nodes.sink_named(node.name);
+    const auto samples = input ? input->report_samples : output ? output->report_samples : nullptr;
+    return samples ? samples->kept() : ReportSamples::Kept{};
+  }
+
   const Format& format_of(u32 index) const {
     const CheckedNode& node = checked_.nodes[index];
     return node.inputs.empty() ? node.outputs[0] : checked_.format_of(node.inputs[0]);
@@ -147,7 +155,7 @@ class RecordSections {
   }
 
   std::shared_ptr<const ReportSample> find(u32 node, u64 sequence) const {
-    for (const auto& report_sample : runner_.report_samples(node).first) {
+    for (const auto& report_sample : samples_of(node).first) {
       if (report_sample->sequence == sequence) return report_sample;
     }
     return nullptr;
@@ -196,16 +204,16 @@ class RecordSections {
     return panel + findings.tables;
   }
 
-  const Runner& runner_;
+  const RunningPlan& running_;
   const CheckedGraph& checked_;
 };
 
 }  // namespace
 
-Markup record_sections(const Runner& runner) {
+Markup record_sections(const RunningPlan& running) {
   Markup sections;
-  for (u32 node = 0; node < runner.plan().checked.nodes.size(); ++node) {
-    sections += RecordSections(runner).section(node);
+  for (u32 node = 0; node < running.plan().checked.nodes.size(); ++node) {
+    sections += RecordSections(running).section(node);
   }
   return sections;
 }

@@ -54,6 +54,7 @@ struct RoleEntry {
 
 template <class... Entries, class Table>
 HEADRACE_FN void serve_grid(const Lease& lease, HostCommands* commands, const Table& tables) {
+  if (commands == nullptr) return;  // a launch that only makes the driver get ready
   if (gpu::block_number() == gpu::blocks_in_grid() - 1) {
     if (gpu::thread_number() == 0) SupervisorBlock(lease, commands).serve();
     return;

@@ -2,9 +2,10 @@
 //
 //   word          lives in     writer                   readers
 //   TeamCounters  host memory  the team's first thread  the host
+//   goes_on       host memory  the host, before a cut   the team, at the cut
 //
 // The counters guard no data: the host waits for the records themselves. Only `is_flushed` is
-// released, after `produced`.
+// released, after `produced`. On the CPU, `ended` also releases the team's state and progress.
 #pragma once
 
 #include <headrace/detail/engine/lease.hpp>
@@ -72,6 +73,7 @@ struct alignas(16) TeamProgress {
   bool repeats;
   bool ends;
   bool ended;
+  bool is_cut;  // it ends, and its stream goes on in another plan
 };
 
 // One call of a role's stages, as a team's first unit hands it to the others.
@@ -110,6 +112,8 @@ struct RoleLayout {
                     // records
   u8* unit_memory;  // on the CPU: `stage_shared_bytes` for each unit
   u32* exchange_counts;  // for each unit
+  // For each stage that gives a last result: not 0 if it goes on in the next plan, and gives none.
+  u64* goes_on;
   const u64* versions;
   const u8* snapshots;
   const LaneShare* shares;  // by lane; then the whole share and each slice; then by stage

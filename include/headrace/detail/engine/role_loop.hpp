@@ -6,8 +6,8 @@
 // so a stage is never cut short and never runs twice. It takes one record in each lease if it can,
 // however short the lease is.
 //
-// At a plain end marker, each stage that gives a last result is called in turn, as if for one more
-// record. The marker stays in its slot meanwhile, and is passed on after them.
+// At an end marker that is no failure, each stage that gives a last result is called in turn, as if
+// for one more record. The marker stays in its slot meanwhile, and is passed on after them.
 #pragma once
 
 #include <headrace/detail/engine/job_exchange.hpp>
@@ -179,11 +179,15 @@ class RoleLoop {
     outputs_.save(progress_.sending);
     copy_state(stored_state(), shared_state_);
     if (unit_.rank() != 0) return;
-    inputs_.save();
-    layout_.progress[team_] = progress_;
+    if (gpu_code || !progress_.ended) save_progress();
     // Only the watchdog reads this, and it guards no data.
     store_relaxed<Scope::system>(&team_counters().exited_lease, lease_.number);
     if (lease_.is_launch_mode) store_after_reads(&team_counters().exit_reason, exit_reason_);
+  }
+
+  HEADRACE_FN void save_progress() const {
+    inputs_.save();
+    layout_.progress[team_] = progress_;
   }
 
   // Hands the leader's job to the other units. The barrier passes on what the leader has acquired.
@@ -254,6 +258,8 @@ class RoleLoop {
 
     inputs_.update_held(team_counters());
     const u64 version = inputs_.match(job, progress_);
+    if ((job.flags & Marker::cut) != 0 && !inputs_.await_held_ends(wait_, team_counters()))
+      return false;
     if (config_.has(Trait::live) && version > progress_.version) [[unlikely]] {
       progress_.version = version;
       progress_.snapshot = snapshots_.find(unit_, progress_.version);
@@ -272,15 +278,17 @@ class RoleLoop {
     return config_.has(Trait::gives_last_results) && job.last_result != 0;
   }
 
-  // Turns a plain end marker into a job for the next last result, if one is due. That takes the
-  // next sequence number.
+  // Turns an end marker into a job for the next last result, if one is due. That takes the next
+  // sequence number.
   HEADRACE_FN void begin_last_result(Job& job) {
     job.last_result = 0;
-    const bool is_due =
-        (job.flags & (Marker::end | Marker::failure | Marker::cut)) == Marker::end &&
-        progress_.last_results < layout_.last_results && progress_.next_sequence != 0;
-    if (!is_due) [[likely]]
+    if ((job.flags & (Marker::end | Marker::failure)) != Marker::end) [[likely]]
       return;
+    while (progress_.last_results < layout_.last_results && (job.flags & Marker::cut) != 0 &&
+           load_acquire<Scope::system>(layout_.goes_on + progress_.last_results) != 0) {
+      ++progress_.last_results;
+    }
+    if (progress_.last_results == layout_.last_results || progress_.next_sequence == 0) return;
     job.last_result = ++progress_.last_results;
     job.flags = RecordFlag::partial;
     progress_.matched_inputs = 0;
@@ -370,7 +378,8 @@ class RoleLoop {
     if (call.emits) outputs_.send(job, progress_.is_last_range, progress_.ends);
     mark(Moment::sent, call.header->sequence);
     progress_.sending = true;
-    progress_.next_sequence = call.header->sequence + 1;
+    progress_.is_cut = (call.flags & Marker::cut) != 0;
+    if (!progress_.ends) progress_.next_sequence = call.header->sequence + 1;
     inputs_.count_unmatched(progress_.ends ? 0 : progress_.matched_inputs);
     if (!config_.has(Trait::connection_stage) || progress_.ends) return;
     progress_.carried_flags = call.emits ? 0 : call.flags & RecordFlag::after_loss;
@@ -396,6 +405,8 @@ class RoleLoop {
     exit_reason_ |= TeamCounters::worked;
     progress_.ended = progress_.ends;
     if (progress_.emits && !progress_.ends) progress_.produced += layout_.replicas;
+    // The host may read them from now on, so later leases leave them alone.
+    if (!gpu_code && progress_.ended) save_progress();
     if (unit_.rank() == 0) store_counters();
     if (progress_.ends) return inputs_.abandon_delays();
     if (!progress_.repeats) inputs_.release(progress_.matched_inputs, team_counters());

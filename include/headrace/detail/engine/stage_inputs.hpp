@@ -111,6 +111,19 @@ class StageInputs {
     }
   }
 
+  // At a cut, the next plan takes each held input's last record over. False if the lease expires
+  // before those have come.
+  HEADRACE_FN bool await_held_ends(LeaseWait<Unit>& wait, TeamCounters& team_counters) {
+    const auto have_ended = [&] {
+      bool all = true;
+      HEADRACE_UNROLL
+      for (u32 i = 0; i < config_.in_rings(); ++i)
+        all &= !mode(i).is_held() || (states_[i].flags & Marker::end) != 0;
+      return all;
+    };
+    return have_ended() || wait.until([&] { return update_held(team_counters), have_ended(); });
+  }
+
   // Whether a record follows the current one on the first input.
   HEADRACE_FN bool has_next() { return ring_reader(0).has_next(unit_, lane_); }
 
@@ -126,17 +139,19 @@ class StageInputs {
 
     u64 least = never;
     u32 failure = 0;
+    u32 cut = 0;
     bool is_first = true;
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.in_rings(); ++i) {
       if (mode(i).is_delayed()) failure |= states_[i].flags;
       if (!mode(i).is_joined()) continue;
       failure |= head(i).payload.flags & Marker::failure;
+      cut |= head(i).payload.flags & Marker::cut;
       if (is_first || sequence(i) < least) job.header_input = i;
       least = lesser(least, sequence(i));
       is_first = false;
     }
-    job.flags = least == never || failure != 0 ? Marker::end | failure : 0;
+    job.flags = least == never || failure != 0 ? Marker::end | failure | cut : 0;
     progress.matched_inputs = 0;
     u64 version = 0;
     HEADRACE_UNROLL

@@ -86,7 +86,8 @@ struct RecordShape : Shape {
 };
 
 // Flags that users never see. A record with one of them is a marker, and has no values. A plain
-// `end` makes stages give their last results, and one with `failure` or `cut` does not.
+// `end` makes stages give their last results. With `cut` only those do that the next plan lacks,
+// and with `failure` none.
 struct Marker {
   static constexpr u32 cut = 1U << 27;       // with `end`: the stream goes on in another plan
   static constexpr u32 given_up = 1U << 28;  // with `absent`: its source dropped it midway

@@ -112,7 +112,7 @@ NodeType fir_type() { return {info_of("fir", *code_of<Fir<float>, i16>()), {}, f
 
 NodeType correlate_type() {
   return with_use(
-      RecordUse::trace,
+      RecordUse::signals,
       {info_of("correlate", *code_of<Correlate<float>, i16>()), {}, find_correlate, {}});
 }
 

@@ -17,7 +17,7 @@ NodeType spectral_type(const std::string& name, const StageCode& usual,
     check_points(vertex, 1, input.size());
     return find(vertex, input);
   };
-  return with_use(RecordUse::trace, {info_of(name, usual), {}, find_code, {}});
+  return with_use(RecordUse::signals, {info_of(name, usual), {}, find_code, {}});
 }
 
 std::vector<NodeType> spectra_types() {
