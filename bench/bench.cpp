@@ -21,7 +21,7 @@ struct Workload {
   std::string_view group = {};  // a name for this workload and its neighbours together
 };
 
-constexpr std::array<Workload, 36> workloads{{{"ping", ping},
+constexpr std::array<Workload, 37> workloads{{{"ping", ping},
                                               {"servo", servo},
                                               {"daq", daq},
                                               {"daq-full", daq_full},
@@ -40,6 +40,7 @@ constexpr std::array<Workload, 36> workloads{{{"ping", ping},
                                               {"net-conv", net_conv, true, "networks"},
                                               {"spectrum", spectrum},
                                               {"spectra-full", spectra_full},
+                                              {"launched", launched},
                                               {"atoms", atoms},
                                               {"ao-large", ao_large, false},
                                               {"file-10x", file_10x, false},

@@ -25,19 +25,41 @@ struct StrongestBin {
 };
 )";
 
-Measurement spectrum_through(const ToneRecords& records, u32 count, const RunOptions& options) {
-  const OwnStages header(strongest_bin_stage);
+Measurement time_spectra(const Pipeline& pipeline, const ToneRecords& records, u32 count,
+                         const RunOptions& options) {
   return time_slots<i16, u32>(
-      row({{"dtype", "int16"}, {"shape", 2 * ToneRecords::points}},
-          {{"convert", {{"pairs", true}}},
-           {"taper", {{"kind", "hann"}}},
-           {"fft", {{"output", "power"}}},
-           {"StrongestBin", {{"header", header.path()}}}}),
-      options, count,
+      pipeline, options, count,
       [&](u32 i, i16* slot, const Writer<i16>& /*writer*/) { records.write(i, slot); },
       [&](u32 i, const std::vector<u32>& found) {
         return found == std::vector{ToneRecords::strongest_bin(i)};
       });
+}
+
+Measurement spectrum_through(const ToneRecords& records, u32 count, const RunOptions& options) {
+  const OwnStages header(strongest_bin_stage);
+  return time_spectra(row({{"dtype", "int16"}, {"shape", 2 * ToneRecords::points}},
+                          {{"convert", {{"pairs", true}}},
+                           {"taper", {{"kind", "hann"}}},
+                           {"fft", {{"output", "power"}}},
+                           {"StrongestBin", {{"header", header.path()}}}}),
+                      records, count, options);
+}
+
+[[maybe_unused]] Measurement spectrum_launched(const LaunchFunction& transform,
+                                               const ToneRecords& records, u32 count,
+                                               bool captures) {
+  const OwnStages header(strongest_bin_stage);
+  Pipeline pipeline;
+  const std::array nodes{
+      pipeline.add("in", "input", {{"dtype", "int16"}, {"shape", 2 * ToneRecords::points}}),
+      pipeline.add("pairs", "convert", {{"pairs", true}}),
+      pipeline.add("taper", "taper", {{"kind", "hann"}}),
+      pipeline.add_launched("cufft", transform, {{"capture", captures}}),
+      pipeline.add("power", "formula", {{"formula", "real(z) * real(z) + imag(z) * imag(z)"}}),
+      pipeline.add("strongest", "StrongestBin", {{"header", header.path()}}),
+      pipeline.add("out", "output")};
+  for (u64 i = 1; i < nodes.size(); ++i) pipeline.connect(nodes.at(i - 1).out, nodes.at(i).in);
+  return time_spectra(pipeline, records, count, {});
 }
 
 // As for `daq-full`, slots are filled on the first lap, which is not timed, and then published
@@ -101,6 +123,20 @@ std::vector<Variant> spectrum(const Request& request, bool on_gpu) {
   }
   variants.push_back({"cpu", [=] { return spectrum_through(*records, count, one_core); }});
   return variants;
+}
+
+std::vector<Variant> launched([[maybe_unused]] const Request& request,
+                              [[maybe_unused]] bool on_gpu) {
+  if constexpr (has_baselines) {
+    if (!on_gpu || !has_cufft()) return {};
+    const auto records = std::make_shared<ToneRecords>();
+    const u32 count = request.records;
+    return {
+        {"headrace", [=] { return spectrum_launched(launched_cufft(), *records, count, true); }},
+        {"uncaptured", [=] { return spectrum_launched(launched_cufft(), *records, count, false); }},
+        {"graph", [=] { return spectrum_by(Launching::by_graph, *records, count); }}};
+  }
+  return {};
 }
 
 std::vector<Variant> spectra_full(const Request& request, bool on_gpu) {

@@ -44,6 +44,7 @@ std::vector<Variant> ao_large(const Request& request, bool on_gpu);
 std::vector<Variant> atoms(const Request& request, bool on_gpu);
 std::vector<Variant> spectrum(const Request& request, bool on_gpu);
 std::vector<Variant> spectra_full(const Request& request, bool on_gpu);
+std::vector<Variant> launched(const Request& request, bool on_gpu);
 std::vector<Variant> net_control(const Request& request, bool on_gpu);
 std::vector<Variant> net_deep(const Request& request, bool on_gpu);
 std::vector<Variant> net_readout(const Request& request, bool on_gpu);

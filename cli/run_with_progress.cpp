@@ -62,9 +62,13 @@ void wait_with_progress(const Run& run, std::string_view noun, bool shows_progre
     next_line = Clock::now() + 200ms;
     const Counters counters = run.counters();
     const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    const std::optional<std::uint64_t> expected = run.expected_records();
     show_progress(fmt::format(
-        "\r{} ({:.0f}/s), {}, {} lost\x1b[K", counted(counters.records, "record"),
-        double(counters.records) / seconds, counted(counters.values, noun), counters.lost));
+        "\r{}{} ({:.0f}/s), {}, {} lost\x1b[K",
+        expected ? fmt::format("{:.0f}%, ", 100 * double(counters.records) / double(*expected))
+                 : "",
+        counted(counters.records, "record"), double(counters.records) / seconds,
+        counted(counters.values, noun), counters.lost));
   }
   if (shows_progress) show_progress("\r\x1b[K");
 }

@@ -13,7 +13,8 @@ find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_folder})
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/headrace)
 nanobind_add_module(headrace_python STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN headrace
-  native/batch.cpp native/ends.cpp native/module.cpp native/pipeline.cpp native/run.cpp)
+  native/batch.cpp native/ends.cpp native/gpu_arrays.cpp native/launched.cpp native/module.cpp
+  native/pipeline.cpp native/recording.cpp native/run.cpp native/searches.cpp)
 set_target_properties(headrace_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 target_compile_definitions(headrace_python PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")

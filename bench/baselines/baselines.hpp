@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <headrace/launch.hpp>
 #include <string>
 
 #include "atom_records.hpp"
@@ -56,6 +57,8 @@ Measurement atoms_by(Launching launching, const AtomRecords& records, u32 count)
 Measurement daq_by(Launching launching, const DaqRecords& records, u32 count);
 
 bool has_cufft();
+// cuFFT of `ToneRecords::points` complex values, for a launched node.
+LaunchFunction launched_cufft();
 // A kernel tapers, cuFFT transforms, and a kernel picks the strongest bin.
 Measurement spectrum_by(Launching launching, const ToneRecords& records, u32 count);
 // A graph for each mean's records, on several streams: a copy, a taper, cuFFT and a sum.

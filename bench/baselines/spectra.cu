@@ -123,6 +123,14 @@ class MeanByGraph {
 
 bool has_cufft() { return cufft().is_there(); }
 
+LaunchFunction launched_cufft() {
+  return [plan = std::make_shared<FftPlan>(ToneRecords::points, FftPlan::complex_to_complex, 1,
+                                           nullptr)](const Launch& launch) {
+    plan->run("cufftSetStream", launch.stream);
+    plan->run("cufftExecC2C", launch.record.data(), launch.result.data(), FftPlan::forward);
+  };
+}
+
 Measurement spectrum_by(Launching launching, const ToneRecords& records, u32 count) {
   constexpr u32 points = ToneRecords::points;
   std::vector<float2> weights;

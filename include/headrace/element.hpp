@@ -31,6 +31,7 @@ struct StreamType {
   Element element;
   std::vector<std::uint64_t> shape;  // slowest extent first; the largest, if it varies
   bool varies = false;               // whether records differ in their number of elements
+  bool on_gpu = false;               // whether they lie in a GPU's memory
 };
 
 template <class T>

@@ -6,10 +6,13 @@
 #include <headrace/error.hpp>
 #include <headrace/feed.hpp>
 #include <headrace/file_info.hpp>
+#include <headrace/find_peaks.hpp>
 #include <headrace/find_windows.hpp>
+#include <headrace/gpu_pool.hpp>
 #include <headrace/model.hpp>
 #include <headrace/pipeline.hpp>
 #include <headrace/pipeline_file.hpp>
+#include <headrace/recording.hpp>
 #include <headrace/remote_run.hpp>
 #include <headrace/run.hpp>
 #include <headrace/stages/frames/spot.hpp>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <headrace/launch.hpp>
 #include <headrace/options.hpp>
 #include <headrace/value.hpp>
 #include <optional>
@@ -61,6 +62,7 @@ struct Graph {
     std::uint32_t line = 0;
     std::vector<std::string> processes = {};
     std::optional<std::uint32_t> link_stream = {};  // if it stands for another process
+    LaunchFunction function = {};                   // of a launched node
   };
   struct Edge {
     Port from;
@@ -97,6 +99,8 @@ class Pipeline {
  public:
   // With the setting `header`, `type` names a stage that this file declares.
   Node add(const std::string& name, const std::string& type, Settings settings = {});
+  // A node that calls the function for each record, with a CUDA stream: see docs/launched.md.
+  Node add_launched(const std::string& name, LaunchFunction function, Settings settings = {});
   void connect(const Port& from, const Port& to, ConnectionOptions options = {});
   // Declares one of several processes, which listens at "HOST:PORT". Each node then has the setting
   // `process`: a name, or a list of those that share a stateless stage.

@@ -32,6 +32,7 @@ namespace detail {
 class ReaderCore : public Watchable {
  public:
   virtual Result<std::byte> take(Duration timeout) noexcept = 0;
+  virtual bool keep_results(bool /*keeps*/) noexcept { return false; }
 };
 
 }  // namespace detail
@@ -53,6 +54,11 @@ class Reader {
     return {raw.status, raw.flags,   raw.sequence, raw.timestamp,
             raw.tag,    raw.version, raw.omitted,  values};
   }
+
+  // For an output whose `buffers` are gpu, so that work on its results need not be waited for.
+  // While this is on, their values stay valid, and their slots taken. False if that cannot be, as
+  // under `Policy::latest`.
+  bool keep_results(bool keeps) const { return core_->keep_results(keeps); }
 
   // Fires once that many records are answered and not yet taken.
   Notifier notify(NotifyOptions options = {}) const { return {core_, std::move(options)}; }

@@ -86,6 +86,8 @@ class Run {
   std::vector<std::string> unfinished() const;
 
   Counters counters() const;
+  // How many records its sources will have had at their end, at most, if they all know.
+  std::optional<std::uint64_t> expected_records() const;
   // A self-contained HTML page: the latency's distribution, the nodes' counters and the plan, and
   // with `RunOptions::report` the first records and their results.
   std::string report() const;

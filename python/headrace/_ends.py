@@ -44,7 +44,7 @@ class Result:
     """The whole answer to one record."""
 
     # The native module sets these fields by name, and calls no `__init__`.
-    values: NDArray[Any]
+    values: NDArray[Any]  # or a `GpuArray`, if the output's `buffers` are "gpu"
     sequence: int
     timestamp: float  # the record's, in the seconds of `time.monotonic`
     tag: int

@@ -1,7 +1,6 @@
 """The `peaks` stage as one call."""
 
 import enum
-import math
 import numbers
 import warnings
 from collections.abc import Sequence
@@ -11,28 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _gpu, _native
-from ._arrays import PIECE_BYTES, AnyArray, BorrowedArray, gpu_of, on_host, packed
+from ._arrays import AnyArray, BorrowedArray, gpu_of, on_host, packed
 from ._errors import InputError
-from ._pipeline import BACKENDS, Backend, Pipeline
-from ._session import Session
+from ._peak_runs import PEAK, search_by_run
+from ._pipeline import BACKENDS, Backend
+from ._settings import DTYPES, plain_table
 from ._unitless import check_unitless
-from ._waiting import EMPTY, FULL, OK, SLICE
 
 Condition: TypeAlias = float | Sequence[float | None] | None
 
-PEAK = np.dtype(
-    [("record", "i8"), ("range", "u4"), ("index", "i8")]
-    + [(name, "f8") for name in ("height", "prominence", "width", "left", "right", "area")]
-    + [("flags", "u4")]
-)
-SAMPLES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "float32", "float64")
+SAMPLES = {np.dtype(code): DTYPES.index(code) for code in "i1 u1 i2 u2 i4 u4 f4 f8".split()}
 MIN_SAMPLES = 3
 MAX_CHANNELS = 16
 # Longer rows than this are surely traces.
 MAX_DOUBTFUL_COLUMNS = 256
-# Enough records in flight to keep every team busy.
-MAX_DEPTH = 256
-MAX_RING_BYTES = 16 * 2**20
+# Up to this many samples, the caller's thread is done before a run's would have started.
+MAX_DIRECT_SAMPLES = 2**21
 
 
 class PeakFlag(enum.IntFlag):
@@ -89,10 +82,10 @@ def find_peaks(
         "width": _condition("width", width),
         "plateau_size": _condition("plateau_size", plateau_size),
         "distance": distance,
-        "wlen": 2 if isinstance(wlen, numbers.Real) and 1 < float(wlen) < 2 else wlen,
+        "wlen": 2 if wlen and isinstance(wlen, numbers.Real) and 1 < float(wlen) < 2 else wlen,
         "rel_height": rel_height,
         "ranges": ranges,
-        "polarity": polarity,
+        "polarity": None if isinstance(polarity, str) and polarity == "positive" else polarity,
         "baseline": baseline,
         "gate": gate,
         "saturation": saturation,
@@ -103,7 +96,13 @@ def find_peaks(
     if gpu is None:
         # CPU threads read the array itself. For a GPU, copying costs less than pinning.
         array = on_host("`records`", records)
-        borrowed = _from_host(array.T if _runs_down(array.shape, axis) else array)
+        array = _searchable(array.T if _runs_down(array.shape, axis) else array)
+        if backend in ("auto", "cpu") and _suits_direct_search(array):
+            table = plain_table("find_peaks: ", settings)
+            rows = _native.peak_rows(array, SAMPLES[array.dtype], array.shape[-1], table)
+            return np.frombuffer(rows, PEAK)
+        strides = tuple(stride // array.itemsize for stride in array.strides)
+        borrowed = BorrowedArray(array, array.ctypes.data, array.dtype.name, array.shape, strides)
         buffers = "none" if backend == "cuda" else "host"
         backend = "cpu" if backend == "auto" else backend
     elif backend in ("cpu", "opencl"):
@@ -119,17 +118,17 @@ def find_peaks(
         )
     if 0 in borrowed.shape or (borrowed.shape[-1] < MIN_SAMPLES and ranges is None):
         return np.empty(0, PEAK)
-    # A long search is nothing to log.
-    options: dict[str, object] = {"backend": backend, "device": gpu, "stall_timeout": "forever"}
-    return _search(borrowed, buffers, settings, options)
+    return search_by_run(borrowed, buffers, settings, backend, gpu)
 
 
 def _condition(name: str, value: Any) -> object:
+    if value is None or type(value) in (int, float):
+        return value
     check_unitless(f"`{name}`", value)
     if _is_many(value) and (len(value) > 2 or any(map(_is_many, value))):
         raise InputError(
-            f"`{name}` cannot differ from sample to sample; give a number or (min, max), and"
-            " filter the result"
+            f"`{name}` cannot differ from sample to sample here; give a number or (min, max), or"
+            " use headrace.signal.find_peaks"
         )
     return value
 
@@ -160,83 +159,29 @@ def _runs_down(shape: tuple[int, ...], axis: int | None) -> bool:
     return columns == 1
 
 
-def _from_host(array: NDArray[Any]) -> BorrowedArray:
-    # SciPy searches a float64 copy too.
-    dtype = np.dtype(array.dtype.name if array.dtype.name in SAMPLES else "float64")
+def _searchable(array: NDArray[Any]) -> NDArray[Any]:
+    """Of a type that the stage takes, with packed rows that run forward."""
+    dtype = array.dtype if array.dtype in SAMPLES else array.dtype.newbyteorder("=")
+    if dtype not in SAMPLES:
+        # SciPy searches a float64 copy too.
+        dtype = np.dtype(np.float64)
+    has_packed_rows = array.ndim == 2 and array.strides[0] > 0 and array[:1].flags.c_contiguous
+    if has_packed_rows and array.dtype == dtype and array.flags.aligned:
+        return array
+    return packed(array, dtype)
 
-    def borrow(array: NDArray[Any]) -> BorrowedArray:
-        strides = tuple(stride // dtype.itemsize for stride in array.strides)
-        return BorrowedArray(array, array.ctypes.data, dtype.name, array.shape, strides)
 
-    is_usable = array.dtype == dtype and array.flags.aligned
-    if is_usable and (borrowed := borrow(array)).is_packed(by_rows=True):
-        return borrowed
-    return borrow(packed(array, dtype))
+def _suits_direct_search(array: NDArray[Any]) -> bool:
+    return (
+        array.ndim in (1, 2)
+        and 0 < array.size <= MAX_DIRECT_SAMPLES
+        and array.shape[-1] >= MIN_SAMPLES
+    )
 
 
 def _from_gpu(records: AnyArray, gpu: int) -> BorrowedArray:
     borrowed = _gpu.borrow("`records`", records, gpu, by_rows=True)
-    if borrowed.dtype not in SAMPLES:
+    if borrowed.dtype not in (dtype.name for dtype in SAMPLES):
         converted = _gpu.as_float64("`records`", records, borrowed.dtype)
         borrowed = _gpu.borrow("`records`", converted, gpu, by_rows=True)
     return borrowed
-
-
-def _search(
-    borrowed: BorrowedArray, buffers: str, settings: dict[str, Any], options: dict[str, object]
-) -> NDArray[np.void]:
-    count = math.prod(borrowed.shape[:-1])
-    itemsize = np.dtype(borrowed.dtype).itemsize
-    size = borrowed.shape[-1] * itemsize
-    stride = borrowed.strides[0] * itemsize if count > 1 else size
-    depth = max(min(count, MAX_DEPTH, MAX_RING_BYTES // size), 2)
-
-    pipeline = Pipeline()
-    pipeline.add(
-        "records", "input", dtype=borrowed.dtype, shape=borrowed.shape[-1], buffers=buffers
-    )
-    pipeline.add("find_peaks", "peaks", **settings)
-    pipeline.add("results", "output")
-    pipeline.connect("records", "find_peaks", depth=depth)
-    pipeline.connect("find_peaks", "results")
-
-    session = Session(pipeline, options)
-    try:
-        ends = session.input_end("records"), session.output_end("results")
-        batch = _native.Batch(
-            session.native, *ends, borrowed.owner, borrowed.address, stride, count
-        )
-        found, _, _ = session.type_of("results")
-        room = np.empty(min(PIECE_BYTES // found.itemsize, math.prod(borrowed.shape)), found)
-        parts = []
-        status = EMPTY
-        while status in (EMPTY, FULL):
-            status, first, sizes = batch.advance(SLICE, room)
-            counts = np.frombuffer(sizes, np.intp) // found.itemsize
-            parts.append(_rows(room[: counts.sum()], first, counts))
-        if status != OK:
-            session.raise_failure()
-        session.stopper.stop(0)
-    except BaseException:
-        session.stopper.abandon()
-        raise
-    return parts[0] if len(parts) == 1 else _joined(parts)
-
-
-def _joined(parts: list[NDArray[np.void]]) -> NDArray[np.void]:
-    """Unlike `np.concatenate`, it answers Ctrl-C, and frees each part as it goes."""
-    end = sum(map(len, parts))
-    rows = np.empty(end, PEAK)
-    while parts:
-        part = parts.pop()
-        rows[end - len(part) : end] = part
-        end -= len(part)
-    return rows
-
-
-def _rows(peaks: NDArray[np.void], first: int, counts: NDArray[np.intp]) -> NDArray[np.void]:
-    rows = np.empty(len(peaks), PEAK)
-    rows["record"] = np.repeat(np.arange(first, first + len(counts)), counts)
-    for name in peaks.dtype.names or ():
-        rows[name] = peaks[name]
-    return rows

@@ -12,6 +12,8 @@ from typing import Literal, TypeAlias, TypedDict, TypeVar, Unpack
 
 from . import _native
 from ._errors import InputError
+from ._launched import Launched, LaunchFunction
+from ._progress import Progress
 from ._settings import plain_table, with_unit
 from ._sources import Source
 from ._unitless import check_unitless
@@ -90,6 +92,19 @@ class Pipeline:
         self._register_end(name, type, settings)
         return name
 
+    def add_launched(self, name: str, function: LaunchFunction, /, **settings: object) -> str:
+        """Adds a node that calls `function(stream, record, result)` for each record.
+
+        The function writes into `result`, or returns the values. On a GPU both are `GpuArray`s, and
+        the stream is PyTorch's and CuPy's current one. Its work is then captured and replayed as a
+        CUDA graph, unless `capture` is False. On the CPU they are NumPy arrays, and the stream is
+        None. The result's `dtype` and `shape` are by default the record's.
+        """
+        if not callable(function):
+            raise InputError(f"{name}: give a function of a stream, a record and a result")
+        self._native.add_launched(name, Launched(function), plain_table(f"{name}: ", settings))
+        return name
+
     def connect(
         self,
         *chain: str,
@@ -147,7 +162,10 @@ class Pipeline:
         for source in self._sources:
             source.write()
         try:
-            return on_own_thread(lambda: step(native))
+            with Progress("compiling, once") as progress:
+                return on_own_thread(
+                    lambda: step(native), lambda: _native.is_compiling() and progress.show()
+                )
         except InputError as error:
             for source in self._sources:
                 error = source.explain(error)

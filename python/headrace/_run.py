@@ -12,7 +12,9 @@ from ._batch import process
 from ._counters import Counters, counters_from
 from ._ends import Reader, Result, Writer, stream
 from ._errors import Error, InputError
+from ._peak_runs import stop_idle_run
 from ._pipeline import BACKENDS, Backend, Options, Pipeline, Rewiring, checked_pipeline
+from ._progress import Progress
 from ._report import Report
 from ._session import Session, only_node
 from ._settings import changes_of
@@ -41,6 +43,7 @@ class Run:
         report: bool = False,
         **options: Unpack[Options],
     ) -> None:
+        stop_idle_run()
         self._session = Session(checked_pipeline(pipeline), options, log, bool(report))
 
     def __enter__(self) -> Self:
@@ -88,11 +91,12 @@ class Run:
         """
         return stream(*self._only_ends("stream"), iter(records))
 
-    def process(self, batch: AnyArray) -> NDArray[Any] | list[NDArray[Any]]:
+    def process(self, batch: AnyArray) -> AnyArray | list[NDArray[Any]]:
         """Sends each record along the batch's first axis, and gives the values of all results.
 
         They come as one array, or as a list of arrays if they vary in length. A record that is
         filtered out has none. It is for a pipeline with one input and one output, which stay open.
+        If the output's `buffers` are "gpu", the array lies there, and is of the batch's library.
         """
         return process(*self._only_ends("process"), batch)
 
@@ -142,10 +146,15 @@ class Run:
 
         Raises the run's error, if it has had one.
         """
-        is_over = any(self._session.native.wait(wait) for wait in slices(timeout))
-        if is_over:
-            self._session.stopper.raise_if_failed()
-        return is_over
+        native = self._session.native
+        with Progress("records") as progress:
+            for wait in slices(timeout):
+                if native.wait(wait):
+                    self._session.stopper.raise_if_failed()
+                    return True
+                if progress.is_due():
+                    progress.show(self.counters().records, native.expected_records())
+        return False
 
     def stop(self, timeout: float = STOP_TIMEOUT) -> None:
         """Takes no more records, answers those in the rings until the timeout, and counts the

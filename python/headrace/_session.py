@@ -11,7 +11,7 @@ from . import _native
 from ._errors import Error, InputError
 from ._log import Log
 from ._pipeline import Pipeline
-from ._settings import DTYPES
+from ._settings import dtype_of
 from ._stopper import Stopper
 
 
@@ -85,8 +85,9 @@ class Session:
         end = self._output_ends.get(node)
         if end is None or not end.is_current(self.native, node):
             dtype, shape, varies = self.type_of(node)
+            gpu = self.device if self.native.type_of(node)[4] else None
             end = self._output_ends[node] = _native.OutputEnd(
-                self.native, node, self._zero_copy_ends, dtype, shape[varies:], varies
+                self.native, node, self._zero_copy_ends, dtype, shape[varies:], varies, gpu
             )
         return end
 
@@ -95,15 +96,8 @@ class Session:
 
     def type_of(self, node: str) -> tuple[np.dtype[Any], tuple[int, ...], bool]:
         """A stream's element, its shape, and whether its records vary in length."""
-        size, columns, shape, varies = self.native.type_of(node)
-        names, codes, offsets = zip(*columns, strict=True)
-        formats = [DTYPES[code] for code in codes]
-        dtype: np.dtype[Any] = np.dtype(formats[0])
-        if names != ("value",) or dtype.itemsize != size:
-            dtype = np.dtype(
-                {"names": names, "formats": formats, "offsets": offsets, "itemsize": size}
-            )
-        return dtype, tuple(shape), varies
+        type = self.native.type_of(node)
+        return dtype_of(type), type[2], type[3]
 
     def raise_failure(self) -> NoReturn:
         # If only a side branch has failed, the rest of the run goes on.

@@ -1,17 +1,18 @@
 """Turns Python's values into the few kinds that the native module takes as settings."""
 
+import functools
 import keyword
 import math
 import numbers
 import os
 import time
 from collections.abc import Mapping, Sequence, Sized
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _gpu
+from . import _gpu, _native
 from ._arrays import gpu_of, mapped, on_host, packed
 from ._errors import InputError
 from ._unitless import check_unitless
@@ -57,6 +58,10 @@ def plain(name: str, value: object, depth: int = 0) -> object:
     if depth > MAX_DEPTH:
         raise InputError(f"{name} is nested past the limit of {MAX_DEPTH} levels")
     # The commonest kinds come first, since there may be thousands of ranges.
+    if type(value) is float:
+        return value
+    if type(value) is int:
+        return b"%d" % value
     if isinstance(value, (bool, np.bool_)):
         return bool(value)
     if not isinstance(value, (list, tuple)):
@@ -141,6 +146,17 @@ def _columns_of(name: str, shape: tuple[int, ...]) -> int:
     if len(shape) > 2:
         raise InputError(f"{name} has {len(shape)} dimensions; give one or two")
     return shape[1] if len(shape) == 2 else 0
+
+
+@functools.lru_cache
+def dtype_of(type: "_native.StreamType") -> np.dtype[Any]:
+    """Of a stream's element."""
+    size, columns, *_ = type
+    names, codes, offsets = zip(*columns, strict=True)
+    formats = [DTYPES[code] for code in codes]
+    if names == ("value",) and np.dtype(formats[0]).itemsize == size:
+        return np.dtype(formats[0])
+    return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": size})
 
 
 def with_unit(name: str, value: object) -> object:

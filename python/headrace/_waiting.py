@@ -56,7 +56,7 @@ def later_slices(timeout: float | None) -> Iterable[float]:
     return slices(timeout - SLICE) if timeout > SLICE else ()
 
 
-def on_own_thread(call: Callable[[], T]) -> T:
+def on_own_thread(call: Callable[[], T], meanwhile: Callable[[], object] = lambda: None) -> T:
     """Makes a call that cannot be cut short. After Ctrl-C it goes on, and its answer is dropped."""
     done = threading.Event()
     answers: list[T] = []
@@ -78,7 +78,7 @@ def on_own_thread(call: Callable[[], T]) -> T:
         threading.Thread(target=work, name="headrace-call", daemon=True).start()
         # A signal that another thread receives does not end a wait.
         while not done.wait(SLICE):
-            pass
+            meanwhile()
         if errors:
             raise errors.pop()
         return answers.pop()

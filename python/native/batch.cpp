@@ -25,14 +25,13 @@ class Batch {
         count_(count),
         may_cut_windows_(!run_.counters().connections.empty()) {}
 
-  // Works for about `seconds`, and puts the results' values into the array `room`, end to end. The
+  // Works for about `seconds`, and puts the results' values into `room`, end to end. The
   // status is `full` if more room is needed, and `empty` while results are outstanding. The first
   // values may continue the last result of the previous call.
-  nb::tuple advance(double seconds, nb::handle room) {
+  nb::tuple advance(double seconds, std::uintptr_t room, std::size_t room_bytes) {
     const std::size_t first = results_ - (rest_.empty() ? 0 : 1);
     const std::size_t sent_before = sent_;
-    const BufferOf buffer(room, PyBUF_WRITABLE);
-    room_ = buffer.bytes();
+    room_ = {reinterpret_cast<std::byte*>(room), room_bytes};
     sizes_.clear();
     Status status = Status::empty;
     {
@@ -42,7 +41,9 @@ class Batch {
         const WithoutGil released;
         const Clock::time_point deadline = Clock::now() + from_seconds(seconds);
         if (writing.try_lock_until(deadline) && reading.try_lock_until(deadline)) {
+          keeps_results_ = output_.reader().keep_results(true);
           status = gather(deadline, std::min(count_, sent_ + most_records_per_call));
+          copy_kept(false);
         }
       }
       input_.hold_owner(owner_, sent_ - sent_before);
@@ -52,12 +53,14 @@ class Batch {
                           nb::bytes(sizes_.data(), sizes_.size() * sizeof(std::size_t)));
   }
 
+  std::size_t sent() const { return sent_; }
   // The flags of all results so far, together.
   std::uint32_t flags() const { return flags_; }
 
  private:
   // The core lends only so many buffers before some must be reclaimed, which needs the GIL.
   static constexpr std::size_t most_records_per_call = 1 << 14;
+  static constexpr std::ptrdiff_t most_stride = 1 << 30;  // of a copy on the GPU
   // A filtered record has no result to end a wait. So waits start short, and double in a silence.
   static constexpr Duration first_wait = std::chrono::microseconds(50);
 
@@ -78,27 +81,56 @@ class Batch {
         // A slot may come free only after its result.
         if (results_ == sent_ && !may_cut_windows_) continue;
       }
+      if (!kept_.empty() && take(Duration::zero()) == Status::ok) continue;
+      if (!kept_.empty()) copy_kept(true);
       const bool is_last_look = sent_ == count_ && wait > first_wait && is_settled(run_.counters());
-      const Result<std::byte> result =
-          output_.reader().take(is_last_look ? Duration::zero() : std::min(wait, left));
-      if (result) {
-        ++results_;
-        flags_ |= result.flags;
-        rest_ = result.values;
-        hand_out();
+      const Status status = take(is_last_look ? Duration::zero() : std::min(wait, left));
+      if (status == Status::ok) {
         wait = first_wait;
-      } else if (result.status == Status::empty && !is_last_look) {
+      } else if (status == Status::empty && !is_last_look) {
         wait *= 2;
       } else {
-        return result.status == Status::empty ? Status::ok : result.status;
+        return status == Status::empty ? Status::ok : status;
       }
     }
     return Status::full;
   }
 
+  Status take(Duration timeout) {
+    const Result<std::byte> result = output_.reader().take(timeout);
+    if (!result) return result.status;
+    ++results_;
+    flags_ |= result.flags;
+    rest_ = result.values;
+    hand_out();
+    return Status::ok;
+  }
+
+  // A copy on the GPU takes microseconds, so one serves all the results that lie evenly spaced.
+  void copy_kept(bool keeps_more) {
+    for (auto first = kept_.begin(), last = first; first != kept_.end(); first = last) {
+      const std::ptrdiff_t stride =
+          first + 1 != kept_.end() ? first[1].from.data() - first->from.data() : 0;
+      for (++last; last != kept_.end() && last->from.size() == first->from.size() &&
+                   stride >= std::ssize(first->from) && stride <= most_stride &&
+                   last->from.data() - last[-1].from.data() == stride;)
+        ++last;
+      output_.gpu_pool()->copy(first->to, first->from.data(), first->from.size(), last - first,
+                               stride);
+    }
+    kept_.clear();
+    output_.reader().keep_results(false);
+    if (keeps_more) output_.reader().keep_results(true);
+  }
+
   void hand_out() {
     const std::size_t bytes = std::min(rest_.size(), room_.size());
-    parallel_copy(rest_.first(bytes), room_.data());
+    if (output_.gpu_pool() == nullptr) {
+      parallel_copy(rest_.first(bytes), room_.data());
+    } else if (bytes != 0) {
+      kept_.push_back({rest_.first(bytes), room_.data()});
+      if (!keeps_results_) copy_kept(false);
+    }
     sizes_.push_back(bytes);
     rest_ = rest_.subspan(bytes);
     room_ = room_.subspan(bytes);
@@ -117,6 +149,13 @@ class Batch {
   std::uint32_t flags_ = 0;
   std::span<const std::byte> rest_;  // of the last result
   std::span<std::byte> room_;
+  // Results on the GPU that are still to be copied.
+  struct Kept {
+    std::span<const std::byte> from;
+    std::byte* to;
+  };
+  std::vector<Kept> kept_;
+  bool keeps_results_ = false;
   std::vector<std::size_t> sizes_;  // that this call has handed out, by result
 };
 
@@ -129,6 +168,7 @@ void bind_batch(nb::module_& module) {
                     std::ptrdiff_t, std::size_t>(),
            nb::keep_alive<1, 3>(), nb::keep_alive<1, 4>())
       .def("advance", &Batch::advance)
+      .def("sent", &Batch::sent)
       .def("flags", &Batch::flags);
 }
 

@@ -137,26 +137,20 @@ void InputEnd::hold_owner(nb::handle owner, std::size_t records) {
 }
 
 void InputEnd::free_owners(Owners* owners) {
-  // An interpreter that is exiting frees nothing more, and unwinds a thread that asks for the GIL.
-  if (Py_IsInitialized() == 0) return;
-  try {
-    const PyGILState_STATE state = PyGILState_Ensure();
-    delete owners;
-    PyGILState_Release(state);
-  } catch (...) {
-    for (;;) pause();
-  }
+  with_gil([&] { delete owners; });
 }
 
 OutputEnd::OutputEnd(const HeldRun& run, const std::string& node, const nb::list& inputs,
-                     nb::object dtype, nb::tuple shape, bool varies)
+                     nb::object dtype, nb::tuple shape, bool varies,
+                     std::optional<std::uint32_t> gpu)
     : reader_(run->reader<std::byte>(node)),
       inputs_(inputs),
       result_type_(nb::module_::import_("headrace._ends").attr("Result")),
       varies_(varies),
       shape_(std::move(shape)),
       bytes_(bytes_in(dtype, nb::cast<std::vector<Py_ssize_t>>(shape_))),
-      arrays_(std::move(dtype)) {
+      arrays_(dtype) {
+  if (gpu) gpu_arrays_.emplace(std::move(dtype), *gpu);
   for (const char* name :
        {"values", "sequence", "timestamp", "tag", "version", "flags", "omitted"}) {
     field_names_.push_back(interned(name));
@@ -182,14 +176,31 @@ int OutputEnd::set_aside(double timeout) {
 }
 
 nb::object OutputEnd::allocate(std::size_t count) {
-  return arrays_.allocate(nb::make_tuple(count) + shape_, count * bytes_).object;
+  const nb::object shape = nb::make_tuple(count) + shape_;
+  return gpu_arrays_ ? gpu_arrays_->allocate(shape, count * bytes_).object
+                     : arrays_.allocate(shape, count * bytes_).object;
+}
+
+void OutputEnd::copy(std::uintptr_t to, std::uintptr_t from, std::size_t bytes) const {
+  const WithoutGil released;
+  if (!gpu_arrays_) return parallel_copy(memory_at(from, bytes), memory_at(to, bytes).data());
+  gpu_pool()->copy(memory_at(to, bytes).data(), memory_at(from, bytes).data(), bytes, 1, bytes);
 }
 
 // The `take` that fetched it was interrupted.
 void OutputEnd::copy_borrowed() {
   if (!std::exchange(is_last_borrowed_, false) || ready_.empty()) return;
   const nb::object result = ready_[ready_.size() - 1];
-  result.attr("values") = result.attr("values").attr("copy")();
+  const nb::object values = result.attr("values");
+  result.attr("values") =
+      gpu_arrays_ ? copy_on_gpu(nb::cast<const GpuMemory&>(values.attr("_memory")).address)
+                  : values.attr("copy")();
+}
+
+nb::object OutputEnd::copy_on_gpu(const std::byte* values) const {
+  auto [array, memory] = gpu_arrays_->allocate(shape_, bytes_);
+  copy(std::uintptr_t(memory), std::uintptr_t(values), bytes_);
+  return std::move(array);
 }
 
 // The objects are made before the wait, while the record is on its way in any case.
@@ -232,7 +243,7 @@ OutputEnd::Blank OutputEnd::next_blank(bool borrow) {
     blank.result = nb::steal(PyType_GenericAlloc(type, 0));
     if (!blank.result) throw nb::python_error();
   }
-  if (!blank.values.object && !borrow && !varies_ && bytes_ < large_bytes) {
+  if (!blank.values.object && !borrow && !varies_ && !gpu_arrays_ && bytes_ < large_bytes) {
     blank.values = arrays_.allocate(shape_, bytes_);
   }
   return blank;
@@ -241,6 +252,9 @@ OutputEnd::Blank OutputEnd::next_blank(bool borrow) {
 nb::object OutputEnd::values_of(std::span<const std::byte> bytes, ResultArrays::Array array,
                                 bool borrow) {
   // This end keeps the ring allocated.
+  if (gpu_arrays_)
+    return borrow ? gpu_arrays_->view(shape_, bytes.data(), nb::find(this))
+                  : copy_on_gpu(bytes.data());
   if (borrow)
     return arrays_.view(shape_, {bytes, true, std::make_shared<nb::object>(nb::find(this))});
   if (varies_) {
@@ -269,10 +283,12 @@ void bind_ends(nb::module_& module) {
       .def("close", &InputEnd::close);
   nb::class_<OutputEnd>(module, "OutputEnd")
       .def(nb::init<const HeldRun&, const std::string&, const nb::list&, nb::object, nb::tuple,
-                    bool>(),
+                    bool, std::optional<std::uint32_t>>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
            nb::keep_alive<1, 2>())
       .def("take", &OutputEnd::take, nb::arg(), nb::arg().none())
       .def("set_aside", &OutputEnd::set_aside)
+      .def("copy", &OutputEnd::copy)
       .def("allocate", &OutputEnd::allocate)
       .def("is_current", &OutputEnd::is_current)
       .def("ready", &OutputEnd::ready)

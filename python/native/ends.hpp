@@ -5,6 +5,7 @@
 #include <deque>
 #include <mutex>
 
+#include "gpu_arrays.hpp"
 #include "result_arrays.hpp"
 
 namespace headrace::python {
@@ -72,7 +73,7 @@ class OutputEnd {
  public:
   // Taking a result releases the records of `inputs` that have been read. The list may grow.
   OutputEnd(const HeldRun& run, const std::string& node, const nb::list& inputs, nb::object dtype,
-            nb::tuple shape, bool varies);
+            nb::tuple shape, bool varies, std::optional<std::uint32_t> gpu);
 
   // Fetches a result unless one is ready.
   int take(double timeout, nb::handle borrow);
@@ -80,6 +81,8 @@ class OutputEnd {
   int set_aside(double timeout);
   // An array of that many results, if they do not vary in length, or else of that many rows.
   nb::object allocate(std::size_t count);
+  // Between two such arrays.
+  void copy(std::uintptr_t to, std::uintptr_t from, std::size_t bytes) const;
 
   bool is_current(const HeldRun& run, const std::string& node) const;
   nb::list ready() const { return ready_; }
@@ -87,6 +90,8 @@ class OutputEnd {
 
   std::timed_mutex& mutex() { return mutex_; }
   const Reader<std::byte>& reader() const { return reader_; }
+  // Null unless its results lie on a GPU.
+  GpuPool* gpu_pool() const { return gpu_arrays_ ? &gpu_arrays_->pool() : nullptr; }
 
  private:
   // A `Result` whose fields are not set yet, and maybe an array for its values.
@@ -98,6 +103,7 @@ class OutputEnd {
   Status fetch(double timeout, bool borrow);
   Blank next_blank(bool borrow);
   nb::object values_of(std::span<const std::byte> bytes, ResultArrays::Array array, bool borrow);
+  nb::object copy_on_gpu(const std::byte* values) const;
   void copy_borrowed();
 
   Reader<std::byte> reader_;
@@ -109,6 +115,7 @@ class OutputEnd {
   nb::tuple shape_;    // without its first axis if that varies
   std::size_t bytes_;  // of that shape
   ResultArrays arrays_;
+  std::optional<GpuArrays> gpu_arrays_;
   Blank blank_;
   nb::list ready_;
   bool is_last_borrowed_ = false;

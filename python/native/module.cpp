@@ -11,7 +11,7 @@ struct DlpackArray {
   nb::ndarray<nb::ro> array;
 };
 
-nb::object tuple_of(const std::int64_t* numbers, std::size_t count) {
+nb::object numbers_of(const std::int64_t* numbers, std::size_t count) {
   nb::list list;
   for (const std::int64_t number : std::span(numbers, count)) list.append(number);
   return nb::tuple(list);
@@ -24,8 +24,8 @@ void bind_dlpack_array(nb::module_& module) {
         const auto& array = self.array;
         return nb::make_tuple(reinterpret_cast<std::uintptr_t>(array.data()), array.dtype().code,
                               array.dtype().bits * array.dtype().lanes,
-                              tuple_of(array.shape_ptr(), array.ndim()),
-                              tuple_of(array.stride_ptr(), array.ndim()));
+                              numbers_of(array.shape_ptr(), array.ndim()),
+                              numbers_of(array.stride_ptr(), array.ndim()));
       });
 }
 
@@ -65,4 +65,7 @@ NB_MODULE(_native, module) {
   bind_run(module);
   bind_ends(module);
   bind_batch(module);
+  bind_gpu_arrays(module);
+  bind_searches(module);
+  bind_recording(module);
 }

@@ -44,6 +44,20 @@ class WithoutGil {
   PyThreadState* state_;
 };
 
+// For any thread. An interpreter that is exiting runs nothing more, and unwinds a thread that asks
+// for the GIL. `work` throws nothing.
+template <class Work>
+void with_gil(Work work) {
+  if (Py_IsInitialized() == 0) return;
+  try {
+    const PyGILState_STATE state = PyGILState_Ensure();
+    work();
+    PyGILState_Release(state);
+  } catch (...) {
+    for (;;) pause();
+  }
+}
+
 // Copying fewer bytes takes less time than getting the GIL back from a busy thread.
 inline constexpr std::size_t large_bytes = std::size_t{1} << 19;
 
@@ -85,9 +99,16 @@ inline Duration from_seconds(double seconds) {
 // From a dict of what `_settings.plain` gives. The result borrows its arrays.
 Settings settings_of(nb::handle settings);
 
+// As `StreamType` in _native.pyi.
+nb::tuple tuple_of(const StreamType& type);
+LaunchFunction launch_function(nb::object call);
+
 void bind_pipeline(nb::module_& module);
 void bind_run(nb::module_& module);
 void bind_ends(nb::module_& module);
 void bind_batch(nb::module_& module);
+void bind_gpu_arrays(nb::module_& module);
+void bind_searches(nb::module_& module);
+void bind_recording(nb::module_& module);
 
 }  // namespace headrace::python

@@ -99,6 +99,11 @@ void bind_pipeline(nb::module_& module) {
              }
              self->pipeline.add(name, type, std::move(all));
            })
+      .def("add_launched",
+           [](HeldPipeline& self, Text name, nb::object call, nb::handle settings) {
+             self->pipeline.add_launched(name, launch_function(std::move(call)),
+                                         settings_of(settings));
+           })
       .def("connect",
            [](HeldPipeline& self, End from, End to, std::uint32_t depth, std::uint8_t policy,
               bool delay, std::uint32_t window, std::uint32_t overlap, std::optional<bool> fuse,

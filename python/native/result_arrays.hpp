@@ -23,7 +23,10 @@ class BufferOf {
   std::span<std::byte> bytes() const {
     return {static_cast<std::byte*>(view_.buf), std::size_t(view_.len)};
   }
-  // It needs `PyBUF_STRIDES`.
+  // These need `PyBUF_STRIDES`. `rows` gives their count, and the bytes from one to the next.
+  std::pair<Py_ssize_t, Py_ssize_t> rows() const {
+    return {view_.ndim > 1 ? view_.shape[0] : 1, view_.strides[0]};
+  }
   bool is_packed_as(std::span<const Py_ssize_t> shape) const {
     return std::ranges::equal(std::span(view_.shape, view_.ndim), shape) &&
            PyBuffer_IsContiguous(&view_, 'C') != 0;
@@ -32,6 +35,12 @@ class BufferOf {
  private:
   Py_buffer view_{};
 };
+
+// A copy for NumPy to view.
+template <class T>
+nb::object column_of(const std::vector<T>& items) {
+  return nb::bytearray(items.data(), items.size() * sizeof(T));
+}
 
 // The base of an array whose memory is not NumPy's. It lives as long as any view of that array.
 struct ArrayMemory {

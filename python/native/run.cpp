@@ -70,15 +70,6 @@ class Stop {
   std::future<void> done_;
 };
 
-nb::tuple stream_type(const HeldRun& run, const std::string& node) {
-  const StreamType type = run->type_of(node);
-  nb::list columns;
-  for (const Column& column : type.element.columns) {
-    columns.append(nb::make_tuple(column.name, int(column.dtype), column.offset));
-  }
-  return nb::make_tuple(type.element.bytes, columns, type.shape, type.varies);
-}
-
 // As bytes, since it may quote a path that is not UTF-8.
 nb::bytes page_of(const HeldRun& run) {
   const std::string page = [&] {
@@ -115,6 +106,15 @@ std::vector<std::vector<std::string>> preview(const Target& target, const HeldPi
 
 }  // namespace
 
+nb::tuple tuple_of(const StreamType& type) {
+  nb::list columns;
+  for (const Column& column : type.element.columns) {
+    columns.append(nb::make_tuple(column.name, int(column.dtype), column.offset));
+  }
+  return nb::make_tuple(type.element.bytes, nb::tuple(columns), nb::tuple(nb::cast(type.shape)),
+                        type.varies, type.on_gpu);
+}
+
 void bind_run(nb::module_& module) {
   using Released = nb::call_guard<WithoutGil>;
   module.def("run_names", run_names, Released());
@@ -137,8 +137,11 @@ void bind_run(nb::module_& module) {
     self.is_set = true;
   });
   module.def("start", start);
+  module.def("is_compiling", is_compiling);
   nb::class_<HeldRun>(module, "Run")
-      .def("type_of", stream_type)
+      .def("type_of", [](const HeldRun& self,
+                         const std::string& node) { return tuple_of(self->type_of(node)); })
+      .def("expected_records", [](const HeldRun& self) { return self->expected_records(); })
       .def("backend", [](const HeldRun& self) { return int(self->backend()); })
       .def("description", [](const HeldRun& self) { return self->description(); })
       .def(

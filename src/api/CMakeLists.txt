@@ -1,8 +1,9 @@
 target_sources(headrace_set_up PRIVATE assemble.cpp byte_ring.cpp catalog.cpp feed.cpp
-  file_info.cpp find_windows.cpp kept_nodes.cpp model.cpp notifier.cpp outputs.cpp pipeline.cpp pipeline_file.cpp run.cpp)
+  file_info.cpp find_windows.cpp kept_nodes.cpp launched_node.cpp
+  model.cpp notifier.cpp outputs.cpp peak_finder.cpp pipeline.cpp pipeline_file.cpp recording.cpp run.cpp)
 
 set(stages stages/peaks.cpp stages/built_in.cpp stages/convert.cpp stages/filters.cpp
-  stages/frames.cpp stages/anti_windup.cpp stages/servo.cpp stages/spots.cpp)
+  stages/frames.cpp stages/anti_windup.cpp stages/servo.cpp stages/signal_peaks.cpp stages/spots.cpp)
 target_sources(headrace PRIVATE ${stages})
 if(NOT HEADRACE_SANITIZE AND NOT HEADRACE_LINT)
   # These take long to optimise, so they are compiled side by side.

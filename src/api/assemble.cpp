@@ -16,6 +16,7 @@
 #include "graph/stage_requirements.hpp"
 #include "nodes/file_conflicts.hpp"
 #include "nodes/park.hpp"
+#include "nodes/user_sink.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -153,7 +154,10 @@ class Assembler {
         const auto readers = std::ranges::count_if(graph_.edges, [&](const Graph::Edge& other) {
           return other.from.node == edge->from.node;
         });
-        inputs[port] = prepare_input(checked(), node_input_of(*edge), readers == 1);
+        NodeInput input = node_input_of(*edge);
+        if (needs_copy_on_gpu(vertex, input))
+          input = copied(input, Processor::automatic, bool(vertex.function));
+        inputs[port] = prepare_input(checked(), input, readers == 1);
       } else if (port == 0) {
         refuse_first_delayed(*edge);
       } else {
@@ -168,6 +172,25 @@ class Assembler {
              inputs[0].line);
     }
     return inputs;
+  }
+
+  // Only a GPU's stage can put results into its memory, or flag the raw samples that lie there. The
+  // copy mostly fuses with the stage before it.
+  bool needs_copy_on_gpu(const Graph::Vertex& vertex, const NodeInput& input) {
+    const CheckedNode& from = checked().nodes[input.node];
+    const Format& format = checked().format_of(input);
+    const bool is_from_host = !from.has_stage() || from.stage.placement.backend == Processor::cpu;
+    if (vertex.function) {
+      return format.full_scale != 0 && !from.stage.source.launched &&
+             (!is_from_host || from.has_gpu_buffers());
+    }
+    if (!UserSink::takes_from_gpu(vertex)) return false;
+    if (format.varies || !dtype_of(format.element) || vertex.settings.contains("park")) {
+      refuse(vertex.name,
+             "`buffers` gpu is for a fixed count of numbers and no `park`, but it gets " +
+                 format.text() + "; leave it out");
+    }
+    return is_from_host;
   }
 
   [[noreturn]] static void refuse_first_delayed(const Graph::Edge& edge) {
@@ -264,6 +287,7 @@ class Assembler {
       add_sink(checked(), vertex.name, vertex.type, input);
       Graph::Vertex own = vertex;
       CheckedNode& node = checked().nodes.back();
+      node.takes_from_gpu = UserSink::takes_from_gpu(vertex);
       std::vector<u8> park = take_park(own, checked().format_of(node.inputs[0]), node);
       const auto open = [&] { return type.open_sink(own); };
       assembled_.sinks[last()] = keep_or_open_sink(predecessor_, own, checked(), std::move(park),
@@ -326,12 +350,17 @@ class Assembler {
   NodeInput copied_if_user_buffers(NodeInput input) {
     const BufferPlace place = checked().nodes[input.node].source_spec.buffers;
     if (place == BufferPlace::none) return input;
+    return copied(input, place == BufferPlace::host ? Processor::cpu : Processor::automatic, false);
+  }
+
+  NodeInput copied(NodeInput input, Processor processor, bool flags_samples) {
     const Element element = checked().format_of(input).element;
-    BoundStage copy =
-        bind_stage({input.name, "copy", {}}, find_copy(element), dtype_of(element), {});
-    if (place == BufferPlace::host) copy.placement.backend = Processor::cpu;
+    BoundStage copy = bind_stage({input.name, "copy", {}}, find_copy(element, flags_samples),
+                                 dtype_of(element), {});
+    copy.placement.backend = processor;
     add_stage(checked(), std::move(copy), {{input.node, input.port, {}, input.name, input.line}});
     input.node = last();
+    input.port = 0;
     return input;
   }
 

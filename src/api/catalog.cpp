@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "api/launched_node.hpp"
 #include "backend/cpu/stage_compiler.hpp"
 #include "base/fork_lock.hpp"
 #include "nodes/camera_source.hpp"
@@ -70,12 +71,13 @@ FoundCode build_header(const Graph::Vertex& vertex, const CodeRequest& request) 
 struct Catalog {
   Catalog() {
     std::vector<NodeType> all = built_in_stages();
-    all.insert(all.end(), {host_type<UserSource>("input"), host_type<UserSink>("output"),
-                           host_type<FileSource>("file"), host_type<CsvSink>("csv"),
-                           host_type<JsonlSink>("jsonl"), host_type<NpySink>("npy"),
-                           host_type<Hdf5Sink>("hdf5"), host_type<RecordingSink>("recording"),
-                           host_type<ShmSource>("shm"), host_type<ShmSink>("shm_sink"),
-                           host_type<CameraSource>("camera"), host_type<UdpSource>("udp")});
+    all.insert(all.end(),
+               {host_type<UserSource>("input"), host_type<UserSink>("output"),
+                host_type<FileSource>("file"), host_type<CsvSink>("csv"),
+                host_type<JsonlSink>("jsonl"), host_type<NpySink>("npy"),
+                host_type<Hdf5Sink>("hdf5"), host_type<RecordingSink>("recording"),
+                host_type<ShmSource>("shm"), host_type<ShmSink>("shm_sink"),
+                host_type<CameraSource>("camera"), host_type<UdpSource>("udp"), launched_type()});
     for (const NodeType& type : all) types.emplace(type.info.name, type);
   }
 

@@ -55,6 +55,6 @@ NodeType stage_type(const std::string& name, const CompiledStage& stage);
 
 // Defined under src/api/stages/.
 std::vector<NodeType> built_in_stages();
-FoundCode find_copy(const Element& element);
+FoundCode find_copy(const Element& element, bool flags_samples);
 
 }  // namespace headrace::detail

@@ -67,7 +67,8 @@ Sink keep_or_open_sink(const Predecessor* running, const Graph::Vertex& vertex,
       const auto keeps_latest = [](const NodeInput& one) {
         return one.options.policy == Policy::latest;
       };
-      if (vertex.type == "shm_sink" && keeps_latest(node.inputs[0]) != keeps_latest(input))
+      if ((vertex.type == "shm_sink" || node.takes_from_gpu) &&
+          keeps_latest(node.inputs[0]) != keeps_latest(input))
         refuse(vertex.name,
                "cannot change to or from `policy` latest while it is open; leave that as it is");
       kept.insert(vertex.name);

@@ -72,6 +72,12 @@ Node Pipeline::add(const std::string& name, const std::string& type, Settings se
   return {name, {name, "in"}, {name, "out"}};
 }
 
+Node Pipeline::add_launched(const std::string& name, LaunchFunction function, Settings settings) {
+  const Node node = add(name, "launched", std::move(settings));
+  graph_.vertices.back().function = std::move(function);
+  return node;
+}
+
 void Pipeline::connect(const Port& from, const Port& to, ConnectionOptions options) {
   check_end(graph_, from);
   check_end(graph_, to);

@@ -168,6 +168,17 @@ bool Run::drain(Duration timeout) const { return core_->own_runner().drain(timeo
 void Run::throw_if_failed() const { core_->own_runner().throw_if_failed(); }
 std::vector<std::string> Run::unfinished() const { return core_->own_runner().unfinished(); }
 Counters Run::counters() const { return core_->own_runner().counters(); }
+
+std::optional<u64> Run::expected_records() const {
+  const std::shared_ptr<const RunningPlan> plan = core_->own_runner().current();
+  u64 records = 0;
+  for (const auto& [role, input] : plan->host_nodes.sources) {
+    if (!input->source.source_spec.records) return std::nullopt;
+    records += *input->source.source_spec.records;
+  }
+  return records != 0 ? std::optional(records) : std::nullopt;
+}
+
 Backend Run::backend() const { return core_->own_runner().backend(); }
 std::string Run::description() const { return core_->own_runner().current()->description; }
 

@@ -7,6 +7,7 @@ target_sources(headrace_set_up PRIVATE backend_selection.cpp batch_estimate.cpp 
 if(HEADRACE_HAS_CUDA)
   add_library(headrace_cuda OBJECT cuda/cluster_launches.cpp cuda/compiler.cpp cuda/cuda_headers.cpp
     cuda/driver.cpp cuda/executor.cpp cuda/gpu.cpp cuda/gpu_facts.cpp cuda/gpu_memory.cpp
+    cuda/gpu_pool.cpp cuda/launcher.cpp
     cuda/launch_chain.cpp cuda/memory_registration.cpp cuda/nvrtc.cpp cuda/plan_kernel.cpp
     cuda/stage_includes.cpp cuda/timeline.cpp cuda/user_kernel.cpp)
   headrace_set_core_flags(headrace_cuda)

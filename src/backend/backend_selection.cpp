@@ -101,7 +101,7 @@ bool names_another_gpu(const Placement& placement, const Machine& machine) {
 std::string memory_shortage_for(const Plan& plan, const Executors& executors) {
   const Footprint footprint = footprint_of(plan);
   for (u32 gpu = 1; gpu <= plan.gpus(); ++gpu) {
-    if (plan.units_on(gpu) == 0) continue;
+    if (plan.units_on(gpu) == 0 && footprint.device_bytes[gpu] == 0) continue;
     // The kernel's code and its threads' stacks take some too.
     constexpr u64 kernel_bytes = u64{16} << 20;
     std::string why = executors.of(gpu).memory_shortage(footprint.device_bytes[gpu] + kernel_bytes +
@@ -114,6 +114,10 @@ std::string memory_shortage_for(const Plan& plan, const Executors& executors) {
 }  // namespace
 
 #ifndef HEADRACE_CUDA
+std::shared_ptr<GpuPool> open_gpu_pool(u32 /*device*/) {
+  throw CudaAbsent("this build has no CUDA back end");
+}
+
 std::unique_ptr<Executor> open_cuda(const RunOptions& /*options*/, bool /*compiles*/) {
   throw CudaAbsent("this build has no CUDA back end");
 }
@@ -159,10 +163,8 @@ Plan Executors::plan(const CheckedGraph& checked, const RunOptions& options) {
   Plan on_gpus = replan(checked, options);
   const std::string memory_shortage = memory_shortage_for(on_gpus, *this);
   if (memory_shortage.empty()) return on_gpus;
-  const auto lends_gpu_memory = [](const CheckedNode& node) {
-    return node.source_spec.buffers == BufferPlace::gpu;
-  };
-  if (std::ranges::any_of(checked.nodes, lends_gpu_memory)) throw Error(memory_shortage);
+  if (std::ranges::any_of(checked.nodes, &CheckedNode::has_gpu_buffers))
+    throw Error(memory_shortage);
   *this = cpu_in_place_of_gpu(options, GpuUnavailable(memory_shortage));
   return plan(checked, options);
 }
@@ -238,3 +240,7 @@ Capacity capacity_for(const Placement& placement, RunOptions options, bool is_as
 }
 
 }  // namespace headrace::detail
+
+std::shared_ptr<headrace::GpuPool> headrace::GpuPool::open(std::uint32_t device) {
+  return detail::open_gpu_pool(device);
+}

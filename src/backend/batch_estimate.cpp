@@ -15,9 +15,10 @@ constexpr double samples_per_second = 5e8;  // on one core
 
 // Nothing tells what a user's stage costs, unless it says so.
 bool may_need_gpu(const CheckedNode& node) {
-  return node.link || (node.has_stage() &&
-                       (node.stage.facts.is_cuda_only || asks_for_gpu(node.stage.placement) ||
-                        (node.stage.source.is_users() && node.requirements.work == 0)));
+  return node.link || node.takes_from_gpu ||
+         (node.has_stage() &&
+          (node.stage.facts.is_cuda_only || asks_for_gpu(node.stage.placement) ||
+           (node.stage.source.is_users() && node.requirements.work == 0)));
 }
 
 }  // namespace

@@ -70,6 +70,18 @@ class Execution {
   }
 };
 
+// Runs the calls of a role's stage on a device, in place of the thread. It belongs to one replica's
+// thread, which also destroys it.
+class Offload {
+ public:
+  virtual ~Offload() = default;
+
+  // Throws `Stopped` if the run stops first.
+  virtual void run(Call& call, const u8* stage_data, const Lease& lease) = 0;
+  // A lease is over, and the next begins.
+  virtual void renew() {}
+};
+
 // A kernel of this process has faulted, and the device is lost to it.
 class DeviceFault : public Error {
  public:
@@ -117,6 +129,10 @@ class Executor {
   // Gets a grid ready to `begin`. The default throws, for an executor that can only be planned for.
   virtual std::unique_ptr<Execution> prepare(std::shared_ptr<PlanLayout> layout, u32 grid,
                                              BranchFailureHandler fail, CorePool& cores) const;
+  // For a launched node whose records lie on this GPU. It warms the node's function up.
+  virtual std::unique_ptr<Offload> open_launcher(const PlanLayout& /*layout*/, u32 /*role*/) const {
+    return nullptr;
+  }
   // Returns once a user's own kernel is running. For one thread at a time.
   virtual std::unique_ptr<Execution> launch(UserKernelSetup setup, FailureHandler fail) const;
 };

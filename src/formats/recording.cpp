@@ -1,15 +1,12 @@
 // Writes and validates a recording's header.
 #include "formats/recording.hpp"
 
-#include <span>
-
 #include "base/text.hpp"
 #include "formats/checksums.hpp"
 
 namespace headrace::detail {
 namespace {
 
-constexpr u32 recording_version = 1;
 // The magic, the version and the header's length.
 constexpr u64 recording_lead_bytes = recording_magic.size() + 2 * sizeof(u32);
 constexpr u32 max_recording_header_bytes = 1U << 24;
@@ -18,8 +15,15 @@ u32 checksum_of(std::string_view bytes) { return crc32c(std::as_bytes(std::span(
 
 }  // namespace
 
-u32 RecordedHead::compute_check() const {
-  return crc32c(std::as_bytes(std::span(this, 1)).first(offsetof(RecordedHead, check)));
+std::span<u8> RecordedHead::bytes(u32 format_version) {
+  return std::span(reinterpret_cast<u8*>(this), sizeof *this)
+      .subspan(format_version == 1 ? sizeof version : 0);
+}
+
+u32 RecordedHead::compute_check(u32 format_version) const {
+  RecordedHead copy = *this;
+  const std::span<u8> all = copy.bytes(format_version);
+  return crc32c(std::as_bytes(all.first(all.size() - sizeof check)));
 }
 
 std::string recording_header(const Format& format, i64 epoch_ns) {
@@ -32,7 +36,7 @@ std::string recording_header(const Format& format, i64 epoch_ns) {
 
 bool is_recording(InputFile& file) { return file.starts_with(recording_magic); }
 
-Format read_recording_header(InputFile& file) {
+RecordingHeader read_recording_header(InputFile& file) {
   std::string header;
   const auto read_up_to = [&](u64 length) {
     const u64 more = length - header.size();
@@ -59,11 +63,12 @@ Format read_recording_header(InputFile& file) {
   read_up_to(length);
 
   FieldReader fields(header, refuse);
-  fields.take(recording_lead_bytes + sizeof(i64));  // a replay has no use for the epoch
+  fields.take(recording_lead_bytes);
+  const auto epoch_ns = fields.take<i64>();
   Format format = fields.take_format();
   const u32 check = checksum_of(std::string_view(header).substr(0, length - sizeof(u32)));
   fields.require(fields.take<u32>() == check && fields.are_done());
-  return format;
+  return {version, epoch_ns, std::move(format)};
 }
 
 }  // namespace headrace::detail

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <bit>
+#include <span>
 #include <string>
 
 #include "base/input_file.hpp"
@@ -13,10 +14,13 @@ namespace headrace::detail {
 // As in PNG, the high bit and the line ends reveal a transfer that treated the file as text.
 inline constexpr std::string_view recording_magic = "\x89HRC\r\n\x1A\n";
 
+inline constexpr u32 recording_version = 2;
+
 // Precedes each record's values. A last one, with no values, marks the end.
 struct RecordedHead {
   static constexpr u32 end_count = ~0U;
 
+  u64 version = 0;   // of the parameters; format 1 lacks this field
   u64 sequence = 0;  // in the end mark, the number of records
   i64 timestamp_ns = 0;
   u64 tag = 0;
@@ -28,16 +32,24 @@ struct RecordedHead {
   // off.
   u32 check = 0;
 
-  u32 compute_check() const;
+  // Those that a file of this format has.
+  std::span<u8> bytes(u32 format_version = recording_version);
+  u32 compute_check(u32 format_version = recording_version) const;
 };
-static_assert(sizeof(RecordedHead) == 48 && std::endian::native == std::endian::little);
+static_assert(sizeof(RecordedHead) == 56 && std::endian::native == std::endian::little);
 
 // `epoch_ns` is the Unix time at which timestamps are 0.
 std::string recording_header(const Format& format, i64 epoch_ns);
 
 bool is_recording(InputFile& file);
 
+struct RecordingHeader {
+  u32 version;
+  i64 epoch_ns;
+  Format format;
+};
+
 // Throws `InputError`.
-Format read_recording_header(InputFile& file);
+RecordingHeader read_recording_header(InputFile& file);
 
 }  // namespace headrace::detail

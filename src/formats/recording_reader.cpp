@@ -9,21 +9,23 @@
 namespace headrace::detail {
 
 RecordingReader::RecordingReader(InputFile& file)
-    : file_(file), format_(read_recording_header(file)) {
+    : file_(file), header_(read_recording_header(file)) {
   first_ = read_head();
 }
 
 std::optional<u64> RecordingReader::max_records() const {
   const std::optional<u64> bytes = file_.remaining();
   if (!bytes) return std::nullopt;
-  return *bytes / (sizeof(RecordedHead) + (format_.varies ? 0 : format_.bytes())) + 1;
+  return *bytes / (RecordedHead().bytes(header_.version).size() +
+                   (format().varies ? 0 : format().bytes())) +
+         1;
 }
 
 std::optional<RecordedHead> RecordingReader::read(u8* values) {
-  const std::optional<RecordedHead> head = first_ ? std::exchange(first_, {}) : read_head();
+  std::optional<RecordedHead> head = first_ ? std::exchange(first_, {}) : read_head();
   if (!head) return std::nullopt;
-  const std::span bytes(values, head->count * format_.element.bytes);
-  if (!read_bytes(values, bytes.size(), sizeof *head)) return std::nullopt;
+  const std::span bytes(values, head->count * format().element.bytes);
+  if (!read_bytes(values, bytes.size(), head->bytes(header_.version).size())) return std::nullopt;
   if (crc32c(std::as_bytes(bytes)) != head->values_check) {
     refuse_damage("the values of record " + number_text(head->sequence) + " fail their check");
   }
@@ -32,24 +34,26 @@ std::optional<RecordedHead> RecordingReader::read(u8* values) {
 }
 
 std::span<const u8> RecordingReader::next(std::span<u8> /*room*/) {
-  if (format_.varies || !dtype_of(format_.element)) {
-    file_.refuse("holds records of " + format_.text() + "; give plain numbers, of one shape");
+  if (format().varies || !dtype_of(format().element)) {
+    file_.refuse("holds records of " + format().text() + "; give plain numbers, of one shape");
   }
-  if (!piece_) piece_ = reserve_pages(format_.bytes());
-  return {piece_.get(), read(piece_.get()) ? format_.bytes() : 0};
+  if (!piece_) piece_ = reserve_pages(format().bytes());
+  return {piece_.get(), read(piece_.get()) ? format().bytes() : 0};
 }
 
 std::optional<RecordedHead> RecordingReader::read_head() {
   RecordedHead head;
-  if (ended_ || !read_bytes(&head, sizeof head, 0)) return std::nullopt;
-  if (head.check != head.compute_check()) refuse_damage("the next one's head fails its check");
+  const std::span<u8> bytes = head.bytes(header_.version);
+  if (ended_ || !read_bytes(bytes.data(), bytes.size(), 0)) return std::nullopt;
+  if (head.check != head.compute_check(header_.version))
+    refuse_damage("the next one's head fails its check");
   if (head.count == RecordedHead::end_count) {
     if (head.sequence != records_) refuse_damage("its end counts " + number_text(head.sequence));
     if (!file_.peek(1).empty()) refuse_damage("it goes on after its end");
     ended_ = true;
     return std::nullopt;
   }
-  if (format_.varies ? head.count > format_.size() : head.count != format_.size()) {
+  if (format().varies ? head.count > format().size() : head.count != format().size()) {
     refuse_damage("the next one has " + number_text(head.count) + " values");
   }
   if (head.sequence >> 63 != 0) refuse_damage("the next one's number is past 2^63");

@@ -15,7 +15,8 @@ class RecordingReader final : public Decoder {
   // Reads up to the first record's values. This and both ways of reading throw `InputError`.
   explicit RecordingReader(InputFile& file);
 
-  const Format& format() const { return format_; }
+  const Format& format() const { return header_.format; }
+  i64 epoch_ns() const { return header_.epoch_ns; }
   u64 first_sequence() const { return first_sequence_; }
   std::optional<u64> max_records() const;
 
@@ -32,7 +33,7 @@ class RecordingReader final : public Decoder {
   [[noreturn]] void refuse_damage(const std::string& problem) const;
 
   InputFile& file_;
-  Format format_;
+  RecordingHeader header_;
   u64 records_ = 0;
   u64 first_sequence_ = 0;
   u64 next_sequence_ = 0;  // the least that is in order

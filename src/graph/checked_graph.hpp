@@ -101,6 +101,7 @@ struct CheckedNode {
   std::optional<u32> ranges_from;  // the source whose records bring this stage's ranges
   bool is_copy = false;            // that the planner has put in
   bool feeds_join = false;         // for a connection stage or a link
+  bool takes_from_gpu = false;     // for a sink: its results stay in a GPU's memory
   std::optional<LinkInfo> link;
 
   // Nodes with the same `windowings` number their records alike. Those with the same `origin` also
@@ -114,6 +115,7 @@ struct CheckedNode {
   u32 branch = 0;          // see side_branches.hpp
 
   bool is_connection_stage() const { return kind == Kind::relay || kind == Kind::rewindow; }
+  bool has_gpu_buffers() const { return takes_from_gpu || source_spec.buffers == BufferPlace::gpu; }
   // The first of the inputs that set its pace.
   const NodeInput& pace() const { return *std::ranges::find_if(inputs, &NodeInput::is_joined); }
   bool has_stage() const { return kind != Kind::source && kind != Kind::sink; }

@@ -10,6 +10,22 @@
 
 namespace headrace::detail {
 
+// A launched node's function, with the types of its record and its result.
+struct LaunchedCall {
+  // Throws `Error`, which names the node.
+  void operator()(CUstream_st* stream, u32 device, const u8* record, u8* result) const;
+  // Gives the call its output, in its ring if it can be, and returns where the values go.
+  u8* place_result(Call& call) const;
+
+  std::string node;
+  LaunchFunction function;
+  StreamType record_type;
+  StreamType result_type;
+  u64 record_bytes;
+  u64 result_bytes;
+  bool captures;
+};
+
 // Where a run-time compiler finds a stage.
 struct StageSource {
   std::string type;                            // the struct's qualified name
@@ -26,9 +42,10 @@ struct StageSource {
   bool takes_place = false;
   std::string description = {};    // of a generated stage's inside, for the plan's text
   bool has_linked_arrays = false;  // none makes sense without the others, as a network's weights
+  std::shared_ptr<const LaunchedCall> launched = {};  // in place of all text
 
   bool is_users() const {
-    return !path.empty() ||
+    return !path.empty() || launched ||
            (!headers.empty() && !std::string_view(headers[0].name).starts_with("headrace/"));
   }
 };

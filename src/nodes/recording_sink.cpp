@@ -40,7 +40,8 @@ class RecordingWriter final : public FileWriter {
       format_.shape = {{count}};
       file().write_at(0, recording_header(format_, epoch_ns_));
     }
-    append_head({.sequence = result.sequence,
+    append_head({.version = result.version,
+                 .sequence = result.sequence,
                  .timestamp_ns = result.timestamp.time_since_epoch().count(),
                  .tag = result.tag,
                  .omitted = result.omitted,
@@ -56,7 +57,7 @@ class RecordingWriter final : public FileWriter {
 
   void append_head(RecordedHead head) {
     head.check = head.compute_check();
-    append_bytes(std::as_bytes(std::span(&head, 1)));
+    append_bytes(std::as_bytes(head.bytes()));
   }
 
   Format format_;

@@ -22,6 +22,8 @@ struct Allowance {
 constexpr Allowance for_hardware{256 * mebibyte, 8192};
 constexpr Allowance for_buffers{1024 * mebibyte, 8192};  // of the user's memory
 constexpr Allowance for_taps{64 * mebibyte, 8192};
+// A launched node has a CUDA graph for each pair of slots.
+constexpr Allowance for_launches{1024 * mebibyte, 4};
 // A writer that can wait only needs to keep its readers busy.
 constexpr Allowance for_the_host{16 * mebibyte, 2048};
 constexpr Allowance between_stages{16 * mebibyte, 64};
@@ -43,6 +45,16 @@ u32 gpu_of_ring(const Machine& machine, const RolePlan& from, const RolePlan& to
   return std::ranges::count(machine.gpus[from.gpu - 1].peers, to.gpu) != 0 ? to.gpu : 0;
 }
 
+// A launched node's results lie in one place, so they stay on its GPU only if all are read there.
+u32 gpu_of_bodies(const Plan& plan, const RolePlan& from, const RolePlan& to, u32 heads_gpu) {
+  const auto reads_elsewhere = [&](const RolePlan& role) {
+    return role.home() != from.home() &&
+           std::ranges::count(plan.first_node(role).inputs, from.nodes[0], &NodeInput::node) != 0;
+  };
+  if (from.records_gpu != 0 && std::ranges::any_of(plan.roles, reads_elsewhere)) return heads_gpu;
+  return from.home() == to.home() ? to.home() : heads_gpu;
+}
+
 // An output's readers share a ring where they can: one on each GPU, and one on the host.
 void connect_reader(Plan& plan, const Machine& machine, RingPlan::Reader reader) {
   const NodeInput& input = plan.input_of(reader);
@@ -62,12 +74,22 @@ void connect_reader(Plan& plan, const Machine& machine, RingPlan::Reader reader)
     refuse(input.name, "is read on another `device` than its `buffers` lie on; use the run's own",
            input.line);
   }
+  const u32 body_home = gpu_of_bodies(plan, from, to, home);
+  if (plan.first_node(to).takes_from_gpu && body_home != 1) {
+    refuse(input.name,
+           machine.gpus.empty()
+               ? "is made on the CPU, but its output's `buffers` are gpu; use the cuda back end"
+               : "is not made on the run's own GPU alone, but its output's `buffers` are gpu; put "
+                 "a stage there before it",
+           input.line);
+  }
   const bool queued =
       format.varies && plan.is_staged(from) && !plan.is_staged(to) && !input.is_lossy();
 
   auto out_ring = std::ranges::find_if(from.out_rings, [&](const EndPlan& end) {
     const RingSpec& spec = plan.rings[end.ring].spec;
-    return end.number == input.port && spec.gpu == home && !queued && !spec.mode.is_queue();
+    return end.number == input.port && spec.gpu == home && spec.body_gpu == body_home && !queued &&
+           !spec.mode.is_queue();
   });
   if (out_ring == from.out_rings.end()) {
     if (from.out_rings.size() == max_out_rings) {
@@ -80,7 +102,8 @@ void connect_reader(Plan& plan, const Machine& machine, RingPlan::Reader reader)
     RingPlan& ring = plan.rings.emplace_back();
     ring.writer = writer;
     ring.format = format;
-    ring.spec.gpu = ring.spec.body_gpu = home;
+    ring.spec.gpu = home;
+    ring.spec.body_gpu = body_home;
     if (queued) ring.spec.mode.kind = RingKind::queue;
     if (input.options.policy == Policy::drop) ring.spec.mode.when_full = WhenFull::drop;
     if (input.options.policy == Policy::latest) ring.spec.mode.when_full = WhenFull::keep_latest;
@@ -98,6 +121,7 @@ bool is_read_on_gpu(const Plan& plan, const RingPlan& ring) {
 // Up to this many bytes, unpacking stamped words takes less time than the writer's fence. A GPU
 // cannot poll as many across the bus.
 u64 stamped_limit(const Plan& plan, const RingPlan& ring) {
+  if (ring.spec.lies_apart()) return 0;
   if (ring.spec.on_gpu()) return 16 * 1024;
   return is_read_on_gpu(plan, ring) ? 0 : 8 * 1024;
 }
@@ -131,13 +155,15 @@ void choose_encoding(const Plan& plan, RingPlan& ring) {
     const bool has_any_length = std::ranges::any_of(ring.readers, [&](RingPlan::Reader reader) {
       return plan.roles[reader.role].takes_any_length;
     });
-    if (spec.sent_ranges != 0 || !stamped || has_any_length) spec.mode.kind = RingKind::body;
+    if (spec.sent_ranges != 0 || !stamped || has_any_length || spec.lies_apart())
+      spec.mode.kind = RingKind::body;
   }
 }
 
 u32 default_depth(const Plan& plan, const RingPlan& ring, RingPlan::Reader reader) {
   const CheckedNode& writer = plan.first_node(plan.roles[ring.writer]);
   Allowance allowance = plan.is_staged(plan.roles[reader.role]) ? between_stages : for_the_host;
+  if (ring.spec.lies_apart() && plan.is_staged(plan.roles[reader.role])) allowance = for_launches;
   if (ring.is_lossy()) allowance = for_taps;
   if (writer.kind == Kind::source)
     allowance = writer.source_spec.can_wait ? for_the_host : for_hardware;

@@ -283,6 +283,11 @@ void distribute_units(Plan& plan, u32 gpu, Capacity capacity) {
   const auto supervisors = u32(std::ranges::count(plan.grids, gpu, &GridPlan::gpu) - 1);
   for (u32* units : {&capacity.units, &capacity.most_units, &capacity.spare_units})
     *units -= std::min(supervisors, std::max(*units, 1U) - 1);
+  // A launched node's kernels need multiprocessors too.
+  const auto launches = [&](const RolePlan& role) {
+    return gpu != 0 && role.records_gpu == gpu && plan.is_staged(role);
+  };
+  if (std::ranges::any_of(plan.roles, launches)) capacity.spare_units = 0;
   std::vector<RolePlan*> roles;
   std::vector<Demand> demands;
   for (RolePlan& role : plan.roles) {

@@ -25,8 +25,14 @@ constexpr u32 long_item = 8;
 // This many blocks fill the bus, which leaves the rest to the stage that a copy is for.
 constexpr u32 copying_lanes = 16;
 
+// Whether its records are, whatever the machine.
 bool is_on_host(const CheckedNode& node) {
-  return !node.has_stage() || node.stage.placement.backend == Processor::cpu;
+  return (!node.has_stage() && !node.takes_from_gpu) ||
+         node.stage.placement.backend == Processor::cpu;
+}
+
+bool is_served_by_host(const CheckedNode& node) {
+  return node.takes_from_gpu || node.stage.source.launched;
 }
 
 u32 gpu_of(const CheckedNode& node, const Machine& machine) {
@@ -136,6 +142,8 @@ class Fuser {
     if (before.kind != Kind::stage || next_.kind != Kind::stage) {
       return "only two stages fuse, with no `window` or `policy` between them";
     }
+    if (before.stage.source.launched || next_.stage.source.launched)
+      return "a launched node has a thread of its own";
     if (next_.inputs.size() > 1) return "a stage with several inputs starts a chain";
     if (before.outputs.size() > 1 || checked_.readers_of(input_.node, 0) > 1) {
       return "a stage with several outputs or readers ends a chain";
@@ -268,6 +276,7 @@ void place_cuda_only(CheckedNode& node, u32 gpu) {
 
 bool is_offloaded(const CheckedNode& node, const Machine& machine) {
   if (machine.cpu.feeders == 0 || node.kind != Kind::stage || is_on_host(node)) return false;
+  if (node.stage.source.launched) return false;
   const BoundStage& stage = node.stage;
   const std::string cure = "; set its `backend` to cpu, or the run's to cuda or cpu";
   if (stage.facts.opencl == nullptr) {
@@ -353,10 +362,11 @@ std::optional<u32> role_to_join(const Plan& plan, u32 index, u32 before, u32 gpu
 void begin_role(Plan& plan, u32 index, u32 gpu) {
   const CheckedNode& node = plan.checked.nodes[index];
   RolePlan& role = plan.roles.emplace_back();
-  role.gpu = gpu;
+  (is_served_by_host(node) ? role.records_gpu : role.gpu) = gpu;
   role.snapshot_bytes = sizeof(Snapshot);
   if (node.is_uneven) role.traits |= Trait::uneven;
   append(role, index, node);
+  if (node.stage.source.launched) role.requested = {.team_size = 1, .lanes = 1, .replicas = 1};
 }
 
 // The device has its own ways to share work out, so a pipeline's settings for teams and for fusion
@@ -404,7 +414,8 @@ void fuse_and_place(Plan& plan, const Machine& machine, bool fuse) {
     if (joined) {
       append(plan.roles[*joined], index, checked.nodes[index]);
     } else {
-      if (gpu != 0 && needs_copy(checked, index, capacity)) {
+      if (gpu != 0 && !is_served_by_host(checked.nodes[index]) &&
+          needs_copy(checked, index, capacity)) {
         add_copy_before(checked, index);
         begin_role(plan, u32(checked.nodes.size() - 1), gpu);
       }

@@ -66,6 +66,7 @@ struct RolePlan {
   std::vector<EndPlan> out_rings;
   u32 gpu = 0;
   u32 grid = 0;
+  u32 records_gpu = 0;        // for a launched node or a sink: the GPU that its records lie on
   bool offloaded = false;     // it has one stage, and each replica's thread feeds a device
   std::optional<u32> ranged;  // the node that has ranges
   Placement requested;
@@ -96,6 +97,8 @@ struct RolePlan {
   std::vector<LaneShare> shares;  // by lane; then the whole share and each slice; then by stage
 
   bool on_gpu() const { return gpu != 0; }
+  // Where it best finds its records.
+  u32 home() const { return on_gpu() ? gpu : records_gpu; }
   u32 teams() const { return lanes * replicas; }
   u32 all_units() const { return teams() * units; }
   bool has(u32 trait) const { return (traits & trait) != 0; }

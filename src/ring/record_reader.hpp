@@ -32,6 +32,9 @@ class RecordReader {
   // Releases the first `count` lent records.
   virtual void give_back(u64 /*count*/) {}
 
+  // Releases all lent records but the last, and lends no more.
+  virtual void stop_lending() {}
+
   // Whether a writer has filled its queue. Any thread may ask.
   virtual bool has_full_queue() const { return false; }
 

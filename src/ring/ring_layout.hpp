@@ -36,6 +36,8 @@ struct RingSpec {
   std::vector<Reader> readers;
 
   bool on_gpu() const { return gpu != 0; }
+  // Whether the host has the heads, and cannot touch the values.
+  bool lies_apart() const { return body_gpu != gpu; }
   u32 head_words() const;
   // Whether a record is one head, of the length that any end can take.
   bool is_small() const {

@@ -1,6 +1,7 @@
 // Reads a ring of slots on the host. A large record is returned in place, and its slot is released
 // at the next call.
 #include <cstring>
+#include <utility>
 
 #include "ring/record_reader.hpp"
 
@@ -12,7 +13,6 @@ class SlotReader final : public RecordReader {
   SlotReader(const RingView& view, u64 start)
       : view_(view), message_(allocate_pages(view.message_bytes(view.mode))) {
     state_.at = first_cursor(start, 0);
-    oldest_lent_ = state_;
   }
 
   const ReceivedRecord* poll() override {
@@ -35,7 +35,14 @@ class SlotReader final : public RecordReader {
     return &record_;
   }
 
-  bool lend() override { return lends_ = view_.mode.has_body() && !view_.mode.keeps_latest(); }
+  bool lend() override {
+    if (!lends_) oldest_lent_ = state_;
+    return lends_ = view_.mode.has_body() && !view_.mode.keeps_latest();
+  }
+
+  void stop_lending() override {
+    if (std::exchange(lends_, false)) RingReader(view_, view_.mode, state_).release(Solo{}, 0, 0);
+  }
 
   void give_back(u64 count) override {
     for (; given_back_ < count; ++given_back_) {

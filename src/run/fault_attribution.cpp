@@ -53,7 +53,7 @@ void FaultAttribution::add_users_stages(Diagnosis& diagnosis) const {
   const Plan& plan = layout_->plan;
   const RecordAccounting accounting = host_counters_.accounting(*layout_);
   for (u32 role = 0; role < plan.roles.size(); ++role) {
-    if (!plan.roles[role].on_gpu() || !plan.has_users_stage(plan.roles[role])) continue;
+    if (plan.roles[role].home() == 0 || !plan.has_users_stage(plan.roles[role])) continue;
     const bool has_record = accounting.ready_for(role) != 0 && !accounting.full_reader(role);
     if (has_record || diagnosis.kind == Diagnosis::Kind::was_idle) {
       diagnosis.candidates.push_back(candidate(role));

@@ -127,19 +127,20 @@ std::shared_ptr<ReaderCore> HostNodes::reader(std::string_view node, const Eleme
 }
 
 StreamType HostNodes::type_of(std::string_view node) const {
-  std::map<std::string, Format, std::less<>> formats;
+  std::map<std::string, StreamType, std::less<>> types;
+  const auto add = [&](const std::string& name, const Format& format, bool on_gpu) {
+    types[name] = {format.element, format.shape.extents, format.varies, on_gpu};
+  };
   for (const auto& [role, input] : sources) {
-    const SourceSpec& source_spec = input->source.source_spec;
-    if (input->source.is_users()) formats[source_spec.node] = source_spec.format;
+    const SourceSpec& spec = input->source.source_spec;
+    if (input->source.is_users()) add(spec.node, spec.format, spec.buffers == BufferPlace::gpu);
   }
   for (const auto& [role, output] : sinks) {
-    if (!output->sink.open) formats[output->sink.node] = output->end->format();
+    if (!output->sink.open) add(output->sink.node, output->end->format(), output->end->is_on_gpu());
   }
-  if (const auto found = formats.find(node); found != formats.end()) {
-    return {found->second.element, found->second.shape.extents, found->second.varies};
-  }
+  if (const auto found = types.find(node); found != types.end()) return found->second;
   std::vector<std::string> names;
-  for (const auto& entry : formats) names.push_back(entry.first);
+  for (const auto& entry : types) names.push_back(entry.first);
   refuse_end(node, "input or output", names);
 }
 

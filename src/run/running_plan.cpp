@@ -48,8 +48,7 @@ RunningPlan::RunningPlan(Plan planned, AssembledPipeline& assembled, const HostN
 std::shared_ptr<ReportSamples> RunningPlan::report_samples_for(const CheckedNode& node) const {
   if (!options_.report || node.link) return nullptr;
   const RunMemory& memory = *layout->run_memory;
-  const TeamMemory& place =
-      node.source_spec.buffers == BufferPlace::gpu ? memory.main_memory() : memory.team_memory(0);
+  const TeamMemory& place = node.has_gpu_buffers() ? memory.main_memory() : memory.team_memory(0);
   return std::make_shared<ReportSamples>(
       std::shared_ptr<const TeamMemory>(layout->run_memory, &place),
       !node.inputs.empty() && dtype_of(plan().checked.format_of(node.inputs[0]).element));
@@ -110,9 +109,18 @@ void RunningPlan::prepare_teams(const Executors& executors, CorePool& cores) {
                      is_in_charge = is_in_charge_](const std::exception_ptr& error, u32 branch) {
     if (*is_in_charge) branches->fail(branch, fault_attribution->explain(error));
   };
+  Offloads launchers;
+  for (u32 role = 0; role < plan().roles.size(); ++role) {
+    if (const u32 gpu = plan().roles[role].records_gpu;
+        gpu != 0 && plan().is_staged(plan().roles[role]))
+      launchers[{role, 0}] = executors.of(gpu).open_launcher(*layout, role);
+  }
   for (auto grid = u32(executions.size()); grid-- > 0;) {
     if (plan().units_on(grid) == 0) continue;
-    executions[grid] = executors.of(plan().grids[grid].gpu).prepare(layout, grid, fail, cores);
+    executions[grid] =
+        grid == 0 && !launchers.empty()
+            ? prepare_threads(layout, options_.lease, fail, cores, std::exchange(launchers, {}))
+            : executors.of(plan().grids[grid].gpu).prepare(layout, grid, fail, cores);
   }
 }
 

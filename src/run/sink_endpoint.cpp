@@ -18,6 +18,7 @@ SinkEndpoint::SinkEndpoint(std::shared_ptr<SinkRing> ring, std::shared_ptr<RunSt
       format_(ring->plan.format),
       is_on_side_branch_(ring->is_on_side_branch()),
       keeps_latest_(ring->plan.spec.mode.keeps_latest()),
+      is_on_gpu_(ring->plan.spec.lies_apart()),
       park_(std::move(park)),
       ring_(std::move(ring)) {
   const Plan& plan = ring_->layout->plan;
@@ -30,6 +31,14 @@ Result<std::byte> SinkEndpoint::take(Duration timeout) noexcept {
   if (!result) return result.status == Status::empty ? result : park_in_place_of(result.status);
   if (count_taken(result, Clock::now())) result.flags |= RecordFlag::late;
   return result;
+}
+
+bool SinkEndpoint::keep_results(bool keeps) noexcept {
+  keeps_results_ = keeps && is_on_gpu_ && ring_->reader->lend();
+  if (keeps) return keeps_results_;
+  ring_->reader->stop_lending();
+  kept_rings_.clear();
+  return true;
 }
 
 // No result may follow it, so the status stays.
@@ -101,6 +110,7 @@ void SinkEndpoint::leave_ring() {
   ring_ = std::move(later_rings_.front());
   later_rings_.pop_front();
   ring_->open(earlier_results_);
+  if (keeps_results_ && ring_->reader->lend()) kept_rings_.push_back(left);
 }
 
 bool SinkEndpoint::append(std::shared_ptr<SinkRing> ring) {

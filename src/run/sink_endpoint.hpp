@@ -22,6 +22,7 @@ class alignas(line_bytes) SinkEndpoint final : public ReaderCore {
 
   // Gives `park` once, in place of the first news of the stream's end.
   Result<std::byte> take(Duration timeout) noexcept override;
+  bool keep_results(bool keeps) noexcept override;
 
   // `take` in two steps and without `park`, for a sink whose results wait for another process. Each
   // result of `fetch` is later counted as taken, or under `latest` as passed over. `count_taken`
@@ -52,6 +53,7 @@ class alignas(line_bytes) SinkEndpoint final : public ReaderCore {
   const Format& format() const { return format_; }
   bool keeps_latest() const { return keeps_latest_; }
   std::span<const u8> park() const { return park_; }
+  bool is_on_gpu() const { return is_on_gpu_; }
   Duration deadline() const { return deadline_; }
   // Adds this sink's counts of the results taken.
   void count(Counters& counters) const;
@@ -75,13 +77,16 @@ class alignas(line_bytes) SinkEndpoint final : public ReaderCore {
   const Format format_;
   const bool is_on_side_branch_;
   const bool keeps_latest_;
+  const bool is_on_gpu_;
   const std::vector<u8> park_;
 
   // The reader's own. Others read `ring_` under the mutex.
   std::shared_ptr<SinkRing> ring_;
   Status status_ = Status::ok;
   bool has_parked_ = false;
-  u32 late_flags_ = 0;  // of absent records
+  bool keeps_results_ = false;
+  std::vector<std::shared_ptr<SinkRing>> kept_rings_;  // that it has left meanwhile
+  u32 late_flags_ = 0;                                 // of absent records
   u64 next_sequence_;
   u64 earlier_results_ = 0;
   Count filtered_;

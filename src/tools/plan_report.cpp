@@ -26,6 +26,7 @@ std::string place_of(const Plan& plan, u32 gpu, const char* otherwise) {
 std::string unit_of(const RolePlan& role) { return role.on_gpu() ? "block" : "thread"; }
 
 std::string teams_of(const RolePlan& role) {
+  if (role.records_gpu != 0) return "launches";
   return (role.warp ? "1 warp" : counted(role.units, unit_of(role))) +
          (role.on_gpu() && (role.requested_threads != 0 || role.threads > 256)
               ? " of " + counted(role.threads, "thread")
@@ -81,7 +82,7 @@ std::string as_text(const Plan& plan, const Row& summary, const Footprint& footp
     Row& row = roles.emplace_back(Row{plan.name_of(role), types_of(plan, role), "host", "", ""});
     if (!plan.is_staged(role)) continue;
     const std::string grid = role.grid != role.gpu ? ", grid " + number_text(role.grid) : "";
-    row = {row[0], row[1], role.offloaded ? "opencl" : place_of(plan, role.gpu, "cpu") + grid,
+    row = {row[0], row[1], role.offloaded ? "opencl" : place_of(plan, role.home(), "cpu") + grid,
            teams_of(role), counted(role.all_units(), unit_of(role))};
   }
   std::vector<Row> rings{{"CONNECTION", "RECORD", "RING", "IN", "SIZE"}};
@@ -92,7 +93,7 @@ std::string as_text(const Plan& plan, const Row& summary, const Footprint& footp
       const std::string record = ring.format.text();
       rings.push_back(
           {name_of(plan, reader), record.substr(0, 40) + (record.size() > 40 ? "...}" : ""),
-           kind_of(ring, plan.input_of(reader)), place_of(plan, ring.spec.gpu, "host"), size});
+           kind_of(ring, plan.input_of(reader)), place_of(plan, ring.spec.body_gpu, "host"), size});
       size = "the same ring";
     }
   }
@@ -122,7 +123,8 @@ std::string as_dot(const Plan& plan, const Row& summary) {
     if (plan.is_staged(role)) lines.push_back(teams_of(role));
     text += "  n" + number_text(index) + " [" + label(lines) +
             (plan.is_staged(role) ? ", shape=box" : "") +
-            (role.on_gpu() || role.offloaded ? ", style=filled, fillcolor=palegreen" : "") + "];\n";
+            (role.home() != 0 || role.offloaded ? ", style=filled, fillcolor=palegreen" : "") +
+            "];\n";
   }
   for (const RingPlan& ring : plan.rings) {
     for (const RingPlan::Reader reader : ring.readers) {

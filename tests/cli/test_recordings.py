@@ -8,6 +8,7 @@ import time
 import numpy as np
 from recordings import (
     HEAD_BYTES,
+    VERSION_1,
     Record,
     end_mark,
     header,
@@ -17,20 +18,14 @@ from recordings import (
 )
 from support import PEAKS, RAW, RECORDS, FileCase, OnGpu, json_lines, wait_until
 
-# Users have stored such files, so these bytes never change, and every release must open them.
-VERSION_1 = bytes.fromhex(
-    # The header.
-    "894852430d0a1a0a 01000000 45000000 00002a36fe9c9717 02000000 00000000 01000000 01000000"
-    "0300000000000000 02000000 00000000 05000000 76616c7565 d8f222d2"
-    # Record 7.
-    "0700000000000000 e803000000000000 ab00000000000000 0000000000000000"
-    "00010000 03000000 1390d3ff 0ae423d2 00000500ffff"
-    # Record 9.
-    "0900000000000000 b80b000000000000 cd00000000000000 0000000000000000"
-    "01000000 03000000 e1055f7c 11dc8f11 010006000000"
-    # The end mark.
-    "0200000000000000 0000000000000000 0000000000000000 0000000000000000"
-    "00000000 ffffffff 00000000 57385edb"
+# The same records, as today's sink writes them.
+VERSION_2 = bytes.fromhex(
+    "894852430d0a1a0a020000004500000000002a36fe9c97170200000000000000010000000100000003000000"
+    "0000000002000000000000000500000076616c75657175595900000000000000000700000000000000e80300"
+    "0000000000ab00000000000000000000000000000000010000030000001390d3ff9c536ed100000500ffff00"
+    "000000000000000900000000000000b80b000000000000cd0000000000000000000000000000000100000003"
+    "000000e1055f7c876bc212010006000000000000000000000002000000000000000000000000000000000000"
+    "0000000000000000000000000000000000ffffffff00000000c18f13d8"
 )
 
 AFTER_LOSS, LATE, INCOMPLETE = 1, 8, 32
@@ -61,14 +56,15 @@ class RecordingCase(FileCase):
 
 
 class Format(RecordingCase):
-    def test_a_file_of_version_1_opens(self):
-        lines = self.lines(VERSION_1, "")
-        self.assertEqual(lines[1].pop("timestamp_ns") - lines[0].pop("timestamp_ns"), 2000)
-        expected = [
-            {"record": 7, "tag": 0xAB, "flags": 0x100, "values": [0, 5, -1]},
-            {"record": 9, "tag": 0xCD, "flags": AFTER_LOSS, "values": [1, 6, 0]},
-        ]
-        self.assertEqual(lines, expected)
+    def test_a_file_of_each_version_opens(self):
+        for data in VERSION_1, VERSION_2:
+            lines = self.lines(data, "")
+            self.assertEqual(lines[1].pop("timestamp_ns") - lines[0].pop("timestamp_ns"), 2000)
+            expected = [
+                {"record": 7, "tag": 0xAB, "flags": 0x100, "values": [0, 5, -1]},
+                {"record": 9, "tag": 0xCD, "flags": AFTER_LOSS, "values": [1, 6, 0]},
+            ]
+            self.assertEqual(lines, expected)
 
     def test_the_sink_writes_the_same_bytes_but_for_the_clocks(self):
         self.write("in.hrec", VERSION_1)
@@ -80,21 +76,22 @@ class Format(RecordingCase):
         shift = records[0].timestamp_ns - 1000
         for record in records:
             record.timestamp_ns -= shift
-        self.assertEqual(recording(records, shape=(3,), epoch_ns=17 * 10**17), VERSION_1)
+        self.assertEqual(recording(records, shape=(3,), epoch_ns=17 * 10**17), VERSION_2)
 
     def test_a_newer_version_is_refused(self):
-        name = self.write("in.hrec", VERSION_1[:8] + b"\2\0\0\0" + b"\xff" * 40)
-        self.assert_refused(self.peaks(name), "format version 2", "newer release")
+        name = self.write("in.hrec", VERSION_1[:8] + b"\3\0\0\0" + b"\xff" * 40)
+        self.assert_refused(self.peaks(name), "format version 3", "newer release")
 
     def test_a_changed_bit_anywhere_is_noticed_and_earlier_records_are_answered(self):
         start = length_of_header(VERSION_1)
-        for at in range(0, len(VERSION_1), 3):
-            damaged = bytearray(VERSION_1)
-            damaged[at] ^= 1 << at % 8
-            outcome = self.peaks(self.write("in.hrec", damaged))
-            self.assert_ends_in_error(outcome, 2, "in.hrec")
-            good = max(at - start, 0) // (HEAD_BYTES + 6)
-            self.assertEqual(outcome.peaks, [(7, 1, 5), (9, 1, 6)][:good], at)
+        for data, head_bytes in (VERSION_1, HEAD_BYTES - 8), (VERSION_2, HEAD_BYTES):
+            for at in range(0, len(data), 5):
+                damaged = bytearray(data)
+                damaged[at] ^= 1 << at % 8
+                outcome = self.peaks(self.write("in.hrec", damaged))
+                self.assert_ends_in_error(outcome, 2, "in.hrec")
+                good = max(at - start, 0) // (head_bytes + 6)
+                self.assertEqual(outcome.peaks, [(7, 1, 5), (9, 1, 6)][:good], at)
 
     def test_what_no_sink_writes_is_refused_even_with_good_checks(self):
         first, second, _ = SOME

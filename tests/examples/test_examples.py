@@ -89,6 +89,15 @@ class Examples(unittest.TestCase):
                 self.skipTest(done.stderr)
             self.assertRegex(done.stdout, "^20000 frames right", done.stderr)
 
+    def test_cufft_finds_the_tones_between_two_resident_stages(self):
+        program = PROGRAMS / "example_cufft"
+        if not program.exists():
+            self.skipTest("this build has no cuFFT")
+        done = subprocess.run([program], capture_output=True, text=True, timeout=120)
+        if done.stderr.startswith("no GPU"):
+            self.skipTest(done.stderr)
+        self.assertEqual(re.findall(r"\d+", done.stdout), ["50", "700", "1999"], done.stderr)
+
     def test_connect_gives_one_stage_s_output_to_both_readers(self):
         done = self.run_example("connect")
         self.assertEqual(done.returncode, 0)

@@ -15,7 +15,7 @@ import containers
 from instrument_files import compass, isf, keysight, lecroy, wavedump, wfm
 from operator_samples import SAMPLES
 from pictures import fits, packed_fits, pgm, tiff, tiled_fits, with_sums
-from recordings import Record, header, recording
+from recordings import VERSION_1, Record, header, recording
 from support import RECORDS, ROOT, npy_bytes, npy_header
 
 FRAMES = np.arange(72, dtype="u2").reshape(2, 6, 6)
@@ -135,7 +135,7 @@ def seeds():
             )
             for packs in (False, True)
         ],
-        "recording": [recording(records), recording(records, shape=(9,), varies=True)],
+        "recording": [recording(records), recording(records, shape=(9,), varies=True), VERSION_1],
         "onnx": [made().bytes() for made in SAMPLES.values()],
         "export": TEXTS,
         "events": [

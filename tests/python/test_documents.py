@@ -42,7 +42,13 @@ class Pages(Case):
 
 class Documents(Pages):
     def test_the_code_of_each_page_runs_and_prints_what_it_says(self):
-        for page in "README.md", "docs/python.md", "docs/formulas.md":
+        for page in (
+            "README.md",
+            "docs/python.md",
+            "docs/formulas.md",
+            "docs/rewiring.md",
+            "docs/launched.md",
+        ):
             with self.subTest(page):
                 blocks = [block for block in blocks_of(page) if not needs_gpu(block)]
                 printed = self.assert_runs(blocks).stdout
@@ -79,6 +85,11 @@ class Documents(Pages):
         self.assertEqual(exact, [100, 1024, 50, 2048])
         self.assertLess(error, 3)
         self.assertGreater(decibels, 15)
+
+    def test_the_benchmark_of_calls_times_those_that_need_no_gpu(self):
+        done = run_script("bench/from_python.py", "--seconds=0", "--json")
+        cases = {json.loads(line)["case"] for line in done.stdout.splitlines()}
+        self.assertLessEqual({"four_floats", "peaks"}, cases, done.stderr)
 
     def test_the_benchmark_checks_each_variant_and_prints_json(self):
         variants = ["scipy", "headrace", "headrace-run"]

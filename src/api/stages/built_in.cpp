@@ -67,10 +67,12 @@ bool is_one_continuous_signal(const Graph::Vertex& vertex, const Format& input) 
                           number_text(input.size()) + ", or else give each channel its own node");
 }
 
-FoundCode find_copy(const Element& element) {
-  const auto code_for = []<class T>(T /*sample*/) { return code_of<Copy, T>(); };
+FoundCode find_copy(const Element& element, bool flags_samples) {
+  const auto code_for = [&]<class T>(T /*sample*/) {
+    return flags_samples ? code_of<FlagSamples, T>() : code_of<Copy, T>();
+  };
   return {lasting(with_any_type(dtype_of(element).value(), code_for)),
-          {"headrace::detail::Copy",
+          {flags_samples ? "headrace::detail::FlagSamples" : "headrace::detail::Copy",
            {{"headrace/detail/engine/relay_and_rewindow.hpp", nullptr}},
            "",
            ""}};

@@ -37,7 +37,7 @@ class CalledChain {
       const auto& stage_header = *reinterpret_cast<const StageHeader*>(stage_data);
       if (index != role_.nodes[0] && call.last_result == 0 && !call.pass_on(team)) return;
       if (call.reaches(stage.facts.gives_last_result)) {
-        if (has_raw_samples(stage_header))
+        if (has_raw_samples(stage_header) && !plan_.rings[role_.in_rings[0].ring].spec.lies_apart())
           stage.code->flag_samples(stage_data + sizeof(StageHeader), team, call, stage_header);
         if (offload_ != nullptr) return offload_->run(call, stage_data, lease_);
         call.is_last_stage = index == role_.nodes.back();

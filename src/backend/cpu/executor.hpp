@@ -9,18 +9,6 @@ namespace headrace::detail {
 
 inline constexpr u32 max_threads = 1024;
 
-// Runs the calls of a role's stage on a device, in place of the thread. It belongs to one replica's
-// thread, which also destroys it.
-class Offload {
- public:
-  virtual ~Offload() = default;
-
-  // Throws `Stopped` if the run stops first.
-  virtual void run(Call& call, const u8* stage_data, const Lease& lease) = 0;
-  // A lease is over, and the next begins.
-  virtual void renew() = 0;
-};
-
 // By role and replica.
 using Offloads = std::map<std::pair<u32, u32>, std::unique_ptr<Offload>>;
 

@@ -22,7 +22,9 @@ namespace headrace::detail {
   CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor) CALL(cuFuncGetAttribute) CALL(cuMemGetInfo)  \
   CALL(cuDeviceGetPCIBusId) CALL(cuDeviceCanAccessPeer) CALL(cuCtxEnablePeerAccess) CALL(cuCtxGetId) \
   CALL(cuLaunchKernelEx) CALL(cuOccupancyMaxActiveClusters) CALL(cuStreamCreateWithPriority)     \
-  CALL(cuEventCreate) CALL(cuEventDestroy) CALL(cuEventRecord) CALL(cuEventQuery)
+  CALL(cuEventCreate) CALL(cuEventDestroy) CALL(cuEventRecord) CALL(cuEventQuery)                \
+  CALL(cuMemcpyAsync) CALL(cuMemcpy2DAsync) CALL(cuStreamBeginCapture) CALL(cuStreamEndCapture)  \
+  CALL(cuGraphInstantiateWithFlags) CALL(cuGraphLaunch) CALL(cuGraphDestroy) CALL(cuGraphExecDestroy)
 // clang-format on
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a member's name.

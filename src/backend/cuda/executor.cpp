@@ -7,6 +7,8 @@
 #include "backend/cuda/compiler.hpp"
 #include "backend/cuda/gpu_facts.hpp"
 #include "backend/cuda/gpu_memory.hpp"
+#include "backend/cuda/gpu_pool.hpp"
+#include "backend/cuda/launcher.hpp"
 #include "backend/cuda/memory_registration.hpp"
 #include "backend/cuda/nvrtc.hpp"
 #include "backend/cuda/plan_kernel.hpp"
@@ -82,6 +84,13 @@ class CudaExecutor final : public Executor {
         [fail](const std::exception_ptr& error) { fail(error, 0); });
   }
 
+  std::unique_ptr<Offload> open_launcher(const PlanLayout& layout, u32 role) const override {
+    std::shared_ptr<NodeStream>& stream =
+        node_streams_[layout.plan.name_of(layout.plan.roles[role])];
+    if (!stream) stream = std::make_shared<NodeStream>(gpu_);
+    return make_launcher(gpu_, stream, layout, role);
+  }
+
   std::unique_ptr<Execution> launch(UserKernelSetup setup, FailureHandler fail) const override {
     if (!stream_) stream_ = gpu_.new_stream();
     auto execution =
@@ -95,7 +104,8 @@ class CudaExecutor final : public Executor {
   Gpu& gpu_;
   u32 number_;  // among the plan's GPUs
   std::shared_ptr<IdleModules> idle_modules_ = std::make_shared<IdleModules>();
-  mutable std::shared_ptr<CUstream_st> stream_;  // of a user's kernels
+  mutable std::shared_ptr<CUstream_st> stream_;                              // of a user's kernels
+  mutable std::map<std::string, std::shared_ptr<NodeStream>> node_streams_;  // by launched node
 };
 
 }  // namespace
@@ -114,6 +124,10 @@ std::unique_ptr<Executor> open_cuda(const RunOptions& options, bool compiles) {
   }
   if (compiles) nvrtc();
   return std::make_unique<CudaExecutor>(options, options.device, 1);
+}
+
+std::shared_ptr<GpuPool> open_gpu_pool(u32 device) {
+  return make_gpu_pool(Gpu::get(ordinal_of(device)));
 }
 
 }  // namespace headrace::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <headrace/error.hpp>
+#include <headrace/gpu_pool.hpp>
 
 #include "backend/executor.hpp"
 
@@ -20,6 +21,7 @@ class GpuUnavailable : public CudaAbsent {
 };
 
 std::unique_ptr<Executor> open_cuda(const RunOptions& options, bool compiles);
+std::shared_ptr<GpuPool> open_gpu_pool(u32 device);
 
 // Compiles the plan's kernel, and says what it uses. Needs NVRTC, but no GPU.
 std::string inspect_kernel(const Plan& plan, int architecture, u32 grid);

@@ -5,9 +5,12 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 #include <headrace/detail/engine/lease.hpp>
 #include <map>
 #include <mutex>
+#include <utility>
+#include <vector>
 
 namespace {
 
@@ -20,9 +23,13 @@ struct Allocation {
   CUdeviceptr on_gpu;
 };
 
+using Graph = std::vector<std::function<void()>>;
+
 // A CUDA stream. It knows the host commands of the grid that was launched on it.
 struct Queue {
   HostCommands* commands = nullptr;
+  Graph* capture = nullptr;
+  bool has_broken_capture = false;
 };
 
 headrace::test::MockCard card;
@@ -209,16 +216,68 @@ CUresult cuOccupancyMaxActiveClusters(int* clusters, CUfunction, const CUlaunchC
 CUresult cuLaunchKernelEx(const CUlaunchConfig*, CUfunction, void**, void**) {
   return CUDA_ERROR_NOT_SUPPORTED;
 }
-CUresult cuEventCreate(CUevent*, unsigned) { return CUDA_ERROR_NOT_SUPPORTED; }
-CUresult cuEventDestroy(CUevent) { return CUDA_ERROR_NOT_SUPPORTED; }
-CUresult cuEventRecord(CUevent, CUstream) { return CUDA_ERROR_NOT_SUPPORTED; }
-CUresult cuEventQuery(CUevent) { return CUDA_ERROR_NOT_SUPPORTED; }
+
+// An event never passes if it was recorded on the busy stream, until that is another.
+CUresult cuEventCreate(CUevent* event, unsigned) { return give(event, sizeof(CUstream)); }
+CUresult cuEventDestroy(CUevent event) { return take_back(event); }
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return answer(reinterpret_cast<CUstream*>(event), stream);
+}
+CUresult cuEventQuery(CUevent event) {
+  return *reinterpret_cast<void**>(event) == card.busy_stream ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+// Copies are the only work that the mock can do, or capture.
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
+  const auto work = [=] {
+    copy(reinterpret_cast<void*>(to), reinterpret_cast<void*>(from), bytes);
+  };
+  Graph* capture = reinterpret_cast<Queue*>(stream)->capture;
+  capture != nullptr ? capture->push_back(work) : work();
+  return CUDA_SUCCESS;
+}
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* rows, CUstream stream) {
+  for (std::size_t row = 0; row < rows->Height; ++row) {
+    cuMemcpyAsync(rows->dstDevice + row * rows->dstPitch, rows->srcDevice + row * rows->srcPitch,
+                  rows->WidthInBytes, stream);
+  }
+  return CUDA_SUCCESS;
+}
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
+  return answer(&reinterpret_cast<Queue*>(stream)->capture, new Graph);
+}
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  Queue& queue = *reinterpret_cast<Queue*>(stream);
+  Graph* capture = std::exchange(queue.capture, nullptr);
+  if (!std::exchange(queue.has_broken_capture, false)) return answer(graph, capture);
+  delete capture;
+  return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+}
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long) {
+  return answer(executable, new Graph(*reinterpret_cast<Graph*>(graph)));
+}
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream) {
+  for (const auto& work : *reinterpret_cast<Graph*>(executable)) work();
+  return CUDA_SUCCESS;
+}
+CUresult cuGraphDestroy(CUgraph graph) {
+  delete reinterpret_cast<Graph*>(graph);
+  return CUDA_SUCCESS;
+}
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  return cuGraphDestroy(reinterpret_cast<CUgraph>(executable));
+}
 
 CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned, int) {
   return give(stream, sizeof(Queue));
 }
 CUresult cuStreamDestroy(CUstream stream) { return take_back(stream); }
-CUresult cuStreamSynchronize(CUstream) { return CUDA_SUCCESS; }
+CUresult cuStreamSynchronize(CUstream stream) {
+  Queue& queue = *reinterpret_cast<Queue*>(stream);
+  if (queue.capture == nullptr) return CUDA_SUCCESS;
+  queue.has_broken_capture = true;
+  return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
 
 CUresult cuLaunchCooperativeKernel(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned,
                                    unsigned, unsigned, CUstream stream, void** arguments) {

@@ -24,6 +24,7 @@ struct MockCard {
   // Conditions that a test imposes.
   std::atomic<bool> is_occupied = false;  // no launch ends, and no other kernel starts
   std::atomic<bool> has_faulted = false;
+  std::atomic<const void*> busy_stream = nullptr;
 
   // What the library has done.
   std::atomic<bool> was_trapped = false;

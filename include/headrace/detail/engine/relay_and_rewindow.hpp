@@ -132,4 +132,13 @@ struct Copy {
   }
 };
 
+// The same, but the engine flags its saturated and NaN samples, for a node that cannot look at
+// them.
+struct FlagSamples {
+  template <class T>
+  HEADRACE_FN T map(T element) const {
+    return element;
+  }
+};
+
 }  // namespace headrace::detail

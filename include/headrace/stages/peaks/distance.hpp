@@ -68,6 +68,9 @@ class Thinning {
   template <class Sample>
   HEADRACE_FN List apply(Signal<Sample> signal, Scratch& scratch,
                          LastAnchor* last = nullptr) const {
+    if constexpr (!gpu_code) {
+      if (team_.size() == 1) return apply_in_one_pass(signal, last);
+    }
     const u32 count = maxima_.size;
     double* heights = scratch.take<double>(count);
     HEADRACE_ROLLED
@@ -91,6 +94,30 @@ class Thinning {
   }
 
  private:
+  // One thread meets the leaders of each gap in order, and the last of them is its anchor.
+  template <class Sample>
+  HEADRACE_FN List apply_in_one_pass(Signal<Sample> signal, LastAnchor* last) const {
+    u32 kept = 0;
+    for (u32 m = 0; m < maxima_.size;) {
+      u32 anchor = picked_[0] = maxima_[m];
+      double top = signal[anchor];
+      u32 leaders = 1;
+      for (++m; m < maxima_.size && maxima_[m] - anchor < distance_; ++m) {
+        const double height = signal[picked_[leaders] = maxima_[m]];
+        leaders += u32{height > top};
+        anchor = height > top ? maxima_[m] : anchor;
+        top = greater(top, height);
+      }
+      if (last != nullptr && anchor < last->limit) last->index = anchor;
+      u32 first = leaders - 1;
+      for (u32 leader = first; leader-- > 0;) {
+        if (picked_[first] - picked_[leader] >= distance_) picked_[--first] = picked_[leader];
+      }
+      for (; first < leaders; ++first) spaced_[kept++] = picked_[first];
+    }
+    return {spaced_, kept};
+  }
+
   HEADRACE_FN bool is_unbeaten(const Pyramid<double>& pyramid, double height, u32 m) const {
     const u32 limit = first_out_of_reach(maxima_, m, Toward::end);
     const auto higher = [height](Extent<double> extent) { return extent.high > height; };

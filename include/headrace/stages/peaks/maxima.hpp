@@ -48,9 +48,13 @@ class Maxima {
       } else {
         const u32 first = greater(chunk * fan_out, 1U);
         const u32 limit = greater(first, lesser((chunk + 1) * fan_out, keys_.size() - 1));
-        for (u32 bits = candidate_bits(first, limit - first); bits != 0; bits &= bits - 1) {
-          classify(first + lowest_bit(bits), marks);
+        u32 bits = candidate_bits<false>(first, limit - first);
+        if (bits != 0 && admits_all_candidates()) {
+          const u32 sharp = candidate_bits<true>(first, limit - first);
+          marks.sharp = sharp << first % fan_out;
+          bits ^= sharp;
         }
+        for (; bits != 0; bits &= bits - 1) classify(first + lowest_bit(bits), marks);
       }
       marks = {warp.reduce(marks.sharp, BitOr{}), warp.reduce(marks.flat, BitOr{})};
     }
@@ -99,14 +103,24 @@ class Maxima {
 
   HEADRACE_FN u32 chunks() const { return divide_up(keys_.size(), fan_out); }
 
-  // A bit for each of `count` samples that may be a maximum. It has no branch, and so vectorises.
+  // An integer's bound is not exact.
+  HEADRACE_FN bool admits_all_candidates() const {
+    const auto [plateau_size, height, threshold] = conditions_;
+    return plateau_size.admits(1) && threshold.min <= 0 && threshold.max == infinity &&
+           height.max == infinity && (is_float<Sample> || height.min == -infinity);
+  }
+
+  // A bit for each of `count` samples that may be a maximum, or that is a sharp one. It has no
+  // branch, and so vectorises.
+  template <bool is_sharp>
   HEADRACE_FN u32 candidate_bits(u32 first, u32 count) const {
     const auto bits_of = [keys = keys_, least = least_, start = u64{first}](u32 length) {
       u32 bits = 0;
       for (u32 i = 0; i < length; ++i) {
         const Key top = keys[start + i];
-        bits |= u32{all_of(keys[start + i - 1] < top, keys[start + i + 1] <= top, least <= top)}
-                << i;
+        const Key after = keys[start + i + 1];
+        const bool falls = is_sharp ? after < top : after <= top;
+        bits |= u32{all_of(keys[start + i - 1] < top, falls, least <= top)} << i;
       }
       return bits;
     };
