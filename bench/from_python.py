@@ -101,7 +101,7 @@ def gpu_peaks() -> Iterator[Calls]:
 
 
 def median_us(call: Callable[[], object], seconds: float) -> float:
-    times = []
+    times: list[float] = []
     end = time.perf_counter() + seconds
     while len(times) < 3 or time.perf_counter() < end:
         start = time.perf_counter()

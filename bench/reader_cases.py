@@ -129,7 +129,7 @@ def pairs(counts: Array) -> Array:
 
 
 def wide(counts: Array) -> Array:
-    return counts.astype("i4") << 8
+    return np.left_shift(counts, 8, dtype="i4")
 
 
 def packed_tiff(counts: Array) -> bytes:

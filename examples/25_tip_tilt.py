@@ -30,12 +30,12 @@ def rejection(sos: list[list[float]]) -> NDArray[np.float64]:
     shaking = np.random.default_rng(1).normal(size=(FRAMES, 2))
     seen, mirror = np.zeros_like(shaking), np.zeros(2)
     with headrace.Run(pipeline) as run:
-        sensor, commands = run.writer(), run.reader()
+        sensor, commands = run.writer(), iter(run.reader())
         for frame in list(range(FRAMES)) * 3:
             seen[frame] = shaking[frame] + mirror
             sensor.push(seen[frame])
-            mirror = commands.take().values
-    left: NDArray[np.float64] = abs(np.fft.rfft(seen[:, 0]) / np.fft.rfft(shaking[:, 0]))
+            mirror = next(commands).values
+    left: NDArray[np.float64] = np.abs(np.fft.rfft(seen[:, 0]) / np.fft.rfft(shaking[:, 0]))
     return 20 * np.log10(left[1:])
 
 

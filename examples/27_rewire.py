@@ -30,7 +30,7 @@ def loop(*, with_spectrum: bool = False, resonates: bool = False) -> headrace.Pi
 
 
 with headrace.Run(loop()) as run:
-    sensor, commands = run.writer("sensor"), run.reader("mirror")
+    sensor, commands = run.writer("sensor"), iter(run.reader("mirror"))
     frames, mirror = itertools.count(), np.zeros(1)
 
     def steer(seconds: int) -> float:
@@ -40,18 +40,18 @@ with headrace.Run(loop()) as run:
         for frame in itertools.islice(frames, seconds * RATE):
             errors.append(100 + np.sin(2 * np.pi * LINE * frame / RATE) + mirror)
             sensor.push(errors[-1])
-            mirror = commands.take().values
+            mirror = next(commands).values
         return float(np.abs(errors).max())
 
     print(f"closing the loop: errors of up to {steer(1):.0f}")
     print("spectrum from record", run.rewire(loop(with_spectrum=True)))
     steer(1)
-    display = run.reader("display")
-    before = display.take().values
+    display = iter(run.reader("display"))
+    before = next(display).values
     print(f"a line at {before.argmax()} Hz")
 
     print("resonator from record", run.rewire(loop(with_spectrum=True, resonates=True)))
     # An integrator that had started anew would let the offset of 100 through again.
     print(f"across the swap: errors of up to {steer(2):.0f}")
-    display.take()
-    print(f"the line falls by {20 * np.log10(before[LINE] / display.take().values[LINE]):.0f} dB")
+    next(display)
+    print(f"the line falls by {20 * np.log10(before[LINE] / next(display).values[LINE]):.0f} dB")

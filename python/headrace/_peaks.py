@@ -19,7 +19,8 @@ from ._unitless import check_unitless
 
 Condition: TypeAlias = float | Sequence[float | None] | None
 
-SAMPLES = {np.dtype(code): DTYPES.index(code) for code in "i1 u1 i2 u2 i4 u4 f4 f8".split()}
+# The types that the stage takes, with their numbers in the core.
+SAMPLES = {np.dtype(code): DTYPES.index(code) for code in (*DTYPES[:6], "f4", "f8")}
 MIN_SAMPLES = 3
 MAX_CHANNELS = 16
 # Longer rows than this are surely traces.

@@ -4,6 +4,7 @@ import math
 import os
 import warnings
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ def load_recording(path: str | os.PathLike[str]) -> Recording:
     type = file.type()
     shape, varies = type[2:4]
     heads, values = bytearray(), bytearray()
-    size = os.path.getsize(path)
+    size = Path(path).stat().st_size
     with Progress("MB") as progress:
         while (piece := file.read(PIECE_BYTES))[0]:
             heads += piece[0]

@@ -35,9 +35,9 @@ def find_peaks(
 ) -> tuple[NDArray[np.intp], dict[str, NDArray[Any]]]:
     """Finds the peaks of a 1-D signal, and gives their indices and properties, as SciPy does.
 
-    A condition is a minimum, or a pair (min, max). Each bound is a number, None, or an array as long
-    as `x`. Of two equal peaks within `distance` the earlier stays, which SciPy leaves open. An array
-    of CuPy or PyTorch on a GPU is copied to the host.
+    A condition is a minimum, or a pair (min, max). Each bound is a number, None, or an array as
+    long as `x`. Of two equal peaks within `distance` the earlier stays, which SciPy leaves open.
+    An array of CuPy or PyTorch on a GPU is copied to the host.
     """
     samples = _numbers("`x`", x)
     if samples.ndim != 1:
@@ -91,7 +91,7 @@ def _numbers(name: str, array: AnyArray) -> NDArray[np.float64]:
         if library_of(array) is None:
             raise InputError(f"{name} lies on a GPU; copy it to the host")
         array = array.get() if hasattr(array, "get") else detached(array).double().cpu()
-    return np.require(on_host(name, array), _FLOAT, "CA")
+    return np.require(on_host(name, array), _FLOAT, ["C", "A"])
 
 
 def _bounds(name: str, condition: Any, samples: int) -> list[object]:

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/copy_pool.hpp"
 #include "formats/transpose.hpp"
 
 namespace headrace::detail {
@@ -153,18 +154,34 @@ bool FortranArray::load_rows(u8* to, u64 row_stride, u64 rows) {
   const bool reads_gaps = column_bytes - run <= fortran_page_bytes / 2;
   const u64 stride = reads_gaps ? column_bytes : run + row_padding;
   const u64 together = std::min(std::bit_floor(cached_bytes / stride), extents_[1]);
-  columns_.resize(std::max<u64>(columns_.size(), together * stride));
-  for (u64 first = 0; first < extents_[1]; first += together) {
+  const auto load_columns = [&](u64 first, u8* columns) {
     const u64 count = std::min(together, extents_[1] - first);
     const u64 bytes = reads_gaps ? (count - 1) * stride + run : run;
     for (u64 i = 0; i < (reads_gaps ? 1 : count); ++i) {
       const u64 position = start_ + (first + i) * column_bytes + rows_done_ * sample_bytes_;
-      if (file_.read_at(position, &columns_[i * stride], bytes) != bytes) return false;
+      if (file_.read_at(position, columns + i * stride, bytes) != bytes) return false;
     }
-    if (file_.interrupted()) return false;
-    transpose({columns_.data(), stride}, count, rows, sample_bytes_,
+    transpose({columns, stride}, count, rows, sample_bytes_,
               {to + first * sample_bytes_, row_stride});
-  }
+    return !file_.interrupted();
+  };
+  // Each group of columns counts as one of the pool's pieces.
+  constexpr u64 piece = copy_tuning::most_piece_bytes;
+  std::atomic<bool> is_whole = true;
+  std::exception_ptr error;
+  in_pieces(divide_up(extents_[1], together) * piece, [&](u64 first, u64 bytes) noexcept {
+    try {
+      thread_local std::vector<u8> columns(cached_bytes);
+      for (u64 group = divide_up(first, piece); is_whole && group * piece < first + bytes;
+           ++group) {
+        if (!load_columns(group * together, columns.data())) is_whole = false;
+      }
+    } catch (...) {
+      if (is_whole.exchange(false)) error = std::current_exception();
+    }
+  });
+  if (error) std::rethrow_exception(error);
+  if (!is_whole) return false;
   rows_done_ += rows;
   return true;
 }

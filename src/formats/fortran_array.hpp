@@ -52,9 +52,8 @@ class FortranArray {
   u64 page_start_ = 0;
   u64 page_end_ = 0;
 
-  bool is_matrix_ = false;   // and the file holds all of it
-  std::vector<u8> columns_;  // a few of the band's, as they are stored
-  u64 band_done_ = 0;        // bytes of a matrix's band that have been read
+  bool is_matrix_ = false;  // and the file holds all of it
+  u64 band_done_ = 0;       // bytes of a matrix's band that have been read
   u64 band_bytes_ = 0;
 };
 

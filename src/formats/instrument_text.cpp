@@ -55,7 +55,8 @@ class ExportDecoder final : public Decoder {
         refuse_ragged(text_->file, line, text_->width, cells.size());
       }
       if (time_) when_ = numbers_.parse(cells, *time_, line);
-      if (++row_ <= first_row_ || (trims_ && row_ > end_row_)) continue;
+      ++row_;
+      if (row_ <= first_row_ || (trims_ && row_ > end_row_)) continue;
       samples_.clear();
       for (const std::size_t column : wanted_)
         samples_.push_back(numbers_.parse_sample(cells, column, line));

@@ -79,11 +79,10 @@ const ReceivedRecord* SinkEndpoint::next() {
     const bool is_retired = ring_->layout->is_retired;
     const ReceivedRecord* record = ring_->take();
     if (record == nullptr && (!is_retired || ring_->has_failed())) break;
-    if (record != nullptr && (record->flags & Marker::failure) != 0) {
-      status_ = Status::failed;
-    } else if (record == nullptr || (record->flags & Marker::end) != 0) {
+    const u32 flags = record != nullptr ? record->flags : Marker::end;
+    if ((flags & (Marker::end | Marker::failure)) == Marker::end) {
       leave_ring();
-    } else if (ring_->is_past_limit()) [[unlikely]] {
+    } else if ((flags & Marker::failure) != 0 || ring_->is_past_limit()) [[unlikely]] {
       status_ = Status::failed;
     } else if ((record->flags & Marker::absent) == 0) {
       return record;

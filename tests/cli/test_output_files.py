@@ -217,7 +217,7 @@ class FullDisk(FolderCase):
             self.assertEqual(len(data), 128 + count * size * 8)
             (self.folder / "out").unlink()
             data, count = self.written("recording", size, limit)
-            self.assertEqual(len(data), 69 + count * (48 + size * 8))
+            self.assertEqual(len(data), 69 + count * (56 + size * 8))
             (self.folder / "out").unlink()
 
     def test_so_does_one_that_standard_output_is_added_to(self):

@@ -32,7 +32,7 @@ class OnEachBackend(Case):
 
             sawtooth = np.tile(np.arange(8, dtype=np.int8), 10**8 // 8)
             # This is called between two waits for the search, where a signal's handler runs.
-            with mock.patch("headrace._peaks._rows", side_effect=KeyboardInterrupt):
+            with mock.patch("headrace._peak_runs._rows", side_effect=KeyboardInterrupt):
                 try:
                     headrace.find_peaks(sawtooth, prominence=1, backend=sys.argv[1])
                 except KeyboardInterrupt:
@@ -49,7 +49,10 @@ class OnEachBackend(Case):
         records[2:4] = 0
         whole = headrace.find_peaks(records, backend=self.backend)
         for size in 200, 7000:
-            with mock.patch("headrace._peaks.PIECE_BYTES", size):
+            with (
+                mock.patch("headrace._peak_runs.PIECE_BYTES", size),
+                mock.patch("headrace._peaks.MAX_DIRECT_SAMPLES", 0),
+            ):
                 self.assert_same(headrace.find_peaks(records, backend=self.backend), whole)
 
     def test_a_dropped_result_s_memory_is_used_again_and_a_kept_one_s_is_not(self):

@@ -3,6 +3,7 @@
 import gc
 import os
 import weakref
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -96,7 +97,7 @@ class Rewire(Case):
             self.assertEqual(self.trip(run), -1 - change)
             if change in (99, 1099):
                 gc.collect()
-                sizes.append((resident_bytes(), len(os.listdir("/proc/self/fd"))))
+                sizes.append((resident_bytes(), len(list(Path("/proc/self/fd").iterdir()))))
         self.assertLess(sizes[1][0] - sizes[0][0], 8e6)
         self.assertEqual(sizes[1][1], sizes[0][1])
 

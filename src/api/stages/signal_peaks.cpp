@@ -119,7 +119,7 @@ class Search {
     const auto flank =
         pyramid_.seek<toward>(Solo{}, index + back, limit,
                               [&](Extent<double> extent) { return !(extent.high <= x_[index]); });
-    const auto is_base = [&](Extent<double> extent) { return extent.low <= flank.lowest; };
+    const auto is_base = [&](Extent<double> extent) { return !(extent.low > flank.lowest); };
     return pyramid_.seek<toward>(Solo{}, index + back, flank.boundary, is_base).boundary - back;
   }
 

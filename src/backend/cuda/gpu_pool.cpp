@@ -28,7 +28,7 @@ class CudaPool final : public GpuPool, public std::enable_shared_from_this<CudaP
   void copy(std::byte* to, const std::byte* from, std::size_t bytes, std::size_t count,
             std::size_t stride) const override {
     const Gpu::Context context(gpu_);
-    CUDA_MEMCPY2D rows{};
+    CUDA_MEMCPY2D rows{};  // NOLINT(*-invalid-enum-default-initialization): they are set below.
     rows.srcMemoryType = rows.dstMemoryType = CU_MEMORYTYPE_DEVICE;
     rows.srcDevice = reinterpret_cast<CUdeviceptr>(from);
     rows.dstDevice = reinterpret_cast<CUdeviceptr>(to);

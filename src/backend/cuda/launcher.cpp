@@ -115,7 +115,8 @@ class Launcher final : public Offload {
   bool capture_all() {
     for (u8* record : records_.all) {
       for (u8* result : results_.all) {
-        if (!(graphs_[{record, result}] = captured(record, result))) return false;
+        const auto& graph = graphs_[{record, result}] = captured(record, result);
+        if (!graph) return false;
       }
     }
     return true;

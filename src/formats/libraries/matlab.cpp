@@ -116,8 +116,8 @@ class MatParts {
   std::span<u8> convert_integers(std::span<const u8> stored, std::span<u8> to) {
     std::vector<i64> wide;
     with_type(*stored_, [&]<class T>(T /*number*/) {
-      const auto* first = reinterpret_cast<const T*>(stored.data());
-      if constexpr (std::is_integral_v<T>) wide.assign(first, first + stored.size() / sizeof(T));
+      const std::span numbers(reinterpret_cast<const T*>(stored.data()), stored.size() / sizeof(T));
+      if constexpr (std::is_integral_v<T>) wide.assign(numbers.begin(), numbers.end());
     });
     with_type(dtype_, [&]<class T>(T /*number*/) {
       for (u64 i = 0; i < wide.size(); ++i) {

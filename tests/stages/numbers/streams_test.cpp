@@ -105,7 +105,8 @@ TEST_P(TypedStreams, an_end_of_another_type_of_the_same_size_is_refused) {
 TEST_P(TypedStreams, other_built_in_stages_say_that_they_do_not_take_them) {
   for (const NodeTypeInfo& type : node_types()) {
     const bool is_built_in_stage = !type.backends.empty() && std::islower(type.name[0]) != 0;
-    const std::set<std::string> others{"convert", "formula", "onnx", "select", "taper", "unpack"};
+    const std::set<std::string> others{"convert", "formula", "launched", "onnx",
+                                       "select",  "taper",   "unpack"};
     if (!is_built_in_stage || others.contains(type.name)) continue;
     EXPECT_TRUE(
         says(refusal(row("float16", 8, {{type.name}})), "takes no samples of float16", "convert"));
