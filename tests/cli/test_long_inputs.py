@@ -37,7 +37,9 @@ class Streaming(FileCase):
 
     def peak_memory(self, name, records, *flags):
         """Once the file has been read. The exit status's figure would count this process's too."""
-        process = self.start(name, *flags, "--repeat", "forever")
+        # The address sanitizer would keep what is freed.
+        variables = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"}
+        process = self.start(name, *flags, "--repeat", "forever", env=os.environ | variables)
         seen = read_until(process.stdout.fileno(), lambda text: text.count(b"\n") > 1)
         status = Path(f"/proc/{process.pid}/status").read_text()
         process.send_signal(signal.SIGINT)

@@ -77,6 +77,8 @@ Hdf5Id Hdf5File::open(const std::string& path) const {
 
 void Hdf5File::refuse_damaged(const std::string& path) const {
   const std::string problem = is_cut_off_ ? "" : hdf5_problem();
+  // The library does not free the errors of a thread that ends.
+  H5Eclear2(H5E_DEFAULT);
   file_.refuse("is cut off or damaged in " + in_quotes(path) +
                (problem.empty() ? "" : " (libhdf5 says " + in_quotes(problem) + ")") +
                "; copy or save it again");

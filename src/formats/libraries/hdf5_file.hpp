@@ -14,11 +14,11 @@ namespace headrace::detail {
 
 inline constinit SharedLibrary libhdf5(HEADRACE_LIBHDF5);
 // NOLINTBEGIN(readability-identifier-naming)
-HEADRACE_IMPORT(libhdf5, H5Aexists, H5Aget_space, H5Aget_type, H5Aopen, H5Aread, H5Eset_auto2,
-                H5Ewalk2, H5Fget_create_plist, H5Fopen, H5Idec_ref, H5Iget_type, H5Lvisit, H5Oopen,
-                H5P_CLS_FILE_ACCESS_ID_g, H5Pcreate, H5Pget_userblock, H5Pset, H5Pset_fapl_stdio,
-                H5Sget_simple_extent_npoints, H5T_NATIVE_DOUBLE_g, H5Tget_class, H5Tget_size,
-                H5Tis_variable_str, H5free_memory, H5open);
+HEADRACE_IMPORT(libhdf5, H5Aexists, H5Aget_space, H5Aget_type, H5Aopen, H5Aread, H5Eclear2,
+                H5Eset_auto2, H5Ewalk2, H5Fget_create_plist, H5Fopen, H5Idec_ref, H5Iget_type,
+                H5Lvisit, H5Oopen, H5P_CLS_FILE_ACCESS_ID_g, H5Pcreate, H5Pget_userblock, H5Pset,
+                H5Pset_fapl_stdio, H5Sget_simple_extent_npoints, H5T_NATIVE_DOUBLE_g, H5Tget_class,
+                H5Tget_size, H5Tis_variable_str, H5free_memory, H5open);
 // NOLINTEND(readability-identifier-naming)
 
 // Every call of the library needs this. It also keeps the library from printing on this thread.
