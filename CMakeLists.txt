@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(headrace VERSION 0.1.0 LANGUAGES C CXX
+project(headrace VERSION 0.2.0 LANGUAGES C CXX
   DESCRIPTION "Streams records through kernels that are already running on a GPU")
 
 option(HEADRACE_CUDA "Build the CUDA back end, if a toolkit is found" ON)

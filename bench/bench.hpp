@@ -1,4 +1,4 @@
-// The standard workloads, beside their baselines. docs/performance.md has the method.
+// The standard workloads, beside their baselines. docs/reference/performance.md has the method.
 #pragma once
 
 #include <cstdint>

@@ -1,10 +1,12 @@
-// Solves for a plate's temperature with one launch. The solver is in jacobi.hpp.
+// Solves for a plate's temperature with one launch, and saves it as raw floats if it is given a
+// file's name. The solver is in jacobi.hpp.
 #include <cstdio>
+#include <fstream>
 #include <vector>
 
 #include "jacobi.hpp"
 
-int main() try {
+int main(int count, char** arguments) try {
   using namespace std::chrono_literals;
   constexpr unsigned side = 64;
   headrace::Resident device;
@@ -20,6 +22,11 @@ int main() try {
   const float centre =
       (cells[(side / 2 - 1) * side + side / 2] + cells[side / 2 * side + side / 2]) / 2;
   std::printf("converged after %lu sweeps; the centre is at %.2f\n", solve.steps(), centre);
+  if (count > 1) {
+    std::ofstream file(arguments[1], std::ios::binary);
+    file.exceptions(std::ios::failbit | std::ios::badbit);
+    file.write(reinterpret_cast<const char*>(cells.data()), side * side * sizeof(float)).flush();
+  }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

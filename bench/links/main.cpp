@@ -1,4 +1,4 @@
-// Times streams between processes beside bare UCX. docs/scaling.md has the method.
+// Times streams between processes beside bare UCX. docs/reference/performance.md has the method.
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>

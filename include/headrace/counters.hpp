@@ -80,7 +80,7 @@ struct Counters {
   std::vector<NodeCounters> nodes;
 };
 
-// One line. docs/watching.md gives the keys.
+// One line. docs/reference/watching.md gives the keys.
 std::string to_json(const Counters& counters);
 
 }  // namespace headrace

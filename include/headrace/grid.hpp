@@ -1,4 +1,5 @@
-// `Grid`: what a user's own kernel calls on the device. docs/own-kernels.md is its manual.
+// `Grid`: what a user's own kernel calls on the device. docs/reference/own-kernels.md is its
+// manual.
 #pragma once
 
 #include <exception>

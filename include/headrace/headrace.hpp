@@ -1,4 +1,4 @@
-// The whole host API. docs/api.md is its manual.
+// The whole host API. docs/reference/api.md is its manual.
 #pragma once
 
 #include <headrace/copy.hpp>

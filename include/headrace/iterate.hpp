@@ -1,5 +1,5 @@
 // `iterate`: runs an iterative method in one persistent kernel, with no launch for each step.
-// docs/iterate.md is its manual.
+// docs/reference/iterate.md is its manual.
 #pragma once
 
 #include <headrace/detail/engine/user_kernel/iterate_loop.hpp>

@@ -1,5 +1,5 @@
-// `Launch`: what the function of a launched node gets for each record. docs/launched.md is its
-// manual.
+// `Launch`: what the function of a launched node gets for each record. docs/reference/launched.md
+// is its manual.
 #pragma once
 
 #include <cstddef>

@@ -99,7 +99,8 @@ class Pipeline {
  public:
   // With the setting `header`, `type` names a stage that this file declares.
   Node add(const std::string& name, const std::string& type, Settings settings = {});
-  // A node that calls the function for each record, with a CUDA stream: see docs/launched.md.
+  // A node that calls the function for each record, with a CUDA stream: see
+  // docs/reference/launched.md.
   Node add_launched(const std::string& name, LaunchFunction function, Settings settings = {});
   void connect(const Port& from, const Port& to, ConnectionOptions options = {});
   // Declares one of several processes, which listens at "HOST:PORT". Each node then has the setting
@@ -135,5 +136,8 @@ struct NodeTypeInfo {
 
 // The sources, stages and sinks that are compiled into this program, by name.
 std::vector<NodeTypeInfo> node_types();
+
+// What `headrace stages` prints of it.
+std::string to_text(const NodeTypeInfo& type);
 
 }  // namespace headrace

@@ -1,4 +1,4 @@
-// Pipeline files, as trees of values. docs/pipelines.md gives the format.
+// Pipeline files, as trees of values. docs/reference/pipelines.md gives the format.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Keeps a user's own kernel on the GPU. docs/own-kernels.md is its manual.
+// Keeps a user's own kernel on the GPU. docs/reference/own-kernels.md is its manual.
 #pragma once
 
 #include <headrace/detail/engine/user_kernel/program.hpp>

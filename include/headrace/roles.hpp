@@ -1,5 +1,5 @@
 // `launch_roles`: runs several functions side by side in one grid, each on its own blocks.
-// docs/own-kernels.md is the manual.
+// docs/reference/own-kernels.md is the manual.
 #pragma once
 
 #include <headrace/resident.hpp>

@@ -1,5 +1,6 @@
 // Puts records into a run in another process, or takes its results, through shared memory. For C99
-// and C++. Link headrace::shm, which needs only libc. docs/shared-memory.md is the manual.
+// and C++. Link headrace::shm, which needs only libc. docs/reference/shared-memory.md is the
+// manual.
 #ifndef HEADRACE_SHM_H
 #define HEADRACE_SHM_H
 

@@ -1,4 +1,4 @@
-// All that a stage needs. docs/stages.md is its manual.
+// All that a stage needs. docs/reference/stages.md is its manual.
 #pragma once
 
 #include <headrace/detail/platform/vectorised.hpp>

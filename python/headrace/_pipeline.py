@@ -206,27 +206,13 @@ def load_pipeline(path: str | os.PathLike[str]) -> Pipeline:
 
 def node_types() -> dict[str, str]:
     """A description of each type of node, with its ports and settings, by its name."""
-    texts = {}
-    for type, about, inputs, outputs, parameters, backends in _native.node_types():
-        unlisted = "named by its settings" if backends else "none"
-        ports = (", ".join(names) or unlisted for names in (inputs, outputs))
-        lines = [f"{type}: {about}", "  inputs: {}; outputs: {}".format(*ports)]
-        if backends:
-            lines[1] += "; back ends: " + ", ".join(BACKENDS[number] for number in backends)
-        for name, form, unit, meaning, default, live in parameters:
-            notes = "; ".join(filter(None, (unit, default and f"default {default}", live * "live")))
-            lines.append(f"  {name} = {form or 'true|false'}: {meaning}{notes and f' ({notes})'}")
-        texts[type] = "\n".join(lines)
-    return texts
+    return {type: text for type, text, _ in _native.node_types()}
 
 
 @functools.cache
 def _times() -> dict[str, list[str]]:
     """The settings that are lengths of time, by the type of node."""
-    return {
-        type: [name for name, form, *_ in parameters if form == "TIME"]
-        for type, _, _, _, parameters, _ in _native.node_types()
-    }
+    return {type: times for type, _, times in _native.node_types()}
 
 
 def _port(text: str, only_port: str) -> tuple[str, str]:

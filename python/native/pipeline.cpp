@@ -39,18 +39,15 @@ Value::Table table_of(nb::handle table) {
   return entries;
 }
 
+// Each one's name, its description, and the names of its settings that are lengths of time.
 nb::list all_node_types() {
   nb::list types;
   for (const NodeTypeInfo& type : node_types()) {
-    nb::list parameters;
+    nb::list times;
     for (const ParameterInfo& one : type.parameters) {
-      parameters.append(
-          nb::make_tuple(one.name, one.form, one.unit, one.help, one.default_text, one.live));
+      if (one.form == "TIME") times.append(one.name);
     }
-    nb::list backends;
-    for (const Backend backend : type.backends) backends.append(int(backend));
-    types.append(
-        nb::make_tuple(type.name, type.help, type.inputs, type.outputs, parameters, backends));
+    types.append(nb::make_tuple(type.name, to_text(type), times));
   }
   return types;
 }

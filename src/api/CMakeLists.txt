@@ -1,6 +1,7 @@
 target_sources(headrace_set_up PRIVATE assemble.cpp byte_ring.cpp catalog.cpp feed.cpp
   file_info.cpp find_windows.cpp kept_nodes.cpp launched_node.cpp
-  model.cpp notifier.cpp outputs.cpp peak_finder.cpp pipeline.cpp pipeline_file.cpp recording.cpp run.cpp)
+  model.cpp node_type_text.cpp notifier.cpp outputs.cpp peak_finder.cpp
+  pipeline.cpp pipeline_file.cpp recording.cpp run.cpp)
 
 set(stages stages/peaks.cpp stages/built_in.cpp stages/convert.cpp stages/filters.cpp
   stages/frames.cpp stages/anti_windup.cpp stages/servo.cpp stages/signal_peaks.cpp stages/spots.cpp)

@@ -63,7 +63,9 @@ template <class T>
 Syntax syntax_of(const T& value, const Parameter& parameter) {
   if constexpr (std::is_enum_v<T>) {
     return {parameter.choices, std::string(split(parameter.choices, "|").at(u32(value)))};
-  } else if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, Button>) {
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return {"", value ? "true" : ""};
+  } else if constexpr (std::is_same_v<T, Button>) {
     return {};
   } else if constexpr (std::is_arithmetic_v<T>) {
     // A default that is infinite, out of bounds or the type's greatest stands for "none".

@@ -1,5 +1,5 @@
-// The bytes of a recording, which docs/outputs.md lists. Users keep these files, so a change here
-// is a new version, and every older one must still be read.
+// The bytes of a recording, which docs/internals/formats.md lists. Users keep these files, so a
+// change here is a new version, and every older one must still be read.
 #pragma once
 
 #include <bit>

@@ -1,4 +1,4 @@
-"""Recordings, made and read from docs/outputs.md alone."""
+"""Recordings, made and read from docs/internals/formats.md alone."""
 
 import struct
 from dataclasses import dataclass

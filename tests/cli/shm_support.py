@@ -95,7 +95,7 @@ class Peer:
 
 
 MAGIC = 0x6D687372
-# The offsets that docs/shared-memory.md gives.
+# The offsets that docs/internals/formats.md gives.
 WORDS = {"published": 0, "lost": 8, "closed": 16, "released": 128, "taken": 136}
 WORDS |= {"number": 384, "timestamp": 400}
 

@@ -1,16 +1,23 @@
 """The built-in stages in pipeline files, against NumPy and SciPy."""
 
-import re
-
 import numpy as np
 from scipy import signal
-from support import ROOT, FileCase, OnGpu, chain, npy_bytes
+from support import FileCase, OnGpu, chain, npy_bytes
 
-MANUAL = (ROOT / "docs/built-in-stages.md").read_text()
+SPECTRUM = """
+connect = ["card -> smooth -> find -> spectrum -> table"]
+
+[node]
+card = { type = "file", path = "pulses.npy" }
+smooth = { type = "fir", taps = [0.25, 0.5, 0.25] }
+find = { type = "peaks", height = 100 }
+spectrum = { type = "histogram", bins = 50, max = 1000, records = 4 }
+table = { type = "csv" }
+"""
 
 
 class Stages(FileCase):
-    def test_the_manuals_spectrum_is_that_of_scipy(self):
+    def test_a_pulse_height_spectrum_is_that_of_scipy(self):
         records = np.random.default_rng(0).integers(0, 900, (8, 301), "i2")
         self.write("pulses.npy", npy_bytes(records))
         heights, spectra = [], []
@@ -18,7 +25,7 @@ class Stages(FileCase):
             heights.extend(record[signal.find_peaks(record, height=100)[0]])
             if number % 4 == 0:
                 spectra += [*np.histogram(heights, 50, (0, 1000))[0], 0, 0, 0]
-        outcome = self.run_file(re.search(r"(?s)```toml\n(.*?)```", MANUAL)[1])
+        outcome = self.run_file(SPECTRUM)
         self.assertEqual(outcome.status, 0, outcome.err)
         self.assertEqual([row["value"] for row in outcome.rows], spectra)
 
@@ -34,17 +41,3 @@ class Stages(FileCase):
 
 class StagesOnGpu(OnGpu, Stages):
     pass
-
-
-class Listing(FileCase):
-    def test_each_stage_lists_the_parameters_that_the_manual_has(self):
-        sections = re.findall(r"(?ms)^## `(\w+)`$(.*?)(?=^## |\Z)", MANUAL)
-        self.assertEqual(len(sections), 8)
-        for name, text in sections:
-            with self.subTest(name):
-                table = re.search(r"(?s)\| Name \|.*?\n\n", text + "\n")[0]
-                cells = "".join(row.split("|")[1] for row in table.strip().splitlines())
-                listed = self.finish(self.start(name, command="stages", backend="")).out
-                self.assertCountEqual(
-                    re.findall(r"(?m)^  (\w+) = ", listed), re.findall(r"`(\w+)`", cells)
-                )

@@ -1,4 +1,4 @@
-"""What is past a limit of docs/limits.md is refused before any memory is spent on it."""
+"""What is past a limit of docs/reference/limits.md is refused before any memory is spent on it."""
 
 import gzip
 import os

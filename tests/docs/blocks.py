@@ -1,4 +1,4 @@
-"""The fenced blocks of the README and the docs. docs/development.md says how each is tested."""
+"""The fenced blocks of the README and the docs. docs/internals/development.md says how each is tested."""
 
 import re
 import textwrap
@@ -51,11 +51,15 @@ def blocks_in(page, text):
     return blocks
 
 
+def pages():
+    return [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
 def blocks(*languages):
     """Those that are not skipped, of every page. Without `languages`, those in any."""
     return [
         block
-        for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+        for page in pages()
         for block in blocks_in(str(page.relative_to(ROOT)), page.read_text())
         if not block.marked("skip") and (not languages or block.language in languages)
     ]

@@ -4,7 +4,7 @@ import re
 import sys
 
 import numpy as np
-from blocks import ROOT
+from blocks import ROOT, blocks
 
 sys.path.append(str(ROOT / "tests/cli"))
 from instrument_files import lecroy
@@ -59,15 +59,22 @@ SAMPLES = {
     "slopes.npy": lambda: npy_bytes(np.ones((4, 8), "f4")),
     "stack.tiff": lambda: tiff(SMALL),
     "windows.csv": lambda: b"x,y,width,height\n0,0,16,16\n16,16,16,16\n",
-    ("docs/frames.md", "dark.npy"): lambda: npy_bytes(np.zeros((1024, 1024), "u1")),
-    ("docs/frames.md", "flat.npy"): lambda: npy_bytes(np.ones((1024, 1024), "u1")),
-    ("docs/frames.md", "frames.raw"): lambda: bytes(1572864),
-    ("docs/outputs.md", "frame.npy"): lambda: npy_bytes(np.array([[[1, 2.5], [np.nan, np.inf]]])),
-    ("docs/outputs.md", "frames.toml"): lambda: pipeline_file("frame.npy", 'type = "jsonl"'),
-    ("docs/outputs.md", "record.toml"): lambda: pipeline_file(
+    ("docs/reference/frames.md", "dark.npy"): lambda: npy_bytes(np.zeros((1024, 1024), "u1")),
+    ("docs/reference/frames.md", "flat.npy"): lambda: npy_bytes(np.ones((1024, 1024), "u1")),
+    ("docs/reference/frames.md", "frames.raw"): lambda: bytes(1572864),
+    ("docs/reference/outputs.md", "frame.npy"): lambda: npy_bytes(
+        np.array([[[1, 2.5], [np.nan, np.inf]]])
+    ),
+    ("docs/reference/outputs.md", "frames.toml"): lambda: pipeline_file(
+        "frame.npy", 'type = "jsonl"'
+    ),
+    ("docs/reference/outputs.md", "record.toml"): lambda: pipeline_file(
         "pulses.npy", 'type = "recording", path = "run.hrec"'
     ),
-    ("docs/pipelines.md", "job.toml"): lambda: pipeline_file(
+    ("docs/getting-started.md", "job.toml"): lambda: next(
+        block.text.encode() for block in blocks("toml") if block.page == "docs/getting-started.md"
+    ),
+    ("docs/reference/pipelines.md", "job.toml"): lambda: pipeline_file(
         "pulses.npy", 'type = "peaks", polarity = "negatve"'
     ),
 }

@@ -46,7 +46,7 @@ def cpp_unit(chosen):
         text += f"namespace surroundings::block_{number} {{\n"
         stages = STAGE.findall(block.text)
         # A stage's header is compiled after this line too.
-        if stages or block.page == "docs/stages.md":
+        if stages or block.page == "docs/reference/stages.md":
             text += "using namespace headrace;\n"
         text += "".join(placed(block, found) for found in DEFINITION.finditer(block.text))
         text += f"void example() {{\n{statements(block)}"

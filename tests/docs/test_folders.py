@@ -1,4 +1,4 @@
-"""What docs/architecture.md says of the tree: its folders, its files and its platform layer."""
+"""What docs/internals/architecture.md says of the tree: its folders, its files and its platform layer."""
 
 import re
 import unittest
@@ -8,7 +8,7 @@ from blocks import ROOT
 TOPS = ("bench", "cli", "examples", "include", "python", "src")
 ENDINGS = (".c", ".cl", ".cpp", ".cu", ".cuh", ".h", ".hpp")
 INCLUDE_PATH = ("src", "include", "bench", "examples")
-PAGE = (ROOT / "docs/architecture.md").read_text()
+PAGE = (ROOT / "docs/internals/architecture.md").read_text()
 PLATFORM = ROOT / "include/headrace/detail/platform"
 # CUDA's keywords and the builtins that are plain C++ on every processor may stand anywhere.
 PORTABLE = (

@@ -131,7 +131,7 @@ class Examples(unittest.TestCase):
 
     def test_the_readme_s_code_is_from_the_examples(self):
         shown = re.findall(r"```cpp\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-        for code, name in zip(shown, ["01_first_peaks.cpp", "03_own_stage.hpp"], strict=True):
+        for code, name in zip(shown, ["03_own_stage.hpp"], strict=True):
             self.assertIn(code, (ROOT / "examples" / name).read_text())
 
 

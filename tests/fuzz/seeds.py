@@ -63,7 +63,7 @@ def packed(value):
 def pipelines():
     """Those of the examples and the docs, on standard input and with a built-in stage."""
     texts = [path.read_text() for path in (ROOT / "examples").glob("*.toml")]
-    for page in (ROOT / "docs").glob("*.md"):
+    for page in (ROOT / "docs").rglob("*.md"):
         texts += re.findall(r"```toml\n(.*?)```", page.read_text(), re.DOTALL)
     for text in texts:
         text = re.sub(r'path = "[^"]*"', 'path = "-"', re.sub(r"#.*", "", text))
@@ -202,7 +202,7 @@ def main(folder):
         for number, data in enumerate(inputs):
             content = data.encode() if isinstance(data, str) else data
             (folder / target / f"seed-{number}").write_bytes(content)
-    names = re.findall(r"`([a-z_]+)`", (ROOT / "docs/pipelines.md").read_text())
+    names = re.findall(r"`([a-z_]+)`", (ROOT / "docs/reference/pipelines.md").read_text())
     (folder / "words").write_text("".join(f'"{word}"\n' for word in [*NUMBERS, *sorted({*names})]))
 
 

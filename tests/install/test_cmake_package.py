@@ -83,7 +83,7 @@ class Installed(Outside):
     def run_the_manual_s_line(self, start, compiler):
         if not shutil.which("pkg-config"):
             self.skipTest("there is no pkg-config")
-        manual = (ROOT / "docs/installing.md").read_text()
+        manual = (ROOT / "docs/guides/installing.md").read_text()
         (rest,) = re.findall(rf"^{re.escape(start)}( .*\$\(pkg-config .*)", manual, re.MULTILINE)
         self.call("sh", "-c", compiler + rest, PKG_CONFIG_PATH=next(self.prefix.rglob("pkgconfig")))
 

@@ -11,6 +11,8 @@ from support import ROOT, WAIT_LIMIT, Case, child_environment, installed, run_py
 
 import headrace
 
+PAGES = ["README.md", *(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
+
 
 def blocks_of(page):
     """Each block goes on from those before it."""
@@ -34,7 +36,8 @@ def run_script(path, *arguments):
 class Pages(Case):
     def assert_runs(self, blocks):
         folder = self.folder()
-        (folder / "examples").symlink_to(ROOT / "examples")
+        for name in "examples", "build":
+            (folder / name).symlink_to(ROOT / name)
         done = run_python("\n".join(blocks), cwd=folder, HEADRACE_SHM_DIR=str(folder / "names"))
         self.assertEqual(done.returncode, 0, done.stderr)
         return done
@@ -42,13 +45,8 @@ class Pages(Case):
 
 class Documents(Pages):
     def test_the_code_of_each_page_runs_and_prints_what_it_says(self):
-        for page in (
-            "README.md",
-            "docs/python.md",
-            "docs/formulas.md",
-            "docs/rewiring.md",
-            "docs/launched.md",
-        ):
+        installed("matplotlib")
+        for page in filter(blocks_of, PAGES):
             with self.subTest(page):
                 blocks = [block for block in blocks_of(page) if not needs_gpu(block)]
                 printed = self.assert_runs(blocks).stdout
@@ -56,7 +54,7 @@ class Documents(Pages):
                     self.assertIn(said, printed.splitlines())
 
     def test_the_manual_has_every_public_name(self):
-        manual = (ROOT / "docs/python.md").read_text()
+        manual = (ROOT / "docs/reference/python.md").read_text()
         self.assertEqual([name for name in headrace.__all__ if f"`{name}" not in manual], [])
 
     def test_the_example_finds_the_peaks_of_the_levelled_records(self):
@@ -107,7 +105,7 @@ class DocumentsOnGpu(Pages):
     backend = "cuda"
 
     def test_the_code_for_gpu_arrays_runs(self):
-        for page in "README.md", "docs/python.md":
+        for page in PAGES:
             for block in filter(needs_gpu, blocks_of(page)):
                 for library in re.findall(r"^import (cupy|torch)", block, re.MULTILINE):
                     installed(library)

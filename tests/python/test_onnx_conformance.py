@@ -28,7 +28,7 @@ KINDS = "biuf"
 
 
 def listed_operators():
-    page = (ROOT / "docs/networks.md").read_text()
+    page = (ROOT / "docs/reference/networks.md").read_text()
     table = page[page.index("## Operators") :].split("\n## ")[0]
     return set(re.findall(r"`([A-Z]\w+)`", table))
 

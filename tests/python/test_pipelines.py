@@ -147,7 +147,7 @@ class FromFiles(Case):
 
 class Package(Case):
     def test_node_types_describes_each_setting(self):
-        self.assertRegex(headrace.node_types()["peaks"], r"\n  height = MIN\[:MAX\]: .*live\)")
+        self.assertRegex(headrace.node_types()["peaks"], r"\n  height = MIN\[:MAX\]  .*live\)")
 
     def test_windows_that_are_found_suit_the_slopes_stage(self):
         profile = np.exp(-0.5 * (np.arange(64) % 16 - 7.5) ** 2 / 4)

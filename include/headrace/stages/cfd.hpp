@@ -21,7 +21,7 @@ struct Crossing {
   }
 };
 
-// A constant-fraction discriminator, armed by the leading edge. docs/built-in-stages.md has the
+// A constant-fraction discriminator, armed by the leading edge. docs/reference/signals.md has the
 // definitions.
 struct Cfd {
   static constexpr const char* help = "Times pulses at a constant fraction of their height";

@@ -1,5 +1,5 @@
-// The bytes that processes exchange, which docs/scaling.md lists. Numbers are little-endian. Any
-// change is a new version.
+// The bytes that processes exchange, which docs/internals/formats.md lists. Numbers are
+// little-endian. Any change is a new version.
 #pragma once
 
 #include <bit>

@@ -1,5 +1,5 @@
 // Puts records together from numbered packets. It knows no socket, clock or run, and trusts nothing
-// in a packet. docs/udp.md gives its rules.
+// in a packet. docs/reference/udp.md gives its rules.
 #pragma once
 
 #include <headrace/counters.hpp>

@@ -9,7 +9,7 @@ if(CHECKOUT)
   return()
 endif()
 
-find_package(headrace 0.1 REQUIRED COMPONENTS toml)
+find_package(headrace 0.2 REQUIRED COMPONENTS toml)
 add_executable(count_peaks count_peaks.cpp)
 target_link_libraries(count_peaks PRIVATE headrace::headrace headrace::toml)
 headrace_add_stages(count_peaks HEADERS remove_mean.hpp STAGES RemoveMean)

@@ -1,4 +1,5 @@
-// The frame stages as docs/frames.md defines them, in float64 and with no thought for speed.
+// The frame stages as docs/reference/frames.md defines them, in float64 and with no thought for
+// speed.
 #pragma once
 
 #include "support/stage_harness.hpp"

@@ -1,5 +1,6 @@
-// The `Call` that a stage's OpenCL body gets, and the functions that it may call. docs/opencl.md
-// has the contract. A team is a work-group of `HEADRACE_TEAM` items: 1, or a multiple of 16.
+// The `Call` that a stage's OpenCL body gets, and the functions that it may call.
+// docs/reference/opencl.md has the contract. A team is a work-group of `HEADRACE_TEAM` items: 1, or
+// a multiple of 16.
 
 // Each work-item has its own.
 typedef struct {

@@ -1,5 +1,5 @@
-// Deduces a stage's ports and requirements from the arguments of its function. docs/stages.md has
-// the contract.
+// Deduces a stage's ports and requirements from the arguments of its function.
+// docs/reference/stages.md has the contract.
 #pragma once
 
 #include <headrace/detail/stage/context.hpp>

@@ -13,7 +13,7 @@
 namespace headrace {
 
 // Finds the peaks in each range of a record. The conditions, their order and the measures are those
-// of `scipy.signal.find_peaks`; docs/peaks.md has the definitions.
+// of `scipy.signal.find_peaks`; docs/reference/peaks.md has the definitions.
 struct Peaks : Continuous {
   static constexpr const char* help = "Finds peaks, with their height, prominence, width and area";
   static constexpr const char* opencl = "#include <headrace/stages/peaks/opencl/peaks.cl>";

@@ -8,7 +8,7 @@ namespace headrace {
 
 struct StateSpace {
   static constexpr const char* help =
-      "Turns inputs into commands: y = c x + d u, then x = a x + b u, within limits";
+      "Turns inputs into commands: u = c s + d x, then s = a s + b x, within limits";
   // Refuses records whose count varies.
   static constexpr u32 min_samples = 1;
   static constexpr u32 own_flags = detail::sample_flags;
