@@ -13,7 +13,7 @@ add_library(headrace_bench STATIC
   atom_records.cpp atoms.cpp
   bench.cpp daq.cpp daq_records.cpp dma.cpp file.cpp foundations.cpp iterate.cpp frame.cpp frame_records.cpp loop_records.cpp loops.cpp
   network_file.cpp network_records.cpp networks.cpp ping.cpp report.cpp
-  spectra.cpp spectrum_records.cpp stop.cpp udp.cpp)
+  soak_loop.cpp spectra.cpp spectrum_records.cpp stop.cpp udp.cpp)
 target_include_directories(headrace_bench PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(headrace_bench
   PRIVATE headrace::headrace fmt::fmt-header-only nlohmann_json::nlohmann_json)

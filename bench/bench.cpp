@@ -21,7 +21,7 @@ struct Workload {
   std::string_view group = {};  // a name for this workload and its neighbours together
 };
 
-constexpr std::array<Workload, 37> workloads{{{"ping", ping},
+constexpr std::array<Workload, 38> workloads{{{"ping", ping},
                                               {"servo", servo},
                                               {"daq", daq},
                                               {"daq-full", daq_full},
@@ -48,6 +48,7 @@ constexpr std::array<Workload, 37> workloads{{{"ping", ping},
                                               {"daq-opencl", daq_opencl, false},
                                               {"udp", udp, false},
                                               {"soak", soak, false},
+                                              {"soak-loop", soak_loop, false},
                                               {"rewire", rewire, false},
                                               {"stop", stop, false},
                                               {"exchange", exchange, false},

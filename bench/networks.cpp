@@ -1,11 +1,11 @@
 // Networks through the `onnx` node: five standard ones, and any model that the user names.
-#include <cstdlib>
 #include <filesystem>
 #include <memory>
 #include <numeric>
 
 #include "baselines/baselines.hpp"
 #include "network_file.hpp"
+#include "temporary_folder.hpp"
 #include "workloads.hpp"
 
 namespace headrace::bench {
@@ -43,13 +43,8 @@ std::shared_ptr<const std::string> folder_for(const Request& request) {
     std::filesystem::create_directories(request.save_folder, ignored);
     return std::make_shared<const std::string>(request.save_folder);
   }
-  std::string path = std::filesystem::temp_directory_path(ignored) / "headrace-bench-XXXXXX";
-  require(mkdtemp(path.data()) != nullptr, "no temporary folder can be made");
-  return {new std::string(path), [](const std::string* done) {
-            std::error_code error;
-            std::filesystem::remove_all(*done, error);
-            delete done;
-          }};
+  const auto folder = std::make_shared<const TemporaryFolder>();
+  return {folder, &folder->path()};
 }
 
 // Writes one port's records as float64, so that another program can check them.

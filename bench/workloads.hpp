@@ -22,6 +22,7 @@ std::vector<Variant> chain_of_pings(const Request& request, bool on_gpu);
 std::vector<Variant> daq(const Request& request, bool on_gpu);
 std::vector<Variant> daq_opencl(const Request& request, bool on_gpu);
 std::vector<Variant> soak(const Request& request, bool on_gpu);
+std::vector<Variant> soak_loop(const Request& request, bool on_gpu);
 std::vector<Variant> rewire(const Request& request, bool on_gpu);
 std::vector<Variant> udp(const Request& request, bool on_gpu);
 std::vector<Variant> stop(const Request& request, bool on_gpu);

@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -64,6 +65,23 @@ class Bench(unittest.TestCase):
         first, longer = json.loads(done.stdout)["results"]
         self.assertEqual(first["records"], PACED_RECORDS)
         self.assertGreater(longer["changes"], 0)
+
+    def test_a_loop_s_soak_checks_every_command(self):
+        done = bench("--json", "soak-loop", records=100_000)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        (soak,) = json.loads(done.stdout)["results"]
+        self.assertEqual((soak["records"], soak["lost"]), (100_000, 0))
+
+    def test_packets_are_timed_beside_a_bare_loop(self):
+        with socket.socket(type=socket.SOCK_DGRAM) as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
+            if probe.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) < 1 << 20:
+                self.skipTest("optional: net.core.rmem_max is too small for a record")
+        rows = json.loads(bench("--json", "udp", "--backend", "cpu").stdout)["results"]
+        self.assertEqual(
+            [(row["variant"], row["records"], "gb_per_s" in row) for row in rows],
+            [("headrace", RECORDS, True), ("recvmmsg", RECORDS, True)],
+        )
 
     def test_a_soak_and_stops_account_for_every_record(self):
         done = bench("--json", "soak", "stop")

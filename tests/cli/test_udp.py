@@ -164,18 +164,3 @@ class Udp(FileCase):
     def test_a_feed_that_nothing_listens_to_fails(self):
         outcome = self.feed("in.npy", self.place, *COUNTER, "--records", 1)
         self.assert_refused(outcome, "start the run first", status=1)
-
-    def test_the_benchmark_times_the_node_and_a_bare_loop(self):
-        if self.bound_buffer_bytes() < 1 << 20:
-            self.skipTest("optional: net.core.rmem_max is too small for a record")
-        outcome = self.peaks("udp", "--records", 100, "--json", command="bench")
-        rows = json.loads(outcome.out)["results"]
-        self.assertEqual(
-            [(row["variant"], row["records"], "gb_per_s" in row) for row in rows],
-            [("headrace", 100, True), ("recvmmsg", 100, True)],
-        )
-
-    def bound_buffer_bytes(self):
-        probe = self.bound()
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
-        return probe.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF)
