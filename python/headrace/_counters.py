@@ -31,6 +31,8 @@ class PacketCounters:
 
 @dataclass(frozen=True, kw_only=True)
 class ConnectionCounters:
+    """What one connection has left out."""
+
     name: str  # such as "filter -> display"
     dropped: int
     leftover: int  # samples after its last whole window

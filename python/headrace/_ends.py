@@ -67,10 +67,12 @@ class Writer:
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The type of number to which `push` converts."""
         return self._dtype
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """Of each record."""
         return self._shape
 
     def push(
@@ -218,6 +220,7 @@ class Reader:
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """Of each result's values. It is structured for peaks and their like."""
         return self._dtype
 
     @property

@@ -17,9 +17,11 @@ class RemoteRun:
 
     @property
     def description(self) -> str:
+        """The run's back end, as `Run.description` gives it."""
         return on_own_thread(self._native.description)
 
     def counters(self) -> Counters:
+        """As they stand now."""
         return counters_from(on_own_thread(self._native.json))
 
     def set(self, node: str | Mapping[str, Mapping[str, object]], /, **settings: object) -> int:
