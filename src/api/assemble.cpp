@@ -79,6 +79,20 @@ RecordKind record_kind_for(const Graph& graph, const std::string& node) {
   return kind;
 }
 
+// The run may yet get another processor than the one that a stage was generated for, as when its
+// plan does not fit the GPU's memory.
+void allow_other_processor(BoundStage& stage, const Capacity& first, const Graph::Vertex& vertex,
+                           const NodeType& type, CodeRequest request) {
+  request.capacity = {};
+  stage.is_generated_for_gpu = first.is_gpu();
+  stage.generate_for = [vertex, find_code = type.find_code, request = std::move(request),
+                        sample = stage.sample](const Capacity& capacity) {
+    CodeRequest again = request;
+    again.capacity = [&](u64 /*operations*/) { return capacity; };
+    return bind_stage(vertex, find_code(vertex, again), sample, read_array_file);
+  };
+}
+
 class Assembler {
  public:
   Assembler(const Graph& graph, const Startup& startup, const RunOptions& options,
@@ -249,6 +263,10 @@ class Assembler {
     if (edges.empty()) refuse_first_delayed(*into(vertex.name)[0]);
 
     CodeRequest request = request_for(vertex, edges);
+    std::optional<Capacity> asked;
+    request.capacity = [&, capacity_of = request.capacity](u64 operations) {
+      return *(asked = capacity_of(operations));
+    };
     const auto code_for = [&](const Graph::Edge& edge) {
       request.element = element_on(edge);
       return type.find_code(vertex, request);
@@ -268,7 +286,9 @@ class Assembler {
     if (found.code == nullptr || (found.code->facts().is_generic && !dtype_of(element))) {
       refuse(vertex.name, "takes no samples of " + text_of(element) + cure_for(element));
     }
-    return bind_stage(vertex, std::move(found), dtype_of(element), read_array_file);
+    BoundStage stage = bind_stage(vertex, std::move(found), dtype_of(element), read_array_file);
+    if (asked) allow_other_processor(stage, *asked, vertex, type, std::move(request));
+    return stage;
   }
 
   void add(const Graph::Vertex& vertex) {

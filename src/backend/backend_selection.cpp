@@ -169,11 +169,18 @@ Plan Executors::plan(const CheckedGraph& checked, const RunOptions& options) {
   return plan(checked, options);
 }
 
-Plan Executors::replan(const CheckedGraph& checked, const RunOptions& options) const {
+Plan Executors::replan(const CheckedGraph& given, const RunOptions& options) const {
+  CheckedGraph checked = given;
+  for (u32 node = 0; node < checked.nodes.size(); ++node) {
+    const BoundStage& stage = given.nodes[node].stage;
+    const Capacity capacity = capacity_for(stage.placement);
+    if (stage.generate_for && stage.is_generated_for_gpu != capacity.is_gpu())
+      replace_stage(checked, node, stage.generate_for(capacity));
+  }
   if (gpus.empty()) {
     Executors assumed = precompiled_architecture() ? assume_executors(options) : Executors{};
-    if (!assumed.gpus.empty()) assumed.inspect(assumed.plan(checked, options));
-    return make_plan(checked, machine, options.fuse);
+    if (!assumed.gpus.empty()) assumed.inspect(assumed.plan(given, options));
+    return make_plan(std::move(checked), machine, options.fuse);
   }
   for (const CheckedNode& node : checked.nodes) {
     if (!names_another_gpu(node.stage.placement, machine)) continue;

@@ -99,6 +99,8 @@ struct PortType {
   Element element;
 };
 
+struct Capacity;
+
 struct BoundStage {
   Graph::Vertex vertex;  // without its settings
   OwnedCode code;
@@ -118,6 +120,10 @@ struct BoundStage {
   u32 array_count = 0;  // that it declares or derives
   bool has_ranges = false;
   bool is_live = false;
+
+  // Set if the code was generated for one kind of processor. It makes the stage for another.
+  std::function<BoundStage(const Capacity&)> generate_for;
+  bool is_generated_for_gpu = false;
 
   bool keeps_state() const {
     return facts.state_bytes != 0 || facts.kept_element_bytes != 0 || facts.gives_last_result;

@@ -195,6 +195,14 @@ void add_stage(CheckedGraph& checked, BoundStage stage, std::vector<NodeInput> i
   size_stage(checked, node);
 }
 
+void replace_stage(CheckedGraph& checked, u32 node, BoundStage stage) {
+  CheckedNode replaced = checked.nodes[node];
+  replaced.stage = std::move(stage);
+  replaced.outputs.clear();
+  size_stage(checked, replaced);
+  checked.nodes[node] = std::move(replaced);
+}
+
 void add_sink(CheckedGraph& checked, std::string name, std::string type, NodeInput input) {
   add_node(checked, Kind::sink, std::move(name), std::move(type), {std::move(input)});
 }

@@ -154,6 +154,8 @@ void add_sink(CheckedGraph& checked, std::string name, std::string type, NodeInp
 NodeInput prepare_input(CheckedGraph& checked, NodeInput input, bool alone);
 // Finishes the graph, and checks what depends on all of it.
 void complete(CheckedGraph& checked);
+// The new stage has the old one's ports and formats.
+void replace_stage(CheckedGraph& checked, u32 node, BoundStage stage);
 // Puts a stage that only copies before a node of a complete graph. It comes last in the list.
 void add_copy_before(CheckedGraph& checked, u32 node);
 

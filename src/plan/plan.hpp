@@ -31,6 +31,8 @@ struct Capacity {
   u32 cluster_blocks = 0;      // the most in a cluster
   bool has_bulk_copy = false;  // a block can fetch from the host while it works
   u32 slice_bytes = 0;         // a lane whose share takes more scratch works in slices; 0 for never
+
+  bool is_gpu() const { return shared_bytes != 0; }
 };
 
 // A plan's GPUs are numbered from 1, and 0 stands for the CPU.

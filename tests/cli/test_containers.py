@@ -200,6 +200,8 @@ class Matlab(ContainerCase):
         content = matlab({"x": NOISE.T}, do_compression=True)
         for damaged in content[:-9], content[:9000] + b"\xff\xff" + content[9002:]:
             self.assert_ends_in_error(self.copy(damaged, "axis = 0"), 2, "damaged")
+        endless_name = struct.pack("<5I", 0, 1, 1, 0, 2**31 - 1)
+        self.assert_refused(self.copy(matlab({"x": TABLE}, format="4") + endless_name), "damaged")
 
 
 class Wav(ContainerCase):

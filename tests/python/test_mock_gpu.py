@@ -3,6 +3,8 @@
 import os
 import unittest
 
+import numpy as np
+from onnx_writer import Model
 from support import Case, run_python
 
 SET_UP = """
@@ -71,4 +73,20 @@ with start(10) as run:
     for count in 0, 1, 300, 17:
         assert np.array_equal(on_host(run.process(records[:count])), records[:count])
     assert np.array_equal(on_host(run.reader().take().values), records[9])
+""")
+
+    def test_a_network_that_finds_the_card_full_runs_on_the_cpu(self):
+        model = Model()
+        model.output("y", model.MatMul(model.input("x", (1, 2)), np.array([[1], [10]], "f4")))
+        self.assert_holds(f"""
+pipeline = headrace.Pipeline()
+pipeline.connect(
+    pipeline.add("records", "input", dtype="float32", shape=2),
+    pipeline.add("net", "onnx", model={str(model.save(self.folder() / "m.onnx"))!r}),
+    pipeline.add("results", "output"),
+)
+driver.leave_free(ctypes.c_size_t(4096))
+with headrace.Run(pipeline, log=lambda line: None) as run:
+    assert "is full" in run.description, run.description
+    assert run.process([[2, 3], [4, 5]]).ravel().tolist() == [32, 54]
 """)

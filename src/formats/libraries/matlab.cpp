@@ -222,7 +222,10 @@ FileContents read_matlab(InputFile& file, const FileSettings& /*settings*/,
   if (!mat) refuse_variable(file, "its header");
   FileContents contents{.datasets = {}, .dataset_noun = "variable"};
   for (u64 at = is_version_4 ? 0 : header.size(); at < bytes.size();) {
-    const MatVariable variable(Mat_VarReadNextInfo(mat.get()), Mat_VarFree);
+    const MatElement element = mat_element_at(file, at, is_version_4);
+    // matio would set aside whatever length a variable of version 4 claims for its name.
+    const bool has_name = element.content.start <= bytes.size();
+    const MatVariable variable(has_name ? Mat_VarReadNextInfo(mat.get()) : nullptr, Mat_VarFree);
     if (!variable) {
       const auto refuse_rest = [&file, at]() -> StoredArray {
         refuse_variable(file, "the variable at byte " + number_text(at));
@@ -230,7 +233,6 @@ FileContents read_matlab(InputFile& file, const FileSettings& /*settings*/,
       contents.datasets.push_back({{"(damaged)"}, {{{}, refuse_rest}}});
       break;
     }
-    const MatElement element = mat_element_at(file, at, is_version_4);
     at = element.content.start + element.content.bytes;
     // MATLAB keeps the insides of objects in an array without a name.
     const std::string top = variable->name != nullptr ? variable->name : "";

@@ -155,7 +155,7 @@ class OnnxNodeMaker {
   }
 
  private:
-  bool on_gpu() const { return capacity_.shared_bytes != 0; }
+  bool on_gpu() const { return capacity_.is_gpu(); }
 
   Network network_of(const OnnxModel& model) const {
     std::vector<Dims> shapes;

@@ -298,3 +298,6 @@ CUresult cuStreamQuery(CUstream stream) {
   return CUDA_SUCCESS;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+// For tests in Python, which cannot reach `card`.
+extern "C" void leave_free(std::size_t bytes) { card.free_bytes = bytes; }

@@ -65,7 +65,8 @@ HEADRACE_FN void expect_bytes([[maybe_unused]] bool is_wanted, [[maybe_unused]] 
 // Waits until the phase of this parity is over.
 HEADRACE_FN void await_phase([[maybe_unused]] bool is_wanted, [[maybe_unused]] u64* barrier,
                              [[maybe_unused]] u32 parity) {
-  for (u32 is_over = 0; is_over == 0;) {  // NOLINT(bugprone-infinite-loop): the PTX sets it
+  u32 is_over = 0;
+  while (is_over == 0) {  // NOLINT(bugprone-infinite-loop): the PTX sets it
     HEADRACE_WITH_CLUSTERS(asm volatile(
         "{.reg .pred p, q; setp.ne.u32 p, %3, 0; setp.eq.u32 q, %3, 0;"
         "@p mbarrier.try_wait.parity.shared.b64 q, [%1], %2; selp.u32 %0, 1, 0, q;}" : "=r"(

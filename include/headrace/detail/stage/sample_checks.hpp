@@ -69,6 +69,8 @@ HEADRACE_FN bool has_doubts(Team team, const T* samples, u32 count, u32 full_sca
       decltype(exponent_carry(T{})) carries = 0;
       for (const u32 i : team.indices(count)) carries |= exponent_carry(samples[i]);
       found = carries >> (8 * sizeof carries - 1) != 0;
+    } else {
+      found = false;
     }
   });
   return found;

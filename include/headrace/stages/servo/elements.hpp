@@ -14,7 +14,7 @@ inline constexpr double largest_factor = 1e150;
 // a barrier.
 template <class Team, class Sample>
 HEADRACE_FN u32 flags_of_errors(Team team, In<Sample> in) {
-  const auto is_doubtful = [in](Sample error) {
+  const auto is_doubtful = [=](Sample error) {
     if constexpr (is_same<Sample, double>) {
       return !all_of(-largest_factor < error, error < largest_factor);
     } else if constexpr (is_same<Sample, float>) {
