@@ -35,6 +35,7 @@ void examine_gpu(RunOptions options, MachineFacts& facts) {
   options.backend = Backend::cuda;
   try {
     const Executors executors = open_executors(options, false);
+    if (executors.gpus.empty()) throw Error("the CPU stands in, since HEADRACE_PRECOMPILE is set");
     facts.link_gb_per_s = time_link(executors.main());
     facts.gpu = executors.main().gpu_facts();
     open_executors(options, true);

@@ -64,7 +64,9 @@ Announcement announcement_in(std::span<const u8> bytes) {
   Announcement announcement{
       fields.take_format(), fields.take<u64>(), {}, take_fingerprint(fields), fields.take<u64>()};
   announcement.format.full_scale = fields.take<u32>();
-  announcement.format.has_tags = fields.take<u8>() != 0;
+  const u8 has_tags = fields.take<u8>();
+  fields.require(has_tags <= 1);
+  announcement.format.has_tags = has_tags != 0;
   while (!fields.are_done()) {
     const Windowing cut{fields.take<u64>(), fields.take<u32>(), fields.take<u32>(),
                         fields.take<u32>()};
