@@ -1,6 +1,5 @@
 """Packets on loopback: `udp:` inputs, the node in a pipeline file, `feed` and the benchmark."""
 
-import json
 import signal
 import socket
 import struct

@@ -1,4 +1,4 @@
-"""The fenced blocks of the README and the docs. docs/internals/development.md says how each is tested."""
+"""The manual's fenced blocks. docs/internals/development.md says how each is tested."""
 
 import re
 import textwrap

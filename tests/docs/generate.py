@@ -1,4 +1,4 @@
-"""Writes the page of node types and the manual's pictures, from the package and command in build/."""
+"""Writes the page of node types and the manual's pictures, with the programs in build/."""
 
 import os
 import re
@@ -16,8 +16,10 @@ OPENING = """# Types of node
 
 <!-- Written by tests/docs/generate.py, from the nodes' declarations. -->
 
-`headrace stages TYPE` prints the same. A **live** setting can [change during a run](api.md#live-parameters).
-One that is `true|false` is false unless it says otherwise. Every stage also takes the [planner's settings](pipelines.md#placement).
+`headrace stages TYPE` prints the same. A **live** setting can
+[change during a run](api.md#live-parameters).
+One that is `true|false` is false unless it says otherwise. Every stage also takes the
+[planner's settings](pipelines.md#placement).
 """
 # Text stays text, and the same picture has the same bytes.
 STEADY_SVG = (

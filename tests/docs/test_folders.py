@@ -1,4 +1,4 @@
-"""What docs/internals/architecture.md says of the tree: its folders, its files and its platform layer."""
+"""What docs/internals/architecture.md says of the folders, the files and the platform layer."""
 
 import re
 import unittest
