@@ -177,8 +177,8 @@ class Cases:
         shaping = {"rise": size // 8, "flat": side, "decay": size}
         yield Case("trapezoid", kind, f"a rise of {size // 8}", trace, shaping, plain.trapezoid)
         prime = next(n for n in range(self.near(10**5), 10**6) if all(n % np.arange(2, 1000)))
-        for shape, axes in ([2**20], 1), ([prime], 1), ([size // 24, 6], 1), ([side, 1080], 2):
-            z = self.floats(*shape, 2).view("c8")[..., 0]
+        for lengths, axes in ([2**20], 1), ([prime], 1), ([size // 24, 6], 1), ([side, 1080], 2):
+            z = self.floats(*lengths, 2).view("c8")[..., 0]
             yield Case("fft", kind, f"{text_of(z)}, {axes} axes", z, {"axes": axes}, plain.fft)
         z = self.floats(1024, 4096).view("c8")
         yield Case("fft", kind, text_of(z), z, {}, plain.fft)
