@@ -32,6 +32,8 @@ constexpr u64 slots_per_sender = 16;
 
 // What counts as a slot of a queue. A longer result takes several.
 constexpr u64 queue_slot_words = 32;
+// The writer waits for the reader once in each lap, so a shallow queue grows for long results.
+constexpr u64 most_laps_per_result = 16;
 constexpr u64 default_queue_words = 256 * 1024 / sizeof(u64);
 
 u32 role_with(const Plan& plan, u32 node) {
@@ -213,8 +215,11 @@ void choose_depth(const Plan& plan, RingPlan& ring) {
 
 void size_queue(const Plan& plan, RingPlan& ring) {
   const NodeInput& input = plan.input_of(ring.readers[0]);
-  const u64 words =
-      input.options.depth != 0 ? input.options.depth * queue_slot_words : default_queue_words;
+  const u64 for_longest =
+      ring.format.bytes() / sizeof(u64) / ring.spec.writer_lanes / most_laps_per_result;
+  const u64 words = input.options.depth == 0 ? default_queue_words
+                                             : std::max(input.options.depth * queue_slot_words,
+                                                        std::min(for_longest, default_queue_words));
   if (words > max_ring_bytes / sizeof(u64) / ring.spec.writer_teams) {
     refuse(input.name, "a ring of this `depth` is past the limit of 16 GiB; give a smaller one",
            input.line);

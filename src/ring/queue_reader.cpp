@@ -52,6 +52,13 @@ class QueueReader final : public RecordReader {
     return false;
   }
 
+  u64 words_read() const override {
+    u64 words = 0;
+    for (u32 team = 0; team < read_.size(); ++team)
+      words += load_relaxed<Scope::system>(ResultQueue(view_, team).released());
+    return words;
+  }
+
  private:
   u32 team() const { return first_team_ + lane_; }
 

@@ -35,8 +35,10 @@ class RecordReader {
   // Releases all lent records but the last, and lends no more.
   virtual void stop_lending() {}
 
-  // Whether a writer has filled its queue. Any thread may ask.
+  // Any thread may ask whether a writer has filled its queue, and for a count that rises as the
+  // queues are read.
   virtual bool has_full_queue() const { return false; }
+  virtual u64 words_read() const { return 0; }
 
   // The records that `latest` has passed over.
   virtual u64 skipped() const { return 0; }

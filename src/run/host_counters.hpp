@@ -26,8 +26,10 @@ struct HostCounters {
     for (const auto& [role, ring] : sources)
       facts[role] = {ring->is_closed(), 0, ring->withdrawn.get(), {}};
     for (const auto& [role, count] : given_up) facts[role].given_up = count();
-    for (const auto& [role, ring] : sinks)
+    for (const auto& [role, ring] : sinks) {
       facts[role].has_full_queue = ring->reader->has_full_queue();
+      facts[role].words_read = ring->reader->words_read();
+    }
     for (const auto& [role, count] : delivered) facts[role].delivered = count();
     for (u32 role = 0; role < facts.size(); ++role)
       facts[role].is_abandoned = branches->is_abandoned(layout.plan.branch_served_by(role));

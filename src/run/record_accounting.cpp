@@ -80,6 +80,8 @@ u64 RecordAccounting::ready_for(u32 role) const {
 }
 
 std::optional<u32> RecordAccounting::empty_in_ring(u32 role) const {
+  // A full queue may hold no whole result, but then it holds the start of a long one.
+  if (host_[role].has_full_queue) return {};
   for (u32 in_ring = 0; in_ring < plan_.roles[role].in_rings.size() && !ended_[role]; ++in_ring) {
     if (waits_for({role, in_ring}) && unread({role, in_ring}) == 0) return in_ring;
   }
@@ -87,8 +89,9 @@ std::optional<u32> RecordAccounting::empty_in_ring(u32 role) const {
 }
 
 u64 RecordAccounting::steps_of(u32 role) const {
-  u64 steps =
-      produced_[role] + dropped_[role] + host_[role].given_up + host_[role].delivered.value_or(0);
+  const HostFacts& host = host_[role];
+  u64 steps = produced_[role] + dropped_[role] + host.given_up + host.delivered.value_or(0) +
+              host.words_read;
   for (const ReadCounts& counts : read_counts_[role]) steps += counts.consumed;
   return steps;
 }

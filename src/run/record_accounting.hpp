@@ -16,6 +16,7 @@ struct HostFacts {
   u64 withdrawn = 0;             // records that it lost after a strip, and sent as markers
   std::optional<u64> delivered;  // by a sink that writes its results somewhere
   bool has_full_queue = false;   // one of a sink's queues is full
+  u64 words_read = 0;            // from those queues
   bool is_abandoned = false;     // it serves a side branch that the run no longer waits for
 };
 
@@ -39,7 +40,8 @@ class RecordAccounting {
   std::optional<u32> empty_in_ring(u32 role) const;
   // A reader that the role must wait for, and whose ring is full.
   std::optional<RingPlan::Reader> full_reader(u32 role) const;
-  // A measure of progress: rises with each record that the role takes, sends, delivers or gives up.
+  // A measure of progress: rises with each record that the role takes, sends, delivers or gives up,
+  // and with each part of a long result that it reads.
   u64 steps_of(u32 role) const;
 
   // Sets the counts of records, connections and nodes, less what sources gave up unsent. Once

@@ -64,6 +64,20 @@ TEST_P(Stalls, a_reader_that_stays_away_is_named_once_and_a_silent_source_never)
                                    "for room in \"f -> out\"; out takes no results"));
 }
 
+TEST_P(Stalls, a_result_longer_than_its_queue_waits_for_a_reader_that_stays_away) {
+  constexpr u32 size = 4096;
+  GraphHarness harness(graph({input("in", size), {"f", "Select", {{"of", 1}}}, output("out")},
+                             {{"in -> f -> out", {.depth = 2}}}),
+                       watched());
+  harness.push("in", record_of(0, size));
+  harness.await([&](const Counters& /*now*/) { return !lines().empty(); });
+  EXPECT_THAT(lines(),
+              testing::ElementsAre(
+                  "no progress for 1 s: f waits for room in \"f -> out\"; out takes no results"));
+  EXPECT_EQ(harness.take("out"), (Answer{0, record_of(0, size)}));
+  EXPECT_EQ(harness.stop().lost, 0);
+}
+
 TEST_P(Stalls, a_join_that_waits_for_a_silent_source_is_named_and_goes_on) {
   GraphHarness harness(graph({input("in", 2), input("b", 2), {"mix", "Mix"}, output("out")},
                              {{"in -> mix.left -> out", {.depth = 4}}, {"b -> mix.right"}}),
