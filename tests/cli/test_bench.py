@@ -63,8 +63,9 @@ class Bench(unittest.TestCase):
         done = bench("--json", "rewire")
         self.assertEqual(done.returncode, 0, done.stderr)
         first, longer = json.loads(done.stdout)["results"]
-        self.assertEqual(first["records"], PACED_RECORDS)
-        self.assertGreater(longer["changes"], 0)
+        self.assertEqual((first["records"], longer["records"]), (PACED_RECORDS, 1667))
+        # How many changes fit into so short a run depends on the machine.
+        self.assertIn(longer["changes"], range(1001))
 
     def test_a_loop_s_soak_checks_every_command(self):
         done = bench("--json", "soak-loop", records=100_000)

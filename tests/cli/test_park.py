@@ -47,7 +47,8 @@ class Parking(ShmCase):
 
     def test_a_consumer_gets_it_after_sigterm_although_its_ring_was_full(self):
         run, producer, consumer = self.answered_once()
-        producer.send(*[RECORD] * 4)
+        # More than its ring holds, so that the run has surely taken some.
+        producer.send(*[RECORD] * 12)
         run.send_signal(signal.SIGTERM)
         self.finish(run)
         self.assertEqual((consumer.take(), consumer.result.flags), (OK, 0))
