@@ -27,7 +27,7 @@ struct Executors {
   // replaces GPUs whose memory is too full for the plan. Call it only once.
   Plan plan(const CheckedGraph& checked, const RunOptions& options);
   // Makes a later plan, for the same processors.
-  Plan replan(const CheckedGraph& checked, const RunOptions& options) const;
+  Plan replan(const CheckedGraph& given, const RunOptions& options) const;
   // What that has for a stage with this placement.
   Capacity capacity_for(const Placement& placement) const;
   // Text for people. `inspect` has a line for each kernel, which it compiles side by side, and
