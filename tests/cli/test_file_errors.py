@@ -56,6 +56,7 @@ class Faults(FileCase):
                 (chain(connect='{ from = "card" }'), 1, "both ends"),
                 (chain('type = "add'), 6, "not valid TOML"),
                 (chain('type = "add"\ntype = "add"'), 7, "not valid TOML", "type"),
+                (chain('type = "add"\namount = t'), 7, "not valid TOML", "saw 't '"),
                 (chain().encode("utf-16"), 1, "UTF-8"),
             ]
         )

@@ -126,9 +126,12 @@ PipelineFile load_pipeline(const std::string& path) {
   try {
     return pipeline_from(table_of(path, toml::parse(text), 0), path);
   } catch (const toml::parse_error& error) {
+    // It may quote the end of the line.
+    std::string problem(error.description());
+    std::ranges::replace_if(problem, [](unsigned char c) { return c < ' '; }, ' ');
     refuse_line(path, error.source().begin.line,
                 "is not valid TOML at column " + std::to_string(error.source().begin.column) +
-                    ": " + std::string(error.description()));
+                    ": " + problem);
   }
 }
 
