@@ -151,7 +151,9 @@ void Watchdog::watch_waits(const WaitGraph& waits) {
                                                 ". Raise the `depth` of the full ring")));
       return;
     }
-    log_("no progress for " + seconds_text(stall_timeout_) + ": " + waits.text_of(chain));
+    // Roles stop at different moments, and the one that they all wait for is named once.
+    if (!watches_[chain.roles.back()].is_logged)
+      log_("no progress for " + seconds_text(stall_timeout_) + ": " + waits.text_of(chain));
     for (const u32 each : chain.roles) watches_[each].is_logged = true;
   }
 }

@@ -59,9 +59,10 @@ TEST_P(Stalls, a_reader_that_stays_away_is_named_once_and_a_silent_source_never)
   EXPECT_EQ(harness.rest("out").size(), 4);
   EXPECT_EQ(harness.stop().lost, 0);
   EXPECT_EQ(silent.stop().records, 0);
-  EXPECT_THAT(lines(),
-              testing::ElementsAre("no progress for 1 s: in waits for room in \"in -> f\"; f waits "
-                                   "for room in \"f -> out\"; out takes no results"));
+  // The source may have stopped a moment after the stage.
+  EXPECT_THAT(lines(), testing::ElementsAre(testing::MatchesRegex(
+                           "no progress for 1 s: (in waits for room in \"in -> f\"; )?f waits "
+                           "for room in \"f -> out\"; out takes no results")));
 }
 
 TEST_P(Stalls, a_result_longer_than_its_queue_waits_for_a_reader_that_stays_away) {
