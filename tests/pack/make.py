@@ -29,7 +29,7 @@ KERNELS = BUILD / "kernel-cache"
 LIMIT = 50 * MIB
 PYTHON_FOLDERS = ("cli", "examples", "python")
 # The C and C++ runtimes, and NVIDIA's libraries.
-SYSTEM_LIBRARIES = re.compile(r"lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+)\.|ld-|lib(cu[db]|nv)")
+SYSTEM_LIBRARIES = re.compile(r"lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+)\.|ld-|lib(cu[bdf]|nv)")
 # The other machine's Python may be of another version, so the module is linked there.
 BUILD_MODULE = """set -e
 module=$1 nanobind=build/python/nanobind

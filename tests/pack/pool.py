@@ -1,6 +1,11 @@
-"""Runs tests side by side, each in a process of its own, and judges them."""
+"""Runs tests side by side, and judges them.
+
+Opening a GPU takes longer than most tests, so neighbours share a process. One that is not seen to
+pass there runs again in a process of its own, which decides.
+"""
 
 import contextlib
+import itertools
 import os
 import re
 import signal
@@ -10,7 +15,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 # Processes share a card by time slices. These tests wait for it at every record, or fill it.
 ALONE = re.compile(r"(^|\.)(RandomStops\.|Bench\.|SharedCard)|ten_million|launched_and_resident")
@@ -34,6 +39,30 @@ class Test:
         names_one = re.search("cuda|opencl|gpu|SharedCard", self.name, re.IGNORECASE)
         return bool(names_one) or self.backend not in ("", "cpu")
 
+    @property
+    def setting(self) -> tuple[str, str, dict[str, str]]:
+        """What the tests of one process have in common."""
+        return self.command[0], self.folder, self.environment
+
+    @property
+    def case(self) -> str:
+        """Its name within its program."""
+        return self.name.partition(".")[2]
+
+
+def joined(tests: list[Test]) -> Test:
+    first, cases = tests[0], [test.case for test in tests]
+    if "unittest" in first.command:
+        return replace(first, command=[*first.command[:-1], *cases])
+    return replace(first, command=[*first.command, f"--gtest_filter={':'.join(cases)}"])
+
+
+def pass_in(output: str, test: Test) -> re.Match[str] | None:
+    case = re.escape(test.case)
+    return re.search(
+        rf"^\[       OK \] {case} \((\d+) ms\)|\({case}\)(\n.*)? \.\.\. ok$", output, re.M
+    )
+
 
 @dataclass
 class Result:
@@ -53,7 +82,7 @@ def judge(status: int, output: str) -> tuple[str, str]:
             return "failed", f"it skipped: {reason}"
     if reasons:
         return "skipped", reasons[0]
-    if not re.search(r"^(\[       OK \]|Ran 1 test)", output, re.MULTILINE):
+    if not re.search(r"^(\[       OK \]|Ran [1-9])", output, re.MULTILINE):
         return "failed", "it did not run"
     return "passed", ""
 
@@ -99,20 +128,40 @@ class Pool:
             outcome, reason = "unfinished", ""
         return Result(test.name, outcome, reason, time.monotonic() - start, output)
 
-    def run(self, tests: list[Test], prepare: Callable[[Test], None]) -> None:
-        def run_one(test: Test) -> None:
-            prepare(test)
-            result = self.execute(test)
-            self.results.append(result)
-            if result.outcome == "failed" and not self.quiet:
-                self.say(f"FAILED {result.name}: {result.reason}\n{result.output[-6000:]}")
-            if len(self.results) % 200 == 0:
-                self.say(f"{len(self.results)} of {len(tests)} done")
+    def passed_together(self, tests: list[Test]) -> dict[str, Result]:
+        """A process that fails with no test to blame, as at its exit, passes none."""
+        whole = self.execute(joined(tests))
+        passes = {test.name: found for test in tests if (found := pass_in(whole.output, test))}
+        if len(passes) == len(tests) and whole.outcome == "failed":
+            return {}
+        share = whole.seconds / len(tests)
+        return {
+            name: Result(name, "passed", seconds=int(found[1]) / 1000 if found[1] else share)
+            for name, found in passes.items()
+        }
+
+    def run(self, tests: list[Test], prepare: Callable[[Test], None], together: int = 1) -> None:
+        def run_batch(batch: list[Test]) -> None:
+            prepare(batch[0])
+            passed = self.passed_together(batch) if len(batch) > 1 else {}
+            for test in batch:
+                result = passed.get(test.name) or self.execute(test)
+                self.results.append(result)
+                if result.outcome == "failed" and not self.quiet:
+                    self.say(f"FAILED {result.name}: {result.reason}\n{result.output[-6000:]}")
+                if len(self.results) % 200 == 0:
+                    self.say(f"{len(self.results)} of {len(tests)} done")
 
         for jobs, is_alone in (self.jobs, False), (1, True):
-            part = [test for test in tests if bool(ALONE.search(test.name)) == is_alone]
+            part = (test for test in tests if bool(ALONE.search(test.name)) == is_alone)
+            groups = [list(group) for _, group in itertools.groupby(part, lambda t: t.setting)]
+            batches = [
+                group[at : at + together]
+                for group in groups
+                for at in range(0, len(group), together)
+            ]
             with ThreadPoolExecutor(jobs) as threads:
-                list(threads.map(run_one, part))
+                list(threads.map(run_batch, batches))
 
     def summary(self, seconds: float) -> str:
         lines = []

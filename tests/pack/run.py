@@ -33,8 +33,9 @@ def parse_arguments() -> argparse.Namespace:
     add("--part", default="1/1", metavar="K/N", help="run every Nth test, from the Kth")
     add("--all", action="store_true", help="choose among the CPU's tests too")
     add("--list", action="store_true", help="only print the names")
-    add("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)), help="tests at once")
-    add("--deadline", type=float, default=180, metavar="SECONDS", help="for each test")
+    add("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)), help="processes at once")
+    add("--together", type=int, default=12, metavar="N", help="tests that share a process")
+    add("--deadline", type=float, default=180, metavar="SECONDS", help="for each process")
     add("--time-limit", type=float, default=float("inf"), metavar="SECONDS", help="for all")
     add("--log", type=Path, metavar="FILE", help="also write the output, and each test's time")
     add("--save-kernels", type=Path, metavar="FILE", help="save those compiled here, in 16 MiB")
@@ -142,7 +143,11 @@ def main() -> int:
         if any(map(needs_module, tests)):
             module = builder.submit(build_module, folder / "root")
             module.add_done_callback(lambda built: built.result() and say(built.result()))
-        pool.run(sorted(tests, key=needs_module), lambda t: needs_module(t) and module.result())
+        pool.run(
+            sorted(tests, key=needs_module),
+            lambda test: needs_module(test) and module.result(),
+            arguments.together,
+        )
 
     for result in pool.results:
         log.write(f"{result.seconds:7.1f} s {result.outcome} {result.name}\n")

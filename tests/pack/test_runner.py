@@ -43,7 +43,7 @@ class Runner(unittest.TestCase):
         ]
         (self.folder / "tests.json").write_text(json.dumps(tests))
         return subprocess.run(
-            [sys.executable, "-B", "run.py", "--folder", "work", *flags],
+            [sys.executable, "-B", "run.py", "--folder", "work", "--together", "1", *flags],
             cwd=self.folder,
             capture_output=True,
             text=True,
@@ -80,6 +80,22 @@ class Runner(unittest.TestCase):
         done = self.run_tests(scripts)
         self.assert_ends(done, 1, "1 passed, 3 failed, 1 skipped")
         self.assertIn("FAILED c/cuda: it skipped: there is no driver", done.stdout)
+
+    def test_neighbours_share_a_process_and_one_that_fails_there_runs_again(self):
+        together = "echo '[       OK ] A.a/cuda (3 ms)'; echo '[  FAILED  ] A.b/cuda'; exit 1"
+        scripts = {
+            "p.A.a/cuda": f'echo "$0" >>calls; {together}',
+            "p.A.b/cuda": "echo alone >>calls; exit 1",
+        }
+        done = self.run_tests(scripts, "--together", "2")
+        self.assert_ends(done, 1, "1 passed, 1 failed, 0 skipped")
+        calls = (self.folder / "work/root/calls").read_text()
+        self.assertEqual(calls.split(), ["--gtest_filter=A.a/cuda:A.b/cuda", "alone"])
+
+    def test_a_process_that_fails_at_its_exit_passes_no_test(self):
+        script = "echo '[       OK ] a/cuda (3 ms)'; echo '[       OK ] b/cuda (3 ms)'; exit 1"
+        done = self.run_tests({"p.a/cuda": script, "p.b/cuda": script}, "--together", "2")
+        self.assert_ends(done, 1, "0 passed, 2 failed, 0 skipped")
 
     def test_a_failure_s_output_is_printed_and_logged(self):
         done = self.run_tests({"a/cuda": f"{PASS}; echo 2 is not 3; exit 1"}, "--log", "log")
