@@ -26,7 +26,7 @@ ROOT = HERE.parents[1]
 BUILD = ROOT / "build"
 PACK = BUILD / "pack"
 KERNELS = BUILD / "kernel-cache"
-LIMIT = 50 * MIB
+LIMIT = 54 * MIB
 PYTHON_FOLDERS = ("cli", "examples", "python")
 # The C and C++ runtimes, and NVIDIA's libraries.
 SYSTEM_LIBRARIES = re.compile(r"lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+)\.|ld-|lib(cu[bdf]|nv)")
@@ -143,6 +143,24 @@ def copy_own_libraries(tests: list[Test], root: Path) -> None:
                 test.environment["LD_LIBRARY_PATH"] = folders
 
 
+def replace_by_objects(programs: list[Path], root: Path) -> None:
+    """Each program holds most of the library, and all would not fit. So the other machine links
+    those that need nothing but objects and archives."""
+    commands = []
+    for program in programs:
+        target = program.relative_to(root / "build")
+        words = output_of("ninja", "-t", "commands", "-s", target, cwd=BUILD).split()[3:-2]
+        if "src/libheadrace.a" not in words or re.search(r" -L|\.so\b", " ".join(words)):
+            continue
+        for at, word in enumerate(words):
+            if word.endswith((".o", ".a")):
+                words[at] = word.lstrip("/")
+                copy(BUILD / word, root / "build" / words[at])
+        program.unlink()
+        commands.append(f"${{CXX:-c++}} -s {' '.join(words)}\n")
+    (root / "build/links.txt").write_text("".join(commands))
+
+
 def gather(tests: list[Test], root: Path) -> None:
     """Lays `root` out as the checkout is, since the tests find their files that way."""
     for entry in ROOT.iterdir():
@@ -161,6 +179,7 @@ def gather(tests: list[Test], root: Path) -> None:
     programs = [file for file in root.glob("build/**/*") if file.is_file() and is_elf(file)]
     subprocess.run(["strip", *programs], check=True)
     copy_libraries(programs, root / "libraries")
+    replace_by_objects([file for file in programs if file.parent.name == "bin"], root)
 
     python = root / "build/python"
     copy_folder(ROOT / "python/headrace", python / "headrace")
@@ -198,7 +217,6 @@ def main() -> None:
     ]
     if not arguments.no_compile:
         compile_kernels(chosen, arguments.sm)
-    # Each program has its own copy of the library, and all would not fit.
     programs = {sys.executable, *(test.command[0] for test in chosen)}
     tests = [test for test in tests if test.command[0] in programs]
 
@@ -206,7 +224,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
         gather(tests, root)
-        archives.write(PACK / "files.tar.zst", root, archives.files_in(root), level=16)
+        archives.write(PACK / "files.tar.zst", root, archives.files_in(root), level=14)
     text = json.dumps([asdict(test) for test in tests])
     for path, mark in (sys.executable, "@PYTHON@"), (str(ROOT), "@ROOT@"):
         text = text.replace(json.dumps(path)[1:-1], mark)

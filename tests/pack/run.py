@@ -4,6 +4,7 @@ reason starts with "optional: "."""
 
 import argparse
 import filecmp
+import functools
 import json
 import os
 import re
@@ -66,6 +67,10 @@ def unpack(folder: Path) -> None:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     archives.unpack(PACK / "files.tar.zst", archives.empty(root))
     archives.unpack(PACK / "kernels.tar.zst", folder / "kernels")
+    for links in root.glob("build/links.txt"):
+        link = functools.partial(subprocess.run, shell=True, cwd=links.parent, check=True)
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
+            list(threads.map(link, links.read_text().splitlines()))
     # The machine's Python and compiler see these libraries too, and must keep their own.
     known = subprocess.check_output(["/sbin/ldconfig", "-p"], text=True).split()
     for library in root.glob("libraries/*"):
