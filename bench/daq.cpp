@@ -1,5 +1,6 @@
 // A digitizer's records: 20 ranges of each on a schedule, or all of each at full speed.
 // The sweep varies their size and their number of peaks.
+#include <atomic>
 #include <memory>
 
 #include "baselines/baselines.hpp"
@@ -12,23 +13,24 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Changes a run on a thread of its own, at most until that is over, and returns how often.
-using Changer = std::function<u64(const Run&)>;
+// Changes a run on a thread of its own, at most until that is over, and counts how often.
+using Changer = std::function<void(const Run&, std::atomic<u64>& made)>;
 
-u64 keep_setting(const Run& run) {
-  u64 version = 0;
-  while (!run.wait(1ms)) run.set("peaks0", {{"height", height_in(++version)}});
-  return version;
+// By then the run has the memory of two plans, which it uses in turn.
+constexpr u64 warm_up_changes = 4;
+
+void keep_setting(const Run& run, std::atomic<u64>& made) {
+  while (!run.wait(1ms)) run.set("peaks0", {{"height", height_in(++made)}});
 }
 
 // A display of the tall peaks comes and goes, at even intervals.
-u64 plug_tap(const Run& run, const DaqRecords& records, u64 changes, double seconds) {
+void plug_tap(const Run& run, const DaqRecords& records, u64 changes, double seconds,
+              std::atomic<u64>& made) {
   std::array pipelines{peak_finder(records), peak_finder(records)};
   const Node tap = pipelines[0].add("tap", "select", {{"where", "height > 1000"}});
   pipelines[0].connect({"peaks0", "out"}, tap.in, {.policy = Policy::drop});
-  pipelines[0].connect(tap.out, pipelines[0].add("display", "output").in);
+  pipelines[0].connect(tap.out, pipelines[0].add("display", "csv", {{"path", "/dev/null"}}).in);
   const Duration interval(i64(0.9e9 * seconds / double(changes)));
-  u64 made = 0;
   try {
     for (auto due = Clock::now(); made < changes && !run.wait(due - Clock::now()); ++made) {
       run.rewire(pipelines.at(made % 2));
@@ -37,11 +39,11 @@ u64 plug_tap(const Run& run, const DaqRecords& records, u64 changes, double seco
   } catch (const Error&) {
     if (!run.wait(wait_limit)) throw;
   }
-  return made;
 }
 
 // Each record is complete at its scheduled time, or lost if the ring has no slot by then. With a
-// changer, it also sees what memory is gained after its first hundredth.
+// changer, the stream stays open for at least one change, and the memory is watched from its
+// first hundredth on.
 Measurement paced(const DaqRecords& records, double seconds, const RunOptions& options = {},
                   const Changer& change = {}) {
   const auto count = u64(std::ceil(std::chrono::duration<double>(seconds) / digitizer::period));
@@ -49,6 +51,9 @@ Measurement paced(const DaqRecords& records, double seconds, const RunOptions& o
   u64 answered = 0;
   Run run(peak_finder(records), options);
   const Writer<i32> writer = run.writer<i32>("in");
+  std::atomic<u64> changes = 0;
+  std::future<void> changer;
+  if (change) changer = std::async(std::launch::async, change, std::cref(run), std::ref(changes));
   const auto produce = [&] {
     Clock::time_point due = Clock::now() + 1ms;
     for (u64 i = 0; i < count; ++i, due += digitizer::period) {
@@ -62,20 +67,21 @@ Measurement paced(const DaqRecords& records, double seconds, const RunOptions& o
       spin_until(due);
       if (writer.publish({.tag = i, .timestamp = due}) != Status::ok) return;
     }
+    while (change && changes == 0 && changer.wait_for(1ms) != std::future_status::ready) {
+    }
   };
-  std::future<u64> changer;
-  if (change) changer = std::async(std::launch::async, change, std::cref(run));
-  double warm_mb = 0;
+  std::optional<double> warm_mb;
   stream(run, records, writer, produce, [&](const Result<Peak>& result) {
     times[answered] = Clock::now() - result.timestamp;
-    if (answered++ == count / 100 && change) warm_mb = resident_mb();
+    if (++answered > count / 100 && changes >= warm_up_changes && !warm_mb) warm_mb = resident_mb();
   });
-  const double gained_mb = resident_mb() - warm_mb;
+  const double last_mb = resident_mb();
   times.resize(answered);
   Measurement measurement = from_latencies(std::move(times), count - answered);
   if (!change) return measurement;
-  measurement.memory_mb = gained_mb;
-  measurement.changes = changer.get();
+  if (warm_mb) measurement.memory_mb = last_mb - *warm_mb;
+  changer.get();
+  measurement.changes = changes;
   return measurement;
 }
 
@@ -144,8 +150,9 @@ std::vector<Variant> soak(const Request& request, bool /*on_gpu*/) {
 std::vector<Variant> rewire(const Request& request, bool /*on_gpu*/) {
   const auto with = [](u64 changes, double seconds) {
     const DaqRecords records(digitizer::ranges());
-    return paced(records, seconds, {},
-                 [&](const Run& run) { return plug_tap(run, records, changes, seconds); });
+    return paced(records, seconds, {}, [&](const Run& run, std::atomic<u64>& made) {
+      plug_tap(run, records, changes, seconds, made);
+    });
   };
   return {{"headrace", [=] { return with(200, request.seconds); }},
           {"longer", [=] { return with(1000, 5 * request.seconds); }}};

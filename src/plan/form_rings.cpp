@@ -146,8 +146,9 @@ void choose_encoding(const Plan& plan, RingPlan& ring) {
     spec.piece_size = std::ranges::max(node.requirements.capacities);
   } else if (writer.wanted_lanes > 1) {
     const NodeInput& input = plan.input_of(ring.readers[0]);
-    const bool stamped =
-        spec.element_bytes % body_payload == 0 && bytes <= stamped_limit(plan, ring);
+    const u32 payload = body_payload(spec.element_bytes);
+    const bool stamped = (payload == full_body_payload || !spec.on_gpu()) &&
+                         bytes / payload * full_body_payload <= stamped_limit(plan, ring);
     spec.mode.kind = stamped ? RingKind::stamped_parts : RingKind::parts;
     spec.items = plan.checked.nodes[input.node].requirements.items;
     spec.planes = plan.checked.nodes[input.node].requirements.planes[input.port];

@@ -14,6 +14,10 @@ constexpr u64 scratch_allowance = u64{64} << 20;
 constexpr u32 max_replicas = 8;
 // Teams of several units wait longer at their barriers, so the bus needs more of them to stay busy.
 constexpr u32 multi_block_replicas = 16;
+// A full PCIe 5 link carries this much while one record keeps its lanes. Short records would need
+// more replicas than they are worth.
+constexpr u64 bytes_in_flight = 768 * 1024;
+constexpr u64 least_streamed_bytes = 32 * 1024;
 // That many fill the bus.
 constexpr u32 fetching_units = 4;
 // For a stage that exchanges and names no number: the largest cluster that every GPU with them has.
@@ -36,6 +40,8 @@ struct Demand {
   bool in_parts = false;        // an input comes from a split role
   u32 depth = ~0U;              // the least of any of its rings
   u32 least_lanes = 1;          // that its matrix asks for
+  u64 fetched_bytes = 0;        // by a split role's lanes, across the bus
+  bool is_summed_up = false;    // by a role that holds its results back
 };
 
 Demand demand_of(const Plan& plan, const RolePlan& role) {
@@ -56,6 +62,17 @@ Demand demand_of(const Plan& plan, const RolePlan& role) {
     const CheckedNode& node = plan.checked.nodes[index];
     if (!plan.checked.format_of(node.inputs[0]).varies)
       demand.longest = std::max(demand.longest, node.requirements.work);
+  }
+  if (role.has(Trait::split) && plan.in_mode(role, 0).has_remote_body) {
+    const u64 element_bytes = plan.rings[role.in_rings[0].ring].spec.element_bytes;
+    const std::vector<LaneShare> shares =
+        LaneSplit(plan.checked, role.nodes).assign_shares(role.boundaries, role.wanted_lanes);
+    for (u64 at = 0; at < shares.size(); at += role.nodes.size())
+      demand.fetched_bytes += shares[at].reads.size() * element_bytes;
+  }
+  for (const EndPlan& end : role.out_rings) {
+    for (const RingPlan::Reader reader : plan.rings[end.ring].readers)
+      demand.is_summed_up |= plan.roles[reader.role].has(Trait::gives_last_results);
   }
   if (!role.ranged) return demand;
   const CheckedNode& node = plan.checked.nodes[*role.ranged];
@@ -122,14 +139,29 @@ u32 lanes_for_matrix(const Plan& plan, RolePlan& role, const Capacity& capacity,
   return 1;
 }
 
-// Lanes that saturate the bus leave replicas nothing to gain.
+// The replicas that keep the bus busy while a split role works on a record. The lanes of a long one
+// do that by themselves.
+u32 replicas_for_bus(const Plan& plan, const RolePlan& role, const Demand& demand) {
+  const u64 bytes = demand.fetched_bytes;
+  if (bytes < least_streamed_bytes || bytes >= bytes_in_flight / 2 ||
+      must_be_serial(plan.checked, role))
+    return 1;
+  return choose(role.requested.replicas, divide_up(bytes_in_flight, bytes),
+                std::min(demand.depth, max_replicas));
+}
+
+// Where records are summed up, their rate matters more than each one's latency, so the lanes leave
+// room for replicas.
 void place_split(const Plan& plan, RolePlan& role, const Demand& demand, const Capacity& capacity,
                  u32 units) {
+  const u32 replicas = demand.is_summed_up ? replicas_for_bus(plan, role, demand) : 1;
   const u32 lanes = choose(role.requested.lanes, role.wanted_lanes,
-                           units / std::max(1U, role.requested.replicas));
+                           units / std::max(replicas, role.requested.replicas));
   assign_shares(plan, role, std::min(std::max(lanes, demand.least_lanes), role.wanted_lanes));
   role.replicas =
-      choose(role.requested.replicas, std::min(capacity.replica_units / role.lanes, max_replicas),
+      choose(role.requested.replicas,
+             std::clamp(capacity.replica_units / role.lanes, std::min(replicas, max_replicas),
+                        max_replicas),
              must_be_serial(plan.checked, role) ? 1 : std::min(units / role.lanes, demand.depth));
 }
 
@@ -314,6 +346,10 @@ void distribute_units(Plan& plan, u32 gpu, Capacity capacity) {
 
   for (u32 i = 0; i < roles.size(); ++i) {
     RolePlan& role = *roles[i];
+    // The units that are left go to replicas.
+    const u32 replicas = replicas_for_bus(plan, role, demands[i]);
+    while (role.replicas < replicas && units_of(roles) + role.lanes <= capacity.units)
+      ++role.replicas;
     role.work_per_unit = role.has(Trait::split)
                              ? LaneSplit(plan.checked, role.nodes).work() / role.lanes
                              : demands[i].longest / role.units;

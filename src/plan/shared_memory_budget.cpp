@@ -212,7 +212,7 @@ u64 scratch_of(const Plan& plan, const RolePlan& role) {
   for (const EndPlan& end : role.in_rings) {
     const RingSpec& spec = plan.rings[end.ring].spec;
     if (!spec.mode.has_stamped_body()) continue;
-    bytes += Scratch::bytes<u32>(body_words(spec.size * spec.element_bytes));
+    bytes += Scratch::bytes<u32>(body_words(spec.size, spec.element_bytes));
   }
   if (role.on_gpu()) bytes += stage_shared_bytes(plan, role);
   return bytes + role.snapshot_bytes + OutputView::bytes(0) + scratch_slack;

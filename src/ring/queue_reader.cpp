@@ -1,6 +1,7 @@
 // Joins the messages in a role's queues into one result for each record.
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstring>
 #include <headrace/detail/ring/result_queue.hpp>
 #include <vector>
@@ -18,11 +19,16 @@ constexpr u64 most_reserved_bytes = u64{1} << 30;
 constexpr u32 prefetched_rows = 3;
 // For a longer message: as many cache lines as a core can have in flight.
 constexpr u64 rows_ahead = 12;
+// Of a later lane's message. The CPU's own prefetcher follows a longer one.
+constexpr u64 most_rows_prefetched = 64;
 
 class QueueReader final : public RecordReader {
  public:
   QueueReader(const RingSpec& spec, const RingView& view, u64 start, u64 usual_bytes)
-      : view_(view), lanes_(spec.writer_lanes), read_(spec.writer_teams, first_word(start)) {
+      : view_(view),
+        lanes_(spec.writer_lanes),
+        read_(spec.writer_teams, first_word(start)),
+        is_prefetched_(lanes_) {
     for (u32 team = 0; team < read_.size(); ++team)
       *ResultQueue(view_, team).released() = read_[team];
     reserve(std::clamp(usual_bytes, least_reserved_bytes, most_reserved_bytes));
@@ -33,12 +39,14 @@ class QueueReader final : public RecordReader {
       if (++piece_ >= pieces_ || (result_.flags & Marker::end) != 0) {
         result_.values = {values_.get(), size_};
         piece_ = lane_ = 0;
+        std::ranges::fill(is_prefetched_, 0);
         first_team_ = first_team_ + lanes_ == read_.size() ? 0 : first_team_ + lanes_;
         return &result_;
       }
       lane_ = lane_ + 1 == lanes_ ? 0 : lane_ + 1;
     }
     prefetch();
+    if (has_long_messages_) prefetch_announced();
     return nullptr;
   }
 
@@ -67,6 +75,23 @@ class QueueReader final : public RecordReader {
   void prefetch() const {
     for (u32 later = team(); later < first_team_ + lanes_; ++later) {
       for (u64 row = 0; row < prefetched_rows; ++row) prefetch_row(later, row);
+    }
+  }
+
+  // Pulls in the whole of each later lane's message that has begun. Looking costs more than it
+  // gains for short ones.
+  void prefetch_announced() {
+    for (u32 lane = lane_ + 1; lane < lanes_; ++lane) {
+      if (is_prefetched_[lane] != 0) continue;
+      const u32 later = first_team_ + lane;
+      const ResultQueue queue(view_, later);
+      const u64 word = load_relaxed<Scope::system>(queue.word(read_[later]));
+      if (!has_stamp(word, queue.stamp(read_[later]))) continue;
+      is_prefetched_[lane] = 1;
+      static_assert(offsetof(Payload, count) == 0);
+      const u64 rows =
+          words_for(sizeof(Payload) + u64{u32(word)} * view_.element_bytes) / row_words;
+      for (u64 row = 1; row < std::min(rows, most_rows_prefetched); ++row) prefetch_row(later, row);
     }
   }
 
@@ -109,6 +134,8 @@ class QueueReader final : public RecordReader {
     rows_left_ = words_for(prefix + bytes) / row_words - 1;
     for (u64 row = 0; row < std::min(rows_left_, rows_ahead); ++row) prefetch_row(team(), row);
     in_message_ = true;
+    has_long_messages_ = rows_left_ >= rows_ahead;
+    if (has_long_messages_) prefetch_announced();
     return true;
   }
 
@@ -136,7 +163,9 @@ class QueueReader final : public RecordReader {
 
   RingView view_;
   u32 lanes_;
-  std::vector<u64> read_;  // words, for each team
+  std::vector<u64> read_;           // words, for each team
+  std::vector<u8> is_prefetched_;   // for each lane: its first message of this record
+  bool has_long_messages_ = false;  // judging by the last
 
   Memory values_;
   u64 capacity_ = 0;

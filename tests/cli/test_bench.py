@@ -65,7 +65,8 @@ class Bench(unittest.TestCase):
         first, longer = json.loads(done.stdout)["results"]
         self.assertEqual((first["records"], longer["records"]), (PACED_RECORDS, 1667))
         # The machine's speed decides how many changes fit in, and whether the pace is kept.
-        self.assertIn(longer["changes"], range(1001))
+        self.assertIn(first["changes"], range(1, 201))
+        self.assertIn(longer["changes"], range(1, 1001))
         self.assertEqual(done.returncode, 1 if first["lost"] + longer["lost"] else 0, done.stderr)
 
     def test_a_loop_s_soak_checks_every_command(self):

@@ -45,9 +45,16 @@ TEST(Plans, teams_grow_with_the_record) {
   const auto plan = [](u32 size) { return plan_of_two(size, {"f", "Affine"}, {"g", "Ripple"}); };
   EXPECT_THAT(plan(8), HasSubstr(" gpu 1 warp 1 block"));
   EXPECT_THAT(plan(2000), HasSubstr(" gpu 1 block x 8 replicas"));
-  EXPECT_THAT(plan(40'000), HasSubstr(" gpu 1 block x 19 lanes"));
+  EXPECT_THAT(plan(40'000), HasSubstr(" gpu 1 block x 19 lanes x 3 replicas"));
   EXPECT_THAT(plan_of_two(40'000, {"f", "Affine"}, {"g", "Prefix"}),
               HasSubstr(" gpu 4 blocks x 16 replicas"));
+}
+
+TEST(Plans, lanes_give_way_to_replicas_only_where_records_are_summed_up) {
+  const NodeText f{"f", "Affine"};
+  EXPECT_THAT(plan_of_two(32'768, f, {"g", "Ripple"}), HasSubstr(" 16 lanes x 4 replicas"));
+  EXPECT_THAT(plan_of_two(32'768, f, {"g", "average"}, {.fuse = false}),
+              HasSubstr(" x 6 replicas"));
 }
 
 TEST(Plans, the_budget_bounds_what_the_planner_spends) {

@@ -108,8 +108,12 @@ void Gpu::write_commands() const {
   u64 longest_ns = has_watchdog_ ? lease_under_watchdog.count() : never;
   if (short_lease_requests_ > 0) longest_ns = short_lease.count();
   for (const auto& [commands, grid] : grids_) {
+    const bool is_lengthened = short_lease_requests_ == 0 && !long_leases_ns_.empty() &&
+                               grid.lease_ns != HostCommands::stop &&
+                               grid.lease_ns != HostCommands::trap;
+    const u64 lease_ns = is_lengthened ? *long_leases_ns_.rbegin() : grid.lease_ns;
     // The command guards no other data, so the store is relaxed.
-    store_relaxed<Scope::system>(&commands->lease_ns.value, std::min(grid.lease_ns, longest_ns));
+    store_relaxed<Scope::system>(&commands->lease_ns.value, std::min(lease_ns, longest_ns));
   }
 }
 
@@ -130,6 +134,18 @@ Gpu::ShortLeases::ShortLeases(Gpu& gpu) : gpu_(gpu) {
 Gpu::ShortLeases::~ShortLeases() {
   const std::scoped_lock lock(gpu_.mutex_);
   --gpu_.short_lease_requests_;
+  gpu_.write_commands();
+}
+
+Gpu::LongLeases::LongLeases(Gpu& gpu, Duration length) : gpu_(gpu) {
+  const std::scoped_lock lock(gpu_.mutex_);
+  request_ = gpu_.long_leases_ns_.insert(length.count());
+  gpu_.write_commands();
+}
+
+Gpu::LongLeases::~LongLeases() {
+  const std::scoped_lock lock(gpu_.mutex_);
+  gpu_.long_leases_ns_.erase(request_);
   gpu_.write_commands();
 }
 
@@ -160,8 +176,10 @@ void Gpu::Reservation::send_command(u64 ending) {
   gpu_.write_commands();
 }
 
+// The driver lets no launch in while it pins, which takes up to a nanosecond a byte.
 Memory Gpu::allocate_host(u64 bytes) {
-  const BlockingCallScope scope(*this);
+  const LongLeases long_leases(*this, short_lease + Duration(bytes));
+  const Context context(*this);
   void* memory = nullptr;
   check(
       driver().cuMemHostAlloc(&memory, bytes, CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_PORTABLE),

@@ -6,6 +6,7 @@
 #include <headrace/status.hpp>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 
 #include "backend/cuda/driver.hpp"
@@ -62,6 +63,20 @@ class Gpu {
 
    private:
     Gpu& gpu_;
+  };
+
+  // While one exists, and no `ShortLeases`, all grids on this GPU take leases of this length. That
+  // carries them over a call which keeps their next launches out of the driver.
+  class LongLeases {
+   public:
+    LongLeases(Gpu& gpu, Duration length);
+    LongLeases(const LongLeases&) = delete;
+    LongLeases& operator=(const LongLeases&) = delete;
+    ~LongLeases();
+
+   private:
+    Gpu& gpu_;
+    std::multiset<u64>::iterator request_;
   };
 
   // `ShortLeases` and a `Context`, around calls that may wait for running kernels, such as a free
@@ -139,6 +154,7 @@ class Gpu {
   std::map<HostCommands*, ResidentGrid> grids_;
   u32 taken_ = 0;
   u32 short_lease_requests_ = 0;
+  std::multiset<u64> long_leases_ns_;
 };
 
 }  // namespace headrace::detail

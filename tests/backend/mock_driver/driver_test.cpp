@@ -52,6 +52,15 @@ TEST(MockDriver, an_idle_run_stops_without_a_trap_while_other_work_holds_the_car
   });
 }
 
+TEST(MockDriver, a_running_grid_has_a_lease_that_outlasts_the_pinning_of_a_large_ring) {
+  in_child([] {
+    const Stream running(adder(), on_card());
+    const Stream starting(chain(words(65'536), "add"), on_card());
+    EXPECT_GT(Duration(card.longest_lease_ns), 250ms);
+    EXPECT_LT(Duration(card.longest_lease_ns), 500ms);
+  });
+}
+
 TEST(MockDriver, a_stop_names_a_slow_built_in_stage_and_does_not_trap) {
   in_child([] {
     Stream stream(adder(), on_card());

@@ -33,6 +33,7 @@ struct Queue {
 };
 
 headrace::test::MockCard card;
+std::atomic<const HostCommands*> last_commands = nullptr;
 std::mutex mutex;  // for the next three
 std::map<CUdeviceptr, Allocation> handles;
 unsigned long long context_id = 0;
@@ -139,6 +140,10 @@ CUresult cuMemAlloc(CUdeviceptr* memory, std::size_t bytes) {
   return CUDA_ERROR_OUT_OF_MEMORY;
 }
 CUresult cuMemHostAlloc(void** memory, std::size_t bytes, unsigned) {
+  if (const HostCommands* commands = last_commands) {
+    const std::size_t lease_ns = __atomic_load_n(&commands->lease_ns.value, __ATOMIC_RELAXED);
+    card.longest_lease_ns = std::max(lease_ns, card.longest_lease_ns.load());
+  }
   return give(memory, bytes, CU_MEMORYTYPE_HOST);
 }
 CUresult cuMemHostRegister(void* memory, std::size_t bytes, unsigned) {
@@ -284,6 +289,7 @@ CUresult cuLaunchCooperativeKernel(CUfunction, unsigned, unsigned, unsigned, uns
   if (static_cast<const Lease*>(arguments[0])->number != 1) return CUDA_SUCCESS;
   HostCommands* commands = reinterpret_cast<Queue*>(stream)->commands =
       *static_cast<HostCommands**>(arguments[1]);
+  last_commands = commands;
   __atomic_store_n(&commands->begun.value, 1, __ATOMIC_RELAXED);
   return CUDA_SUCCESS;
 }

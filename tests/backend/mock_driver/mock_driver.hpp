@@ -31,6 +31,7 @@ struct MockCard {
   std::atomic<int> failed_allocations = 0;    // which block for seconds on a real card
   std::atomic<std::size_t> device_bytes = 0;  // that were ever allocated
   std::atomic<std::size_t> pinned_bytes = 0;
+  std::atomic<std::size_t> longest_lease_ns = 0;  // of the last grid, while memory was pinned
   std::atomic<int> dead_handles_used = 0;
   std::atomic<int> flushes = 0;
 };

@@ -44,6 +44,19 @@ TEST_P(Lanes, parts_come_together_in_their_planes_on_every_lap) {
   }
 }
 
+TEST_P(Lanes, an_odd_count_of_short_elements_reaches_the_host_on_every_lap) {
+  for (const std::string type : {"uint8", "int16"}) {
+    const StageHarness harness =
+        start(row("float32", 1001, {{"convert", {{"to", type}, {"lanes", 3}}}}, 2), type);
+    for (u32 n = 0; n < 300; ++n) {
+      Numbers record(1001);
+      for (u32 i = 0; i < record.size(); ++i)
+        record[i] = (7 * i + n) % 250 * (type == "int16" ? -101.0 : 1);
+      ASSERT_TRUE(same(harness.answer(record), record)) << type << ", " << n;
+    }
+  }
+}
+
 TEST_P(Lanes, parts_may_read_the_same_samples) {
   const Numbers record = noise(1006, 0, 1000);
   const StageHarness harness = start(in_lanes(1006, false, 1), "float32");

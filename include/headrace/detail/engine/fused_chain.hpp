@@ -80,11 +80,23 @@ struct Maps {
   static constexpr u32 bytes = (First::bytes + ... + Rest::bytes);
   static constexpr bool gives_last_result = false;
 
+  struct alignas(StageHeader) StageBytes {
+    u8 all[bytes];
+  };
+
   template <class Team>
   HEADRACE_FN static void run(Team team, Call& call, const u8* at) {
     using T = typename First::StageSignature::First;
     call.sizes = {};
-    map_elements<T>(team, call, [&](T element, u32 index) {
+    // A long chain in batches would take long to compile.
+    constexpr bool batches = sizeof...(Rest) < 4;
+    // No output can alias a copy of a few small stages, so their settings stay in registers.
+    [[maybe_unused]] StageBytes copy;  // NOLINT(*-member-init)
+    if constexpr (gpu_code && batches && bytes <= (1 + sizeof...(Rest)) * snapshot_bytes_of(32)) {
+      copy = *reinterpret_cast<const StageBytes*>(at);
+      at = copy.all;
+    }
+    map_elements<T, batches>(team, call, [&](T element, u32 index) {
       return ((Mapped<T>{element, index, call, at} | First{}) | ... | Rest{}).element;
     });
     if constexpr ((First::checked_flags | ... | Rest::checked_flags) != 0) note_doubts(team, call);

@@ -134,15 +134,28 @@ HEADRACE_FN auto call_map(const Stage& stage, T element, [[maybe_unused]] u32 in
 }
 
 // Fills the first output with `map(element, index)` for each element of the first input. The lead
-// samples are mapped too.
-template <class T, class Team, class Map>
+// samples are mapped too. If it `Batches`, a block's thread maps four elements before it stores
+// any, so that their loads overlap.
+template <class T, bool Batches, class Team, class Map>
 HEADRACE_FN void map_elements(Team team, Call& call, Map map) {
   using Result = decltype(map(T{}, 0));
   const auto apply = [&](Input from, u32 offset, u8* to) {
     vectorised([=] {
       const auto* in = reinterpret_cast<const T*>(from.values);
       auto* out = reinterpret_cast<Result*>(to);
-      for (const u32 i : team.indices(from.count)) out[i] = map(in[i], offset + i);
+      const auto mapped = [&](u32 i) { return map(in[i], offset + i); };
+      Indices rest = team.indices(from.count);
+      if constexpr (gpu_code && Batches && !is_same<Team, decltype(team.warp())>) {
+        HEADRACE_ROLLED
+        for (auto& [at, limit, step] = rest; at + 3 * step < limit; at += 4 * step) {
+          const Result results[] = {mapped(at), mapped(at + step), mapped(at + 2 * step),
+                                    mapped(at + 3 * step)};
+          HEADRACE_UNROLL
+          for (u32 k = 0; k < 4; ++k) out[at + k * step] = results[k];
+        }
+      }
+      HEADRACE_ROLLED
+      for (const u32 i : rest) out[i] = mapped(i);
     });
   };
   open_output<Result>(call, 0, call.in[0].count, false);
@@ -237,7 +250,7 @@ HEADRACE_FN void invoke(const Stage& stage, Team team, Call& call,
   if constexpr (StageSignature::is_map) {
     using T = typename StageSignature::First;
     // No output can alias a copy of the stage, so the loop vectorises.
-    map_elements<T>(team, call, [stage, &call, &stage_header](T element, u32 index) {
+    map_elements<T, true>(team, call, [stage, &call, &stage_header](T element, u32 index) {
       return call_map(stage, element, index, call, stage_header,
                       typename StageSignature::Arguments{});
     });

@@ -133,7 +133,8 @@ class StageOutputs {
     HEADRACE_UNROLL
     for (u32 i = 0; i < config_.out_rings(); ++i) {
       if (!mode(i).is_queue()) {
-        if (last) ring_writer(i).publish(unit_, lane_, messages_[i], ends);
+        if (last)
+          ring_writer(i, has_nothing_to_release(i, ends)).publish(unit_, lane_, messages_[i], ends);
       } else if (job.number < job.pieces) {
         const u32 skipped = job.number == 0 ? 0 : sizeof(Header);
         const u64 bytes = sizeof(Head) - skipped + u64{counts_[i]} * ring(i).element_bytes;
@@ -176,7 +177,17 @@ class StageOutputs {
  private:
   HEADRACE_FN const RingView& ring(u32 i) const { return config_.out_views[i]; }
   HEADRACE_FN RingMode mode(u32 i) const { return config_.out_mode(i); }
-  HEADRACE_FN RingWriter ring_writer(u32 i) { return {ring(i), mode(i), states_[i]}; }
+  HEADRACE_FN RingWriter ring_writer(u32 i, bool skips_fence = false) {
+    RingMode own = mode(i);
+    own.skips_fence = skips_fence;
+    return {ring(i), own, states_[i]};
+  }
+
+  // A fence for the host takes longer than an `average` does for a record that it only adds up.
+  HEADRACE_FN bool has_nothing_to_release(u32 i, bool ends) const {
+    return gpu_code && !config_.has(Trait::ranged | Trait::sliced) && counts_[i] == 0 && !ends;
+  }
+
   HEADRACE_FN u32 shared_bytes() const { return config_.role_layout.shared_bytes; }
   HEADRACE_FN u8* spill() const { return config_.role_layout.spills + u64{team_} * shared_bytes(); }
 
@@ -249,17 +260,18 @@ class StageOutputs {
   HEADRACE_FN void stamp_part(Team team, u32 i, const Job& job, Range items, const u8* values,
                               bool is_marker) const {
     const RingView& view = ring(i);
-    const u32 each = view.item_size * view.element_bytes;
-    const u32 bytes = items.size() * each;
+    const u32 payload = body_payload(view.element_bytes);
+    const u32 each = body_words(view.item_size, view.element_bytes);
+    const u32 count = items.size() * each;
+    const u32 all = body_words(view.size, view.element_bytes);
     auto* words = reinterpret_cast<u64*>(view.body(job.out_slots[i]));
-    u32 at = items.first * each;
+    u32 first = items.first * each;
     HEADRACE_ROLLED
-    for (u32 plane = 0; plane < view.planes;
-         ++plane, at += u32(view.piece_bytes), values += bytes) {
-      const u32 first = at / body_payload;
-      const bool is_last = at + bytes == view.size * view.element_bytes;
-      const u32 limit = is_last ? view.stamped_words() : (at + bytes) / body_payload;
-      send_part(team, words + first, values, is_marker, limit - first, stamp_of(states_[i].at.lap));
+    for (u32 plane = 0; plane < view.planes; ++plane) {
+      send_part(team, words + first, values, payload, is_marker ? 0 : count,
+                count + (first + count == all ? all % 2 : 0), stamp_of(states_[i].at.lap));
+      first += u32(view.piece_bytes) >> payload / 2;
+      values += count * payload;
     }
   }
 

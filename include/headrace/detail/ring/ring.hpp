@@ -85,7 +85,8 @@ struct RingView {
   HEADRACE_FN u8* piece(u32 slot, u32 number) const {
     return body(slot) + pieces_at + number * piece_bytes;
   }
-  HEADRACE_FN u32 stamped_words() const { return body_words(size * element_bytes); }
+  // Words are read in pairs, so a stamped body has an even number.
+  HEADRACE_FN u32 stamped_words() const { return round_up(body_words(size, element_bytes), 2U); }
 
   // A reader unpacks the heads into a buffer, the message, and a stamped body behind them.
   // `known_mode` equals `mode`, but on a GPU it is a compile-time constant.
@@ -97,7 +98,7 @@ struct RingView {
   }
   HEADRACE_FN u32 message_bytes(RingMode known_mode) const {
     if (!known_mode.has_stamped_body()) return heads_bytes(known_mode);
-    return values_at(known_mode) + stamped_words() * body_payload;
+    return values_at(known_mode) + stamped_words() * full_body_payload;
   }
 };
 

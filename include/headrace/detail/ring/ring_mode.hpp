@@ -42,7 +42,7 @@ struct alignas(4) RingMode {
   bool is_remote : 1 = false;        // this end is on a GPU, and the heads are not in its memory
   bool has_remote_body : 1 = false;  // the same for the values
   bool is_narrow : 1 = false;        // the warp or block has a thread for each word of the heads
-  bool skips_fence : 1 = false;      // for a channel's `send_relaxed`
+  bool skips_fence : 1 = false;      // for a head with no values, and a channel's `send_relaxed`
 
   // Whether a head is released after other data, which the reader acquires with it. For a channel,
   // that is whatever the sender has written before.

@@ -95,7 +95,8 @@ class RingReader {
 
   HEADRACE_FN StampedBodyReader body_reader(u8* message) const {
     return {reinterpret_cast<const u64*>(ring_.body(state_.at.slot)), ring_.stamped_words(),
-            stamp_of(state_.at.lap), message + ring_.values_at(mode_)};
+            body_payload(ring_.element_bytes), stamp_of(state_.at.lap),
+            message + ring_.values_at(mode_)};
   }
 
   // `await` for a GPU unit that has a thread for each word of the heads. Every instruction between

@@ -1,29 +1,41 @@
 // A body of stamped words, for a short record that several lanes write. Each word has four bytes of
-// data, so that any lane's part is whole words. The rules are those of stamped_words.hpp: the
-// writers need no fence, and the poll that finds the last part has also fetched it.
+// data, or fewer for short elements, so that any lane's part is whole words. The rules are those of
+// stamped_words.hpp: the writers need no fence, and the poll that finds the last part has also
+// fetched it.
 #pragma once
 
 #include <headrace/detail/ring/stamped_words.hpp>
 
 namespace headrace::detail {
 
-inline constexpr u32 body_payload = 4;
+// A GPU reads only bodies that have this much data in a word.
+inline constexpr u32 full_body_payload = 4;
 
-// Words are read in pairs, so a body has an even number.
-HEADRACE_FN constexpr u32 body_words(u32 bytes) { return round_up(bytes / body_payload, 2U); }
+// The bytes of data in each word.
+HEADRACE_FN constexpr u32 body_payload(u32 element_bytes) {
+  return lesser(element_bytes & (0 - element_bytes), full_body_payload);
+}
 
-// Sends one lane's part. The team's last threads do so, while its first threads send the head. A
-// marker has zeros for values.
+// The words that these elements fill.
+HEADRACE_FN constexpr u32 body_words(u32 count, u32 element_bytes) {
+  return count * (element_bytes >> body_payload(element_bytes) / 2);
+}
+
+// Sends one lane's part of `count` words. The team's last threads do so, while its first threads
+// send the head. Words after the `filled` ones have zeros, as all of a marker's do.
 template <class Team>
-HEADRACE_FN void send_part(Team team, u64* words, const u8* values, bool is_marker, u32 count,
-                           u64 stamp) {
+HEADRACE_FN void send_part(Team team, u64* words, const u8* values, u32 payload, u32 filled,
+                           u32 count, u64 stamp) {
   HEADRACE_ROLLED
   for (u32 i = team.size() - 1 - team.rank(); i < count; i += team.size()) {
     u32 value = 0;
-    if constexpr (gpu_code) {
-      if (!is_marker) value = reinterpret_cast<const u32*>(values)[i];
-    } else {
-      if (!is_marker) copy_memory(&value, values + u64{i} * body_payload, sizeof value);
+    const u8* own = values + u64{i} * payload;
+    if (i < filled && payload != full_body_payload) {
+      value = own[0] | u32{own[payload - 1]} << 8;
+    } else if (i < filled && gpu_code) {
+      value = *reinterpret_cast<const u32*>(own);
+    } else if (i < filled) {
+      copy_memory(&value, own, sizeof value);
     }
     store_after_fence(words + i, value | stamp);
   }
@@ -35,7 +47,7 @@ HEADRACE_FN void send_part(Team team, u64* words, const u8* values, bool is_mark
 
 class GpuBodyReader {
  public:
-  HEADRACE_FN GpuBodyReader(const u64* words, u32 count, u64 stamp, u8* values)
+  HEADRACE_FN GpuBodyReader(const u64* words, u32 count, u32 /*payload*/, u64 stamp, u8* values)
       : words_(words), values_(values), stamp_(stamp), count_(count) {}
 
   template <class Unit>
@@ -97,13 +109,15 @@ struct CpuBodyReader {
     for (; done < count; ++done) {
       const u64 word = load_before_fence(words + done);
       if (!has_stamp(word, stamp)) return false;
-      copy_memory(values + u64{done} * body_payload, &word, body_payload);
+      // The next word overwrites what is too much.
+      copy_memory(values + u64{done} * payload, &word, full_body_payload);
     }
     return true;
   }
 
   const u64* words;
   u32 count;
+  u32 payload;
   u64 stamp;
   u8* values;
   u32 done = 0;

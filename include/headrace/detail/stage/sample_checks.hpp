@@ -76,11 +76,32 @@ HEADRACE_FN bool has_doubts(Team team, const T* samples, u32 count, u32 full_sca
   return found;
 }
 
+// Of integers, only the extremes can earn any.
+template <class T, u32 Count>
+HEADRACE_FN u32 doubts_about_all(const T (&values)[Count], u32 full_scale) {
+  if constexpr (is_integer<T>) {
+    auto least = +values[0];
+    auto most = least;
+    HEADRACE_UNROLL
+    for (const T value : values) least = lesser(least, +value), most = greater(most, +value);
+    return doubts_about(T(least), full_scale) | doubts_about(T(most), full_scale);
+  } else {
+    u32 found = 0;
+    HEADRACE_UNROLL
+    for (const T value : values) found |= doubts_about(value, full_scale);
+    return found;
+  }
+}
+
 // The doubts about this member's share of some samples.
 template <class T, class Team>
 HEADRACE_FN u32 doubts_among(Team team, const u8* samples, u32 count, u32 full_scale) {
   if constexpr (!gpu_code) {
     if (!has_doubts(team, reinterpret_cast<const T*>(samples), count, full_scale)) return 0;
+  }
+  if (gpu_code && count <= team.size()) {
+    if (team.rank() >= count) return 0;
+    return doubts_about(reinterpret_cast<const T*>(samples)[team.rank()], full_scale);
   }
   u32 found = 0;
   if constexpr (gpu_code && vector_bytes % sizeof(T) == 0) {
@@ -91,14 +112,14 @@ HEADRACE_FN u32 doubts_among(Team team, const u8* samples, u32 count, u32 full_s
         [&](u32 /*i*/, gpu::Vector4 vector) {
           T values[each];
           copy_memory(values, &vector, vector_bytes);
-          HEADRACE_UNROLL
-          for (const T value : values) found |= doubts_about(value, full_scale);
+          found |= doubts_about_all(values, full_scale);
         });
     samples += u64{vectors} * vector_bytes;
     count -= vectors * each;
   }
   vectorised([=, &found] {
     u32 doubts = 0;
+    HEADRACE_ROLLED
     for (const u32 i : team.indices(count)) {
       doubts |= doubts_about(reinterpret_cast<const T*>(samples)[i], full_scale);
     }

@@ -3,6 +3,7 @@
 
 #include <headrace/detail/platform/arithmetic.hpp>
 #include <headrace/detail/platform/gpu_intrinsics.hpp>
+#include <headrace/detail/platform/independent_loop.hpp>
 
 namespace headrace::detail {
 
@@ -27,6 +28,32 @@ HEADRACE_FN void each_loaded(Team team, Index count, Load load, Use use) {
     }
   } else {
     for (const u32 i : team.indices(count)) use(i, load(i));
+  }
+}
+
+// Calls `store(i, compute(i))` for this member's part of 0 to `count` - 1, perhaps twice. A GPU
+// computes a batch before it stores any, so that its elements overlap.
+template <u32 Batch, class Team, class Compute, class Store>
+HEADRACE_FN void update_each(Team team, u32 count, Compute compute, Store store) {
+  const auto [first, limit, step] = team.indices(count);
+  if constexpr (!gpu_code) {
+    HEADRACE_INDEPENDENT
+    for (u64 i = first; i < limit; ++i) store(i, compute(i));
+  } else if (count <= step) {
+    if (first < limit) store(first, compute(first));
+  } else {
+    HEADRACE_ROLLED
+    for (u32 at = first; at < limit; at += Batch * step) {
+      // Doing the first again costs less than a branch.
+      const auto index = [at, step = step, limit = limit](u32 k) {
+        return at + k * step < limit ? at + k * step : at;
+      };
+      decltype(compute(at)) results[Batch];
+      HEADRACE_UNROLL
+      for (u32 k = 0; k < Batch; ++k) results[k] = compute(index(k));
+      HEADRACE_UNROLL
+      for (u32 k = 0; k < Batch; ++k) store(index(k), results[k]);
+    }
   }
 }
 

@@ -7,6 +7,9 @@
 
 namespace headrace::detail {
 
+template <class Op>
+inline constexpr bool picks_one = is_same<Op, Lesser> || is_same<Op, Greater>;
+
 class Warp : public TeamBase<Warp> {
  public:
   Warp() = default;
@@ -30,7 +33,11 @@ class Warp : public TeamBase<Warp> {
     } else if constexpr (is_word && is_same<Op, BitOr>) {
       return gpu::warp_or(value);
     } else if constexpr (gpu::has_warp_reduce && is_same<T, double> && is_same<Op, Lesser>) {
-      return least(value);
+      const auto sorted = [](i64 bits) { return bits ^ i64(u64(bits >> 63) >> 1); };
+      return bit_cast<double>(sorted(extreme<i32>(sorted(bit_cast<i64>(value)), op)));
+    } else if constexpr (gpu::has_warp_reduce && (is_same<T, u64> || is_same<T, i64>) &&
+                         picks_one<Op>) {
+      return extreme<typename Choose<is_same<T, u64>, u32, i32>::Type>(value, op);
     } else {
       HEADRACE_UNROLL
       for (u32 apart = size() / 2; apart > 0; apart /= 2) {
@@ -119,14 +126,12 @@ class Warp : public TeamBase<Warp> {
   HEADRACE_FN static Indices warp_indices(u32 count) { return {0, count, 1}; }
 
  private:
-  // The warp's minimum. Two reductions of integers that sort as the numbers do take a third as long
-  // as five shuffles.
-  HEADRACE_FN static double least(double value) {
-    const auto sorted = [](i64 bits) { return bits ^ i64(u64(bits >> 63) >> 1); };
-    const i64 key = sorted(bit_cast<i64>(value));
-    const i32 high = gpu::warp_min(i32(key >> 32));
-    const u32 low = gpu::warp_min(i32(key >> 32) == high ? u32(key) : ~0U);
-    return bit_cast<double>(sorted(i64(u64(high) << 32 | low)));
+  // Two reductions of halves take a third as long as five shuffles.
+  template <class High, class T, class Op>
+  HEADRACE_FN static T extreme(T value, Op op) {
+    const High high = reduce(High(value >> 32), op);
+    const u32 loser = is_same<Op, Lesser> ? ~0U : 0;
+    return T(u64(high) << 32 | reduce(High(value >> 32) == high ? u32(value) : loser, op));
   }
 };
 
@@ -161,7 +166,9 @@ class Block : public TeamBase<Block<Threads>> {
     if (Threads == 0 || (Threads & (Threads - 1)) != 0) return Warp::fold(values, warps(), op);
     value = values[Warp::rank() % warps()];
     // These operations are idempotent, so it does no harm that several lanes hold each value.
-    if (is_same<T, u32> && (is_same<Op, BitOr> || is_same<Op, Lesser> || is_same<Op, Greater>))
+    if ((is_same<T, u32> && is_same<Op, BitOr>) ||
+        ((is_same<T, u32> || is_same<T, i32> || is_same<T, u64> || is_same<T, i64>) &&
+         picks_one<Op>))
       return Warp::reduce(value, op);
     HEADRACE_UNROLL
     for (u32 apart = warps() / 2; apart > 0; apart /= 2) {

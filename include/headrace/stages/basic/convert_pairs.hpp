@@ -51,10 +51,13 @@ struct ConvertPairs : ConvertSettings {
   template <class Wide, class Team>
   HEADRACE_FN void convert_in(Team team, const From* samples, Out<To> out) const {
     vectorised([team, samples, to = out.data(), size = out.size(), this] {
-      detail::copy_each(team, to, size, [samples, own = *this](u64 i) {
-        return To(RealOf<To>(own.template scaled<Wide>(samples[2 * i])),
-                  RealOf<To>(own.template scaled<Wide>(samples[2 * i + 1])));
-      });
+      detail::update_each<8>(
+          team, size,
+          [samples, own = *this](auto i) {
+            return To(RealOf<To>(own.template scaled<Wide>(samples[2 * i])),
+                      RealOf<To>(own.template scaled<Wide>(samples[2 * i + 1])));
+          },
+          [to](auto i, To value) { to[i] = value; });
     });
   }
 };

@@ -70,9 +70,7 @@ struct BandMoments : detail::SpotSettings {
     team.sync();
     HEADRACE_ROLLED
     for (const u32 band : team.warp_indices(out.size())) {
-      detail::Moments sums;
-      if (warp.rank() < stretches) sums = partial[band * stretches + warp.rank()];
-      sums = sums.summed_over(warp);
+      const auto sums = detail::Moments::total_of(warp, partial + band * stretches, stretches);
       if (warp.rank() == 0) out[band] = sums;
     }
   }
@@ -129,10 +127,9 @@ struct FrameCentroid {
     const auto warp = team.warp();
     u32 flags = 0;
     if (team.rank() < warp.size()) {
-      detail::Moments sums;
-      for (const u32 i : warp.indices(in.size())) sums = sums + in[i];
+      const auto sums = detail::Moments::total_of(warp, in.data(), in.size());
       const detail::Window frame{0, 0, columns, rows, (columns - 1) / 2.0, (rows - 1) / 2.0};
-      const Centroid spot = sums.summed_over(warp).centroid(0, frame, in.flags());
+      const Centroid spot = sums.centroid(0, frame, in.flags());
       if (team.rank() == 0) out[0] = spot;
       flags = detail::record_flags(spot);
     }

@@ -14,11 +14,9 @@ struct Flux : detail::WindowSettings {
   HEADRACE_FN void run(Team team, In<Sample> in, Out<detail::Real<Sample>> out, Part part,
                        Scratch& scratch) const {
     u32 flags = 0;
-    const auto sum = [&flags, summer = summer_of(in)](const detail::PixelLine& line,
-                                                      u32 /*place*/) {
-      const detail::Moments sums = summer(line);
-      flags |= sums.record_flags();
-      return sums.flux;
+    const auto sum = [&flags, summer = first_summer_of(in)](const detail::PixelLine& line,
+                                                            u32 /*place*/) {
+      return summer(line, flags).flux;
     };
     windows.measure<double>(team, part, scratch, sum,
                             [&](u32 place, const detail::Window& /*window*/, double flux) {

@@ -82,6 +82,54 @@ struct Moments {
     }
   }
 
+  // The same for a list that all members can read. On a GPU, neighbouring threads take neighbouring
+  // words of it, so each has one field. It combines them in all three ways, of which one counts.
+  template <class WarpTeam>
+  HEADRACE_FN static Moments total_of([[maybe_unused]] WarpTeam warp, const Moments* list,
+                                      u32 count) {
+    if constexpr (WarpTeam::size() == 1) {
+      return fold(list, count, Plus{});
+    } else {
+      constexpr u32 fields = sizeof(Moments) / sizeof(double);
+      const auto* words = reinterpret_cast<const double*>(list);
+      // Each of several ways waits only for its own last word.
+      constexpr u32 ways = 4;
+      double sums[ways] = {};
+      double greatest[ways] = {-infinity, -infinity, -infinity, -infinity};
+      u64 counts = 0;
+      for (u32 first = 0; first < count * fields; first += ways * warp.size()) {
+        HEADRACE_UNROLL
+        for (u32 way = 0; way < ways; ++way) {
+          const u32 at = first + way * warp.size() + warp.rank();
+          const bool exists = at < count * fields;
+          const double word = exists ? words[at] : 0;
+          sums[way] += word;
+          greatest[way] = all_of(exists, word > greatest[way]) ? word : greatest[way];
+          counts += bit_cast<u64>(word);
+        }
+      }
+      double sum = fold(sums, ways, Plus{});
+      double most = fold(greatest, ways, Greater{});
+      HEADRACE_UNROLL
+      for (u32 apart = fields; apart < warp.size(); apart *= 2) {
+        sum += warp.shuffle(sum, warp.rank() ^ apart);
+        most = greater(most, warp.shuffle(most, warp.rank() ^ apart));
+        counts += warp.shuffle(counts, warp.rank() ^ apart);
+      }
+      const auto sum_of = [=](u32 field) { return warp.shuffle(sum, field); };
+      counts = warp.shuffle(counts, 7);
+      return {sum_of(0),
+              sum_of(1),
+              sum_of(2),
+              sum_of(3),
+              sum_of(4),
+              sum_of(5),
+              warp.shuffle(most, 6),
+              u32(counts),
+              u32(counts >> 32)};
+    }
+  }
+
   // For sums about the window's centre. `number` is its place in the list, and `frame_flags` are
   // those that the frame came with.
   HEADRACE_FN Centroid centroid(u32 number, const Window& window, u32 frame_flags) const {

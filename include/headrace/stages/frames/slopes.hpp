@@ -61,23 +61,12 @@ struct Slopes : detail::WindowSettings {
                        Part part, Scratch& scratch) const {
     using namespace detail;
     u32 flags = 0;
-    const auto note = [&](u32 place, u32 doubts) {
+    const auto sum = [&, summer = first_summer_of(in)](const PixelLine& line, u32 place) {
+      u32 doubts = 0;
+      const Sums sums = summer(line, doubts);
       if (doubts != 0) [[unlikely]]
         flags |= valid.value_or(part.items.first + place, 1) != 0 ? doubts : 0;
-    };
-    const auto sum = [this, note, in, limit = limit_for(in), integers = weights.in_integers()](
-                         const PixelLine& line, u32 place) {
-      if constexpr (sizeof(Sample) <= 2) {
-        if (integers.is_exact && line.count <= batch) {
-          i32 brightest = no_pixel;
-          const Sums sums = sum_in_integers(in, integers, line, brightest);
-          note(place, brightest >= limit ? RecordFlag::saturated : 0);
-          return sums;
-        }
-      }
-      const Moments sums = MomentSummer<Sample>(in, weights, limit)(line);
-      note(place, sums.record_flags());
-      return Sums{sums.flux, sums.x, sums.y};
+      return sums;
     };
     windows.measure<Sums>(
         team, part, scratch, sum, [&](u32 place, const Window& bounds, const Sums& sums) {
@@ -110,40 +99,7 @@ struct Slopes : detail::WindowSettings {
   }
 
  private:
-  struct Sums {
-    double flux;
-    double x;
-    double y;
-
-    HEADRACE_FN Sums operator+(const Sums& other) const {
-      return {flux + other.flux, x + other.x, y + other.y};
-    }
-  };
-
-  static constexpr u32 batch = 8;
-  // Below every sample and every integer threshold.
-  static constexpr i32 no_pixel = -(1 << 30);
-
-  // In integers, a short line of small samples takes a third of the instructions.
-  template <class Sample>
-  HEADRACE_FN static Sums sum_in_integers(In<Sample> in,
-                                          detail::PixelWeights::IntegerWeights integers,
-                                          const detail::PixelLine& line, i32& brightest) {
-    const Sample* samples = in.data() + (line.first - in.offset());
-    i32 flux = 0;
-    i32 moment = 0;
-    HEADRACE_UNROLL
-    for (u32 k = 0; k < batch; ++k) {
-      const i32 pixel = k < line.count ? samples[u64{k} * line.stride] : no_pixel;
-      brightest = greater(brightest, pixel);
-      const i32 weight = pixel > integers.threshold ? pixel - integers.subtracted : 0;
-      flux += weight;
-      moment += weight * i32(k);
-    }
-    const double along = flux * line.along + moment * line.step;
-    const double across = flux * line.across;
-    return line.is_column ? Sums{double(flux), across, along} : Sums{double(flux), along, across};
-  }
+  using Sums = detail::FirstMoments;
 
   HEADRACE_FN u32 index_of(u32 window, u32 axis, u32 count) const {
     return order == Order::xxyy ? axis * count + window : 2 * window + axis;

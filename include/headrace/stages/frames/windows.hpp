@@ -1,7 +1,7 @@
 // A list of windows in a frame, and the sums over each.
 #pragma once
 
-#include <headrace/stages/frames/moments.hpp>
+#include <headrace/stages/frames/first_moments.hpp>
 
 namespace headrace::detail {
 
@@ -176,6 +176,7 @@ class Windows {
 // What the stages share whose items are windows.
 struct WindowSettings : SpotSettings {
   Windows windows;
+  PixelWeights::IntegerWeights integers{};
 
   template <class Declare>
   void parameters(Declare& declare) {
@@ -191,6 +192,12 @@ struct WindowSettings : SpotSettings {
   template <class Derive>
   void derive(Derive& /*derive*/, Shape /*frame*/) {
     windows.derive();
+    integers = weights.in_integers();
+  }
+
+  template <class Sample>
+  HEADRACE_FN FirstMomentSummer<Sample> first_summer_of(In<Sample> in) const {
+    return {in, weights, integers, limit_for(in)};
   }
 
   HEADRACE_FN Shape output_shape(Shape /*frame*/) const { return {1, windows.count()}; }

@@ -30,11 +30,10 @@ HEADRACE_FN T field(Whole element) {
   return value;
 }
 
-// Of an input or an array that starts over at its end.
+// Of an input or an array that starts over at its end. With no branch, neighbouring calls overlap.
 template <class Values>
 HEADRACE_FN auto repeated(const Values& values, u32 index) {
-  const u32 size = values.size();
-  return values[size == 1 ? 0 : index < size ? index : index % size];
+  return values[index % values.size()];
 }
 
 // Inputs whose counts differ are cut to the shortest. Returns the flags for that.

@@ -5,7 +5,7 @@
 // keep its own state from winding up.
 #pragma once
 
-#include <headrace/stages/servo/elements.hpp>
+#include <headrace/stages/servo/error_flags.hpp>
 
 namespace headrace::detail {
 

@@ -1,8 +1,6 @@
-// The passes of a controller over a record's elements: the one that looks for faults, and the one
-// that updates its state.
+// A controller's first pass over a record, which looks for faults.
 #pragma once
 
-#include <headrace/detail/platform/independent_loop.hpp>
 #include <headrace/stages/common/flags.hpp>
 
 namespace headrace::detail {
@@ -43,32 +41,6 @@ HEADRACE_FN u32 flags_of_errors(Team team, In<Sample> in) {
   }
   constexpr u32 flag = is_float<Sample> ? RecordFlag::has_nan : RecordFlag::saturated;
   return team.any(found != 0) ? flag : 0;
-}
-
-// Calls `store(i, compute(i))` for this member's part of 0 to `count` - 1, perhaps twice. A GPU
-// computes a batch before it stores any, so that its elements overlap.
-template <u32 Batch, class Team, class Compute, class Store>
-HEADRACE_FN void update_each(Team team, u32 count, Compute compute, Store store) {
-  const auto [first, limit, step] = team.indices(count);
-  if constexpr (!gpu_code) {
-    HEADRACE_INDEPENDENT
-    for (u64 i = first; i < limit; ++i) store(i, compute(i));
-  } else if (count <= step) {
-    if (first < limit) store(first, compute(first));
-  } else {
-    HEADRACE_ROLLED
-    for (u32 at = first; at < limit; at += Batch * step) {
-      // Doing the first again costs less than a branch.
-      const auto index = [at, step = step, limit = limit](u32 k) {
-        return at + k * step < limit ? at + k * step : at;
-      };
-      decltype(compute(at)) results[Batch];
-      HEADRACE_UNROLL
-      for (u32 k = 0; k < Batch; ++k) results[k] = compute(index(k));
-      HEADRACE_UNROLL
-      for (u32 k = 0; k < Batch; ++k) store(index(k), results[k]);
-    }
-  }
 }
 
 }  // namespace headrace::detail
