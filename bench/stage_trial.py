@@ -1,5 +1,6 @@
 """Times one case of stages.py: its pipelines, and the plain expression beside them."""
 
+import contextlib
 import functools
 import importlib
 import json
@@ -133,6 +134,16 @@ def check(actual: NDArray[Any], expected: NDArray[Any]) -> None:
         np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
 
 
+def take_backlog(readers: list[headrace.Reader]) -> None:
+    """A file's results pile up while its run starts. One that outruns the reader has no end."""
+    end = time.monotonic() + 0.05
+    with contextlib.suppress(TimeoutError):
+        while time.monotonic() < end:
+            readers[0].take(0)
+            for reader in readers[1:]:
+                reader.take()
+
+
 def time_run(
     case: Case, run: headrace.Run, record: Any, expected: NDArray[Any], seconds: float
 ) -> float:
@@ -146,8 +157,9 @@ def time_run(
         return [reader.take(timeout) for reader in readers]
 
     first = trip(FIRST_RESULT_TIMEOUT)
-    # This takes the results that a file has piled up, which come at once. Its later ones come in
-    # bursts, as its replicas finish, so only their mean says how fast it is.
+    if record is None:
+        take_backlog(readers)
+    # A file's results come in bursts, as its replicas finish, so only their mean is its speed.
     times_us(trip, seconds / 2)
     us = (statistics.mean if record is None else statistics.median)(times_us(trip, seconds))
     run.stop(0)  # nobody takes a file's further results
