@@ -168,7 +168,7 @@ def gather(tests: list[Test], root: Path) -> None:
             copy(entry, root / entry.name)
         elif entry != BUILD and not entry.name.startswith("."):
             copy_folder(entry, root / entry.name)
-    copy_folder(BUILD / "bin", root / "build/bin", "*_tests", "bench_*")
+    copy_folder(BUILD / "bin", root / "build/bin", "*_tests")
     copy_folder(BUILD / "lib", root / "build/lib")
     for program in {Path(test.command[0]) for test in tests} - {Path(sys.executable)}:
         copy(program, root / program.relative_to(ROOT))
