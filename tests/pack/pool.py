@@ -132,6 +132,9 @@ class Pool:
         """A process that fails with no test to blame, as at its exit, passes none."""
         whole = self.execute(joined(tests))
         passes = {test.name: found for test in tests if (found := pass_in(whole.output, test))}
+        if whole.outcome == "failed":
+            # A test that then passes alone may be flaky, and this is the only trace of it.
+            self.say(f"SHARED PROCESS of {whole.name}: {whole.reason}\n{whole.output[-6000:]}")
         if len(passes) == len(tests) and whole.outcome == "failed":
             return {}
         share = whole.seconds / len(tests)

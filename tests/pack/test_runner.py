@@ -89,6 +89,8 @@ class Runner(unittest.TestCase):
         }
         done = self.run_tests(scripts, "--together", "2")
         self.assert_ends(done, 1, "1 passed, 1 failed, 0 skipped")
+        self.assertIn("SHARED PROCESS of p.A.a/cuda: exit status 1\n", done.stdout)
+        self.assertIn("[  FAILED  ] A.b/cuda", done.stdout)
         calls = (self.folder / "work/root/calls").read_text()
         self.assertEqual(calls.split(), ["--gtest_filter=A.a/cuda:A.b/cuda", "alone"])
 
