@@ -30,7 +30,7 @@ class Batch {
   // values may continue the last result of the previous call.
   nb::tuple advance(double seconds, std::uintptr_t room, std::size_t room_bytes) {
     const std::size_t first = results_ - (rest_.empty() ? 0 : 1);
-    const std::size_t sent_before = sent_;
+    submissions_ = 0;
     room_ = {reinterpret_cast<std::byte*>(room), room_bytes};
     sizes_.clear();
     Status status = Status::empty;
@@ -46,7 +46,7 @@ class Batch {
           copy_kept(false);
         }
       }
-      input_.hold_owner(owner_, sent_ - sent_before);
+      input_.hold_owner(owner_, submissions_);
     }
     input_.release();
     return nb::make_tuple(int(status), first,
@@ -60,6 +60,7 @@ class Batch {
  private:
   // The core lends only so many buffers before some must be reclaimed, which needs the GIL.
   static constexpr std::size_t most_records_per_call = 1 << 14;
+  static constexpr std::size_t burst = 64;
   static constexpr std::ptrdiff_t most_stride = 1 << 30;  // of a copy on the GPU
   // A filtered record has no result to end a wait. So waits start short, and double in a silence.
   static constexpr Duration first_wait = std::chrono::microseconds(50);
@@ -74,9 +75,11 @@ class Batch {
       const Duration left = deadline - Clock::now();
       if (left <= Duration::zero() || (sent_ == send_until && sent_ < count_)) return Status::empty;
       if (sent_ < count_) {
-        const Status status = input_.put(address_of(sent_), {}, Duration::zero());
-        sent_ += status == Status::ok ? 1 : 0;
-        if (status == Status::ok) continue;
+        const Status status = send(send_until);
+        if (status == Status::ok) {
+          take_ready();
+          continue;
+        }
         if (status != Status::full) return status;
         // A slot may come free only after its result.
         if (results_ == sent_ && !may_cut_windows_) continue;
@@ -94,6 +97,27 @@ class Batch {
       }
     }
     return Status::full;
+  }
+
+  Status send(std::size_t until) {
+    std::size_t count = std::min(until - sent_, burst);
+    if (!input_.lend_all(address_of(sent_), count, stride_)) {
+      count = 1;
+      const Status status = input_.put(address_of(sent_), {}, Duration::zero());
+      if (status != Status::ok) return status;
+    }
+    sent_ += count;
+    ++submissions_;
+    return Status::ok;
+  }
+
+  // Keeps the output's ring from filling, and so the stages at work, while records go in.
+  void take_ready() {
+    if (sent_ < next_look_) return;
+    next_look_ = sent_ + burst;
+    while (rest_.empty() && take(Duration::zero()) == Status::ok) {
+    }
+    if (kept_.size() >= 8 * burst) copy_kept(true);
   }
 
   Status take(Duration timeout) {
@@ -145,6 +169,8 @@ class Batch {
   std::size_t count_;
   bool may_cut_windows_;  // so that there may be more results than records
   std::size_t sent_ = 0;
+  std::size_t submissions_ = 0;  // in this call
+  std::size_t next_look_ = burst;
   std::size_t results_ = 0;
   std::uint32_t flags_ = 0;
   std::span<const std::byte> rest_;  // of the last result

@@ -112,7 +112,7 @@ void InputEnd::release() {
     if (owners_.use_count() != 1) {
       // A run that is over hands every buffer back, even one that a stage is still reading.
       if (!buffers_->reclaim(Duration::zero()) || !is_open()) return;
-      if (--owners_->front().unread_records != 0) continue;
+      if (--owners_->front().unread_buffers != 0) continue;
     }
     const nb::object owner = std::move(owners_->front().object);
     owners_->pop_front();
@@ -132,8 +132,16 @@ Status InputEnd::put(std::uintptr_t address, const Metadata& metadata, Duration 
                  : buffers_->submit({.memory = record, .metadata = metadata}, timeout);
 }
 
-void InputEnd::hold_owner(nb::handle owner, std::size_t records) {
-  if (buffers_ && records != 0) owners_->push_back({nb::borrow(owner), records});
+bool InputEnd::lend_all(std::uintptr_t first, std::size_t count, std::ptrdiff_t stride) const {
+  if (!buffers_ || stride <= 0) return false;
+  const Buffer buffer{.memory = memory_at(first, (count - 1) * stride + record_bytes_),
+                      .records = u32(count),
+                      .stride = std::size_t(stride)};
+  return buffers_->submit(buffer, Duration::zero()) == Status::ok;
+}
+
+void InputEnd::hold_owner(nb::handle owner, std::size_t buffers) {
+  if (buffers_ && buffers != 0) owners_->push_back({nb::borrow(owner), buffers});
 }
 
 void InputEnd::free_owners(Owners* owners) {

@@ -39,7 +39,9 @@ class InputEnd {
   std::size_t record_bytes() const { return record_bytes_; }
   void register_records(std::uintptr_t first, std::uintptr_t last) const;
   Status put(std::uintptr_t address, const Metadata& metadata, Duration timeout) const;
-  void hold_owner(nb::handle owner, std::size_t records);
+  // Submits evenly spaced records as one buffer. False if the input cannot take them so just now.
+  bool lend_all(std::uintptr_t first, std::size_t count, std::ptrdiff_t stride) const;
+  void hold_owner(nb::handle owner, std::size_t buffers);
 
  private:
   // The Python objects that own the records submitted without a copy, oldest first. The core shares
@@ -47,7 +49,7 @@ class InputEnd {
   // any thread may be the one that frees it.
   struct Owner {
     nb::object object;
-    std::size_t unread_records;
+    std::size_t unread_buffers;
   };
   using Owners = std::deque<Owner>;
 
