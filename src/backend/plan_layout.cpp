@@ -172,7 +172,17 @@ PlanAddresses PlanLayout::lay_out() {
   memory_ = run_memory->take_for_plan(footprint.pinned_bytes, footprint.device_bytes);
   BumpAllocator pinned(memory_[0]);
   std::vector<BumpAllocator> device(memory_.begin() + 1, memory_.end());
-  return {plan, pinned, device};
+  PlanAddresses laid_out(plan, pinned, device);
+  // Nearly all of it may be whole records, which are written before they are read.
+  u8* from = memory_[0].get();
+  for (u64 i = 0; i < plan.rings.size(); ++i) {
+    const RingView& ring = laid_out.rings[i].writer();
+    if (ring.mode.kind != RingKind::body || plan.rings[i].spec.body_gpu != 0) continue;
+    std::fill(from, ring.bodies, 0);
+    from = ring.body(ring.depth);
+  }
+  std::fill(from, memory_[0].get() + footprint.pinned_bytes, 0);
+  return laid_out;
 }
 
 void PlanLayout::prepare(u32 index) const {

@@ -1,7 +1,6 @@
 // Sets a run's pools up, and takes a plan's memory from them.
 #include "backend/run_memory.hpp"
 
-#include <cstring>
 #include <utility>
 
 namespace headrace::detail {
@@ -10,7 +9,7 @@ RunMemory::RunMemory(Allocator allocate_shared,
                      std::vector<std::shared_ptr<const TeamMemory>> team_memories)
     : team_memories_(std::move(team_memories)),
       allocate_shared_(std::move(allocate_shared)),
-      shared_(allocate_shared_, [](u8* memory, u64 bytes) { std::memset(memory, 0, bytes); }),
+      shared_(allocate_shared_),
       host_arrays_([memory = team_memories_[uses_gpu() ? 1 : 0]](u64 bytes) {
         return memory->allocate_for_copies(bytes);
       }) {

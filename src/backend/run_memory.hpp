@@ -14,7 +14,7 @@ namespace headrace::detail {
 // For any thread. Processors are numbered as in a plan: 0 is the CPU.
 class RunMemory {
  public:
-  // `allocate_shared` gives zeroed memory that both the host and every team can reach, at the same
+  // `allocate_shared` gives memory that both the host and every team can reach, at the same
   // address. `team_memories` has one for each processor.
   RunMemory(Allocator allocate_shared,
             std::vector<std::shared_ptr<const TeamMemory>> team_memories);
@@ -23,7 +23,8 @@ class RunMemory {
   // The memory of the run's own GPU, or else the CPU's.
   const TeamMemory& main_memory() const { return team_memory(uses_gpu() ? 1 : 0); }
 
-  // Zeroed memory for one plan: what the host shares with teams, and then each processor's own.
+  // Memory for one plan: what the host shares with teams, and then each processor's own. Only the
+  // latter is zeroed.
   std::vector<Memory> take_for_plan(u64 shared_bytes, const std::vector<u64>& own_bytes);
   // Memory for an array that teams read, which is not zeroed.
   Memory take_for_array(u32 gpu, u64 bytes) const { return arrays_.at(gpu).take(bytes); }
