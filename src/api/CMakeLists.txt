@@ -1,5 +1,5 @@
 target_sources(headrace_set_up PRIVATE assemble.cpp byte_ring.cpp catalog.cpp feed.cpp
-  file_info.cpp find_windows.cpp kept_nodes.cpp launched_node.cpp
+  file_info.cpp file_lines.cpp find_windows.cpp kept_nodes.cpp launched_node.cpp
   model.cpp node_type_text.cpp notifier.cpp outputs.cpp peak_finder.cpp
   pipeline.cpp pipeline_file.cpp recording.cpp run.cpp)
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <utility>
 
 #include "api/catalog.hpp"
@@ -13,6 +12,7 @@
 #include "backend/batch_estimate.hpp"
 #include "formats/array_file.hpp"
 #include "formats/serialized_type.hpp"
+#include "graph/port_names.hpp"
 #include "graph/stage_requirements.hpp"
 #include "nodes/file_conflicts.hpp"
 #include "nodes/park.hpp"
@@ -23,60 +23,12 @@ namespace {
 
 using Edges = std::vector<const Graph::Edge*>;
 
-// "in" and "out" also name a node's only input and output.
-std::optional<u32> find_port(const std::vector<PortType>& ports, const std::string& name,
-                             bool is_input) {
-  const auto found = std::ranges::find(ports, name, &PortType::name);
-  if (found != ports.end()) return u32(found - ports.begin());
-  return ports.size() == 1 && name == (is_input ? "in" : "out") ? std::optional(0U) : std::nullopt;
-}
-
-u32 port_of(const std::vector<PortType>& ports, const Graph::Edge& edge, bool is_input) {
-  const Port& port = is_input ? edge.to : edge.from;
-  if (const std::optional<u32> found = find_port(ports, port.name, is_input)) return *found;
-  // In the middle of "a -> b.x -> c", x may name an output. The next connection checks that.
-  if (is_input && edge.to_mid_chain && ports.size() == 1) return 0;
-  std::vector<std::string> names;
-  for (const PortType& known : ports) names.push_back(known.name);
-  const std::string kind = is_input ? "input" : "output";
-  if (names.empty()) refuse(name_of(edge), port.node + " has no " + kind, edge.line);
-  if (port.name == (is_input ? "in" : "out")) {
-    refuse(name_of(edge),
-           port.node + " has the " + kind + "s " + joined(names, ", ") + "; name one, as in " +
-               port.node + "." + names[0],
-           edge.line);
-  }
-  refuse(name_of(edge),
-         in_quotes(port.name) + " is not an " + kind + " of " + port.node + ", which has " +
-             joined(names, ", ") + suggestion(port.name, names),
-         edge.line);
-}
-
 const char* cure_for(const Element& element) {
   const std::optional<Dtype> dtype = dtype_of(element);
   if (!dtype) return "; connect an output of plain numbers";
   return dtype_info(*dtype).is_complex
              ? "; convert them with real(z), imag(z) or abs(z) in a formula"
              : "; convert them, such as to float64";
-}
-
-// What the stages make of the node's records that get them with their shape unchanged.
-RecordKind record_kind_for(const Graph& graph, const std::string& node) {
-  RecordKind kind = RecordKind::rows;
-  std::set<std::string> seen{node};
-  for (std::vector<std::string> open{node}; !open.empty();) {
-    const std::string from = std::move(open.back());
-    open.pop_back();
-    for (const Graph::Edge& edge : graph.edges) {
-      if (edge.from.node != from || edge.options.window != 0) continue;
-      const auto to = std::ranges::find(graph.vertices, edge.to.node, &Graph::Vertex::name);
-      const RecordUse use = to != graph.vertices.end() ? record_use_of(*to) : RecordUse::any;
-      if (use == RecordUse::trace) return RecordKind::traces;
-      if (use == RecordUse::signals) kind = RecordKind::signals;
-      if (use == RecordUse::as_next_node && seen.insert(to->name).second) open.push_back(to->name);
-    }
-  }
-  return kind;
 }
 
 // The run may yet get another processor than the one that a stage was generated for, as when its
@@ -411,20 +363,6 @@ class Assembler {
   std::vector<std::pair<const Graph::Edge*, u32>> delays_;  // with their ports
 };
 
-// The line of the first setting that the message names, or else of the node.
-u32 line_in(const Graph::Vertex& vertex, const std::vector<NodeError::Mention>& mentions) {
-  for (const auto& [is_setting, text] : mentions) {
-    for (const auto& [key, value] : vertex.settings) {
-      const bool matches =
-          is_setting
-              ? text == canonical(key)
-              : key == "path" && in_quotes(path_from(vertex, value.text())).starts_with(text);
-      if (matches && value.line != 0) return value.line;
-    }
-  }
-  return vertex.line;
-}
-
 }  // namespace
 
 AssembledPipeline assemble(const Graph& graph, const Startup& startup, const RunOptions& options,
@@ -436,15 +374,6 @@ AssembledPipeline assemble(const Partition& partition, std::shared_ptr<Links> li
                            const Startup& startup, const RunOptions& options) {
   return Assembler(partition.graph, startup, options, nullptr, &partition, std::move(links))
       .assemble();
-}
-
-void throw_with_file_line(const Graph& graph, const NodeError& error) {
-  if (graph.file.empty()) throw error;
-  const auto vertex = std::ranges::find(graph.vertices, error.node(), &Graph::Vertex::name);
-  u32 line = error.details().line;
-  if (line == 0 && vertex != graph.vertices.end())
-    line = line_in(*vertex, error.details().mentions);
-  throw in_file(error, graph.file, line);
 }
 
 }  // namespace headrace::detail

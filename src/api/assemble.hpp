@@ -22,17 +22,4 @@ AssembledPipeline assemble(const Graph& graph, const Startup& startup = {},
 AssembledPipeline assemble(const Partition& partition, std::shared_ptr<Links> links,
                            const Startup& startup, const RunOptions& options);
 
-// Throws the error, led by "FILE:LINE: " if the graph was read from a file.
-[[noreturn]] void throw_with_file_line(const Graph& graph, const NodeError& error);
-
-// Calls `step`, and adds the pipeline file's name and line to any `NodeError`.
-template <class Step>
-auto with_file_line(const Graph& graph, Step step) {
-  try {
-    return step();
-  } catch (const NodeError& error) {
-    throw_with_file_line(graph, error);
-  }
-}
-
 }  // namespace headrace::detail

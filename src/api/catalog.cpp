@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "api/launched_node.hpp"
@@ -91,6 +92,14 @@ Catalog& catalog() {
   return instance;
 }
 
+// `any` for a type that is not known here, as that of another process may be.
+RecordUse record_use_of(const Graph::Vertex& vertex) {
+  const ForkLock lock;
+  const auto found = catalog().types.find(vertex.type);
+  const bool is_listed = found != catalog().types.end() && !vertex.settings.contains("header");
+  return is_listed ? found->second.record_use : RecordUse::any;
+}
+
 }  // namespace
 
 const NodeType& node_type(const Graph::Vertex& vertex) {
@@ -108,11 +117,22 @@ const NodeType& node_type(const Graph::Vertex& vertex) {
                                            : nearest));
 }
 
-RecordUse record_use_of(const Graph::Vertex& vertex) {
-  const ForkLock lock;
-  const auto found = catalog().types.find(vertex.type);
-  const bool is_listed = found != catalog().types.end() && !vertex.settings.contains("header");
-  return is_listed ? found->second.record_use : RecordUse::any;
+RecordKind record_kind_for(const Graph& graph, const std::string& node) {
+  RecordKind kind = RecordKind::rows;
+  std::set<std::string> seen{node};
+  for (std::vector<std::string> open{node}; !open.empty();) {
+    const std::string from = std::move(open.back());
+    open.pop_back();
+    for (const Graph::Edge& edge : graph.edges) {
+      if (edge.from.node != from || edge.options.window != 0) continue;
+      const auto to = std::ranges::find(graph.vertices, edge.to.node, &Graph::Vertex::name);
+      const RecordUse use = to != graph.vertices.end() ? record_use_of(*to) : RecordUse::any;
+      if (use == RecordUse::trace) return RecordKind::traces;
+      if (use == RecordUse::signals) kind = RecordKind::signals;
+      if (use == RecordUse::as_next_node && seen.insert(to->name).second) open.push_back(to->name);
+    }
+  }
+  return kind;
 }
 
 FoundCode code_in(const CompiledStage& stage, const Element& element) {

@@ -44,8 +44,8 @@ inline NodeType with_use(RecordUse use, NodeType type) {
 // Throws `InputError`.
 const NodeType& node_type(const Graph::Vertex& vertex);
 
-// `any` for a type that is not known here, as that of another process may be.
-RecordUse record_use_of(const Graph::Vertex& vertex);
+// What the stages make of the node's records that get them with their shape unchanged.
+RecordKind record_kind_for(const Graph& graph, const std::string& node);
 
 // Throws `InputError` if its name is taken.
 void add_node_type(NodeType type);

@@ -5,6 +5,7 @@
 
 #include "api/assemble.hpp"
 #include "api/catalog.hpp"
+#include "api/file_lines.hpp"
 #include "graph/processes.hpp"
 #include "tools/plan_report.hpp"
 

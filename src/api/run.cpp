@@ -2,6 +2,7 @@
 #include <headrace/run.hpp>
 
 #include "api/assemble.hpp"
+#include "api/file_lines.hpp"
 #include "backend/compilations.hpp"
 #include "base/cores.hpp"
 #include "control/array_settings.hpp"
