@@ -160,8 +160,7 @@ void place_split(const Plan& plan, RolePlan& role, const Demand& demand, const C
   assign_shares(plan, role, std::min(std::max(lanes, demand.least_lanes), role.wanted_lanes));
   role.replicas =
       choose(role.requested.replicas,
-             std::clamp(capacity.replica_units / role.lanes, std::min(replicas, max_replicas),
-                        max_replicas),
+             std::max(std::min(capacity.replica_units / role.lanes, max_replicas), replicas),
              must_be_serial(plan.checked, role) ? 1 : std::min(units / role.lanes, demand.depth));
 }
 

@@ -57,7 +57,8 @@ struct ConvertSettings {
   template <class Wide, class From>
   HEADRACE_FN Wide scaled(From sample) const {
     if constexpr (is_integer<From>) sample = From(sample >> shift);
-    if constexpr (is_same<Wide, float> && is_integer<From> && sizeof(From) <= 2) {
+    if constexpr (detail::gpu_code && is_same<Wide, float> && is_integer<From> &&
+                  sizeof(From) <= 2) {
       // A GPU adds four times as fast as it converts.
       return (bit_cast<float>(0x4b400000 + sample) - 0x1.8p23F) * float(gain) + float(offset);
     }
