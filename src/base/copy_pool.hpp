@@ -3,7 +3,9 @@
 // end after a silence.
 #pragma once
 
+#include <atomic>
 #include <chrono>
+#include <exception>
 #include <headrace/detail/platform/arithmetic.hpp>
 #include <vector>
 
@@ -51,6 +53,26 @@ void in_pieces(u64 bytes, const Work& work) noexcept {
                          (*static_cast<const Work*>(function))(first, count);
                        },
                        &work});
+}
+
+// Calls `work(i)` for each `i` below `count` likewise, where one call moves about `bytes_each`. A
+// call that returns false or throws ends the others early, and this then does the same.
+template <class Work>
+bool all_in_parallel(u64 count, u64 bytes_each, const Work& work) {
+  const u64 size = lesser(bytes_each, copy_tuning::most_piece_bytes);
+  std::atomic<bool> is_whole = true;
+  std::exception_ptr error;
+  in_pieces(count * size, [&](u64 first, u64 bytes) noexcept {
+    try {
+      for (u64 i = divide_up(first, size); is_whole && i * size < first + bytes; ++i) {
+        if (!work(i)) is_whole = false;
+      }
+    } catch (...) {
+      if (is_whole.exchange(false)) error = std::current_exception();
+    }
+  });
+  if (error) std::rethrow_exception(error);
+  return is_whole;
 }
 
 // `copy_streamed`, shared with the pool. The caller's `fence_streamed_copies` covers all of it.

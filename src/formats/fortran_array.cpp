@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <functional>
+#include <headrace/copy.hpp>
 #include <numeric>
 #include <utility>
 
@@ -14,7 +14,7 @@
 namespace headrace::detail {
 namespace {
 
-constexpr u64 most_band_bytes = u64{32} << 20;
+constexpr u64 most_band_bytes = u64{64} << 20;
 // A longer part of a column saves few system calls, and makes the band larger.
 constexpr u64 most_run_bytes = 4096;
 // Keeps rows whose length is a power of two out of the same sets of the cache.
@@ -58,7 +58,8 @@ class TransposingDecoder final : public Decoder {
 
 std::shared_ptr<Decoder> transposing_decoder(DecodedBytes stored, const Extents& block,
                                              u64 sample_bytes) {
-  if (block.extents.size() != 2 || block.samples() > most_band_bytes / sample_bytes) return nullptr;
+  if (block.extents.size() != 2 || block.samples() > most_band_bytes / 2 / sample_bytes)
+    return nullptr;
   return std::make_shared<TransposingDecoder>(std::move(stored), block, sample_bytes);
 }
 
@@ -139,7 +140,8 @@ bool FortranArray::read_matrix(u8* to, u64 bytes) {
     }
     const u64 within = band_done_ % row_bytes;
     step = std::min(bytes, row_bytes - within);
-    std::memcpy(to, storage_.get() + band_done_ / row_bytes * row_stride + within, step);
+    const u8* from = storage_.get() + band_done_ / row_bytes * row_stride + within;
+    parallel_copy(std::as_bytes(std::span(from, step)), reinterpret_cast<std::byte*>(to));
     band_done_ += step;
   }
   return true;
@@ -148,40 +150,31 @@ bool FortranArray::read_matrix(u8* to, u64 bytes) {
 // Takes as many columns at a time as stay in the cache. Short gaps between their parts are read
 // too, which costs less than a system call for each.
 bool FortranArray::load_rows(u8* to, u64 row_stride, u64 rows) {
-  constexpr u64 cached_bytes = u64{256} * 1024;
+  constexpr u64 cached_bytes = u64{1} << 20;
   const u64 run = rows * sample_bytes_;
   const u64 column_bytes = extents_[0] * sample_bytes_;
   const bool reads_gaps = column_bytes - run <= fortran_page_bytes / 2;
   const u64 stride = reads_gaps ? column_bytes : run + row_padding;
-  const u64 together = std::min(std::bit_floor(cached_bytes / stride), extents_[1]);
-  const auto load_columns = [&](u64 first, u8* columns) {
+  // A small matrix is cut finer, so that threads can share it.
+  const u64 share =
+      std::bit_ceil(std::max(extents_[1] / 8, copy_tuning::least_piece_bytes / stride));
+  const u64 together =
+      std::min({std::bit_floor(cached_bytes / stride), std::max<u64>(share, 32), extents_[1]});
+  const auto load_columns = [&](u64 group) {
+    thread_local std::vector<u8> columns(cached_bytes);
+    const u64 first = group * together;
     const u64 count = std::min(together, extents_[1] - first);
     const u64 bytes = reads_gaps ? (count - 1) * stride + run : run;
     for (u64 i = 0; i < (reads_gaps ? 1 : count); ++i) {
       const u64 position = start_ + (first + i) * column_bytes + rows_done_ * sample_bytes_;
-      if (file_.read_at(position, columns + i * stride, bytes) != bytes) return false;
+      if (file_.read_at(position, &columns[i * stride], bytes) != bytes) return false;
     }
-    transpose({columns, stride}, count, rows, sample_bytes_,
+    transpose({columns.data(), stride}, count, rows, sample_bytes_,
               {to + first * sample_bytes_, row_stride});
     return !file_.interrupted();
   };
-  // Each group of columns counts as one of the pool's pieces.
-  constexpr u64 piece = copy_tuning::most_piece_bytes;
-  std::atomic<bool> is_whole = true;
-  std::exception_ptr error;
-  in_pieces(divide_up(extents_[1], together) * piece, [&](u64 first, u64 bytes) noexcept {
-    try {
-      thread_local std::vector<u8> columns(cached_bytes);
-      for (u64 group = divide_up(first, piece); is_whole && group * piece < first + bytes;
-           ++group) {
-        if (!load_columns(group * together, columns.data())) is_whole = false;
-      }
-    } catch (...) {
-      if (is_whole.exchange(false)) error = std::current_exception();
-    }
-  });
-  if (error) std::rethrow_exception(error);
-  if (!is_whole) return false;
+  if (!all_in_parallel(divide_up(extents_[1], together), together * run, load_columns))
+    return false;
   rows_done_ += rows;
   return true;
 }

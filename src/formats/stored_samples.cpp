@@ -7,6 +7,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <headrace/copy.hpp>
 #include <headrace/detail/platform/host_vectors.hpp>
 #include <headrace/detail/platform/vectorised.hpp>
 #include <utility>
@@ -160,7 +161,7 @@ u64 DecodedBytes::read(u8* to, u64 bytes) {
     if (piece_.empty()) break;
     const u64 step = std::min<u64>(bytes - done, piece_.size());
     if (to != nullptr && piece_.data() != room.data())
-      std::memcpy(room.data(), piece_.data(), step);
+      parallel_copy(std::as_bytes(piece_.first(step)), std::as_writable_bytes(room).data());
     piece_ = piece_.subspan(step);
     done += step;
   }

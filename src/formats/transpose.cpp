@@ -29,42 +29,60 @@ void gather(u8* __restrict to, const u8* __restrict from, u64 count, u64 stride_
 }
 
 // Interleaving the upper half of the rows with the lower half, once for each halving of the side,
-// transposes a tile.
+// transposes a square of 16 bytes a side. A vector holds a row of each of two squares that lie one
+// below the other, and so ends as a longer piece of a row of the result.
 template <class Word, std::size_t... places>
 void transpose_tile(StridedRows<const u8> from, StridedRows<u8> to,
                     std::index_sequence<places...> /*all*/) {
-  constexpr u64 side = sizeof...(places);
-  using Row = Simd<Word, 16>;
+  constexpr u64 side = 16 / sizeof(Word);
+  using Row = Simd<Word, sizeof...(places) * sizeof(Word)>;
   Row rows[side];
-  (std::memcpy(&rows[places], from.first + places * from.stride, sizeof(Row)), ...);
+#pragma GCC unroll 16
+  for (u64 i = 0; i < side; ++i) {
+    Simd<Word, 16> first;
+    Simd<Word, 16> last;
+    std::memcpy(&first.values, from.first + i * from.stride, sizeof first);
+    std::memcpy(&last.values, from.first + (i + Row::width - side) * from.stride, sizeof last);
+    rows[i].values = __builtin_shufflevector(first.values, last.values, places...);
+  }
 #pragma GCC unroll 4
   for (u64 left = side; left > 1; left /= 2) {
-    const Row before[side]{rows[places]...};
-#pragma GCC unroll 8
+    Row before[side];
+#pragma GCC unroll 16
+    for (u64 i = 0; i < side; ++i) before[i].values = rows[i].values;
+#pragma GCC unroll 16
     for (u64 i = 0; i < side / 2; ++i) {
-      const auto upper = before[i].values;
-      const auto lower = before[i + side / 2].values;
-      rows[2 * i] = Row{{(places % 2 == 0 ? upper : lower)[places / 2]...}};
-      rows[2 * i + 1] = Row{{(places % 2 == 0 ? upper : lower)[(side + places) / 2]...}};
+      const auto& upper = before[i].values;
+      const auto& lower = before[i + side / 2].values;
+      rows[2 * i].values = __builtin_shufflevector(
+          upper, lower, places % 2 * Row::width + places / side * side + places % side / 2 ...);
+      rows[2 * i + 1].values = __builtin_shufflevector(
+          upper, lower,
+          places % 2 * Row::width + places / side * side + (side + places % side) / 2 ...);
     }
   }
-  (std::memcpy(to.first + places * to.stride, &rows[places], sizeof(Row)), ...);
+#pragma GCC unroll 16
+  for (u64 i = 0; i < side; ++i)
+    std::memcpy(to.first + i * to.stride, &rows[i].values, sizeof(Row));
 }
 
 template <class Word>
 void transpose_words(StridedRows<const u8> from, u64 rows, u64 columns, StridedRows<u8> to) {
   constexpr u64 size = sizeof(Word);
   constexpr u64 side = 16 / size;
-  const u64 tiled_rows = side > 1 ? rows / side * side : 0;
+  constexpr u64 height = 2 * side;
+  const u64 tiled_rows = side > 1 ? rows / height * height : 0;
   const u64 tiled_columns = columns / side * side;
   if constexpr (side > 1) {
-    for (u64 x = 0; x < tiled_columns; x += side) {
-      for (u64 y = 0; y < tiled_rows; y += side) {
-        transpose_tile<Word>({from.first + y * from.stride + x * size, from.stride},
-                             {to.first + x * to.stride + y * size, to.stride},
-                             std::make_index_sequence<side>());
+    vectorised([=] {
+      for (u64 x = 0; x < tiled_columns; x += side) {
+        for (u64 y = 0; y < tiled_rows; y += height) {
+          transpose_tile<Word>({from.first + y * from.stride + x * size, from.stride},
+                               {to.first + x * to.stride + y * size, to.stride},
+                               std::make_index_sequence<height>());
+        }
       }
-    }
+    });
   }
   for (u64 x = 0; x < columns; ++x) {
     const u64 y = x < tiled_columns ? tiled_rows : 0;

@@ -149,6 +149,11 @@ class Matlab(ContainerCase):
             self.assert_gives_some(matlab({"x": pages}, do_compression=packs)[:-600], frames)
         self.assert_refused(self.copy(matlab({"x": pages[..., :3]}), "as_frames = true"), "colours")
 
+    def test_large_frames_are_whole_when_threads_share_them(self):
+        for dtype in "u1", "i2", "f4", "f8":
+            frames = np.random.default_rng(0).integers(0, 250, (5, 431, 557)).astype(dtype)
+            self.assert_reads(matlab({"x": frames.transpose(1, 2, 0)}), frames, "as_frames = true")
+
     def test_a_long_compressed_vector_of_doubles_may_be_stored_as_integers(self):
         content = bytearray(matlab({"x": NOISE.ravel()}))
         content[144] = 6  # the class of doubles

@@ -217,6 +217,12 @@ class Tiff(PictureCase):
             with self.subTest(layout):
                 self.assert_reads(tiff(FRAMES, **layout), FRAMES)
 
+    def test_large_tiled_frames_are_whole_when_threads_share_them(self):
+        frames = np.random.default_rng(0).integers(0, 60000, (2, 701, 533), "u2")
+        for order, tile in ("<", 48), (">", 128), ("<", 1024):
+            with self.subTest(order=order, tile=tile):
+                self.assert_reads(tiff(frames, order, tile=tile), frames)
+
     def test_imagej_s_frames_may_follow_one_directory(self):
         tags = {257: 18, 279: FRAMES[0].nbytes, 270: b"ImageJ=1.54f\nimages=3\n"}
         self.assert_reads(tiff([np.vstack(FRAMES)], ">", rows=54, tags=tags), FRAMES)

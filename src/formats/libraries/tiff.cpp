@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/copy_pool.hpp"
 #include "formats/file_formats.hpp"
 #include "formats/libraries/tiff_file.hpp"
 #include "formats/stored_samples.hpp"
@@ -111,15 +112,18 @@ class TiffDecoder : public Decoder, public std::enable_shared_from_this<TiffDeco
       if (++frame_ >= part_.frames.size()) return {};
       go_to_frame();
     }
-    const u64 step = is_plain_ && !layout_.is_tiled
+    const bool is_direct = is_plain_ && !(layout_.is_tiled && layout_.is_packed());
+    const u64 step = is_direct
                          ? std::max<u64>(PieceMemory::bytes_for(room) / picture.row_bytes(), 1)
                          : layout_.piece.rows;
     const u64 rows = std::min(step, picture.rows - row_);
     const std::span<u8> band = band_.place(room, rows * picture.row_bytes());
-    if (layout_.is_tiled) {
-      read_tiles(band.data(), rows);
-    } else {
+    if (!layout_.is_tiled) {
       read_piece(band.data(), rows, rows);
+    } else if (is_direct) {
+      read_plain_tiles(band, rows);
+    } else {
+      read_tiles(band.data(), rows);
     }
     row_ += rows;
     return band;
@@ -161,18 +165,50 @@ class TiffDecoder : public Decoder, public std::enable_shared_from_this<TiffDeco
     }
   }
 
-  // Tiles at the right and bottom edges reach past the picture.
-  void read_tiles(u8* band, u64 rows) {
-    const Picture& tile = layout_.piece;
+  // Copies rows of the tile that is `across` from the left. Tiles at the right and bottom edges
+  // reach past the picture.
+  void place_tile(u8* band, const u8* pixels, u64 across, u64 rows) const {
     const u64 row_bytes = layout_.picture.row_bytes();
-    u8* pixels = tile_.place({}, tile.bytes()).data();
-    for (u64 x = 0; x < row_bytes; x += tile.row_bytes()) {
-      read_piece(pixels, tile.rows, rows);
-      const u64 stride = tile.row_bytes();
-      const u64 bytes = std::min(stride, row_bytes - x);
-      for (u64 y = 0; y < rows; ++y)
-        std::memcpy(band + y * row_bytes + x, pixels + y * stride, bytes);
+    const u64 stride = layout_.piece.row_bytes();
+    const u64 bytes = std::min(stride, row_bytes - across * stride);
+    for (u64 y = 0; y < rows; ++y)
+      std::memcpy(band + y * row_bytes + across * stride, pixels + y * stride, bytes);
+  }
+
+  u64 tiles_across() const { return divide_up(layout_.picture.columns, layout_.piece.columns); }
+
+  void read_tiles(u8* band, u64 rows) {
+    u8* pixels = tile_.place({}, layout_.piece.bytes()).data();
+    for (u64 across = 0; across < tiles_across(); ++across) {
+      read_piece(pixels, layout_.piece.rows, rows);
+      place_tile(band, pixels, across, rows);
     }
+  }
+
+  // Threads share the band, in parts of a few rows of one tile.
+  void read_plain_tiles(std::span<u8> band, u64 rows) const {
+    const Picture& tile = layout_.piece;
+    const u64 part_rows = std::max<u64>(copy_tuning::least_piece_bytes / tile.row_bytes(), 1);
+    const auto read_part = [&](u64 part) {
+      thread_local std::vector<u8> pixels;
+      const u64 across = part % tiles_across();
+      const u64 top = row_ + part / tiles_across() * part_rows;
+      const u64 end = std::min(top + part_rows, row_ + rows);
+      for (u64 y = top, count = 0; y < end; y += count) {
+        count = std::min(end - y, tile.rows - y % tile.rows);
+        pixels.resize(count * tile.row_bytes());
+        const u64 place = (y / tile.rows * tiles_across() + across) * tile.rows + y % tile.rows;
+        if (file_.read_at(offset_ + place * tile.row_bytes(), pixels.data(), pixels.size()) !=
+            pixels.size())
+          return false;
+        place_tile(&band[(y - row_) * layout_.picture.row_bytes()], pixels.data(), across, count);
+      }
+      return true;
+    };
+    if (!all_in_parallel(divide_up(rows, part_rows) * tiles_across(),
+                         std::min(rows, part_rows) * tile.row_bytes(), read_part))
+      tiff_.refuse_damaged();
+    if (tiff_.is_big_endian()) reverse_bytes(band, tile.dtype);
   }
 
   InputFile& file_;
@@ -181,7 +217,7 @@ class TiffDecoder : public Decoder, public std::enable_shared_from_this<TiffDeco
   u64 frame_ = 0;
   TiffLayout layout_;
   bool is_plain_ = false;
-  u64 offset_ = 0;  // of the next plain pixels
+  u64 offset_ = 0;  // of the next plain pixels, or of the first tile
   u32 piece_ = 0;
   u64 row_ = 0;
   PieceMemory band_;
