@@ -74,6 +74,7 @@ class Fuser {
   }
 
   bool gains(const Capacity& capacity) const {
+    if (capacity.most_units == 1) return true;
     if (costs_lanes(capacity)) return false;
     // Every block of an exchange would repeat the other stage's work, and the fetch.
     if (role_.has(Trait::exchanges) || next_.stage.facts.exchanges) {

@@ -52,6 +52,14 @@ class Bench(unittest.TestCase):
                     self.assertEqual(row["lost"], 0)
         self.assertEqual(done.returncode, 1 if ours["daq"]["lost"] else 0, done.stderr)
 
+    def test_spectra_and_atoms_run_in_every_variant(self):
+        workloads = {"spectrum", "spectra-full", "atoms"}
+        done = bench("--json", *workloads)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        results = json.loads(done.stdout)["results"]
+        self.assertEqual({row["workload"] for row in results}, workloads)
+        self.assertEqual({row["lost"] for row in results}, {0})
+
     def test_the_engine_s_own_costs_are_measured_on_right_results(self):
         done = bench("--json", "exchange", "tap", "set")
         self.assertEqual(done.returncode, 0, done.stderr)

@@ -41,6 +41,13 @@ TEST(Plans, state_does_not_cost_a_long_records_other_stages_their_replicas) {
   EXPECT_THAT(plan, HasSubstr("\ng Total gpu 1 block 1 block"));
 }
 
+TEST(Plans, a_single_thread_runs_all_that_can_be_fused) {
+  const Pipeline pipeline =
+      graph({input("in", 8192), {"f", "Prefix"}, {"g", "Total"}, output("out")},
+            {{"in -> f -> g -> out"}});
+  EXPECT_THAT(pipeline.check({.backend = Backend::cpu, .budget = 1}), HasSubstr("\nf + g "));
+}
+
 TEST(Plans, teams_grow_with_the_record) {
   const auto plan = [](u32 size) { return plan_of_two(size, {"f", "Affine"}, {"g", "Ripple"}); };
   EXPECT_THAT(plan(8), HasSubstr(" gpu 1 warp 1 block"));
