@@ -20,6 +20,8 @@ namespace headrace::detail {
 namespace {
 
 constexpr u64 buffer_bytes = u64{64} * 1024;
+// What follows a long read is most often a short header, and then another long read.
+constexpr u64 least_refill_bytes = 256;
 
 // Waits at most 10 ms, so that the caller can check its stop flag between calls.
 bool is_ready(const Descriptor& file, short events) {
@@ -60,7 +62,8 @@ void InputFile::Unmap::operator()(u8* first) const { munmap(first, bytes); }
 InputFile::InputFile(std::string node, const std::string& path)
     : node_(std::move(node)),
       name_(path == "-" ? "standard input" : in_quotes(path)),
-      file_(open_path(path, STDIN_FILENO, O_RDONLY | O_NONBLOCK)) {
+      file_(open_path(path, STDIN_FILENO, O_RDONLY | O_NONBLOCK)),
+      refill_bytes_(buffer_bytes) {
   if (file_.number() < 0) refuse("cannot be opened: " + last_error() + "; check the path");
   struct stat status{};
   if (fstat(file_.number(), &status) == 0 && S_ISDIR(status.st_mode)) {
@@ -117,7 +120,7 @@ u64 InputFile::read_at(u64 position, u8* to, u64 bytes) const {
 u64 InputFile::read_once(u8* to, u64 bytes) {
   const Clock::time_point since = on_idle_ ? Clock::now() : Clock::time_point{};
   while (!interrupted() && !decoded_) {
-    if (!is_ready(file_, POLLIN)) {
+    if (opened_bytes_ == 0 && !is_ready(file_, POLLIN)) {
       if (on_idle_) on_idle_(since);
       continue;
     }
@@ -129,11 +132,13 @@ u64 InputFile::read_once(u8* to, u64 bytes) {
   return 0;
 }
 
+// What the buffer holds of them is read again, so that threads share all of the bytes.
 u64 InputFile::read_in_pieces(u8* to, u64 bytes) {
   if (opened_bytes_ == 0 || decoded_ || interrupted()) return 0;
-  const off_t start = lseek(file_.number(), 0, SEEK_CUR);
+  const u64 start = position();
   const u64 got = read_in_parallel(file_, start, to, bytes);
-  lseek(file_.number(), off_t(start + got), SEEK_SET);
+  if (got != 0) seek(start + got);
+  refill_bytes_ = least_refill_bytes;
   return got;
 }
 
@@ -141,7 +146,8 @@ bool InputFile::refill() {
   if (decoded_) return false;
   std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
   end_ -= std::exchange(begin_, 0);
-  const u64 got = read_once(buffer_.data() + end_, buffer_.size() - end_);
+  const u64 got = read_once(buffer_.data() + end_, std::min(refill_bytes_, buffer_.size() - end_));
+  refill_bytes_ = std::min(16 * refill_bytes_, buffer_bytes);
   end_ += got;
   return got > 0;
 }
@@ -162,11 +168,11 @@ bool InputFile::starts_with(std::string_view magic) {
 u64 InputFile::read(u8* to, u64 bytes) {
   u64 done = 0;
   while (done < bytes) {
-    u64 got = 0;
-    if (begin_ == end_ && bytes - done >= buffer_bytes) {
-      got = read_in_pieces(to + done, bytes - done);
-      if (got == 0) got = read_once(to + done, bytes - done);
-    } else if (begin_ < end_ || refill()) {
+    const bool is_long = bytes - done >= buffer_bytes;
+    u64 got = is_long ? read_in_pieces(to + done, bytes - done) : 0;
+    if (got == 0 && is_long && begin_ == end_) {
+      got = read_once(to + done, bytes - done);
+    } else if (got == 0 && (begin_ < end_ || refill())) {
       got = std::min(bytes - done, end_ - begin_);
       std::memcpy(to + done, buffer_.data() + begin_, got);
       begin_ += got;

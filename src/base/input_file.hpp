@@ -88,6 +88,7 @@ class InputFile {
   std::string node_;
   std::string name_;
   Descriptor file_;
+  u64 refill_bytes_;
   u64 opened_bytes_ = 0;
   const std::atomic<bool>* stopping_ = nullptr;
   std::function<void(Clock::time_point since)> on_idle_;

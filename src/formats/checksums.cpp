@@ -2,8 +2,11 @@
 #include "formats/checksums.hpp"
 
 #include <array>
+#include <bit>
 #include <headrace/detail/platform/host_checksums.hpp>
 #include <headrace/detail/platform/host_intrinsics.hpp>
+
+#include "base/copy_pool.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -68,10 +71,33 @@ u32 continued_crc(u32 before, std::span<const std::byte> bytes) {
   return ~crc_of_few<polynomial>(crc, bytes);
 }
 
+constexpr u32 castagnoli_product(u32 a, u32 b) {
+  u32 product = 0;
+  for (; a != 0; a <<= 1, b = after_zero_bits(b, 1, castagnoli_polynomial))
+    product ^= (a >> 31) * b;
+  return product;
+}
+
+// Multiplying by element n is like appending 2^n zero bytes.
+constexpr auto zero_byte_factors = [] {
+  std::array<u32, 64> factors{1U << 23};
+  for (u32 n = 1; n < factors.size(); ++n)
+    factors[n] = castagnoli_product(factors[n - 1], factors[n - 1]);
+  return factors;
+}();
+
 }  // namespace
 
+// The CRC of the whole is the sum of its pieces' CRCs, each moved past the bytes that follow it.
 u32 crc32c(std::span<const std::byte> bytes) {
-  return continued_crc<castagnoli_polynomial>(0, bytes);
+  std::atomic<u32> sum = 0;
+  in_pieces(bytes.size(), [&](u64 first, u64 count) {
+    u32 crc = continued_crc<castagnoli_polynomial>(0, bytes.subspan(first, count));
+    for (u64 after = bytes.size() - first - count; after != 0; after &= after - 1)
+      crc = castagnoli_product(crc, zero_byte_factors[std::countr_zero(after)]);
+    sum.fetch_xor(crc, std::memory_order_relaxed);
+  });
+  return sum;
 }
 
 u32 zip_crc32(u32 before, std::span<const std::byte> bytes) {

@@ -10,6 +10,7 @@
 #include <headrace/copy.hpp>
 #include <headrace/detail/platform/host_vectors.hpp>
 #include <headrace/detail/platform/vectorised.hpp>
+#include <mutex>
 #include <utility>
 
 #include "base/copy_pool.hpp"
@@ -30,16 +31,8 @@ class StretchDecoder final : public Decoder {
     const u64 to_bytes = conversion_.to_bytes;
     u64 count = std::min(left.bytes / from_bytes, PieceMemory::bytes_for(room) / to_bytes);
     u8* to = memory_.place(room, count * to_bytes).data();
-    u8* stored = conversion_.convert == nullptr
-                     ? to
-                     : stored_.place({}, count * from_bytes + conversion_overrun).data();
-    count = file_.read_at(left.start, stored, count * from_bytes) / from_bytes;
+    count = read_converted(file_, left.start, to, count, conversion_);
     left = {left.start + count * from_bytes, left.bytes - count * from_bytes};
-    if (conversion_.convert != nullptr) {
-      in_pieces(count * to_bytes, [&](u64 first, u64 bytes) {
-        conversion_.convert(stored + first / to_bytes * from_bytes, to + first, bytes / to_bytes);
-      });
-    }
     return {to, count * to_bytes};
   }
 
@@ -48,7 +41,6 @@ class StretchDecoder final : public Decoder {
   std::vector<Stretch> stretches_;
   NumberConversion conversion_;
   std::size_t place_ = 0;
-  PieceMemory stored_;
   PieceMemory memory_;
 };
 
@@ -196,6 +188,31 @@ NumberConversion from_packed(u32 bits) {
                              unpack_groups<12>, unpack_groups<13>, unpack_groups<14>,
                              unpack_groups<15>};
   return {bits, 8 * sizeof(u16), loops.at(bits - 9)};
+}
+
+// Each thread converts what it has read itself, which is still in its cache.
+u64 read_converted(const InputFile& file, u64 start, u8* to, u64 count,
+                   const NumberConversion& conversion) {
+  const u64 from_bytes = conversion.from_bytes;
+  if (conversion.convert == nullptr)
+    return file.read_at(start, to, count * from_bytes) / from_bytes;
+  constexpr u64 group_bytes = copy_tuning::least_piece_bytes;
+  const u64 group = group_bytes / std::max<u64>(from_bytes, conversion.to_bytes);
+  std::mutex mutex;
+  u64 whole = count;
+  all_in_parallel(divide_up(count, group), group_bytes, [&](u64 i) {
+    std::array<u8, group_bytes + conversion_overrun> stored;  // NOLINT(*-member-init)
+    const u64 first = i * group;
+    const u64 wanted = std::min(group, count - first);
+    const u64 got =
+        file.read_at(start + first * from_bytes, stored.data(), wanted * from_bytes) / from_bytes;
+    conversion.convert(stored.data(), to + first * conversion.to_bytes, got);
+    if (got == wanted) return true;
+    const std::scoped_lock lock(mutex);
+    whole = std::min(whole, first + got);
+    return true;
+  });
+  return whole;
 }
 
 std::shared_ptr<Decoder> stretch_decoder(const InputFile& file, std::vector<Stretch> stretches,

@@ -76,6 +76,10 @@ NumberConversion from_24_bits();
 // From groups of eight numbers of 9 to 15 bits, each with its highest bit first, to uint16.
 NumberConversion from_packed(u32 bits);
 
+// Reads `count` numbers from `start` on. Returns how many the file has of them.
+u64 read_converted(const InputFile& file, u64 start, u8* to, u64 count,
+                   const NumberConversion& conversion);
+
 // Gives the stretches one after another, as far as the file has them. The file outlives it.
 std::shared_ptr<Decoder> stretch_decoder(const InputFile& file, std::vector<Stretch> stretches,
                                          NumberConversion conversion);

@@ -27,7 +27,7 @@ u32 crc_bit_by_bit(u32 polynomial, std::span<const u8> bytes) {
 }
 
 TEST(SampleLoops, checksums_are_right_at_any_length_and_can_be_continued) {
-  for (const u64 length : {0, 1, 7, 8, 511, 512, 513, 768, 1031, 5000}) {
+  for (const u64 length : {0, 1, 7, 8, 511, 512, 513, 768, 1031, 5000, 131072, 700001}) {
     const std::vector<u8> numbers = random_bytes(length);
     const std::span bytes = std::as_bytes(std::span(numbers));
     EXPECT_EQ(crc32c(bytes), crc_bit_by_bit(0x82F63B78, numbers)) << length;

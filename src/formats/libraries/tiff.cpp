@@ -149,6 +149,14 @@ class TiffDecoder : public Decoder, public std::enable_shared_from_this<TiffDeco
     const u64 row_bytes = layout_.stored_row_bytes();
     const u64 bytes = stored_rows * row_bytes;
     const bool unpacks = layout_.is_packed();
+    // Rows that end with a whole group of pixels are like one long row.
+    if (is_plain_ && unpacks && layout_.piece.columns % 8 == 0) {
+      const u64 groups = bytes / layout_.bits;
+      if (read_converted(file_, offset_, to, groups, from_packed(layout_.bits)) != groups)
+        tiff_.refuse_damaged();
+      offset_ += bytes;
+      return;
+    }
     u8* stored = unpacks ? stored_.place({}, bytes + conversion_overrun).data() : to;
     if (is_plain_) {
       if (file_.read_at(offset_, stored, bytes) != bytes) tiff_.refuse_damaged();
@@ -157,11 +165,9 @@ class TiffDecoder : public Decoder, public std::enable_shared_from_this<TiffDeco
     } else {
       tiff_.read_piece(piece_++, {stored, bytes}, rows * row_bytes);
     }
-    // Rows that end with a whole group of pixels are like one long row.
-    const u64 together = layout_.piece.columns % 8 == 0 ? rows : 1;
-    for (u64 y = 0; unpacks && y < rows; y += together) {
-      unpack_row(stored + y * row_bytes, to + y * layout_.piece.row_bytes(),
-                 together * layout_.piece.columns, layout_.bits);
+    for (u64 y = 0; unpacks && y < rows; ++y) {
+      unpack_row(stored + y * row_bytes, to + y * layout_.piece.row_bytes(), layout_.piece.columns,
+                 layout_.bits);
     }
   }
 
