@@ -111,12 +111,15 @@ void CpuLayer<Real>::by_rows(const Panel& panel, const Real* weights, const Real
     std::array<std::array<Vector, Vectors>, Columns> sums{};
     const Real* next = weights;
     for (const i64 summand : summands_) {
+      // In this order only one column's value is held at a time, so the totals keep their
+      // registers.
+      std::array<Vector, Vectors> loaded;  // NOLINT(*-member-init)
 #pragma GCC unroll 8
-      for (u32 v = 0; v < Vectors; ++v, next += Vector::width) {
-        Vector weight;
-        weight.load(next);
+      for (u32 v = 0; v < Vectors; ++v, next += Vector::width) loaded[v].load(next);
 #pragma GCC unroll 8
-        for (u32 c = 0; c < Columns; ++c) sums[c][v].values += weight.values * from[c][summand];
+      for (u32 c = 0; c < Columns; ++c) {
+#pragma GCC unroll 8
+        for (u32 v = 0; v < Vectors; ++v) sums[c][v].values += loaded[v].values * from[c][summand];
       }
     }
     std::array<std::array<Real, u64{Vectors} * Vector::width>, Columns>
