@@ -38,7 +38,8 @@ class Library:
     """Calls C functions whose arguments and results are all as wide as a pointer, or narrower."""
 
     def __init__(self, *names: str) -> None:
-        self.library = ctypes.CDLL(next(filter(None, map(ctypes.util.find_library, names))))
+        found = filter(None, map(ctypes.util.find_library, names))
+        self.library = ctypes.CDLL(next(found, f"lib{names[0]}.so"))
 
     def __call__(self, name: str, *arguments: object) -> int:
         function = getattr(self.library, name)
