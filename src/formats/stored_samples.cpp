@@ -21,7 +21,7 @@ namespace {
 class StretchDecoder final : public Decoder {
  public:
   StretchDecoder(const InputFile& file, std::vector<Stretch> stretches, NumberConversion conversion)
-      : file_(file), stretches_(std::move(stretches)), conversion_(conversion) {}
+      : file_(file), stretches_(std::move(stretches)), conversion_(std::move(conversion)) {}
 
   std::span<const u8> next(std::span<u8> room) override {
     while (place_ < stretches_.size() && stretches_[place_].bytes == 0) ++place_;
@@ -175,6 +175,18 @@ NumberConversion to_doubles(Dtype dtype) {
   });
 }
 
+NumberConversion to_scaled_doubles(Dtype dtype, double gain, double offset) {
+  return with_type(dtype, [=]<class T>(T /*number*/) {
+    const auto convert = [=](const u8* from, u8* to, u64 count) {
+      convert_to_floats<T, double, true>(from, to, count);
+      vectorised([=, reals = reinterpret_cast<double*>(to)] {
+        for (u64 i = 0; i < count; ++i) reals[i] = reals[i] * gain + offset;
+      });
+    };
+    return NumberConversion{sizeof(T), sizeof(double), convert};
+  });
+}
+
 NumberConversion from_offset_binary(u32 bytes) {
   constexpr std::array loops{invert_highest_bits<u8>, invert_highest_bits<u16>,
                              invert_highest_bits<u32>, invert_highest_bits<u64>};
@@ -197,10 +209,10 @@ u64 read_converted(const InputFile& file, u64 start, u8* to, u64 count,
   if (conversion.convert == nullptr)
     return file.read_at(start, to, count * from_bytes) / from_bytes;
   constexpr u64 group_bytes = copy_tuning::least_piece_bytes;
-  const u64 group = group_bytes / std::max<u64>(from_bytes, conversion.to_bytes);
+  const u64 group = group_bytes / from_bytes;
   std::mutex mutex;
   u64 whole = count;
-  all_in_parallel(divide_up(count, group), group_bytes, [&](u64 i) {
+  all_in_parallel(divide_up(count, group), group * conversion.to_bytes, [&](u64 i) {
     std::array<u8, group_bytes + conversion_overrun> stored;  // NOLINT(*-member-init)
     const u64 first = i * group;
     const u64 wanted = std::min(group, count - first);
@@ -217,7 +229,7 @@ u64 read_converted(const InputFile& file, u64 start, u8* to, u64 count,
 
 std::shared_ptr<Decoder> stretch_decoder(const InputFile& file, std::vector<Stretch> stretches,
                                          NumberConversion conversion) {
-  return std::make_shared<StretchDecoder>(file, std::move(stretches), conversion);
+  return std::make_shared<StretchDecoder>(file, std::move(stretches), std::move(conversion));
 }
 
 void reverse_bytes(std::span<u8> samples, Dtype dtype) {

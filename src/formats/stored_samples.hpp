@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -57,7 +58,7 @@ struct Stretch {
 struct NumberConversion {
   u32 from_bytes = 1;
   u32 to_bytes = 1;
-  void (*convert)(const u8* from, u8* to, u64 count) = nullptr;
+  std::function<void(const u8* from, u8* to, u64 count)> convert = {};
 };
 
 inline constexpr u64 conversion_overrun = 32;
@@ -66,6 +67,9 @@ inline constexpr u64 conversion_overrun = 32;
 NumberConversion to_floats(Dtype dtype, bool big_endian);
 
 NumberConversion to_doubles(Dtype dtype);
+
+// From big-endian numbers to `number * gain + offset` in float64.
+NumberConversion to_scaled_doubles(Dtype dtype, double gain, double offset);
 
 // From big-endian integers whose highest bit is inverted, as FITS stores unsigned ones.
 NumberConversion from_offset_binary(u32 bytes);

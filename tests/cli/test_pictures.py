@@ -137,7 +137,9 @@ class Fits(PictureCase):
 
     def test_bzero_bscale_and_blank_are_applied(self):
         self.assert_reads(fits((FRAMES ^ 0x8000).view("i2"), BZERO=32768, BSCALE=1), FRAMES)
-        self.assert_reads(fits(SIGNED, BZERO=-7, BSCALE=0.25), SIGNED * 0.25 - 7)
+        for stored in "u1", "i2", "i4", "i8", "f4", "f8":
+            pixels = SIGNED.astype(stored)
+            self.assert_reads(fits(pixels, BZERO=-7, BSCALE=0.25), pixels.astype("f8") * 0.25 - 7)
         blank = int(SIGNED[1, 2, 3])
         expected = np.where(blank == SIGNED, np.nan, SIGNED).astype("f4")
         self.assert_reads(fits(SIGNED, BLANK=blank), expected)

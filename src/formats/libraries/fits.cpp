@@ -83,15 +83,14 @@ class FitsDecoder : public Decoder, public std::enable_shared_from_this<FitsDeco
     if (check_fits_sums(file_, bytes_, sums) == FitsHeader::edited) {
       array.note = "the pixels pass their DATASUM, but the header has changed since its CHECKSUM";
     }
-    const u32 size = size_of(type_.dtype);
-    if (is_compressed_ || is_converted_) {
+    if (is_compressed_ || has_blanks_) {
       // Reading the first band now refuses, before the run, a header that claims data that the file
       // lacks.
       first_ = read_band({});
       array.decoder = shared_from_this();
-    } else if (type_.zero != 0) {
-      array.decoder =
-          stretch_decoder(file_, {{sums.data, shape.samples() * size}}, from_offset_binary(size));
+    } else if (conversion_.convert) {
+      array.decoder = stretch_decoder(
+          file_, {{sums.data, shape.samples() * conversion_.from_bytes}}, conversion_);
     } else {
       array.start = sums.data;
       array.big_endian = true;
@@ -203,17 +202,20 @@ class FitsDecoder : public Decoder, public std::enable_shared_from_this<FitsDeco
     int status = 0;
     check(fits_get_img_type(fits_, &bitpix_, &status));
     // cfitsio does not check the BITPIX of a compressed image.
-    if (std::ranges::count(fits_types, bitpix_, &FitsType::bitpix) == 0) check(BAD_BITPIX);
+    const auto stored = std::ranges::find(fits_types, bitpix_, &FitsType::bitpix);
+    if (stored == fits_types.end()) check(BAD_BITPIX);
     const double zero = number_key("BZERO").value_or(0);
-    const bool is_scaled = number_key("BSCALE").value_or(1) != 1;
+    const double gain = number_key("BSCALE").value_or(1);
     const auto plain = std::ranges::find_if(fits_types, [&](const FitsType& type) {
-      return type.bitpix == bitpix_ && type.zero == zero && !is_scaled;
+      return type.bitpix == bitpix_ && type.zero == zero && gain == 1;
     });
     type_ = plain != fits_types.end() ? *plain : fits_float64;
     // In plain floats cfitsio would take infinities for blanks too.
     has_blanks_ = bitpix_ > 0 ? number_key("BLANK") || number_key("ZBLANK") : is_compressed_;
     if (has_blanks_ && bitpix_ > 0) type_ = size_of(type_.dtype) <= 2 ? fits_float32 : fits_float64;
-    is_converted_ = has_blanks_ || plain == fits_types.end();
+    conversion_ = plain == fits_types.end() ? to_scaled_doubles(stored->dtype, gain, zero)
+                  : zero != 0               ? from_offset_binary(size_of(stored->dtype))
+                                            : NumberConversion{};
   }
 
   // A band is made of whole tiles, so that no tile is unpacked twice for a frame.
@@ -320,7 +322,7 @@ class FitsDecoder : public Decoder, public std::enable_shared_from_this<FitsDeco
   Extents tile_;  // fastest first
   u64 checked_tiles_ = 0;
   bool has_blanks_ = false;
-  bool is_converted_ = false;  // by cfitsio, to floats
+  NumberConversion conversion_;  // of pixels that are neither compressed nor blank
   int bitpix_ = 0;
   FitsType type_ = fits_float64;
   std::vector<long> axes_;
