@@ -43,7 +43,7 @@ void transpose_tile(StridedRows<const u8> from, StridedRows<u8> to,
     Simd<Word, 16> last;
     std::memcpy(&first.values, from.first + i * from.stride, sizeof first);
     std::memcpy(&last.values, from.first + (i + Row::width - side) * from.stride, sizeof last);
-    rows[i].values = __builtin_shufflevector(first.values, last.values, places...);
+    rows[i].template pick<places...>(first, last);
   }
 #pragma GCC unroll 4
   for (u64 left = side; left > 1; left /= 2) {
@@ -52,13 +52,14 @@ void transpose_tile(StridedRows<const u8> from, StridedRows<u8> to,
     for (u64 i = 0; i < side; ++i) before[i].values = rows[i].values;
 #pragma GCC unroll 16
     for (u64 i = 0; i < side / 2; ++i) {
-      const auto& upper = before[i].values;
-      const auto& lower = before[i + side / 2].values;
-      rows[2 * i].values = __builtin_shufflevector(
-          upper, lower, places % 2 * Row::width + places / side * side + places % side / 2 ...);
-      rows[2 * i + 1].values = __builtin_shufflevector(
-          upper, lower,
-          places % 2 * Row::width + places / side * side + (side + places % side) / 2 ...);
+      const Row& upper = before[i];
+      const Row& lower = before[i + side / 2];
+      rows[2 * i]
+          .template pick<(places % 2 * Row::width + places / side * side + places % side / 2)...>(
+              upper, lower);
+      rows[2 * i + 1]
+          .template pick<(places % 2 * Row::width + places / side * side +
+                          (side + places % side) / 2)...>(upper, lower);
     }
   }
 #pragma GCC unroll 16

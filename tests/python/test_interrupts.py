@@ -148,7 +148,9 @@ class Interrupts(Case):
             """,
             HEADRACE_SHM_DIR=str(self.folder() / "names"),
         )
-        self.assertRegex(done.stderr, r"\nKeyboardInterrupt\n(.*waiting for a consumer.*\n)*$")
+        # The run's thread may log within a line of the traceback.
+        traceback = done.stderr.replace("unread: waiting for a consumer at shm:unread\n", "")
+        self.assertRegex(traceback, r"\nKeyboardInterrupt\n$")
 
     def test_ctrl_c_ends_a_start_that_waits_for_a_pipe_and_its_threads(self):
         pipe = self.folder() / "pipe"

@@ -33,6 +33,12 @@ struct Simd {
 #endif
   }
 
+  // The elements become those at `Places` in `first` followed by `second`.
+  template <u64... Places, class Other>
+  void pick(const Other& first, const Other& second) {
+    values = __builtin_shufflevector(first.values, second.values, Places...);
+  }
+
   Values values;
 };
 
